@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+
+from sqlguard.api import Finding, Location, Related, Script, rule
+
+
+@rule("unanalysed-sql")
+def unanalysed_sql(script: Script) -> Iterator[Finding]:
+    """Some SQL could not be read, so no rule has checked it.
+
+    It is an error for an unreadable file, and for a stretch that holds a join or a write. It is a warning
+    for other SQL that does not parse, and for dynamic SQL whose text is unknown. The statements around it
+    are still checked.
+
+    ## Bad
+
+    ```sql
+    SELECT e.episode_id FROM episode e JOIN ward w ON w.ward_id = = e.ward_id
+    ```
+
+    ## Good
+
+    ```sql
+    SELECT e.episode_id FROM episode e JOIN ward w ON w.ward_id = e.ward_id
+    ```
+    """
+    for gap in script.gaps:
+        at = gap.location
+        is_dynamic = gap.reason.startswith("dynamic")
+        lines = f" (to line {at.end_line})" if at.end_line > at.line else ""
+        yield Finding(
+            # A pull request shows an alert only if all of its lines changed.
+            Location(at.path, at.line, at.column, at.line, at.column + 1) if lines else at,
+            f"not checked{lines}: {gap.reason}",
+            gap.subject or ("dynamic SQL" if is_dynamic else "text"),
+            "build the text from literals in this batch" if is_dynamic else "correct the SQL, or set the file's `dialect`",
+            "error" if gap.serious else "warning",
+            (Related(gap.fault, "reading stopped"),) if gap.fault else (),
+        )

@@ -1,0 +1,80 @@
+from collections.abc import Iterator
+
+from sqlguard.api import BadColumn, Finding, Join, Related, Script, Severity, is_named_like_key, rule, suggestion
+
+
+@rule("unresolved-join-key")
+def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterator[Finding]:
+    """A join has no key that ties its two sides together.
+
+    It is an error when the condition uses an unknown alias, a column that the DDL lacks or an ambiguous
+    column; when nothing links the sides (a comma join, `ON 1 = 1`, a one-sided ON); and for NATURAL JOIN.
+    It is a warning when bare columns cannot be placed, or when only ranges link the sides.
+
+    CROSS JOIN, APPLY, LATERAL, UNNEST, a side with one row and a link made in WHERE are left alone.
+
+    ## Bad
+
+    ```sql
+    SELECT e.episode_id FROM episode e JOIN ward w ON w.active = 1
+    ```
+
+    ## Good
+
+    ```sql
+    SELECT e.episode_id FROM episode e JOIN ward w ON w.ward_id = e.ward_id AND w.active = 1
+    ```
+
+    ## Options
+
+    - `allow-range`: accept joins that only `<`, `>` or BETWEEN link.
+    """
+    for join in script.joins:
+        if join.style in ("cross", "lateral", "semi"):
+            continue
+        if join.bad_columns:
+            yield _bad_column(join, join.bad_columns[0])
+        elif join.style == "natural":
+            message = f"NATURAL JOIN to {join.target.label} takes its keys from whatever names the tables share"
+            yield Finding(join.location, message, f"natural: {join.subject}", "name the keys with ON or USING")
+        elif join.linkage in ("none", "unplaced") or (join.linkage == "range" and not allow_range):
+            if not join.target.is_function and not join.has_one_row_side:
+                yield _weak_link(join)
+
+
+def _bad_column(join: Join, bad: BadColumn) -> Finding:
+    labels = [source.label for source in bad.sources]
+    tables = [source.definition for source in bad.sources]
+    related = tuple(Related(table.location, f"{table.name} is defined") for table in tables if table)
+    severity: Severity = "warning" if bad.reason == "maybe-field" else "error"
+    if bad.reason == "ambiguous":
+        message, advice = f"{bad.name} is ambiguous: {' and '.join(labels)} each have it", "qualify the column"
+    elif bad.reason == "no-column":
+        columns = [name for table in tables if table for name in table.columns]
+        message = f"{' or '.join(labels) or 'the query'} has no column {bad.name}"
+        advice = f"correct the name or the DDL{suggestion(bad.name, columns)}"
+    else:
+        aliases = ", ".join(source.alias for source in (*join.earlier, *join.joined) if source.alias)
+        message, advice = f"{bad.qualifier}.{bad.name} uses an unknown alias", f"use one of: {aliases}"
+    subject = f"{bad.reason} {bad.name.lower()}: {join.target.identity}"
+    return Finding(join.location, message, subject, advice, severity, related)
+
+
+def _weak_link(join: Join) -> Finding:
+    sides = f"{join.target.label} to {join.source.label}"
+    subject = f"{join.linkage}: {join.subject}"
+    if join.linkage == "unplaced":
+        message = f"cannot tell which tables the bare columns joining {sides} belong to"
+        return Finding(join.location, message, subject, "qualify each column, or add the tables' DDL", "warning")
+    if join.linkage == "range":
+        message = f"only a range links {sides}, so a row can match many"
+        return Finding(join.location, message, subject, "add an equality on a key, or set `allow-range`", "warning")
+    # With no DDL, `ON s.id = @id` may well pick one row.
+    may_be_one_row = not join.target.definition and any(map(is_named_like_key, join.fixed_columns))
+    return Finding(
+        join.location,
+        f"nothing links {sides}, so every row meets every row",
+        subject,
+        "add the key, or write CROSS JOIN if that is meant",
+        "warning" if may_be_one_row else "error",
+    )

@@ -1,0 +1,89 @@
+"""The command line: choose a command, import it, and turn every failure into an exit code."""
+
+import argparse
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from sqlguard import __version__
+from sqlguard.errors import PluginError, UsageError, suggestion
+
+COMMANDS = {
+    "check": "run the rules",
+    "baseline": "accept today's findings, so that only new ones fail",
+    "init": "write a starting config",
+    "rules": "list the rules",
+    "explain": "show one rule's manual",
+    "mine": "print the joins, reads and writes",
+    "keys": "list the foreign keys, with their evidence",
+    "schema": "print the tables that the DDL defines",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+def run() -> NoReturn:
+    """The console script."""
+    gc.set_threshold(100_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    code = main()
+    # Spares the interpreter a last search for cycles, which on a large project takes a while.
+    gc.freeze()
+    sys.exit(code)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+    except UsageError as error:
+        return _fail(error, 2)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if os.environ.get("SQLGUARD_DEBUG"):
+            import traceback
+
+            traceback.print_exc()
+        cause = error if isinstance(error, PluginError) else f"internal error: {type(error).__name__}: {error}"
+        return _fail(f"{cause} (set SQLGUARD_DEBUG=1 for the traceback)", 3)
+    return code
+
+
+def _fail(cause: object, code: int) -> int:
+    from sqlguard.reporters.plain import log_line
+
+    print(log_line(f"sqlguard: {cause}"), file=sys.stderr)
+    return code
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else ""
+    if name == "--version":
+        print(f"sqlguard {__version__}")
+        return 0
+    if name in ("", "-h", "--help", "help"):
+        listed = "".join(f"  {command:10}{job}\n" for command, job in COMMANDS.items())
+        text = f"usage: sqlguard COMMAND [OPTIONS]\n\n{listed}\n`sqlguard COMMAND --help` lists a command's options."
+        print(text, file=sys.stdout if name else sys.stderr)
+        return 0 if name else 2
+    if name not in COMMANDS:
+        raise UsageError(f"unknown command '{name}'{suggestion(name, COMMANDS)}")
+    command = import_module(f"sqlguard.commands.{name}")
+    parser = _Parser(f"sqlguard {name}", description=command.__doc__, allow_abbrev=False)
+    command.add_arguments(parser)
+    # pre-commit puts no `--` before file names.
+    rest = [f"./{word}" if word.startswith("-") and os.path.isfile(word) else word for word in arguments[1:]]
+    return int(command.run(parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)))

@@ -1,0 +1,114 @@
+"""The options and steps that commands share."""
+
+import io
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from sqlguard.config.loading import Request
+from sqlguard.engine import no_sql_found
+from sqlguard.errors import UsageError
+from sqlguard.model.runtime import tuned_for_analysis
+from sqlguard.project.project import Project
+from sqlguard.reporters.plain import log_line
+from sqlguard.reporters.progress import progress_bar
+from sqlguard.workspace import open_workspace
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"'{text}' is not a whole number")
+    return int(text)
+
+
+def _names(text: str) -> list[str]:
+    if names := text.replace(",", " ").split():
+        return names
+    raise ArgumentTypeError("name at least one rule")
+
+
+def add_project_arguments(parser: ArgumentParser, paths: bool = True) -> None:
+    if paths:
+        parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="what to report on (default: this folder)")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="use this config file")
+    parser.add_argument("--dialect", default="", help="read files as this dialect (default: detect it)")
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    parser.add_argument("--jobs", type=_count, default=0, metavar="N", help="processes to use (default: all cores)")
+
+
+def add_rule_arguments(parser: ArgumentParser) -> None:
+    many = {"action": "extend", "type": _names, "default": [], "metavar": "A,B"}
+    parser.add_argument("--select", help="run only these rules", **many)  # type: ignore[arg-type]
+    parser.add_argument("--ignore", help="skip these rules", **many)  # type: ignore[arg-type]
+    parser.add_argument("--protect", action="append", default=[], metavar="PATTERN", help="also protect these tables")
+    parser.add_argument("--tracked", action="store_true", help="read only the files that git tracks")
+
+
+def add_format_arguments(parser: ArgumentParser, *formats: str) -> None:
+    parser.add_argument("--format", choices=formats, default=formats[0])
+    parser.add_argument("--output", type=Path, metavar="FILE", help="write to this file")
+
+
+def request_from(arguments: Namespace) -> Request:
+    given = vars(arguments)
+    return Request(
+        paths=tuple(given.get("paths", ())),
+        config=arguments.config,
+        dialect=arguments.dialect,
+        select=tuple(given.get("select", ())),
+        ignore=tuple(given.get("ignore", ())),
+        protect=tuple(given.get("protect", ())),
+        fail_on=given.get("fail_on"),
+        baseline=not given.get("no_baseline"),
+        since=given.get("since") or "",
+        tracked=given.get("tracked", False),
+        cache=not arguments.no_cache,
+        jobs=arguments.jobs,
+    )
+
+
+@contextmanager
+def open_project(arguments: Namespace) -> Iterator[tuple[Project, list[str]]]:
+    """The whole project, and the paths in it that were asked for."""
+    workspace = open_workspace(request_from(arguments))
+    with tuned_for_analysis():
+        with progress_bar() as progress:
+            snapshot = workspace.load(progress)
+        paths = workspace.reported(snapshot)
+        if not paths:
+            raise no_sql_found(workspace.request)
+        notify(workspace.notices)
+        yield snapshot.project, paths
+
+
+def notify(notices: Iterable[str]) -> None:
+    for notice in notices:
+        print(log_line(f"notice: {notice}"), file=sys.stderr)
+
+
+def list_gaps(project: Project, paths: list[str]) -> None:
+    """Commands other than `check` pass in spite of gaps, but say where they are."""
+    gaps = (gap for script in project.scripts(paths) for gap in script.gaps)
+    notify(f"{gap.location} was not analysed: {gap.reason}" for gap in gaps)
+
+
+@contextmanager
+def output_to(file: Path | None) -> Iterator[TextIO]:
+    """Standard output, or a file that is written only once all its text is ready."""
+    if file is None or str(file) == "-":
+        yield sys.stdout
+        return
+    text = io.StringIO()
+    yield text
+    write_file(file, text.getvalue().encode(errors="backslashreplace"))
+
+
+def write_file(file: Path, data: bytes) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(data)
+    except OSError as error:
+        raise UsageError(f"{file}: {error.strerror}") from None

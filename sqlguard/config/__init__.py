@@ -1,0 +1,1 @@
+"""Find, read and check the config."""

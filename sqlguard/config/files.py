@@ -1,0 +1,49 @@
+"""Find a project's root and its config file."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from sqlguard.errors import UsageError
+from sqlguard.model.text import decode
+
+CONFIG_NAMES = ("sqlguard.toml", "pyproject.toml")
+
+
+def read_table(file: Path) -> tuple[dict[str, Any], str]:
+    """A config file's settings, and its text."""
+    try:
+        text = decode(file.read_bytes())
+        if text is None:
+            raise UsageError(f"{file}: not a text file")
+        table = tomllib.loads(text)
+    except OSError as error:
+        raise UsageError(f"{file}: {error.strerror}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{file}: not valid TOML: {error}") from None
+    tool = table.get("tool")
+    if file.name == "pyproject.toml" or (isinstance(tool, dict) and "sqlguard" in tool):
+        table = tool.get("sqlguard", {}) if isinstance(tool, dict) else {}
+    if not isinstance(table, dict):
+        raise UsageError(f"{file}: tool.sqlguard must be a table")
+    return table, text
+
+
+def config_in(folder: Path) -> Path | None:
+    own, shared = (folder / name for name in CONFIG_NAMES)
+    if own.is_file():
+        return own
+    # Another tool's broken pyproject.toml is no concern of ours.
+    if shared.is_file() and b"sqlguard" in shared.read_bytes().replace(b"\0", b""):
+        table, text = read_table(shared)
+        return shared if table or "[tool.sqlguard]" in text else None
+    return None
+
+
+def git_root(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+
+
+def project_root(folder: Path) -> Path | None:
+    """The nearest folder with a config, or else the git root."""
+    return next((above for above in (folder, *folder.parents) if config_in(above)), None) or git_root(folder)

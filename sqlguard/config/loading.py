@@ -1,0 +1,72 @@
+"""Build a Config from its file and the command line."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sqlguard.config.settings import ActiveRule, CommonRuleOptions, Config, FailOn, FileSettings
+from sqlguard.config.validation import Problems, field_types
+from sqlguard.errors import UsageError
+from sqlguard.model.rule import Rule
+
+PROTECTING_RULE = "protected-table-write"
+
+
+class Request(Struct, frozen=True):
+    """What the caller asks for. It outranks the config file."""
+
+    paths: tuple[Path, ...] = ()
+    config: Path | None = None
+    dialect: str = ""
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()
+    fail_on: FailOn | None = None
+    baseline: bool = True
+    since: str = ""
+    tracked: bool = False
+    cache: bool = True
+    # 0 for as many as there are cores.
+    jobs: int = 0
+
+
+def build_config(
+    root: Path, file: Path | None, table: dict[str, Any], text: str, rules: Mapping[str, Rule], request: Request
+) -> Config:
+    problems = Problems()
+    given = problems.table(table, {**field_types(FileSettings), "rules": dict[str, Any]}, "")
+    sections = given.pop("rules", {})
+    settings = FileSettings(**given)
+    settings = replace(
+        settings,
+        dialect=problems.dialect(settings.dialect),
+        overrides=tuple(replace(o, dialect=problems.dialect(o.dialect)) for o in settings.overrides),
+        extensions=tuple("." + extension.lower().lstrip("*.") for extension in settings.extensions),
+        fail_on=request.fail_on or settings.fail_on,
+    )
+    problems.rule_names([*sections, *settings.suppressions.forbid], rules)
+    keys = {entry: key for entry in settings.foreign_keys if (key := problems.foreign_key(entry))}
+    active = [_activate(rule, sections.get(name, {}), request, problems) for name, rule in sorted(rules.items())]
+    if problems.found:
+        raise UsageError(f"{file}: {'; '.join(problems.found)}")
+    settings = replace(settings, dialect=problems.dialect(request.dialect) or settings.dialect)
+    problems.rule_names([*request.select, *request.ignore], rules)
+    if problems.found:
+        raise UsageError("; ".join(problems.found))
+    return Config(root, file, text, settings, tuple(filter(None, active)), tuple(sorted(rules)), keys)
+
+
+def _activate(rule: Rule, section: object, request: Request, problems: Problems) -> ActiveRule | None:
+    options = {}
+    if section != {}:
+        options = problems.table(section, field_types(CommonRuleOptions) | rule.option_types, f"rules.{rule.name}.")
+    severity, include, exclude = options.pop("severity", None), options.pop("include", ()), options.pop("exclude", ())
+    if rule.name == PROTECTING_RULE and request.protect:
+        options["tables"] = (*options.get("tables", ()), *request.protect)
+    is_chosen = rule.name in request.select if request.select else severity != "off"
+    if not is_chosen or rule.name in request.ignore:
+        return None
+    return ActiveRule(rule, None if severity == "off" else severity, include, exclude, options)

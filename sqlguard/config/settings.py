@@ -1,0 +1,99 @@
+"""The config, checked and ready to use."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from sqlguard.model.findings import Location, Severity
+from sqlguard.model.globs import path_matches
+from sqlguard.model.names import TableName
+from sqlguard.model.report import relative_path
+from sqlguard.model.rule import Options, Rule
+
+EXTENSIONS = tuple(
+    """.sql .ddl .dml .tsql .psql .pgsql .plsql .pls .pks .pkb .pck .prc .fnc .trg .vw .hql .bqsql
+    .sql.j2 .sql.jinja .sql.jinja2""".split()
+)
+BASELINE_FILE = ".sqlguard-baseline.json"
+
+FailOn = Literal["error", "warning", "note", "never"]
+ConfiguredKey = tuple[TableName, tuple[str, ...], TableName, tuple[str, ...]]
+
+
+class Override(Options, frozen=True):
+    paths: tuple[str, ...]
+    dialect: str = ""
+    default_schema: str | None = None
+
+
+class Suppressions(Options, frozen=True):
+    require_reason: bool = False
+    # Rules that no comment can silence.
+    forbid: tuple[str, ...] = ()
+
+
+class FileSettings(Options, frozen=True):
+    """The keys of a config file, apart from its rules."""
+
+    dialect: str = ""
+    default_schema: str = ""
+    exclude: tuple[str, ...] = ()
+    extensions: tuple[str, ...] = EXTENSIONS
+    fail_on: FailOn = "error"
+    baseline: str = BASELINE_FILE
+    foreign_keys: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
+    overrides: tuple[Override, ...] = ()
+    suppressions: Suppressions = Suppressions()
+
+
+class CommonRuleOptions(Options, frozen=True):
+    severity: Literal["error", "warning", "note", "off"] | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+class ActiveRule(Struct, frozen=True):
+    """A rule with its settings. `severity`, if set, is that of all its findings."""
+
+    rule: Rule
+    severity: Severity | None
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+    options: dict[str, Any]
+
+    def applies_to(self, path: str) -> bool:
+        return (not self.include or path_matches(path, self.include)) and not path_matches(path, self.exclude)
+
+
+class Config(Struct, frozen=True):
+    root: Path
+    file: Path | None = None
+    text: str = ""
+    settings: FileSettings = FileSettings()
+    rules: tuple[ActiveRule, ...] = ()
+    known_rules: tuple[str, ...] = ()
+    foreign_keys: dict[str, ConfiguredKey] = {}
+
+    def dialect_for(self, path: str) -> str:
+        dialect = self.settings.dialect
+        for override in self.settings.overrides:
+            if override.dialect and path_matches(path, override.paths):
+                dialect = override.dialect
+        return dialect
+
+    def default_schema_for(self, path: str) -> str:
+        schema = self.settings.default_schema
+        for override in self.settings.overrides:
+            if override.default_schema is not None and path_matches(path, override.paths):
+                schema = override.default_schema
+        return schema
+
+    def locate(self, fragment: str, occurrence: int = 0) -> Location:
+        """The line of the config file that holds some text."""
+        lines = [(n, line) for n, line in enumerate(self.text.split("\n"), 1) for _ in range(line.count(fragment))]
+        number, line = lines[min(occurrence, len(lines) - 1)] if lines else (1, "")
+        column = max(line.find(fragment), 0) + 1
+        path = relative_path(self.file or self.root / "sqlguard.toml", self.root)
+        return Location(path, number, column, number, column + len(fragment))

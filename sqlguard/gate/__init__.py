@@ -1,0 +1,1 @@
+"""What decides whether a finding counts: suppressions, the baseline and `--since`."""

@@ -1,0 +1,76 @@
+"""Apply ignore comments to a script's findings, and say which had no effect."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+
+from sqlguard.config.settings import Config
+from sqlguard.model.facts import Suppression
+from sqlguard.model.findings import Finding
+from sqlguard.model.rule import Allowance, Ignore
+from sqlguard.project.script import Script
+
+
+class Suppressor:
+    def __init__(self, script: Script, config: Config) -> None:
+        self._resolver, self._config = script.resolver, config
+        self._comments = script.resolver.facts.suppressions
+        self._used: set[tuple[Suppression, str]] = set()
+        # For each rule: the comments that cover a whole file (line 0), and each line.
+        self._covering: dict[tuple[str, int], list[Suppression]] = defaultdict(list)
+        last_lines = self._statement_ends() if self._comments else {}
+        for comment in self._comments:
+            first = self._line(comment.target)
+            last = max(first, last_lines.get(first, 0)) if comment.scope == "statement" else first
+            for rule in comment.rules:
+                if not self._refusal(comment, rule):
+                    for line in (0,) if comment.scope == "file" else (self._line(comment.start), *range(first, last + 1)):
+                        self._covering[rule, line].append(comment)
+
+    def _line(self, offset: int) -> int:
+        return self._resolver.locate(offset, offset).line
+
+    def _statement_ends(self) -> dict[int, int]:
+        """For each line on which statements start, the last line that they reach."""
+        ends: dict[int, int] = {}
+        for statement in self._resolver.facts.statements:
+            at = self._resolver.locate(statement.start, statement.end)
+            ends[at.line] = max(at.end_line, ends.get(at.line, 0))
+        return ends
+
+    def _refusal(self, comment: Suppression, rule: str) -> Ignore | None:
+        policy, at = self._config.settings.suppressions, self._resolver.locate(comment.start, comment.end)
+        if rule not in self._config.known_rules:
+            return Ignore(at, rule, "unknown-rule", self._config.known_rules)
+        if rule in policy.forbid:
+            return Ignore(at, rule, "forbidden")
+        return Ignore(at, rule, "no-reason") if policy.require_reason and not comment.reason else None
+
+    def hides(self, finding: Finding) -> bool:
+        if not self._comments or finding.location.path != self._resolver.path:
+            return False
+        comments = [c for line in (0, finding.location.line) for c in self._covering.get((finding.rule, line), ())]
+        self._used.update((comment, finding.rule) for comment in comments)
+        return bool(comments)
+
+    def idle(self, ran: set[str]) -> Iterator[Ignore]:
+        """A comment about a rule that did not run may be needed when it does."""
+        for comment in self._comments:
+            at = self._resolver.locate(comment.start, comment.end)
+            if not comment.rules:
+                yield Ignore(at, "", "no-rule")
+            for rule in comment.rules:
+                if refusal := self._refusal(comment, rule):
+                    yield refusal
+                elif rule in ran and (comment, rule) not in self._used:
+                    yield Ignore(at, rule, "unused")
+
+
+def expired_allowances(config: Config, today: date) -> Iterator[Ignore]:
+    seen: dict[date | None, int] = defaultdict(int)
+    for active in config.rules:
+        for option in active.options.values():
+            for entry in option if isinstance(option, (tuple, list)) else ():
+                if isinstance(entry, Allowance) and entry.has_expired(today):
+                    yield Ignore(config.locate(str(entry.expires), seen[entry.expires]), active.rule.name, "expired")
+                    seen[entry.expires] += 1

@@ -1,0 +1,58 @@
+"""Run the rules over a project's scripts, and apply ignore comments."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sqlguard.config.settings import ActiveRule
+from sqlguard.errors import PluginError
+from sqlguard.gate.suppressions import Suppressor, expired_allowances
+from sqlguard.model.findings import SEVERITIES, Finding
+from sqlguard.plugins import Plugins
+from sqlguard.project.project import Project
+
+
+class Linted(Struct):
+    findings: list[Finding] = []
+    statements: int = 0
+    unanalysed: int = 0
+    suppressed: int = 0
+    notices: list[str] = []
+
+
+def lint(project: Project, paths: Iterable[str], plugins: Plugins) -> Linted:
+    config = project.config
+    result = Linted()
+    auditors = [active for active in config.rules if active.rule.scope == "ignores"]
+    for script in project.scripts(paths):
+        rules = [active for active in config.rules if active.rule.scope == "script" and active.applies_to(script.path)]
+        suppressor = Suppressor(script, config)
+        found = [finding for active in rules for finding in _run(active, script, script.path, plugins)]
+        kept = [finding for finding in found if not suppressor.hides(finding)]
+        if idle := list(suppressor.idle({active.rule.name for active in rules})):
+            audit = [f for a in auditors if a.applies_to(script.path) for f in _run(a, idle, script.path, plugins)]
+            found += audit
+            kept += [finding for finding in audit if not suppressor.hides(finding)]
+        result.findings += kept
+        result.suppressed += len(found) - len(kept)
+        result.statements += len(script.resolver.facts.statements)
+        result.unanalysed += len(script.resolver.facts.gaps)
+    if expired := list(expired_allowances(config, project.today)):
+        result.findings += [f for active in auditors for f in _run(active, expired, str(config.file), plugins)]
+    result.findings.sort(key=lambda finding: (finding.location, finding.rule, finding.message))
+    return result
+
+
+def _run(active: ActiveRule, given: object, path: str, plugins: Plugins) -> Iterator[Finding]:
+    rule = active.rule
+    try:
+        # Renderings of one template can each give the same finding.
+        distinct = {(f.location, f.message): f for f in rule.check(given, **active.options)}
+        for finding in distinct.values():
+            if not isinstance(finding, Finding) or finding.severity not in (None, *SEVERITIES):
+                raise TypeError(f"it gave {finding!r}, which is not a valid Finding")
+            yield replace(finding, rule=rule.name, severity=active.severity or finding.severity or rule.severity)
+    except (Exception, SystemExit) as error:
+        owner = plugins.owners[rule]
+        raise PluginError(f"rule '{rule.name}' of plugin '{owner}' crashed on {path}: {type(error).__name__}: {error}") from error

@@ -1,0 +1,1 @@
+"""Statements to facts: joins, reads, writes, columns and definitions."""

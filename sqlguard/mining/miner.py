@@ -1,0 +1,120 @@
+"""One file's bytes to its facts. A pure function, so that it can be cached and run in parallel."""
+
+import re
+
+from msgspec.structs import replace
+
+from sqlguard.mining.losses import Ledger
+from sqlguard.mining.statements import Mined, StatementMiner
+from sqlguard.model.dialects import DIALECTS, Dialect
+from sqlguard.model.facts import NO_QUERY, Definition, FileFacts, Gap, Relation, Settings, WriteClause, unreadable
+from sqlguard.model.names import TableName
+from sqlguard.model.text import decode, line_starts
+from sqlguard.scripts.context import Context
+from sqlguard.scripts.detection import likely_dialects
+from sqlguard.scripts.directives import suppressions
+from sqlguard.scripts.excerpt import Excerpt, Holes
+from sqlguard.scripts.reader import Reader
+from sqlguard.scripts.rendering import Rendering
+
+# Characters that editors and pasted text leave, which servers' own clients read as spaces.
+_INVISIBLE = re.compile("[\ufeff\u200b\u200c\u200d\u2060\x1a]")
+_JINJA = re.compile(r"""\{\{[-+]?\s*[A-Za-z_('"]|\{%[-+]?\s*(?:if|for|set|macro|raw|do|call|include|import|from|snapshot|test)\b|\{#[\s-]""")
+# goose, sql-migrate, dbmate and MyBatis keep a migration and its reverse in one file.
+_UNDO = re.compile(r"--[ \t]*(?i:\+goose down|\+migrate down|migrate:down|//[ \t]*@undo)")
+# Each dialect tried costs a whole pass.
+_RETRY_CHARACTERS = 400_000
+
+
+def mine(data: bytes, settings: Settings) -> FileFacts:
+    text = decode(data)
+    if text is None:
+        return unreadable("the file is binary, or not text in UTF-8, UTF-16 with a BOM or Windows-1252")
+    if not text.isascii() or "\x1a" in text:
+        text = _INVISIBLE.sub(" ", text)
+    holes = Holes()
+    rendering = _render(text, holes, settings)
+    best: FileFacts | None = None
+    for name in [settings.dialect] if settings.dialect else likely_dialects(text):
+        facts = _mine_as(DIALECTS[name], text, rendering, holes, settings)
+        if best is None or _shortfall(facts) < _shortfall(best):
+            best = facts
+        if not _shortfall(best) > (0, 0) or len(text) > _RETRY_CHARACTERS:
+            break
+    assert best
+    return best
+
+
+def _shortfall(facts: FileFacts) -> tuple[int, int]:
+    """How much of a file a dialect failed to read. Unknown dynamic SQL is no fault of the dialect."""
+    gaps = [gap for gap in facts.gaps if not gap.reason.startswith("dynamic SQL")]
+    return sum(gap.end - gap.start for gap in gaps if gap.serious), sum(gap.end - gap.start for gap in gaps)
+
+
+def _render(text: str, holes: Holes, settings: Settings) -> Rendering:
+    plain = Rendering([Excerpt(text)])
+    if "{" not in text or not (settings.dbt or _JINJA.search(text)):
+        return plain
+    from jinja2 import TemplateSyntaxError
+
+    from sqlguard.scripts.templates import render
+
+    try:
+        return render(Excerpt(text), holes)
+    except TemplateSyntaxError:
+        if settings.dbt:
+            plain.gaps.append(Gap(0, len(text), "the file is not a valid Jinja template", True))
+        return plain
+
+
+def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, settings: Settings) -> FileFacts:
+    mined, ledger = Mined(), Ledger()
+    reader = Reader(dialect, holes, ledger.expect)
+    model_queries: list[int] = []
+    seen: set[tuple[int, str]] = set()
+    for source in [*rendering.variants, *rendering.fragments]:
+        is_fragment = not any(source is variant for variant in rendering.variants)
+        selects = len(mined.selects)
+        for statement in reader.read(source, Context(fragment=is_fragment)):
+            tokens = statement.tokens
+            # Renderings of a template, and choices of dynamic SQL, share many of their statements.
+            if len(rendering.variants) > 1 or statement.context.fragment:
+                key = tokens.span(statement.start, statement.start)[0], tokens.text(statement.start, statement.stop)
+                if key in seen:
+                    continue
+                seen.add(key)
+            StatementMiner(statement, mined).mine()
+        model_queries += [] if is_fragment else mined.selects[selects:][-1:]
+    if settings.dbt == "model":
+        _add_model(mined, model_queries)
+    mentions = [Relation("table", table.name, start, end, table) for start, end, table in rendering.mentions]
+    gaps = ledger.settle(mined, [*rendering.gaps, *reader.gaps, *mined.gaps])
+    return FileFacts(
+        dialect.name,
+        line_starts(text),
+        tuple(mined.statements),
+        tuple(mined.queries),
+        tuple(
+            replace(write, repeats=tuple(reader.repeats[write.start])) if write.start in reader.repeats else write
+            for write in mined.writes
+        ),
+        tuple(mined.definitions),
+        gaps,
+        suppressions(text, [*rendering.directives, *reader.directives]),
+        (*mined.bare_reads, *mentions),
+        tuple(sorted(rendering.config.items())),
+        undo.start() if mined.definitions and (undo := _UNDO.search(text)) else -1,
+    )
+
+
+def _add_model(mined: Mined, queries: list[int]) -> None:
+    """A dbt model writes the table that is named after it."""
+    this = TableName("this", dbt="this")
+    for query in queries or [NO_QUERY]:
+        number = mined.queries[query].statement if query != NO_QUERY else len(mined.statements)
+        start = mined.statements[number].start if query != NO_QUERY else 0
+        mined.writes.append(WriteClause("create-as", start, start + 1, number, this, query))
+        # Columns that only some renderings have may or may not be there.
+        mined.definitions.append(
+            Definition("table", this, start, start + 1, number, query=query, incomplete=len(queries) != 1)
+        )

@@ -1,0 +1,328 @@
+"""Turn one statement's tree into queries, and the writes that UPDATE, DELETE and MERGE make."""
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from sqlguard.mining.expressions import Expressions
+from sqlguard.mining.parsing import Unparsed
+from sqlguard.mining.repairs import Repairs, marked_index
+from sqlguard.mining.sources import Ctes, FromClause, is_plain_table, name_parts
+from sqlguard.mining.targets import insert_writes, keyword_span
+from sqlguard.model.facts import NO_QUERY, ColumnRef, Form, Output, Query, Relation, Value, WriteClause
+from sqlguard.scripts.excerpt import HOLE
+from sqlguard.scripts.reader import DataStatement
+
+_WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
+_UNKNOWN_OUTPUTS = Output("*", Value(Form.STAR, (ColumnRef("*", 0, "", True),)))
+
+
+class QueryBuilder:
+    """Appends to the file's lists of queries and writes."""
+
+    def __init__(
+        self, statement: DataStatement, number: int, repairs: Repairs, queries: list[Query], writes: list[WriteClause]
+    ) -> None:
+        self._statement, self._number, self._repairs = statement, number, repairs
+        self._tokens = statement.tokens
+        self._queries, self._writes = queries, writes
+
+    def build(self, node: exp.Expr, outer: int = NO_QUERY, ctes: Ctes | None = None, index: int = NO_QUERY) -> int:
+        if index == NO_QUERY:
+            index = self._reserve()
+        ctes = self._with_ctes(node, outer, ctes or {})
+        while type(node) in (exp.Subquery, exp.Paren) and isinstance(node.this, exp.Query):
+            node = node.this
+            ctes = self._with_ctes(node, outer, ctes)
+        if type(node) is exp.Select:
+            query = self._select(node, index, outer, ctes)
+        elif isinstance(node, exp.SetOperation):
+            query = self._set_operation(node, outer, ctes)
+        elif isinstance(node, _WRITES):
+            query = self._write(node, outer, ctes)
+        elif isinstance(node, (exp.Values, exp.Table, exp.Pivot, exp.Subquery)):
+            source = self._from_clause(index, outer, ctes)[1]
+            source.add(node.this if type(node) is exp.Pivot else node)
+            query = Query(self._number, outer, tuple(source.relations), (_UNKNOWN_OUTPUTS,), tuple(source.joins))
+        elif HOLE in node.name:
+            query = Query(self._number, outer, outputs=(_UNKNOWN_OUTPUTS,))
+        else:
+            raise Unparsed("the statement does not parse")
+        self._queries[index] = query
+        return index
+
+    def _reserve(self) -> int:
+        self._queries.append(Query(self._number))
+        return len(self._queries) - 1
+
+    def _with_ctes(self, node: exp.Expr, outer: int, ctes: Ctes) -> Ctes:
+        clause = node.args.get("with_")
+        if not clause:
+            return ctes
+        ctes = dict(ctes)
+        recursive = clause.args.get("recursive")
+        entries = [(cte, cte.alias.lower(), (self._reserve(), tuple(cte.alias_column_names))) for cte in clause.expressions]
+        if recursive:
+            ctes |= {name: entry for _, name, entry in entries}
+        for cte, name, entry in entries:
+            if self._tokens.dialect.recursive_without_keyword and _recurs(cte.this, name):
+                ctes[name] = entry
+            if isinstance(cte.this, (exp.Query, exp.Values, exp.Pivot, *_WRITES)) or HOLE in cte.this.name:
+                self.build(cte.this, outer, ctes, entry[0])
+            ctes[name] = entry
+        return ctes
+
+    def _from_clause(self, index: int, outer: int, ctes: Ctes) -> tuple[Expressions, FromClause]:
+        stop = self._statement.stop
+        expressions = Expressions(self._tokens, stop, lambda node: self.build(node, index, ctes))
+        return expressions, FromClause(
+            self._repairs,
+            stop,
+            self._statement.context,
+            ctes,
+            expressions,
+            lambda node, lateral: self.build(node, index if lateral else outer, ctes),
+        )
+
+    def _select(self, node: exp.Expr, index: int, outer: int, ctes: Ctes) -> Query:
+        args = node.args
+        expressions, source = self._from_clause(index, outer, ctes)
+        if from_ := args.get("from_"):
+            source.add(from_.this, args.get("joins"))
+        for lateral in args.get("laterals") or ():
+            source.add(lateral)
+        outputs = tuple([self._output(item, expressions) for item in args.get("expressions") or ()])
+        where, having, qualify = (
+            expressions.condition(clause.this) if (clause := args.get(name)) else None
+            for name in ("where", "having", "qualify")
+        )
+        if where and self._tokens.dialect.name in ("oracle", "snowflake", "redshift", "exasol"):
+            source.mark_outer_joins(args["where"])
+        group_by = self._group_by(args["group"], outputs, expressions) if args.get("group") else None
+        for name in ("order", "limit", "connect"):
+            if (clause := args.get(name)) and clause.find(exp.Select):
+                expressions.combined([clause])
+        distinct, limit = args.get("distinct"), args.get("limit")
+        aggregates = group_by is None and any(output.value.form == Form.AGGREGATE for output in outputs)
+        return Query(
+            self._number,
+            outer,
+            tuple(source.relations),
+            outputs,
+            tuple(source.joins),
+            where,
+            tuple(expressions.semi_joins),
+            group_by,
+            bool(distinct) and not distinct.args.get("on"),
+            aggregates or _is_one(limit) or not (from_ or _UNKNOWN_OUTPUTS in outputs),
+            bool(qualify or limit or (distinct and distinct.args.get("on"))),
+            (),
+            having,
+            qualify,
+            tuple(expressions.summed),
+        )
+
+    def _output(self, item: exp.Expr, expressions: Expressions) -> Output:
+        kind = type(item)
+        if kind is exp.Alias:
+            name, item = item.args["alias"].name, item.args["this"]
+        elif kind is exp.Star or (kind is exp.Column and type(item.this) is exp.Star):
+            star = item if kind is exp.Star else item.this
+            if star.args.get("rename") or star.args.get("ilike"):
+                return _UNKNOWN_OUTPUTS
+            if replaced := star.args.get("replace"):
+                expressions.combined(replaced)
+            left_out = tuple(ColumnRef(column.name, 0) for column in star.args.get("except_") or ())
+            return Output("*", Value(Form.STAR, (ColumnRef("*", 0, item.text("table")),), left_out))
+        else:
+            name = item.output_name if kind in (exp.Column, exp.Cast, exp.Dot, exp.Paren) else ""
+        value = expressions.value(item)
+        return _UNKNOWN_OUTPUTS if HOLE in name else Output(name, value)
+
+    @staticmethod
+    def _group_by(group: exp.Expr, outputs: tuple[Output, ...], expressions: Expressions) -> tuple[Value, ...]:
+        if group.args.get("all"):
+            return tuple(output.value for output in outputs if output.value.form < Form.AGGREGATE)
+        values = []
+        for item in group.iter_expressions():
+            ordinal = int(item.name) if type(item) is exp.Literal and item.is_int else 0
+            values.append(outputs[ordinal - 1].value if 0 < ordinal <= len(outputs) else expressions.value(item))
+        return tuple(values)
+
+    def _set_operation(self, node: exp.Expr, outer: int, ctes: Ctes) -> Query:
+        distinct = bool(node.args.get("distinct"))
+        operands: list[tuple[exp.Expr, bool]] = []
+        while True:
+            # Only a union takes rows from its right side.
+            operands.append((node.expression, type(node) is exp.Union))
+            node = node.this
+            if not isinstance(node, exp.SetOperation) or node.args.get("with_"):
+                break
+        built = [(self.build(side, outer, ctes), gives) for side, gives in reversed([*operands, (node, True)])]
+        branches = tuple(branch for branch, gives in built if gives)
+        return Query(self._number, outer, distinct=distinct, branches=branches)
+
+    def _write(self, node: exp.Expr, outer: int, ctes: Ctes) -> Query:
+        """Record a write, and return the query that its RETURNING clause makes."""
+        keyword = marked_index(node)
+        if keyword is None:
+            raise Unparsed("the statement does not parse")
+        written = len(self._writes)
+        if type(node) is exp.Insert:
+            stop = min(self._tokens.enclosing_closer(keyword), self._statement.stop)
+            query = self.build(node.expression, outer, ctes) if node.expression else NO_QUERY
+            found = insert_writes(self._statement, keyword, stop, self._number)[0]
+            self._writes += [replace(write, query=query) for write in found]
+            changed = Relation("changed", "", 0, 0, found[0].table) if found else None
+        else:
+            self._change(node, keyword, outer, ctes)
+            target = self._writes[-1]
+            changed = self._queries[target.query].relations[target.relation] if len(self._writes) > written else None
+        returning = node.args.get("returning")
+        if not returning or not changed or not changed.table:
+            return Query(self._number, outer)
+        expressions = self._from_clause(outer, outer, ctes)[0]
+        outputs = tuple(self._output(item, expressions) for item in returning.expressions)
+        return Query(self._number, outer, (replace(changed, kind="changed"),), outputs)
+
+    def _change(self, node: exp.Expr, keyword: int, outer: int, ctes: Ctes) -> None:
+        args = node.args
+        index = self._reserve()
+        expressions, source = self._from_clause(index, outer, ctes)
+        actions: tuple[str, ...] = ()
+        outputs: list[Output] = []
+        if type(node) is exp.Merge:
+            source.add(node.this)
+            using = self._tokens.find(("USING",), keyword, self._statement.stop)
+            source.add_merge_source(args["using"], using, args.get("on") or None, args.get("using_cond") or [])
+            targets, actions = {0: ()}, _merge_actions(args["whens"], expressions, outputs)
+        else:
+            targets = self._changed_relations(node, source)
+            for assignment in node.expressions if type(node) is exp.Update else ():
+                outputs += _assignments(assignment, expressions)
+        where = expressions.condition(args["where"].this) if args.get("where") else None
+        self._queries[index] = Query(
+            self._number,
+            outer,
+            tuple(source.relations),
+            tuple(outputs),
+            tuple(source.joins),
+            where,
+            tuple(expressions.semi_joins),
+        )
+        span = keyword_span(self._tokens, keyword)
+        assigned = tuple(output.name for output in outputs)
+        self._writes += [
+            WriteClause(node.key, *span, self._number, None, index, relation, columns or assigned, actions)
+            for relation, columns in targets.items()
+        ]
+
+    def _changed_relations(self, node: exp.Expr, source: FromClause) -> dict[int, tuple[str, ...]]:
+        """Fill in the FROM clause of an UPDATE or DELETE. Returns its targets, with their columns if several."""
+        args = node.args
+        if type(node) is exp.Update:
+            named, listed = [node.this], [args["from_"].this] if args.get("from_") else []
+        elif args.get("tables"):
+            named, listed = args["tables"], [node.this] if node.this else []
+        else:
+            named, listed = [node.this], args.get("using") or []
+        if not isinstance(named[0], exp.Expr):
+            raise Unparsed("the statement does not parse")
+        in_from = self._tokens.dialect.target_in_from or bool(args.get("tables"))
+        if listed and in_from:
+            # MySQL's `DELETE FROM a, b USING ...` lists its targets as if they were joined.
+            candidates = [*named, *(join.this for join in named[0].args.get("joins") or ())]
+            found = [_position(candidate, listed) for candidate in candidates]
+            if all(found):
+                source.add(listed[0])
+                for other in listed[1:]:
+                    source.add_implicit(other)
+                aliases = [relation.alias.lower() for relation in source.relations]
+                restore = self._tokens.holes.restore
+                return {aliases.index(a): () for name in found if (a := restore(name).lower()) in aliases}
+        source.add(named[0])
+        joined = len(source.relations)
+        for other in listed:
+            source.add_implicit(other)
+        return _assigned_relations(node, source.relations[:joined]) if joined > 1 else {0: ()}
+
+
+def _is_one(limit: exp.Expr | None) -> bool:
+    if not limit or (options := limit.args.get("limit_options")) and (options.args.get("percent") or options.args.get("with_ties")):
+        return False
+    count = limit.args.get("expression") or limit.args.get("count")
+    return count is None or count.unnest().name == "1"
+
+
+def _recurs(body: exp.Expr, name: str) -> bool:
+    """Whether a later branch of a union reads the CTE that it defines."""
+    return isinstance(body, exp.Union) and any(
+        table.name.lower() == name and not table.db for table in body.expression.find_all(exp.Table)
+    )
+
+
+def _position(target: exp.Expr, listed: list[exp.Expr]) -> str:
+    """The alias of the FROM entry that a write's target names: by alias, or else by table."""
+    if not is_plain_table(target) or target.alias:
+        return ""
+    wanted = [part.lower() for part in name_parts(target)]
+    entries = []
+    pending = list(reversed(listed))
+    while pending:
+        entry = pending.pop()
+        entries.append(entry)
+        pending += [join.this for join in reversed(entry.args.get("joins") or ())]
+        if type(entry) is exp.Subquery and type(entry.this) in (exp.Table, exp.Subquery):
+            pending.append(entry.this)
+    if len(wanted) == 1 and any(entry.alias.lower() == wanted[0] for entry in entries):
+        return wanted[0]
+    same = [
+        entry
+        for entry in entries
+        if is_plain_table(entry)
+        and all(a.lower() == b or not (a and b) for a, b in zip(name_parts(entry)[::-1], wanted[::-1], strict=False))
+    ]
+    chosen = min(same, key=lambda entry: bool(entry.alias), default=None)
+    return (chosen.alias or name_parts(chosen)[-1]) if chosen else ""
+
+
+def _assigned_relations(node: exp.Expr, relations: list[Relation]) -> dict[int, tuple[str, ...]]:
+    """In MySQL's UPDATE of joined tables, the SET list says which are written."""
+    aliases = [relation.alias.lower() for relation in relations]
+    targets: dict[int, tuple[str, ...]] = {}
+    for assignment in node.expressions:
+        alias = assignment.this.text("table").lower() if isinstance(assignment.this, exp.Expr) else ""
+        position = aliases.index(alias) if alias in aliases else 0
+        targets[position] = (*targets.get(position, ()), assignment.name or assignment.this.name)
+    return targets or {0: ()}
+
+
+def _assignments(node: exp.Expr, expressions: Expressions) -> list[Output]:
+    if type(node) is not exp.EQ:
+        return [Output("", expressions.value(node))]
+    value = expressions.value(node.expression)
+    columns = node.this.expressions if type(node.this) is exp.Tuple else [node.this.unnest()]
+    return [Output(column.name, value) for column in columns]
+
+
+def _merge_actions(whens: exp.Expr, expressions: Expressions, outputs: list[Output]) -> tuple[str, ...]:
+    actions = set()
+    for when in whens.expressions:
+        action = when.args.get("then")
+        for guard in (when.args.get("condition"), action and action.args.get("where")):
+            if guard:
+                expressions.condition(guard.this if type(guard) is exp.Where else guard)
+        if type(action) is exp.Update:
+            actions.add("update")
+            assignments = action.args.get("expressions")
+            for assignment in assignments if isinstance(assignments, list) else ():
+                outputs += _assignments(assignment, expressions)
+        elif type(action) is exp.Insert:
+            actions.add("insert")
+            names = [column.name for column in action.this.expressions] if action.this else []
+            values = action.expression.expressions if isinstance(action.expression, exp.Expr) else []
+            outputs += [
+                Output(names[at] if at < len(names) else "", expressions.value(value)) for at, value in enumerate(values)
+            ]
+        elif action and action.name.upper() == "DELETE":
+            actions.add("delete")
+    return tuple(sorted(actions))

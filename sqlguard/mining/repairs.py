@@ -1,0 +1,333 @@
+"""Respell a statement's tokens so that sqlglot accepts them, and mark the keywords that need positions.
+
+sqlglot keeps no position for a JOIN, SELECT or `=`, but it moves a keyword's comments onto the node
+that it builds. Masking removed the real comments, so each such keyword carries its token index in one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from sqlguard.model.dialects import word_set
+from sqlguard.scripts.excerpt import HOLE
+from sqlguard.scripts.starters import opens_query
+from sqlguard.scripts.tokens import STRING, Tokens
+
+JOIN_WORDS = word_set("NATURAL INNER LEFT RIGHT FULL CROSS OUTER SEMI ANTI ASOF POSITIONAL ANY GLOBAL ARRAY")
+JOIN_HINTS = word_set("HASH LOOP MERGE REMOTE REDUCE REPLICATE REDISTRIBUTE DIRECTED")
+CLAUSES = word_set("FROM WHERE HAVING QUALIFY WINDOW LIMIT UNION EXCEPT INTERSECT MINUS OPTION FOR INTO") | {
+    "GROUP BY",
+    "ORDER BY",
+}
+_TABLE_HINTS = word_set(
+    "NOLOCK READUNCOMMITTED READCOMMITTED READPAST ROWLOCK PAGLOCK TABLOCK TABLOCKX UPDLOCK XLOCK HOLDLOCK NOEXPAND"
+)
+_WRITE_MODIFIERS = word_set("LOW_PRIORITY QUICK IGNORE ONLY")
+_AFTER_OUTPUT = word_set("FROM WHERE SELECT VALUES DEFAULT EXEC EXECUTE OPTION OUTPUT INTO")
+_NEEDS_NO_ON = word_set("CROSS NATURAL ARRAY POSITIONAL")
+_ENDS_FROM = CLAUSES | word_set("SELECT SET WHEN RETURNING")
+_SPLIT_OPERATORS = {
+    ">=": TokenType.GTE,
+    "<=": TokenType.LTE,
+    "!=": TokenType.NEQ,
+    "^=": TokenType.NEQ,
+    "<>": TokenType.NEQ,
+    "!<": TokenType.GTE,
+    "!>": TokenType.LTE,
+}
+_TYPES = {
+    "(": TokenType.L_PAREN,
+    ")": TokenType.R_PAREN,
+    ",": TokenType.COMMA,
+    ".": TokenType.DOT,
+    "*": TokenType.STAR,
+    "AS": TokenType.ALIAS,
+    **{word: TokenType[word] for word in ("AND", "FROM", "ON", "SELECT", "TEXT", "TRUE", "WITH")},
+}
+
+
+def spell(text: str, at: Token) -> list[Token]:
+    """New tokens for some words, placed at an existing one."""
+    return [Token(_TYPES.get(word, TokenType.VAR), word, 0, 0, at.start, at.end) for word in text.split()]
+
+
+def marked_index(node: exp.Expr) -> int | None:
+    """The token index of the keyword that made a node."""
+    return int(node.comments[0]) if node.comments else None
+
+
+def is_join(words: list[str], index: int) -> bool:
+    """JOIN or APPLY, outside `OPTION (HASH JOIN)`."""
+    if words[index] == "APPLY":
+        return words[index - 1] in ("CROSS", "OUTER")
+    return words[index + 1] not in (")", ",") and words[index - 1] != "AS"
+
+
+def join_start(words: list[str], index: int) -> int:
+    """The first of the keywords that end with the JOIN at `index`."""
+    if words[index - 1] in JOIN_HINTS and words[index - 2] in JOIN_WORDS:
+        index -= 1
+    while words[index - 1] in JOIN_WORDS:
+        index -= 1
+    return index
+
+
+def output_clause(tokens: Tokens, index: int, stop: int) -> tuple[int | None, int]:
+    """For T-SQL's OUTPUT at `index`: where its INTO is, and where the clause ends."""
+    end = tokens.find(_AFTER_OUTPUT, index + 1, stop)
+    if end == stop or tokens.words[end] != "INTO":
+        return None, end
+    return end, tokens.find(_AFTER_OUTPUT, end + 1, stop)
+
+
+def is_output_clause(tokens: Tokens, index: int) -> bool:
+    words = tokens.words
+    return (
+        tokens.dialect.temp_prefixes == "#@"
+        and words[index - 1] not in (",", "=", "SET", "SELECT", "AS", "(", "AND", "OR", "WHERE", "ON", "FROM")
+        and words[index + 1] not in ("", ";", ")", ",", "=", ".", "FROM", "AS", "IS", "IN", "LIKE", "ON")
+    )
+
+
+@dataclass(slots=True)
+class Repairs:
+    """Collects what was cut out of one statement, as its parts are repaired."""
+
+    tokens: Tokens
+    # The ON or USING that belongs to each JOIN.
+    conditions: dict[int, int] = field(default_factory=dict)
+    lacks_condition: bool = False
+    # SELECT's INTO keywords.
+    intos: list[int] = field(default_factory=list)
+    # Writes that stand in a FROM clause.
+    nested_writes: list[tuple[int, int]] = field(default_factory=list)
+    _edits: list[tuple[int, int, list[Token]]] = field(default_factory=list)
+    _open_joins: list[list[int]] = field(default_factory=list)
+    _ends: list[int] = field(default_factory=list)
+    _stop: int = 0
+
+    def apply(self, start: int, stop: int) -> list[Token]:
+        words, items = self.tokens.words, self.tokens.items
+        self._edits, self._open_joins, self._ends, self._stop = [], [], [], stop
+        resume = start
+        for index in [i for i in range(start, stop) if words[i] in _WATCHED]:
+            if index < resume:
+                continue
+            while self._ends and self._ends[-1] <= index:
+                self._close_joins(self._ends[-1])
+            word = words[index]
+            if word in _ENDS_FROM and self._open_joins and self._level_end(index) == self._ends[-1]:
+                if word != "WHEN" and word != "FOR":
+                    self._close_joins(index)
+            if word in _MARKED:
+                items[index].comments = [str(index)]
+            if repair := _REPAIRS.get(word):
+                resume = repair(self, index) or resume
+        while self._ends:
+            self._close_joins(self._ends[-1])
+        repaired: list[Token] = []
+        for first, last, replacement in sorted(self._edits, key=lambda edit: edit[:2]):
+            repaired += items[start:first]
+            repaired += replacement
+            start = max(start, last)
+        return repaired + items[start:stop]
+
+    def _drop(self, start: int, stop: int, text: str = "") -> int:
+        self._edits.append((start, min(stop, self._stop), spell(text, self.tokens.items[start])))
+        return stop
+
+    def _level_end(self, index: int) -> int:
+        """The closing bracket around a token, or the statement's end."""
+        return min(self.tokens.enclosing_closer(index), self._stop)
+
+    def _join(self, index: int) -> None:
+        words = self.tokens.words
+        if not is_join(words, index):
+            return
+        if words[index] == "APPLY":
+            self.tokens.items[index - 1].comments = [str(index)]
+            return
+        self.tokens.items[index].comments = [str(index)]
+        first = join_start(words, index)
+        if first < index and words[index - 1] in JOIN_HINTS:
+            self._drop(index - 1, index)
+        end = self._level_end(index)
+        if not self._ends or self._ends[-1] != end:
+            self._ends.append(end)
+            self._open_joins.append([])
+        self._open_joins[-1].append(index)
+
+    def _on(self, index: int) -> int | None:
+        words = self.tokens.words
+        if words[index + 1] in ("CONFLICT", "DUPLICATE"):
+            return self._drop(index, self.tokens.find(("RETURNING",), index, self._level_end(index)))
+        if self._ends and self._ends[-1] == self._level_end(index):
+            waiting = self._open_joins[-1]
+            while len(waiting) > 1 and not self._needs_on(waiting[-1]) and self._needs_on(waiting[-2]):
+                waiting.pop()
+            if waiting:
+                self.conditions[waiting.pop()] = index
+        return None
+
+    def _needs_on(self, join: int) -> bool:
+        words = self.tokens.words
+        return _NEEDS_NO_ON.isdisjoint(words[join_start(words, join) : join]) and words[join + 1] != "UNNEST"
+
+    def _close_joins(self, end: int) -> None:
+        """Give each JOIN that found no ON one of its own. Without it the parser takes exponential time."""
+        self._ends.pop()
+        words = self.tokens.words
+        for join in filter(self._needs_on, self._open_joins.pop()):
+            at = self.tokens.find(("JOIN", "APPLY", "STRAIGHT_JOIN", ","), join + 1, end)
+            at = join_start(words, at) if at < end and words[at] != "," else at
+            self._edits.append((at, at, spell("ON TRUE", self.tokens.items[join])))
+            self.lacks_condition = True
+
+    def _with(self, index: int) -> int | None:
+        after = self.tokens.words[index + 1]
+        if after == "(" and not opens_query(self.tokens, index + 1):
+            return self._drop(index, self.tokens.after(index + 1))
+        if after in ("CHECK", "CASCADED", "LOCAL", "NO", "READ", "UR") and self.tokens.words[index + 2] != "AS":
+            return self._drop(index, self._level_end(index))
+        if after == "DATA" and self.tokens.words[index + 2] not in ("AS", "("):
+            return self._drop(index, self._level_end(index))
+        if after == "XMLNAMESPACES":
+            end = self.tokens.after(index + 2)
+            return self._drop(index + 1, end + 1) if self.tokens.words[end] == "," else self._drop(index, end)
+        return None
+
+    def _bare_hint(self, index: int) -> int | None:
+        opener = index - 1
+        return self._drop(opener, self.tokens.after(opener)) if self.tokens.words[opener] == "(" else None
+
+    def _option(self, index: int) -> int | None:
+        return self._drop(index, self.tokens.after(index + 1)) if self.tokens.words[index + 1] == "(" else None
+
+    def _for(self, index: int) -> int | None:
+        if self.tokens.words[index + 1] in ("XML", "JSON", "BROWSE", "UPDATE", "READ", "SHARE", "NO", "KEY"):
+            if self.tokens.words[index + 2] != "IN":
+                return self._drop(index, self._level_end(index))
+        return None
+
+    def _collate(self, index: int) -> int | None:
+        return None if self.tokens.words[index + 1] == "(" else self._drop(index, index + 2)
+
+    def _into(self, index: int) -> int | None:
+        words = self.tokens.words
+        if words[index - 1] in ("INSERT", "MERGE") or words[self._before_top(index - 1)] == "MERGE":
+            return None
+        self.intos.append(index)
+        first = index - 2 if words[index - 1] == "COLLECT" else index
+        end = self.tokens.find(CLAUSES, index + 1, self._level_end(index))
+        if words[index + 1] not in ("OUTFILE", "DUMPFILE"):
+            end = min(end, self._end_of_targets(index + 1))
+        return self._drop(first, end)
+
+    def _end_of_targets(self, index: int) -> int:
+        tokens = self.tokens
+        index = tokens.skip(index, ("STRICT", "TEMP", "TEMPORARY", "UNLOGGED", "TABLE"))
+        while tokens.words[index := tokens.dotted(index)[1]] in (",", "(", "ON", ":"):
+            index = tokens.after(index)
+        return index
+
+    def _before_top(self, index: int) -> int:
+        words = self.tokens.words
+        index -= words[index] == "PERCENT"
+        return index - 4 if words[index] == ")" and words[index - 3] == "TOP" else index
+
+    def _change(self, index: int) -> int | None:
+        """Drop what may stand between UPDATE, DELETE or MERGE and its target."""
+        tokens, words = self.tokens, self.tokens.words
+        if words[index - 1] == "(" and words[index - 2] in ("FROM", "JOIN") and index - 1 in tokens.closers:
+            self.nested_writes.append((index, tokens.closers[index - 1]))
+            return self._drop(index, tokens.closers[index - 1], f"SELECT {HOLE}")
+        at = index + 1
+        if words[at] == "TOP":
+            at = tokens.skip(tokens.after(at + 1), ("PERCENT",))
+        at = tokens.skip(at, _WRITE_MODIFIERS)
+        return self._drop(index + 1, at) if at > index + 1 else None
+
+    def _output(self, index: int) -> int | None:
+        if is_output_clause(self.tokens, index):
+            return self._drop(index, output_clause(self.tokens, index, self._level_end(index))[1])
+        return None
+
+    def _returning(self, index: int) -> int | None:
+        is_outermost = self._level_end(index) == self._stop
+        return self._drop(index, self._stop) if is_outermost else None
+
+    def _where(self, index: int) -> int | None:
+        return self._drop(index, index + 4) if self.tokens.words[index + 1 : index + 3] == ["CURRENT", "OF"] else None
+
+    def _log(self, index: int) -> int | None:
+        return self._drop(index, self._stop) if self.tokens.words[index + 1] == "ERRORS" else None
+
+    def _comparison(self, index: int) -> None:
+        """Join `> =` into one operator, and turn `+=` and the old outer join `*=` into `=`."""
+        words, item = self.tokens.words, self.tokens.items[index]
+        pair = words[index - 1] + words[index]
+        if kind := _SPLIT_OPERATORS.get(pair):
+            self._edits.append((index - 1, index + 1, [Token(kind, pair, 0, 0, item.start, item.end)]))
+        elif pair in ("+=", "-=", "*=", "/=", "%=", "&=", "|="):
+            self._drop(index - 1, index)
+        elif words[index] == "=" and words[index + 1] == "*":
+            self._drop(index + 1, index + 2)
+
+    def _in(self, index: int) -> int | None:
+        """Two literals of a list say as much as a thousand."""
+        tokens, words = self.tokens, self.tokens.words
+        closer = tokens.closers.get(index + 1, 0)
+        if closer > index + 5 and words[index - 2] != "FOR":
+            if all(word in (STRING, ",") or word.isdigit() for word in words[index + 2 : closer]):
+                return self._drop(index + 5, closer) if words[index + 5] == "," else None
+        return None
+
+    def _identifier(self, index: int) -> int | None:
+        """IDENTIFIER('a.b') is a name."""
+        tokens = self.tokens
+        if index + 1 not in tokens.closers:
+            return None
+        name = tokens.named_by_call(index)
+        parts = [Token(TokenType.IDENTIFIER, part, 0, 0, tokens.items[index].start, tokens.items[index].end) for part in name]
+        dotted = [token for part in parts for token in (*spell(".", part), part)][1:]
+        self._edits.append((index, tokens.after(index + 1), dotted))
+        return tokens.after(index + 1)
+
+    def _type(self, index: int) -> None:
+        """Unknown text where a type is due, and T-SQL's old `FROM ::function()`."""
+        words = self.tokens.words
+        if words[index - 1] == "FROM":
+            self._drop(index, index + 1)
+        if words[index + 1].startswith(HOLE) and (words[index] == "::" or words[index + 2] == ")"):
+            if words[index] == "::" or words[self.tokens.enclosing_opener(index) - 1].endswith("CAST"):
+                self._drop(index + 1, index + 2, "TEXT")
+
+    def _perform(self, index: int) -> None:
+        if self.tokens.words[index - 1] not in (",", "SELECT", "AS", "("):
+            self._drop(index, index + 1, "SELECT")
+
+
+_MARKED = word_set("SELECT INSERT UPDATE DELETE MERGE =")
+_REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
+    **dict.fromkeys(("JOIN", "APPLY", "STRAIGHT_JOIN"), Repairs._join),
+    **dict.fromkeys(("ON", "USING"), Repairs._on),
+    **dict.fromkeys(("UPDATE", "DELETE", "MERGE"), Repairs._change),
+    **dict.fromkeys(("=", ">", "<"), Repairs._comparison),
+    **dict.fromkeys(_TABLE_HINTS, Repairs._bare_hint),
+    **dict.fromkeys(("AS", "::"), Repairs._type),
+    "COLLATE": Repairs._collate,
+    "FOR": Repairs._for,
+    "IDENTIFIER": Repairs._identifier,
+    "IN": Repairs._in,
+    "INTO": Repairs._into,
+    "LOG": Repairs._log,
+    "OPTION": Repairs._option,
+    "OUTPUT": Repairs._output,
+    "PERFORM": Repairs._perform,
+    "RETURNING": Repairs._returning,
+    "WHERE": Repairs._where,
+    "WITH": Repairs._with,
+}
+_WATCHED = _MARKED | _ENDS_FROM | _REPAIRS.keys()

@@ -1,0 +1,166 @@
+"""Read the targets of writes from their tokens. Their heads vary by dialect far more than queries do."""
+
+from msgspec.structs import replace
+
+from sqlguard.mining.repairs import is_output_clause, output_clause
+from sqlguard.model.dialects import word_set
+from sqlguard.model.facts import Relation, WriteClause
+from sqlguard.model.names import TableName
+from sqlguard.scripts.reader import DataStatement
+from sqlguard.scripts.starters import opens_query
+from sqlguard.scripts.tokens import STRING, Tokens
+
+_BEFORE_TARGET = word_set("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE ONLY OVERWRITE INTO FROM TABLE PERCENT")
+_NOT_AN_ALIAS = word_set("ON WHERE JOIN INNER LEFT RIGHT FULL CROSS WITH SET")
+
+
+def table_at(statement: DataStatement, index: int) -> tuple[TableName | None, int]:
+    """The table named at `index`, and the index after its name."""
+    tokens = statement.tokens
+    parts, after = tokens.dotted(index) if index < statement.stop else ([], index)
+    return (statement.context.table(tokens, parts) if parts and parts[-1] else None), after
+
+
+def column_list(tokens: Tokens, opener: int) -> tuple[str, ...]:
+    """The first name of each item in brackets."""
+    items = tokens.split(opener + 1, tokens.closers.get(opener, opener))
+    return tuple(tokens.holes.restore((tokens.dotted(start)[0] or [tokens.items[start].text])[-1]) for start, _ in items)
+
+
+def target_index(tokens: Tokens, keyword: int) -> int:
+    """Where the table's name starts, after a write's keyword and its modifiers."""
+    words = tokens.words
+    at = keyword + 1
+    if words[at] == "TOP" and not tokens.is_name(at + 1):
+        at = tokens.after(at + 1)
+    elif words[at] == "OR":
+        at += 2
+    return tokens.skip(at, _BEFORE_TARGET)
+
+
+def keyword_span(tokens: Tokens, keyword: int) -> tuple[int, int]:
+    """From a write's keyword to the end of its target."""
+    start = target_index(tokens, keyword)
+    return tokens.span(keyword, max(tokens.dotted(start)[1] - 1, keyword))
+
+
+def write_at(statement: DataStatement, number: int, operation: str, keyword: int, name: int) -> list[WriteClause]:
+    """The write to the table named at `name`, if one is, with the column list that may follow."""
+    tokens = statement.tokens
+    table, after = table_at(statement, name)
+    if not table:
+        return []
+    span = tokens.span(keyword, max(after - 1, keyword))
+    if tokens.words[after] == "AS" and tokens.words[after + 2] == "(":
+        after += 2
+    while tokens.words[after] in ("WITH", "PARTITION") and tokens.words[after + 1] == "(":
+        after = tokens.after(after + 1)
+    listed = after in tokens.closers and not opens_query(tokens, after) and operation in ("insert", "replace", "load")
+    return [WriteClause(operation, *span, number, table, columns=column_list(tokens, after) if listed else ())]
+
+
+def query_start(tokens: Tokens, start: int, stop: int) -> int:
+    """Where the query that feeds a write starts, or `stop`."""
+    words = tokens.words
+    for at in tokens.level(start, stop):
+        if words[at] in ("VALUES", "VALUE", "SET") and words[at - 1] != "CHARACTER":
+            break
+        if opens_query(tokens, at) or (words[at] == "FROM" and tokens.dialect.name == "duckdb"):
+            return at
+    return stop
+
+
+def insert_writes(statement: DataStatement, keyword: int, stop: int, number: int) -> tuple[list[WriteClause], int]:
+    """The writes of the INSERT or REPLACE at `keyword`, and where its query starts (`stop` if it has none)."""
+    tokens, words = statement.tokens, statement.tokens.words
+    name = target_index(tokens, keyword)
+    if words[name] in ("ALL", "FIRST") and words[name + 1] in ("INTO", "WHEN"):
+        intos = [at for at in tokens.level(name, stop) if words[at] == "INTO"]
+        writes = [write for at in intos for write in write_at(statement, number, "insert", at, at + 1)]
+        body = next((at for at in tokens.level(intos[-1] if intos else name, stop) if opens_query(tokens, at)), stop)
+        return [replace(write, columns=()) for write in writes], body
+    body = query_start(tokens, name, stop)
+    if words[tokens.skip(name, ("LOCAL",))] == "DIRECTORY" and STRING in words[name + 1 : name + 3]:
+        return [], body
+    head = words[keyword:name]
+    actions: tuple[str, ...] = ()
+    if "REPLACE" in head or "OVERWRITE" in head or words[tokens.dotted(name)[1]] == "REPLACE":
+        actions = ("delete", "insert")
+    elif head[0] == "UPSERT" or any(
+        words[at] == "UPDATE" and words[at - 1] in ("DO", "KEY") for at in tokens.level(name, stop)
+    ):
+        actions = ("insert", "update")
+    writes = write_at(statement, number, "replace" if "REPLACE" in head else "insert", keyword, name)
+    return [replace(write, actions=actions) if actions else write for write in writes], body
+
+
+def output_writes(statement: DataStatement, number: int) -> list[WriteClause]:
+    """T-SQL's OUTPUT ... INTO."""
+    tokens = statement.tokens
+    writes = []
+    for at in tokens.level(statement.verb, statement.stop):
+        if tokens.words[at] == "OUTPUT" and is_output_clause(tokens, at):
+            if (into := output_clause(tokens, at, statement.stop)[0]) is not None:
+                writes += write_at(statement, number, "insert", into, into + 1)
+    return writes
+
+
+def unparsed_change(statement: DataStatement, number: int) -> list[WriteClause]:
+    """The target of an UPDATE, DELETE or MERGE that the parser rejected."""
+    tokens, words = statement.tokens, statement.tokens.words
+    name = target_index(tokens, statement.verb)
+    writes = write_at(statement, number, words[statement.verb].lower(), statement.verb, name)
+    parts = tokens.dotted(name)[0]
+    for at in tokens.level(name, statement.stop) if len(parts) == 1 and writes else ():
+        if words[at] in ("FROM", "JOIN", ","):
+            table, after = table_at(statement, at + 1)
+            alias = tokens.skip(after, ("AS",))
+            if table and words[alias] not in _NOT_AN_ALIAS and tokens.dotted(alias)[0][:1] in ([parts[0]], [parts[0].lower()], [parts[0].upper()]):
+                return [replace(writes[0], table=table)]
+    return writes
+
+
+def truncate_writes(statement: DataStatement, number: int) -> list[WriteClause]:
+    tokens, words = statement.tokens, statement.tokens.words
+    first = skip_if_exists(tokens, tokens.skip(statement.verb + 1, ("TABLE", "MATERIALIZED", "VIEW")))
+    names = [tokens.skip(start, ("ONLY",)) for start, _ in tokens.split(first, statement.stop)]
+    operation = words[statement.verb].lower()
+    return [write for name in names for write in write_at(statement, number, operation, statement.verb, name)]
+
+
+def skip_if_exists(tokens: Tokens, index: int) -> int:
+    return tokens.skip(index + 1, ("NOT", "EXISTS")) if tokens.words[index] == "IF" else index
+
+
+def bare_read(statement: DataStatement, name: int) -> list[Relation]:
+    table, after = table_at(statement, name)
+    return [Relation("table", table.name, *statement.tokens.span(name, after - 1), table)] if table else []
+
+
+def load(statement: DataStatement, number: int) -> tuple[list[WriteClause], list[Relation]]:
+    """The writes and reads of a statement that moves rows between a table and files."""
+    tokens, words = statement.tokens, statement.tokens.words
+    verb, stop = statement.verb, statement.stop
+    operation, name = "load", stop
+    if words[verb] == "BULK":
+        name = verb + 2
+    elif words[verb] in ("LOAD", "IMPORT"):
+        keyword = tokens.find(("INTO", "OVERWRITE", "TABLE"), verb, stop)
+        name = tokens.skip(keyword, ("OVERWRITE", "INTO", "TEMP", "TABLE"))
+    elif words[verb] in ("REFRESH", "RESTORE", "UNDROP"):
+        operation = "refresh" if words[verb] == "REFRESH" else "replace"
+        name = tokens.skip(verb + 1, ("MATERIALIZED", "VIEW", "CONCURRENTLY", "TABLE"))
+    elif words[verb] in ("EXPORT", "TABLE", "CACHE"):
+        table = tokens.find(("TABLE",), verb, min(verb + 3, stop))
+        return [], bare_read(statement, table + 1) if words[table] == "TABLE" else []
+    elif words[verb + 1] == "INTO":
+        name = verb + 2
+        if words[name] == STRING or tokens.text(name, min(name + 1, stop)).startswith("@"):
+            return [], bare_read(statement, tokens.find(("FROM",), name, stop) + 1)
+    else:
+        name = tokens.skip(verb + 1, ("BINARY",))
+        direction = tokens.find(("FROM", "TO"), name, stop)
+        if words[direction] == "TO":
+            return [], bare_read(statement, name)
+        name = name if words[direction] == "FROM" else stop
+    return write_at(statement, number, operation, verb, name), []

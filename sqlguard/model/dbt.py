@@ -1,0 +1,40 @@
+"""What a dbt project's YAML and manifest say."""
+
+from msgspec import Struct
+
+from sqlguard.model.names import TableName
+
+# A node's schema, database, alias and materialization, as far as they are given.
+NodeSettings = dict[str, str]
+
+
+class DbtKey(Struct, frozen=True):
+    """A unique key, or with `ref_table` a foreign one, from a test or constraint."""
+
+    table: TableName
+    columns: tuple[str, ...]
+    path: str
+    line: int
+    primary: bool = False
+    ref_table: TableName | None = None
+    ref_columns: tuple[str, ...] = ()
+
+
+class DbtFolder(Struct):
+    """Paths are relative to the project root, and those of folders end with `/`.
+
+    A model is keyed by its name, a source's table by `source.table` and a whole source by `source.`.
+    """
+
+    path: str
+    model_paths: tuple[str, ...]
+    ignored_paths: tuple[str, ...]
+    manifest_path: str
+    folder_settings: dict[str, NodeSettings] = {}
+    declared: dict[str, NodeSettings] = {}
+    compiled: dict[str, NodeSettings] = {}
+    keys: list[DbtKey] = []
+    unreadable: list[str] = []
+
+    def is_model(self, path: str) -> bool:
+        return path.startswith(self.model_paths)

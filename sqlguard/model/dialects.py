@@ -1,0 +1,213 @@
+"""Everything that differs between dialects, as data."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+class Dialect(Struct, frozen=True):
+    # The sqlglot dialect that parses its statements.
+    name: str
+
+    # Spelling.
+    name_quotes: str = '"`'
+    string_quotes: str = "'"
+    backslash_escapes: bool = False
+    # Regular expressions for whole strings in the dialect's own forms.
+    other_strings: tuple[str, ...] = ()
+    line_comments: tuple[str, ...] = ("--",)
+    nested_comments: bool = False
+    # Characters that may start or continue a bare name, besides letters, digits, `_` and `$`.
+    name_characters: str = ""
+
+    # Client programs. Regular expressions, matched at the start of a line.
+    batch_separator: str = ""
+    client_line: str = ""
+    # A client line that gives a placeholder its value: groups 1 and 2.
+    client_variable: str = ""
+    client: Literal["", "psql", "mysql", "notebook"] = ""
+
+    # Statements.
+    # Words that end a statement with no semicolon before them.
+    enders: frozenset[str] = word_set("LOOP DO")
+    # Routine bodies follow their headers directly, not in a string.
+    inline_routines: bool = True
+    # Variables have no sigil, so a bare name in a routine need not be a column.
+    bare_variables: bool = True
+    concatenation: str = "||"
+    select_into_creates: bool = False
+    use_selects: Literal["database", "schema"] = "schema"
+    temp_prefixes: str = ""
+    # UPDATE and DELETE may name as their target an alias, CTE or table of their FROM clause.
+    target_in_from: bool = False
+    recursive_without_keyword: bool = False
+    # `a.b` may be a field of a column `a`.
+    struct_fields: bool = False
+    # Double-quoted text that names no column is a string.
+    quoted_names_may_be_strings: bool = False
+
+
+_DOLLAR_STRING = r"(?<![\w$])\$(?P<tag>(?:[^\W\d]\w*)?)\$(?s:.*?)\$(?P=tag)\$"
+_E_STRING = r"(?<=\b[eE])'(?>(?:[^'\\]++|\\(?s:.)|'')*)'"
+_RAW_STRING = r"""(?<=\b[rR])(?:'(?!'')[^']*+'|"(?!"")[^"]*+")"""
+_TRIPLE_STRING = r"""'''(?s:\\.|.)*?'''|\"\"\"(?s:\\.|.)*?\"\"\""""
+_Q_STRING = r"(?<=[qQ])'(?s:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<mark>[^\s\w']).*?(?P=mark))'"
+
+_TSQL = Dialect(
+    "tsql",
+    name_quotes='"[',
+    nested_comments=True,
+    name_characters="@#",
+    batch_separator=r"go(?:[ \t]+\d+)?[ \t;]*(?=--|/\*|\n|\Z)",
+    client_line=r":(?:setvar|r|on[ \t]+error|connect|out|error|exit|quit|reset|list\w*|xml|perftrace)\b|:?!!",
+    client_variable=r':setvar\s+(\w+)\s+"?([\w.]+)"?\s*$',
+    enders=word_set(
+        """BACKUP BEGIN BREAK CHECKPOINT CLOSE COMMIT CONTINUE DBCC DEALLOCATE DECLARE DENY DISABLE ELSE
+        ENABLE END EXEC EXECUTE FETCH GO GOTO GRANT IF KILL OPEN PRINT RAISERROR RECONFIGURE RESTORE RETURN
+        REVERT REVOKE ROLLBACK SAVE SET THROW USE WAITFOR WHILE"""
+    ),
+    bare_variables=False,
+    concatenation="+",
+    select_into_creates=True,
+    use_selects="database",
+    temp_prefixes="#@",
+    target_in_from=True,
+    recursive_without_keyword=True,
+)
+_POSTGRES = Dialect(
+    "postgres",
+    name_quotes='"',
+    other_strings=(_DOLLAR_STRING, _E_STRING),
+    nested_comments=True,
+    client="psql",
+    client_variable=r"\\set\s+(\w+)\s+'?([\w.]+)'?\s*$",
+    enders=word_set("LOOP"),
+    inline_routines=False,
+    select_into_creates=True,
+)
+_MYSQL = Dialect(
+    "mysql",
+    name_quotes="`",
+    string_quotes="'\"",
+    backslash_escapes=True,
+    line_comments=(r"--(?![\w(@.])", "#"),
+    name_characters="@",
+    client="mysql",
+    client_line=r"(?:source[ \t]+\S+\.\w+|\\[.!])",
+    target_in_from=True,
+)
+_HIVE = Dialect(
+    "hive",
+    name_quotes="`",
+    string_quotes="'\"",
+    backslash_escapes=True,
+    other_strings=(_RAW_STRING,),
+    nested_comments=True,
+    client_line=r"(?:![a-z]|dfs[ \t]+-|add[ \t]+(?:jar|file|archive)s?\b|set[ \t]+\w+[.:][\w.:-]+[ \t]*=[^;\n]*;?$)",
+    struct_fields=True,
+)
+_SPARK = replace(_HIVE, name="spark", client="notebook", other_strings=(_RAW_STRING, _DOLLAR_STRING))
+_DOT_COMMAND = r"\.[a-z]+\b(?![ \t]*[,=)])"
+_TRINO = Dialect("trino", struct_fields=True)
+
+_TABLE = (
+    _TSQL,
+    replace(_TSQL, name="fabric"),
+    _POSTGRES,
+    replace(_POSTGRES, name="materialize"),
+    replace(_POSTGRES, name="risingwave"),
+    replace(
+        _POSTGRES,
+        name="redshift",
+        backslash_escapes=True,
+        name_characters="#",
+        temp_prefixes="#",
+        struct_fields=True,
+    ),
+    replace(
+        _POSTGRES,
+        name="duckdb",
+        client="",
+        client_line=_DOT_COMMAND,
+        select_into_creates=False,
+        struct_fields=True,
+    ),
+    _MYSQL,
+    replace(_MYSQL, name="doris"),
+    replace(_MYSQL, name="singlestore"),
+    replace(_MYSQL, name="starrocks"),
+    Dialect(
+        "oracle",
+        name_quotes='"',
+        other_strings=(_Q_STRING,),
+        name_characters="@#",
+        batch_separator=r"/[ \t]*(?=\n|\Z)",
+        client_line=(
+            r"(?:prompt|rem|remark|spool|whenever|undefine|define|accept|variable|host|pause|ttitle|btitle"
+            r"|connect(?![ \t]+by)|disconnect|show|clear)(?![\w$#.])(?![ \t]*[,(:=])|@"
+            r"|col(?:umn)?[ \t]+\w+[ \t]+(?:format|new_value|heading|noprint)\b"
+            r"|set[ \t]+(?!(?:transaction|role|constraints?|unused)\b)\w+[ \t]+[\w'\"&~^-]"
+        ),
+        client_variable=r"define\s+(\w+)\s*=\s*['\"]?([\w.]+)['\"]?[\s;]*$",
+        enders=word_set("LOOP"),
+        recursive_without_keyword=True,
+    ),
+    Dialect(
+        "bigquery",
+        name_quotes="`",
+        string_quotes="'\"",
+        backslash_escapes=True,
+        other_strings=(_RAW_STRING, _TRIPLE_STRING),
+        line_comments=("--", "#"),
+        name_characters="@",
+        struct_fields=True,
+    ),
+    Dialect(
+        "snowflake",
+        name_quotes='"',
+        backslash_escapes=True,
+        other_strings=(r"(?<![\w$])\$\$(?s:.*?)\$\$",),
+        line_comments=("--", "(?<![:/])//"),
+        client_line=r"![a-z]+|(?:put|get|list|ls|rm|remove)[ \t]+(?:'?file:|[@{$])",
+        use_selects="database",
+        recursive_without_keyword=True,
+    ),
+    _HIVE,
+    _SPARK,
+    replace(_SPARK, name="spark2"),
+    replace(_SPARK, name="databricks"),
+    Dialect(
+        "sqlite",
+        name_quotes='"`[',
+        client_line=_DOT_COMMAND,
+        bare_variables=False,
+        recursive_without_keyword=True,
+        quoted_names_may_be_strings=True,
+    ),
+    _TRINO,
+    replace(_TRINO, name="presto"),
+    replace(_TRINO, name="athena"),
+    replace(_TRINO, name="dune"),
+    Dialect("clickhouse", backslash_escapes=True, struct_fields=True),
+    Dialect("teradata", client_line=_DOT_COMMAND, target_in_from=True),
+    *(Dialect(name, struct_fields=True) for name in ("dremio", "drill", "druid", "solr", "tableau")),
+    Dialect("exasol"),
+    Dialect("ansi", select_into_creates=True),
+)
+DIALECTS = {dialect.name: dialect for dialect in _TABLE}
+
+# Other names in common use.
+DIALECT_ALIASES = {
+    "mariadb": "mysql",
+    "mssql": "tsql",
+    "plsql": "oracle",
+    "postgresql": "postgres",
+    "sparksql": "spark",
+    "sqlserver": "tsql",
+    "t-sql": "tsql",
+}

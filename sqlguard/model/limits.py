@@ -1,0 +1,17 @@
+"""The sizes past which input is refused and reported as a gap."""
+
+FILE_BYTES = 256 * 2**20
+# What is left of a file once literal rows and COPY data are skipped.
+CODE_CHARACTERS = 16 * 2**20
+# Brackets and CASE expressions. The compiled parser overflows the C stack some way above this.
+NESTING = 200
+# Dynamic SQL and routine bodies inside one another.
+STRING_NESTING = 8
+DYNAMIC_CHARACTERS = 2**20
+# Renderings of one template, which together must take every branch.
+TEMPLATE_VARIANTS = 64
+
+
+def seconds_for(size: int) -> float:
+    """How long a worker may spend on a file of this many bytes."""
+    return 60 + 10 * size / 2**20

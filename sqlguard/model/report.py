@@ -1,0 +1,64 @@
+"""The outcome of a check, as reporters see it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TextIO
+
+from msgspec import Struct, field
+
+from sqlguard.model.findings import SEVERITIES, Finding
+from sqlguard.model.rule import Rule
+
+
+class Counts(Struct):
+    files: int = 0
+    statements: int = 0
+    unanalysed: int = 0
+    baselined: int = 0
+    suppressed: int = 0
+    # Baseline entries that match nothing.
+    stale: int = 0
+    # Findings that `--since` found to be there before the change.
+    preexisting: int = 0
+
+
+class Report(Struct):
+    """Paths in findings are relative to `root`."""
+
+    root: Path
+    git_root: Path | None
+    rules: list[Rule]
+    paths: list[str] = []
+    findings: list[Finding] = []
+    counts: Counts = field(default_factory=Counts)
+    # The findings that fail the run.
+    failures: list[Finding] = []
+    notices: list[str] = []
+
+    def repository_path(self, path: str) -> str:
+        """A path as CI systems want it: from the git root."""
+        return relative_path(self.root / path, self.git_root or self.root)
+
+    def clickable_path(self, path: str) -> str:
+        return relative_path(self.root / path, Path.cwd())
+
+
+def relative_path(path: Path, start: Path) -> str:
+    try:
+        return os.path.relpath(path, start).replace(os.sep, "/")
+    except ValueError:  # On another Windows drive.
+        return path.as_posix()
+
+
+def reaches(finding: Finding, threshold: str) -> bool:
+    return threshold in SEVERITIES and finding.severity in SEVERITIES[: SEVERITIES.index(threshold) + 1]
+
+
+class Reporter(Struct, frozen=True):
+    """An output format for `check --format NAME`."""
+
+    name: str
+    write: Callable[[Report, TextIO], None]

@@ -1,0 +1,84 @@
+"""Rules and reporters, as plugins declare them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from datetime import date
+from typing import Any, Literal, get_type_hints
+
+from msgspec import Struct
+
+from sqlguard.model.findings import Finding, Location, Severity
+from sqlguard.model.globs import path_matches
+
+Check = Callable[..., Iterable[Finding]]
+Scope = Literal["script", "ignores"]
+
+
+class Rule(Struct, frozen=True):
+    name: str
+    severity: Severity
+    check: Check
+    scope: Scope = "script"
+
+    @property
+    def documentation(self) -> str:
+        """The function's docstring, which is Markdown."""
+        from inspect import getdoc
+
+        return getdoc(self.check) or self.name
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.documentation.partition("\n\n")[0].split())
+
+    @property
+    def description(self) -> str:
+        """The paragraphs before the first heading."""
+        return " ".join(self.documentation.partition("\n#")[0].split())
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The options, by their names in the config."""
+        return {name.replace("_", "-"): value for name, value in (self.check.__kwdefaults__ or {}).items()}
+
+    @property
+    def option_types(self) -> dict[str, Any]:
+        hints = get_type_hints(self.check, include_extras=True)
+        return {name: hints.get(name.replace("-", "_"), Any) for name in self.defaults}
+
+
+def rule(name: str, severity: Severity = "error", *, scope: Scope = "script") -> Callable[[Check], Rule]:
+    """Make a rule of a function that takes a Script and yields findings.
+
+    Its keyword-only parameters are its options, and need defaults. Its docstring is its manual.
+    With `scope="ignores"` it runs after the others and takes a list of Ignore records.
+    """
+    return lambda check: Rule(name, severity, check, scope)
+
+
+class Options(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+    """The base of a table of settings inside a rule's options."""
+
+
+class Allowance(Options, frozen=True, kw_only=True):
+    """An exception granted in the config, for some paths and until some day."""
+
+    paths: tuple[str, ...] = ()
+    reason: str = ""
+    expires: date | None = None
+
+    def covers(self, path: str, today: date) -> bool:
+        return (not self.paths or path_matches(path, self.paths)) and not self.has_expired(today)
+
+    def has_expired(self, today: date) -> bool:
+        return self.expires is not None and today > self.expires
+
+
+class Ignore(Struct, frozen=True):
+    """An ignore comment or `allow` entry that has no effect on `rule`, and why."""
+
+    location: Location
+    rule: str
+    problem: Literal["unused", "no-rule", "unknown-rule", "no-reason", "forbidden", "expired"]
+    known_rules: tuple[str, ...] = ()

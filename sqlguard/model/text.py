@@ -1,0 +1,26 @@
+"""Bytes to text, and offsets to lines."""
+
+from array import array
+from itertools import accumulate
+
+
+def decode(data: bytes) -> str | None:
+    """The text of a UTF-8, UTF-16 or Windows-1252 file with `\\n` line ends; None for anything else."""
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(
+        data,
+        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+        steps=1,
+        chunk_size=64,
+        threshold=100.0,
+        preemptive_behaviour=False,
+    ).best()
+    if best is None:
+        return None
+    text = str(best).removeprefix("\ufeff")
+    return None if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def line_starts(text: str) -> bytes:
+    return array("I", accumulate((len(line) + 1 for line in text.split("\n")), initial=0)).tobytes()

@@ -1,0 +1,306 @@
+"""A join, with its keys oriented and traced."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from sqlguard.model.dialects import DIALECTS
+from sqlguard.model.facts import NO_QUERY, ColumnRef, Form, JoinClause, JoinStyle, SemiJoin
+from sqlguard.model.findings import Location
+from sqlguard.project.bindings import Bound, Unbound
+from sqlguard.project.lineage import Origin
+from sqlguard.project.links import EQUALS, RANGES, Key, Operand, Test, bound_tests, equated, nested_queries, operands, outer_references
+from sqlguard.project.scope import Groups, Scope
+from sqlguard.project.sources import Source
+
+# How a join's predicates tie its sides: by equality, by ranges alone, in some other way, not at all,
+# by bare columns that nothing places, or in a way that cannot be seen.
+Linkage = Literal["keys", "range", "other", "none", "unplaced", "unknown"]
+
+
+class BadColumn(NamedTuple):
+    """A column in a join's condition that cannot be bound. `sources` are those that were searched."""
+
+    reason: Literal["no-alias", "no-column", "ambiguous", "maybe-field"]
+    name: str
+    qualifier: str
+    sources: tuple[Source, ...]
+
+
+class Join:
+    def __init__(self, scope: Scope, clause: JoinClause) -> None:
+        self.scope, self.clause = scope, clause
+        self._resolver = scope.resolver
+
+    @property
+    def kind(self) -> str:
+        """Such as `LEFT JOIN`, `FULL OUTER JOIN`, `CROSS APPLY` or `SEMI JOIN`."""
+        return self.clause.kind
+
+    @property
+    def style(self) -> JoinStyle:
+        return self.clause.style
+
+    @property
+    def condition(self) -> str:
+        """The ON or USING clause as written. It may hold literals, so keep it out of findings."""
+        return self.clause.text
+
+    @property
+    def location(self) -> Location:
+        return self._resolver.locate(self.clause.start, self.clause.end)
+
+    @property
+    def target(self) -> Source:
+        return self.scope.source(self.clause.first)
+
+    @property
+    def joined(self) -> list[Source]:
+        """The target, and the rest of its bracketed group."""
+        return [self.scope.source(at) for at in range(self.clause.first, self.clause.last + 1)]
+
+    @property
+    def earlier(self) -> list[Source]:
+        return [self.scope.source(at) for at in range(self.clause.left, self.clause.first)]
+
+    @property
+    def source(self) -> Source:
+        """The earlier source that the first key comes from, or else the first in the FROM clause."""
+        return self.keys[0].left.source if self.keys else self.scope.source(min(self.clause.left, self.clause.first))
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        """The equalities that make the join: those in ON or USING, or failing that those in WHERE."""
+        clause = self.clause
+        keys = self.scope.using_keys(clause) or self._keys_in(self.scope.on(clause))
+        if clause.style == "lateral" and self.target.relation.query != NO_QUERY:
+            keys = keys + correlations(self.scope, self.target.relation.query)
+        return keys or self._keys_in(self._where)
+
+    @property
+    def _where(self) -> list[Test]:
+        return [test for source in self.joined for test in self.scope.where_by_relation.get(source.index, ())]
+
+    def _keys_in(self, tests: list[Test]) -> list[Key]:
+        index, first, last = self.scope.index, self.clause.first, self.clause.last
+        return [
+            key
+            for test in tests
+            for key in equated(self._resolver, test)
+            if key.right.source.query == key.left.source.query == index
+            and key.left.source.index < first <= key.right.source.index <= last
+        ]
+
+    @cached_property
+    def traced_keys(self) -> list[tuple[Key, Origin, Origin]]:
+        """Each key with each pair of base columns that it compares."""
+        return [
+            (key, left, right)
+            for key in self.keys
+            for rights in [key.right.origins]
+            for left in key.left.origins
+            for right in rights
+        ]
+
+    @property
+    def subject(self) -> str:
+        """The tables and keys, spelled the same however the SQL is laid out or aliased."""
+
+        def side(operand: Operand) -> str:
+            traced = sorted({f"{o.surface.key}.{o.surface_column.lower()}" for o in operand.origins})
+            return traced[0] if traced else f"{operand.source.identity}.{operand.columns[0].lower()}"
+
+        pairs = sorted({" = ".join(sorted(map(side, key))) for key in self.keys})
+        return ", ".join(pairs) or " with ".join(sorted((self.source.identity, self.target.identity)))
+
+    def holds_equal(self, left: Origin, right: Origin, or_fixed: bool = False) -> bool:
+        """Whether the query sets two base columns equal, directly or through others (or fixes either)."""
+        groups, fixed = self._equal_columns
+        leaders = [groups.leader((origin.table.key, origin.column.lower())) for origin in (left, right)]
+        return leaders[0] == leaders[1] or (or_fixed and any(groups.leader(end) in leaders for end in fixed))
+
+    @cached_property
+    def _equal_columns(self) -> tuple[Groups, list[tuple[str, str]]]:
+        groups, fixed = Groups(), []
+        pending, seen = [self.scope], set()
+        while pending:
+            scope = pending.pop()
+            for key in scope.all_keys:
+                ends: list[Hashable] = [(operand.source, operand.columns[0].lower()) for operand in key]
+                ends += [(o.table.key, o.column.lower()) for operand in key for o in operand.origins]
+                for end in ends[1:]:
+                    groups.tie(ends[0], end)
+            for relation, column in scope.fixed:
+                fixed += [(o.table.key, o.column.lower()) for o in scope.source(relation).origins(column)]
+            inners = [scope.source(at).inner_query() for at in range(len(scope.query.relations))]
+            for inner in [*inners, *((scope.resolver, branch) for branch in scope.query.branches)]:
+                if inner and inner not in seen:
+                    seen.add(inner)
+                    pending.append(Scope(*inner))
+        return groups, fixed
+
+    @cached_property
+    def bad_columns(self) -> list[BadColumn]:
+        """What is provably wrong with the names in the join's condition."""
+        if self.scope.statement.incomplete:
+            return []
+        tests = self.scope.on(self.clause)
+        if self.style == "implicit":
+            tests = [test for test in self._where if test.left and test.right and self._is_mine(test)]
+        found = [bad for test in tests for bad in self._bad_in(test)]
+        for key in self.scope.using_keys(self.clause):
+            found += [
+                BadColumn("no-column", side.columns[0], "", (side.source,))
+                for side in key
+                if side.source.has_column(side.columns[0]) is False
+            ]
+        return list(dict.fromkeys(found))
+
+    def _is_mine(self, test: Test) -> bool:
+        return max(relation for query, relation in test.places() if query == self.scope.index) <= self.clause.last
+
+    def _bad_in(self, test: Test) -> Iterator[BadColumn]:
+        for value, references in ((test.condition.left, test.left), (test.condition.right, test.right)):
+            for reference, bound in references[: len(value.columns) + len(value.steering)] if value else ():
+                # Inside a call, a bare word may be a date part or a lambda's parameter.
+                is_column = reference.qualifier or (value and value.form in (Form.COLUMN, Form.CAST))
+                if is_column and not reference.unknown and (bad := self._bad_column(reference, bound)):
+                    yield bad
+
+    def _bad_column(self, reference: ColumnRef, bound: Bound | Unbound) -> BadColumn | None:
+        dialect = DIALECTS[self._resolver.facts.dialect]
+        if isinstance(bound, Bound):
+            source = Source(self._resolver, bound.query, bound.relation)
+            missing = source.has_column(bound.column) is False
+            return BadColumn("no-column", bound.column, reference.qualifier, (source,)) if missing else None
+        sources = tuple(map(self.scope.source, bound.candidates))
+        if bound.reason == "ambiguous":
+            return BadColumn("ambiguous", reference.name, "", sources)
+        if self.scope.statement.has_variables or reference.qualifier.lower() in ("new", "old"):
+            return None
+        if bound.reason == "no-alias":
+            as_column = self._resolver.bind(self.scope.index, ColumnRef(reference.qualifier.partition(".")[0], 0))
+            may_be_field = dialect.struct_fields and as_column[0] != "no-column"
+            if may_be_field and (self.keys or reference.qualifier.count(".")):
+                return None
+            return BadColumn("maybe-field" if may_be_field else "no-alias", reference.name, reference.qualifier, ())
+        is_alias = reference.name.lower() in self._resolver.output_positions(self.scope.index)
+        may_be_string = dialect.quoted_names_may_be_strings and self.keys
+        if bound.reason == "no-column" and not may_be_string and not (is_alias and not dialect.temp_prefixes):
+            return BadColumn("no-column", reference.name, "", sources)
+        return None
+
+    @cached_property
+    def linkage(self) -> Linkage:
+        if self.keys:
+            return "keys"
+        index, first, last = self.scope.index, self.clause.first, self.clause.last
+        on = self.scope.on(self.clause)
+        operators = {
+            test.condition.operator
+            for test in (*on, *self._where)
+            for relations in [[relation for query, relation in test.places() if query == index]]
+            if any(at < first for at in relations) and any(first <= at <= last for at in relations)
+        }
+        groups = self.scope.connections(self.clause)
+        earlier = {groups.leader((index, at)) for at in range(first)}
+        is_tied = any(groups.leader((index, at)) in earlier for at in range(first, last + 1))
+        reasons = {
+            bound.reason if not reference.unknown else "unknown"
+            for test in (*on, *self.scope.where)
+            for reference, bound in (*test.left, *test.right)
+            if isinstance(bound, Unbound) and (len(test.left) + len(test.right) > 1 or (reference.unknown and test in on))
+        }
+        if self.scope.statement.incomplete or reasons - {"unplaced"}:
+            return "unknown"
+        if reasons and not (operators or is_tied):
+            return "unplaced"
+        if operators and not reasons and operators <= set(RANGES) and not self._has_other_key():
+            return "range"
+        return "other" if operators or is_tied else "none"
+
+    def _has_other_key(self) -> bool:
+        """Whether an equality ties the target to a later relation, or to an enclosing query."""
+        return any(key.left.source == self.target != key.right.source for key in self.scope.all_keys if key.right.source.query != self.scope.index or self.style == "implicit")
+
+    @property
+    def fixed_columns(self) -> set[str]:
+        """The target's columns that are set equal to one value, in lower case."""
+        return {column for relation, column in self.scope.fixed if relation == self.clause.first}
+
+    @property
+    def has_one_row_side(self) -> bool:
+        def is_single(source: Source) -> bool | None:
+            return source.is_unique_on(column for relation, column in self.scope.fixed if relation == source.index)
+
+        return all(map(is_single, self.joined)) or all(map(is_single, self.earlier))
+
+    @property
+    def null_tested_sides(self) -> int:
+        """How many of the two sides WHERE tests with IS NULL."""
+        tests = [test for test in self.scope.where if test.condition.operator == "is null"]
+        return len({relation >= self.clause.first for test in tests for _, relation in test.places()})
+
+
+class SubqueryJoin(Join):
+    """An EXISTS or IN subquery. Its target is the first source inside it."""
+
+    def __init__(self, scope: Scope, semi: SemiJoin) -> None:
+        super().__init__(scope, JoinClause(semi.kind, "semi", semi.start, semi.end, 0, 0, -1))
+        self._semi = semi
+        queries = scope.resolver.queries
+        self._inner = [at for at in nested_queries(scope.resolver, semi.query) if queries[at].relations]
+
+    @property
+    def is_join(self) -> bool:
+        """An EXISTS that does not refer to the query around it joins nothing."""
+        return bool(self._inner and self.scope.query.relations and (self._semi.operands or self.keys or self._is_correlated))
+
+    @property
+    def _is_correlated(self) -> bool:
+        return any(True for _ in outer_references(self._resolver, self._semi.query))
+
+    @property
+    def target(self) -> Source:
+        return self.keys[0].right.source if self.keys else Source(self._resolver, min(self._inner), 0)
+
+    @property
+    def joined(self) -> list[Source]:
+        return [self.target]
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        resolver, queries = self._resolver, self._resolver.queries
+        keys = []
+        for inner in queries[self._semi.query].branches or (self._semi.query,):
+            for tested, output in zip(self._semi.operands, queries[inner].outputs, strict=False):
+                if output.value.form != Form.STAR:
+                    left = [(ref, resolver.bind(self.scope.index, ref)) for ref in tested.columns]
+                    right = [(ref, resolver.bind(inner, ref)) for ref in output.value.columns]
+                    keys += [
+                        Key(one, other)
+                        for one in operands(resolver, tested, left)
+                        for other in operands(resolver, output.value, right)
+                    ]
+        return keys + correlations(self.scope, self._semi.query)
+
+    @cached_property
+    def linkage(self) -> Linkage:
+        return "keys" if self.keys else "unknown"
+
+
+def correlations(scope: Scope, subquery: int) -> list[Key]:
+    """The equalities that tie a subquery's sources to those of the queries around it."""
+    resolver = scope.resolver
+    return [
+        key
+        for inner in nested_queries(resolver, subquery)
+        for query in [resolver.queries[inner]]
+        for condition in (query.where, *(join.condition for join in query.joins))
+        for test in bound_tests(resolver, inner, condition)
+        if test.condition.operator in EQUALS
+        for key in equated(resolver, test)
+        if key.left.source.query < subquery and key.right.source.query == inner
+    ]

@@ -1,0 +1,36 @@
+"""Compare the schemas and databases that tables are in."""
+
+from sqlguard.model.names import TableName
+
+_SYSTEM_SCHEMAS = ("sys", "information_schema", "pg_catalog", "performance_schema", "mysql", "sysibm", "syscat")
+_SYSTEM_DATABASES = ("master", "msdb", "tempdb", "snowflake", "system")
+
+
+def in_two_databases(one: TableName, other: TableName) -> bool:
+    return len({one.known_database, other.known_database} - {""}) == 2
+
+
+def are_apart(one: TableName, other: TableName) -> bool:
+    """Whether two tables are known to be in different schemas or databases."""
+    return len({one.known_schema, other.known_schema} - {""}) == 2 or in_two_databases(one, other)
+
+
+def is_system(table: TableName) -> bool:
+    return (
+        table.known_schema in _SYSTEM_SCHEMAS
+        or table.known_database in _SYSTEM_DATABASES
+        or table.name.lower().startswith(("pg_", "sqlite_"))
+    )
+
+
+def is_in(table: TableName, place: str) -> bool:
+    """Match `schema`, `database.schema` or `database.*`. A name alone also matches a database."""
+    is_database = "." not in place and bool(table.database) and table.matches(f"{place}.*.*")
+    return is_database or table.matches(f"{place}.*")
+
+
+def place_names(one: TableName, other: TableName) -> list[str]:
+    """What tells two tables' places apart, spelled as the config takes it."""
+    if in_two_databases(one, other):
+        return [f"{table.database.rpartition('.')[2]}.{table.known_schema and table.schema or '*'}" for table in (one, other)]
+    return [one.schema, other.schema]

@@ -1,0 +1,82 @@
+"""All of a repository's SQL, with each file's facts loaded only when something asks for them."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+from sqlguard.config.settings import Config
+from sqlguard.model.facts import FileFacts
+from sqlguard.model.names import TableName
+from sqlguard.model.summary import Summary
+from sqlguard.project.catalogue import Catalogue
+from sqlguard.model.dbt import DbtFolder
+from sqlguard.project.dbt import Dbt
+from sqlguard.project.keys import Keys
+from sqlguard.project.placement import Placement
+from sqlguard.project.resolver import Resolver
+from sqlguard.project.script import Script
+from sqlguard.project.tables import Table
+
+# Files that define tables stay loaded for as long as the catalogue refers to them.
+_LOADED_FILES = 256
+
+
+class Project:
+    def __init__(
+        self,
+        config: Config,
+        summaries: Mapping[str, Summary],
+        load_facts: Callable[[str], FileFacts],
+        dbt_folders: Iterable[DbtFolder] = (),
+    ) -> None:
+        self.config, self.summaries = config, summaries
+        self._load_facts = load_facts
+        self._resolvers: OrderedDict[str, Resolver] = OrderedDict()
+        self.catalogue = Catalogue(self)
+        self.placement = Placement(self)
+        self.dbt = Dbt(self, dbt_folders)
+        self.today = date.today()
+
+    @property
+    def root(self) -> Path:
+        return self.config.root
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self.summaries)
+
+    @cached_property
+    def keys(self) -> Keys:
+        return Keys(self)
+
+    def resolver(self, path: str) -> Resolver:
+        if path in self._resolvers:
+            self._resolvers.move_to_end(path)
+        else:
+            self._resolvers[path] = Resolver(path, self._load_facts(path), self)
+            if len(self._resolvers) > _LOADED_FILES:
+                self._resolvers.popitem(last=False)
+        return self._resolvers[path]
+
+    def script(self, path: str) -> Script:
+        return Script(self.resolver(path))
+
+    def scripts(self, paths: Iterable[str] | None = None) -> Iterator[Script]:
+        return map(self.script, self.paths if paths is None else paths)
+
+    def table(self, name: TableName) -> Table | None:
+        """What the DDL says of a table today. None if it says nothing, or contradicts itself."""
+        return self.catalogue.table(name)
+
+    def table_names(self, paths: Iterable[str] | None = None) -> set[TableName]:
+        """Every stored table that the scripts define, read or write."""
+        return {
+            self.placement.place(name, path)
+            for path in (self.summaries if paths is None else paths)
+            for summary in [self.summaries[path]]
+            for name in (*summary.created, *summary.read, *summary.written)
+        }

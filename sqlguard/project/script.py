@@ -1,0 +1,119 @@
+"""One file as a rule sees it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from sqlguard.model.findings import Location
+from sqlguard.model.globs import path_matches
+from sqlguard.model.names import TableName
+from sqlguard.project.joins import Join, SubqueryJoin
+from sqlguard.project.migrations import migration
+from sqlguard.project.resolver import Resolver
+from sqlguard.project.scope import Scope
+from sqlguard.project.sources import Source
+from sqlguard.project.tables import Table
+from sqlguard.project.writes import Write, resolve_writes
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from sqlguard.project.project import Project
+
+
+class Read(NamedTuple):
+    """A read of a real or temp table. `source` is None where no query surrounds it, as in an unload."""
+
+    table: TableName
+    location: Location
+    source: Source | None
+
+
+class Unanalysed(NamedTuple):
+    """A stretch that gave no facts. It is `serious` if a join or write may be in it."""
+
+    location: Location
+    reason: str
+    serious: bool
+    subject: str
+    # Where the parser stopped.
+    fault: Location | None
+
+
+class Script:
+    def __init__(self, resolver: Resolver) -> None:
+        self.resolver = resolver
+        self.path = resolver.path
+        self.dialect = resolver.facts.dialect
+
+    @property
+    def project(self) -> Project:
+        assert self.resolver.project
+        return self.resolver.project
+
+    @property
+    def is_migration(self) -> bool:
+        return migration(self.path) is not None
+
+    def is_in(self, patterns: Iterable[str]) -> bool:
+        """Whether the script's path matches one of these globs."""
+        return path_matches(self.path, patterns)
+
+    def table(self, name: TableName, join: Join) -> Table | None:
+        """What the DDL says of a table, as it stands when a join of this script runs."""
+        return self.resolver.table(name, join.scope.query.statement)
+
+    @cached_property
+    def joins(self) -> list[Join]:
+        """In file order. A join that several renderings of a template share is listed once."""
+        joins: list[Join] = []
+        for index, query in enumerate(self.resolver.queries):
+            if query.joins or query.semi_joins:
+                scope = Scope(self.resolver, index)
+                joins += [Join(scope, clause) for clause in query.joins]
+                joins += [join for semi in query.semi_joins if (join := SubqueryJoin(scope, semi)).is_join]
+        joins.sort(key=lambda join: join.clause.start)
+        starts = [join.clause.start for join in joins]
+        if len(set(starts)) == len(starts):
+            return joins
+        distinct = {(join.clause.start, join.target.name, join.subject): join for join in reversed(joins)}
+        return list(reversed(distinct.values()))
+
+    @cached_property
+    def writes(self) -> list[Write]:
+        distinct = {(write.start, write.operation, write.table.key): write for write in resolve_writes(self.resolver)}
+        return [distinct[key] for key in sorted(distinct)]
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        resolver = self.resolver
+        targets = {(write.query, write.relation) for write in resolver.facts.writes}
+        found = [
+            (relation, Source(resolver, index, at))
+            for index, query in enumerate(resolver.queries)
+            for at, relation in enumerate(query.relations)
+            if relation.kind == "table" and (index, at) not in targets
+        ]
+        distinct = {
+            (relation.start, relation.table.key): Read(
+                resolver.place(relation.table), resolver.locate(relation.start, relation.end), source
+            )
+            for relation, source in [*((relation, None) for relation in resolver.facts.bare_reads), *found]
+            if relation.table and relation.table.name != "{...}"
+        }
+        return [distinct[key] for key in sorted(distinct)]
+
+    @cached_property
+    def gaps(self) -> list[Unanalysed]:
+        locate = self.resolver.locate
+        return [
+            Unanalysed(
+                locate(gap.start, gap.end),
+                gap.reason,
+                gap.serious,
+                gap.subject,
+                locate(gap.fault, gap.fault + 1) if gap.fault >= 0 else None,
+            )
+            for gap in self.resolver.facts.gaps
+        ]

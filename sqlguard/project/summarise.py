@@ -1,0 +1,41 @@
+"""Boil a file's facts down to what other files need of it."""
+
+from collections import defaultdict
+
+from sqlguard.model.facts import FileFacts
+from sqlguard.model.names import TableName
+from sqlguard.model.summary import Summary, Vote
+from sqlguard.project.joins import Join
+from sqlguard.project.resolver import Resolver
+from sqlguard.project.scope import Scope
+
+
+def summarise(facts: FileFacts) -> Summary:
+    """Uses no other file, so that it can be cached with the facts."""
+    stored = [definition for definition in facts.definitions if not definition.table.temporary]
+    changed = [d.other if d.kind == "rename" else d.table for d in stored if d.kind in ("alter", "drop", "rename")]
+    relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
+    written = [w.table or facts.queries[w.query].relations[w.relation].table for w in facts.writes]
+    return Summary(
+        len(facts.statements),
+        tuple(dict.fromkeys(d.table for d in stored if d.kind not in ("alter", "drop"))),
+        tuple(dict.fromkeys(name.name.lower() for name in changed if name)),
+        _votes(Resolver("", facts, None)),
+        tuple(dict.fromkeys(r.table for r in relations if r.table and not r.table.temporary)),
+        tuple(dict.fromkeys(table for table in written if table and not table.temporary)),
+        facts.model_config,
+    )
+
+
+def _votes(resolver: Resolver) -> tuple[Vote, ...]:
+    votes: dict[object, Vote] = {}
+    for index, query in enumerate(resolver.queries):
+        for join in (Join(scope, clause) for scope in [Scope(resolver, index)] * bool(query.joins) for clause in query.joins):
+            pairs: dict[tuple[TableName, TableName], set[tuple[str, str]]] = defaultdict(set)
+            for _, left, right in join.traced_keys:
+                if left.exact and right.exact and left.table != right.table:
+                    pairs[left.table, right.table].add((left.column.lower(), right.column.lower()))
+            for tables, columns in pairs.items():
+                vote = Vote(*tables, tuple(sorted(columns)), join.clause.start, join.clause.end)
+                votes.setdefault((tables, vote.pairs), vote)
+    return tuple(votes.values())

@@ -1,0 +1,117 @@
+"""One test item for each SQL file, from one analysis."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from sqlguard.errors import PluginError, UsageError
+from sqlguard.model.findings import Finding
+from sqlguard.reporters.text import details, one_line
+from sqlguard.testing import Lint, lint_paths
+
+_LINTS = pytest.StashKey[dict[tuple[Path, ...], Lint]]()
+
+
+def lint_of(config: pytest.Config, paths: tuple[Path, ...]) -> Lint:
+    lints = config.stash.setdefault(_LINTS, {})
+    if paths not in lints:
+        file = config.getoption("sqlguard_config")
+        # Under xdist the controller has filled the cache, and the workers already take up the cores.
+        jobs = 1 if hasattr(config, "workerinput") else 0
+        try:
+            lints[paths] = lint_paths(*paths, config=file and config.invocation_params.dir / file, jobs=jobs)
+        except (UsageError, PluginError) as error:
+            raise pytest.UsageError(f"sqlguard: {error}") from None
+    return lints[paths]
+
+
+class SqlCollection:
+    """Adds items for the files that sqlguard finds, since pytest's own walk skips folders such as `build`."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    @cached_property
+    def lint(self) -> Lint:
+        config = self._config
+        # `testpaths` says where the Python tests are, not the SQL.
+        named = config.args if config.args_source == pytest.Config.ArgsSource.ARGS else ["."]
+        return lint_of(config, tuple((config.invocation_params.dir / name.partition("::")[0]).resolve() for name in named))
+
+    @cached_property
+    def _files(self) -> dict[Path, list[Finding]]:
+        report = self.lint.report
+        found = defaultdict(list, {report.root / path: [] for path in report.paths})
+        for finding in report.findings:
+            found[report.root / finding.location.path].append(finding)
+        return dict(found)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        """Analyse before xdist starts its workers, and let a bad config end the run with one line."""
+        assert self._files is not None
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SqlFile | None:
+        return self._collector(file_path, parent) if parent.session.isinitpath(file_path) and file_path in self._files else None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        collected = {item.path for item in items if isinstance(item, SqlItem)}
+        for path in self._files:
+            if path not in collected:
+                items.extend(session.genitems(self._collector(path, session)))
+
+    def _collector(self, path: Path, parent: pytest.Collector) -> SqlFile:
+        collector = SqlFile.from_parent(parent, path=path)
+        collector.lint, collector.findings = self.lint, self._files[path]
+        return collector
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        report = self.lint.report
+        failures = set(map(id, report.failures))
+        lines = [one_line(finding, report.clickable_path) for finding in report.findings if id(finding) not in failures]
+        if lines or report.notices:
+            terminalreporter.section("sqlguard")
+            for line in (*lines, *(f"notice: {notice}" for notice in report.notices)):
+                terminalreporter.line(line)
+
+
+class SqlFile(pytest.File):
+    lint: Lint
+    findings: list[Finding]
+
+    def collect(self) -> Iterator[SqlItem]:
+        item = SqlItem.from_parent(self, name="sqlguard")
+        item.add_marker("sqlguard")
+        yield item
+
+
+class SqlItem(pytest.Item):
+    def runtest(self) -> None:
+        assert isinstance(self.parent, SqlFile)
+        lint = self.parent.lint
+        show = lint.report.clickable_path
+        lines = [
+            line
+            for finding in self.parent.findings
+            if lint.fails(finding)
+            for line in (one_line(finding, show), *(f"  {detail}" for detail in details(finding, show)))
+        ]
+        if lines:
+            raise _Findings("\n".join(lines))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        return str(excinfo.value) if isinstance(excinfo.value, _Findings) else super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, None, str]:
+        return self.path, None, self.nodeid
+
+
+class _Findings(Exception):
+    pass

@@ -1,0 +1,65 @@
+"""Draw each finding under its line of source."""
+
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TextIO
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
+
+from sqlguard.model.findings import Finding
+from sqlguard.model.report import Report
+from sqlguard.model.text import decode
+from sqlguard.reporters.plain import printable
+from sqlguard.reporters.text import details
+
+_STYLES = {"error": Style.parse("bold red"), "warning": Style.parse("bold yellow"), "note": Style.parse("bold cyan")}
+_GUTTER, _BOLD = Style.parse("bold blue"), Style.parse("bold")
+
+
+def write_frames(report: Report, out: TextIO, console: Console | None = None) -> None:
+    console = console or Console(file=out)
+    clickable = cache(report.clickable_path)
+    lines_of = lru_cache(maxsize=1)(_lines)
+    for finding in report.findings:
+        at = finding.location
+        style, margin = _STYLES[finding.severity or "error"], " " * len(str(at.line))
+        rows = [
+            [Segment(f"{finding.severity}[{finding.rule}]", style), Segment(f": {printable(finding.message)}", _BOLD)],
+            [Segment(f"{margin}--> ", _GUTTER), Segment(printable(f"{clickable(at.path)}:{at.line}:{at.column}"))],
+        ]
+        lines = lines_of(report.root / at.path)
+        if at.line <= len(lines) and lines[at.line - 1].strip():
+            before, marked, after = _excerpt(lines[at.line - 1], finding, max(console.width - len(margin) - 4, 30))
+            underline = " " * cell_len(before) + "^" * max(cell_len(marked), 1)
+            rows += [
+                [Segment(f"{margin} |", _GUTTER)],
+                [Segment(f"{at.line} | ", _GUTTER), Segment((before + marked + after).replace("##[", "## "))],
+                [Segment(f"{margin} | ", _GUTTER), Segment(underline, style)],
+            ]
+        rows += [[Segment(f"{margin} = ", _GUTTER), Segment(line)] for line in details(finding, clickable)]
+        console.print(Segments(part for row in (*rows, []) for part in (*row, Segment.line())), crop=False)
+
+
+def _lines(file: Path) -> list[str]:
+    try:
+        return (decode(file.read_bytes()) or "").split("\n")
+    except OSError:
+        return []
+
+
+def _excerpt(line: str, finding: Finding, width: int) -> tuple[str, str, str]:
+    """The line before, at and after the finding, cut to fit."""
+    at = finding.location
+    end = at.end_column - 1 if at.end_line == at.line else len(line.rstrip())
+    pieces = line[: at.column - 1].lstrip(), line[at.column - 1 : end], line[end:].rstrip()
+    before, marked, after = (printable(piece.replace("\t", " ")) for piece in pieces)
+    if len(before) + len(marked) > width and len(before) > 20:
+        before = "…" + before[-19:]
+    room = width - len(before)
+    if len(marked) + len(after) > room:
+        marked = marked[: room - 1]
+        after = after[: room - 1 - len(marked)] + "…"
+    return before, marked, after

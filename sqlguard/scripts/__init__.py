@@ -1,0 +1,1 @@
+"""Text to statements: templates, client commands, carving and dynamic SQL."""

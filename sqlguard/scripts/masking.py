@@ -1,0 +1,242 @@
+"""Hide what is not SQL (comments, client commands, placeholders, data rows) and split into batches."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from sqlguard.model.dialects import Dialect
+from sqlguard.model.facts import Gap
+from sqlguard.scripts import notebooks
+from sqlguard.scripts.excerpt import HOLE, Edit, Excerpt, Holes
+from sqlguard.scripts.patterns import literal_rows, scanner
+
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_VERSIONED_COMMENT = re.compile(r"/\*M?!\d*")
+_INSERT_HEAD = re.compile(
+    r"""\b(?:insert|replace)\s+(?:ignore\s+)?(?:into\s+)?[^\s;'(]++\s*+(?:\([^;'()]*+\)\s*+)?values?\s*\Z""",
+    re.I,
+)
+_BETWEEN_INSERTS = re.compile(r"[\s;]*+(?:go\s++)?", re.I)
+_COPY_END = re.compile(r"\n\\\.[ \t]*(?=\n|\Z)|\Z")
+_COPY_FROM_STDIN = re.compile(r"\bfrom\s+p?stdin\b", re.I)
+_IMPORT = re.compile(r"\.import\s.*?\s([\w.]+)\s*$")
+_STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|_[a-z0-9]+)\Z")
+_CODE_INSIDE_QUOTES = re.compile(r"'[^']*+(?>(?:''[^']*+)*)'|--[^\n]*|/\*(?s:.*?)\*/")
+
+
+@dataclass(slots=True)
+class Batch:
+    """A stretch that a client sends as one. `code` and `source` have the same offsets."""
+
+    code: str
+    source: Excerpt
+
+
+@dataclass(slots=True)
+class Masked:
+    batches: list[Batch] = field(default_factory=list)
+    # Comments that speak to sqlguard: start, end and text.
+    directives: list[tuple[int, int, str]] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    # SQL inside notebook cells of another language.
+    embedded: list[Excerpt] = field(default_factory=list)
+    # For an INSERT of literal rows, where its skipped copies start.
+    repeats: dict[int, list[int]] = field(default_factory=dict)
+
+
+def mask(source: Excerpt, dialect: Dialect, holes: Holes) -> Masked:
+    masker = _Masker(source, dialect, holes)
+    masker.scan()
+    if masker.open_quote is not None and (culprit := _stray_quote(masker.text, masker.open_quote)):
+        masker = _Masker(source, dialect, holes)
+        masker.skip_open_quote(culprit)
+        masker.scan()
+    return masker.finish()
+
+
+def _stray_quote(text: str, unclosed: int) -> int | None:
+    """One stray quote turns all later strings inside out, and the last takes the blame. Find the first."""
+    for match in _CODE_INSIDE_QUOTES.finditer(text, 0, unclosed + 1):
+        if match[0][0] == "'" and "\n" in match[0] and text[match.end() : match.end() + 1].isalnum():
+            return match.start()
+    return None
+
+
+class _Masker:
+    """Offsets here count a newline put before the text, so that the first line starts like any other."""
+
+    def __init__(self, source: Excerpt, dialect: Dialect, holes: Holes) -> None:
+        self.source, self.dialect, self.holes = source, dialect, holes
+        self.text = "\n" + source.text
+        self.result = Masked()
+        self.open_quote: int | None = None
+        self._pattern = scanner(dialect, "")
+        self._pieces: list[str] = []
+        self._done = 1
+        self._resized: list[Edit] = []
+        self._growth = 0
+        self._cuts = [0]
+        self._variables: dict[str, str] = {}
+
+    def scan(self) -> None:
+        position = 0
+        while (match := self._pattern.match(self.text, position)) and (kind := match.lastgroup):
+            position = getattr(self, f"_{kind}")(*match.span(kind))
+
+    def finish(self) -> Masked:
+        code = "".join([*self._pieces, self.text[self._done :]])
+        source = self.source.edit(self._resized)
+        for start, end in pairwise([*self._cuts, len(code)]):
+            if (batch := code[start:end]) and not batch.isspace():
+                self.result.batches.append(Batch(batch, source.slice(start, end)))
+        return self.result
+
+    def skip_open_quote(self, start: int) -> None:
+        end = self._line_end(start)
+        self._gap(start, "a quote is opened here and never closed")
+        self.text = self.text[:start] + "0;".ljust(end - start)[: end - start] + self.text[end:]
+
+    def _put(self, start: int, end: int, text: str = "") -> int:
+        """Overwrite a stretch, padding with spaces to keep its length."""
+        self._pieces += [self.text[self._done : start], text.ljust(end - start)]
+        self._done = end
+        return end
+
+    def _resize(self, start: int, end: int, text: str) -> int:
+        self._pieces += [self.text[self._done : start], text]
+        self._resized.append((start - 1, end - 1, text))
+        self._growth += len(text) - (end - start)
+        self._done = end
+        return end
+
+    def _cut(self, start: int, end: int) -> int:
+        self._put(start, end)
+        self._cuts.append(end - 1 + self._growth)
+        return end
+
+    def _line_end(self, start: int) -> int:
+        end = self.text.find("\n", start)
+        return len(self.text) if end < 0 else end
+
+    def _gap(self, start: int, reason: str) -> None:
+        self.result.gaps.append(Gap(*self.source.span(start - 1, len(self.source.text)), reason, True))
+
+    _separator = _end = _cell = _cut
+
+    def _line_comment(self, start: int, end: int) -> int:
+        if "sqlguard" in (comment := self.text[start:end]).lower():
+            self.result.directives.append((*self.source.span(start - 1, end - 1), comment))
+        return self._put(start, end)
+
+    def _block_comment(self, start: int, end: int) -> int:
+        if self.dialect.client == "mysql" and (opener := _VERSIONED_COMMENT.match(self.text, start)):
+            return self._versioned_comment(start, opener.end())
+        depth = 1
+        while depth and (edge := _COMMENT_EDGE.search(self.text, end)):
+            closes = edge[0] == "*/"
+            depth += -1 if closes else self.dialect.nested_comments
+            end = edge.end() if closes or self.dialect.nested_comments else edge.start() + 1
+        if depth:
+            self._gap(start, "a comment is opened here and never closed")
+            first_close = self.text.find("*/", start + 2)
+            end = first_close + 2 if first_close > 0 else len(self.text)
+        return self._line_comment(start, end)
+
+    def _versioned_comment(self, start: int, inside: int) -> int:
+        """MySQL runs what is in `/*!50003 ... */`."""
+        self._put(start, inside)
+        while (match := self._pattern.match(self.text, inside)) and (kind := match.lastgroup):
+            if 0 <= self.text.find("*/", inside, match.start(kind) + 1):
+                break
+            inside = getattr(self, f"_{kind}")(*match.span(kind))
+        close = self.text.find("*/", inside)
+        return inside if close < 0 else self._put(close, close + 2)
+
+    def _string(self, start: int, end: int) -> int:
+        """Respell any string as a plain one, so that the tokenizer agrees on where it ends."""
+        if prefix := _STRING_PREFIX.search(self.text, max(self._done, start - 12), start):
+            start = prefix.start()
+        inside = self.text[start + 1 : end - 1].replace("'", " ")
+        return self._put(start, end, f"'{inside}'")
+
+    _other_string = _string
+
+    def _open(self, start: int, end: int) -> int:
+        if self.text[start] == "'" and self.open_quote is None:
+            self.open_quote = start
+        self._gap(start, "a quote is opened here and never closed")
+        return self._put(start, self._line_end(end), ";")
+
+    def _placeholder(self, start: int, end: int) -> int:
+        label = self.text[start:end]
+        value = self._variables.get(label.strip('$():&."').lower())
+        return self._resize(start, end, value or self.holes.marker(label))
+
+    def _client(self, start: int, end: int) -> int:
+        line = self.text[start:end]
+        if self.dialect.client_variable and (found := re.match(self.dialect.client_variable, line, re.I)):
+            self._variables[found[1].lower()] = found[2]
+        if found := _IMPORT.match(line):
+            return self._resize(start, end, f"COPY {found[1]} FROM {HOLE};")
+        return self._put(start, end, ";")
+
+    def _delimiter(self, start: int, end: int) -> int:
+        delimiter = self.text[start:end].split()[1]
+        self._pattern = scanner(self.dialect, "" if delimiter == ";" else delimiter)
+        return self._cut(start, end)
+
+    def _backslash(self, start: int, end: int) -> int:
+        line_end = self._line_end(start)
+        if self.dialect.client == "mysql" or self.text[start + 1] == ";":
+            return self._put(start, end, ";")
+        if self.text[start + 1 : start + 6].lower() != "copy ":
+            return self._client(start, line_end)
+        # The rest of the line is a COPY statement, which the line's end closes.
+        self._put(start, start + 1, ";")
+        inside = start + 1
+        while (match := self._pattern.match(self.text, inside, line_end)) and (kind := match.lastgroup):
+            inside = match.end() if kind == "stdin" else getattr(self, f"_{kind}")(*match.span(kind))
+        if _COPY_FROM_STDIN.search(self.text, start, line_end):
+            return self._stdin(line_end, line_end)
+        return self._resize(max(inside, line_end), max(inside, line_end), ";")
+
+    def _stdin(self, start: int, end: int) -> int:
+        closer = _COPY_END.search(self.text, end)
+        return self._resize(start, closer.end(), ";") if closer else end
+
+    def _magic(self, start: int, end: int) -> int:
+        if self.text[start:end].lower() == "%sql":
+            return self._put(start, end)
+        cell_end, embedded = notebooks.sql_in_cell(self.text, start, end)
+        self.result.embedded += [self.source.slice(a - 1, b - 1) for a, b in embedded]
+        return self._put(start, cell_end)
+
+    def _values(self, start: int, end: int) -> int:
+        """Skip literal rows, and whole INSERTs that differ from this one only in their rows."""
+        first, rows_end = self._rows(end)
+        if not first:
+            return end
+        replacement = "(0)" if first == rows_end else "(0),(0)"
+        if head := _INSERT_HEAD.search(self.text, max(self._done, start - 4000), end):
+            copies = []
+            while (gap := _BETWEEN_INSERTS.match(self.text, rows_end)) and self.text.startswith(
+                head[0], gap.end()
+            ):
+                first, after = self._rows(gap.end() + len(head[0]))
+                if not first:
+                    break
+                copies.append(self.source.origin(gap.end() - 1))
+                rows_end = after
+            if copies:
+                self.result.repeats[self.source.origin(head.start() - 1)] = copies
+        return self._resize(end, rows_end, replacement)
+
+    def _rows(self, start: int) -> tuple[int, int]:
+        """Where the first literal row ends, and where the last does; zeros if there is none."""
+        row, more = literal_rows(self.dialect)
+        if not (first := row.match(self.text, start)):
+            return 0, 0
+        end = first.end()
+        while run := more.match(self.text, end):
+            end = run.end()
+        return first.end(), end

@@ -1,0 +1,28 @@
+"""The SQL inside Databricks notebook cells that start with a `%` command."""
+
+import re
+
+from sqlguard.scripts.excerpt import Excerpt
+
+_CELL_END = re.compile(r"\n[ \t]*--[ \t]*COMMAND[ \t]+-{5,}|\Z")
+_SPARK_SQL = re.compile(
+    r"""#[^\n]*|\b(?:spark|sqlContext)\.sql\(\s*[fs]?(?P<quote>\"\"\"|'''|"|')(?P<sql>(?s:.*?))(?P=quote)"""
+)
+_MAGIC_PREFIX = re.compile(r"^--[ \t]*MAGIC\b|\\$|\\(?=[\"'])", re.M)
+
+
+def sql_in_cell(text: str, start: int, command_end: int) -> tuple[int, list[tuple[int, int]]]:
+    """Where the cell whose command lies at `start` ends, and the ranges of SQL in it."""
+    closer = _CELL_END.search(text, command_end)
+    end = closer.start() if closer else len(text)
+    language = text[start:command_end].rpartition("%")[2].lower()
+    if language == "sql":
+        return end, [(command_end, end)]
+    if language in ("py", "python", "scala"):
+        return end, [call.span("sql") for call in _SPARK_SQL.finditer(text, command_end, end) if call["sql"]]
+    return end, []
+
+
+def without_prefixes(cell: Excerpt) -> Excerpt:
+    """Remove the comment marks that an export puts before each line, and Python's backslashes."""
+    return cell.edit((*prefix.span(), " ") for prefix in _MAGIC_PREFIX.finditer(cell.text))

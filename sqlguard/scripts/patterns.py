@@ -1,0 +1,81 @@
+"""The regular expressions that find comments, strings and client syntax in one dialect.
+
+Groups are atomic, not possessive: Python before 3.11.5 mismatches possessive groups.
+"""
+
+import re
+from functools import cache
+
+from sqlguard.model.dialects import Dialect
+from sqlguard.scripts.excerpt import HOLE
+
+_QUOTED_NAMES = {'"': r'"[^"]*+"', "`": r"`[^`]*+`", "[": r"\[(?>(?:[^\]\n]++|\]\])*)\]"}
+
+_PLACEHOLDER = r"""
+      \$\{[^{}\n]*+\} | \$\(\w+\) | \{\{[^{}\n]*+\}\} | \#\{[\w.]+\}
+    | \{(?:[\w.]*+|\w+:[\w.-]+)\}
+    | %\(\w+\)s | (?<![\w)%])%s\b
+    | (?<![)\]&])&&\w++(?:\.(?=[._]))?
+    | (?<![\w)\]:"'`]):(?:[^\W\d]\w*+|\d++(?![\]\d])|'\w+'|"\w+")
+"""
+
+
+def _string(dialect: Dialect, quote: str) -> str:
+    if dialect.backslash_escapes:
+        return rf"{quote}(?>(?:[^{quote}\\]++|\\(?s:.)|{quote}{quote})*)(?:{quote})"
+    return rf"{quote}[^{quote}]*+(?>(?:{quote}{quote}[^{quote}]*+)*){quote}"
+
+
+@cache
+def scanner(dialect: Dialect, delimiter: str) -> re.Pattern[str]:
+    """Matches up to the end of the next thing that needs masking, which the last group names."""
+    placeholders = [f"(?x:{_PLACEHOLDER})"]
+    if dialect.name == "oracle":
+        placeholders.append(r"&\w++(?:\.(?=[._]))?")
+    if "@" not in dialect.name_characters:
+        # PostgreSQL's @extschema@, a Snowflake stage with its path, or a parameter.
+        placeholders += [r"@\w++(?::\w++)?@", r"(?<![\w@<])@(?:[~%]\w*+|\w++)(?:[\w.]*+/[\w./=*-]*+)?"]
+    line_starts = {
+        "separator": dialect.batch_separator,
+        "client": dialect.client_line and rf"(?:{dialect.client_line})[^\n]*",
+        "delimiter": r"delimiter[ \t]+\S+" if dialect.client == "mysql" else "",
+        "magic": r"(?:--[ \t]*magic[ \t]+)?%[a-z]{2,}\b" if dialect.client == "notebook" else "",
+        "cell": r"--[ \t]*command[ \t]+-{5,}" if dialect.client == "notebook" else "",
+    }
+    plain = [_QUOTED_NAMES[quote] for quote in dialect.name_quotes]
+    # The tokenizer reads '...' itself, unless a backslash may change where it ends.
+    simple = r"'[^'\\]*+'(?!')" if dialect.backslash_escapes else _string(dialect, "'")
+    stops = {
+        "end": re.escape(delimiter) if delimiter else "",
+        "other_string": "|".join(dialect.other_strings),
+        "placeholder": "|".join(placeholders),
+        "line_comment": "|".join(rf"{start}[^\n]*+" for start in dialect.line_comments),
+        "block_comment": r"/\*",
+        "backslash": r"\\[a-zA-Z!?;.]" if dialect.client in ("psql", "mysql") else "",
+        "values": r"(?<![\w.$@#])[vV](?i:alues?)\s*+(?=\()",
+        "stdin": r"(?<=[sS][tT][dD][iI][nN]);" if dialect.client == "psql" else "",
+        "string": f"(?!{simple})(?:{'|'.join(_string(dialect, quote) for quote in dialect.string_quotes)})",
+        "open": f"(?!{'|'.join([simple, *plain])})[{re.escape(dialect.name_quotes + dialect.string_quotes)}]",
+    }
+    alternatives = [f"(?P<{name}>{pattern})" for name, pattern in stops.items() if pattern]
+    if anchored := [f"(?P<{name}>{pattern})" for name, pattern in line_starts.items() if pattern]:
+        alternatives.insert(0, rf"\n[^\S\n]*+(?im:{'|'.join(anchored)})")
+    first = re.escape("-/#'\"`[$\\:&%{vV" + delimiter[:1])
+    first += "\\n" * bool(anchored) + "@" * ("@" not in dialect.name_characters) + ";" * bool(stops["stdin"])
+    skip = f"[^{first}]*+"
+    return re.compile(rf"{skip}(?:(?>{'|'.join([simple, *plain])}|(?s:.)){skip})*?(?:{'|'.join(alternatives)}|\Z)")
+
+
+@cache
+def literal_rows(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Patterns for a first row that names no column or table, and for a run of more such rows."""
+    strings = "|".join(_string(dialect, quote) for quote in dialect.string_quotes)
+    comment = r"--[^\n]*+|/\*[^*]*+\*/"
+    atom = (
+        rf"[\s\d,.+:]++|{strings}|{comment}|-|(?i:null|true|false|default|current_\w++|as\s++\w++)\b"
+        rf"|(?:(?<=[:\d])|[@{HOLE}])\w++|(?!(?i:select|with|q)\b)\w++(?=\s*+[('])"
+    )
+    inner = rf"\((?>(?:{atom}|\([\d\s,]*+\))*)\)"
+    row = rf"\((?>(?:{atom}|{inner})*)\)"
+    space = rf"\s*+(?>(?:(?:{comment})\s*+)*)"
+    return re.compile(row), re.compile(rf"(?>(?:{space},{space}{row}){{1,500}})")

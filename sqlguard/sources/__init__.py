@@ -1,0 +1,1 @@
+"""Files to facts: discovery, git, the cache and the worker processes."""

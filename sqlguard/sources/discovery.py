@@ -1,0 +1,87 @@
+"""Decide which files of a tree are SQL, and with what settings each is mined."""
+
+import os
+from dataclasses import dataclass, field
+
+from sqlguard.config.settings import Config
+from sqlguard.errors import UsageError
+from sqlguard.model.dbt import DbtFolder
+from sqlguard.model.facts import Settings
+from sqlguard.model.globs import path_matches
+from sqlguard.sources.cache import Cache, digest
+from sqlguard.sources.trees import Tree, WorkTree
+
+
+@dataclass
+class Discovered:
+    files: dict[str, Settings] = field(default_factory=dict)
+    dbt_folders: list[DbtFolder] = field(default_factory=list)
+    # Changes when any of dbt's files does.
+    dbt_state: str = ""
+
+
+def discover(tree: Tree, paths: list[str], config: Config, cache: Cache) -> Discovered:
+    found = Discovered()
+    extensions, exclude = config.settings.extensions, config.settings.exclude
+    ignored: tuple[str, ...] = ()
+    for path in sorted((path for path in paths if path.endswith("dbt_project.yml")), key=len):
+        is_project = path.rpartition("/")[2] == "dbt_project.yml" and tree.signature(path) is not None
+        if is_project and not path.startswith(ignored) and not path_matches(path, exclude):
+            folder, state = _dbt_folder(tree, path, paths, config, cache)
+            found.dbt_folders.append(folder)
+            found.dbt_state += state
+            ignored += folder.ignored_paths
+    innermost_first = found.dbt_folders[::-1]
+    for path in sorted({path for path in paths if path.lower().endswith(extensions)}):
+        if not path.startswith(ignored) and not (exclude and path_matches(path, exclude)):
+            folder = next((each for each in innermost_first if path.startswith(each.path)), None) if ignored else None
+            role = "" if not folder else "model" if folder.is_model(path) else "other"
+            found.files[path] = Settings(config.dialect_for(path), role)
+    return found
+
+
+def _read(tree: Tree, path: str) -> bytes:
+    try:
+        return tree.read(path)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+
+
+def _dbt_folder(tree: Tree, project_file: str, paths: list[str], config: Config, cache: Cache) -> tuple[DbtFolder, str]:
+    def read_project() -> DbtFolder:
+        from sqlguard.sources import dbt_files
+
+        return dbt_files.read_project(project_file, data)
+
+    data = _read(tree, project_file)
+    project_state = digest(os.fsencode(project_file), data)
+    folder = cache.memo(project_state, DbtFolder, read_project)
+    disk = WorkTree(config.root, tracked=False)
+    inputs = [
+        (tree, path)
+        for path in sorted(paths)
+        if path.endswith((".yml", ".yaml"))
+        and path.startswith((*folder.model_paths, f"{folder.path}seeds/"))
+        and not path.startswith(folder.ignored_paths)
+    ]
+    signed = [(each, path, each.signature(path)) for each, path in (*inputs, (disk, folder.manifest_path))]
+    present = [(each, path) for each, path, signature in signed if signature is not None]
+    marks = [os.fsencode(f"{path} {s or digest(_read(each, path))}") for each, path, s in signed if s is not None]
+
+    def read_rest() -> DbtFolder:
+        from yaml import YAMLError
+
+        from sqlguard.sources import dbt_files
+
+        for each, path in present:
+            try:
+                if path == folder.manifest_path:
+                    dbt_files.read_manifest(folder, _read(each, path))
+                else:
+                    dbt_files.read_properties(folder, path, _read(each, path))
+            except (YAMLError, ValueError):
+                folder.unreadable.append(path)
+        return folder
+
+    state = digest(project_state.encode(), *marks)
+    return cache.memo(state, DbtFolder, read_rest), state
