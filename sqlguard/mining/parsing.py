@@ -89,7 +89,7 @@ def _attempt(tokens: Tokens, items: list[Token]) -> exp.Expr | int:
         place = (error.errors[0].get("line"), error.errors[0].get("col")) if error.errors else None
         return next((i for i, item in enumerate(items) if (item.line, item.col) == place), 0)
     except Exception:  # sqlglot's function builders raise anything at all on odd arguments.
-        return 0
+        return min(parser._index, len(items)) - 1
     return trees[0] if len(trees) == 1 and trees[0] and not isinstance(trees[0], exp.Command) else 0
 
 

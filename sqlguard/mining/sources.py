@@ -21,6 +21,9 @@ def name_parts(table: exp.Expr) -> list[str]:
     args = table.args
     this = args.get("this")
     last = [part.name for part in this.flatten()] if type(this) is exp.Dot else [table.name]
+    # The T-SQL parser moves a temp table's # from its name to a flag.
+    if isinstance(this, exp.Identifier):
+        last = [("##" if this.args.get("global_") else "#" * bool(this.args.get("temporary"))) + last[0]]
     if args.get("catalog"):
         return [table.text("catalog"), table.text("db"), *last]
     return [table.text("db"), *last] if args.get("db") else last

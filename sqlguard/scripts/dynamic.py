@@ -23,20 +23,36 @@ class Variables:
         self._tokens = tokens
         self._values: dict[str, Choices] = {}
         self._unused: dict[str, int] = {}
+        # What each variable held before the IF that it was last set in; and those not yet set again since an ELSE.
+        self._before_if: dict[str, Choices | None] = {}
+        self._before_else: dict[str, Choices | None] = {}
         self._branches = 0
         self._depth = 0
 
-    def branch(self) -> None:
+    def branch(self, index: int) -> None:
+        words = self._tokens.words
         self._branches += 1
+        if words[index] == "IF" and words[index - 1] != "ELSE":
+            self._before_if, self._before_else = {}, {}
+        elif words[index] in ("ELSE", "ELSIF", "ELSEIF"):
+            self._before_else = dict(self._before_if)
 
     def assign(self, name_at: int, operator: int) -> None:
         name = self._name(name_at)
+        current = self._values.get(name)
+        self._before_if.setdefault(name, current)
+        # What the IF arm appended is not there when the ELSE arm runs.
+        if before := self._before_else.pop(name, None):
+            self._values[name] = before
         choices = self.evaluate(operator + 1)[0]
         if self._tokens.words[operator - 1 : operator + 1] == ["+", "="]:
             choices = _joined([self._variable(name_at), choices])
-        # A value that was never read, and is replaced only after a branch, may be the one that runs.
-        if self._unused.get(name, self._branches) != self._branches:
-            choices = [text for text in self._values[name] if self._is_known(text)] + choices
+        if current and name in self._unused:
+            # A value that was never read, and is replaced only after a branch, may be the one that runs.
+            if self._unused[name] != self._branches:
+                choices = [text for text in current if self._is_known(text)] + choices
+        elif current and before:
+            choices = (current[:-1] or current) + choices[-1:]
         self._values[name] = choices
         self._unused[name] = self._branches
 
@@ -62,6 +78,7 @@ class Variables:
 
     def _term(self, index: int) -> tuple[Choices, int]:
         tokens = self._tokens
+        index = tokens.skip(index, ("+",))
         word = tokens.words[index]
         if word == STRING:
             return [(tokens.string(index),)], index + 1

@@ -5,8 +5,11 @@ import re
 from sqlguard.scripts.excerpt import Excerpt
 
 _CELL_END = re.compile(r"\n[ \t]*--[ \t]*COMMAND[ \t]+-{5,}|\Z")
-_SPARK_SQL = re.compile(
-    r"""#[^\n]*|\b(?:spark|sqlContext)\.sql\(\s*[fs]?(?P<quote>\"\"\"|'''|"|')(?P<sql>(?s:.*?))(?P=quote)"""
+_STRING = re.compile(r"""#[^\n]*|(?P<quote>\"\"\"|'''|"|')(?P<text>(?s:\\.|.)*?)(?P=quote)""")
+_SQL = re.compile(
+    r"(?:\s|--[^\n]*?MAGIC)*(?:select\s.+?\sfrom|with\s+\w+\s+as|insert\s+(?:into|overwrite)|delete\s+from|merge\s+into"
+    r"|update\s+\S+\s+(?:\w+\s+)?set|(?:create|drop|alter|truncate)\s+(?:\w+\s+){0,4}(?:table|view))\b",
+    re.I | re.S,
 )
 _MAGIC_PREFIX = re.compile(r"^--[ \t]*MAGIC\b|\\$|\\(?=[\"'])", re.M)
 
@@ -19,7 +22,8 @@ def sql_in_cell(text: str, start: int, command_end: int) -> tuple[int, list[tupl
     if language == "sql":
         return end, [(command_end, end)]
     if language in ("py", "python", "scala"):
-        return end, [call.span("sql") for call in _SPARK_SQL.finditer(text, command_end, end) if call["sql"]]
+        strings = _STRING.finditer(text, command_end, end)
+        return end, [string.span("text") for string in strings if _SQL.match(string["text"] or "")]
     return end, []
 
 

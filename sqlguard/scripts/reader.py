@@ -93,7 +93,7 @@ class Reader:
                     _note_assignments(tokens, piece, variables)
                 yield DataStatement(tokens, piece.start, piece.verb, piece.stop, context)
             elif piece.kind == "branch":
-                variables.branch()
+                variables.branch(piece.start)
             elif piece.kind == "assign":
                 if may_execute and piece.start >= header_end:
                     variables.assign(piece.start, piece.verb)
