@@ -30,10 +30,10 @@ def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterato
     - `allow-range`: accept joins that only `<`, `>` or BETWEEN link.
     """
     for join in script.joins:
-        if join.style in ("cross", "lateral", "semi"):
-            continue
-        if join.bad_columns:
+        if join.style != "semi" and join.bad_columns:
             yield _bad_column(join, join.bad_columns[0])
+        elif join.style in ("cross", "lateral", "semi"):
+            continue
         elif join.style == "natural":
             message = f"NATURAL JOIN to {join.target.label} takes its keys from whatever names the tables share"
             yield Finding(join.location, message, f"natural: {join.subject}", "name the keys with ON or USING")

@@ -7,10 +7,11 @@ from sqlguard.model.report import Report, Reporter
 from sqlguard.model.rule import Allowance, Ignore, Options, Rule, rule
 from sqlguard.plugins import hookimpl
 from sqlguard.project.joins import BadColumn, Join
-from sqlguard.project.keys import Habit, refers_to
+from sqlguard.project.pairings import Pairing
+from sqlguard.project.keys import Habit, Usage
 from sqlguard.project.lineage import Origin
 from sqlguard.project.links import Key, Operand
-from sqlguard.project.naming import is_named_after, is_named_like_key, type_family
+from sqlguard.project.naming import is_descriptive, is_named_after, is_named_like_key, name_the_same_key, type_family
 from sqlguard.project.places import are_apart, in_two_databases, is_in, is_system, place_names
 from sqlguard.project.project import Project
 from sqlguard.project.script import Read, Script, Unanalysed
@@ -21,5 +22,5 @@ from sqlguard.project.writes import Operation, Write
 __all__ = [
     "Allowance", "BadColumn", "ColumnPairs", "Finding", "ForeignKey", "Habit", "Ignore", "Join", "Key", "Location", "Operand", "Operation",
     "Options", "Origin", "Project", "Read", "Related", "Report", "Reporter", "Rule", "Script", "Severity", "Source", "Table",
-    "TableName", "Unanalysed", "Write", "hookimpl", "are_apart", "in_two_databases", "is_in", "is_system", "place_names", "is_named_after", "is_named_like_key", "refers_to", "rule", "suggestion", "type_family",
+    "TableName", "Unanalysed", "Write", "hookimpl", "is_descriptive", "name_the_same_key", "are_apart", "in_two_databases", "is_in", "is_system", "place_names", "is_named_after", "is_named_like_key", "Pairing", "Usage", "rule", "suggestion", "type_family",
 ]

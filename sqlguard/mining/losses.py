@@ -1,7 +1,6 @@
 """The check that nothing is lost: each JOIN or write keyword gave a fact, or lies in a reported gap."""
 
-from bisect import bisect_left
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
 
 from msgspec.structs import replace
 
@@ -10,6 +9,7 @@ from sqlguard.mining.statements import Mined
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import Gap
+from sqlguard.scripts.masking import OPEN_QUOTE
 from sqlguard.scripts.starters import CHANGES, starts_statement
 from sqlguard.scripts.tokens import Tokens
 
@@ -39,12 +39,13 @@ class Ledger:
             table = tokens.holes.restore(".".join(tokens.dotted(name)[0]))
             self._keywords[start] = end, f"{words[index]} {table}".strip().lower()
 
-    def settle(self, mined: Mined, gaps: Iterable[Gap]) -> tuple[Gap, ...]:
+    def settle(self, mined: Mined, gaps: list[Gap]) -> tuple[Gap, ...]:
         """The gaps, now that it is known what they hide, and a new one for each keyword outside them."""
         found = {join.start for query in mined.queries for join in query.joins}
         found.update(write.start for write in mined.writes)
         every = sorted(self._keywords)
         lost = {start for start in every if start not in found}
+        causes = sorted(gap.start for gap in gaps if gap.reason == OPEN_QUOTE)
         settled: dict[int, Gap] = {}
         for gap in sorted(gaps, key=lambda gap: (gap.start, -gap.end)):
             inside = every[bisect_left(every, gap.start) : bisect_left(every, gap.end)]
@@ -52,8 +53,11 @@ class Ledger:
             lost.difference_update(inside)
             subject = ", ".join(sorted({self._keywords[start][1] for start in inside})[:8])
             is_write = any(not self._keywords[start][1].startswith(("join", "apply")) for start in inside)
-            serious = gap.serious or bool(hidden) or (is_write and gap.fault >= 0)
-            settled.setdefault(gap.start, replace(gap, serious=serious, subject=subject))
+            serious = gap.serious or bool(hidden) or is_write
+            # An open quote spoils the statement that it is in. That is one cause.
+            cause = bisect_right(causes, gap.start)
+            if cause == len(causes) or causes[cause] > gap.end:
+                settled.setdefault(gap.start, replace(gap, serious=serious, subject=subject))
         for start in lost:
             end, subject = self._keywords[start]
             reason = f"this {subject.split()[0].upper()} is not part of a statement that could be read"

@@ -32,6 +32,7 @@ _RESERVED = word_set(
 )
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 _RELATIONAL = (TokenType.SELECT, TokenType.JOIN, TokenType.FROM, TokenType.APPLY, TokenType.ON)
+_LATE_CLAUSES = (TokenType.WHERE, TokenType.GROUP_BY, TokenType.ORDER_BY)
 _PREFIX_OPERATORS = (TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE)
 _OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
 _CLOSES = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
@@ -63,7 +64,7 @@ def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:
     budget = _RETRY_TOKENS
     for _ in range(_MAX_RECOVERIES):
         best: tuple[int, list[Token], int, tuple[Token, Token] | None] | None = None
-        for candidate, lost in _recoveries(items, outcome, may_cut):
+        for candidate, lost in _recoveries(items, outcome, may_cut and not skipped):
             budget -= len(candidate)
             if budget < 0 or (best and lost):
                 break
@@ -129,8 +130,15 @@ def _recoveries(
         has_hole = any(HOLE in token.text for token in items[first:stop])
         simplified = [*items[:first], *_columns_only(items[first:alias], items[first]), *items[alias:]]
         yield simplified, None if has_hole else (items[first], items[stop - 1])
-    if may_cut and fault and not any(token.token_type in _RELATIONAL for token in items[fault:]):
+    if may_cut and fault and _is_tail(items, fault):
         yield items[:fault], (items[fault], items[-1])
+
+
+def _is_tail(items: list[Token], fault: int) -> bool:
+    """Whether the words from the fault on hold no table, and are not part of a join's condition."""
+    clauses = [item.token_type for item in items[:fault] if item.token_type in _RELATIONAL + _LATE_CLAUSES]
+    is_past_joins = bool(clauses) and clauses[-1] in (TokenType.FROM, *_LATE_CLAUSES)
+    return is_past_joins and not any(item.token_type in _RELATIONAL for item in items[fault:])
 
 
 def _brackets_around(items: list[Token], index: int) -> Iterator[tuple[int, int]]:

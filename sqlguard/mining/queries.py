@@ -191,10 +191,13 @@ class QueryBuilder:
         actions: tuple[str, ...] = ()
         outputs: list[Output] = []
         if type(node) is exp.Merge:
-            source.add(node.this)
+            source.add_target(node.this)
             using = self._tokens.find(("USING",), keyword, self._statement.stop)
             source.add_merge_source(args["using"], using, args.get("on") or None, args.get("using_cond") or [])
-            targets, actions = {0: ()}, _merge_actions(args["whens"], expressions, outputs)
+            targets: dict[int, tuple[str, ...]] = {0: ()}
+            outputs = _merge_outputs(args["whens"], expressions)
+            spelled = {self._tokens.words[at].lower() for at in self._tokens.level(using, self._statement.stop)}
+            actions = tuple(action for action in ("delete", "insert", "update") if action in spelled)
         else:
             targets = self._changed_relations(node, source)
             for assignment in node.expressions if type(node) is exp.Update else ():
@@ -228,10 +231,10 @@ class QueryBuilder:
         if not isinstance(named[0], exp.Expr):
             raise Unparsed("the statement does not parse")
         in_from = self._tokens.dialect.target_in_from or bool(args.get("tables"))
-        if listed and in_from:
+        if listed:
             # MySQL's `DELETE FROM a, b USING ...` lists its targets as if they were joined.
             candidates = [*named, *(join.this for join in named[0].args.get("joins") or ())]
-            found = [_position(candidate, listed) for candidate in candidates]
+            found = [_position(candidate, listed, in_from) for candidate in candidates]
             if all(found):
                 source.add(listed[0])
                 for other in listed[1:]:
@@ -239,7 +242,7 @@ class QueryBuilder:
                 aliases = [relation.alias.lower() for relation in source.relations]
                 restore = self._tokens.holes.restore
                 return {aliases.index(a): () for name in found if (a := restore(name).lower()) in aliases}
-        source.add(named[0])
+        source.add_target(named[0])
         joined = len(source.relations)
         for other in listed:
             source.add_implicit(other)
@@ -260,7 +263,7 @@ def _recurs(body: exp.Expr, name: str) -> bool:
     )
 
 
-def _position(target: exp.Expr, listed: list[exp.Expr]) -> str:
+def _position(target: exp.Expr, listed: list[exp.Expr], even_if_aliased: bool) -> str:
     """The alias of the FROM entry that a write's target names: by alias, or else by table."""
     if not is_plain_table(target) or target.alias:
         return ""
@@ -279,6 +282,7 @@ def _position(target: exp.Expr, listed: list[exp.Expr]) -> str:
         entry
         for entry in entries
         if is_plain_table(entry)
+        and (even_if_aliased or not entry.alias)
         and all(a.lower() == b or not (a and b) for a, b in zip(name_parts(entry)[::-1], wanted[::-1], strict=False))
     ]
     chosen = min(same, key=lambda entry: bool(entry.alias), default=None)
@@ -304,25 +308,21 @@ def _assignments(node: exp.Expr, expressions: Expressions) -> list[Output]:
     return [Output(column.name, value) for column in columns]
 
 
-def _merge_actions(whens: exp.Expr, expressions: Expressions, outputs: list[Output]) -> tuple[str, ...]:
-    actions = set()
+def _merge_outputs(whens: exp.Expr, expressions: Expressions) -> list[Output]:
+    outputs: list[Output] = []
     for when in whens.expressions:
         action = when.args.get("then")
         for guard in (when.args.get("condition"), action and action.args.get("where")):
             if guard:
                 expressions.condition(guard.this if type(guard) is exp.Where else guard)
         if type(action) is exp.Update:
-            actions.add("update")
             assignments = action.args.get("expressions")
             for assignment in assignments if isinstance(assignments, list) else ():
                 outputs += _assignments(assignment, expressions)
         elif type(action) is exp.Insert:
-            actions.add("insert")
             names = [column.name for column in action.this.expressions] if action.this else []
             values = action.expression.expressions if isinstance(action.expression, exp.Expr) else []
             outputs += [
                 Output(names[at] if at < len(names) else "", expressions.value(value)) for at, value in enumerate(values)
             ]
-        elif action and action.name.upper() == "DELETE":
-            actions.add("delete")
-    return tuple(sorted(actions))
+    return outputs

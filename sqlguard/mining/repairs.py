@@ -85,7 +85,7 @@ def output_clause(tokens: Tokens, index: int, stop: int) -> tuple[int | None, in
 def is_output_clause(tokens: Tokens, index: int) -> bool:
     words = tokens.words
     return (
-        tokens.dialect.temp_prefixes == "#@"
+        tokens.dialect.output_clause
         and words[index - 1] not in (",", "=", "SET", "SELECT", "AS", "(", "AND", "OR", "WHERE", "ON", "FROM")
         and words[index + 1] not in ("", ";", ")", ",", "=", ".", "FROM", "AS", "IS", "IN", "LIKE", "ON")
     )
@@ -106,11 +106,13 @@ class Repairs:
     _edits: list[tuple[int, int, list[Token]]] = field(default_factory=list)
     _open_joins: list[list[int]] = field(default_factory=list)
     _ends: list[int] = field(default_factory=list)
+    _start: int = 0
     _stop: int = 0
 
     def apply(self, start: int, stop: int) -> list[Token]:
         words, items = self.tokens.words, self.tokens.items
-        self._edits, self._open_joins, self._ends, self._stop = [], [], [], stop
+        self._edits, self._open_joins, self._ends = [], [], []
+        self._start, self._stop = start, stop
         resume = start
         for index in [i for i in range(start, stop) if words[i] in _WATCHED]:
             if index < resume:
@@ -240,13 +242,20 @@ class Repairs:
     def _change(self, index: int) -> int | None:
         """Drop what may stand between UPDATE, DELETE or MERGE and its target."""
         tokens, words = self.tokens, self.tokens.words
-        if words[index - 1] == "(" and words[index - 2] in ("FROM", "JOIN") and index - 1 in tokens.closers:
+        if index > self._start and words[index - 2] in ("FROM", "JOIN") and index - 1 in tokens.closers:
             self.nested_writes.append((index, tokens.closers[index - 1]))
             return self._drop(index, tokens.closers[index - 1], f"SELECT {HOLE}")
         at = index + 1
         if words[at] == "TOP":
             at = tokens.skip(tokens.after(at + 1), ("PERCENT",))
+        if words[at] == "WHERE" and words[index] == "DELETE":
+            # Oracle's MERGE can delete the rows that it has just updated.
+            return self._drop(index, tokens.find(("WHEN",), at, self._stop))
         at = tokens.skip(at, _WRITE_MODIFIERS)
+        if at in tokens.closers and words[tokens.after(at)] == "SET":
+            self._drop(tokens.after(at), tokens.after(at), "AS target")
+        if words[at] == "FROM" and words[tokens.dotted(at + 1)[1]] == "FROM":
+            at += 1
         return self._drop(index + 1, at) if at > index + 1 else None
 
     def _output(self, index: int) -> int | None:
@@ -304,6 +313,16 @@ class Repairs:
             if words[index] == "::" or words[self.tokens.enclosing_opener(index) - 1].endswith("CAST"):
                 self._drop(index + 1, index + 2, "TEXT")
 
+    def _member(self, index: int) -> int | None:
+        """Drop the `.field` or `.method()` after a bracket. sqlglot would turn the columns before it into fields."""
+        tokens = self.tokens
+        if tokens.words[index + 1] != "." or not tokens.is_name(index + 2):
+            return None
+        end = index + 1
+        while tokens.words[end] == "." and tokens.is_name(end + 1):
+            end = tokens.after(end + 2) if tokens.words[end + 2] == "(" else end + 2
+        return self._drop(index + 1, end)
+
     def _perform(self, index: int) -> None:
         if self.tokens.words[index - 1] not in (",", "SELECT", "AS", "("):
             self._drop(index, index + 1, "SELECT")
@@ -317,6 +336,7 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     **dict.fromkeys(("=", ">", "<"), Repairs._comparison),
     **dict.fromkeys(_TABLE_HINTS, Repairs._bare_hint),
     **dict.fromkeys(("AS", "::"), Repairs._type),
+    ")": Repairs._member,
     "COLLATE": Repairs._collate,
     "FOR": Repairs._for,
     "IDENTIFIER": Repairs._identifier,

@@ -68,6 +68,14 @@ class FromClause:
         for join in (*(node.args.get("joins") or ()), *(joins or ())):
             left = self._join(join, left)
 
+    def add_target(self, node: exp.Expr) -> None:
+        """In most dialects a write's target is a table even if a CTE has its name."""
+        self.add(node)
+        first = self.relations[0]
+        if first.kind == "cte" and len(self.relations) == 1 and not self._tokens.dialect.writes_through_ctes:
+            table = self._context.table(self._tokens, name_parts(node))
+            self.relations[0] = Relation("table", first.alias, first.start, first.end, table)
+
     def add_implicit(self, node: exp.Expr) -> None:
         """Add the FROM or USING list of a write, which is joined to the target by WHERE alone."""
         first = len(self.relations)
@@ -129,7 +137,7 @@ class FromClause:
             style = "lateral"
         elif "NATURAL" in spelled:
             style = "natural"
-        elif not condition and not using and not {"CROSS", "POSITIONAL"}.isdisjoint(spelled):
+        elif not using and not {"CROSS", "POSITIONAL"}.isdisjoint(spelled):
             style = "cross"
         span = self._tokens.span(start, keyword)
         if joined.kind in ("table", "cte") and 0 < joined.start - span[1] < 4 and joined.end > joined.start:

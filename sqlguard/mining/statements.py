@@ -124,10 +124,21 @@ class StatementMiner:
                 items = [*spell("SELECT * FROM (", items[0]), *items, *spell(")", items[-1])]
             query = self._query([*prefix, *items])
             prefix = []
+        writes = [self._through_cte(write) for write in writes] if statement.start < statement.verb else writes
         self._subqueries(statement.verb if body == statement.stop else end, prefix)
         self._mined.writes += [replace(write, query=query) for write in writes] if query != NO_QUERY else writes
-        if tokens.dialect.temp_prefixes == "#@":
+        if tokens.dialect.output_clause:
             self._mined.writes += targets.output_writes(statement, self._number)
+
+    def _through_cte(self, write: WriteClause) -> WriteClause:
+        """T-SQL can insert into a CTE, and the rows go to the first table that it reads."""
+        tokens, statement = self._tokens, self._statement
+        for start, stop in tokens.split(statement.start + 1, statement.verb) if tokens.dialect.writes_through_ctes else ():
+            if write.table and not write.table.schema and tokens.items[start].text.lower() == write.table.name.lower():
+                body = tokens.find(("AS",), start, stop) + 2
+                table = targets.table_at(statement, tokens.find(("FROM",), body, stop) + 1)[0]
+                return replace(write, table=table or write.table)
+        return write
 
     def _end_of_source(self, body: int) -> int:
         tokens, stop = self._tokens, self._statement.stop

@@ -43,8 +43,10 @@ class Dialect(Struct, frozen=True):
     select_into_creates: bool = False
     use_selects: Literal["database", "schema"] = "schema"
     temp_prefixes: str = ""
-    # UPDATE and DELETE may name as their target an alias, CTE or table of their FROM clause.
+    # The target of an UPDATE or DELETE that its FROM clause lists again is that entry, not a self-join.
     target_in_from: bool = False
+    writes_through_ctes: bool = False
+    output_clause: bool = False
     recursive_without_keyword: bool = False
     # `a.b` may be a field of a column `a`.
     struct_fields: bool = False
@@ -76,6 +78,8 @@ _TSQL = Dialect(
     select_into_creates=True,
     use_selects="database",
     temp_prefixes="#@",
+    writes_through_ctes=True,
+    output_clause=True,
     target_in_from=True,
     recursive_without_keyword=True,
 )
@@ -98,7 +102,7 @@ _MYSQL = Dialect(
     line_comments=(r"--(?![\w(@.])", "#"),
     name_characters="@",
     client="mysql",
-    client_line=r"(?:source[ \t]+\S+\.\w+|\\[.!])",
+    client_line=r"(?:source[ \t]+\S+\.\w+|\\[.!]|(?:no)?warnings?[ \t]*$|tee[ \t]+\S+$)",
     target_in_from=True,
 )
 _HIVE = Dialect(
@@ -197,7 +201,7 @@ _TABLE = (
     Dialect("teradata", client_line=_DOT_COMMAND, target_in_from=True),
     *(Dialect(name, struct_fields=True) for name in ("dremio", "drill", "druid", "solr", "tableau")),
     Dialect("exasol"),
-    Dialect("ansi", select_into_creates=True),
+    Dialect("ansi", select_into_creates=True, target_in_from=True, writes_through_ctes=True),
 )
 DIALECTS = {dialect.name: dialect for dialect in _TABLE}
 

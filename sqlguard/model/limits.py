@@ -8,6 +8,8 @@ NESTING = 200
 # Dynamic SQL and routine bodies inside one another.
 STRING_NESTING = 8
 DYNAMIC_CHARACTERS = 2**20
+# CTEs, subqueries, temp tables and views that one column is followed through.
+TRACE_STEPS = 600
 # Renderings of one template, which together must take every branch.
 TEMPLATE_VARIANTS = 64
 

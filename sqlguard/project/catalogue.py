@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from sqlguard.model.facts import Definition
+from sqlguard.model.facts import NO_QUERY, Definition
 from sqlguard.model.names import TableName
 from sqlguard.project.migrations import migration
 from sqlguard.project.tables import Table
@@ -130,11 +130,29 @@ class Catalogue:
                 for path in self._paths(name)
                 if (other := migration(path)) and other.folder == here.folder and other.order < here.order
             ]
-            return None if here.undoes else fold([*self._history(name, earlier), *own], name)
+            table = None if here.undoes else fold([*self._history(name, earlier), *own], name)
+            # With a schema file beside them, the migrations need not tell the whole story.
+            if table and not all(migration(path) for _, path in self._creators(name)):
+                table.incomplete = True
+            return table
         if own and (table := fold(own, name)):
             self._alter_from(table, name, [path for path in self._changers(name) if path != resolver.path])
             return table
         return self.table(name)
+
+    def is_written(self, table: Table, column: str) -> bool:
+        """Whether some script fills a column that the DDL lacks, which shows that the DDL is out of date."""
+        if table.name.temporary or column in table.dropped:
+            return False
+        for path in self._project.writers_of(table.name):
+            resolver = self._project.resolver(path)
+            for write in resolver.facts.writes:
+                target = write.table or resolver.queries[write.query].relations[write.relation].table
+                if target and write.operation in ("insert", "update", "merge") and resolver.place(target).may_be(table.name):
+                    given = write.columns or (resolver.output_names(write.query) if write.query != NO_QUERY else None) or ()
+                    if column in map(str.lower, given) and (write.columns or len(given) > len(table.columns)):
+                        return True
+        return False
 
     def _creators(self, name: TableName) -> list[tuple[TableName, str]]:
         entries = [entry for entry in self._index[0].get(name.name.lower(), ()) if same_table(name, entry[0])]
@@ -173,8 +191,8 @@ class Catalogue:
             table = table or version
         if table:
             self._alter_from(table, name, [path for path in self._changers(name) if path not in folded])
-            # The DDL does not say that it is for the database that this name is in.
-            table.incomplete |= bool(name.database) and not table.name.database
+            # The DDL may be for another database than this name's, or a placeholder may have another value.
+            table.incomplete |= name.unknown_schema or name.unknown_name or bool(name.database and not table.name.database)
         return self._project.dbt.with_declared_keys(name, table)
 
     def _alter_from(self, table: Table, name: TableName, paths: Iterable[str]) -> None:

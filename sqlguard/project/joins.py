@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from sqlguard.model.dialects import DIALECTS
@@ -18,6 +19,8 @@ from sqlguard.project.sources import Source
 # How a join's predicates tie its sides: by equality, by ranges alone, in some other way, not at all,
 # by bare columns that nothing places, or in a way that cannot be seen.
 Linkage = Literal["keys", "range", "other", "none", "unplaced", "unknown"]
+# Servers allow about this many tables in one join.
+_LATER_JOINS = 64
 
 
 class BadColumn(NamedTuple):
@@ -72,12 +75,16 @@ class Join:
 
     @cached_property
     def keys(self) -> list[Key]:
-        """The equalities that make the join: those in ON or USING, or failing that those in WHERE."""
+        """The equalities that make the join: those in ON or USING, or else those in WHERE or in a later ON."""
         clause = self.clause
         keys = self.scope.using_keys(clause) or self._keys_in(self.scope.on(clause))
         if clause.style == "lateral" and self.target.relation.query != NO_QUERY:
             keys = keys + correlations(self.scope, self.target.relation.query)
-        return keys or self._keys_in(self._where)
+        keys = keys or self._keys_in(self._where)
+        if not keys and not clause.condition:
+            later = (other for other in self.scope.query.joins if other.first > clause.last)
+            keys = self._keys_in([test for other in islice(later, _LATER_JOINS) for test in self.scope.on(other)])
+        return keys
 
     @property
     def _where(self) -> list[Test]:
@@ -156,7 +163,12 @@ class Join:
                 for side in key
                 if side.source.has_column(side.columns[0]) is False
             ]
-        return list(dict.fromkeys(found))
+        return [bad for bad in dict.fromkeys(found) if bad.reason != "no-column" or not self._is_in_use(bad)]
+
+    def _is_in_use(self, bad: BadColumn) -> bool:
+        project = self._resolver.project
+        tables = [source.definition for source in bad.sources]
+        return any(project and table and project.catalogue.is_written(table, bad.name.lower()) for table in tables)
 
     def _is_mine(self, test: Test) -> bool:
         return max(relation for query, relation in test.places() if query == self.scope.index) <= self.clause.last
@@ -196,34 +208,54 @@ class Join:
     def linkage(self) -> Linkage:
         if self.keys:
             return "keys"
-        index, first, last = self.scope.index, self.clause.first, self.clause.last
         on = self.scope.on(self.clause)
-        operators = {
-            test.condition.operator
-            for test in (*on, *self._where)
-            for relations in [[relation for query, relation in test.places() if query == index]]
-            if any(at < first for at in relations) and any(first <= at <= last for at in relations)
-        }
-        groups = self.scope.connections(self.clause)
-        earlier = {groups.leader((index, at)) for at in range(first)}
-        is_tied = any(groups.leader((index, at)) in earlier for at in range(first, last + 1))
-        reasons = {
-            bound.reason if not reference.unknown else "unknown"
+        linking = [test for test in (*on, *self._where) if self._spans_both_sides(test.places())]
+        doubts = {
+            "unknown" if reference.unknown else bound.reason
             for test in (*on, *self.scope.where)
             for reference, bound in (*test.left, *test.right)
-            if isinstance(bound, Unbound) and (len(test.left) + len(test.right) > 1 or (reference.unknown and test in on))
+            if isinstance(bound, Unbound) and ((test.left and test.right) or (test in on and self._may_link(test)))
         }
-        if self.scope.statement.incomplete or reasons - {"unplaced"}:
+        if self.scope.statement.incomplete or doubts - {"unplaced"}:
             return "unknown"
-        if reasons and not (operators or is_tied):
-            return "unplaced"
-        if operators and not reasons and operators <= set(RANGES) and not self._has_other_key():
-            return "range"
-        return "other" if operators or is_tied else "none"
+        if linking:
+            return "range" if not doubts and all(map(self._is_range, linking)) and not self._has_other_key() else "other"
+        groups, index = self.scope.connections(self.clause), self.scope.index
+        earlier = {groups.leader((index, at)) for at in range(self.clause.first)}
+        if any(groups.leader((index, source.index)) in earlier for source in self.joined):
+            return "other"
+        # In `b.id = parent_id`, the bare column can only be on the other side, in one table or another.
+        is_half_placed = any(test.left and test.right and test.has_unbound() for test in (*on, *self._where) if test.places())
+        return "other" if is_half_placed else "unplaced" if doubts else "none"
+
+    @staticmethod
+    def _may_link(test: Test) -> bool:
+        references = [*test.left, *test.right]
+        return len(references) > 1 or references[0][0].unknown
+
+    def _spans_both_sides(self, places: set[tuple[int, int]]) -> bool:
+        relations = [relation for query, relation in places if query == self.scope.index]
+        return any(at < self.clause.first for at in relations) and any(
+            self.clause.first <= at <= self.clause.last for at in relations
+        )
+
+    @staticmethod
+    def _is_range(test: Test) -> bool:
+        """`CHARINDEX(a.code, b.codes) > 0` is a search, not a range."""
+        return test.condition.operator in RANGES and bool(test.left and test.right)
 
     def _has_other_key(self) -> bool:
-        """Whether an equality ties the target to a later relation, or to an enclosing query."""
-        return any(key.left.source == self.target != key.right.source for key in self.scope.all_keys if key.right.source.query != self.scope.index or self.style == "implicit")
+        """Whether an equality ties the target to an enclosing query or, after a comma, to a later relation."""
+        return any(
+            key.left.source == self.target != key.right.source
+            for key in self.scope.all_keys
+            if key.right.source.query != self.scope.index or self.style == "implicit"
+        )
+
+    @property
+    def has_range(self) -> bool:
+        """Whether a range links the sides as well as any keys, as in a time window."""
+        return any(self._is_range(test) for test in self.scope.on(self.clause) if len(test.places()) > 1)
 
     @property
     def fixed_columns(self) -> set[str]:

@@ -55,7 +55,7 @@ class Lineage:
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
         self._queries = resolver.queries
-        self._traced: dict[tuple[int, str | int], Origins] = {}
+        self._ask = resolver.memo.ask
         self._temporary: dict[tuple[str, int, str], Origins] = {}
 
     def of_column(self, query: int, index: int, column: str) -> Origins:
@@ -67,7 +67,7 @@ class Lineage:
         if relation.query != NO_QUERY:
             return self.of_output(relation.query, aliases.index(name) if name in aliases else column)
         if relation.table is None:
-            return self._of_arguments(query, index) if relation.arguments else ()
+            return self._ask((), self._of_arguments, query, index) if relation.arguments else ()
         if name in aliases:
             names = (table := self._resolver.table_of(query, relation)) and table.column_names()
             if not names or aliases.index(name) >= len(names):
@@ -77,13 +77,8 @@ class Lineage:
 
     def _of_arguments(self, query: int, index: int) -> Origins:
         """What UNNEST or `APPLY (VALUES ...)` makes comes from the columns that it is given."""
-        key = query, f"({index})"
-        if key not in self._traced:
-            self._traced[key] = ()
-            relation = self._queries[query].relations[index]
-            if relation.arguments and len(relation.column_aliases) < 2:
-                self._traced[key] = self.of_value(query, relation.arguments)
-        return self._traced[key]
+        relation = self._queries[query].relations[index]
+        return self.of_value(query, relation.arguments) if relation.arguments and len(relation.column_aliases) < 2 else ()
 
     def of_table(self, name: TableName, column: str, statement: int, depth: int = 0) -> Origins:
         if name.temporary:
@@ -121,21 +116,19 @@ class Lineage:
 
     def of_output(self, query: int, column: str | int) -> Origins:
         """The origins of a query's output, given by name or position."""
-        key = query, column if isinstance(column, int) else column.lower()
-        if key not in self._traced:
-            self._traced[key] = ()
-            origins = self._of_output(query, column)
-            facts = self._queries[query]
-            if facts.group_by is not None or facts.distinct or facts.thinned:
-                origins = tuple(origin._replace(regrouped=True) for origin in origins)
-            self._traced[key] = origins
-        return self._traced[key]
+        return self._ask((), self._regrouped, query, column)
+
+    def _regrouped(self, index: int, column: str | int) -> Origins:
+        origins, query = self._of_output(index, column), self._queries[index]
+        if query.group_by is not None or query.distinct or query.thinned:
+            return tuple([origin._replace(regrouped=True) for origin in origins])
+        return origins
 
     def _of_output(self, index: int, column: str | int) -> Origins:
         resolver, query = self._resolver, self._queries[index]
         if query.branches:
             position = self._position(query.branches[0], column)
-            return _distinct(o for branch in query.branches for o in self.of_branch(branch, position, column))
+            return _distinct([o for branch in query.branches for o in self.of_branch(branch, position, column)])
         positions = resolver.output_positions(index)
         if isinstance(column, int):
             if column < positions.get("*", len(query.outputs)):
@@ -189,13 +182,13 @@ class Lineage:
         key = name.key, bisect_left(writes, statement, key=lambda write: write.statement), column.lower()
         if key not in self._temporary:
             self._temporary[key] = ()
-            self._temporary[key] = _distinct(
+            self._temporary[key] = _distinct([
                 origin.through(
                     Related(self._resolver.locate(write.start, write.end), f"{name} takes {column} from {origin.surface}")
                 )
                 for write in self.fills(name, statement)
                 for origin in self.of_written(write, name, column)
-            )
+            ])
         return self._temporary[key]
 
     def of_written(self, write: WriteClause, target: TableName, column: str) -> Origins:

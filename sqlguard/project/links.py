@@ -57,6 +57,9 @@ class Test(NamedTuple):
     right: list[tuple[ColumnRef, Bound | Unbound]]
     required: bool
 
+    def has_unbound(self) -> bool:
+        return any(isinstance(bound, Unbound) for _, bound in (*self.left, *self.right))
+
     def places(self) -> set[tuple[int, int]]:
         return {bound[:2] for _, bound in (*self.left, *self.right) if isinstance(bound, Bound)}
 

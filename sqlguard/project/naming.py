@@ -14,6 +14,18 @@ _JOINABLE = word_set(
     minute month mrn ndc npi nhs offset ordinal period pid postcode quarter rank rn row rownum seq sequence
     serial sid sku slug ssn time timestamp token ts type upc username version vin week year yr zip"""
 )
+_TIMES = word_set("date datetime dt dttm time timestamp ts")
+# Words for facts about a thing that two different things can share.
+_DESCRIPTIVE = word_set(
+    """address age amount balance body city color colour comment cost country county description desc firstname
+    forename fullname height label lastname message name note phone price qty quantity salary score status street
+    summary surname telephone text title total town weight"""
+)
+# The name of one of these is its identifier.
+_NAMED_THINGS = word_set(
+    """catalog column concept constraint counter database db event field file host index job measure metric model
+    object param parameter partition proc procedure role routine schema server table tag test unit user variable view wait"""
+)
 _GLUED_KEY = re.compile(r"(?<=[a-z]{2})(?<!pa)(?<!val)(?<!flu)(?<!ac)(?<!vo)(?<!gr)(?<!liqu)id$|(?<=[a-z]{2})(?:code|key|num|number|date|time|year|month)$")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman"}
@@ -54,6 +66,23 @@ def is_named_like_key(column: str) -> bool:
     parts = words(column)
     is_abbreviated_id = len(column) <= 4 and column.lower().endswith("id")
     return is_abbreviated_id or not KEY_WORDS.isdisjoint(parts) or not _JOINABLE.isdisjoint(parts)
+
+
+def is_named_like_time(column: str) -> bool:
+    return not _TIMES.isdisjoint(words(column))
+
+
+def is_descriptive(column: str) -> bool:
+    """Whether a name reads as an attribute, such as a surname or a price."""
+    parts = words(column)
+    return not _DESCRIPTIVE.isdisjoint(parts) and _NAMED_THINGS.isdisjoint(parts)
+
+
+def name_the_same_key(one: str, other: str) -> bool:
+    """Whether two different names are plainly two ends of a key: `FK_Ward_ID` and `PK_Ward_ID`, `ndc_code` and `code`."""
+    shorter, longer = sorted((words(one), words(other)), key=len)
+    stems = [[word for word in name if word not in KEY_WORDS] for name in (shorter, longer)]
+    return shorter != longer and ((bool(stems[0]) and stems[0] == stems[1]) or shorter == ("code",) == longer[-1:])
 
 
 def is_named_after(column: str, table: str) -> bool:

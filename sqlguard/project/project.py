@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from functools import cached_property
@@ -16,6 +16,7 @@ from sqlguard.project.catalogue import Catalogue
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.project.dbt import Dbt
 from sqlguard.project.keys import Keys
+from sqlguard.project.memo import Depth
 from sqlguard.project.placement import Placement
 from sqlguard.project.resolver import Resolver
 from sqlguard.project.script import Script
@@ -36,6 +37,7 @@ class Project:
         self.config, self.summaries = config, summaries
         self._load_facts = load_facts
         self._resolvers: OrderedDict[str, Resolver] = OrderedDict()
+        self.depth = Depth()
         self.catalogue = Catalogue(self)
         self.placement = Placement(self)
         self.dbt = Dbt(self, dbt_folders)
@@ -71,6 +73,18 @@ class Project:
     def table(self, name: TableName) -> Table | None:
         """What the DDL says of a table today. None if it says nothing, or contradicts itself."""
         return self.catalogue.table(name)
+
+    @cached_property
+    def _writers(self) -> dict[str, list[str]]:
+        writers = defaultdict(list)
+        for path, summary in self.summaries.items():
+            for name in {(self.placement.place(n, path) if n.dbt else n).name.lower() for n in summary.written}:
+                writers[name].append(path)
+        return writers
+
+    def writers_of(self, table: TableName) -> list[str]:
+        """The scripts that write to a table of this name, in whatever schema."""
+        return self._writers.get(table.name.lower(), [])
 
     def table_names(self, paths: Iterable[str] | None = None) -> set[TableName]:
         """Every stored table that the scripts define, read or write."""

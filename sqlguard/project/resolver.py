@@ -14,6 +14,7 @@ from sqlguard.model.names import TableName
 from sqlguard.project.bindings import Bound, Unbound
 from sqlguard.project.catalogue import Step, fold, same_table
 from sqlguard.project.lineage import Lineage
+from sqlguard.project.memo import Depth, Memo
 from sqlguard.project.migrations import migration
 from sqlguard.project.tables import Table
 
@@ -32,11 +33,10 @@ class Resolver:
     def __init__(self, path: str, facts: FileFacts, project: Project | None) -> None:
         self.path, self.facts, self.project = path, facts, project
         self.queries = facts.queries
+        self.memo = Memo(project.depth if project else Depth())
         self.lineage = Lineage(self)
         self._placed: dict[TableName, TableName] = {}
         self._tables: dict[tuple[TableName, int], Table | None] = {}
-        self._has: dict[tuple[int, str], bool | None] = {}
-        self._names: dict[int, list[str] | None] = {}
         self._outputs: dict[int, dict[str, int]] = {}
 
     @cached_property
@@ -141,10 +141,7 @@ class Resolver:
         return None if found is False and name in _HIDDEN_COLUMNS else found
 
     def query_has(self, index: int, name: str) -> bool | None:
-        if (index, name) not in self._has:
-            self._has[index, name] = None
-            self._has[index, name] = self._query_has(index, name)
-        return self._has[index, name]
+        return self.memo.ask(None, self._query_has, index, name)
 
     def _query_has(self, index: int, name: str) -> bool | None:
         query = self.queries[index]
@@ -178,10 +175,7 @@ class Resolver:
 
     def output_names(self, index: int) -> list[str] | None:
         """A query's columns in order, with `*` expanded; None if some are not known."""
-        if index not in self._names:
-            self._names[index] = None
-            self._names[index] = self._output_names(index)
-        return self._names[index]
+        return self.memo.ask(None, self._output_names, index)
 
     def _output_names(self, index: int) -> list[str] | None:
         query = self.queries[index]

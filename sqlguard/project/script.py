@@ -13,7 +13,7 @@ from sqlguard.project.migrations import migration
 from sqlguard.project.resolver import Resolver
 from sqlguard.project.scope import Scope
 from sqlguard.project.sources import Source
-from sqlguard.project.tables import Table
+from sqlguard.project.pairings import Pairing, pairings
 from sqlguard.project.writes import Write, resolve_writes
 
 if TYPE_CHECKING:
@@ -60,9 +60,9 @@ class Script:
         """Whether the script's path matches one of these globs."""
         return path_matches(self.path, patterns)
 
-    def table(self, name: TableName, join: Join) -> Table | None:
-        """What the DDL says of a table, as it stands when a join of this script runs."""
-        return self.resolver.table(name, join.scope.query.statement)
+    def pairings(self, join: Join) -> list[Pairing]:
+        """A join's keys, grouped by the base tables that they are between."""
+        return pairings(self, join)
 
     @cached_property
     def joins(self) -> list[Join]:

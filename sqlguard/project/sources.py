@@ -84,7 +84,7 @@ class Source:
         return self.resolver.relation_has(self.query, self.index, column.lower())
 
     def inner_query(self) -> tuple[Resolver, int] | None:
-        """The one query that makes all its rows: a CTE's, a subquery's, a view's, or a temp table's only fill."""
+        """The one query that makes all its rows: a CTE's, a view's or CREATE AS's, or a temp table's only fill."""
         relation, table = self.relation, self.table
         if relation.query != NO_QUERY:
             return self.resolver, relation.query
@@ -94,7 +94,7 @@ class Source:
             is_single = len(fills) == 1 and fills[0].table and fills[0].query != NO_QUERY
             return (self.resolver, fills[0].query) if is_single else None
         definition = self.definition
-        return definition.source if definition and (definition.kind == "view" or relation.table and relation.table.dbt) else None
+        return definition.source if definition else None
 
     def is_unique_on(self, columns: Iterable[str], depth: int = 0) -> bool | None:
         """Whether no two rows agree on these columns; with none, whether there is at most one row.
@@ -148,7 +148,8 @@ def _query_is_unique_on(resolver: Resolver, index: int, wanted: set[str], depth:
 
         return True if all(map(is_given, grouping)) else None
     if len(query.relations) != 1:
-        return None
+        singles = (Source(resolver, index, at).is_unique_on((), depth + 8) for at in range(len(query.relations)))
+        return all(singles) or None
     passed = {value.columns[0].name for value in given if value.form in (Form.COLUMN, Form.CAST)}
     passed |= {name for name in wanted if resolver.stars(index, name)} | {column for _, column in fixed}
     unique = Source(resolver, index, 0).is_unique_on(passed, depth)

@@ -1,11 +1,13 @@
 """Boil a file's facts down to what other files need of it."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary, Vote
 from sqlguard.project.joins import Join
+from sqlguard.project.naming import is_named_like_time
 from sqlguard.project.resolver import Resolver
 from sqlguard.project.scope import Scope
 
@@ -30,12 +32,19 @@ def summarise(facts: FileFacts) -> Summary:
 def _votes(resolver: Resolver) -> tuple[Vote, ...]:
     votes: dict[object, Vote] = {}
     for index, query in enumerate(resolver.queries):
-        for join in (Join(scope, clause) for scope in [Scope(resolver, index)] * bool(query.joins) for clause in query.joins):
-            pairs: dict[tuple[TableName, TableName], set[tuple[str, str]]] = defaultdict(set)
-            for _, left, right in join.traced_keys:
-                if left.exact and right.exact and left.table != right.table:
-                    pairs[left.table, right.table].add((left.column.lower(), right.column.lower()))
-            for tables, columns in pairs.items():
-                vote = Vote(*tables, tuple(sorted(columns)), join.clause.start, join.clause.end)
-                votes.setdefault((tables, vote.pairs), vote)
+        if query.joins:
+            scope = Scope(resolver, index)
+            for vote in (vote for clause in query.joins for vote in _votes_of(Join(scope, clause))):
+                votes.setdefault((vote.left, vote.right, vote.pairs), vote)
     return tuple(votes.values())
+
+
+def _votes_of(join: Join) -> Iterator[Vote]:
+    pairs: dict[tuple[TableName, TableName], set[tuple[str, str]]] = defaultdict(set)
+    for _, left, right in join.traced_keys:
+        if left.exact and right.exact and left.table != right.table:
+            pairs[left.table, right.table].add((left.column.lower(), right.column.lower()))
+    for tables, columns in pairs.items():
+        # Beside an identifier, two different dates being equal is this query's own condition.
+        keyed = [(a, b) for a, b in columns if a == b or not is_named_like_time(a)] or columns
+        yield Vote(*tables, tuple(sorted(keyed)), join.clause.start, join.clause.end)

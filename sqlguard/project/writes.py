@@ -94,6 +94,7 @@ def resolve_writes(resolver: Resolver) -> Iterator[Write]:
         else:
             source = Source(resolver, clause.query, clause.relation)
             tables = list(dict.fromkeys(table for table, _ in _tables_of(source, clause.columns, 0)))
+            tables = tables or [resolver.place(TableName(source.name))]
         for table in tables:
             for start in (clause.start, *clause.repeats):
                 yield Write(resolver, clause, table, start)

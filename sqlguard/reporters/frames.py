@@ -36,7 +36,7 @@ def write_frames(report: Report, out: TextIO, console: Console | None = None) ->
             underline = " " * cell_len(before) + "^" * max(cell_len(marked), 1)
             rows += [
                 [Segment(f"{margin} |", _GUTTER)],
-                [Segment(f"{at.line} | ", _GUTTER), Segment((before + marked + after).replace("##[", "## "))],
+                [Segment(f"{at.line} | ", _GUTTER), Segment(printable(before + marked + after))],
                 [Segment(f"{margin} | ", _GUTTER), Segment(underline, style)],
             ]
         rows += [[Segment(f"{margin} = ", _GUTTER), Segment(line)] for line in details(finding, clickable)]

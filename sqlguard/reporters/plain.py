@@ -12,12 +12,14 @@ _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u20
 
 
 def printable(text: str) -> str:
+    """CI runners obey any line that holds `##[` or `##vso[`."""
+    text = text.replace("##[", "## [").replace("##vso[", "## vso[")
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def log_line(text: str) -> str:
-    """CI runners obey a line that starts with `::` or holds `##[` or `##vso[`."""
-    text = printable(text).replace("##[", "## [").replace("##vso[", "## vso[")
+    """GitHub's runner also obeys a line that starts with `::`."""
+    text = printable(text)
     return f"./{text}" if text.lstrip().startswith("::") else text
 
 

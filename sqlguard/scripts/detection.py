@@ -1,64 +1,73 @@
 """Guess a file's dialect from its own text."""
 
 import re
-from functools import cache
 
-_SAMPLE = 60_000
-
-# Each sign counts once, with its weight, for each dialect that it names.
-_SIGNS: tuple[tuple[str, int, str], ...] = (
-    ("tsql", 6, r"\n[ \t]*go[ \t]*(?:\n|\Z)|\(nolock\)|set nocount|tempdb\.|@@rowcount|sp_executesql|\n:setvar"),
-    ("tsql", 5, r"(?:into|from|join|table|update) ##?\w|declare @|exec(?:ute)? ?\(|exec (?:sp_|dbo\.|@)"),
-    ("tsql", 4, r"\bdbo\]?\.|\]\.\[|select (?:distinct )?top[ (]+\d|(?:cross|outer) apply|nvarchar ?\(max"),
-    ("tsql", 3, r"(?:from|join|into|table|update|as) \[[^\]\n]+\]|\.\[[a-z_]|begin (?:try|tran\b)"),
-    ("tsql", 2, r"getdate\(\)|isnull\([^()]*,|identity ?\(\d|convert\((?:n?varchar|date|int)|datetime2|\bprint "),
-    ("postgres", 6, r"plpgsql|search_path|\bpg_catalog\b|(?:\n|\A)\\(?:set|copy|echo|connect|c|i|ir)\b|from stdin"),
-    ("postgres", 4, r"\b(?:big)?serial\b|\bjsonb\b|::regclass|owner to|create extension|distinct on|\bdo \$"),
-    ("postgres", 2, r"on conflict|generate_series|timestamptz|\breturning\b|time zone|\bbytea\b|\$\w*\$"),
-    ("postgres snowflake redshift", 2, r"::[a-z]|\bilike\b"),
-    ("redshift", 7, r"\b(?:distkey|sortkey|diststyle|iam_role)\b|unload ?\("),
-    ("mysql", 6, r"(?:\n|\A)delimiter |/\*!\d|engine ?= ?(?:innodb|myisam)|auto_increment|on duplicate key"),
-    ("mysql", 5, r"insert ignore|foreign_key_checks|lock tables|load data (?:local )?infile|charset ?=|straight_join"),
-    ("mysql", 3, r"\bunsigned\b|int\(\d+\)|group_concat|\b(?:medium|long)text\b|replace into|\bset names\b"),
-    ("mysql bigquery databricks", 3, r"`"),
-    ("mysql bigquery", 1, r"ifnull\(|(?:\n|\A)# "),
-    ("bigquery", 6, r"`[\w-]+\.[\w-]+(?:\.[\w*-]+)?`|\b(?:int64|float64)\b|safe_(?:cast|divide)|#standardsql"),
-    ("bigquery", 3, r"\b(?:datetime|timestamp)_(?:diff|add|sub|trunc)\(|\* except ?\(|generate_(?:date_)?array"),
-    ("oracle", 6, r"\bvarchar2\b|\n/[ \t]*(?:\n|\Z)|\(\+\)|\bdbms_|package body|whenever sqlerror|%rowtype;\s+begin"),
-    ("oracle", 3, r"\bsysdate\b|\bfrom dual\b|\brownum\b|(?:\n|\A)(?:prompt|spool) |&&\w|\bnologging\b|\bclob\b"),
-    ("oracle snowflake", 2, r"\bnvl\(|\bnumber ?\(\d|execute immediate|\bdecode\("),
-    ("snowflake", 6, r"lateral flatten|timestamp_[nl]tz|use (?:warehouse|role|schema)|copy into|language javascript"),
-    ("snowflake", 3, r"\biff\(|\bvariant\b|identifier\(|\btransient\b|swap with|language sql\s+(?:execute )?as|try_to_"),
-    ("snowflake bigquery databricks", 1, r"\bqualify\b|create or replace (?:temp\w* )?table"),
-    ("databricks", 9, r"databricks notebook source|-- command -{5}"),
-    ("databricks", 5, r"using (?:delta|parquet)|\bzorder\b|create widget|global_temp\.|\n ?%sql"),
-    ("hive databricks", 4, r"lateral view|insert overwrite|tblproperties|partitioned by"),
-    ("hive", 4, r"stored as|row format|set hive\.|hive(?:var|conf):"),
-    ("sqlite", 5, r"(?:\n|\A)pragma \w+ ?[=(;]|without rowid|insert or (?:replace|ignore)|key autoincrement|(?:\n|\A)\.[a-z]+ "),
-    ("duckdb", 6, r"read_(?:csv|parquet|json)(?:_auto)?\(|\bduckdb_|\* exclude ?\("),
+# Each row counts once, with its weight, for each dialect that it names. Signs are plain substrings of
+# the code in lower case with single spaces, since those are found far faster than patterns.
+# `^word` is a word that starts a line.
+_SIGNS = (
+    ("tsql", 6, "^go|^:setvar|(nolock|set nocount|tempdb.|@@rowcount|sp_executesql|object_id("),
+    ("tsql", 5, "into #|from #|join #|table #|update #|declare @|exec(|exec (|exec sp_|exec dbo.|exec @"),
+    ("tsql", 4, " dbo.|.dbo.|dbo].|].[|select top |select top(|distinct top |cross apply|outer apply|varchar(max"),
+    ("tsql", 3, "from [|join [|into [|table [|update [| as [|begin try|begin tran "),
+    ("tsql", 2, "getdate()|isnull(|identity(|convert(varchar|convert(date|convert(int|datetime2|^print|nvarchar"),
+    ("postgres", 8, "plpgsql|search_path|pg_catalog|^\\|from stdin|@extschema@"),
+    ("postgres", 4, " serial |serial,| bigserial| jsonb|::regclass|owner to|create extension|distinct on|do $"),
+    ("postgres", 2, "on conflict|generate_series|timestamptz| returning |time zone| bytea|$$|$body$|$function$"),
+    ("postgres snowflake redshift", 2, "::| ilike "),
+    ("redshift", 7, "distkey|sortkey|diststyle|iam_role|unload (|unload("),
+    ("mysql", 6, "^delimiter|/*!|engine=|engine = innodb|auto_increment|on duplicate key"),
+    ("mysql", 5, "insert ignore|foreign_key_checks|lock tables| infile |charset=|straight_join"),
+    ("mysql", 3, " unsigned| int(| tinyint(|group_concat|mediumtext|longtext|replace into|set names "),
+    ("mysql bigquery databricks", 3, "`"),
+    ("mysql bigquery", 1, "ifnull(|^#"),
+    ("bigquery", 6, "`a.b`| int64| float64|safe_cast|safe_divide|#standardsql"),
+    ("bigquery", 3, "datetime_diff(|datetime_add(|datetime_sub(|timestamp_diff(|timestamp_sub(|* except|generate_array"),
+    ("oracle", 6, "varchar2|^/|(+)|dbms_|package body|whenever sqlerror|pls_integer"),
+    ("oracle", 3, "sysdate|from dual| rownum |^prompt|^spool| &&|\"&&| nologging| clob"),
+    ("oracle snowflake", 2, "nvl(| number(|execute immediate|decode("),
+    ("snowflake", 6, "lateral flatten|timestamp_ntz|timestamp_ltz|use warehouse|use role|use schema|copy into|javascript"),
+    ("snowflake", 3, " iff(|(iff(| variant|identifier(| transient |swap with|sql as $$|execute as caller|try_to_|immediate $$"),
+    ("snowflake bigquery databricks", 1, " qualify |or replace table|or replace temp"),
+    ("databricks", 9, "databricks notebook source|-- command -----"),
+    ("databricks", 5, "using delta|using parquet|zorder |create widget|global_temp.|^%sql"),
+    ("hive databricks", 4, "lateral view|insert overwrite|tblproperties|partitioned by"),
+    ("hive", 4, "stored as|row format|set hive.|hivevar:|hiveconf:"),
+    ("sqlite", 5, "^pragma|without rowid|insert or replace|insert or ignore|key autoincrement|^."),
+    ("duckdb", 6, "read_csv|read_parquet|read_json|duckdb_|* exclude"),
 )
+_ROWS = [(dialects.split(), weight, signs.split("|")) for dialects, weight, signs in _SIGNS]
 
-# Tried in turn when the likeliest dialect leaves gaps.
+# Tried in turn when a file has no clear signs, and the likeliest dialect leaves gaps.
 _COMMON = ("ansi", "tsql", "postgres", "mysql", "snowflake", "bigquery", "oracle", "databricks")
-_NOT_CODE = re.compile(r"--(?! command -| databricks)[^\n]*|/\*(?!!)(?s:.*?)\*/|'[^'\n]*'")
-_SPACES = re.compile(r"[^\S\n]{2,}|[^\S\n ]|(?<=[a-z])\s*\n\s*(?=[#@\[])")
-_CERTAIN = 9
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
+_NOT_CODE = re.compile(r"--(?! command -| databricks)[^\n]*|/\*(?!!)(?s:.*?)(?:\*/|\Z)|'[^'\n]*'")
+_LINE_START = re.compile(
+    r"\n[ \t]*+(go(?=\s*\n)|/(?=\s*\n)|:setvar|\\|#(?= )|%sql|\.(?=[a-z]+ )|(?:print|delimiter|prompt|spool)(?= )|pragma(?= \w+ ?[=(]))"
+)
+_QUOTED_PATH = re.compile(r"`[\w-]+\.[\w-]")
+_SAMPLES = (6_000, 100_000)
+_CLEAR, _CERTAIN = 5, 9
 
 
 def likely_dialects(text: str) -> list[str]:
-    """Dialects to try, likeliest first. There is only one when the signs are clear."""
-    sample = _SPACES.sub(" ", _NOT_CODE.sub(" ", text[:_SAMPLE].lower()))
+    """Dialects to try, likeliest first. There is only one when the signs are certain."""
+    for size in _SAMPLES:
+        scores = _scores(text[:size])
+        ranked = sorted(scores, key=lambda dialect: -scores[dialect])
+        if scores[ranked[0]] - scores[ranked[1]] >= _CERTAIN:
+            return ranked[:1]
+        if size >= len(text):
+            break
+    return [dialect for dialect in ranked[:3] if scores[dialect]] if scores[ranked[0]] > _CLEAR else ranked
+
+
+def _scores(text: str) -> dict[str, int]:
+    code = _NOT_CODE.sub(" ", f"\n{text.lower()}\n")
+    marks = [f"^{word}" for word in set(_LINE_START.findall(code))] + ["`a.b`"] * bool(_QUOTED_PATH.search(code))
+    sample = " ".join(["", *code.replace("^", " ").split(), *marks, ""])
     scores = dict.fromkeys(_COMMON, 0)
-    for dialects, weight, pattern in _SIGNS:
-        if _compiled(pattern).search(sample):
-            for dialect in dialects.split():
+    for dialects, weight, signs in _ROWS:
+        if any(map(sample.__contains__, signs)):
+            for dialect in dialects:
                 scores[dialect] = scores.get(dialect, 0) + weight
-            if scores["tsql"] >= _CERTAIN:
-                return ["tsql"]
-    ranked = sorted(scores, key=lambda dialect: -scores[dialect])
-    return ranked[:1] if scores[ranked[0]] - scores[ranked[1]] >= _CERTAIN else ranked
+    return scores

@@ -71,6 +71,7 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
             pass
         elif word in ("SELECT", "WITH"):
             expected = query_due or before in _SET_OPERATORS or before.endswith(HOLE)
+            expected = expected or (tokens.dialect.name == "duckdb" and "FROM" in words[start:index] and "SELECT" not in words[start:index])
             if not expected and not (before == "AS" and verb in _TAKES_A_QUERY_AFTER_AS):
                 break
             query_due = word == "WITH"

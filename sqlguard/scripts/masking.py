@@ -10,6 +10,8 @@ from sqlguard.scripts import notebooks
 from sqlguard.scripts.excerpt import HOLE, Edit, Excerpt, Holes
 from sqlguard.scripts.patterns import literal_rows, scanner
 
+OPEN_QUOTE = "a quote is opened here and never closed"
+
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _VERSIONED_COMMENT = re.compile(r"/\*M?!\d*")
 _INSERT_HEAD = re.compile(
@@ -93,7 +95,7 @@ class _Masker:
 
     def skip_open_quote(self, start: int) -> None:
         end = self._line_end(start)
-        self._gap(start, "a quote is opened here and never closed")
+        self._gap(start, OPEN_QUOTE)
         self.text = self.text[:start] + "0;".ljust(end - start)[: end - start] + self.text[end:]
 
     def _put(self, start: int, end: int, text: str = "") -> int:
@@ -164,8 +166,9 @@ class _Masker:
     def _open(self, start: int, end: int) -> int:
         if self.text[start] == "'" and self.open_quote is None:
             self.open_quote = start
-        self._gap(start, "a quote is opened here and never closed")
-        return self._put(start, self._line_end(end), ";")
+        self._gap(start, OPEN_QUOTE)
+        end = self._line_end(end)
+        return self._put(start, end, "0;"[start - end :])
 
     def _placeholder(self, start: int, end: int) -> int:
         label = self.text[start:end]

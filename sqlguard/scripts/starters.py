@@ -44,7 +44,7 @@ def starts_statement(tokens: Tokens, index: int) -> bool:
     if word == "BULK":
         return after == "INSERT"
     if after == "INTO":
-        return word in CHANGES
+        return word in CHANGES and before != "OR"
     if before in _BEFORE_AN_EVENT:
         return False
     if word in ("REPLACE", "UPSERT"):
@@ -103,5 +103,7 @@ def opens_query(tokens: Tokens, index: int) -> bool:
     words = tokens.words
     for at in range(index, min(index + 300, tokens.count)):
         if words[at] != "(":
+            if words[at] == "FROM":
+                return tokens.dialect.name == "duckdb" and words[at - 1] in ("AS", "(")
             return words[at] == "SELECT" or (words[at] == "WITH" and _starts_ctes(tokens, at))
     return False

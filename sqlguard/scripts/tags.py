@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from jinja2 import Environment
+from jinja2 import Environment, TemplateSyntaxError
 
 from sqlguard.model.names import TableName
 
@@ -97,3 +97,5 @@ def lex_tags(environment: Environment, text: str) -> Iterator[Tag]:
         elif word:
             tag.words.append(word)
             tag.offsets.append(start)
+    if tag.kind and not tag.end:
+        raise TemplateSyntaxError("a tag is never closed", 1)

@@ -51,7 +51,7 @@ def render(source: Excerpt, holes: Holes) -> Rendering:
         consistent = True
         for _ in range(limits.TEMPLATE_VARIANTS):
             pieces: list[Excerpt] = []
-            progress = _choose(root, {} if consistent else None, pieces)
+            progress = _choose(root, _leading_to_untaken(root, {}) if consistent else None, pieces)
             if progress:
                 variants.append(concatenate(pieces))
             consistent = progress
@@ -156,6 +156,22 @@ def _assume(assumed: dict[str, bool], condition: str, holds: bool) -> bool:
     return assumed.setdefault(positive, value) == value
 
 
+def _leading_to_untaken(branch: _Branch, assumed: dict[str, bool]) -> dict[str, bool]:
+    """What must hold for the first arm that is not yet taken to be reached."""
+    for arms in (node for node in branch.nodes if isinstance(node, list)):
+        for position, arm in enumerate(arms):
+            if arm.has_untaken():
+                _assume_arm(assumed, arms, position)
+                return _leading_to_untaken(arm, assumed)
+    return assumed
+
+
+def _assume_arm(assumed: dict[str, bool], arms: list[_Branch], position: int) -> bool:
+    condition = arms[position].condition
+    earlier_fail = all(_assume(assumed, other.condition, False) for other in arms[:position])
+    return earlier_fail and (not condition or _assume(assumed, condition, True))
+
+
 def _choose(branch: _Branch, assumed: dict[str, bool] | None, pieces: list[Excerpt]) -> bool:
     """Render a branch, preferring arms not yet taken. Returns whether it took any."""
     progress = not branch.taken
@@ -166,11 +182,7 @@ def _choose(branch: _Branch, assumed: dict[str, bool] | None, pieces: list[Excer
             continue
         for arm in sorted(node, key=lambda arm: not arm.has_untaken()):
             trial = dict(assumed or {})
-            earlier = node[: node.index(arm)]
-            if assumed is None or (
-                all(_assume(trial, other.condition, False) for other in earlier)
-                and (not arm.condition or _assume(trial, arm.condition, True))
-            ):
+            if assumed is None or _assume_arm(trial, node, node.index(arm)):
                 if assumed is not None:
                     assumed.update(trial)
                 progress |= _choose(arm, assumed, pieces)

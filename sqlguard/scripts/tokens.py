@@ -10,7 +10,7 @@ from sqlglot.dialects.dialect import Dialect as SqlglotDialect
 from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
 
-from sqlguard.model.dialects import Dialect
+from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.model.names import split_name
 from sqlguard.scripts.excerpt import Excerpt, Holes
 from sqlguard.scripts.masking import Batch
@@ -19,6 +19,10 @@ STRING, QUOTED = "'", '"'
 _KINDS = {TokenType.STRING: STRING, TokenType.NATIONAL_STRING: STRING, TokenType.IDENTIFIER: QUOTED}
 _STRUCTURE = frozenset("().;")
 _OPENER = re.compile(r"""(?P<prefix>\w*?)(?P<quote>(?<=[qQ])'.|\$\w*\$|'''(?!')|\"\"\"|['"])""", re.S)
+# Keywords to sqlglot, or in some dialect. One that qualifies a column is this batch's alias.
+_KEYWORDS_ELSEWHERE = word_set(
+    "ANTI ANY ARRAY ASOF FINAL GLOBAL LATERAL LOCK LOOP MATCH OFFSET OUTPUT PIVOT POSITIONAL QUALIFY SAMPLE SEMI WINDOW"
+)
 _START = attrgetter("start")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 # Room to look past the last word, and at index -1, without a bounds check.
@@ -72,10 +76,13 @@ class Tokens:
         # Each bracket's index, and the opening bracket that is in force after it.
         self._brackets, self._inside = [-1], [-1]
         opened: list[int] = []
+        aliases: set[str] = set()
         for index in [i for i, word in enumerate(words) if word in _STRUCTURE]:
             word = words[index]
             if word == ".":
                 words[index + 1] = words[index + 1].lower()
+                if words[index - 1] in _KEYWORDS_ELSEWHERE:
+                    aliases.add(words[index - 1])
                 continue
             if word == "(":
                 opened.append(index)
@@ -85,6 +92,9 @@ class Tokens:
                 self.closers[opened.pop()] = index
             self._brackets.append(index)
             self._inside.append(opened[-1] if opened else -1)
+        for index in [i for i, word in enumerate(words) if word in aliases] if aliases else ():
+            if words[index + 1] != "(":
+                words[index], self.items[index].token_type = QUOTED, TokenType.IDENTIFIER
 
     def enclosing_opener(self, index: int) -> int:
         """The opening bracket around a token, or -1."""
