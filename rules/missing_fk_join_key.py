@@ -52,8 +52,8 @@ def missing_fk_join_key(script: Script) -> Iterator[Finding]:
         pairings = script.pairings(join)
         if not any(map(_is_sound, pairings)):
             judged = [pairing for pairing in pairings if pairing.is_plain]
-            verdicts = (judge(pairing) for judge in (_against_key, _against_usage, _against_names) for pairing in judged)
-            if finding := next(filter(None, verdicts), None):
+            verdicts = (judge(pairing) for judge in (_against_key, _against_usage) for pairing in judged)
+            if finding := next(filter(None, verdicts), None) or _against_names(pairings):
                 yield finding
 
 
@@ -120,23 +120,30 @@ def _against_usage(pairing: Pairing) -> Finding | None:
     return _finding(pairing, f"unlike {habit.files} of the {usage.files} files that join them", "warning", habit.pairs, example)
 
 
-def _against_names(pairing: Pairing) -> Finding | None:
-    join = pairing.join
-    origins = [origin for _, *ends in join.traced_keys for origin in ends]
-    names = [*(column for key in join.keys for side in key for column in side.columns), *(o.column for o in origins)]
-    if join.style == "semi" or pairing.stated_keys or any(map(is_named_like_key, names)):
+def _against_names(pairings: list[Pairing]) -> Finding | None:
+    join = pairings[0].join
+    names = [column for key in join.keys for side in key for column in side.columns]
+    if join.style == "semi" or any(map(is_named_like_key, names)) or any(map(_may_be_a_key, pairings)):
         return None
-    if any(o.regrouped or is_system(o.table) or _is_declared_key(pairing, o) for o in origins):
-        return None
-    if any(is_named_after(one.column, other.table.name) for one in origins for other in origins):
-        return None
-    tables = [pairing.definition(origin.table) for origin in (pairing.left, pairing.right)]
-    has_better = all(table and table.primary_key for table in tables)
-    if not has_better and not any(is_descriptive(a) and is_descriptive(b) for a, b in pairing.used):
-        return None
-    if any(pairing.follows(habit.pairs) for habit in pairing.usage.habits):
-        return None
-    return _finding(pairing, "which is not a key and is not named like one", "warning", None)
+    for pairing in pairings:
+        tables = [pairing.definition(origin.table) for origin in (pairing.left, pairing.right)]
+        has_better = all(table and table.primary_key for table in tables)
+        if has_better or any(is_descriptive(a) and is_descriptive(b) for a, b in pairing.used):
+            return _finding(pairing, "which is not a key and is not named like one", "warning", None)
+    return None
+
+
+def _may_be_a_key(pairing: Pairing) -> bool:
+    tables = pairing.left.table, pairing.right.table
+    if pairing.stated_keys or not pairing.is_plain or pairing.is_regrouped or any(map(is_system, tables)):
+        return True
+    return any(
+        is_named_like_key(origin.column)
+        or _is_declared_key(pairing, origin)
+        or any(is_named_after(origin.column, table.name) for table in tables)
+        for _, *ends in pairing.links
+        for origin in ends
+    ) or any(pairing.follows(habit.pairs) for habit in pairing.usage.habits)
 
 
 def _is_declared_key(pairing: Pairing, origin: Origin) -> bool:

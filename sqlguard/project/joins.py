@@ -212,9 +212,9 @@ class Join:
         linking = [test for test in (*on, *self._where) if self._spans_both_sides(test.places())]
         doubts = {
             "unknown" if reference.unknown else bound.reason
-            for test in (*on, *self.scope.where)
+            for test in (*filter(self._may_link, on), *self.scope.unbound_links)
             for reference, bound in (*test.left, *test.right)
-            if isinstance(bound, Unbound) and ((test.left and test.right) or (test in on and self._may_link(test)))
+            if isinstance(bound, Unbound)
         }
         if self.scope.statement.incomplete or doubts - {"unplaced"}:
             return "unknown"
@@ -231,7 +231,7 @@ class Join:
     @staticmethod
     def _may_link(test: Test) -> bool:
         references = [*test.left, *test.right]
-        return len(references) > 1 or references[0][0].unknown
+        return len(references) > 1 or any(reference.unknown for reference, _ in references)
 
     def _spans_both_sides(self, places: set[tuple[int, int]]) -> bool:
         relations = [relation for query, relation in places if query == self.scope.index]

@@ -43,8 +43,8 @@ class Pairing:
     @property
     def other_keys(self) -> list[Key]:
         """The join's equalities that are not between these tables."""
-        mine = [key for key, _, _ in self.links]
-        return [key for key in self.join.keys if key not in mine]
+        mine = {id(key) for key, _, _ in self.links}
+        return [key for key in self.join.keys if id(key) not in mine]
 
     @property
     def usage(self) -> Usage:

@@ -56,6 +56,11 @@ class Scope:
                     tests[relation].append(test)
         return tests
 
+    @cached_property
+    def unbound_links(self) -> list[Test]:
+        """WHERE's comparisons of a column with another, where one of them cannot be bound."""
+        return [test for test in self.where if test.left and test.right and test.has_unbound()]
+
     def on(self, clause: JoinClause) -> list[Test]:
         if id(clause) not in self._on:
             visible = range(clause.left, clause.last + 1)
