@@ -323,6 +323,17 @@ class Repairs:
             end = tokens.after(end + 2) if tokens.words[end + 2] == "(" else end + 2
         return self._drop(index + 1, end)
 
+    def _union(self, index: int) -> int | None:
+        """A loop that builds a union leaves an operator at one end."""
+        words = self.tokens.words
+        end = self.tokens.skip(index + 1, ("ALL", "DISTINCT"))
+        return self._drop(index, end) if words[index - 1] == "(" or end >= self._level_end(index) else None
+
+    def _search(self, index: int) -> int | None:
+        if self.tokens.words[index + 1] in ("DEPTH", "BREADTH"):
+            return self._drop(index, self.tokens.find(("SET",), index, self._stop) + 2)
+        return None
+
     def _perform(self, index: int) -> None:
         if self.tokens.words[index - 1] not in (",", "SELECT", "AS", "("):
             self._drop(index, index + 1, "SELECT")
@@ -347,6 +358,8 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     "OUTPUT": Repairs._output,
     "PERFORM": Repairs._perform,
     "RETURNING": Repairs._returning,
+    "SEARCH": Repairs._search,
+    "UNION": Repairs._union,
     "WHERE": Repairs._where,
     "WITH": Repairs._with,
 }

@@ -63,7 +63,7 @@ def query_start(tokens: Tokens, start: int, stop: int) -> int:
     """Where the query that feeds a write starts, or `stop`."""
     words = tokens.words
     for at in tokens.level(start, stop):
-        if words[at] in ("VALUES", "VALUE", "SET") and words[at - 1] != "CHARACTER":
+        if words[at] in ("VALUES", "VALUE", "SET") and words[at - 1] not in ("CHARACTER", "SYSTEM", "USER"):
             break
         if opens_query(tokens, at) or (words[at] == "FROM" and tokens.dialect.name == "duckdb"):
             return at

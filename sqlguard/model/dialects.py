@@ -152,12 +152,13 @@ _TABLE = (
         name_characters="@#",
         batch_separator=r"/[ \t]*(?=\n|\Z)",
         client_line=(
-            r"(?:prompt|rem|remark|spool|whenever|undefine|define|accept|variable|host|pause|ttitle|btitle"
-            r"|connect(?![ \t]+by)|disconnect|show|clear)(?![\w$#.])(?![ \t]*[,(:=])|@"
+            r"(?:prompt|rem|remark|spool|whenever|undef|undefine|def|define|accept|var|variable|host|pause|ttitle|btitle"
+            r"|connect(?![ \t]+by)|disconnect|show|clear)(?![\w$#.])(?![ \t]*[,(:=])|[@!$](?![\w$]*\$)"
+            r"|exec(?:ute)?[ \t]+(?!immediate\b)"
             r"|col(?:umn)?[ \t]+\w+[ \t]+(?:format|new_value|heading|noprint)\b"
             r"|set[ \t]+(?!(?:transaction|role|constraints?|unused)\b)\w+[ \t]+[\w'\"&~^-]"
         ),
-        client_variable=r"define\s+(\w+)\s*=\s*['\"]?([\w.]+)['\"]?[\s;]*$",
+        client_variable=r"def(?:ine)?\s+(\w+)\s*=\s*['\"]?([\w.]+)['\"]?[\s;]*$",
         enders=word_set("LOOP"),
         recursive_without_keyword=True,
     ),

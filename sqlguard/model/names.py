@@ -7,6 +7,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+# Stands for whatever a fragment of SQL will be pasted into.
+UNSEEN = "{...}"
+
 
 class TableName(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """A table's name: unquoted, in the case written, qualified as far as it was written or placed."""

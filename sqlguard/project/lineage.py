@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlguard.model.facts import NO_QUERY, Form, Value, WriteClause
 from sqlguard.model.findings import Related
-from sqlguard.model.names import TableName
+from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.project.bindings import Bound
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Lineage:
         aliases = [alias.lower() for alias in relation.column_aliases]
         if relation.query != NO_QUERY:
             return self.of_output(relation.query, aliases.index(name) if name in aliases else column)
-        if relation.table is None:
+        if relation.table is None or relation.table.name == UNSEEN:
             return self._ask((), self._of_arguments, query, index) if relation.arguments else ()
         if name in aliases:
             names = (table := self._resolver.table_of(query, relation)) and table.column_names()

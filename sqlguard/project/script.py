@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlguard.model.findings import Location
 from sqlguard.model.globs import path_matches
-from sqlguard.model.names import TableName
+from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.project.joins import Join, SubqueryJoin
 from sqlguard.project.migrations import migration
 from sqlguard.project.resolver import Resolver
@@ -100,7 +100,7 @@ class Script:
                 resolver.place(relation.table), resolver.locate(relation.start, relation.end), source
             )
             for relation, source in [*((relation, None) for relation in resolver.facts.bare_reads), *found]
-            if relation.table and relation.table.name != "{...}"
+            if relation.table and relation.table.name != UNSEEN
         }
         return [distinct[key] for key in sorted(distinct)]
 

@@ -161,7 +161,8 @@ def _is_harmless(tokens: Tokens, index: int) -> bool:
     if word in _HARMLESS or word in DDL or words[index + 1] == ":":
         return True
     if word.startswith(HOLE):
-        return words[index + 1] in ("", ";") or words[index + 1].startswith(HOLE) or words[index + 1] in STARTERS
+        after = words[index + 1]
+        return after in ("", ";") or after.startswith(HOLE) or after in STARTERS or after in _HARMLESS
     if word == "UPDATE":
         return words[index + 1] == "STATISTICS"
     # A T-SQL batch may start with a procedure's name alone.

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from sqlguard.model.dialects import Dialect
 from sqlguard.model.facts import Gap
@@ -20,7 +20,7 @@ _INSERT_HEAD = re.compile(
 )
 _BETWEEN_INSERTS = re.compile(r"[\s;]*+(?:go\s++)?", re.I)
 _COPY_END = re.compile(r"\n\\\.[ \t]*(?=\n|\Z)|\Z")
-_COPY_FROM_STDIN = re.compile(r"\bfrom\s+p?stdin\b", re.I)
+_COPY_FROM_STDIN = re.compile(r"(?:stdin|STDIN|Stdin)\b")
 _IMPORT = re.compile(r"\.import\s.*?\s([\w.]+)\s*$")
 _STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|_[a-z0-9]+)\Z")
 _CODE_INSIDE_QUOTES = re.compile(r"'[^']*+(?>(?:''[^']*+)*)'|--[^\n]*|/\*(?s:.*?)\*/")
@@ -72,7 +72,7 @@ class _Masker:
         self.text = "\n" + source.text
         self.result = Masked()
         self.open_quote: int | None = None
-        self._pattern = scanner(dialect, "")
+        self._pattern = scanner(dialect, "", dialect.client == "psql" and bool(_COPY_FROM_STDIN.search(self.text)))
         self._pieces: list[str] = []
         self._done = 1
         self._resized: list[Edit] = []
@@ -89,7 +89,7 @@ class _Masker:
         code = "".join([*self._pieces, self.text[self._done :]])
         source = self.source.edit(self._resized)
         for start, end in pairwise([*self._cuts, len(code)]):
-            if (batch := code[start:end]) and not batch.isspace():
+            if (batch := code[start:end]) and batch.strip(" \n;"):
                 self.result.batches.append(Batch(batch, source.slice(start, end)))
         return self.result
 
@@ -112,7 +112,7 @@ class _Masker:
         return end
 
     def _cut(self, start: int, end: int) -> int:
-        self._put(start, end)
+        self._put(start, end, ";")
         self._cuts.append(end - 1 + self._growth)
         return end
 
@@ -176,6 +176,12 @@ class _Masker:
         return self._resize(start, end, value or self.holes.marker(label))
 
     def _client(self, start: int, end: int) -> int:
+        """`host` and `show` may be columns, so a client's word counts only where a statement is due."""
+        pieces = chain([self.text[self._done : start]], reversed(self._pieces))
+        last = next((code[-1] for piece in pieces if (code := piece[-2000:].rstrip())), ";")
+        return self._command(start, end) if last == ";" or self.text[start] in ":!\\" else start
+
+    def _command(self, start: int, end: int) -> int:
         line = self.text[start:end]
         if self.dialect.client_variable and (found := re.match(self.dialect.client_variable, line, re.I)):
             self._variables[found[1].lower()] = found[2]
@@ -193,7 +199,7 @@ class _Masker:
         if self.dialect.client == "mysql" or self.text[start + 1] == ";":
             return self._put(start, end, ";")
         if self.text[start + 1 : start + 6].lower() != "copy ":
-            return self._client(start, line_end)
+            return self._command(start, line_end)
         # The rest of the line is a COPY statement, which the line's end closes.
         self._put(start, start + 1, ";")
         inside = start + 1
@@ -204,8 +210,11 @@ class _Masker:
         return self._resize(max(inside, line_end), max(inside, line_end), ";")
 
     def _stdin(self, start: int, end: int) -> int:
+        """The rows of a COPY follow it, up to a line that holds only `\\.`."""
+        if start < end and not self.text[max(start - 40, 0) : start].rstrip().lower().endswith("from"):
+            return start + 1
         closer = _COPY_END.search(self.text, end)
-        return self._resize(start, closer.end(), ";") if closer else end
+        return self._resize(end, closer.end(), ";") if closer else end
 
     def _magic(self, start: int, end: int) -> int:
         if self.text[start:end].lower() == "%sql":

@@ -27,7 +27,7 @@ def _string(dialect: Dialect, quote: str) -> str:
 
 
 @cache
-def scanner(dialect: Dialect, delimiter: str) -> re.Pattern[str]:
+def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> re.Pattern[str]:
     """Matches up to the end of the next thing that needs masking, which the last group names."""
     placeholders = [f"(?x:{_PLACEHOLDER})"]
     if dialect.name == "oracle":
@@ -53,7 +53,7 @@ def scanner(dialect: Dialect, delimiter: str) -> re.Pattern[str]:
         "block_comment": r"/\*",
         "backslash": r"\\[a-zA-Z!?;.]" if dialect.client in ("psql", "mysql") else "",
         "values": r"(?<![\w.$@#])[vV](?i:alues?)\s*+(?=\()",
-        "stdin": r"(?<=[sS][tT][dD][iI][nN]);" if dialect.client == "psql" else "",
+        "stdin": r"(?<=\s)[sS](?i:tdin)\b(?>(?:[^;']|'[^']*+')*);" if has_stdin else "",
         "string": f"(?!{simple})(?:{'|'.join(_string(dialect, quote) for quote in dialect.string_quotes)})",
         "open": f"(?!{'|'.join([simple, *plain])})[{re.escape(dialect.name_quotes + dialect.string_quotes)}]",
     }
@@ -61,7 +61,7 @@ def scanner(dialect: Dialect, delimiter: str) -> re.Pattern[str]:
     if anchored := [f"(?P<{name}>{pattern})" for name, pattern in line_starts.items() if pattern]:
         alternatives.insert(0, rf"\n[^\S\n]*+(?im:{'|'.join(anchored)})")
     first = re.escape("-/#'\"`[$\\:&%{vV" + delimiter[:1])
-    first += "\\n" * bool(anchored) + "@" * ("@" not in dialect.name_characters) + ";" * bool(stops["stdin"])
+    first += "\\n" * bool(anchored) + "@" * ("@" not in dialect.name_characters) + "sS" * has_stdin
     skip = f"[^{first}]*+"
     return re.compile(rf"{skip}(?:(?>{'|'.join([simple, *plain])}|(?s:.)){skip})*?(?:{'|'.join(alternatives)}|\Z)")
 

@@ -9,7 +9,7 @@ from sqlglot.errors import TokenError
 
 from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.model.facts import Gap
-from sqlguard.model.names import TableName
+from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.model import limits
 from sqlguard.scripts import notebooks
 from sqlguard.scripts.carver import Piece, carve
@@ -20,7 +20,7 @@ from sqlguard.scripts.masking import mask
 from sqlguard.scripts.tokens import STRING, Tokens
 
 _MAY_EXECUTE = re.compile(r"exec|prepare|open\s|unload", re.I)
-_SQL_LANGUAGES = word_set("SQL PLPGSQL")
+_OTHER_LANGUAGES = re.compile(r"c|internal|java\w*|js|scala|wasm|(?:pl)?(?:python|perl|tcl|v8|java|lua|rust)\w*|(?:pl)?r", re.I)
 _LOOKS_LIKE_SQL = re.compile(r"\bselect\b.{1,2000}?\bfrom\b|\b(?:insert\s+into|delete\s+from|merge\s+into)\b", re.I | re.S)
 _STARTS_WITH_JOIN = re.compile(r"\s*(?:(?:left|right|full|inner|cross|outer)\s+)*join\s", re.I)
 _STARTS_WITH_CTE = re.compile(r"\s*(,?)\s*\w+\s+as\s*\(", re.I)
@@ -75,7 +75,7 @@ class Reader:
 
     def _completed(self, fragment: Excerpt) -> Excerpt:
         """Give a run of joins or CTEs the statement that it will be pasted into."""
-        rest, end = self._holes.marker("{...}"), len(fragment.text)
+        rest, end = self._holes.marker(UNSEEN), len(fragment.text)
         if _STARTS_WITH_JOIN.match(fragment.text):
             return fragment.edit([(0, 0, f"SELECT {rest} FROM {rest} ")])
         if cte := _STARTS_WITH_CTE.match(fragment.text):
@@ -87,7 +87,9 @@ class Reader:
         variables = Variables(tokens)
         may_execute = _MAY_EXECUTE.search(tokens.code)
         header_end = 0
+        unknown_from = None
         for piece in carve(tokens, context.procedural):
+            unknown_from = unknown_from if piece.kind == "unknown" else None
             if piece.kind == "data":
                 if may_execute:
                     _note_assignments(tokens, piece, variables)
@@ -113,7 +115,12 @@ class Reader:
             elif piece.kind == "execute":
                 yield from self._execute(tokens, piece.start, variables, context, depth)
             elif not context.fragment:
-                self.gaps.append(Gap(*tokens.span(piece.start, piece.stop - 1), "not a known statement", False))
+                # A run of unknown statements is one gap.
+                if unknown_from is None:
+                    unknown_from = piece.start
+                else:
+                    self.gaps.pop()
+                self.gaps.append(Gap(*tokens.span(unknown_from, piece.stop - 1), "not a known statement", False))
             elif depth and tokens.holes.is_blank(tokens.words[piece.start]):
                 self._unknown_text(tokens, piece.start, piece.stop)
         yield context
@@ -121,11 +128,11 @@ class Reader:
     def _routine(self, tokens: Tokens, header: int, body: int, context: Context, depth: int) -> Iterator[DataStatement]:
         words = tokens.words
         end = tokens.find((";",), body, tokens.count)
-        language_at = tokens.find(("LANGUAGE",), header, end)
+        languages = [tokens.items[at + 1].text for at in tokens.level(header, end - 1) if words[at] == "LANGUAGE"]
         text = tokens.string(body)
-        if language_at < end and tokens.items[min(language_at + 1, end - 1)].text.upper() not in _SQL_LANGUAGES:
+        if any(map(_OTHER_LANGUAGES.fullmatch, languages)):
             if _LOOKS_LIKE_SQL.search(text.text):
-                reason = "SQL inside a routine in another language"
+                reason = "dynamic SQL inside a routine in another language"
                 self.gaps.append(Gap(*tokens.span(body, body), reason, False))
             return
         for at in tokens.level(header, end):

@@ -1,9 +1,10 @@
 """Render Jinja without running it: enough renderings to take every branch, with holes for output."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from jinja2 import Environment
+from jinja2 import Environment, TemplateSyntaxError
 
 from sqlguard.model.facts import Gap
 from sqlguard.model.names import TableName
@@ -15,7 +16,9 @@ from sqlguard.scripts.tags import Tag, lex_tags
 # Their bodies are not output where they stand.
 _CAPTURES = ("set", "macro", "call", "test", "materialization")
 # A loop is rendered once, so its only pass is both first and last.
-_ONLY_PASS = {"loop . last": True, "loop . first": True, "loop . index > 1": False, "loop . index0 > 0": False}
+_IS_ONLY_PASS = re.compile(r"\w*loop \. (?:first|last)")
+_IS_LATER_PASS = re.compile(r"\w*loop \. (?:index > 1|index0 > 0|index < \w*loop \. length)")
+_RAW_MARK = re.compile(r"\{%[-+]?\s*(?:end)?raw\s*[-+]?%\}")
 _COMPARISON = re.compile(r"(.+) == ('[^']*'|\"[^\"]*\")")
 
 
@@ -40,7 +43,7 @@ def render(source: Excerpt, holes: Holes) -> Rendering:
     """Raises jinja2.TemplateSyntaxError if the text cannot be lexed."""
     tree = _Tree(source, holes)
     position = 0
-    for tag in lex_tags(Environment(keep_trailing_newline=True), source.text):
+    for tag in _tags(source.text):
         tree.add_text(position, tag.start)
         tree.add_tag(tag)
         position = tag.end
@@ -61,6 +64,15 @@ def render(source: Excerpt, holes: Holes) -> Rendering:
             reason = f"the template needs over {limits.TEMPLATE_VARIANTS} renderings to take every branch"
             result.gaps.append(Gap(0, len(source.text), reason, True))
     return result
+
+
+def _tags(text: str) -> list[Tag]:
+    """Tags inside `{% raw %}` are there for a second rendering, so they count too."""
+    environment = Environment(keep_trailing_newline=True)
+    if "raw" in text:
+        with suppress(TemplateSyntaxError):
+            return list(lex_tags(environment, _RAW_MARK.sub(lambda mark: "{#".ljust(len(mark[0]) - 2) + "#}", text)))
+    return list(lex_tags(environment, text))
 
 
 class _Tree:
@@ -89,7 +101,7 @@ class _Tree:
             self.result.config |= tag.keyword_strings()
             self.result.fragments += [self._hook(start, end) for start, end in tag.hooks()]
             return " "
-        if "loop" in words and "if" in words or words[:2] in (["log", "("], ["return", "("]):
+        if ("if" in words and any(word.endswith("loop") for word in words)) or words[:2] in (["log", "("], ["return", "("]):
             return " "
         label = "{{ " + tag.outline() + " }}"
         if table := tag.table(0, len(words)) or self._variables.get(" ".join(words)):
@@ -134,9 +146,11 @@ class _Tree:
         nodes = self._open[-1][1].nodes
         if keyword == "if" and isinstance(arms := nodes[-1], list):
             positive, wanted = _polarity(arms[0].condition)
-            if positive in _ONLY_PASS:
-                kept = arms[:1] if _ONLY_PASS[positive] == wanted else arms[1:2]
+            if (holds := bool(_IS_ONLY_PASS.fullmatch(positive))) or _IS_LATER_PASS.fullmatch(positive):
+                kept = arms[:1] if holds == wanted else arms[1:2]
                 nodes[-1:] = kept[0].nodes if kept else []
+                # What only other passes would output is read on its own.
+                self.roots += [arm for arm in arms if arm not in kept]
 
 
 def _polarity(condition: str) -> tuple[str, bool]:

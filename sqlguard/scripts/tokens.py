@@ -16,7 +16,7 @@ from sqlguard.scripts.excerpt import Excerpt, Holes
 from sqlguard.scripts.masking import Batch
 
 STRING, QUOTED = "'", '"'
-_KINDS = {TokenType.STRING: STRING, TokenType.NATIONAL_STRING: STRING, TokenType.IDENTIFIER: QUOTED}
+_KINDS = {TokenType.STRING: STRING, TokenType.NATIONAL_STRING: STRING, TokenType.BYTE_STRING: STRING, TokenType.IDENTIFIER: QUOTED}
 _STRUCTURE = frozenset("().;")
 _OPENER = re.compile(r"""(?P<prefix>\w*?)(?P<quote>(?<=[qQ])'.|\$\w*\$|'''(?!')|\"\"\"|['"])""", re.S)
 # Keywords to sqlglot, or in some dialect. One that qualifies a column is this batch's alias.
@@ -43,6 +43,7 @@ def _tokenizer_class(dialect: Dialect) -> type[Tokenizer]:
         "MaskedTokenizer",
         (Tokenizer,),
         {
+            "BYTE_STRINGS": [(f"{prefix}'", "'") for prefix in "bBxX"],
             "COMMANDS": set(),
             "COMMENTS": [],
             "HEX_STRINGS": [("0x", ""), ("0X", "")],
