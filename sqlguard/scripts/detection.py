@@ -45,7 +45,7 @@ _LINE_START = re.compile(
     r"\n[ \t]*+(go(?=\s*\n)|/(?=\s*\n)|:setvar|\\|#(?= )|%sql|\.(?=[a-z]+ )|(?:print|delimiter|prompt|spool)(?= )|pragma(?= \w+ ?[=(]))"
 )
 _QUOTED_PATH = re.compile(r"`[\w-]+\.[\w-]")
-_SAMPLES = (6_000, 100_000)
+_SAMPLES = (6_000, 60_000)
 _CLEAR, _CERTAIN = 5, 9
 
 

@@ -19,7 +19,7 @@ from sqlguard.scripts.excerpt import Excerpt, Holes, concatenate
 from sqlguard.scripts.masking import mask
 from sqlguard.scripts.tokens import STRING, Tokens
 
-_MAY_EXECUTE = re.compile(r"exec|prepare|open\s|unload", re.I)
+_EXECUTES = word_set("EXEC EXECUTE PREPARE OPEN UNLOAD SP_EXECUTESQL")
 _OTHER_LANGUAGES = re.compile(r"c|internal|java\w*|js|scala|wasm|(?:pl)?(?:python|perl|tcl|v8|java|lua|rust)\w*|(?:pl)?r", re.I)
 _LOOKS_LIKE_SQL = re.compile(r"\bselect\b.{1,2000}?\bfrom\b|\b(?:insert\s+into|delete\s+from|merge\s+into)\b", re.I | re.S)
 _STARTS_WITH_JOIN = re.compile(r"\s*(?:(?:left|right|full|inner|cross|outer)\s+)*join\s", re.I)
@@ -85,7 +85,7 @@ class Reader:
     def _batch(self, tokens: Tokens, context: Context, depth: int) -> Iterator[DataStatement | Context]:
         """Yields the batch's statements, then the context that it leaves."""
         variables = Variables(tokens)
-        may_execute = _MAY_EXECUTE.search(tokens.code)
+        may_execute = not _EXECUTES.isdisjoint(tokens.words)
         header_end = 0
         unknown_from = None
         for piece in carve(tokens, context.procedural):

@@ -1,0 +1,1 @@
+"""Time sqlguard beside sqruff and sqlfluff. Run `python -m benchmarks --help`."""
