@@ -40,15 +40,26 @@ class Bench:
     def cold(self) -> Iterator[Row]:
         """sqruff gives up early on a file that it cannot parse, so those are left out."""
         command = [tool("sqruff"), "lint", "--parsing-errors", "--format", "json", "."]
-        report = json.loads(subprocess.run(command, cwd=self.repository(self.files), capture_output=True, check=False).stdout)
-        parsed = {name: self.files[name] for name, found in report.items() if all(each.get("code") == "AM05" for each in found)}
+        report = json.loads(
+            subprocess.run(command, cwd=self.repository(self.files), capture_output=True, check=False).stdout
+        )
+        parsed = {
+            name: self.files[name]
+            for name, found in report.items()
+            if all(each.get("code") == "AM05" for each in found)
+        }
         folder = self.repository(parsed)
         label = f"No cache, {len(parsed):,} files, {sum(map(len, parsed.values())) / 1e6:.1f} MB"
         ours = Command([tool("sqlguard"), "check", "--no-cache"], folder)
         yield label, ours, "sqruff", Command([tool("sqruff"), "lint", "."], folder)
         pytest = [tool("pytest"), "--sqlguard", "-q", "--tb=line", "-p", "no:cacheprovider"]
         forget = lambda: shutil.rmtree(folder / ".sqlguard_cache", ignore_errors=True)  # noqa: E731
-        yield f"{label}, through pytest", Command(pytest, folder, forget), "sqruff", Command([tool("sqruff"), "lint", "."], folder)
+        yield (
+            f"{label}, through pytest",
+            Command(pytest, folder, forget),
+            "sqruff",
+            Command([tool("sqruff"), "lint", "."], folder),
+        )
 
     def warm(self, size: int) -> tuple[Path, str]:
         """A project with a full cache, and the file with joins that is nearest 11 KB."""
@@ -58,7 +69,9 @@ class Bench:
         time.sleep(2.1)
         first = once(Command([tool("sqlguard"), "check"], folder))
         print(f"First run on {size:,} files: {first.seconds:.1f} s, {first.megabytes:.0f} MB", file=sys.stderr)
-        return folder, min(files, key=lambda name: ("join" not in files[name].lower(), abs(len(files[name]) - _EDITED_BYTES)))
+        return folder, min(
+            files, key=lambda name: ("join" not in files[name].lower(), abs(len(files[name]) - _EDITED_BYTES))
+        )
 
     def hook(self, size: int = 2000) -> Iterator[Row]:
         folder, name = self.warm(size)
@@ -68,9 +81,19 @@ class Bench:
             (folder / name).write_text(f"{text}\n-- Edit {next(edits)}\n", encoding="utf-8")
 
         label = f"One {len(text) / 1000:.0f} KB file edited among {size:,}"
-        entries = {"sqlguard": [tool("sqlguard"), "check", "--tracked", "--quiet"], "sqlfluff": [tool("sqlfluff"), "lint"]}
-        yield label, Command([*entries["sqlguard"], name], folder, edit), "sqlfluff", Command([*entries["sqlfluff"], name], folder)
-        hooks = [{"id": key, "name": key, "entry": " ".join(words), "language": "system"} for key, words in entries.items()]
+        entries = {
+            "sqlguard": [tool("sqlguard"), "check", "--tracked", "--quiet"],
+            "sqlfluff": [tool("sqlfluff"), "lint"],
+        }
+        yield (
+            label,
+            Command([*entries["sqlguard"], name], folder, edit),
+            "sqlfluff",
+            Command([*entries["sqlfluff"], name], folder),
+        )
+        hooks = [
+            {"id": key, "name": key, "entry": " ".join(words), "language": "system"} for key, words in entries.items()
+        ]
         (folder / ".pre-commit-config.yaml").write_text(json.dumps({"repos": [{"repo": "local", "hooks": hooks}]}))
         ours, theirs = (Command([tool("pre-commit"), "run", key, "--files", name], folder, edit) for key in entries)
         yield f"{label}, through pre-commit", ours, "sqlfluff", theirs
@@ -81,15 +104,21 @@ class Bench:
     def unchanged(self) -> Iterator[Row]:
         folder, _ = self.warm(200)
         floor = Command([sys.executable, "-c", _PLUGGY_ALONE], folder)
-        yield "Nothing changed, 200 files", Command([tool("sqlguard"), "check"], folder), "pluggy alone", floor
+        yield ("Nothing changed, 200 files", Command([tool("sqlguard"), "check"], folder), "pluggy alone", floor)
 
     def scaling(self) -> Iterator[Row]:
         longest = max((text for text in self.files.values() if len(text) < 200_000), key=len)
         for label, small, large in (
-            ("Ten times the files", multiplied(self.files, len(self.files)), multiplied(self.files, 10 * len(self.files))),
+            (
+                "Ten times the files",
+                multiplied(self.files, len(self.files)),
+                multiplied(self.files, 10 * len(self.files)),
+            ),
             ("A file ten times as long", {"a.sql": f"{longest}\n;\n" * 3}, {"a.sql": f"{longest}\n;\n" * 30}),
         ):
-            commands = [Command([tool("sqlguard"), "check", "--no-cache"], self.repository(files)) for files in (large, small)]
+            commands = [
+                Command([tool("sqlguard"), "check", "--no-cache"], self.repository(files)) for files in (large, small)
+            ]
             yield label, commands[0], "one tenth", commands[1]
 
 
@@ -98,7 +127,9 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path, help="a folder of SQL (default: generate 2 MB)")
     parser.add_argument("--dialect", default="postgres")
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:-1], help="`large` is the hook among 20,000 files")
+    parser.add_argument(
+        "--parts", nargs="+", choices=PARTS, default=PARTS[:-1], help="`large` is the hook among 20,000 files"
+    )
     arguments = parser.parse_args()
     files = read_folder(arguments.folder) if arguments.folder else generated()
     if not files:

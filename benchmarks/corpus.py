@@ -9,7 +9,9 @@ from pathlib import Path
 
 from sqlguard.model.text import decode
 
-_NAMED_TABLE = re.compile(r"(?i)\b((?:from|join|into|table|view|update)\s+(?:if\s+(?:not\s+)?exists\s+)?)([\w.`\[\]\"-]*\w)")
+_NAMED_TABLE = re.compile(
+    r"(?i)\b((?:from|join|into|table|view|update)\s+(?:if\s+(?:not\s+)?exists\s+)?)([\w.`\[\]\"-]*\w)"
+)
 
 
 def read_folder(folder: Path) -> dict[str, str]:
@@ -25,7 +27,9 @@ def generated(count: int = 200) -> dict[str, str]:
     def statement() -> str:
         parent, child = rng.sample(range(60), 2)
         columns = "".join(
-            f",\n    CASE WHEN c.col_{n} > {n} THEN COALESCE(p.col_{n}, 0) END AS out_{n}" if n % 3 == 0 else f",\n    c.col_{n}"
+            f",\n    CASE WHEN c.col_{n} > {n} THEN COALESCE(p.col_{n}, 0) END AS out_{n}"
+            if n % 3 == 0
+            else f",\n    c.col_{n}"
             for n in range(rng.randint(5, 25))
         )
         return (

@@ -1,6 +1,17 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Allowance, Finding, Script, TableName, are_apart, in_two_databases, is_in, is_system, place_names, rule
+from sqlguard.api import (
+    Allowance,
+    Finding,
+    Script,
+    TableName,
+    are_apart,
+    in_two_databases,
+    is_in,
+    is_system,
+    place_names,
+    rule,
+)
 
 
 class SchemaPair(Allowance, frozen=True):

@@ -50,11 +50,11 @@ def missing_fk_join_key(script: Script) -> Iterator[Finding]:
         if not join.traced_keys or join.bad_columns:
             continue
         pairings = script.pairings(join)
-        if not any(map(_is_sound, pairings)):
-            judged = [pairing for pairing in pairings if pairing.is_plain]
-            verdicts = (judge(pairing) for judge in (_against_key, _against_usage) for pairing in judged)
-            if finding := next(filter(None, verdicts), None) or _against_names(pairings):
-                yield finding
+        judged = [pairing for pairing in pairings if pairing.is_plain]
+        verdicts = (judge(pairing) for judge in (_against_key, _against_usage) for pairing in judged)
+        finding = next(filter(None, verdicts), None) or _against_names(pairings)
+        if finding and not any(map(_is_sound, pairings)):
+            yield finding
 
 
 def _is_sound(pairing: Pairing) -> bool:
@@ -94,7 +94,9 @@ def _is_linked_otherwise(pairing: Pairing) -> bool:
 
 def _against_key(pairing: Pairing) -> Finding | None:
     used = pairing.used
-    if not pairing.stated_keys or not _claims_a_relationship(pairing):
+    if not pairing.stated_keys or any(pairs <= used for _, pairs in pairing.stated_keys):
+        return None
+    if not _claims_a_relationship(pairing):
         return None
     key, pairs = max(
         pairing.stated_keys,
@@ -110,14 +112,18 @@ def _against_usage(pairing: Pairing) -> Finding | None:
     join, usage = pairing.join, pairing.usage
     if not usage.settled or pairing.stated_keys or pairing.script.is_migration or join.style == "semi":
         return None
-    if any(pairing.follows(habit.pairs) for habit in usage.habits) or _is_linked_otherwise(pairing):
+    if any(habit.pairs <= pairing.used for habit in usage.habits) or _is_linked_otherwise(pairing):
+        return None
+    if any(pairing.follows(habit.pairs) for habit in usage.habits):
         return None
     is_time_window = join.has_range and all(a == b for a, b in pairing.used)
     if is_time_window or not _claims_a_relationship(pairing) or all(name_the_same_key(*pair) for pair in pairing.used):
         return None
     habit = usage.habits[0]
     example = Related(pairing.script.project.keys.example(habit), "the usual join is")
-    return _finding(pairing, f"unlike {habit.files} of the {usage.files} files that join them", "warning", habit.pairs, example)
+    return _finding(
+        pairing, f"unlike {habit.files} of the {usage.files} files that join them", "warning", habit.pairs, example
+    )
 
 
 def _against_names(pairings: list[Pairing]) -> Finding | None:
@@ -153,14 +159,21 @@ def _is_declared_key(pairing: Pairing, origin: Origin) -> bool:
     return any(origin.column.lower() == column.lower() for columns in keyed for column in columns)
 
 
-def _finding(pairing: Pairing, complaint: str, severity: Severity, expected: ColumnPairs | None, *evidence: Related) -> Finding:
+def _finding(
+    pairing: Pairing, complaint: str, severity: Severity, expected: ColumnPairs | None, *evidence: Related
+) -> Finding:
     left, right = pairing.left, pairing.right
-    used = dict.fromkeys(b.column if a.column.lower() == b.column.lower() else f"{b.column} = {a.column}" for _, a, b in pairing.links)
+    used = dict.fromkeys(
+        b.column if a.column.lower() == b.column.lower() else f"{b.column} = {a.column}" for _, a, b in pairing.links
+    )
     clause = expected and pairing.on_clause(expected)
-    ends = {" = ".join(sorted(f"{o.surface.key}.{o.surface_column.lower()}" for o in ends)) for _, *ends in pairing.links}
+    ends = {
+        " = ".join(sorted(f"{o.surface.key}.{o.surface_column.lower()}" for o in ends)) for _, *ends in pairing.links
+    }
     return Finding(
         pairing.join.location,
-        f"{right.table} is joined to {left.table} on {', '.join(used)}, {complaint}" + (f"; expected {clause}" if clause else ""),
+        f"{right.table} is joined to {left.table} on {', '.join(used)}, {complaint}"
+        + (f"; expected {clause}" if clause else ""),
         ", ".join(sorted(ends)),
         f"join {clause}" if clause else "join on an identifier, or declare the column unique",
         severity,

@@ -32,7 +32,9 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
             Location(at.path, at.line, at.column, at.line, at.column + 1) if lines else at,
             f"not checked{lines}: {gap.reason}",
             gap.subject or ("dynamic SQL" if is_dynamic else "text"),
-            "build the text from literals in this batch" if is_dynamic else "correct the SQL, or set the file's `dialect`",
+            "build the text from literals in this batch"
+            if is_dynamic
+            else "correct the SQL, or set the file's `dialect`",
             "error" if gap.serious else "warning",
             (Related(gap.fault, "reading stopped"),) if gap.fault else (),
         )

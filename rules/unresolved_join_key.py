@@ -29,6 +29,7 @@ def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterato
 
     - `allow-range`: accept joins that only `<`, `>` or BETWEEN link.
     """
+    weak = ("none", "unplaced") if allow_range else ("none", "unplaced", "range")
     for join in script.joins:
         if join.style != "semi" and join.bad_columns:
             yield _bad_column(join, join.bad_columns[0])
@@ -37,9 +38,8 @@ def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterato
         elif join.style == "natural":
             message = f"NATURAL JOIN to {join.target.label} takes its keys from whatever names the tables share"
             yield Finding(join.location, message, f"natural: {join.subject}", "name the keys with ON or USING")
-        elif join.linkage in ("none", "unplaced") or (join.linkage == "range" and not allow_range):
-            if not join.target.is_function and not join.has_one_row_side:
-                yield _weak_link(join)
+        elif join.linkage in weak and not join.target.is_function and not join.has_one_row_side:
+            yield _weak_link(join)
 
 
 def _bad_column(join: Join, bad: BadColumn) -> Finding:
@@ -48,7 +48,7 @@ def _bad_column(join: Join, bad: BadColumn) -> Finding:
     related = tuple(Related(table.location, f"{table.name} is defined") for table in tables if table)
     severity: Severity = "warning" if bad.reason == "maybe-field" else "error"
     if bad.reason == "ambiguous":
-        message, advice = f"{bad.name} is ambiguous: {' and '.join(labels)} each have it", "qualify the column"
+        message, advice = (f"{bad.name} is ambiguous: {' and '.join(labels)} each have it", "qualify the column")
     elif bad.reason == "no-column":
         columns = [name for table in tables if table for name in table.columns]
         message = f"{' or '.join(labels) or 'the query'} has no column {bad.name}"

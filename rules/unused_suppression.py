@@ -7,7 +7,10 @@ WORDING = {
     "unused": ("this comment ignores {rule}, which finds nothing here", "remove the comment"),
     "no-rule": ("this ignore comment names no rule", "write `sqlguard: ignore[rule-name] reason`"),
     "unknown-rule": ("this comment ignores an unknown rule, '{rule}'", "correct the name"),
-    "no-reason": ("this comment gives no reason for ignoring {rule}, so it has no effect", "add the reason after the ]"),
+    "no-reason": (
+        "this comment gives no reason for ignoring {rule}, so it has no effect",
+        "add the reason after the ]",
+    ),
     "forbidden": ("the config forbids ignoring {rule} in a comment", "fix the finding, or approve it in the config"),
     "expired": ("this `allow` entry of {rule} has expired", "renew the approval or remove the entry"),
 }
@@ -36,4 +39,6 @@ def unused_suppression(ignores: list[Ignore]) -> Iterator[Finding]:
     for ignore in ignores:
         message, advice = WORDING[ignore.problem]
         advice += suggestion(ignore.rule, ignore.known_rules)
-        yield Finding(ignore.location, message.format(rule=ignore.rule), f"{ignore.problem} {ignore.rule}".strip(), advice)
+        yield Finding(
+            ignore.location, message.format(rule=ignore.rule), f"{ignore.problem} {ignore.rule}".strip(), advice
+        )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sqlguard.config.files import git_root
@@ -20,7 +20,7 @@ from sqlguard.gate.since import base_commit
 from sqlguard.linting import Linted, lint
 from sqlguard.model.findings import Finding, Location
 from sqlguard.model.report import Report, reaches, relative_path
-from sqlguard.model.runtime import tuned_for_analysis
+from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.plugins import BUILT_IN_RULES
 from sqlguard.project.project import Project
 from sqlguard.sources.cache import digest
@@ -28,8 +28,7 @@ from sqlguard.sources.store import Progress
 from sqlguard.workspace import Snapshot, Workspace
 
 
-@dataclass
-class Analysis:
+class Analysis(Struct):
     """One project's findings, before the baseline."""
 
     workspace: Workspace
@@ -39,15 +38,21 @@ class Analysis:
 
     def followed(self, known: Entries) -> Entries:
         """Known findings, with those of moved files under today's paths."""
+        if not known:
+            return known
         found = Counter(map(identity, self.linted.findings))
         present = {*self.snapshot.store.keys, self.workspace.config.locate("").path}
-        return baseline.moved(known, find_moves(self.workspace.root, known, found, present)) if known else known
+        return baseline.moved(known, find_moves(self.workspace.root, known, found, present))
 
     def has_judged(self, key: Identity) -> bool:
         """Whether this run would have found a baseline entry, had it still been there."""
         is_active = any(active.rule.name == key.rule for active in self.workspace.config.rules)
         is_unseen = key.path not in self.snapshot.store.keys and self.workspace.request.tracked
-        return is_active and self.workspace.covers(key.path) and not (is_unseen and (self.workspace.root / key.path).exists())
+        return (
+            is_active
+            and self.workspace.covers(key.path)
+            and not (is_unseen and (self.workspace.root / key.path).exists())
+        )
 
 
 def analyse(workspaces: list[Workspace], progress: Progress | None = None) -> list[Analysis]:
@@ -81,7 +86,7 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
         workspace, linted = analysis.workspace, analysis.linted
         known = analysis.followed(known)
         prefix = "" if workspace.root == root else relative_path(workspace.root, root) + "/"
-        findings, used = baseline.subtract(linted.findings, known)
+        findings, used = baseline.subtract(linted.findings, known) if known else (linted.findings, Counter())
         if commit:
             before = len(findings)
             findings = baseline.subtract(findings, _findings_at(analysis, commit, progress) - used)[0]
@@ -102,17 +107,26 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
 
 
 def _linted(workspace: Workspace, snapshot: Snapshot, paths: list[str]) -> Linted:
+    config, keys = workspace.config, snapshot.store.keys
+    # Another plugin's rule may keep state or depend on anything at all, so it runs here, and every time.
+    is_pure = all(workspace.plugins.owners[active.rule] == BUILT_IN_RULES for active in config.rules)
+
     def run() -> Linted:
-        linted = lint(snapshot.project, paths, workspace.plugins)
+        processes = process_count(workspace.request.jobs) if is_pure else 1
+        linted = lint(snapshot.project, paths, workspace.plugins, processes)
         if len(paths) == len(snapshot.store.keys):
             linted.notices += _unmatched_patterns(snapshot.project)
         return linted
 
-    config, keys = workspace.config, snapshot.store.keys
-    # Another plugin's rule may depend on anything at all, so its findings are never reused.
-    if not workspace.request.cache or any(workspace.plugins.owners[a.rule] != BUILT_IN_RULES for a in config.rules):
+    if not workspace.request.cache or not is_pure:
         return run()
-    settings = [(a.rule.name, a.options) for a in config.rules], config.known_rules, config.text, config.file, date.today()
+    settings = (
+        [(a.rule.name, a.options) for a in config.rules],
+        config.known_rules,
+        config.text,
+        config.file,
+        date.today(),
+    )
     inputs = (repr(settings), snapshot.found.dbt_state, "\0".join(keys), "".join(keys.values()), "\0".join(paths))
     return workspace.cache.memo(digest(*map(os.fsencode, inputs)), Linted, run)
 
@@ -122,7 +136,11 @@ def _unmatched_patterns(project: Project) -> list[str]:
     entries = [e for a in project.config.rules if a.rule.name == PROTECTING_RULE for e in a.options.get("tables", ())]
     names = project.table_names() if entries and project.paths else set()
     patterns = [entry if isinstance(entry, str) else entry.name for entry in entries if project.paths]
-    return [f"protected pattern '{p}' matches no table in the project" for p in patterns if not any(n.matches(p) for n in names)]
+    return [
+        f"protected pattern '{p}' matches no table in the project"
+        for p in patterns
+        if not any(n.matches(p) for n in names)
+    ]
 
 
 def _findings_at(analysis: Analysis, commit: str, progress: Progress | None) -> Entries:
@@ -137,17 +155,22 @@ def _findings_at(analysis: Analysis, commit: str, progress: Progress | None) -> 
 
 def _fingerprinted(every: list[Finding], shown: list[Finding], prefix: str) -> list[Finding]:
     """Hidden copies of a finding keep their numbers, so that a fingerprint does not depend on the baseline."""
+    is_shown = set(map(id, shown))
+    copies: Entries = Counter()
+    marked = []
+    for finding in every if shown else ():
+        copies[key := identity(finding)] += 1
+        if id(finding) in is_shown:
+            fingerprint = baseline.fingerprint(prefix + key.path, key.rule, key.subject, copies[key])
+            marked.append(replace(_under(prefix, finding) if prefix else finding, fingerprint=fingerprint))
+    return marked
 
-    def rebased(location: Location) -> Location:
+
+def _under(prefix: str, finding: Finding) -> Finding:
+    """A nested project's finding, with its paths taken from the outer root."""
+
+    def moved(location: Location) -> Location:
         return replace(location, path=prefix + location.path)
 
-    is_shown = set(map(id, shown))
-    wanted = set(map(identity, shown))
-    alike = [finding for finding in every if identity(finding) in wanted]
-    placed = [
-        replace(f, location=rebased(f.location), related=tuple(replace(r, location=rebased(r.location)) for r in f.related))
-        if prefix
-        else f
-        for f in alike
-    ]
-    return [marked for finding, marked in zip(alike, baseline.fingerprinted(placed), strict=True) if id(finding) in is_shown]
+    related = tuple(replace(each, location=moved(each.location)) for each in finding.related)
+    return replace(finding, location=moved(finding.location), related=related)

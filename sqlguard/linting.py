@@ -1,6 +1,7 @@
 """Run the rules over a project's scripts, and apply ignore comments."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +13,9 @@ from sqlguard.model.findings import SEVERITIES, Finding
 from sqlguard.plugins import Plugins
 from sqlguard.project.project import Project
 
+# Below this, starting workers takes longer than it saves.
+_PARALLEL_STATEMENTS = 1000
+
 
 class Linted(Struct):
     findings: list[Finding] = []
@@ -21,26 +25,65 @@ class Linted(Struct):
     notices: list[str] = []
 
 
-def lint(project: Project, paths: Iterable[str], plugins: Plugins) -> Linted:
+def lint(project: Project, paths: list[str], plugins: Plugins, processes: int = 1) -> Linted:
+    result = Linted()
+    for part in _parts(project, paths, plugins, processes):
+        result.findings += part.findings
+        result.statements += part.statements
+        result.unanalysed += part.unanalysed
+        result.suppressed += part.suppressed
+    config = project.config
+    expired = list(expired_allowances(config, project.today))
+    for active in config.rules:
+        if expired and active.rule.scope == "ignores":
+            result.findings += _run(active, expired, str(config.file), plugins)
+    result.findings.sort(key=lambda finding: (finding.location, finding.rule, finding.message))
+    return result
+
+
+def _parts(project: Project, paths: list[str], plugins: Plugins, processes: int) -> Iterator[Linted]:
+    """Forked workers share the loaded project. Spawned ones would each have to load it again."""
+    if (
+        processes > 1
+        and len(paths) > 1
+        and sum(project.summaries[path].statements for path in paths) > _PARALLEL_STATEMENTS
+    ):
+        from sqlguard.sources.workers import can_fork, run_jobs
+
+        if can_fork():
+            size = -(-len(paths) // (6 * processes))
+            chunks = [[paths[at : at + size]] for at in range(0, len(paths), size)]
+            for chunk, part in run_jobs(partial(_in_worker, project, plugins), chunks, processes, lambda _: 86_400):
+                # Run here, a chunk that failed gives its own error.
+                yield part if isinstance(part, Linted) else _lint_scripts(project, chunk, plugins)
+            return
+    yield _lint_scripts(project, paths, plugins)
+
+
+def _in_worker(project: Project, plugins: Plugins, paths: list[str]) -> Linted | None:
+    try:
+        return _lint_scripts(project, paths, plugins)
+    except Exception:
+        return None
+
+
+def _lint_scripts(project: Project, paths: list[str], plugins: Plugins) -> Linted:
     config = project.config
     result = Linted()
-    auditors = [active for active in config.rules if active.rule.scope == "ignores"]
     for script in project.scripts(paths):
-        rules = [active for active in config.rules if active.rule.scope == "script" and active.applies_to(script.path)]
+        applying = [active for active in config.rules if active.applies_to(script.path)]
+        rules = [active for active in applying if active.rule.scope == "script"]
         suppressor = Suppressor(script, config)
         found = [finding for active in rules for finding in _run(active, script, script.path, plugins)]
         kept = [finding for finding in found if not suppressor.hides(finding)]
         if idle := list(suppressor.idle({active.rule.name for active in rules})):
-            audit = [f for a in auditors if a.applies_to(script.path) for f in _run(a, idle, script.path, plugins)]
+            audit = [f for a in applying if a.rule.scope == "ignores" for f in _run(a, idle, script.path, plugins)]
             found += audit
             kept += [finding for finding in audit if not suppressor.hides(finding)]
         result.findings += kept
         result.suppressed += len(found) - len(kept)
         result.statements += len(script.resolver.facts.statements)
         result.unanalysed += len(script.resolver.facts.gaps)
-    if expired := list(expired_allowances(config, project.today)):
-        result.findings += [f for active in auditors for f in _run(active, expired, str(config.file), plugins)]
-    result.findings.sort(key=lambda finding: (finding.location, finding.rule, finding.message))
     return result
 
 
@@ -55,4 +98,6 @@ def _run(active: ActiveRule, given: object, path: str, plugins: Plugins) -> Iter
             yield replace(finding, rule=rule.name, severity=active.severity or finding.severity or rule.severity)
     except (Exception, SystemExit) as error:
         owner = plugins.owners[rule]
-        raise PluginError(f"rule '{rule.name}' of plugin '{owner}' crashed on {path}: {type(error).__name__}: {error}") from error
+        raise PluginError(
+            f"rule '{rule.name}' of plugin '{owner}' crashed on {path}: {type(error).__name__}: {error}"
+        ) from error

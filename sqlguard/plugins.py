@@ -47,7 +47,8 @@ class Plugins:
         self.rules: dict[str, Rule] = {}
         self.reporters: dict[str, Reporter] = {}
         self.owners: dict[Rule | Reporter, str] = {}
-        for source in (*_BUILT_IN, *_installed(), *files):
+        sources: list[str | EntryPoint | Path] = [*_BUILT_IN, *_installed(), *files]
+        for source in sources:
             name = source.name if isinstance(source, EntryPoint) else str(source)
             if isinstance(source, Path) and not source.is_file():
                 raise UsageError(f"{source}: the config names this plugin, but there is no such file")
@@ -66,7 +67,9 @@ class Plugins:
         self._collect(name, manager.subset_hook_caller("sqlguard_rules", others)(), Rule, self.rules)
         self._collect(name, manager.subset_hook_caller("sqlguard_reporters", others)(), Reporter, self.reporters)
 
-    def _collect(self, plugin: str, results: list[Iterable[object]], kind: type[_Named], into: dict[str, _Named]) -> None:
+    def _collect(
+        self, plugin: str, results: list[Iterable[object]], kind: type[_Named], into: dict[str, _Named]
+    ) -> None:
         for item in (item for result in results for item in result):
             if not isinstance(item, kind):
                 raise TypeError(f"its hook gave {item!r}, which is not a {kind.__name__}")

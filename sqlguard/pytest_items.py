@@ -42,12 +42,14 @@ class SqlCollection:
         config = self._config
         # `testpaths` says where the Python tests are, not the SQL.
         named = config.args if config.args_source == pytest.Config.ArgsSource.ARGS else ["."]
-        return lint_of(config, tuple((config.invocation_params.dir / name.partition("::")[0]).resolve() for name in named))
+        return lint_of(
+            config, tuple((config.invocation_params.dir / name.partition("::")[0]).resolve() for name in named)
+        )
 
     @cached_property
     def _files(self) -> dict[Path, list[Finding]]:
         report = self.lint.report
-        found = defaultdict(list, {report.root / path: [] for path in report.paths})
+        found: dict[Path, list[Finding]] = defaultdict(list, {report.root / path: [] for path in report.paths})
         for finding in report.findings:
             found[report.root / finding.location.path].append(finding)
         return dict(found)
@@ -58,7 +60,11 @@ class SqlCollection:
         assert self._files is not None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SqlFile | None:
-        return self._collector(file_path, parent) if parent.session.isinitpath(file_path) and file_path in self._files else None
+        return (
+            self._collector(file_path, parent)
+            if parent.session.isinitpath(file_path) and file_path in self._files
+            else None
+        )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:

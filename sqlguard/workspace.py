@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sqlguard.config.files import CONFIG_NAMES, config_in, project_root, read_table
@@ -22,8 +22,7 @@ from sqlguard.sources.store import Progress, Store
 from sqlguard.sources.trees import CommitTree, Tree, WorkTree, walk
 
 
-@dataclass
-class Snapshot:
+class Snapshot(Struct, dict=True):
     """A project's files and facts at one moment."""
 
     config: Config
@@ -43,7 +42,11 @@ class Workspace:
         file = request.config.absolute() if request.config else config_in(root)
         table, text = read_table(file) if file else ({}, "")
         listed = table.get("plugins")
-        local = [(file or root).parent / name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+        local = (
+            [(file or root).parent / name for name in listed if isinstance(name, str)]
+            if isinstance(listed, list)
+            else []
+        )
         self.plugins = Plugins(local)
         self.config = build_config(root, file, table, text, self.plugins.rules, request)
         self.tree = WorkTree(root, request.tracked)
@@ -103,7 +106,9 @@ class Workspace:
     def load(self, progress: Progress | None = None) -> Snapshot:
         snapshot = self._snapshot(self.tree, self._candidates(), progress)
         for folder in snapshot.found.dbt_folders:
-            self.notices += [f"{path} cannot be read, so the names and keys in it are unknown" for path in folder.unreadable]
+            self.notices += [
+                f"{path} cannot be read, so the names and keys in it are unknown" for path in folder.unreadable
+            ]
         return snapshot
 
     def load_commit(self, commit: str, progress: Progress | None = None) -> Snapshot:

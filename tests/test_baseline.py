@@ -81,7 +81,10 @@ def test_a_second_copy_is_new(adopted):
     ]
 
 
-@pytest.mark.parametrize(("old", "new"), [("billing.claim", "hr.pay"), ("DELETE FROM dbo.patient", "UPDATE dbo.patient SET x = 1"), ("b.ward_id", "b.id")])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("billing.claim", "hr.pay"), ("DELETE FROM dbo.patient", "UPDATE dbo.patient SET x = 1"), ("b.ward_id", "b.id")],
+)
 def test_a_different_finding_in_its_place_is_new(adopted, old, new):
     report = adopted.write({"etl/load.sql": LEGACY.replace(old, new)}).data("check")
     assert (len(report["findings"]), report["summary"]["stale"]) == (1, 1)
@@ -97,7 +100,9 @@ def test_a_partial_run_keeps_other_files_and_rules(adopted):
 
 def test_prune_accepts_nothing_and_stale_entries_can_fail(adopted):
     adopted.write({"other.sql": CLEAN})
-    assert [adopted.sqlguard("check", *flags).code for flags in ([], ["--fail-on-stale"], ["--fail-on-stale", "etl"])] == [0, 1, 0]
+    assert [
+        adopted.sqlguard("check", *flags).code for flags in ([], ["--fail-on-stale"], ["--fail-on-stale", "etl"])
+    ] == [0, 1, 0]
     adopted.write({"etl/load.sql": LEGACY * 2})
     assert "added 0, removed 1" in adopted.sqlguard("baseline", "--prune").out
     assert len(adopted.findings()) == 4
@@ -106,7 +111,11 @@ def test_prune_accepts_nothing_and_stale_entries_can_fail(adopted):
 def test_a_failed_write_leaves_the_old_file(adopted):
     before = (adopted.root / BASELINE).read_bytes()
     adopted.write({f"{n}.sql": FULL_JOIN for n in range(30)})
-    result = run(["sh", "-c", f"ulimit -f 1; '{BIN}/sqlguard' baseline --no-cache"], adopted.root, {"PYTHONDONTWRITEBYTECODE": "1"})
+    result = run(
+        ["sh", "-c", f"ulimit -f 1; '{BIN}/sqlguard' baseline --no-cache"],
+        adopted.root,
+        {"PYTHONDONTWRITEBYTECODE": "1"},
+    )
     assert (result.code, (adopted.root / BASELINE).read_bytes()) == (2, before)
     assert not list(adopted.root.glob("*.tmp"))
 
@@ -141,7 +150,14 @@ def test_a_bad_file_exits_2_and_is_not_overwritten(adopted, text, cause):
 
 
 def test_since_reports_what_the_change_caused_even_in_untouched_files(repo):
-    repo.commit({"db/sqlguard.toml": "", "db/t.sql": "CREATE TABLE a (x int)", "db/q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x", "db/old.sql": LEGACY})
+    repo.commit(
+        {
+            "db/sqlguard.toml": "",
+            "db/t.sql": "CREATE TABLE a (x int)",
+            "db/q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x",
+            "db/old.sql": LEGACY,
+        }
+    )
     repo.git("switch", "-c", "work")
     repo.git("mv", "db/old.sql", "db/moved.sql")
     repo.commit({"db/t.sql": "CREATE TABLE a (y int)", "db/moved.sql": LEGACY + FULL_JOIN})
@@ -157,7 +173,9 @@ def test_since_reports_what_the_change_caused_even_in_untouched_files(repo):
 
 
 def test_since_and_the_baseline_do_not_both_excuse_a_copy(adopted):
-    assert adopted.write({"other.sql": FULL_JOIN * 2}).findings("--since", "HEAD") == [("other.sql", 2, "full-outer-join")]
+    assert adopted.write({"other.sql": FULL_JOIN * 2}).findings("--since", "HEAD") == [
+        ("other.sql", 2, "full-outer-join")
+    ]
 
 
 def test_since_names_a_shallow_clone_or_an_unknown_ref(adopted, tmp_path, monkeypatch):

@@ -39,7 +39,10 @@ def tables(folder, *arguments):
 
 
 def keys(folder):
-    return {(k["table"], *k["columns"], k["ref_table"], *k["ref_columns"]): (k["evidence"], k["files"]) for k in folder.data("keys")["keys"]}
+    return {
+        (k["table"], *k["columns"], k["ref_table"], *k["ref_columns"]): (k["evidence"], k["files"])
+        for k in folder.data("keys")["keys"]
+    }
 
 
 def test_ssms_output(folder):
@@ -47,9 +50,15 @@ def test_ssms_output(folder):
         "Clinic.dbo.Bed": {
             "COLUMNS": [["BedId", "int"], ["WardId", "int"]],
             "PRIMARY_KEYS": ["BedId"],
-            "FOREIGN_KEYS": [{"FOREIGN_KEY": ["WardId"], "REFERENCE_TABLE": "Clinic.dbo.Ward", "REFERENCE_COLUMN": ["WardId"]}],
+            "FOREIGN_KEYS": [
+                {"FOREIGN_KEY": ["WardId"], "REFERENCE_TABLE": "Clinic.dbo.Ward", "REFERENCE_COLUMN": ["WardId"]}
+            ],
         },
-        "Clinic.dbo.Ward": {"COLUMNS": [["WardId", "int"], ["Key", "nvarchar"], ["Total", ""]], "PRIMARY_KEYS": ["WardId"], "FOREIGN_KEYS": []},
+        "Clinic.dbo.Ward": {
+            "COLUMNS": [["WardId", "int"], ["Key", "nvarchar"], ["Total", ""]],
+            "PRIMARY_KEYS": ["WardId"],
+            "FOREIGN_KEYS": [],
+        },
     }
 
 
@@ -114,7 +123,9 @@ def test_the_undo_part_of_a_migration_is_not_applied(folder):
     ],
 )
 def test_conflicting_definitions_mean_unknown(folder, other, is_flagged):
-    folder.write({"one.sql": "CREATE TABLE s.a (id int)", "two.sql": other, "q.sql": "SELECT 1 FROM s.a JOIN z ON z.i = a.x"})
+    folder.write(
+        {"one.sql": "CREATE TABLE s.a (id int)", "two.sql": other, "q.sql": "SELECT 1 FROM s.a JOIN z ON z.i = a.x"}
+    )
     assert folder.findings() == [("q.sql", 1, "unresolved-join-key")] * is_flagged
 
 
@@ -165,5 +176,11 @@ def test_keys_with_each_kind_of_evidence(folder):
 def test_a_unique_index_is_a_key_unless_it_is_partial(folder):
     ddl = "CREATE TABLE a (id int PRIMARY KEY, x int, y int); CREATE TABLE b (id int PRIMARY KEY, a_id int REFERENCES a, x int, y int);"
     indexes = "CREATE UNIQUE INDEX i ON a USING btree (x); CREATE UNIQUE INDEX j ON a (y) WHERE id > 5;"
-    folder.write({"ddl.sql": ddl, "index.sql": indexes, "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x;\nSELECT 1 FROM a JOIN b ON b.y = a.y"})
+    folder.write(
+        {
+            "ddl.sql": ddl,
+            "index.sql": indexes,
+            "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x;\nSELECT 1 FROM a JOIN b ON b.y = a.y",
+        }
+    )
     assert folder.findings() == [("q.sql", 2, "missing-fk-join-key")]

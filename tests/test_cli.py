@@ -52,8 +52,16 @@ def test_a_pipe_gets_one_line_a_finding_and_the_summary_goes_to_stderr(folder):
         ("[rules.full-join]", ["check"], "did you mean 'full-outer-join'"),
         ('[rules.cross-schema-join]\nshard = ["a"]', ["check"], "did you mean 'shared'"),
         ('[rules.cross-schema-join]\nallow = [{ betwen = ["a", "b"] }]', ["check"], "did you mean 'between'"),
-        ('[rules.protected-table-write]\ntables = [{ name = "a", allow = ["insrt"] }]', ["check"], "did you mean 'insert'"),
-        ('dialekt = "x"\nfail-on = "y"', ["check"], "unknown key 'dialekt' (did you mean 'dialect'?); unknown value 'y'"),
+        (
+            '[rules.protected-table-write]\ntables = [{ name = "a", allow = ["insrt"] }]',
+            ["check"],
+            "did you mean 'insert'",
+        ),
+        (
+            'dialekt = "x"\nfail-on = "y"',
+            ["check"],
+            "unknown key 'dialekt' (did you mean 'dialect'?); unknown value 'y'",
+        ),
     ],
 )
 def test_bad_usage_gives_one_line_and_exits_2(folder, config, arguments, cause):
@@ -65,7 +73,9 @@ def test_bad_usage_gives_one_line_and_exits_2(folder, config, arguments, cause):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_saved_on_windows(folder, encoding):
     config = ("# café\n" + PROTECT).replace("\n", "\r\n").replace("tsql", "TSQL").encode(encoding)
-    assert folder.write({"sqlguard.toml": config, "a.sql": "DELETE dbo.patient"}).findings() == [("a.sql", 1, "protected-table-write")]
+    assert folder.write({"sqlguard.toml": config, "a.sql": "DELETE dbo.patient"}).findings() == [
+        ("a.sql", 1, "protected-table-write")
+    ]
 
 
 def test_severity_include_exclude_select_and_ignore(folder):
@@ -90,7 +100,9 @@ def test_paths_narrow_the_report_but_the_whole_project_is_read(repo, monkeypatch
 
 
 def test_a_nested_project_is_checked_under_its_own_config(repo):
-    repo.write({"db/sqlguard.toml": PROTECT, "db/a.sql": "DELETE FROM dbo.patient", "other/a.sql": "DELETE FROM dbo.patient"})
+    repo.write(
+        {"db/sqlguard.toml": PROTECT, "db/a.sql": "DELETE FROM dbo.patient", "other/a.sql": "DELETE FROM dbo.patient"}
+    )
     assert repo.findings() == repo.findings("other/a.sql", "db/a.sql") == [("db/a.sql", 1, "protected-table-write")]
     assert repo.sqlguard("baseline").code == repo.sqlguard("check").code == 0
     assert (repo.root / "db/.sqlguard-baseline.json").exists()
@@ -136,8 +148,14 @@ def test_init_approves_nothing_and_overwrites_nothing(folder):
 
 def test_the_config_schema_knows_each_rules_options(folder):
     schema = json.loads(folder.sqlguard("rules", "--config-schema").out)
-    jsonschema.validate(tomllib.loads(PROTECT + '[rules.cross-schema-join]\nallow = [{ between = ["a", "b"] }]'), schema)
-    for wrong in ('dialect = "x"', "[rules.full-outer-join]\ntables = []", "[rules.unresolved-join-key]\nallow-range = 1"):
+    jsonschema.validate(
+        tomllib.loads(PROTECT + '[rules.cross-schema-join]\nallow = [{ between = ["a", "b"] }]'), schema
+    )
+    for wrong in (
+        'dialect = "x"',
+        "[rules.full-outer-join]\ntables = []",
+        "[rules.unresolved-join-key]\nallow-range = 1",
+    ):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(tomllib.loads(wrong), schema)
 

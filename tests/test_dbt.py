@@ -61,12 +61,16 @@ def test_the_manifest_outranks_the_yaml(shop):
 def test_tests_and_constraints_are_declared_keys(shop):
     found = {(key["table"], key["ref_table"], key["evidence"]) for key in shop.data("keys")["keys"]}
     assert found == {("mart.orders", "raw.cust", "declared"), ("mart.order_lines", "mart.orders", "declared")}
-    shop.write({"models/marts/bad.sql": "select 1 from {{ ref('orders') }} o\njoin {{ ref('lines') }} l on l.id = o.id"})
+    shop.write(
+        {"models/marts/bad.sql": "select 1 from {{ ref('orders') }} o\njoin {{ ref('lines') }} l on l.id = o.id"}
+    )
     assert shop.findings() == [("models/marts/bad.sql", 2, "missing-fk-join-key")]
 
 
 def test_an_edit_to_the_yaml_is_seen_through_the_cache(shop):
-    shop.write({"models/marts/q.sql": "select 1 from {{ ref('orders') }} o join {{ source('app', 'x') }} x on x.id = o.id"})
+    shop.write(
+        {"models/marts/q.sql": "select 1 from {{ ref('orders') }} o join {{ source('app', 'x') }} x on x.id = o.id"}
+    )
     assert shop.findings() == [("models/marts/q.sql", 1, "cross-schema-join")]
     shop.write({"models/sources.yml": PROJECT["models/sources.yml"].replace("raw", "mart")})
     assert shop.findings() == []

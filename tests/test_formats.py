@@ -22,7 +22,9 @@ def odd(folder):
 def in_terminal(folder, env):
     leader, follower = pty.openpty()
     environment = {key: value for key, value in os.environ.items() if key != "NO_COLOR"}
-    process = subprocess.Popen([BIN / "sqlguard", "check"], stdout=follower, env={**environment, "TERM": "xterm", **env})
+    process = subprocess.Popen(
+        [BIN / "sqlguard", "check"], stdout=follower, env={**environment, "TERM": "xterm", **env}
+    )
     os.close(follower)
     process.wait()
     with open(leader, "rb", buffering=0) as screen:
@@ -46,7 +48,12 @@ def test_a_terminal_gets_source_frames(folder):
 def test_names_stay_text_in_a_terminal_and_a_log(odd):
     screen = in_terminal(odd, {"TERM": "dumb"})
     assert "[bold](u)" in screen
-    for text in (screen, odd.sqlguard("check").out, odd.sqlguard("check", "--format", "github").out, odd.sqlguard("mine").out):
+    for text in (
+        screen,
+        odd.sqlguard("check").out,
+        odd.sqlguard("check", "--format", "github").out,
+        odd.sqlguard("mine").out,
+    ):
         assert "\x1b" not in text
         assert "##[" not in text
     odd.write({"::clean.sql": FULL_JOIN})
@@ -74,7 +81,11 @@ def test_one_identity_serves_json_sarif_and_gitlab(odd):
     own = [finding["fingerprint"] for finding in odd.data("check")["findings"]]
     results = odd.sqlguard("check", "--format", "sarif").json["runs"][0]["results"]
     issues = odd.sqlguard("check", "--format", "gitlab").json
-    assert own == [result["partialFingerprints"]["sqlguard/v1"] for result in results] == [i["fingerprint"] for i in issues]
+    assert (
+        own
+        == [result["partialFingerprints"]["sqlguard/v1"] for result in results]
+        == [i["fingerprint"] for i in issues]
+    )
     assert len(set(own)) == len(own)
     odd.write({ODD_NAME: "\n\n" + ODD_SQL.lower() * 2})
     assert [finding["fingerprint"] for finding in odd.data("check")["findings"]] == own
@@ -90,7 +101,10 @@ def test_sarif(odd):
     assert "\\[bold\\](u)" in result["message"]["text"]
     run([BIN / "sarif", "csv", "out.sarif", "--output", "out.csv"], odd.root, check=True)
     with (odd.root / "out.csv").open() as file:
-        assert [(row["Code"], row["Line"]) for row in csv.DictReader(file)] == [("full-outer-join", "1"), ("full-outer-join", "2")]
+        assert [(row["Code"], row["Line"]) for row in csv.DictReader(file)] == [
+            ("full-outer-join", "1"),
+            ("full-outer-join", "2"),
+        ]
 
 
 def test_github_annotations(odd):
@@ -100,7 +114,9 @@ def test_github_annotations(odd):
 
 
 def test_junit(odd):
-    odd.write({"warn.sql": "EXEC (@sql)"}).sqlguard("check", "--ignore", "unresolved-join-key", "--format", "junit", "--output", "out.xml")
+    odd.write({"warn.sql": "EXEC (@sql)"}).sqlguard(
+        "check", "--ignore", "unresolved-join-key", "--format", "junit", "--output", "out.xml"
+    )
     [suite] = JUnitXml.fromfile(str(odd.root / "out.xml"))
     assert (suite.tests, suite.failures, len({case.name for case in suite})) == (4, 2, 4)
     assert "<b>" in next(iter(suite)).result[0].text

@@ -93,7 +93,10 @@ def test_no_cut_or_scrambled_script_crashes_anything(folder, seed):
 def test_each_join_keyword_in_scrambled_code_gives_a_fact_or_lies_in_a_gap(folder, seed):
     rng = random.Random(seed)
     plain = [statement for statement in STATEMENTS if "'" not in statement]
-    texts = {f"{n}.sql": "\n".join(damaged(" ".join(rng.sample(plain, 3)).replace(" . ", "."), rng).split()) for n in range(100)}
+    texts = {
+        f"{n}.sql": "\n".join(damaged(" ".join(rng.sample(plain, 3)).replace(" . ", "."), rng).split())
+        for n in range(100)
+    }
     mined = folder.write(texts).mine(dialect="tsql")
     covered = {(row["script_name"], line) for row in mined.joins for line in range(row["line"], row["line"] + 4)}
     covered |= {(gap["script_name"], line) for gap in mined.gaps for line in range(gap["line"], gap["end_line"] + 1)}

@@ -52,7 +52,9 @@ def test_script_from_a_public_bug_report(folder, case):
 
 @pytest.mark.parametrize("dialect", sorted(DIALECTS))
 def test_plain_statements_in_every_dialect(folder, dialect):
-    mined = folder.mine("INSERT INTO s.c SELECT a.x FROM s.a AS a JOIN s.b AS b ON b.id = a.id; DELETE FROM s.d;", dialect)
+    mined = folder.mine(
+        "INSERT INTO s.c SELECT a.x FROM s.a AS a JOIN s.b AS b ON b.id = a.id; DELETE FROM s.d;", dialect
+    )
     assert (mined.keys, mined.writes, mined.gaps) == ({"s.a.id=s.b.id"}, {"s.c", "s.d"}, [])
 
 
@@ -62,7 +64,14 @@ def test_the_json_of_a_write_over_a_cte(folder):
         "INSERT INTO mart.riders SELECT m.tier FROM r\n"
         "LEFT JOIN loyalty.member m ON m.id = r.who AND m.active = 1\n"
     )
-    shared = {"script_name": "a.sql", "column": 1, "source_table": "r", "source_is_cte": True, "target_is_cte": False, "depth": 2}
+    shared = {
+        "script_name": "a.sql",
+        "column": 1,
+        "source_table": "r",
+        "source_is_cte": True,
+        "target_is_cte": False,
+        "depth": 2,
+    }
     assert mined.data["relationships"] == [
         {**shared, "line": 2, "relationship_type": "INSERT", "join_type": None, "target_table": "mart.riders"}
         | {"left_keys": None, "right_keys": None, "on_condition": None, "key_pairs": []},
@@ -80,7 +89,11 @@ def test_the_json_of_a_write_over_a_cte(folder):
 @pytest.mark.parametrize(
     ("dialect", "sql", "expected"),
     [
-        ("tsql", "SELECT 1 FROM a GROUP\nBY x\nSELECT 1 FROM a\n\tleft\nouter join b ON b.i = a.i", (4, 2, "LEFT JOIN")),
+        (
+            "tsql",
+            "SELECT 1 FROM a GROUP\nBY x\nSELECT 1 FROM a\n\tleft\nouter join b ON b.i = a.i",
+            (4, 2, "LEFT JOIN"),
+        ),
         ("tsql", "SELECT 'é😀' FROM a FULL JOIN b ON b.i = a.i", (1, 20, "FULL OUTER JOIN")),
         ("tsql", "SELECT 1 FROM a,\n  b WHERE b.i = a.i", (2, 3, "INNER JOIN")),
         ("tsql", "SELECT 1 FROM a,\n (SELECT i FROM b) s WHERE s.i = a.i", (2, 2, "INNER JOIN")),

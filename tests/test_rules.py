@@ -29,7 +29,11 @@ DDL = {
 
 
 def assert_marked(rule, sql, dialect="tsql", files=DDL, **settings):
-    marks = {n: "error" if "--!" in line else "warning" for n, line in enumerate(sql.split("\n"), 1) if re.search("--[!?]", line)}
+    marks = {
+        n: "error" if "--!" in line else "warning"
+        for n, line in enumerate(sql.split("\n"), 1)
+        if re.search("--[!?]", line)
+    }
     findings = assert_flags(rule, sql, list(marks), dialect=dialect, files=files, **settings)
     assert {finding.location.line: finding.severity for finding in findings} == marks
     return findings
@@ -160,7 +164,10 @@ def test_unresolved_join_key():
     [
         ("postgres", "SELECT 1 FROM a, unnest(a.xs) x, LATERAL (SELECT 1 FROM b) l LEFT JOIN LATERAL f(a.x) g ON true"),
         ("postgres", "SELECT 1 FROM c.patient JOIN c.visit USING (patient_id) JOIN b ON b.x = patient_id"),
-        ("postgres", "DO $$ BEGIN PERFORM 1 FROM c.patient p JOIN c.visit v ON v.mrn = p.mrn AND v.site = n AND v.seen = r.d; END $$"),
+        (
+            "postgres",
+            "DO $$ BEGIN PERFORM 1 FROM c.patient p JOIN c.visit v ON v.mrn = p.mrn AND v.site = n AND v.seen = r.d; END $$",
+        ),
         ("postgres", "SELECT 1 FROM c.patient p JOIN c.patient q ON q.ctid = p.ctid"),
         ("postgres", "SELECT 1 FROM a JOIN b ON {{ keys('a', 'b') }}"),
         ("postgres", "SELECT 1 FROM a {{ joins() }} JOIN b ON b.i = z.i"),
@@ -168,7 +175,10 @@ def test_unresolved_join_key():
         ("postgres", "SELECT 1 FROM a JOIN b ON b.{{ key }} = a.{{ key }}"),
         ("bigquery", "SELECT 1 FROM d.a JOIN d.b ON b.id = a.owner.id AND address.zip = b.zip"),
         ("oracle", "SELECT 1 FROM a, dual"),
-        ("mysql", "CREATE TRIGGER t AFTER INSERT ON x FOR EACH ROW UPDATE a JOIN b ON b.i = a.i AND b.j = NEW.j SET a.x = 1"),
+        (
+            "mysql",
+            "CREATE TRIGGER t AFTER INSERT ON x FOR EACH ROW UPDATE a JOIN b ON b.i = a.i AND b.j = NEW.j SET a.x = 1",
+        ),
         ("tsql", "EXEC ('SELECT 1 FROM a JOIN b ON ' + @condition)"),
     ],
 )
@@ -228,7 +238,10 @@ def test_an_upsert_or_overwrite_is_more_than_an_insert():
 
 def test_a_write_that_does_not_parse_is_still_caught(folder):
     folder.write({"a.sql": "UPDATE p SET = = 1 FROM dbo.patient p WHERE"})
-    assert folder.findings("--protect", "dbo.patient") == [("a.sql", 1, "protected-table-write"), ("a.sql", 1, "unanalysed-sql")]
+    assert folder.findings("--protect", "dbo.patient") == [
+        ("a.sql", 1, "protected-table-write"),
+        ("a.sql", 1, "unanalysed-sql"),
+    ]
 
 
 def test_missing_fk_join_key():

@@ -13,7 +13,12 @@ IGNORE = "sqlguard: ignore[full-outer-join] on purpose"
         ("tsql", f"-- {IGNORE}\n-- More words.\n\n{STATEMENT}"),
         ("tsql", f"/* Why:\n{IGNORE}\n*/\n;WITH c AS (SELECT 1 x)\n{STATEMENT}"),
         ("tsql", STATEMENT.replace("FULL", f"/* {IGNORE} */ FULL")),
-        ("tsql", STATEMENT.replace("FULL", "--SQLGuard:Ignore[Cross-Schema-Join, Full-Outer-Join]\nFULL").replace("a\n", "s.a\n").replace("N b", "N t.b")),
+        (
+            "tsql",
+            STATEMENT.replace("FULL", "--SQLGuard:Ignore[Cross-Schema-Join, Full-Outer-Join]\nFULL")
+            .replace("a\n", "s.a\n")
+            .replace("N b", "N t.b"),
+        ),
         ("tsql", f"-- {IGNORE}\nEXEC ('{STATEMENT}')"),
         ("tsql", f"{STATEMENT}\n{STATEMENT}\n-- sqlguard: ignore-file[full-outer-join]"),
         ("mysql", f"# {IGNORE}\n{STATEMENT}"),
@@ -47,11 +52,15 @@ def test_a_comment_about_a_rule_that_did_not_run_is_not_unused(folder):
     assert folder.write({"a.sql": f"{STATEMENT} -- {IGNORE}"}).findings("--ignore", "full-outer-join") == []
 
 
-@pytest.mark.parametrize(("setting", "refused"), [("require-reason = true", ["b.sql"]), ('forbid = ["full-outer-join"]', ["a.sql", "b.sql"])])
+@pytest.mark.parametrize(
+    ("setting", "refused"), [("require-reason = true", ["b.sql"]), ('forbid = ["full-outer-join"]', ["a.sql", "b.sql"])]
+)
 def test_the_config_can_refuse_comments(folder, setting, refused):
     bare = f"{STATEMENT} /* sqlguard: ignore[full-outer-join] */"
     folder.write({"sqlguard.toml": f"[suppressions]\n{setting}", "a.sql": f"{STATEMENT} -- {IGNORE}", "b.sql": bare})
-    assert folder.findings() == [(path, 3, rule) for path in refused for rule in ("full-outer-join", "unused-suppression")]
+    assert folder.findings() == [
+        (path, 3, rule) for path in refused for rule in ("full-outer-join", "unused-suppression")
+    ]
 
 
 def test_an_expired_approval_is_reported_and_no_longer_holds(folder):

@@ -51,7 +51,10 @@ def run(arguments: Namespace) -> int:
 def _list(sign: str, entries: baseline.Entries) -> None:
     """Each entry, or for a long list the count by rule."""
     if len(entries) <= _LISTED:
-        lines = [f"{key.path}: {key.rule}: {key.subject}" + f" (x{count})" * (count > 1) for key, count in sorted(entries.items())]
+        lines = [
+            f"{key.path}: {key.rule}: {key.subject}" + f" (x{count})" * (count > 1)
+            for key, count in sorted(entries.items())
+        ]
     else:
         by_rule = Counter(key.rule for key in entries.elements())
         lines = [f"{count:,} {rule}" for rule, count in sorted(by_rule.items())]

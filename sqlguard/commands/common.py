@@ -32,7 +32,9 @@ def _names(text: str) -> list[str]:
 
 def add_project_arguments(parser: ArgumentParser, paths: bool = True) -> None:
     if paths:
-        parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="what to report on (default: this folder)")
+        parser.add_argument(
+            "paths", nargs="*", type=Path, metavar="PATH", help="what to report on (default: this folder)"
+        )
     parser.add_argument("--config", type=Path, metavar="FILE", help="use this config file")
     parser.add_argument("--dialect", default="", help="read files as this dialect (default: detect it)")
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")

@@ -11,8 +11,8 @@ from sqlguard.commands.common import add_project_arguments, open_project, reques
 from sqlguard.config.files import config_in
 from sqlguard.errors import UsageError
 from sqlguard.model.report import relative_path
-from sqlguard.project.project import Project
 from sqlguard.project.places import are_apart, is_system, place_names
+from sqlguard.project.project import Project
 from sqlguard.reporters.plain import log_line, plural, printable
 from sqlguard.workspace import open_workspace
 
@@ -67,14 +67,16 @@ class _Survey:
             for join in script.joins:
                 ends = {(left.surface, right.surface) for _, left, right in join.traced_keys}
                 named = [place_names(*pair) for pair in ends if are_apart(*pair) and not any(map(is_system, pair))]
-                self.pairs.update({tuple(sorted(spellings.setdefault(n.lower(), n) for n in names)) for names in sorted(named)})
+                self.pairs.update(
+                    {tuple(sorted(spellings.setdefault(n.lower(), n) for n in names)) for names in sorted(named)}
+                )
 
     def findings(self) -> Iterator[str]:
         project = self.project
         yield f"Found {plural(len(project.paths), 'SQL file')}: {self._dialect_counts()}."
         defining = sum(bool(summary.created) for summary in project.summaries.values())
         if defining:
-            yield f"DDL for {plural(len(project.catalogue.names()), 'table')} and views is in {plural(defining, 'file')}."
+            yield f"DDL in {plural(defining, 'file')} defines {len(project.catalogue.names()):,} tables and views."
         else:
             yield "No DDL: add your CREATE TABLE scripts, so that columns and foreign keys can be checked."
         for folder in project.dbt.folders:
@@ -82,7 +84,10 @@ class _Survey:
         yield f"{plural(len(self.pairs), 'pair')} of schemas are joined. None is approved."
 
     def _dialect_counts(self) -> str:
-        return ", ".join(f"{count:,} {'with no sign of a dialect' if name == 'ansi' else name}" for name, count in self.dialects.most_common())
+        return ", ".join(
+            f"{count:,} {'with no sign of a dialect' if name == 'ansi' else name}"
+            for name, count in self.dialects.most_common()
+        )
 
     def config(self, given_dialect: str) -> Iterator[str]:
         yield "# `sqlguard rules` lists the rules, and `sqlguard explain RULE` their options."
@@ -90,7 +95,8 @@ class _Survey:
         detected = [name for name, _ in self.dialects.most_common() if name not in ("ansi", "unreadable")]
         is_unanimous = len(detected) == 1 and 2 * self.dialects[detected[0]] >= self.dialects.total()
         yield f"# Files: {self._dialect_counts()}. With no `dialect`, each file's is detected."
-        yield f"{'' if given_dialect or is_unanimous else '# '}dialect = {_quoted(given_dialect or [*detected, 'tsql'][0])}"
+        setting = f"dialect = {_quoted(given_dialect or [*detected, 'tsql'][0])}"
+        yield setting if given_dialect or is_unanimous else f"# {setting}"
         yield ""
         yield "# The schema of names that are written without one."
         yield f"# default-schema = {_quoted('public' if detected[:1] == ['postgres'] else 'dbo')}"
@@ -107,7 +113,7 @@ class _Survey:
         yield ""
         yield "[rules.protected-table-write]"
         yield "# No table is protected until it is listed here. For example:"
-        yield '#   "finance.*", { name = "audit.*", allow = ["insert"] }, { name = "dbo.patient", writers = ["procs/**"] }'
+        yield '#   { name = "audit.*", allow = ["insert"] }, { name = "dbo.patient", writers = ["procs/**"] }'
         yield "tables = ["
         for name, count in self.written.most_common(5):
             yield f"  # {_quoted(name)},  # written by {plural(count, 'file')}"

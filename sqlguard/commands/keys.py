@@ -21,7 +21,16 @@ def run(arguments: Namespace) -> int:
             keys = [key for key in keys if key.table.name.lower() in mentioned]
         list_gaps(project, paths)
     rows = [
-        (str(k.table), k.columns, str(k.ref_table), k.ref_columns, k.evidence, k.files, k.location.path, k.location.line)
+        (
+            str(k.table),
+            k.columns,
+            str(k.ref_table),
+            k.ref_columns,
+            k.evidence,
+            k.files,
+            k.location.path,
+            k.location.line,
+        )
         for k in keys
     ]
     with output_to(arguments.output) as out:
@@ -31,7 +40,13 @@ def run(arguments: Namespace) -> int:
             write_csv(_FIELDS, ([", ".join(v) if isinstance(v, tuple) else v for v in row] for row in rows), out)
         else:
             cells = (
-                (f"{k.table}({', '.join(k.columns)})", f"{k.ref_table}({', '.join(k.ref_columns)})", k.evidence, k.files, k.location)
+                (
+                    f"{k.table}({', '.join(k.columns)})",
+                    f"{k.ref_table}({', '.join(k.ref_columns)})",
+                    k.evidence,
+                    k.files,
+                    k.location,
+                )
                 for k in keys
             )
             write_table(("KEY", "REFERENCES", "EVIDENCE", "FILES", "WHERE"), cells, out)

@@ -52,7 +52,10 @@ def _write_tables(rows: list[Relationship], uses: list[TableUse], out: TextIO) -
 
     write_table(
         ("WHERE", "RELATIONSHIP", "SOURCE", "TARGET", "KEYS"),
-        ((f"{r.script_name}:{r.line}", r.join_type or r.relationship_type, r.source_table, r.target_table, keys(r)) for r in rows),
+        (
+            (f"{r.script_name}:{r.line}", r.join_type or r.relationship_type, r.source_table, r.target_table, keys(r))
+            for r in rows
+        ),
         out,
     )
     out.write("\n")

@@ -19,7 +19,13 @@ def run(arguments: Namespace) -> int:
     plugins = workspace.plugins
     severities = {active.rule.name: active.severity or active.rule.severity for active in workspace.config.rules}
     rows = [
-        {"name": name, "severity": severities.get(name, "off"), "summary": rule.summary, "plugin": plugins.owners[rule], "options": list(rule.defaults)}
+        {
+            "name": name,
+            "severity": severities.get(name, "off"),
+            "summary": rule.summary,
+            "plugin": plugins.owners[rule],
+            "options": list(rule.defaults),
+        }
         for name, rule in sorted(plugins.rules.items())
     ]
     with output_to(arguments.output) as out:

@@ -21,9 +21,7 @@ from sqlguard.project.project import Project
 from sqlguard.project.schemas import Schema, file_schema, project_schema
 from sqlguard.reporters.plain import write_csv, write_json, write_table
 
-_DATA_SET = (
-    "schema", "table_name_a", "table_name_b", "columns_a", "columns_b", "primary_keys_a", "primary_keys_b", "key_a", "key_b",
-)  # fmt: skip
+_DATA_SET = "schema table_name_a table_name_b columns_a columns_b primary_keys_a primary_keys_b key_a key_b".split()
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -45,7 +43,9 @@ def run(arguments: Namespace) -> int:
         if arguments.format == "json":
             write_json(entries, out)
         elif arguments.format == "csv":
-            rows = ([v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in r] for r in _data_set(entries))
+            rows = (
+                [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in r] for r in _data_set(entries)
+            )
             write_csv(_DATA_SET, rows, out)
         else:
             write_table(("SCHEMA", "TABLE", "COLUMN", "TYPE", "KEY"), _listing(entries), out)
@@ -71,7 +71,12 @@ def _per_file(project: Project, paths: list[str]) -> Iterator[tuple[str, dict[st
             data = (project.root / path).read_bytes()
             if (digest := hashlib.sha256(data).hexdigest()) not in seen:
                 seen.add(digest)
-                yield path, _entry(project, Path(path).name, len(data), tables, sha256=digest, dialect=project.script(path).dialect)
+                yield (
+                    path,
+                    _entry(
+                        project, Path(path).name, len(data), tables, sha256=digest, dialect=project.script(path).dialect
+                    ),
+                )
 
 
 def _data_set(entries: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
@@ -109,5 +114,7 @@ def _write_parquet(rows: list[tuple[Any, ...]], file: Path) -> None:
     text, texts = pyarrow.string(), pyarrow.list_(pyarrow.string())
     schema = pyarrow.schema((name, texts if name.startswith(("columns", "primary")) else text) for name in _DATA_SET)
     sink = pyarrow.BufferOutputStream()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([dict(zip(_DATA_SET, r, strict=True)) for r in rows], schema), sink)
+    pyarrow.parquet.write_table(
+        pyarrow.Table.from_pylist([dict(zip(_DATA_SET, r, strict=True)) for r in rows], schema), sink
+    )
     write_file(file, sink.getvalue().to_pybytes())

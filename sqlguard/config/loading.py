@@ -63,7 +63,7 @@ def _activate(rule: Rule, section: object, request: Request, problems: Problems)
     options = {}
     if section != {}:
         options = problems.table(section, field_types(CommonRuleOptions) | rule.option_types, f"rules.{rule.name}.")
-    severity, include, exclude = options.pop("severity", None), options.pop("include", ()), options.pop("exclude", ())
+    severity, include, exclude = (options.pop("severity", None), options.pop("include", ()), options.pop("exclude", ()))
     if rule.name == PROTECTING_RULE and request.protect:
         options["tables"] = (*options.get("tables", ()), *request.protect)
     is_chosen = rule.name in request.select if request.select else severity != "off"

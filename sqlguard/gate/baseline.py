@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from sqlguard.errors import UsageError
 from sqlguard.model.findings import Finding
@@ -45,16 +44,9 @@ def identity(finding: Finding) -> Identity:
     return Identity(finding.location.path, finding.rule, finding.subject)
 
 
-def fingerprinted(findings: Iterable[Finding]) -> list[Finding]:
+def fingerprint(path: str, rule: str, subject: str, copy: int) -> str:
     """Copies of one finding are numbered, since GitLab collapses equal fingerprints."""
-    copies: Entries = Counter()
-    marked = []
-    for finding in findings:
-        key = identity(finding)
-        copies[key] += 1
-        text = "\0".join((*key, str(copies[key]))).encode(errors="backslashreplace")
-        marked.append(replace(finding, fingerprint=hashlib.sha256(text).hexdigest()[:32]))
-    return marked
+    return hashlib.sha256(f"{path}\0{rule}\0{subject}\0{copy}".encode(errors="backslashreplace")).hexdigest()[:32]
 
 
 def read(file: Path) -> Entries:
@@ -65,11 +57,15 @@ def read(file: Path) -> Entries:
     except OSError as error:
         raise UsageError(f"{file}: {error.strerror}") from None
     if b"\n<<<<<<<" in b"\n" + data:
-        raise UsageError(f"{file}: the baseline has a merge conflict; keep both sides, then run `sqlguard baseline --prune`")
+        raise UsageError(
+            f"{file}: the baseline has a merge conflict; keep both sides, then run `sqlguard baseline --prune`"
+        )
     try:
         document = json.loads(data)
         if isinstance(document, dict) and document.get("version", VERSION) != VERSION:
-            raise UsageError(f"{file}: this sqlguard reads baseline version {VERSION}, not {document['version']}; upgrade it")
+            raise UsageError(
+                f"{file}: this sqlguard reads baseline version {VERSION}, not {document['version']}; upgrade it"
+            )
         stored = msgspec.convert(document, _File)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise UsageError(f"{file}: the baseline is corrupt ({error}); restore it from git") from None

@@ -51,9 +51,13 @@ class _History:
             return True
         diff = ("diff", "--relative", "--no-renames", "--name-only", "-z", "--diff-filter=A", f"{deletion}^", deletion)
         added = set(git_lines(self._root, *diff) or ())
-        staged = git_lines(self._root, "diff", "--relative", "-M", "--name-status", "-z", "--diff-filter=R", "HEAD") or []
+        staged = (
+            git_lines(self._root, "diff", "--relative", "-M", "--name-status", "-z", "--diff-filter=R", "HEAD") or []
+        )
         name = dict(zip(staged[2::3], staged[1::3], strict=True)).get(new, new)
-        names = git_lines(self._root, "log", "--relative", "--follow", "--name-only", "-z", "--format=", "--", name) or []
+        names = (
+            git_lines(self._root, "log", "--relative", "--follow", "--name-only", "-z", "--format=", "--", name) or []
+        )
         return any(
             _alike(
                 git(self._root, "cat-file", "blob", f"{deletion}^:./{old}") or b"",

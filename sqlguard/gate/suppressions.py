@@ -24,7 +24,9 @@ class Suppressor:
             last = max(first, last_lines.get(first, 0)) if comment.scope == "statement" else first
             for rule in comment.rules:
                 if not self._refusal(comment, rule):
-                    for line in (0,) if comment.scope == "file" else (self._line(comment.start), *range(first, last + 1)):
+                    for line in (
+                        (0,) if comment.scope == "file" else (self._line(comment.start), *range(first, last + 1))
+                    ):
                         self._covering[rule, line].append(comment)
 
     def _line(self, offset: int) -> int:

@@ -56,7 +56,8 @@ class Elements:
 
     def _read_constraints(self, column: str, start: int, stop: int) -> None:
         tokens, words = self.statement.tokens, self.statement.tokens.words
-        name, foreign_columns, foreign_at = "", (column,), None
+        foreign_columns: tuple[str, ...] = (column,)
+        name, foreign_at = "", None
         for at in tokens.level(start, stop):
             word = words[at]
             if word == "CONSTRAINT" and at + 1 < stop and words[at + 1] not in _CONSTRAINTS:
@@ -100,7 +101,11 @@ def _is_column(tokens: Tokens, start: int, stop: int) -> bool:
         return True
     opener = tokens.find(("(", "DEFAULT", "CHECK", "REFERENCES", "AS"), start, stop)
     is_width = words[opener + 1][:1].isdigit() or words[opener + 1] in ("MAX", STRING)
-    return words[start + 1] not in ("FOR", "LOG") and "COLUMNSTORE" not in words[start:stop] and (words[opener] != "(" or is_width)
+    return (
+        words[start + 1] not in ("FOR", "LOG")
+        and "COLUMNSTORE" not in words[start:stop]
+        and (words[opener] != "(" or is_width)
+    )
 
 
 def column_type(tokens: Tokens, start: int, stop: int) -> str:
@@ -111,9 +116,9 @@ def column_type(tokens: Tokens, start: int, stop: int) -> str:
         return ""
     name = [parts[-1].lower()]
     for index in tokens.level(at, stop):
-        if words[index] in _CONTINUES_TYPE and "TIME" in (*words[index : index + 3], words[index - 1]):
-            name.append(words[index].lower())
-        elif words[index] in ("PRECISION", "VARYING"):
+        if (words[index] in _CONTINUES_TYPE and "TIME" in (*words[index : index + 3], words[index - 1])) or words[
+            index
+        ] in ("PRECISION", "VARYING"):
             name.append(words[index].lower())
         elif words[index] != "(":
             return " ".join(name) + "[]" * (words[index] == "[")

@@ -126,7 +126,7 @@ class Ddl:
         inside = range(opener + 1, tokens.closers[opener])
         on_expression = any(words[at] == "(" and not words[at + 1].isdigit() for at in inside)
         where = tokens.find(("WHERE",), opener, stop)
-        if not on_expression and (where == stop or "NOT" in words[where:stop] and "=" not in words[where:stop]):
+        if not on_expression and (where == stop or ("NOT" in words[where:stop] and "=" not in words[where:stop])):
             index_name = tokens.items[max(name - 2, kind_at)].text
             key = Constraint("unique", column_list(tokens, opener), tokens.span(kind_at, kind_at)[0], index_name)
             self._define("alter", name, constraints=(key,))

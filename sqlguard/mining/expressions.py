@@ -7,7 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 from sqlglot import exp
 
-from sqlguard.mining.repairs import CLAUSES, JOIN_WORDS, marked_index
+from sqlguard.mining.clauses import CLAUSES, JOIN_WORDS
+from sqlguard.mining.repairs import marked_index
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ColumnRef, Condition, Form, SemiJoin, Value
 from sqlguard.scripts.excerpt import HOLE
@@ -123,7 +124,8 @@ class Expressions:
         pending = [(node, columns) for node in reversed(nodes)]
         while pending:
             node, into = pending.pop()
-            role = _role(type(node))
+            kind: type = type(node)
+            role = _role(kind)
             if role == "column":
                 if type(node.args["this"]) is not exp.Star and (column := self.column(node)):
                     into.append(column)

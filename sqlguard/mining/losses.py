@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 
 from msgspec.structs import replace
 
-from sqlguard.mining.repairs import is_join, join_start
+from sqlguard.mining.clauses import is_join, join_start
 from sqlguard.mining.statements import Mined
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import word_set

@@ -19,7 +19,9 @@ from sqlguard.scripts.rendering import Rendering
 
 # Characters that editors and pasted text leave, which servers' own clients read as spaces.
 _INVISIBLE = re.compile("[\ufeff\u200b\u200c\u200d\u2060\x1a]")
-_JINJA = re.compile(r"""\{\{[-+]?\s*[A-Za-z_('"]|\{%[-+]?\s*(?:if|for|set|macro|raw|do|call|include|import|from|snapshot|test)\b|\{#[\s-]""")
+_JINJA = re.compile(
+    r"""\{\{[-+]?\s*[A-Za-z_('"]|\{%[-+]?\s*(?:if|for|set|macro|raw|do|call|include|import|from|snapshot|test)\b|\{#[\s-]"""
+)
 # goose, sql-migrate, dbmate and MyBatis keep a migration and its reverse in one file.
 _UNDO = re.compile(r"--[ \t]*(?i:\+goose down|\+migrate down|migrate:down|//[ \t]*@undo)")
 # Each dialect tried costs a whole pass.
@@ -79,7 +81,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
             tokens = statement.tokens
             # Renderings of a template, and choices of dynamic SQL, share many of their statements.
             if len(rendering.variants) > 1 or statement.context.fragment:
-                key = tokens.span(statement.start, statement.start)[0], tokens.text(statement.start, statement.stop)
+                key = (tokens.span(statement.start, statement.start)[0], tokens.text(statement.start, statement.stop))
                 if key in seen:
                     continue
                 seen.add(key)

@@ -60,7 +60,7 @@ def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:
     if isinstance(outcome, exp.Expr):
         return Parsed(outcome)
     first_fault = items[outcome]
-    skipped = []
+    skipped: list[tuple[Token, Token]] = []
     budget = _RETRY_TOKENS
     for _ in range(_MAX_RECOVERIES):
         best: tuple[int, list[Token], int, tuple[Token, Token] | None] | None = None
@@ -115,17 +115,24 @@ def _recoveries(
     for at in range(min(fault + 1, len(items) - 1), max(fault - 4, -1), -1):
         if items[at].text.startswith(HOLE) and items[at].line:
             for role in _HOLE_ROLES:
-                yield [*items[:at], *spell(role.replace("?", items[at].text), items[at]), *items[at + 1 :]], None
+                yield ([*items[:at], *spell(role.replace("?", items[at].text), items[at]), *items[at + 1 :]], None)
     for at in range(min(fault + 1, len(items) - 1), max(fault - 3, 0), -1):
         item = items[at]
-        if item.token_type not in (*_NAMES, TokenType.STRING) and item.text.isidentifier() and item.text.upper() not in _RESERVED:
+        if (
+            item.token_type not in (*_NAMES, TokenType.STRING)
+            and item.text.isidentifier()
+            and item.text.upper() not in _RESERVED
+        ):
             name = Token(TokenType.IDENTIFIER, item.text, item.line, item.col, item.start, item.end)
             yield [*items[:at], name, *items[at + 1 :]], None
     for opener, closer in _brackets_around(items, fault):
         if opener and items[opener - 1].text.isidentifier() and _is_call(items, opener):
-            yield [*items[: opener - 1], *_columns_only(items[opener + 1 : closer], items[opener]), *items[closer + 1 :]], None
-    if item := _select_item(items, fault):
-        first, stop = item
+            yield (
+                [*items[: opener - 1], *_columns_only(items[opener + 1 : closer], items[opener]), *items[closer + 1 :]],
+                None,
+            )
+    if listed := _select_item(items, fault):
+        first, stop = listed
         alias = stop - 2 if stop - first > 2 and items[stop - 2].token_type == TokenType.ALIAS else stop
         has_hole = any(HOLE in token.text for token in items[first:stop])
         simplified = [*items[:first], *_columns_only(items[first:alias], items[first]), *items[alias:]]

@@ -10,24 +10,25 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
+from sqlguard.mining.clauses import (
+    CLAUSES,
+    JOIN_HINTS,
+    is_join,
+    is_output_clause,
+    join_start,
+    output_clause,
+)
 from sqlguard.model.dialects import word_set
 from sqlguard.scripts.excerpt import HOLE
 from sqlguard.scripts.starters import opens_query
 from sqlguard.scripts.tokens import STRING, Tokens
 
-JOIN_WORDS = word_set("NATURAL INNER LEFT RIGHT FULL CROSS OUTER SEMI ANTI ASOF POSITIONAL ANY GLOBAL ARRAY")
-JOIN_HINTS = word_set("HASH LOOP MERGE REMOTE REDUCE REPLICATE REDISTRIBUTE DIRECTED")
-CLAUSES = word_set("FROM WHERE HAVING QUALIFY WINDOW LIMIT UNION EXCEPT INTERSECT MINUS OPTION FOR INTO") | {
-    "GROUP BY",
-    "ORDER BY",
-}
 _TABLE_HINTS = word_set(
     "NOLOCK READUNCOMMITTED READCOMMITTED READPAST ROWLOCK PAGLOCK TABLOCK TABLOCKX UPDLOCK XLOCK HOLDLOCK NOEXPAND"
 )
 _WRITE_MODIFIERS = word_set("LOW_PRIORITY QUICK IGNORE ONLY")
-_AFTER_OUTPUT = word_set("FROM WHERE SELECT VALUES DEFAULT EXEC EXECUTE OPTION OUTPUT INTO")
 _NEEDS_NO_ON = word_set("CROSS NATURAL ARRAY POSITIONAL")
-_ENDS_FROM = CLAUSES | word_set("SELECT SET WHEN RETURNING")
+_ENDS_FROM = CLAUSES - {"FOR"} | word_set("SELECT SET RETURNING")
 _SPLIT_OPERATORS = {
     ">=": TokenType.GTE,
     "<=": TokenType.LTE,
@@ -56,39 +57,6 @@ def spell(text: str, at: Token) -> list[Token]:
 def marked_index(node: exp.Expr) -> int | None:
     """The token index of the keyword that made a node."""
     return int(node.comments[0]) if node.comments else None
-
-
-def is_join(words: list[str], index: int) -> bool:
-    """JOIN or APPLY, outside `OPTION (HASH JOIN)`."""
-    if words[index] == "APPLY":
-        return words[index - 1] in ("CROSS", "OUTER")
-    return words[index + 1] not in (")", ",") and words[index - 1] != "AS"
-
-
-def join_start(words: list[str], index: int) -> int:
-    """The first of the keywords that end with the JOIN at `index`."""
-    if words[index - 1] in JOIN_HINTS and words[index - 2] in JOIN_WORDS:
-        index -= 1
-    while words[index - 1] in JOIN_WORDS:
-        index -= 1
-    return index
-
-
-def output_clause(tokens: Tokens, index: int, stop: int) -> tuple[int | None, int]:
-    """For T-SQL's OUTPUT at `index`: where its INTO is, and where the clause ends."""
-    end = tokens.find(_AFTER_OUTPUT, index + 1, stop)
-    if end == stop or tokens.words[end] != "INTO":
-        return None, end
-    return end, tokens.find(_AFTER_OUTPUT, end + 1, stop)
-
-
-def is_output_clause(tokens: Tokens, index: int) -> bool:
-    words = tokens.words
-    return (
-        tokens.dialect.output_clause
-        and words[index - 1] not in (",", "=", "SET", "SELECT", "AS", "(", "AND", "OR", "WHERE", "ON", "FROM")
-        and words[index + 1] not in ("", ";", ")", ",", "=", ".", "FROM", "AS", "IS", "IN", "LIKE", "ON")
-    )
 
 
 @dataclass(slots=True)
@@ -121,8 +89,7 @@ class Repairs:
                 self._close_joins(self._ends[-1])
             word = words[index]
             if word in _ENDS_FROM and self._open_joins and self._level_end(index) == self._ends[-1]:
-                if word != "WHEN" and word != "FOR":
-                    self._close_joins(index)
+                self._close_joins(index)
             if word in _MARKED:
                 items[index].comments = [str(index)]
             if repair := _REPAIRS.get(word):
@@ -208,10 +175,9 @@ class Repairs:
         return self._drop(index, self.tokens.after(index + 1)) if self.tokens.words[index + 1] == "(" else None
 
     def _for(self, index: int) -> int | None:
-        if self.tokens.words[index + 1] in ("XML", "JSON", "BROWSE", "UPDATE", "READ", "SHARE", "NO", "KEY"):
-            if self.tokens.words[index + 2] != "IN":
-                return self._drop(index, self._level_end(index))
-        return None
+        words = self.tokens.words
+        is_tail = words[index + 1] in ("XML", "JSON", "BROWSE", "UPDATE", "READ", "SHARE", "NO", "KEY")
+        return self._drop(index, self._level_end(index)) if is_tail and words[index + 2] != "IN" else None
 
     def _collate(self, index: int) -> int | None:
         return None if self.tokens.words[index + 1] == "(" else self._drop(index, index + 2)
@@ -288,10 +254,10 @@ class Repairs:
         """Two literals of a list say as much as a thousand."""
         tokens, words = self.tokens, self.tokens.words
         closer = tokens.closers.get(index + 1, 0)
-        if closer > index + 5 and words[index - 2] != "FOR":
-            if all(word in (STRING, ",") or word.isdigit() for word in words[index + 2 : closer]):
-                return self._drop(index + 5, closer) if words[index + 5] == "," else None
-        return None
+        if closer <= index + 5 or words[index + 5] != "," or words[index - 2] == "FOR":
+            return None
+        is_literal = all(word in (STRING, ",") or word.isdigit() for word in words[index + 2 : closer])
+        return self._drop(index + 5, closer) if is_literal else None
 
     def _identifier(self, index: int) -> int | None:
         """IDENTIFIER('a.b') is a name."""
@@ -299,7 +265,9 @@ class Repairs:
         if index + 1 not in tokens.closers:
             return None
         name = tokens.named_by_call(index)
-        parts = [Token(TokenType.IDENTIFIER, part, 0, 0, tokens.items[index].start, tokens.items[index].end) for part in name]
+        parts = [
+            Token(TokenType.IDENTIFIER, part, 0, 0, tokens.items[index].start, tokens.items[index].end) for part in name
+        ]
         dotted = [token for part in parts for token in (*spell(".", part), part)][1:]
         self._edits.append((index, tokens.after(index + 1), dotted))
         return tokens.after(index + 1)
@@ -309,8 +277,9 @@ class Repairs:
         words = self.tokens.words
         if words[index - 1] == "FROM":
             self._drop(index, index + 1)
-        if words[index + 1].startswith(HOLE) and (words[index] == "::" or words[index + 2] == ")"):
-            if words[index] == "::" or words[self.tokens.enclosing_opener(index) - 1].endswith("CAST"):
+        elif words[index + 1].startswith(HOLE):
+            in_cast = words[index + 2] == ")" and words[self.tokens.enclosing_opener(index) - 1].endswith("CAST")
+            if in_cast or words[index] == "::":
                 self._drop(index + 1, index + 2, "TEXT")
 
     def _member(self, index: int) -> int | None:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from sqlglot import exp
 
+from sqlguard.mining.clauses import JOIN_HINTS, join_start
 from sqlguard.mining.expressions import Expressions, condition_end
-from sqlguard.mining.repairs import JOIN_HINTS, Repairs, join_start, marked_index
+from sqlguard.mining.repairs import Repairs, marked_index
 from sqlguard.model.facts import Condition, JoinClause, JoinStyle, Relation
 from sqlguard.scripts.context import Context
 
@@ -104,7 +105,9 @@ class FromClause:
         for test in where.find_all(exp.Binary, exp.Between):
             columns = list(test.find_all(exp.Column)) if not isinstance(test, exp.Connector) else []
             optional = {column.table.lower() for column in columns if column.args.get("join_mark")}
-            involved = [i for i, r in enumerate(self.relations) if any(c.table.lower() == r.alias.lower() for c in columns)]
+            involved = [
+                i for i, r in enumerate(self.relations) if any(c.table.lower() == r.alias.lower() for c in columns)
+            ]
             if not optional or len(involved) < 2:
                 continue
             side = "LEFT" if self.relations[involved[-1]].alias.lower() in optional else "RIGHT"
@@ -167,7 +170,9 @@ class FromClause:
         if is_plain_table(node):
             relation = self._named(node, alias, names)
         elif isinstance(node, exp.Query) or (type(node) is exp.Lateral and isinstance(inner, exp.Query)):
-            query = self._derived(inner if type(node) in (exp.Subquery, exp.Lateral) else node, type(node) is exp.Lateral)
+            query = self._derived(
+                node.this if type(node) in (exp.Subquery, exp.Lateral) else node, type(node) is exp.Lateral
+            )
             relation = Relation("subquery", alias, *self._span(node), query=query, column_aliases=names)
         else:
             given = [part for part in node.iter_expressions() if part.arg_key not in ("alias", "joins", "pivots")]
@@ -197,10 +202,9 @@ class FromClause:
             return Relation("cte", alias or name, *span, query=query, name=name, column_aliases=names or cte_names)
         if bare in _TRIGGER_ROWS and self._context.trigger_table:
             return Relation("changed", alias or parts[0], *span, self._context.trigger_table)
-        is_nested_column = self._tokens.dialect.struct_fields and len(parts) > 1
-        if is_nested_column and any(parts[0].lower() == other.alias.lower() for other in self.relations):
-            if self._tokens.dialect.name in ("bigquery", "redshift"):
-                return Relation("rows", alias, *span, name=".".join(parts))
+        may_be_array = self._tokens.dialect.arrays_in_from and len(parts) > 1
+        if may_be_array and any(parts[0].lower() == other.alias.lower() for other in self.relations):
+            return Relation("rows", alias, *span, name=".".join(parts))
         if parts[-1].lower() == "dual" and len(parts) < 3:
             return Relation("rows", alias or parts[-1], *span, name=parts[-1], one_row=True)
         if self._tokens.holes.restore(parts[0])[:1] == "@" and self._tokens.dialect.name == "snowflake":

@@ -6,10 +6,11 @@ from msgspec.structs import replace
 from sqlglot.tokenizer_core import Token
 
 from sqlguard.mining import targets
+from sqlguard.mining.clauses import CLAUSES
 from sqlguard.mining.ddl import Ddl
 from sqlguard.mining.parsing import Unparsed, parse
 from sqlguard.mining.queries import QueryBuilder
-from sqlguard.mining.repairs import CLAUSES, Repairs, spell
+from sqlguard.mining.repairs import Repairs, spell
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import NO_QUERY, Definition, Gap, Query, Relation, Statement, WriteClause
 from sqlguard.scripts.excerpt import HOLE
@@ -108,7 +109,9 @@ class StatementMiner:
             assert write.table
             self._mined.writes.append(replace(write, query=query))
             self._mined.definitions.append(
-                Definition("table", write.table, write.start, write.end, self._number, query=query, incomplete=query < 0)
+                Definition(
+                    "table", write.table, write.start, write.end, self._number, query=query, incomplete=query < 0
+                )
             )
 
     def _insert(self) -> None:
@@ -133,7 +136,9 @@ class StatementMiner:
     def _through_cte(self, write: WriteClause) -> WriteClause:
         """T-SQL can insert into a CTE, and the rows go to the first table that it reads."""
         tokens, statement = self._tokens, self._statement
-        for start, stop in tokens.split(statement.start + 1, statement.verb) if tokens.dialect.writes_through_ctes else ():
+        for start, stop in (
+            tokens.split(statement.start + 1, statement.verb) if tokens.dialect.writes_through_ctes else ()
+        ):
             if write.table and not write.table.schema and tokens.items[start].text.lower() == write.table.name.lower():
                 body = tokens.find(("AS",), start, stop) + 2
                 table = targets.table_at(statement, tokens.find(("FROM",), body, stop) + 1)[0]

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sqlguard.mining.repairs import is_output_clause, output_clause
+from sqlguard.mining.clauses import is_output_clause, output_clause
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import Relation, WriteClause
 from sqlguard.model.names import TableName
@@ -24,7 +24,9 @@ def table_at(statement: DataStatement, index: int) -> tuple[TableName | None, in
 def column_list(tokens: Tokens, opener: int) -> tuple[str, ...]:
     """The first name of each item in brackets."""
     items = tokens.split(opener + 1, tokens.closers.get(opener, opener))
-    return tuple(tokens.holes.restore((tokens.dotted(start)[0] or [tokens.items[start].text])[-1]) for start, _ in items)
+    return tuple(
+        tokens.holes.restore((tokens.dotted(start)[0] or [tokens.items[start].text])[-1]) for start, _ in items
+    )
 
 
 def target_index(tokens: Tokens, keyword: int) -> int:
@@ -99,9 +101,9 @@ def output_writes(statement: DataStatement, number: int) -> list[WriteClause]:
     tokens = statement.tokens
     writes = []
     for at in tokens.level(statement.verb, statement.stop):
-        if tokens.words[at] == "OUTPUT" and is_output_clause(tokens, at):
-            if (into := output_clause(tokens, at, statement.stop)[0]) is not None:
-                writes += write_at(statement, number, "insert", into, into + 1)
+        is_output = tokens.words[at] == "OUTPUT" and is_output_clause(tokens, at)
+        if is_output and (into := output_clause(tokens, at, statement.stop)[0]) is not None:
+            writes += write_at(statement, number, "insert", into, into + 1)
     return writes
 
 
@@ -115,7 +117,11 @@ def unparsed_change(statement: DataStatement, number: int) -> list[WriteClause]:
         if words[at] in ("FROM", "JOIN", ","):
             table, after = table_at(statement, at + 1)
             alias = tokens.skip(after, ("AS",))
-            if table and words[alias] not in _NOT_AN_ALIAS and tokens.dotted(alias)[0][:1] in ([parts[0]], [parts[0].lower()], [parts[0].upper()]):
+            if (
+                table
+                and words[alias] not in _NOT_AN_ALIAS
+                and tokens.dotted(alias)[0][:1] in ([parts[0]], [parts[0].lower()], [parts[0].upper()])
+            ):
                 return [replace(writes[0], table=table)]
     return writes
 

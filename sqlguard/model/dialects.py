@@ -50,6 +50,8 @@ class Dialect(Struct, frozen=True):
     recursive_without_keyword: bool = False
     # `a.b` may be a field of a column `a`.
     struct_fields: bool = False
+    # `FROM a, a.items` unnests a column.
+    arrays_in_from: bool = False
     # Double-quoted text that names no column is a string.
     quoted_names_may_be_strings: bool = False
 
@@ -128,18 +130,14 @@ _TABLE = (
     replace(
         _POSTGRES,
         name="redshift",
+        arrays_in_from=True,
         backslash_escapes=True,
         name_characters="#",
         temp_prefixes="#",
         struct_fields=True,
     ),
     replace(
-        _POSTGRES,
-        name="duckdb",
-        client="",
-        client_line=_DOT_COMMAND,
-        select_into_creates=False,
-        struct_fields=True,
+        _POSTGRES, name="duckdb", client="", client_line=_DOT_COMMAND, select_into_creates=False, struct_fields=True
     ),
     _MYSQL,
     replace(_MYSQL, name="doris"),
@@ -164,6 +162,7 @@ _TABLE = (
     ),
     Dialect(
         "bigquery",
+        arrays_in_from=True,
         name_quotes="`",
         string_quotes="'\"",
         backslash_escapes=True,

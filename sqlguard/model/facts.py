@@ -14,6 +14,7 @@ from sqlguard.model.names import TableName
 from sqlguard.model.text import line_starts
 
 NO_QUERY = -1
+DbtRole = Literal["", "model", "other"]
 
 
 class Fact(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -24,7 +25,7 @@ class Settings(Fact, frozen=True):
     """All that mining knows of a file besides its bytes."""
 
     dialect: str = ""
-    dbt: Literal["", "model", "other"] = ""
+    dbt: DbtRole = ""
 
 
 class ColumnRef(Fact, frozen=True):

@@ -11,7 +11,10 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 def _compile(pattern: str) -> re.Pattern[str]:
     pattern = pattern.replace("\\", "/").rstrip("/")
     anywhere = "/" not in pattern
-    pieces = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.removeprefix(".").removeprefix("/") if pattern.startswith(("./", "/")) else pattern)
+    pieces = re.split(
+        r"(\*\*/|\*\*|\*|\?)",
+        pattern.removeprefix(".").removeprefix("/") if pattern.startswith(("./", "/")) else pattern,
+    )
     body = "".join(_WILDCARDS.get(piece) or re.escape(piece) for piece in pieces)
     return re.compile("(?:.*/)?" * anywhere + body + "(?:/.*)?", re.S)
 

@@ -1,6 +1,7 @@
 """Interpreter settings for the length of an analysis."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,3 +22,8 @@ def tuned_for_analysis() -> Iterator[None]:
     finally:
         sys.setrecursionlimit(limit)
         gc.set_threshold(*thresholds)
+
+
+def process_count(jobs: int) -> int:
+    """`jobs`, or with 0 the number of cores that this process may use."""
+    return jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)

@@ -148,8 +148,14 @@ class Catalogue:
             resolver = self._project.resolver(path)
             for write in resolver.facts.writes:
                 target = write.table or resolver.queries[write.query].relations[write.relation].table
-                if target and write.operation in ("insert", "update", "merge") and resolver.place(target).may_be(table.name):
-                    given = write.columns or (resolver.output_names(write.query) if write.query != NO_QUERY else None) or ()
+                if (
+                    target
+                    and write.operation in ("insert", "update", "merge")
+                    and resolver.place(target).may_be(table.name)
+                ):
+                    given = (
+                        write.columns or (resolver.output_names(write.query) if write.query != NO_QUERY else None) or ()
+                    )
                     if column in map(str.lower, given) and (write.columns or len(given) > len(table.columns)):
                         return True
         return False
@@ -192,7 +198,9 @@ class Catalogue:
         if table:
             self._alter_from(table, name, [path for path in self._changers(name) if path not in folded])
             # The DDL may be for another database than this name's, or a placeholder may have another value.
-            table.incomplete |= name.unknown_schema or name.unknown_name or bool(name.database and not table.name.database)
+            table.incomplete |= (
+                name.unknown_schema or name.unknown_name or bool(name.database and not table.name.database)
+            )
         return self._project.dbt.with_declared_keys(name, table)
 
     def _alter_from(self, table: Table, name: TableName, paths: Iterable[str]) -> None:

@@ -44,7 +44,11 @@ class Dbt:
     @staticmethod
     def _source(folder: DbtFolder, name: TableName) -> TableName:
         key = f"{name.schema}.{name.name}"
-        settings = folder.compiled.get(key) or {"schema": name.schema, **folder.declared.get(f"{name.schema}.", {}), **folder.declared.get(key, {})}
+        settings = folder.compiled.get(key) or {
+            "schema": name.schema,
+            **folder.declared.get(f"{name.schema}.", {}),
+            **folder.declared.get(key, {}),
+        }
         return _named(name.name, settings)
 
     @cached_property

@@ -68,7 +68,9 @@ class NameInference:
     def keys_of(self, table: Table) -> Iterator[ForeignKey]:
         for column in table.columns.values():
             if parent := self._parent_of(table, column.name):
-                yield ForeignKey(table.name, (column.name,), parent.table.name, (parent.column,), "name", table.location)
+                yield ForeignKey(
+                    table.name, (column.name,), parent.table.name, (parent.column,), "name", table.location
+                )
 
     def _parent_of(self, table: Table, column: str) -> _Parent | None:
         named = words(column)

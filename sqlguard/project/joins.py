@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from functools import cached_property
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from sqlguard.model.dialects import DIALECTS
-from sqlguard.model.facts import NO_QUERY, ColumnRef, Form, JoinClause, JoinStyle, SemiJoin
+from sqlguard.model.facts import NO_QUERY, JoinClause, JoinStyle
 from sqlguard.model.findings import Location
-from sqlguard.project.bindings import Bound, Unbound
+from sqlguard.project.bad_columns import BadColumn, bad_columns
+from sqlguard.project.bindings import Unbound
 from sqlguard.project.lineage import Origin
-from sqlguard.project.links import EQUALS, RANGES, Key, Operand, Test, bound_tests, equated, nested_queries, operands, outer_references
+from sqlguard.project.links import (
+    EQUALS,
+    RANGES,
+    Key,
+    Operand,
+    Test,
+    bound_tests,
+    equated,
+    nested_queries,
+)
 from sqlguard.project.scope import Groups, Scope
 from sqlguard.project.sources import Source
 
@@ -21,15 +30,6 @@ from sqlguard.project.sources import Source
 Linkage = Literal["keys", "range", "other", "none", "unplaced", "unknown"]
 # Servers allow about this many tables in one join.
 _LATER_JOINS = 64
-
-
-class BadColumn(NamedTuple):
-    """A column in a join's condition that cannot be bound. `sources` are those that were searched."""
-
-    reason: Literal["no-alias", "no-column", "ambiguous", "maybe-field"]
-    name: str
-    qualifier: str
-    sources: tuple[Source, ...]
 
 
 class Join:
@@ -151,58 +151,13 @@ class Join:
     @cached_property
     def bad_columns(self) -> list[BadColumn]:
         """What is provably wrong with the names in the join's condition."""
-        if self.scope.statement.incomplete:
-            return []
         tests = self.scope.on(self.clause)
         if self.style == "implicit":
             tests = [test for test in self._where if test.left and test.right and self._is_mine(test)]
-        found = [bad for test in tests for bad in self._bad_in(test)]
-        for key in self.scope.using_keys(self.clause):
-            found += [
-                BadColumn("no-column", side.columns[0], "", (side.source,))
-                for side in key
-                if side.source.has_column(side.columns[0]) is False
-            ]
-        return [bad for bad in dict.fromkeys(found) if bad.reason != "no-column" or not self._is_in_use(bad)]
-
-    def _is_in_use(self, bad: BadColumn) -> bool:
-        project = self._resolver.project
-        tables = [source.definition for source in bad.sources]
-        return any(project and table and project.catalogue.is_written(table, bad.name.lower()) for table in tables)
+        return bad_columns(self.scope, tests, self.scope.using_keys(self.clause), bool(self.keys))
 
     def _is_mine(self, test: Test) -> bool:
         return max(relation for query, relation in test.places() if query == self.scope.index) <= self.clause.last
-
-    def _bad_in(self, test: Test) -> Iterator[BadColumn]:
-        for value, references in ((test.condition.left, test.left), (test.condition.right, test.right)):
-            for reference, bound in references[: len(value.columns) + len(value.steering)] if value else ():
-                # Inside a call, a bare word may be a date part or a lambda's parameter.
-                is_column = reference.qualifier or (value and value.form in (Form.COLUMN, Form.CAST))
-                if is_column and not reference.unknown and (bad := self._bad_column(reference, bound)):
-                    yield bad
-
-    def _bad_column(self, reference: ColumnRef, bound: Bound | Unbound) -> BadColumn | None:
-        dialect = DIALECTS[self._resolver.facts.dialect]
-        if isinstance(bound, Bound):
-            source = Source(self._resolver, bound.query, bound.relation)
-            missing = source.has_column(bound.column) is False
-            return BadColumn("no-column", bound.column, reference.qualifier, (source,)) if missing else None
-        sources = tuple(map(self.scope.source, bound.candidates))
-        if bound.reason == "ambiguous":
-            return BadColumn("ambiguous", reference.name, "", sources)
-        if self.scope.statement.has_variables or reference.qualifier.lower() in ("new", "old"):
-            return None
-        if bound.reason == "no-alias":
-            as_column = self._resolver.bind(self.scope.index, ColumnRef(reference.qualifier.partition(".")[0], 0))
-            may_be_field = dialect.struct_fields and as_column[0] != "no-column"
-            if may_be_field and (self.keys or reference.qualifier.count(".")):
-                return None
-            return BadColumn("maybe-field" if may_be_field else "no-alias", reference.name, reference.qualifier, ())
-        is_alias = reference.name.lower() in self._resolver.output_positions(self.scope.index)
-        may_be_string = dialect.quoted_names_may_be_strings and self.keys
-        if bound.reason == "no-column" and not may_be_string and not (is_alias and not dialect.temp_prefixes):
-            return BadColumn("no-column", reference.name, "", sources)
-        return None
 
     @cached_property
     def linkage(self) -> Linkage:
@@ -219,13 +174,17 @@ class Join:
         if self.scope.statement.incomplete or doubts - {"unplaced"}:
             return "unknown"
         if linking:
-            return "range" if not doubts and all(map(self._is_range, linking)) and not self._has_other_key() else "other"
+            return (
+                "range" if not doubts and all(map(self._is_range, linking)) and not self._has_other_key() else "other"
+            )
         groups, index = self.scope.connections(self.clause), self.scope.index
         earlier = {groups.leader((index, at)) for at in range(self.clause.first)}
         if any(groups.leader((index, source.index)) in earlier for source in self.joined):
             return "other"
         # In `b.id = parent_id`, the bare column can only be on the other side, in one table or another.
-        is_half_placed = any(test.left and test.right and test.has_unbound() for test in (*on, *self._where) if test.places())
+        is_half_placed = any(
+            test.left and test.right and test.has_unbound() for test in (*on, *self._where) if test.places()
+        )
         return "other" if is_half_placed else "unplaced" if doubts else "none"
 
     @staticmethod
@@ -274,53 +233,6 @@ class Join:
         """How many of the two sides WHERE tests with IS NULL."""
         tests = [test for test in self.scope.where if test.condition.operator == "is null"]
         return len({relation >= self.clause.first for test in tests for _, relation in test.places()})
-
-
-class SubqueryJoin(Join):
-    """An EXISTS or IN subquery. Its target is the first source inside it."""
-
-    def __init__(self, scope: Scope, semi: SemiJoin) -> None:
-        super().__init__(scope, JoinClause(semi.kind, "semi", semi.start, semi.end, 0, 0, -1))
-        self._semi = semi
-        queries = scope.resolver.queries
-        self._inner = [at for at in nested_queries(scope.resolver, semi.query) if queries[at].relations]
-
-    @property
-    def is_join(self) -> bool:
-        """An EXISTS that does not refer to the query around it joins nothing."""
-        return bool(self._inner and self.scope.query.relations and (self._semi.operands or self.keys or self._is_correlated))
-
-    @property
-    def _is_correlated(self) -> bool:
-        return any(True for _ in outer_references(self._resolver, self._semi.query))
-
-    @property
-    def target(self) -> Source:
-        return self.keys[0].right.source if self.keys else Source(self._resolver, min(self._inner), 0)
-
-    @property
-    def joined(self) -> list[Source]:
-        return [self.target]
-
-    @cached_property
-    def keys(self) -> list[Key]:
-        resolver, queries = self._resolver, self._resolver.queries
-        keys = []
-        for inner in queries[self._semi.query].branches or (self._semi.query,):
-            for tested, output in zip(self._semi.operands, queries[inner].outputs, strict=False):
-                if output.value.form != Form.STAR:
-                    left = [(ref, resolver.bind(self.scope.index, ref)) for ref in tested.columns]
-                    right = [(ref, resolver.bind(inner, ref)) for ref in output.value.columns]
-                    keys += [
-                        Key(one, other)
-                        for one in operands(resolver, tested, left)
-                        for other in operands(resolver, output.value, right)
-                    ]
-        return keys + correlations(self.scope, self._semi.query)
-
-    @cached_property
-    def linkage(self) -> Linkage:
-        return "keys" if self.keys else "unknown"
 
 
 def correlations(scope: Scope, subquery: int) -> list[Key]:

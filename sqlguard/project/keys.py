@@ -70,9 +70,7 @@ class Keys:
     @cached_property
     def _configured(self) -> list[ForeignKey]:
         config = self._project.config
-        return [
-            ForeignKey(*key, "configured", config.locate(text)) for text, key in config.foreign_keys.items()
-        ]
+        return [ForeignKey(*key, "configured", config.locate(text)) for text, key in config.foreign_keys.items()]
 
     @cached_property
     def _votes(self) -> dict[frozenset[str], list[tuple[str, Vote]]]:
@@ -117,7 +115,12 @@ class Keys:
         inference = NameInference(self._tables)
         stated = [key for table in self._tables for key in self.stated(table.name, table) if key.evidence == "declared"]
         taken = {(key.table.key, column.lower()) for key in (*stated, *self._configured) for column in key.columns}
-        named = [k for table in self._tables for k in inference.keys_of(table) if (k.table.key, k.columns[0].lower()) not in taken]
+        named = [
+            k
+            for table in self._tables
+            for k in inference.keys_of(table)
+            if (k.table.key, k.columns[0].lower()) not in taken
+        ]
         found: dict[frozenset[tuple[str, str]], list[ForeignKey]] = defaultdict(list)
         for key in (*stated, *self._configured, *self._habitual(), *named):
             ends = [(key.table, column) for column in key.columns] + [(key.ref_table, c) for c in key.ref_columns]
@@ -131,7 +134,11 @@ class Keys:
     def _habitual(self) -> Iterator[ForeignKey]:
         placement = self._project.placement
         pairs = {
-            tuple(sorted((placement.place_by_catalogue(placement.place(t, path)) for t in (vote.left, vote.right)), key=str))
+            tuple(
+                sorted(
+                    (placement.place_by_catalogue(placement.place(t, path)) for t in (vote.left, vote.right)), key=str
+                )
+            )
             for votes in self._votes.values()
             if len(votes) >= _MIN_FILES
             for path, vote in votes

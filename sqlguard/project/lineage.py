@@ -78,7 +78,9 @@ class Lineage:
     def _of_arguments(self, query: int, index: int) -> Origins:
         """What UNNEST or `APPLY (VALUES ...)` makes comes from the columns that it is given."""
         relation = self._queries[query].relations[index]
-        return self.of_value(query, relation.arguments) if relation.arguments and len(relation.column_aliases) < 2 else ()
+        return (
+            self.of_value(query, relation.arguments) if relation.arguments and len(relation.column_aliases) < 2 else ()
+        )
 
     def of_table(self, name: TableName, column: str, statement: int, depth: int = 0) -> Origins:
         if name.temporary:
@@ -92,7 +94,9 @@ class Lineage:
             return itself
         resolver, query = table.source
         renamed = [alias.lower() for alias in table.source_names]
-        origins = resolver.lineage.of_output(query, renamed.index(column.lower()) if column.lower() in renamed else column)
+        origins = resolver.lineage.of_output(
+            query, renamed.index(column.lower()) if column.lower() in renamed else column
+        )
         return tuple(
             origin._replace(surface=name, surface_column=column).through(
                 Related(table.location, f"view {table.name} takes {column} from {origin.surface}")
@@ -182,13 +186,18 @@ class Lineage:
         key = name.key, bisect_left(writes, statement, key=lambda write: write.statement), column.lower()
         if key not in self._temporary:
             self._temporary[key] = ()
-            self._temporary[key] = _distinct([
-                origin.through(
-                    Related(self._resolver.locate(write.start, write.end), f"{name} takes {column} from {origin.surface}")
-                )
-                for write in self.fills(name, statement)
-                for origin in self.of_written(write, name, column)
-            ])
+            self._temporary[key] = _distinct(
+                [
+                    origin.through(
+                        Related(
+                            self._resolver.locate(write.start, write.end),
+                            f"{name} takes {column} from {origin.surface}",
+                        )
+                    )
+                    for write in self.fills(name, statement)
+                    for origin in self.of_written(write, name, column)
+                ]
+            )
         return self._temporary[key]
 
     def of_written(self, write: WriteClause, target: TableName, column: str) -> Origins:
@@ -198,7 +207,9 @@ class Lineage:
         name = column.lower()
         if write.table is None:
             outputs = self._queries[write.query].outputs
-            return _distinct(o for out in outputs if out.name.lower() == name for o in self.of_value(write.query, out.value))
+            return _distinct(
+                o for out in outputs if out.name.lower() == name for o in self.of_value(write.query, out.value)
+            )
         listed = [each.lower() for each in write.columns or self._implied_columns(write, target)]
         if not listed:
             return self.of_output(write.query, column)

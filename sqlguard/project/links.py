@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
 
 from sqlguard.model.facts import ColumnRef, Condition, Form, Value
 from sqlguard.project.bindings import Bound, Unbound
@@ -18,8 +19,7 @@ EQUALS = ("=", "<=>")
 RANGES = ("<", "<=", ">", ">=", "between", "<>")
 
 
-@dataclass(frozen=True, slots=True)
-class Operand:
+class Operand(Struct, frozen=True):
     """One side of a key: an expression over some columns of one source."""
 
     source: Source
@@ -37,7 +37,10 @@ class Operand:
 
     @property
     def origins(self) -> Origins:
-        if any(reference.unknown for reference in self.value.columns):
+        references = self.value.columns
+        if self.value.form == Form.COLUMN and not references[0].unknown:
+            return self.source.origins(self.columns[0])
+        if any(reference.unknown for reference in references):
             return ()
         return shaped([origin for column in self.columns for origin in self.source.origins(column)], self.value)
 
@@ -64,7 +67,9 @@ class Test(NamedTuple):
         return {bound[:2] for _, bound in (*self.left, *self.right) if isinstance(bound, Bound)}
 
 
-def bound_tests(resolver: Resolver, query: int, condition: Condition | None, visible: range | None = None) -> list[Test]:
+def bound_tests(
+    resolver: Resolver, query: int, condition: Condition | None, visible: range | None = None
+) -> list[Test]:
     def bind(value: Value | None) -> list[tuple[ColumnRef, Bound | Unbound]]:
         if value is None:
             return []
@@ -83,8 +88,10 @@ def bound_tests(resolver: Resolver, query: int, condition: Condition | None, vis
 def _settled(test: Test, query: int, visible: range | None) -> Test:
     """In `a.id = parent_id`, a bare column that nothing places is taken to be the other relation's."""
     for bare, known in ((test.left, test.right), (test.right, test.left)):
-        if len(bare) == len(known) == 1 and isinstance(bare[0][1], Unbound) and isinstance(known[0][1], Bound):
-            (reference, unbound), bound = bare[0], known[0][1]
+        if len(bare) != 1 or len(known) != 1:
+            continue
+        (reference, unbound), bound = bare[0], known[0][1]
+        if isinstance(unbound, Unbound) and isinstance(bound, Bound):
             others = [at for at in unbound.candidates if (query, at) != bound[:2]]
             if visible and bound.relation < visible[-1] and visible[-1] in others:
                 others = [visible[-1]]
@@ -118,6 +125,8 @@ def operands(resolver: Resolver, value: Value | None, bound: list[tuple[ColumnRe
     """One operand for each source whose columns make up a side's value."""
     if value is None:
         return []
+    if value.form == Form.COLUMN and isinstance(only := bound[0][1], Bound):
+        return [Operand(Source(resolver, only.query, only.relation), (only.column,), value)]
     columns: dict[tuple[int, int], list[str]] = {}
     for _, each in bound[: len(value.columns)]:
         if isinstance(each, Bound):

@@ -24,16 +24,25 @@ _DESCRIPTIVE = word_set(
 # The name of one of these is its identifier.
 _NAMED_THINGS = word_set(
     """catalog column concept constraint counter database db event field file host index job measure metric model
-    object param parameter partition proc procedure role routine schema server table tag test unit user variable view wait"""
+    object param parameter partition proc procedure role routine schema server table tag test unit user
+    variable view wait"""
 )
-_GLUED_KEY = re.compile(r"(?<=[a-z]{2})(?<!pa)(?<!val)(?<!flu)(?<!ac)(?<!vo)(?<!gr)(?<!liqu)id$|(?<=[a-z]{2})(?:code|key|num|number|date|time|year|month)$")
+_GLUED_KEY = re.compile(
+    r"(?<=[a-z]{2})(?<!pa)(?<!val)(?<!flu)(?<!ac)(?<!vo)(?<!gr)(?<!liqu)id$|(?<=[a-z]{2})(?:code|key|num|number|date|time|year|month)$"
+)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman"}
 
 _FAMILIES = (
-    ("number", r"(?:tiny|small|medium|big|u|huge)?(?:int(?:eger)?|serial)\d*|number|numeric|dec(?:imal)?|(?:small)?money"),
+    (
+        "number",
+        r"(?:tiny|small|medium|big|u|huge)?(?:int(?:eger)?|serial)\d*|number|numeric|dec(?:imal)?|(?:small)?money",
+    ),
     ("number", r"float\d*|double.*|real|bignumeric|long"),
-    ("text", r"n?(?:var)?char(?:acter)?\d?(?: varying)?|(?:n|tiny|medium|long|ci)?text|string|n?clob|bpchar|sysname|enum"),
+    (
+        "text",
+        r"n?(?:var)?char(?:acter)?\d?(?: varying)?|(?:n|tiny|medium|long|ci)?text|string|n?clob|bpchar|sysname|enum",
+    ),
     ("time", r"date|(?:small)?datetime.*|timestamp.*"),
     ("uuid", r"uuid|uniqueidentifier"),
     ("binary", r"(?:var)?binary|bytea|bytes|raw|(?:tiny|medium|long)?blob"),
@@ -79,7 +88,7 @@ def is_descriptive(column: str) -> bool:
 
 
 def name_the_same_key(one: str, other: str) -> bool:
-    """Whether two different names are plainly two ends of a key: `FK_Ward_ID` and `PK_Ward_ID`, `ndc_code` and `code`."""
+    """Whether two names are two ends of a key: `FK_Ward_ID` and `PK_Ward_ID`, `ndc_code` and `code`."""
     shorter, longer = sorted((words(one), words(other)), key=len)
     stems = [[word for word in name if word not in KEY_WORDS] for name in (shorter, longer)]
     return shorter != longer and ((bool(stems[0]) and stems[0] == stems[1]) or shorter == ("code",) == longer[-1:])

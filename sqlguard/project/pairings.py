@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from sqlguard.model.names import TableName
 from sqlguard.project.joins import Join
@@ -17,15 +18,14 @@ if TYPE_CHECKING:
     from sqlguard.project.script import Script
 
 
-@dataclass
-class Pairing:
+class Pairing(Struct, dict=True):
     """Column pairs here are in lower case, with the earlier table's first."""
 
     script: Script
     join: Join
     left: Origin
     right: Origin
-    links: list[tuple[Key, Origin, Origin]] = field(default_factory=list)
+    links: list[tuple[Key, Origin, Origin]] = []
 
     @cached_property
     def used(self) -> ColumnPairs:
@@ -91,7 +91,9 @@ class Pairing:
             for operand, origin in zip(self.links[0][0], (self.left, self.right), strict=True)
         ]
         left, right = (self._spellings(origin.table) for origin in (self.left, self.right))
-        return "ON " + " AND ".join(f"{names[0]}.{left.get(a, a)} = {names[1]}.{right.get(b, b)}" for a, b in sorted(pairs))
+        return "ON " + " AND ".join(
+            f"{names[0]}.{left.get(a, a)} = {names[1]}.{right.get(b, b)}" for a, b in sorted(pairs)
+        )
 
     def _spellings(self, name: TableName) -> dict[str, str]:
         table = self.definition(name)

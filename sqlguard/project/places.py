@@ -32,5 +32,8 @@ def is_in(table: TableName, place: str) -> bool:
 def place_names(one: TableName, other: TableName) -> list[str]:
     """What tells two tables' places apart, spelled as the config takes it."""
     if in_two_databases(one, other):
-        return [f"{table.database.rpartition('.')[2]}.{table.known_schema and table.schema or '*'}" for table in (one, other)]
+        return [
+            f"{table.database.rpartition('.')[2]}.{(table.known_schema and table.schema) or '*'}"
+            for table in (one, other)
+        ]
     return [one.schema, other.schema]

@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from sqlguard.config.settings import Config
+from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary
 from sqlguard.project.catalogue import Catalogue
-from sqlguard.model.dbt import DbtFolder
 from sqlguard.project.dbt import Dbt
 from sqlguard.project.keys import Keys
 from sqlguard.project.memo import Depth

@@ -84,7 +84,18 @@ def relationships(script: Script) -> list[Relationship]:
             kind = _FED_WRITES[write.operation]
             target = str(write.table)
             rows.append(
-                Relationship(at.path, at.line, at.column, kind, None, source.name, target, source.is_cte, False, depths.of(source))
+                Relationship(
+                    at.path,
+                    at.line,
+                    at.column,
+                    kind,
+                    None,
+                    source.name,
+                    target,
+                    source.is_cte,
+                    False,
+                    depths.of(source),
+                )
             )
     return sorted(dict.fromkeys(rows), key=lambda row: (row.line, row.column))
 

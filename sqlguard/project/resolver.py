@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _HIDDEN_COLUMNS = frozenset(
     "rowid oid _rowid_ ctid xmin xmax tableoid ora_rowscn _partitiontime _partitiondate _table_suffix _metadata".split()
 )
+_SYNONYM_CHAIN = 8
 
 
 class Resolver:
@@ -37,6 +38,7 @@ class Resolver:
         self.lineage = Lineage(self)
         self._placed: dict[TableName, TableName] = {}
         self._tables: dict[tuple[TableName, int], Table | None] = {}
+        self._behind: dict[int, Table | None] = {}
         self._outputs: dict[int, dict[str, int]] = {}
 
     @cached_property
@@ -81,8 +83,8 @@ class Resolver:
 
     def table(self, name: TableName, statement: int) -> Table | None:
         """What is known of a placed name when a statement runs."""
-        own = self._steps.get(name.name.lower(), ())
-        key = name, bisect_left(own, statement, key=lambda step: step.definition.statement)
+        own = self._steps.get(name.name.lower())
+        key = name, bisect_left(own, statement, key=lambda step: step.definition.statement) if own else 0
         if key not in self._tables:
             self._tables[key] = None
             if self.project:
@@ -93,14 +95,13 @@ class Resolver:
 
     def table_of(self, query: int, relation: Relation) -> Table | None:
         """The definition behind a relation, through any synonyms."""
-        if not relation.table:
-            return None
-        statement = self.queries[query].statement
-        table = self.table(self.place(relation.table), statement)
-        for _ in range(8):
-            if table and table.synonym_for:
-                table = self.table(table.synonym_for, statement)
-        return table
+        if relation.table and id(relation) not in self._behind:
+            statement = self.queries[query].statement
+            table = self.table(self.place(relation.table), statement)
+            for _ in range(_SYNONYM_CHAIN if table and table.synonym_for else 0):
+                table = self.table(table.synonym_for, statement) if table and table.synonym_for else table
+            self._behind[id(relation)] = table
+        return self._behind.get(id(relation))
 
     def outline(self, query: int) -> object:
         """What two copies of one view or CREATE AS have in common."""

@@ -58,7 +58,9 @@ def file_schema(project: Project, path: str) -> Schema:
             tables.append(table)
 
     def completed(key: ForeignKey) -> ForeignKey:
-        parent = next((t for t in by_last_part.get(key.ref_table.name.lower(), ()) if t.name.may_be(key.ref_table)), None)
+        parent = next(
+            (t for t in by_last_part.get(key.ref_table.name.lower(), ()) if t.name.may_be(key.ref_table)), None
+        )
         return replace(key, ref_columns=key.ref_columns or (parent.primary_key if parent else ()))
 
     return {str(table.name): _described(table, list(map(completed, table.foreign_keys))) for table in tables}

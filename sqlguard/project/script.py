@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlguard.model.findings import Location
 from sqlguard.model.globs import path_matches
 from sqlguard.model.names import UNSEEN, TableName
-from sqlguard.project.joins import Join, SubqueryJoin
+from sqlguard.project.joins import Join
 from sqlguard.project.migrations import migration
+from sqlguard.project.pairings import Pairing, pairings
 from sqlguard.project.resolver import Resolver
 from sqlguard.project.scope import Scope
 from sqlguard.project.sources import Source
-from sqlguard.project.pairings import Pairing, pairings
+from sqlguard.project.subquery_joins import SubqueryJoin
 from sqlguard.project.writes import Write, resolve_writes
 
 if TYPE_CHECKING:

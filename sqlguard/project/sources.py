@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from sqlguard.model.facts import NO_QUERY, Condition, Form, Relation, Value
 from sqlguard.model.findings import Location
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
 _MAX_DEPTH = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Struct, frozen=True):
     resolver: Resolver
     query: int
     index: int
@@ -133,7 +133,9 @@ def _query_is_unique_on(resolver: Resolver, index: int, wanted: set[str], depth:
     fixed = fixed_columns(resolver, index)
     given = [output.value for output in query.outputs if output.name.lower() in wanted]
     known = [identity(value) for value in given]
-    grouping = query.group_by if query.group_by is not None else [o.value for o in query.outputs] if query.distinct else None
+    grouping = (
+        query.group_by if query.group_by is not None else [o.value for o in query.outputs] if query.distinct else None
+    )
     if grouping is not None:
         aliases = {output.name.lower(): output.value for output in query.outputs}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, structs
@@ -47,16 +46,15 @@ class UniqueKey(Struct, frozen=True):
         return frozenset(column.lower() for column in self.columns)
 
 
-@dataclass(eq=False)
-class Table:
+class Table(Struct, eq=False):
     """A table, view or synonym. `columns` holds the declared ones, by their names in lower case."""
 
     name: TableName
     kind: str
     location: Location
-    columns: dict[str, ColumnDefinition] = field(default_factory=dict)
-    unique_keys: list[UniqueKey] = field(default_factory=list)
-    foreign_keys: list[ForeignKey] = field(default_factory=list)
+    columns: dict[str, ColumnDefinition] = {}
+    unique_keys: list[UniqueKey] = []
+    foreign_keys: list[ForeignKey] = []
     # There may be columns that nothing shows.
     incomplete: bool = False
     # The query that makes it, and the names that it gives that query's columns.
@@ -64,8 +62,8 @@ class Table:
     source_names: tuple[str, ...] = ()
     synonym_for: TableName | None = None
     # Columns that are gone, and those that may be.
-    dropped: set[str] = field(default_factory=set)
-    doubtful: set[str] = field(default_factory=set)
+    dropped: set[str] = set()
+    doubtful: set[str] = set()
 
     @property
     def primary_key(self) -> tuple[str, ...]:
@@ -93,7 +91,7 @@ class Table:
         return kept + [column.name for column in self.columns.values()]
 
     def copy(self) -> Table:
-        return replace(
+        return structs.replace(
             self,
             columns=dict(self.columns),
             unique_keys=list(self.unique_keys),
@@ -177,5 +175,10 @@ class Table:
         self.foreign_keys = [
             key
             for number, key in enumerate(self.foreign_keys, 1)
-            if name not in ((key.name.lower(),) if key.name else (f"{table}_{'_'.join(key.columns)}_fkey".lower(), f"{table}_ibfk_{number}"))
+            if name
+            not in (
+                (key.name.lower(),)
+                if key.name
+                else (f"{table}_{'_'.join(key.columns)}_fkey".lower(), f"{table}_ibfk_{number}")
+            )
         ]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from msgspec import Struct
 
 from sqlguard.model.facts import NO_QUERY, Form, WriteClause
 from sqlguard.model.findings import Location, Related
@@ -32,8 +33,7 @@ class Reached(NamedTuple):
     via: tuple[Related, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(Struct, frozen=True):
     resolver: Resolver
     clause: WriteClause
     table: TableName
@@ -79,7 +79,9 @@ class Write:
                 under = list(tables_under(*table.source, columns, table.source_names))
             for base, base_columns in under if table else ():
                 assert table
-                hop = Related(table.location, f"{table.name} is a {table.kind} {'for' if table.synonym_for else 'of'} {base}")
+                hop = Related(
+                    table.location, f"{table.name} is a {table.kind} {'for' if table.synonym_for else 'of'} {base}"
+                )
                 if all(base != other.table for other in found):
                     found.append(Reached(base, (*via, hop)))
                     pending.append((found[-1], base_columns))
@@ -104,7 +106,9 @@ def _tables_of(source: Source, columns: tuple[str, ...], depth: int) -> Iterator
     if source.table:
         yield source.table, columns
     elif source.relation.query != NO_QUERY and depth < _MAX_DEPTH:
-        yield from tables_under(source.resolver, source.relation.query, columns, source.relation.column_aliases, depth + 1)
+        yield from tables_under(
+            source.resolver, source.relation.query, columns, source.relation.column_aliases, depth + 1
+        )
 
 
 def tables_under(

@@ -7,7 +7,14 @@ from typing import TextIO
 from sqlguard.model.report import Report, Reporter
 from sqlguard.plugins import hookimpl
 
-_MODULES = {"text": "text", "json": "json_report", "sarif": "sarif", "github": "github", "gitlab": "gitlab", "junit": "junit"}
+_MODULES = {
+    "text": "text",
+    "json": "json_report",
+    "sarif": "sarif",
+    "github": "github",
+    "gitlab": "gitlab",
+    "junit": "junit",
+}
 
 
 def _write(module: str, report: Report, out: TextIO) -> None:

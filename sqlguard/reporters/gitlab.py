@@ -15,7 +15,10 @@ def write(report: Report, out: TextIO) -> None:
             "check_name": finding.rule,
             "fingerprint": finding.fingerprint,
             "severity": _SEVERITIES[finding.severity or "error"],
-            "location": {"path": report.repository_path(finding.location.path), "lines": {"begin": finding.location.line}},
+            "location": {
+                "path": report.repository_path(finding.location.path),
+                "lines": {"begin": finding.location.line},
+            },
         }
         for finding in report.findings
     ]

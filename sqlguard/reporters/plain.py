@@ -8,13 +8,17 @@ from typing import TextIO
 import msgspec
 
 # Control characters, and those that reorder text or cannot be encoded.
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = "[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 def printable(text: str) -> str:
     """CI runners obey any line that holds `##[` or `##vso[`."""
     text = text.replace("##[", "## [").replace("##vso[", "## vso[")
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return (
+        text
+        if text.isprintable()
+        else re.sub(_UNPRINTABLE, lambda found: found[0].encode("unicode_escape").decode(), text)
+    )
 
 
 def log_line(text: str) -> str:
@@ -51,4 +55,6 @@ def write_table(header: Sequence[str], rows: Iterable[Sequence[object]], out: Te
     cells = [list(header), *([printable(str(value)) for value in row] for row in rows)]
     widths = [min(max(len(row[at]) for row in cells), 60) for at in range(len(header))]
     for row in cells:
-        out.write(log_line("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()) + "\n")
+        out.write(
+            log_line("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()) + "\n"
+        )

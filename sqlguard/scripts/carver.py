@@ -125,7 +125,9 @@ def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:
         kind = "execute"
     elif word == "USE" or (word == "SET" and words[tokens.skip(index + 1, ("LOCAL", "SESSION"))] in _PLACES):
         kind = "place"
-    elif after == "TABLE" and word.startswith("@") or (word.startswith("@") and words[index + 1 : index + 3] == ["AS", "TABLE"]):
+    elif (after == "TABLE" and word.startswith("@")) or (
+        word.startswith("@") and words[index + 1 : index + 3] == ["AS", "TABLE"]
+    ):
         opener = tokens.skip(index + 1, ("AS", "TABLE"))
         return Piece("data", index, index, tokens.after(opener)) if opener in tokens.closers else None
     elif (before in _OPENERS or before in ("SET", ",")) and (operator := _assignment(tokens, index)):

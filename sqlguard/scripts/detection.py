@@ -22,12 +22,24 @@ _SIGNS = (
     ("mysql bigquery databricks", 3, "`"),
     ("mysql bigquery", 1, "ifnull(|^#"),
     ("bigquery", 6, "`a.b`| int64| float64|safe_cast|safe_divide|#standardsql"),
-    ("bigquery", 3, "datetime_diff(|datetime_add(|datetime_sub(|timestamp_diff(|timestamp_sub(|* except|generate_array"),
+    (
+        "bigquery",
+        3,
+        "datetime_diff(|datetime_add(|datetime_sub(|timestamp_diff(|timestamp_sub(|* except|generate_array",
+    ),
     ("oracle", 6, "varchar2|^/|(+)|dbms_|package body|whenever sqlerror|pls_integer"),
-    ("oracle", 3, "sysdate|from dual| rownum |^prompt|^spool| &&|\"&&| nologging| clob"),
+    ("oracle", 3, 'sysdate|from dual| rownum |^prompt|^spool| &&|"&&| nologging| clob'),
     ("oracle snowflake", 2, "nvl(| number(|execute immediate|decode("),
-    ("snowflake", 6, "lateral flatten|timestamp_ntz|timestamp_ltz|use warehouse|use role|use schema|copy into|javascript"),
-    ("snowflake", 3, " iff(|(iff(| variant|identifier(| transient |swap with|sql as $$|execute as caller|try_to_|immediate $$"),
+    (
+        "snowflake",
+        6,
+        "lateral flatten|timestamp_ntz|timestamp_ltz|use warehouse|use role|use schema|copy into|javascript",
+    ),
+    (
+        "snowflake",
+        3,
+        " iff(|(iff(| variant|identifier(| transient |swap with|sql as $$|execute as caller|try_to_|immediate $$",
+    ),
     ("snowflake bigquery databricks", 1, " qualify |or replace table|or replace temp"),
     ("databricks", 9, "databricks notebook source|-- command -----"),
     ("databricks", 5, "using delta|using parquet|zorder |create widget|global_temp.|^%sql"),
@@ -42,7 +54,8 @@ _ROWS = [(dialects.split(), weight, signs.split("|")) for dialects, weight, sign
 _COMMON = ("ansi", "tsql", "postgres", "mysql", "snowflake", "bigquery", "oracle", "databricks")
 _NOT_CODE = re.compile(r"--(?! command -| databricks)[^\n]*|/\*(?!!)(?s:.*?)(?:\*/|\Z)|'[^'\n]*'")
 _LINE_START = re.compile(
-    r"\n[ \t]*+(go(?=\s*\n)|/(?=\s*\n)|:setvar|\\|#(?= )|%sql|\.(?=[a-z]+ )|(?:print|delimiter|prompt|spool)(?= )|pragma(?= \w+ ?[=(]))"
+    r"\n[ \t]*+(go(?=\s*\n)|/(?=\s*\n)|:setvar|\\|#(?= )|%sql|\.(?=[a-z]+ )"
+    r"|(?:print|delimiter|prompt|spool)(?= )|pragma(?= \w+ ?[=(]))"
 )
 _QUOTED_PATH = re.compile(r"`[\w-]+\.[\w-]")
 _SAMPLES = (6_000, 60_000)

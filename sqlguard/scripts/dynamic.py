@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from sqlguard.model.dialects import word_set
 from sqlguard.model import limits
+from sqlguard.model.dialects import word_set
 from sqlguard.scripts.excerpt import Excerpt, concatenate
 from sqlguard.scripts.tokens import STRING, Tokens
 

@@ -65,13 +65,13 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
         elif word not in STARTERS:
             if word in enders and _ends_statement(tokens, index, verb):
                 break
-        elif verb == "MERGE" and before == "THEN":
-            pass
-        elif not starts_statement(tokens, index):
+        elif (verb == "MERGE" and before == "THEN") or not starts_statement(tokens, index):
             pass
         elif word in ("SELECT", "WITH"):
             expected = query_due or before in _SET_OPERATORS or before.endswith(HOLE)
-            expected = expected or (tokens.dialect.name == "duckdb" and "FROM" in words[start:index] and "SELECT" not in words[start:index])
+            expected = expected or (
+                tokens.dialect.name == "duckdb" and "FROM" in words[start:index] and "SELECT" not in words[start:index]
+            )
             if not expected and not (before == "AS" and verb in _TAKES_A_QUERY_AFTER_AS):
                 break
             query_due = word == "WITH"
@@ -100,7 +100,7 @@ def _continues_ddl(tokens: Tokens, index: int, verb: str) -> bool:
 def _ends_statement(tokens: Tokens, index: int, verb: str) -> bool:
     words = tokens.words
     word, before, after = words[index], words[index - 1], words[index + 1]
-    if before in _EXPECTS_MORE or after in (".", "JOIN", "FROM", "=", ",", "AS") and word != "FETCH":
+    if before in _EXPECTS_MORE or (after in (".", "JOIN", "FROM", "=", ",", "AS") and word != "FETCH"):
         return word in ("EXEC", "EXECUTE") and after == "AS" and before not in _EXPECTS_MORE
     if word == "IF":
         return not (verb in DDL and before in _BEFORE_IF_EXISTS and after in ("EXISTS", "NOT"))

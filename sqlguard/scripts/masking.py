@@ -15,8 +15,7 @@ OPEN_QUOTE = "a quote is opened here and never closed"
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _VERSIONED_COMMENT = re.compile(r"/\*M?!\d*")
 _INSERT_HEAD = re.compile(
-    r"""\b(?:insert|replace)\s+(?:ignore\s+)?(?:into\s+)?[^\s;'(]++\s*+(?:\([^;'()]*+\)\s*+)?values?\s*\Z""",
-    re.I,
+    r"""\b(?:insert|replace)\s+(?:ignore\s+)?(?:into\s+)?[^\s;'(]++\s*+(?:\([^;'()]*+\)\s*+)?values?\s*\Z""", re.I
 )
 _BETWEEN_INSERTS = re.compile(r"[\s;]*+(?:go\s++)?", re.I)
 _COPY_END = re.compile(r"\n\\\.[ \t]*(?=\n|\Z)|\Z")
@@ -148,7 +147,7 @@ class _Masker:
         """MySQL runs what is in `/*!50003 ... */`."""
         self._put(start, inside)
         while (match := self._pattern.match(self.text, inside)) and (kind := match.lastgroup):
-            if 0 <= self.text.find("*/", inside, match.start(kind) + 1):
+            if self.text.find("*/", inside, match.start(kind) + 1) >= 0:
                 break
             inside = getattr(self, f"_{kind}")(*match.span(kind))
         close = self.text.find("*/", inside)
@@ -231,9 +230,7 @@ class _Masker:
         replacement = "(0)" if first == rows_end else "(0),(0)"
         if head := _INSERT_HEAD.search(self.text, max(self._done, start - 4000), end):
             copies = []
-            while (gap := _BETWEEN_INSERTS.match(self.text, rows_end)) and self.text.startswith(
-                head[0], gap.end()
-            ):
+            while (gap := _BETWEEN_INSERTS.match(self.text, rows_end)) and self.text.startswith(head[0], gap.end()):
                 first, after = self._rows(gap.end() + len(head[0]))
                 if not first:
                     break

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from sqlglot.errors import TokenError
 
+from sqlguard.model import limits
 from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.model.facts import Gap
 from sqlguard.model.names import UNSEEN, TableName
-from sqlguard.model import limits
 from sqlguard.scripts import notebooks
 from sqlguard.scripts.carver import Piece, carve
 from sqlguard.scripts.context import Context
@@ -20,8 +20,12 @@ from sqlguard.scripts.masking import mask
 from sqlguard.scripts.tokens import STRING, Tokens
 
 _EXECUTES = word_set("EXEC EXECUTE PREPARE OPEN UNLOAD SP_EXECUTESQL")
-_OTHER_LANGUAGES = re.compile(r"c|internal|java\w*|js|scala|wasm|(?:pl)?(?:python|perl|tcl|v8|java|lua|rust)\w*|(?:pl)?r", re.I)
-_LOOKS_LIKE_SQL = re.compile(r"\bselect\b.{1,2000}?\bfrom\b|\b(?:insert\s+into|delete\s+from|merge\s+into)\b", re.I | re.S)
+_OTHER_LANGUAGES = re.compile(
+    r"c|internal|java\w*|js|scala|wasm|(?:pl)?(?:python|perl|tcl|v8|java|lua|rust)\w*|(?:pl)?r", re.I
+)
+_LOOKS_LIKE_SQL = re.compile(
+    r"\bselect\b.{1,2000}?\bfrom\b|\b(?:insert\s+into|delete\s+from|merge\s+into)\b", re.I | re.S
+)
 _STARTS_WITH_JOIN = re.compile(r"\s*(?:(?:left|right|full|inner|cross|outer)\s+)*join\s", re.I)
 _STARTS_WITH_CTE = re.compile(r"\s*(,?)\s*\w+\s+as\s*\(", re.I)
 _RUNS_ITS_ARGUMENT = word_set("sp_executesql sp_msforeachdb sp_msforeachtable sp_sqlexec")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from jinja2 import Environment, TemplateSyntaxError
 
+from sqlguard.model import limits
 from sqlguard.model.facts import Gap
 from sqlguard.model.names import TableName
-from sqlguard.model import limits
 from sqlguard.scripts.excerpt import Excerpt, Holes, concatenate
 from sqlguard.scripts.rendering import Rendering
 from sqlguard.scripts.tags import Tag, lex_tags
@@ -31,9 +31,7 @@ class _Branch:
     taken: bool = False
 
     def has_untaken(self) -> bool:
-        return not self.taken or any(
-            arm.has_untaken() for node in self.nodes if isinstance(node, list) for arm in node
-        )
+        return not self.taken or any(arm.has_untaken() for node in self.nodes if isinstance(node, list) for arm in node)
 
 
 _Node = Excerpt | list[_Branch]
@@ -101,7 +99,10 @@ class _Tree:
             self.result.config |= tag.keyword_strings()
             self.result.fragments += [self._hook(start, end) for start, end in tag.hooks()]
             return " "
-        if ("if" in words and any(word.endswith("loop") for word in words)) or words[:2] in (["log", "("], ["return", "("]):
+        if ("if" in words and any(word.endswith("loop") for word in words)) or words[:2] in (
+            ["log", "("],
+            ["return", "("],
+        ):
             return " "
         label = "{{ " + tag.outline() + " }}"
         if table := tag.table(0, len(words)) or self._variables.get(" ".join(words)):

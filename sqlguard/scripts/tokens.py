@@ -16,7 +16,12 @@ from sqlguard.scripts.excerpt import Excerpt, Holes
 from sqlguard.scripts.masking import Batch
 
 STRING, QUOTED = "'", '"'
-_KINDS = {TokenType.STRING: STRING, TokenType.NATIONAL_STRING: STRING, TokenType.BYTE_STRING: STRING, TokenType.IDENTIFIER: QUOTED}
+_KINDS = {
+    TokenType.STRING: STRING,
+    TokenType.NATIONAL_STRING: STRING,
+    TokenType.BYTE_STRING: STRING,
+    TokenType.IDENTIFIER: QUOTED,
+}
 _STRUCTURE = frozenset("().;")
 _OPENER = re.compile(r"""(?P<prefix>\w*?)(?P<quote>(?<=[qQ])'.|\$\w*\$|'''(?!')|\"\"\"|['"])""", re.S)
 # Keywords to sqlglot, or in some dialect. One that qualifies a column is this batch's alias.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import sqlite3
 import sys
 import time
@@ -42,16 +43,26 @@ def digest(*parts: bytes) -> str:
 @cache
 def _version() -> str:
     """Changes with sqlguard's own code and with the libraries that shape facts. Imports none of them."""
-    files = sorted(Path(__file__).parents[1].glob("**/*.py"))
-    for package, pattern in (
-        ("sqlguard_rules", "*.py"),
+    own = os.path.dirname(os.path.dirname(__file__))
+    files = [os.path.join(folder, name) for folder in (own, *_folders_in(own)) for name in os.listdir(folder)]
+    for package, wanted in (
+        ("sqlguard_rules", ""),
         ("sqlglot", "_version.py"),
         ("jinja2", "__init__.py"),
         ("charset_normalizer", "version.py"),
     ):
         if (spec := find_spec(package)) and spec.origin:
-            files += sorted(Path(spec.origin).parent.glob(pattern))
-    return digest(f"{sys.version_info[:2]} {sys.byteorder}".encode(), *(file.read_bytes() for file in files))[:16]
+            folder = os.path.dirname(spec.origin)
+            files += [os.path.join(folder, name) for name in ([wanted] if wanted else os.listdir(folder))]
+    sources = [f"{sys.version_info[:2]} {sys.byteorder}".encode()]
+    for file in sorted(file for file in files if file.endswith(".py")):
+        with suppress(FileNotFoundError), open(file, "rb", buffering=0) as source:
+            sources.append(source.read())
+    return digest(*sources)[:16]
+
+
+def _folders_in(folder: str) -> list[str]:
+    return [entry.path for entry in os.scandir(folder) if entry.is_dir() and entry.name != "__pycache__"]
 
 
 def _sealed(key: str, value: bytes) -> bytes:
@@ -72,6 +83,8 @@ class Cache:
     def __init__(self, root: Path | None) -> None:
         self._file = root and root / FOLDER / f"{_version()}.sqlite"
         self._connection: sqlite3.Connection | None = None
+        self._inherited: sqlite3.Connection | None = None
+        self._process = os.getpid()
         if self._file and not self._file.parent.is_symlink() and not self._file.is_symlink():
             self._open(self._file)
 
@@ -104,6 +117,10 @@ class Cache:
         self._connection = None
 
     def _select(self, query: str, *parameters: object) -> list[Any]:
+        if self._connection and self._file and self._process != os.getpid():
+            # SQLite forbids using, or even closing, a connection across a fork.
+            self._inherited, self._process = self._connection, os.getpid()
+            self._open(self._file)
         try:
             return self._connection.execute(query, parameters).fetchall() if self._connection else []
         except sqlite3.Error as error:

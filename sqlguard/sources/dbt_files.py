@@ -145,7 +145,9 @@ def _parent(arguments: _Mapping) -> tuple[TableName, tuple[str, ...]] | None:
     columns = _strings(arguments.get("field")) or _strings(arguments.get("to_columns"))
     if call := _CALL.search(target):
         is_source = call[1] == "source" and call[3]
-        return (TableName(call[3], call[2], dbt="source") if is_source else TableName(call[3] or call[2], dbt="ref")), columns
+        return (
+            TableName(call[3], call[2], dbt="source") if is_source else TableName(call[3] or call[2], dbt="ref")
+        ), columns
     name, _, listed = re.sub(r"\{\{.*?\}\}\.", "", target).partition("(")
     return (parse_name(name), columns or tuple(re.findall(r"\w+", listed))) if name.strip() else None
 

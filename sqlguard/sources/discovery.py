@@ -1,21 +1,21 @@
 """Decide which files of a tree are SQL, and with what settings each is mined."""
 
 import os
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
 from sqlguard.model.dbt import DbtFolder
-from sqlguard.model.facts import Settings
+from sqlguard.model.facts import DbtRole, Settings
 from sqlguard.model.globs import path_matches
 from sqlguard.sources.cache import Cache, digest
 from sqlguard.sources.trees import Tree, WorkTree
 
 
-@dataclass
-class Discovered:
-    files: dict[str, Settings] = field(default_factory=dict)
-    dbt_folders: list[DbtFolder] = field(default_factory=list)
+class Discovered(Struct):
+    files: dict[str, Settings] = {}
+    dbt_folders: list[DbtFolder] = []
     # Changes when any of dbt's files does.
     dbt_state: str = ""
 
@@ -34,10 +34,15 @@ def discover(tree: Tree, paths: list[str], config: Config, cache: Cache) -> Disc
     innermost_first = found.dbt_folders[::-1]
     for path in sorted({path for path in paths if path.lower().endswith(extensions)}):
         if not path.startswith(ignored) and not (exclude and path_matches(path, exclude)):
-            folder = next((each for each in innermost_first if path.startswith(each.path)), None) if ignored else None
-            role = "" if not folder else "model" if folder.is_model(path) else "other"
-            found.files[path] = Settings(config.dialect_for(path), role)
+            found.files[path] = Settings(config.dialect_for(path), _dbt_role(path, innermost_first))
     return found
+
+
+def _dbt_role(path: str, folders: list[DbtFolder]) -> DbtRole:
+    for folder in folders:
+        if path.startswith(folder.path):
+            return "model" if folder.is_model(path) else "other"
+    return ""
 
 
 def _read(tree: Tree, path: str) -> bytes:

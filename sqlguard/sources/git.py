@@ -10,7 +10,9 @@ _PATH_VARIABLES = ("GIT_INDEX_FILE", "GIT_DIR", "GIT_WORK_TREE")
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
     """A command's output, or None if it fails or git is not installed."""
-    environment = os.environ | {name: os.path.abspath(os.environ[name]) for name in _PATH_VARIABLES if os.environ.get(name)}
+    environment = os.environ | {
+        name: os.path.abspath(os.environ[name]) for name in _PATH_VARIABLES if os.environ.get(name)
+    }
     if "GIT_DIR" in environment:
         environment.setdefault("GIT_WORK_TREE", os.getcwd())
     command = ["git", "--literal-pathspecs", *arguments]

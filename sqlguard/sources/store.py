@@ -11,6 +11,7 @@ from msgspec import msgpack
 
 from sqlguard.model import limits
 from sqlguard.model.facts import FileFacts, Settings, unreadable
+from sqlguard.model.runtime import process_count
 from sqlguard.model.summary import Summary
 from sqlguard.sources.cache import Cache, digest
 from sqlguard.sources.trees import Tree
@@ -21,6 +22,8 @@ Progress = Callable[[int, int], None]
 # Below this, starting workers takes longer than it saves.
 _PARALLEL_BYTES = 150_000
 _BATCH_BYTES = 32_000
+# Files past this total are read once for their key and again to be mined.
+_HELD_BYTES = 32 * 2**20
 _FLUSH_BYTES = 8 * 2**20
 
 
@@ -54,6 +57,7 @@ class Store:
         self._summaries = cache.summaries()
         # Facts that the cache does not hold.
         self._facts: dict[str, bytes] = {}
+        self._held: dict[str, _Job] = {}
 
     def load(self, jobs: int, progress: Progress | None = None, remember: bool = True) -> None:
         """Mine what the cache lacks. `remember` is off for a tree that is not the one on disk."""
@@ -61,6 +65,7 @@ class Store:
         entries: dict[str, bytes] = {}
         missing: dict[str, int] = {}
         first_with_key: dict[str, str] = {}
+        held = 0
         for path, settings in self._settings.items():
             signature = self._tree.signature(path)
             if signature is None:
@@ -74,6 +79,8 @@ class Store:
                     entries[path] = entry
                 if job.key not in self._summaries and first_with_key.setdefault(job.key, path) == path:
                     missing[path] = len(job.data)
+                    if (held := held + len(job.data)) < _HELD_BYTES:
+                        self._held[path] = job
         self._mine_all(missing, jobs, progress)
         # A file that changed while it was read no longer stands for its copies.
         for path in [path for path, key in self.keys.items() if key not in self._summaries]:
@@ -81,12 +88,18 @@ class Store:
         if remember and (entries or missing or len(known) > len(self.keys)):
             used = set(self.keys.values())
             self._cache.store_files(
-                [(os.fsencode(p), entry, self.keys[p]) for p, entry in entries.items() if not self.keys[p].startswith("!")],
+                [
+                    (os.fsencode(p), entry, self.keys[p])
+                    for p, entry in entries.items()
+                    if not self.keys[p].startswith("!")
+                ],
                 known.keys() - map(os.fsencode, self.keys),
                 [key for key in self._summaries if key not in used],
             )
 
     def _read(self, path: str) -> _Job | None:
+        if path in self._held:
+            return self._held.pop(path)
         try:
             data = self._tree.read(path)
         except OSError as error:
@@ -103,7 +116,7 @@ class Store:
     def _mine_all(self, sizes: dict[str, int], jobs: int, progress: Progress | None) -> None:
         total, done, pending = sum(sizes.values()), 0, 0
         mined: list[tuple[str, bytes, bytes]] = []
-        for job, result in self._results(sizes, jobs or _cores()):
+        for job, result in self._results(sizes, process_count(jobs)):
             if isinstance(result, str):
                 for path in [path for path, key in self.keys.items() if key == job.key]:
                     self._fail(path, f"the process that was reading this file {result}")
@@ -161,7 +174,3 @@ class Store:
             self._mine_all({path: 0}, 1, None)
             stored = self._facts[self.keys[path]]
         return self._decoder.decode(stored)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

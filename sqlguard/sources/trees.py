@@ -86,7 +86,9 @@ class CommitTree:
     def __init__(self, now: WorkTree, commit: str) -> None:
         self._now, self._commit = now, commit
         self.paths = git_lines(now.root, "ls-tree", "-r", "-z", "--name-only", commit) or []
-        self._changed = set(git_lines(now.root, "diff", "--relative", "--no-renames", "--name-only", "-z", commit, "--") or ())
+        self._changed = set(
+            git_lines(now.root, "diff", "--relative", "--no-renames", "--name-only", "-z", commit, "--") or ()
+        )
 
     def read(self, path: str) -> bytes:
         if path not in self._changed:

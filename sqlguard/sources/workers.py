@@ -43,13 +43,10 @@ def _serve(connection: Connection, inherited: list[Connection], work: Callable[[
 
 
 def run_jobs(
-    work: Callable[[Job], Result],
-    batches: Iterable[list[Job]],
-    processes: int,
-    seconds_for: Callable[[Job], float],
+    work: Callable[[Job], Result], batches: Iterable[list[Job]], processes: int, seconds_for: Callable[[Job], float]
 ) -> Iterator[tuple[Job, Result | str]]:
     """Yields each job with its result, or with the reason why it has none."""
-    context = _context()
+    context: Any = multiprocessing.get_context("fork" if can_fork() else "spawn")
     waiting: deque[list[Job]] = deque()
     supply = iter(batches)
     workers: list[_Worker[Job]] = []
@@ -102,8 +99,7 @@ def run_jobs(
             worker.connection.close()
 
 
-def _context() -> Any:
+def can_fork() -> bool:
     """Forking spares each worker its imports, but is safe only on Linux and with no other thread."""
     chosen = multiprocessing.get_start_method(allow_none=True)
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    return multiprocessing.get_context("fork" if can_fork and chosen != "spawn" else "spawn")
+    return sys.platform == "linux" and threading.active_count() == 1 and chosen != "spawn"

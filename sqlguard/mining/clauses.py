@@ -1,0 +1,45 @@
+"""Recognise joins and other clauses among a statement's words."""
+
+from sqlguard.model.dialects import word_set
+from sqlguard.scripts.tokens import Tokens
+
+JOIN_WORDS = word_set("NATURAL INNER LEFT RIGHT FULL CROSS OUTER SEMI ANTI ASOF POSITIONAL ANY GLOBAL ARRAY")
+JOIN_HINTS = word_set("HASH LOOP MERGE REMOTE REDUCE REPLICATE REDISTRIBUTE DIRECTED")
+CLAUSES = word_set("FROM WHERE HAVING QUALIFY WINDOW LIMIT UNION EXCEPT INTERSECT MINUS OPTION FOR INTO") | {
+    "GROUP BY",
+    "ORDER BY",
+}
+_AFTER_OUTPUT = word_set("FROM WHERE SELECT VALUES DEFAULT EXEC EXECUTE OPTION OUTPUT INTO")
+
+
+def is_join(words: list[str], index: int) -> bool:
+    """JOIN or APPLY, outside `OPTION (HASH JOIN)`."""
+    if words[index] == "APPLY":
+        return words[index - 1] in ("CROSS", "OUTER")
+    return words[index + 1] not in (")", ",") and words[index - 1] != "AS"
+
+
+def join_start(words: list[str], index: int) -> int:
+    """The first of the keywords that end with the JOIN at `index`."""
+    if words[index - 1] in JOIN_HINTS and words[index - 2] in JOIN_WORDS:
+        index -= 1
+    while words[index - 1] in JOIN_WORDS:
+        index -= 1
+    return index
+
+
+def output_clause(tokens: Tokens, index: int, stop: int) -> tuple[int | None, int]:
+    """For T-SQL's OUTPUT at `index`: where its INTO is, and where the clause ends."""
+    end = tokens.find(_AFTER_OUTPUT, index + 1, stop)
+    if end == stop or tokens.words[end] != "INTO":
+        return None, end
+    return end, tokens.find(_AFTER_OUTPUT, end + 1, stop)
+
+
+def is_output_clause(tokens: Tokens, index: int) -> bool:
+    words = tokens.words
+    return (
+        tokens.dialect.output_clause
+        and words[index - 1] not in (",", "=", "SET", "SELECT", "AS", "(", "AND", "OR", "WHERE", "ON", "FROM")
+        and words[index + 1] not in ("", ";", ")", ",", "=", ".", "FROM", "AS", "IS", "IN", "LIKE", "ON")
+    )
