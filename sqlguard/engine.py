@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from sqlguard.config.files import git_root
 from sqlguard.config.loading import PROTECTING_RULE, Request
-from sqlguard.errors import UsageError
+from sqlguard.errors import NoSqlFound
 from sqlguard.gate import baseline
 from sqlguard.gate.baseline import Entries, Identity, identity
 from sqlguard.gate.moves import find_moves
@@ -67,10 +67,10 @@ def analyse(workspaces: list[Workspace], progress: Progress | None = None) -> li
     return analyses
 
 
-def no_sql_found(request: Request) -> UsageError:
+def no_sql_found(request: Request) -> NoSqlFound:
     where = ", ".join(relative_path(path, Path.cwd()) for path in request.paths[:3])
     kind = "tracked SQL" if request.tracked else "SQL"
-    return UsageError(f"no {kind} files found in {where} (the config's `extensions` and `exclude` choose them)")
+    return NoSqlFound(f"no {kind} files found in {where} (the config's `extensions` and `exclude` choose them)")
 
 
 def check(workspaces: list[Workspace], progress: Progress | None = None) -> tuple[Report, list[Analysis]]:

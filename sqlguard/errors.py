@@ -7,6 +7,10 @@ class UsageError(Exception):
     """A bad argument, path, config or baseline. Exits 2."""
 
 
+class NoSqlFound(UsageError):
+    """The paths hold nothing to check. A gate must not pass on that."""
+
+
 class PluginError(Exception):
     """A plugin failed to load, or one of its rules or reporters crashed. Exits 3."""
 

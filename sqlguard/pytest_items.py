@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from sqlguard.errors import PluginError, UsageError
+from sqlguard.errors import NoSqlFound, PluginError, UsageError
 from sqlguard.model.findings import Finding
 from sqlguard.reporters.text import details, one_line
 from sqlguard.testing import Lint, lint_paths
@@ -27,7 +26,7 @@ def lint_of(config: pytest.Config, paths: tuple[Path, ...]) -> Lint:
         try:
             lints[paths] = lint_paths(*paths, config=file and config.invocation_params.dir / file, jobs=jobs)
         except (UsageError, PluginError) as error:
-            raise pytest.UsageError(f"sqlguard: {error}") from None
+            raise pytest.UsageError(f"sqlguard: {error}") from error
     return lints[paths]
 
 
@@ -38,21 +37,28 @@ class SqlCollection:
         self._config = config
 
     @cached_property
-    def lint(self) -> Lint:
+    def lint(self) -> Lint | None:
+        """None if the paths given hold no SQL, as when `addopts` has the flag and one Python test is run."""
         config = self._config
         # `testpaths` says where the Python tests are, not the SQL.
-        named = config.args if config.args_source == pytest.Config.ArgsSource.ARGS else ["."]
-        return lint_of(
-            config, tuple((config.invocation_params.dir / name.partition("::")[0]).resolve() for name in named)
-        )
+        are_named = config.args_source == pytest.Config.ArgsSource.ARGS
+        names = [name.partition("::")[0] for name in config.args] if are_named else ["."]
+        try:
+            return lint_of(config, tuple((config.invocation_params.dir / name).resolve() for name in names))
+        except pytest.UsageError as error:
+            if are_named and isinstance(error.__cause__, NoSqlFound):
+                return None
+            raise
 
     @cached_property
     def _files(self) -> dict[Path, list[Finding]]:
+        if not self.lint:
+            return {}
         report = self.lint.report
-        found: dict[Path, list[Finding]] = defaultdict(list, {report.root / path: [] for path in report.paths})
+        found: dict[Path, list[Finding]] = {report.root / path: [] for path in report.paths}
         for finding in report.findings:
-            found[report.root / finding.location.path].append(finding)
-        return dict(found)
+            found.setdefault(report.root / finding.location.path, []).append(finding)
+        return found
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -74,11 +80,15 @@ class SqlCollection:
                 items.extend(session.genitems(self._collector(path, session)))
 
     def _collector(self, path: Path, parent: pytest.Collector) -> SqlFile:
+        assert self.lint
         collector = SqlFile.from_parent(parent, path=path)
         collector.lint, collector.findings = self.lint, self._files[path]
         return collector
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if not self.lint:
+            terminalreporter.line("sqlguard: the paths given hold no SQL, so none was checked", yellow=True)
+            return
         report = self.lint.report
         failures = set(map(id, report.failures))
         lines = [one_line(finding, report.clickable_path) for finding in report.findings if id(finding) not in failures]

@@ -1,5 +1,8 @@
+import os
+import shutil
+
 import pytest
-from support import Folder
+from support import CHECKOUT, Folder, run
 
 pytest_plugins = ["pytester"]
 
@@ -18,3 +21,28 @@ def folder(tmp_path, monkeypatch, capsys):
 def repo(folder):
     folder.git("init", "-q", "-b", "main")
     return folder
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory):
+    """A git repository that holds the checkout as it is now, for installers to clone."""
+    folder = tmp_path_factory.mktemp("published")
+    for name in ("sqlguard", "rules"):
+        shutil.copytree(CHECKOUT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".pre-commit-hooks.yaml"):
+        shutil.copy(CHECKOUT / name, folder)
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "release"], ["tag", "v1"]):
+        run(["git", *command], folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def need():
+    """Skip without a program, except in CI, which installs them all."""
+
+    def check(found, what):
+        if not found:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+        return found
+
+    return check

@@ -1,0 +1,86 @@
+"""The hooks, installed and run by the real pre-commit and prek in a real repository."""
+
+import json
+import os
+
+import pytest
+from support import BIN, CLEAN, FULL_JOIN, PROTECT, run
+
+ALIASED_WRITE = "PRINT 'start'\nUPDATE p SET gp = 0 FROM dbo.patient p\n"
+
+
+class Hooked:
+    def __init__(self, repo, runner, published, home):
+        self.repo, self.runner, self.published = repo, runner, published
+        path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+        self.env = {"PRE_COMMIT_HOME": str(home), "PREK_HOME": str(home), "PREK_UV_SOURCE": "pip", "PATH": path}
+
+    def install(self, hook, files):
+        config = {"repos": [{"repo": str(self.published), "rev": "v1", "hooks": [{"id": hook}]}]}
+        self.repo.commit({".pre-commit-config.yaml": json.dumps(config), **files})
+        run([BIN / self.runner, "install"], self.repo.root, self.env, check=True)
+
+    def commit(self, *added):
+        if added:
+            self.repo.git("add", "--", *added)
+        result = run(["git", "commit", "-m", "change"], self.repo.root, self.env)
+        return result.code, result.out + result.err
+
+    def run_on_all_files(self):
+        return run([BIN / self.runner, "run", "--all-files"], self.repo.root, self.env)
+
+
+@pytest.fixture(scope="module", params=["pre-commit", "prek"])
+def runner(request, tmp_path_factory):
+    return request.param, tmp_path_factory.mktemp(request.param)
+
+
+@pytest.fixture
+def hooked(repo, runner, published):
+    return Hooked(repo, runner[0], published, runner[1])
+
+
+def test_a_bad_commit_is_blocked_at_its_line_and_passes_once_baselined(hooked):
+    name = "db/-März fix.SQL"
+    hooked.install("sqlguard", {"db/sqlguard.toml": PROTECT, "db/old.sql": FULL_JOIN})
+    hooked.repo.write({name: ALIASED_WRITE})
+    code, said = hooked.commit(name)
+    assert code == 1
+    assert f"{name}:2:1: error[protected-table-write]" in said
+    assert "old.sql" not in said
+    assert "db/old.sql:1:23" in hooked.run_on_all_files().out
+    hooked.repo.sqlguard("baseline")
+    code, said = hooked.commit("db/.sqlguard-baseline.json")
+    assert code == 0
+    assert "finding" not in said
+    assert hooked.repo.git("status", "--porcelain").out == ""
+
+
+def test_it_knows_the_whole_project_but_only_what_is_tracked_and_staged(hooked):
+    hooked.install("sqlguard", {"ddl.sql": "CREATE TABLE a (id int)", "sqlguard.toml": 'exclude = ["vendor"]'})
+    hooked.repo.write({"untracked.sql": "ALTER TABLE a ADD x int", "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x"})
+    hooked.repo.git("add", "q.sql")
+    hooked.repo.write({"q.sql": CLEAN})
+    code, said = hooked.commit()
+    assert (code, "a has no column x" in said) == (1, True)
+    hooked.repo.git("add", "q.sql")
+    hooked.repo.write({"q.sql": FULL_JOIN})
+    assert hooked.commit()[0] == 0
+    hooked.repo.write({"vendor/x.sql": FULL_JOIN})
+    assert hooked.commit("vendor")[0] == 0
+
+
+def test_warnings_show_though_the_commit_passes(hooked):
+    hooked.install("sqlguard", {})
+    hooked.repo.write({"-a.sql": "EXEC (@sql)"})
+    code, said = hooked.commit("-a.sql")
+    assert (code, "warning[unanalysed-sql]" in said) == (0, True)
+
+
+def test_the_project_hook_sees_a_deletion(hooked):
+    files = {"ddl.sql": "CREATE TABLE a (id int)", "add.sql": "ALTER TABLE a ADD x int", "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x"}
+    hooked.install("sqlguard-project", {"db/sqlguard.toml": "", **{f"db/{name}": sql for name, sql in files.items()}})
+    assert hooked.run_on_all_files().code == 0
+    hooked.repo.git("rm", "db/add.sql")
+    code, said = hooked.commit()
+    assert (code, "db/q.sql:1:17: error[unresolved-join-key]" in said) == (1, True)

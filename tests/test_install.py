@@ -1,0 +1,65 @@
+"""sqlguard installed outside the checkout, and the commands that the docs give."""
+
+import json
+import re
+import shutil
+import sys
+import zipfile
+
+import pytest
+import yaml
+from support import CHECKOUT, FULL_JOIN, run
+
+
+def install(folder, *requirements):
+    run([sys.executable, "-m", "venv", folder], folder.parent, check=True)
+    run([folder / "bin/pip", "install", "-q", *requirements], folder.parent, check=True)
+    return folder / "bin"
+
+
+@pytest.fixture(scope="module")
+def wheel(published, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    shutil.copytree(published, folder / "source")
+    run([sys.executable, "-m", "build", "--outdir", folder, folder / "source"], folder, check=True)
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_holds_every_file(wheel, published):
+    packed = set(zipfile.ZipFile(wheel).namelist())
+    for source, package in (("sqlguard", "sqlguard"), ("rules", "sqlguard_rules")):
+        files = [path.relative_to(published / source) for path in (published / source).rglob("*") if path.is_file()]
+        assert {f"{package}/{file.as_posix()}" for file in files} <= packed
+
+
+def test_from_a_wheel_with_the_example_plugin(wheel, folder, tmp_path):
+    shutil.copytree(CHECKOUT / "examples/plugin", tmp_path / "plugin")
+    command = install(tmp_path / "venv", wheel, tmp_path / "plugin") / "sqlguard"
+    folder.write({"a.sql": FULL_JOIN + "SELECT 1 FROM legacy.t"})
+    findings = run([command, "check", "--format", "json"], folder.root).json["findings"]
+    assert [finding["rule"] for finding in findings] == ["full-outer-join", "retired-table"]
+    assert run([command, "check", "--format", "count"], folder.root).out == "2\n"
+    result = run([command, "schema", "--format", "parquet", "--output", "x"], folder.root)
+    assert (result.code, "extra" in result.err) == (2, True)
+
+
+def test_from_a_git_url_without_the_compiled_parser(published, folder, tmp_path):
+    programs = install(tmp_path / "venv", f"git+{published.as_uri()}")
+    folder.write({"a.sql": "SELECT * FROM (" * 150 + FULL_JOIN + ") s" * 150})
+    compiled = run([programs / "sqlguard", "check", "--no-cache"], folder.root)
+    assert "error[full-outer-join]" in compiled.out
+    run([programs / "pip", "uninstall", "-qy", "sqlglotc"], tmp_path, check=True)
+    assert run([programs / "sqlguard", "check", "--no-cache"], folder.root) == compiled
+
+
+def test_the_github_actions_script(published, repo, tmp_path):
+    step = yaml.safe_load((CHECKOUT / "action.yml").read_text())["runs"]["steps"][-1]
+    repo.commit({"my sql/old.sql": FULL_JOIN})
+    repo.write({"my sql/new.sql": FULL_JOIN})
+    shutil.copytree(published, tmp_path / "action")
+    inputs = {"PYTHON": sys.executable, "CHECKED": "my sql", "SINCE": "HEAD", "FAIL_ON": "", "SARIF_FILE": "out.sarif"}
+    assert inputs.keys() == step["env"].keys()
+    runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": str(tmp_path / "action")}
+    result = run(["bash", "-eo", "pipefail", "-c", step["run"]], repo.root, inputs | runner)
+    assert (result.code, re.findall(r"^::error file=(.*?),", result.out, re.M)) == (1, ["my sql/new.sql"])
+    assert len(json.loads((repo.root / "out.sarif").read_text())["runs"][0]["results"]) == 1
