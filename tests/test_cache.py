@@ -85,11 +85,17 @@ def test_an_edit_that_keeps_the_size_and_modification_time_is_seen(folder, settl
 
 def test_a_change_of_settings_is_seen(folder, settled):
     folder.write({"a.sql": "SELECT x INTO t FROM u"})
-    assert [len(folder.findings("--protect", "t", "--dialect", name)) for name in ("tsql", "mysql", "tsql")] == [1, 0, 1]
+    assert [len(folder.findings("--protect", "t", "--dialect", name)) for name in ("tsql", "mysql", "tsql")] == [
+        1,
+        0,
+        1,
+    ]
 
 
 def test_with_nothing_changed_no_parser_is_imported(folder):
-    folder.write({"dbt_project.yml": "name: x", "models/a.sql": "select {{ x }} from a", "b.sql": FULL_JOIN}).spawn("check")
+    folder.write({"dbt_project.yml": "name: x", "models/a.sql": "select {{ x }} from a", "b.sql": FULL_JOIN}).spawn(
+        "check"
+    )
     probe = "main(['check']); print(sorted({'sqlglot', 'jinja2', 'yaml', 'rich'} & set(sys.modules)))"
     assert script(folder, probe).out.endswith("\n[]\n")
 
@@ -149,7 +155,9 @@ def test_workers_can_be_spawned(folder):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the fault is planted before a fork")
-@pytest.mark.parametrize(("fault", "cause"), [("os.kill(os.getpid(), 11)", "crashed"), ("time.sleep(99)", "took too long")])
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("os.kill(os.getpid(), 11)", "crashed"), ("time.sleep(99)", "took too long")]
+)
 def test_a_worker_that_dies_or_hangs_costs_one_file_and_is_not_remembered(folder, fault, cause):
     code = f"""import os, time
 from sqlguard.mining import miner

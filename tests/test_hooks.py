@@ -78,7 +78,11 @@ def test_warnings_show_though_the_commit_passes(hooked):
 
 
 def test_the_project_hook_sees_a_deletion(hooked):
-    files = {"ddl.sql": "CREATE TABLE a (id int)", "add.sql": "ALTER TABLE a ADD x int", "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x"}
+    files = {
+        "ddl.sql": "CREATE TABLE a (id int)",
+        "add.sql": "ALTER TABLE a ADD x int",
+        "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x",
+    }
     hooked.install("sqlguard-project", {"db/sqlguard.toml": "", **{f"db/{name}": sql for name, sql in files.items()}})
     assert hooked.run_on_all_files().code == 0
     hooked.repo.git("rm", "db/add.sql")

@@ -15,6 +15,9 @@ READ_WHOLE = {
         "INSERT INTO t VALUES " + "(1, 'it''s (a); row', NULL, -2.5),\n" * 150_000 + "(1, 'x', NULL, 1)"
     ),
     "row-by-row dump": lambda: "INSERT INTO t (a, b) VALUES (1, 'x');\n" * 50_000 + "SELECT 1",
+    "mixed dump": lambda: (
+        "".join(f"INSERT t{n % 3} VALUES (f(x, 'a' + N'b'), 1e5 * 2)\n" for n in range(50_000)) + "SELECT 1"
+    ),
     "or terms": lambda: "SELECT 1 FROM a JOIN b ON " + " OR ".join(f"a.x{n} = b.x" for n in range(5000)),
     "additions": lambda: "SELECT " + " + ".join(["x"] * 20_000) + " FROM a",
     "unions": lambda: (
@@ -32,6 +35,7 @@ READ_WHOLE = {
 REFUSED = {
     "subqueries": lambda: "SELECT * FROM (" * 10_000 + "SELECT 1 FROM a JOIN b ON b.i = a.i" + ") s" * 10_000,
     "brackets": lambda: "DELETE FROM a WHERE " + "(" * 50_000 + "1 = 1" + ")" * 50_000,
+    "nested joins": lambda: "SELECT 1 FROM t" + " JOIN t" * 9000 + " ON 1 = 1" * 9000,
     "negations": lambda: "DELETE FROM a WHERE " + "NOT " * 50_000 + "x",
     "open quote": lambda: "DELETE FROM a WHERE x = 'open",
     "stray quote": lambda: "DELETE FROM a WHERE x = 'open\nDELETE FROM b WHERE y = 'shut'",

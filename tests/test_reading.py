@@ -134,3 +134,17 @@ def test_each_insert_of_a_dump_has_its_own_line(folder):
         (5, "dbo.a"),
         (7, "b"),
     ]
+
+
+def test_an_upsert_among_plain_inserts_keeps_its_own_kind(folder):
+    insert = "INSERT INTO log VALUES (E'it\\'s', $$)$$)"
+    plain = "INSERT INTO log VALUES (1)"
+    folder.write(
+        {"a.sql": f"{plain};\n{plain};\n{plain} ON CONFLICT (i) DO UPDATE SET i = 2;\n{insert};\nDELETE FROM log"}
+    )
+    folder.write(
+        {
+            "sqlguard.toml": 'dialect = "postgres"\nrules.protected-table-write.tables = [{ name = "log", allow = ["insert"] }]'
+        }
+    )
+    assert [line for _, line, _ in folder.findings()] == [3, 5]

@@ -17,6 +17,8 @@ from sqlguard.scripts.tokens import Tokens, sqlglot_dialect
 # sqlglot logs a warning for each statement that it cannot parse. Gaps report those.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
+TOO_DEEP = f"nested more than {limits.NESTING} deep"
+
 _MAX_RECOVERIES = 40
 # All retries of one statement may together read this many tokens.
 _RETRY_TOKENS = 1_500_000
@@ -55,7 +57,7 @@ class Parsed:
 def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:
     """Raises Unparsed. With `may_cut`, trailing words that hold no relationship can be left out."""
     if len(items) > limits.NESTING and _depth(items) > limits.NESTING:
-        raise Unparsed(f"nested more than {limits.NESTING} deep")
+        raise Unparsed(TOO_DEEP)
     outcome = _attempt(tokens, items)
     if isinstance(outcome, exp.Expr):
         return Parsed(outcome)

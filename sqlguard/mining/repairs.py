@@ -67,6 +67,8 @@ class Repairs:
     # The ON or USING that belongs to each JOIN.
     conditions: dict[int, int] = field(default_factory=dict)
     lacks_condition: bool = False
+    # As in `a JOIN b JOIN c ON ... ON ...`, which the parser reads by recursion.
+    nested_joins: int = 0
     # SELECT's INTO keywords.
     intos: list[int] = field(default_factory=list)
     # Writes that stand in a FROM clause.
@@ -137,7 +139,9 @@ class Repairs:
             while len(waiting) > 1 and not self._needs_on(waiting[-1]) and self._needs_on(waiting[-2]):
                 waiting.pop()
             if waiting:
-                self.conditions[waiting.pop()] = index
+                join, previous = waiting.pop(), next(reversed(self.conditions), -1)
+                self.nested_joins += join < previous and self._level_end(previous) == self._ends[-1]
+                self.conditions[join] = index
         return None
 
     def _needs_on(self, join: int) -> bool:

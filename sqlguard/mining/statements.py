@@ -8,9 +8,10 @@ from sqlglot.tokenizer_core import Token
 from sqlguard.mining import targets
 from sqlguard.mining.clauses import CLAUSES
 from sqlguard.mining.ddl import Ddl
-from sqlguard.mining.parsing import Unparsed, parse
+from sqlguard.mining.parsing import TOO_DEEP, Unparsed, parse
 from sqlguard.mining.queries import QueryBuilder
 from sqlguard.mining.repairs import Repairs, spell
+from sqlguard.model import limits
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import NO_QUERY, Definition, Gap, Query, Relation, Statement, WriteClause
 from sqlguard.scripts.excerpt import HOLE
@@ -214,6 +215,8 @@ class StatementMiner:
         try:
             if not items:
                 raise Unparsed("the statement does not parse")
+            if self._repairs.nested_joins > limits.NESTING:
+                raise Unparsed(TOO_DEEP)
             parsed = parse(tokens, items, may_cut=not self._repairs.lacks_condition)
             builder = QueryBuilder(statement, self._number, self._repairs, mined.queries, mined.writes)
             query = builder.build(parsed.tree)

@@ -1,14 +1,19 @@
 """Infer foreign keys from the names and types of columns."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
-from sqlguard.project.naming import KEY_WORDS, Words, type_family, words
+from sqlguard.project.naming import KEY_WORDS, Words, is_descriptive, type_family, words
 from sqlguard.project.tables import ForeignKey, Table
 
 # Words that mark what kind of table it is, not what it holds.
 _TABLE_MARKS = frozenset("tbl tb t ref dim fact fct lu lkp lookup stg d master".split())
+_LONGEST_ABBREVIATION = 5
+# The weight of a name that is just the parent's, and of one that holds even if the types differ.
+_BARE_TABLE_NAME, _STRONG = 1, 4
 _GENERIC = KEY_WORDS | {"name", "row", "type", "date", "year", "title", "rank", "value"}
 
 
@@ -30,13 +35,18 @@ def _stem(column: str) -> Words:
 
 def _ownership(table: Table, column: str) -> int:
     subject, stem = _subject(table), _stem(column)
+    if not subject:
+        return 0
     if not stem or "".join(stem) == "".join(subject):
         return 3
     if subject[-len(stem) :] == stem or stem[-len(subject) :] == subject:
         return 2
-    initials = "".join(word[0] for word in subject)
-    is_abbreviation = "".join(subject).startswith(stem[0].removesuffix("id")) or stem[0] in (initials, f"{initials}id")
-    return 1 if set(stem) & set(subject) or is_abbreviation else 0
+    short = stem[0].removesuffix("id") or stem[0]
+    # `apt` for `apartment`: some of its letters, in order, from the first.
+    abbreviates = len(short) <= _LONGEST_ABBREVIATION and re.match(".*".join(map(re.escape, short)), subject[0])
+    if abbreviates and len(subject) == len(stem) == 1:
+        return 2
+    return 1 if abbreviates or set(stem) & set(subject) or short == "".join(word[0] for word in subject) else 0
 
 
 def _key_column(table: Table) -> str | None:
@@ -57,7 +67,7 @@ class NameInference:
     def _add(self, parent: _Parent) -> None:
         subject, key = _subject(parent.table), words(parent.column)
         suffixes = {key[-1:], ("id",)}
-        names = [(5, (*subject, *key)), *((4, (*subject, *suffix)) for suffix in suffixes), (1, subject)]
+        names = [(5, (*subject, *key)), *((4, (*subject, *suffix)) for suffix in suffixes), (_BARE_TABLE_NAME, subject)]
         if not _GENERIC.issuperset(key):
             names.append((3 + parent.ownership, key))
         if len(subject) > 1:
@@ -74,26 +84,34 @@ class NameInference:
 
     def _parent_of(self, table: Table, column: str) -> _Parent | None:
         named = words(column)
-        own_claim = _ownership(table, column) if _key_column(table) == column else -1
+        # `club_id_2` is a second `club_id`.
+        named = named[:-1] if len(named) > 2 and named[-1].isdigit() else named
         # A role may come first, as in `billing_address_id`.
-        for skipped in range(len(named)):
-            ranked = sorted(
-                (
-                    (weight, self._types_agree(table, column, parent), parent.table.name.schema == table.name.schema),
-                    at,
-                    parent,
+        for role_words in range(len(named)):
+            scores = {
+                parent: (
+                    weight,
+                    self._types_agree(table, column, parent),
+                    parent.table.name.schema == table.name.schema,
                 )
-                for at, (weight, parent) in enumerate(self._parents.get("".join(named[skipped:]), ()))
-                if (parent.table is not table or (skipped and weight > 3))
-                and (own_claim < 2 or skipped)
-                and (weight > 3 or self._types_agree(table, column, parent))
-                and (weight > 0 or not skipped)
-                and (own_claim < 0 or _ownership(parent.table, column) > own_claim)
-            )
-            if ranked:
-                best = {id(parent.table): parent for score, _, parent in ranked if score == ranked[-1][0]}
-                return next(iter(best.values())) if len(best) == 1 else None
+                for weight, parent in sorted(self._parents.get("".join(named[role_words:]), ()), key=itemgetter(0))
+                if self._is_plausible(table, column, parent, weight, bool(role_words))
+            }
+            if scores:
+                top = max(scores.values())
+                best = [parent for parent, score in scores.items() if score == top]
+                return best[0] if len(best) == 1 else None
         return None
+
+    def _is_plausible(self, table: Table, column: str, parent: _Parent, weight: int, has_role: bool) -> bool:
+        if parent.table is table and not (has_role and weight >= _STRONG):
+            return False
+        # A table's own key refers to another table only if that one has the better claim to the name.
+        if _key_column(table) == column and _ownership(parent.table, column) <= _ownership(table, column):
+            return False
+        if has_role and weight <= _BARE_TABLE_NAME and (weight < _BARE_TABLE_NAME or is_descriptive(column)):
+            return False
+        return weight >= _STRONG or self._types_agree(table, column, parent)
 
     @staticmethod
     def _types_agree(table: Table, column: str, parent: _Parent) -> bool:

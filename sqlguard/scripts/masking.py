@@ -8,16 +8,13 @@ from sqlguard.model.dialects import Dialect
 from sqlguard.model.facts import Gap
 from sqlguard.scripts import notebooks
 from sqlguard.scripts.excerpt import HOLE, Edit, Excerpt, Holes
-from sqlguard.scripts.patterns import literal_rows, scanner
+from sqlguard.scripts.patterns import scanner
+from sqlguard.scripts.rows import RowSkipper
 
 OPEN_QUOTE = "a quote is opened here and never closed"
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _VERSIONED_COMMENT = re.compile(r"/\*M?!\d*")
-_INSERT_HEAD = re.compile(
-    r"""\b(?:insert|replace)\s+(?:ignore\s+)?(?:into\s+)?[^\s;'(]++\s*+(?:\([^;'()]*+\)\s*+)?values?\s*\Z""", re.I
-)
-_BETWEEN_INSERTS = re.compile(r"[\s;]*+(?:go\s++)?", re.I)
 _COPY_END = re.compile(r"\n\\\.[ \t]*(?=\n|\Z)|\Z")
 _COPY_FROM_STDIN = re.compile(r"(?:stdin|STDIN|Stdin)\b")
 _IMPORT = re.compile(r"\.import\s.*?\s([\w.]+)\s*$")
@@ -81,11 +78,15 @@ class _Masker:
 
     def scan(self) -> None:
         position = 0
+        self._rows = RowSkipper(self.text, self.dialect)
         while (match := self._pattern.match(self.text, position)) and (kind := match.lastgroup):
             position = getattr(self, f"_{kind}")(*match.span(kind))
 
     def finish(self) -> Masked:
         code = "".join([*self._pieces, self.text[self._done :]])
+        origin = self.source.origin
+        for first, copies in self._rows.repeats.items():
+            self.result.repeats[origin(first - 1)] = [origin(start - 1) for start in copies]
         source = self.source.edit(self._resized)
         for start, end in pairwise([*self._cuts, len(code)]):
             if (batch := code[start:end]) and batch.strip(" \n;"):
@@ -223,29 +224,5 @@ class _Masker:
         return self._put(start, cell_end)
 
     def _values(self, start: int, end: int) -> int:
-        """Skip literal rows, and whole INSERTs that differ from this one only in their rows."""
-        first, rows_end = self._rows(end)
-        if not first:
-            return end
-        replacement = "(0)" if first == rows_end else "(0),(0)"
-        if head := _INSERT_HEAD.search(self.text, max(self._done, start - 4000), end):
-            copies = []
-            while (gap := _BETWEEN_INSERTS.match(self.text, rows_end)) and self.text.startswith(head[0], gap.end()):
-                first, after = self._rows(gap.end() + len(head[0]))
-                if not first:
-                    break
-                copies.append(self.source.origin(gap.end() - 1))
-                rows_end = after
-            if copies:
-                self.result.repeats[self.source.origin(head.start() - 1)] = copies
-        return self._resize(end, rows_end, replacement)
-
-    def _rows(self, start: int) -> tuple[int, int]:
-        """Where the first literal row ends, and where the last does; zeros if there is none."""
-        row, more = literal_rows(self.dialect)
-        if not (first := row.match(self.text, start)):
-            return 0, 0
-        end = first.end()
-        while run := more.match(self.text, end):
-            end = run.end()
-        return first.end(), end
+        skipped = self._rows.skip(self._done, end)
+        return self._resize(end, *skipped) if skipped else end

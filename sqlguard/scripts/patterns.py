@@ -6,9 +6,12 @@ Groups are atomic, not possessive: Python before 3.11.5 mismatches possessive gr
 import re
 from functools import cache
 
+from msgspec.structs import replace
+
 from sqlguard.model.dialects import Dialect
 from sqlguard.scripts.excerpt import HOLE
 
+_QUOTE = "'"
 _QUOTED_NAMES = {'"': r'"[^"]*+"', "`": r"`[^`]*+`", "[": r"\[(?>(?:[^\]\n]++|\]\])*)\]"}
 
 _PLACEHOLDER = r"""
@@ -67,15 +70,26 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> r
 
 
 @cache
-def literal_rows(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """Patterns for a first row that names no column or table, and for a run of more such rows."""
+def skippable_rows(dialect: Dialect, inserted: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Patterns for a first row that can hold no relationship, and for a run of more such rows.
+
+    An INSERT's row only has to hold no subquery. Elsewhere a row may name columns, and must not.
+    """
     strings = "|".join(_string(dialect, quote) for quote in dialect.string_quotes)
+    if dialect.other_strings:
+        strings = (
+            rf"(?<!\b[eEqQrR])(?:{strings})|(?<=\b[eE]){_string(replace(dialect, backslash_escapes=True), _QUOTE)}"
+        )
     comment = r"--[^\n]*+|/\*[^*]*+\*/"
-    atom = (
-        rf"[\s\d,.+:]++|{strings}|{comment}|-|(?i:null|true|false|default|current_\w++|as\s++\w++)\b"
-        rf"|(?:(?<=[:\d])|[@{HOLE}])\w++|(?!(?i:select|with|q)\b)\w++(?=\s*+[('])"
-    )
-    inner = rf"\((?>(?:{atom}|\([\d\s,]*+\))*)\)"
-    row = rf"\((?>(?:{atom}|{inner})*)\)"
+    if inserted:
+        atom = rf"""[^()'"`;/#$sS-]++|{strings}|{comment}|(?!(?i:select)\b|/[*/]|\$\w*\$)[-/$sS]"""
+    else:
+        atom = (
+            rf"[\s\d,.+:]++|{strings}|{comment}|-|(?i:null|true|false|default|current_\w++|as\s++\w++)\b"
+            rf"|(?:(?<=[:\d])|[@{HOLE}])\w++|(?!(?i:select|with)\b)\w++(?=\s*+[('])"
+        )
+    row = "(?!)"
+    for _ in range(3):
+        row = rf"\((?>(?:{atom}|{row})*)\)"
     space = rf"\s*+(?>(?:(?:{comment})\s*+)*)"
     return re.compile(row), re.compile(rf"(?>(?:{space},{space}{row}){{1,500}})")
