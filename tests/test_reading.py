@@ -148,3 +148,13 @@ def test_an_upsert_among_plain_inserts_keeps_its_own_kind(folder):
         }
     )
     assert [line for _, line, _ in folder.findings()] == [3, 5]
+
+
+def test_teradatas_short_keywords(folder):
+    mined = folder.mine("INS INTO a SEL * FROM b; DEL FROM c;", "teradata")
+    assert (mined.reads, mined.writes, mined.gaps) == ({"b"}, {"a", "c"}, [])
+
+
+def test_sql_that_psql_builds_from_a_result_is_a_gap(folder):
+    [gap] = folder.mine("SELECT 'DROP TABLE ' || name FROM a \\gexec\n", "postgres").gaps
+    assert gap["reason"] == "dynamic SQL whose text is unknown"

@@ -175,6 +175,7 @@ def test_unresolved_join_key():
         ("postgres", "SELECT 1 FROM a JOIN b ON b.{{ key }} = a.{{ key }}"),
         ("bigquery", "SELECT 1 FROM d.a JOIN d.b ON b.id = a.owner.id AND address.zip = b.zip"),
         ("oracle", "SELECT 1 FROM a, dual"),
+        ("snowflake", "SELECT 1 FROM a ASOF JOIN b MATCH_CONDITION (a.t >= b.t)"),
         (
             "mysql",
             "CREATE TRIGGER t AFTER INSERT ON x FOR EACH ROW UPDATE a JOIN b ON b.i = a.i AND b.j = NEW.j SET a.x = 1",

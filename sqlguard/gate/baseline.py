@@ -62,7 +62,7 @@ def read(file: Path) -> Entries:
         )
     try:
         document = json.loads(data)
-        if isinstance(document, dict) and document.get("version", VERSION) != VERSION:
+        if isinstance(document, dict) and isinstance(document.get("version"), int) and document["version"] != VERSION:
             raise UsageError(
                 f"{file}: this sqlguard reads baseline version {VERSION}, not {document['version']}; upgrade it"
             )

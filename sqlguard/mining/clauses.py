@@ -13,10 +13,10 @@ _AFTER_OUTPUT = word_set("FROM WHERE SELECT VALUES DEFAULT EXEC EXECUTE OPTION O
 
 
 def is_join(words: list[str], index: int) -> bool:
-    """JOIN or APPLY, outside `OPTION (HASH JOIN)`."""
+    """JOIN or APPLY, outside `OPTION (HASH JOIN)` and `USE INDEX FOR JOIN`."""
     if words[index] == "APPLY":
         return words[index - 1] in ("CROSS", "OUTER")
-    return words[index + 1] not in (")", ",") and words[index - 1] != "AS"
+    return words[index + 1] not in (")", ",") and words[index - 1] not in ("AS", "FOR")
 
 
 def join_start(words: list[str], index: int) -> int:
@@ -43,3 +43,16 @@ def is_output_clause(tokens: Tokens, index: int) -> bool:
         and words[index - 1] not in (",", "=", "SET", "SELECT", "AS", "(", "AND", "OR", "WHERE", "ON", "FROM")
         and words[index + 1] not in ("", ";", ")", ",", "=", ".", "FROM", "AS", "IS", "IN", "LIKE", "ON")
     )
+
+
+def merge_condition(tokens: Tokens, using: int, stop: int) -> int:
+    """The ON that belongs to a MERGE, after any that belong to joins in its source; `stop` if it has none."""
+    first_action = next(
+        (
+            at
+            for at in tokens.level(using, stop)
+            if tokens.words[at] == "WHEN" and tokens.words[at + 1] in ("MATCHED", "NOT")
+        ),
+        stop,
+    )
+    return max((at for at in tokens.level(using, first_action) if tokens.words[at] == "ON"), default=stop)

@@ -167,7 +167,10 @@ def _is_call(items: list[Token], opener: int) -> bool:
     return (
         items[opener - 1].text.upper() not in (*keywords, "SELECT", "UNION", "ALL", "VALUES", "LATERAL")
         and items[opener + 1].token_type not in (TokenType.SELECT, TokenType.WITH)
-        and items[opener - 2].token_type not in (TokenType.FROM, TokenType.JOIN, TokenType.DOT)
+        and (
+            items[opener - 2].token_type not in (TokenType.FROM, TokenType.JOIN, TokenType.DOT)
+            or items[opener - 1].text.upper().endswith(("TABLE", "ROWSET", "OPENXML"))
+        )
     )
 
 

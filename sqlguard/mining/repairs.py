@@ -16,6 +16,7 @@ from sqlguard.mining.clauses import (
     is_join,
     is_output_clause,
     join_start,
+    merge_condition,
     output_clause,
 )
 from sqlguard.model.dialects import word_set
@@ -25,6 +26,7 @@ from sqlguard.scripts.tokens import STRING, Tokens
 
 _TABLE_HINTS = word_set(
     "NOLOCK READUNCOMMITTED READCOMMITTED READPAST ROWLOCK PAGLOCK TABLOCK TABLOCKX UPDLOCK XLOCK HOLDLOCK NOEXPAND"
+    " INDEX FORCESEEK"
 )
 _WRITE_MODIFIERS = word_set("LOW_PRIORITY QUICK IGNORE ONLY")
 _NEEDS_NO_ON = word_set("CROSS NATURAL ARRAY POSITIONAL")
@@ -173,7 +175,10 @@ class Repairs:
 
     def _bare_hint(self, index: int) -> int | None:
         opener = index - 1
-        return self._drop(opener, self.tokens.after(opener)) if self.tokens.words[opener] == "(" else None
+        is_hint = self.tokens.words[opener] == "(" and (
+            self.tokens.words[index] != "INDEX" or self.tokens.dialect.name == "tsql"
+        )
+        return self._drop(opener, self.tokens.after(opener)) if is_hint else None
 
     def _option(self, index: int) -> int | None:
         return self._drop(index, self.tokens.after(index + 1)) if self.tokens.words[index + 1] == "(" else None
@@ -222,11 +227,29 @@ class Repairs:
             # Oracle's MERGE can delete the rows that it has just updated.
             return self._drop(index, tokens.find(("WHEN",), at, self._stop))
         at = tokens.skip(at, _WRITE_MODIFIERS)
+        for dot in tokens.level(at, tokens.find(("FROM", "SET", "USING"), at, self._stop)):
+            if words[dot : dot + 2] == [".", "*"]:
+                self._drop(dot, dot + 2)
+        if words[index] == "MERGE":
+            self._bracket_merge_source(at)
         if at in tokens.closers and words[tokens.after(at)] == "SET":
             self._drop(tokens.after(at), tokens.after(at), "AS target")
         if words[at] == "FROM" and words[tokens.dotted(at + 1)[1]] == "FROM":
             at += 1
         return self._drop(index + 1, at) if at > index + 1 else None
+
+    def _bracket_merge_source(self, start: int) -> None:
+        """The parser takes joined tables after USING only in brackets."""
+        using = self.tokens.find(("USING",), start, self._stop)
+        on = merge_condition(self.tokens, using, self._stop)
+        if self.tokens.find(("JOIN", "APPLY"), using, on) < on < self._stop:
+            self._drop(using + 1, using + 1, "(")
+            self._drop(on, on, ")")
+
+    def _index_hint(self, index: int) -> int | None:
+        if self.tokens.words[index + 1] not in ("INDEX", "KEY"):
+            return None
+        return self._drop(index, self.tokens.after(self.tokens.find(("(",), index, self._stop)))
 
     def _output(self, index: int) -> int | None:
         if is_output_clause(self.tokens, index):
@@ -266,9 +289,8 @@ class Repairs:
     def _identifier(self, index: int) -> int | None:
         """IDENTIFIER('a.b') is a name."""
         tokens = self.tokens
-        if index + 1 not in tokens.closers:
+        if not (name := tokens.named_by_call(index)):
             return None
-        name = tokens.named_by_call(index)
         parts = [
             Token(TokenType.IDENTIFIER, part, 0, 0, tokens.items[index].start, tokens.items[index].end) for part in name
         ]
@@ -323,7 +345,8 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     ")": Repairs._member,
     "COLLATE": Repairs._collate,
     "FOR": Repairs._for,
-    "IDENTIFIER": Repairs._identifier,
+    **dict.fromkeys(("IDENTIFIER", "OPENQUERY", "TABLE"), Repairs._identifier),
+    **dict.fromkeys(("USE", "FORCE", "IGNORE"), Repairs._index_hint),
     "IN": Repairs._in,
     "INTO": Repairs._into,
     "LOG": Repairs._log,

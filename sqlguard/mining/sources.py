@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from sqlglot import exp
 
-from sqlguard.mining.clauses import JOIN_HINTS, join_start
+from sqlguard.mining.clauses import JOIN_HINTS, join_start, merge_condition
 from sqlguard.mining.expressions import Expressions, condition_end
 from sqlguard.mining.repairs import Repairs, marked_index
 from sqlguard.model.facts import Condition, JoinClause, JoinStyle, Relation
@@ -85,7 +85,7 @@ class FromClause:
 
     def add_merge_source(self, node: exp.Expr, using: int, on: exp.Expr | None, columns: list[exp.Expr]) -> None:
         self.add(node)
-        keyword = self._tokens.find(("ON",), using, self._stop)
+        keyword = merge_condition(self._tokens, using, self._stop)
         self.joins.append(
             JoinClause(
                 "MERGE JOIN",
@@ -140,7 +140,7 @@ class FromClause:
             style = "lateral"
         elif "NATURAL" in spelled:
             style = "natural"
-        elif not using and not {"CROSS", "POSITIONAL"}.isdisjoint(spelled):
+        elif not using and ("CROSS" in spelled or (not condition and {"POSITIONAL", "ASOF"}.intersection(spelled))):
             style = "cross"
         span = self._tokens.span(start, keyword)
         if joined.kind in ("table", "cte") and 0 < joined.start - span[1] < 4 and joined.end > joined.start:

@@ -19,7 +19,9 @@ from sqlguard.scripts.extent import statement_extent
 from sqlguard.scripts.reader import DataStatement
 from sqlguard.scripts.starters import DDL, opens_query
 
-_LOADS = word_set("COPY LOAD BULK IMPORT EXPORT REFRESH RESTORE UNDROP TABLE CACHE")
+_LOADS = word_set(
+    "COPY LOAD BULK IMPORT EXPORT REFRESH RESTORE UNDROP TABLE CACHE APPLY FLASHBACK UPDATETEXT WRITETEXT"
+)
 # Unknown text after one of these is a value, a type or a table, and adds no clause.
 _BEFORE_A_VALUE = word_set("= <> != < > <= >= + - / || LIKE BETWEEN LIMIT TOP INTERVAL :: THEN ELSE")
 _BEFORE_A_TABLE = word_set("FROM JOIN INTO UPDATE TABLE")
@@ -129,6 +131,9 @@ class StatementMiner:
             query = self._query([*prefix, *items])
             prefix = []
         writes = [self._through_cte(write) for write in writes] if statement.start < statement.verb else writes
+        after_target = tokens.dotted(targets.target_index(tokens, statement.verb))[1]
+        if (whole := tokens.find(("TABLE",), after_target, body)) < body:
+            self._mined.bare_reads += targets.bare_read(statement, whole + 1)
         self._subqueries(statement.verb if body == statement.stop else end, prefix)
         self._mined.writes += [replace(write, query=query) for write in writes] if query != NO_QUERY else writes
         if tokens.dialect.output_clause:

@@ -10,7 +10,7 @@ from sqlguard.scripts.reader import DataStatement
 from sqlguard.scripts.starters import opens_query
 from sqlguard.scripts.tokens import STRING, Tokens
 
-_BEFORE_TARGET = word_set("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE ONLY OVERWRITE INTO FROM TABLE PERCENT")
+_BEFORE_TARGET = word_set("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE ONLY OVERWRITE INTO FROM TABLE VIEW PERCENT")
 _NOT_AN_ALIAS = word_set("ON WHERE JOIN INNER LEFT RIGHT FULL CROSS WITH SET")
 
 
@@ -153,7 +153,14 @@ def load(statement: DataStatement, number: int) -> tuple[list[WriteClause], list
     elif words[verb] in ("LOAD", "IMPORT"):
         keyword = tokens.find(("INTO", "OVERWRITE", "TABLE"), verb, stop)
         name = tokens.skip(keyword, ("OVERWRITE", "INTO", "TEMP", "TABLE"))
-    elif words[verb] in ("REFRESH", "RESTORE", "UNDROP"):
+    elif words[verb] == "APPLY":
+        source = tokens.skip(tokens.find(("FROM",), verb, stop) + 1, ("STREAM", "("))
+        return write_at(statement, number, "merge", verb, verb + 3), bare_read(statement, source)
+    elif words[verb] in ("UPDATETEXT", "WRITETEXT"):
+        parts, after = tokens.dotted(tokens.skip(verb + 1, ("BULK",)))
+        tables = [statement.context.table(tokens, parts[:-1])] if len(parts) > 1 else []
+        return [WriteClause("update", *tokens.span(verb, after - 1), number, table) for table in tables], []
+    elif words[verb] in ("REFRESH", "RESTORE", "UNDROP", "FLASHBACK"):
         operation = "refresh" if words[verb] == "REFRESH" else "replace"
         name = tokens.skip(verb + 1, ("MATERIALIZED", "VIEW", "CONCURRENTLY", "TABLE"))
     elif words[verb] in ("EXPORT", "TABLE", "CACHE"):

@@ -73,7 +73,7 @@ _TSQL = Dialect(
     enders=word_set(
         """BACKUP BEGIN BREAK CHECKPOINT CLOSE COMMIT CONTINUE DBCC DEALLOCATE DECLARE DENY DISABLE ELSE
         ENABLE END EXEC EXECUTE FETCH GO GOTO GRANT IF KILL OPEN PRINT RAISERROR RECONFIGURE RESTORE RETURN
-        REVERT REVOKE ROLLBACK SAVE SET THROW USE WAITFOR WHILE"""
+        REVERT REVOKE ROLLBACK SAVE SET THROW USE WAITFOR WHILE COPY RENAME UPDATETEXT WRITETEXT"""
     ),
     bare_variables=False,
     concatenation="+",
@@ -101,7 +101,7 @@ _MYSQL = Dialect(
     name_quotes="`",
     string_quotes="'\"",
     backslash_escapes=True,
-    line_comments=(r"--(?![\w(@.])", "#"),
+    line_comments=(r"--(?![\d(@.])", "#"),
     name_characters="@",
     client="mysql",
     client_line=r"(?:source[ \t]+\S+\.\w+|\\[.!]|(?:no)?warnings?[ \t]*$|tee[ \t]+\S+$)",

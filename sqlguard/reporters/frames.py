@@ -19,8 +19,8 @@ _STYLES = {"error": Style.parse("bold red"), "warning": Style.parse("bold yellow
 _GUTTER, _BOLD = Style.parse("bold blue"), Style.parse("bold")
 
 
-def write_frames(report: Report, out: TextIO, console: Console | None = None) -> None:
-    console = console or Console(file=out)
+def write_frames(report: Report, out: TextIO) -> None:
+    console = Console(file=out)
     clickable = cache(report.clickable_path)
     lines_of = lru_cache(maxsize=1)(_lines)
     for finding in report.findings:

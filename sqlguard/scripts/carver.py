@@ -65,6 +65,9 @@ def carve(tokens: Tokens, procedural: bool) -> Iterator[Piece]:
         if word == ";":
             due, index = True, index + 1
             continue
+        if word == "SHOW" and due:
+            index = tokens.find((";",), index, count)
+            continue
         if piece := _data_statement(tokens, index, due):
             yield piece
             due, index = words[piece.stop] != ")", piece.stop
@@ -123,7 +126,7 @@ def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:
         kind = "block"
     elif word in _EXECUTES or (word == "DO" and after in (STRING, "LANGUAGE")):
         kind = "execute"
-    elif word == "USE" or (word == "SET" and words[tokens.skip(index + 1, ("LOCAL", "SESSION"))] in _PLACES):
+    elif word == "USE" or (word in ("SET", "RESET") and words[tokens.skip(index + 1, ("LOCAL", "SESSION"))] in _PLACES):
         kind = "place"
     elif (after == "TABLE" and word.startswith("@")) or (
         word.startswith("@") and words[index + 1 : index + 3] == ["AS", "TABLE"]

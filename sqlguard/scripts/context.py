@@ -63,6 +63,8 @@ class Context:
     def placed(self, tokens: Tokens, index: int) -> "Context":
         """The context after the USE or SET statement at `index`."""
         words = tokens.words
+        if words[index] == "RESET":
+            return replace(self, search_path=())
         at = tokens.skip(index + 1, ("LOCAL", "SESSION"))
         level: str = tokens.dialect.use_selects
         if words[at] in ("ROLE", "WAREHOUSE", "SECONDARY") and tokens.is_name(at + 1):

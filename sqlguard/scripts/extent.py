@@ -2,6 +2,8 @@
 
 from functools import cache
 
+from sqlglot.tokenizer_core import TokenType
+
 from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.scripts.excerpt import HOLE
 from sqlguard.scripts.starters import (
@@ -46,6 +48,8 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
             continue
         before = words[index - 1]
         if word == "(":
+            if verb == "SELECT" and _follows_a_whole_select(tokens, index):
+                break
             if query_due and (verb != "WITH" or before == ")") and opens_query(tokens, index):
                 query_due = before in ("AS", "MATERIALIZED", "FROM")
             index = closers.get(index, index)
@@ -87,6 +91,16 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
     return verb_at, min(index, stop)
 
 
+def _follows_a_whole_select(tokens: Tokens, opener: int) -> bool:
+    """Where semicolons are optional, `FROM a (SELECT ...)` is two statements."""
+    return (
+        tokens.words[opener + 1] == "SELECT"
+        and "GOTO" in tokens.dialect.enders
+        and tokens.items[opener - 1].token_type in (TokenType.VAR, TokenType.IDENTIFIER)
+        and tokens.words[opener - 1] not in ("APPLY", "SOME")
+    )
+
+
 def _continues_ddl(tokens: Tokens, index: int, verb: str) -> bool:
     """DROP COLUMN, ALTER COLUMN and CREATE OR ALTER are parts of a statement, as is ClickHouse's UPDATE."""
     words = tokens.words
@@ -104,6 +118,8 @@ def _ends_statement(tokens: Tokens, index: int, verb: str) -> bool:
         return word in ("EXEC", "EXECUTE") and after == "AS" and before not in _EXPECTS_MORE
     if word == "IF":
         return not (verb in DDL and before in _BEFORE_IF_EXISTS and after in ("EXISTS", "NOT"))
+    if word in ("RENAME", "COPY"):
+        return after in ("OBJECT", "INTO")
     if word == "FETCH":
         return before not in ("ROWS", "ROW")
     if word == "DO":

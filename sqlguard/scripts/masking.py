@@ -11,6 +11,7 @@ from sqlguard.scripts.excerpt import HOLE, Edit, Excerpt, Holes
 from sqlguard.scripts.patterns import scanner
 from sqlguard.scripts.rows import RowSkipper
 
+UNKNOWN_TEXT = "dynamic SQL whose text is unknown"
 OPEN_QUOTE = "a quote is opened here and never closed"
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
@@ -198,6 +199,8 @@ class _Masker:
         line_end = self._line_end(start)
         if self.dialect.client == "mysql" or self.text[start + 1] == ";":
             return self._put(start, end, ";")
+        if self.text.startswith("gexec", start + 1):
+            self.result.gaps.append(Gap(*self.source.span(start - 1, line_end - 1), UNKNOWN_TEXT, False))
         if self.text[start + 1 : start + 6].lower() != "copy ":
             return self._command(start, line_end)
         # The rest of the line is a COPY statement, which the line's end closes.

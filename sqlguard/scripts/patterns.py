@@ -17,6 +17,7 @@ _QUOTED_NAMES = {'"': r'"[^"]*+"', "`": r"`[^`]*+`", "[": r"\[(?>(?:[^\]\n]++|\]
 _PLACEHOLDER = r"""
       \$\{[^{}\n]*+\} | \$\(\w+\) | \{\{[^{}\n]*+\}\} | \#\{[\w.]+\}
     | \{(?:[\w.]*+|\w+:[\w.=<>-]+)\}
+    | \?(?=\.\w) | (?i:(?<=from[ ])|(?<=join[ ])|(?<=into[ ])|(?<=table[ ])|(?<=update[ ]))\?
     | %\(\w+\)s | (?<![\w)%])%s\b
     | (?<![)\]&])&&\w++(?:\.(?=[._]))?
     | (?<![\w)\]:"'`]):(?:[^\W\d]\w*+|\d++(?![\]\d])|'\w+'|"\w+")
@@ -63,7 +64,7 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> r
     alternatives = [f"(?P<{name}>{pattern})" for name, pattern in stops.items() if pattern]
     if anchored := [f"(?P<{name}>{pattern})" for name, pattern in line_starts.items() if pattern]:
         alternatives.insert(0, rf"\n[^\S\n]*+(?im:{'|'.join(anchored)})")
-    first = re.escape("-/#'\"`[$\\:&%{vV" + delimiter[:1])
+    first = re.escape("-/#'\"`[$\\:&%{?vV" + delimiter[:1])
     first += "\\n" * bool(anchored) + "@" * ("@" not in dialect.name_characters) + "sS" * has_stdin
     skip = f"[^{first}]*+"
     return re.compile(rf"{skip}(?:(?>{'|'.join([simple, *plain])}|(?s:.)){skip})*?(?:{'|'.join(alternatives)}|\Z)")

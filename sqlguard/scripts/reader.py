@@ -16,7 +16,7 @@ from sqlguard.scripts.carver import Piece, carve
 from sqlguard.scripts.context import Context
 from sqlguard.scripts.dynamic import Choices, Variables
 from sqlguard.scripts.excerpt import Excerpt, Holes, concatenate
-from sqlguard.scripts.masking import mask
+from sqlguard.scripts.masking import UNKNOWN_TEXT, mask
 from sqlguard.scripts.tokens import STRING, Tokens
 
 _EXECUTES = word_set("EXEC EXECUTE PREPARE OPEN UNLOAD SP_EXECUTESQL")
@@ -90,6 +90,7 @@ class Reader:
         """Yields the batch's statements, then the context that it leaves."""
         variables = Variables(tokens)
         may_execute = not _EXECUTES.isdisjoint(tokens.words)
+        has_remote_queries = "OPENQUERY" in tokens.words
         header_end = 0
         unknown_from = None
         for piece in carve(tokens, context.procedural):
@@ -98,6 +99,8 @@ class Reader:
                 if may_execute:
                     _note_assignments(tokens, piece, variables)
                 yield DataStatement(tokens, piece.start, piece.verb, piece.stop, context)
+                if has_remote_queries:
+                    yield from self._remote_queries(tokens, piece, context, depth)
             elif piece.kind == "branch":
                 variables.branch(piece.start)
             elif piece.kind == "assign":
@@ -128,6 +131,13 @@ class Reader:
             elif depth and tokens.holes.is_blank(tokens.words[piece.start]):
                 self._unknown_text(tokens, piece.start, piece.stop)
         yield context
+
+    def _remote_queries(self, tokens: Tokens, piece: Piece, context: Context, depth: int) -> Iterator[DataStatement]:
+        """The text of `OPENQUERY(server, '...')` runs on that server."""
+        for at in range(piece.start, piece.stop):
+            if tokens.words[at] == "OPENQUERY" and tokens.words[at + 4] == STRING and not tokens.named_by_call(at):
+                remote = replace(context, database=tokens.items[at + 2].text, search_path=(), fragment=True)
+                yield from self.read(tokens.string(at + 4), remote, depth + 1)
 
     def _routine(self, tokens: Tokens, header: int, body: int, context: Context, depth: int) -> Iterator[DataStatement]:
         words = tokens.words
@@ -172,7 +182,7 @@ class Reader:
                 yield from self.read(text, inner, depth + 1)
 
     def _unknown_text(self, tokens: Tokens, start: int, stop: int) -> None:
-        self.gaps.append(Gap(*tokens.span(start, stop - 1), "dynamic SQL whose text is unknown", False))
+        self.gaps.append(Gap(*tokens.span(start, stop - 1), UNKNOWN_TEXT, False))
 
 
 def _distinct(choices: Choices) -> list[Excerpt]:

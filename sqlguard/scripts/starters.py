@@ -7,9 +7,11 @@ from sqlguard.scripts.tokens import STRING, Tokens
 CHANGES = word_set("INSERT UPDATE DELETE MERGE REPLACE UPSERT")
 DDL = word_set("CREATE ALTER DROP")
 # These can begin a statement in the middle of another that lacks its semicolon.
-STARTERS = CHANGES | DDL | word_set("SELECT WITH TRUNCATE BULK")
+STARTERS = CHANGES | DDL | word_set("SELECT WITH TRUNCATE BULK UPDATETEXT WRITETEXT")
 # These are common names as well, so they count only where a statement is due.
-LEADING_STARTERS = word_set("COPY LOAD RENAME REFRESH EXPORT IMPORT CACHE FROM TABLE RESTORE UNDROP PERFORM")
+LEADING_STARTERS = word_set(
+    "COPY LOAD RENAME REFRESH EXPORT IMPORT CACHE FROM TABLE RESTORE UNDROP PERFORM APPLY FLASHBACK"
+)
 
 OBJECT_MODIFIERS = word_set(
     """OR REPLACE ALTER REFRESH GLOBAL LOCAL PRIVATE TEMP TEMPORARY VOLATILE TRANSIENT UNLOGGED EXTERNAL
@@ -65,7 +67,9 @@ def starts_leading_statement(tokens: Tokens, index: int) -> bool:
         return after in ("DATA", "XML", "TABLE", "EXTERNAL")
     if word == "REFRESH":
         return after == "MATERIALIZED"
-    if word in ("CACHE", "RESTORE", "UNDROP"):
+    if word == "APPLY":
+        return after == "CHANGES"
+    if word in ("CACHE", "RESTORE", "UNDROP", "FLASHBACK"):
         return after in ("TABLE", "LAZY")
     if word in ("FROM", "TABLE"):
         return tokens.words[index - 1] in ("", ";") and (after == "(" or tokens.is_name(index + 1))

@@ -17,10 +17,10 @@ from sqlguard.scripts.masking import Batch
 
 STRING, QUOTED = "'", '"'
 _KINDS = {
-    TokenType.STRING: STRING,
-    TokenType.NATIONAL_STRING: STRING,
-    TokenType.BYTE_STRING: STRING,
+    **dict.fromkeys((TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.BYTE_STRING), STRING),
     TokenType.IDENTIFIER: QUOTED,
+    # Teradata abbreviates these.
+    **{TokenType[word]: word for word in ("SELECT", "INSERT", "UPDATE", "DELETE")},
 }
 _STRUCTURE = frozenset("().;")
 _OPENER = re.compile(r"""(?P<prefix>\w*?)(?P<quote>(?<=[qQ])'.|\$\w*\$|'''(?!')|\"\"\"|['"])""", re.S)
@@ -28,6 +28,7 @@ _OPENER = re.compile(r"""(?P<prefix>\w*?)(?P<quote>(?<=[qQ])'.|\$\w*\$|'''(?!')|
 _KEYWORDS_ELSEWHERE = word_set(
     "ANTI ANY ARRAY ASOF FINAL GLOBAL LATERAL LOCK LOOP MATCH OFFSET OUTPUT PIVOT POSITIONAL QUALIFY SAMPLE SEMI WINDOW"
 )
+_FIRST_TABLE = re.compile(r"""\bfrom\s+([\w.\[\]"]+)""", re.I)
 _START = attrgetter("start")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 # Room to look past the last word, and at index -1, without a bounds check.
@@ -155,8 +156,8 @@ class Tokens:
         """The parts of the dotted name at `index`, and the index after it."""
         parts: list[str] = []
         words, items = self.words, self.items
-        if words[index] == "IDENTIFIER" and index + 1 in self.closers:
-            return self.named_by_call(index), self.after(index + 1)
+        if words[index + 1] == "(" and (called := self.named_by_call(index)):
+            return called, self.after(index + 1)
         while self.is_name(index) or (parts and words[index] == "."):
             if words[index] == ".":
                 parts.append("")
@@ -176,10 +177,21 @@ class Tokens:
         return parts, index
 
     def named_by_call(self, index: int) -> list[str]:
-        """The parts of the name that `IDENTIFIER(...)` stands for."""
-        if self.words[index + 2 : index + 4] == [STRING, ")"]:
-            return list(split_name(self.items[index + 2].text))
-        return [self.holes.marker("IDENTIFIER(...)")]
+        """The parts of the name that a call stands for, as `IDENTIFIER('a.b')` does; none for other calls."""
+        words, items = self.words, self.items
+        if index + 1 not in self.closers:
+            return []
+        if words[index] in ("IDENTIFIER", "TABLE") and words[index + 2 : index + 4] == [STRING, ")"]:
+            return list(split_name(items[index + 2].text))
+        if words[index] == "OPENQUERY" and words[index + 4] == STRING and self._is_write_target(index):
+            remote = _FIRST_TABLE.search(items[index + 4].text)
+            parts = list(split_name(remote[1])) if remote else [self.holes.marker("OPENQUERY(...)")]
+            return [items[index + 2].text, *[""] * (2 - len(parts)), *parts]
+        return [self.holes.marker("IDENTIFIER(...)")] if words[index] == "IDENTIFIER" else []
+
+    def _is_write_target(self, index: int) -> bool:
+        before = self.words[index - 2] if self.words[index - 1] in ("FROM", "INTO") else self.words[index - 1]
+        return before in ("INSERT", "UPDATE", "DELETE")
 
     def _continues_name(self, index: int) -> bool:
         """BigQuery project names hold dashes, unquoted."""
