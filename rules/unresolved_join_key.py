@@ -1,6 +1,18 @@
 from collections.abc import Iterator
 
-from sqlguard.api import BadColumn, Finding, Join, Related, Script, Severity, is_named_like_key, rule, suggestion
+from sqlguard.api import (
+    BadColumn,
+    Finding,
+    Join,
+    Related,
+    Script,
+    Severity,
+    Source,
+    is_named_like_calendar,
+    is_named_like_key,
+    rule,
+    suggestion,
+)
 
 
 @rule("unresolved-join-key")
@@ -11,7 +23,8 @@ def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterato
     column; when nothing links the sides (a comma join, `ON 1 = 1`, a one-sided ON); and for NATURAL JOIN.
     It is a warning when bare columns cannot be placed, or when only ranges link the sides.
 
-    CROSS JOIN, APPLY, LATERAL, UNNEST, a side with one row and a link made in WHERE are left alone.
+    CROSS JOIN, APPLY, LATERAL, UNNEST, a side with one row and a link made in WHERE are left alone. So is a
+    range join to a CTE, temp table or model that is named as a list of dates or periods.
 
     ## Bad
 
@@ -38,8 +51,18 @@ def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterato
         elif join.style == "natural":
             message = f"NATURAL JOIN to {join.target.label} takes its keys from whatever names the tables share"
             yield Finding(join.location, message, f"natural: {join.subject}", "name the keys with ON or USING")
-        elif join.linkage in weak and not join.target.is_function and not join.has_one_row_side:
+        elif join.linkage in weak and not join.target.is_function and not _is_meant(join):
             yield _weak_link(join)
+
+
+def _is_meant(join: Join) -> bool:
+    """A list of dates that the project builds itself is there to be joined by range."""
+    sides = (*join.earlier, join.target) if join.linkage == "range" else ()
+    return join.has_one_row_side or any(is_named_like_calendar(side.label) and _is_built(side) for side in sides)
+
+
+def _is_built(source: Source) -> bool:
+    return not source.table or source.table.temporary or source.inner_query() is not None
 
 
 def _bad_column(join: Join, bad: BadColumn) -> Finding:

@@ -11,7 +11,14 @@ from sqlguard.project.joins import Join
 from sqlguard.project.keys import Habit, Usage
 from sqlguard.project.lineage import Origin
 from sqlguard.project.links import Key, Operand
-from sqlguard.project.naming import is_descriptive, is_named_after, is_named_like_key, name_the_same_key, type_family
+from sqlguard.project.naming import (
+    is_descriptive,
+    is_named_after,
+    is_named_like_calendar,
+    is_named_like_key,
+    name_the_same_key,
+    type_family,
+)
 from sqlguard.project.pairings import Pairing
 from sqlguard.project.places import are_apart, in_two_databases, is_in, is_system, place_names
 from sqlguard.project.project import Project
@@ -56,6 +63,7 @@ __all__ = [
     "is_descriptive",
     "is_in",
     "is_named_after",
+    "is_named_like_calendar",
     "is_named_like_key",
     "is_system",
     "name_the_same_key",

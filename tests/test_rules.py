@@ -145,6 +145,7 @@ def test_unresolved_join_key():
         SELECT 1 FROM a JOIN settings s ON s.id = @id --?
         SELECT 1 FROM c.patient JOIN c.provider ON gp = provider_id
         SELECT 1 FROM a JOIN b ON b.i = a_i
+        SELECT 1 FROM #months m JOIN a ON a.d BETWEEN m.d1 AND m.d2
         SELECT 1 FROM a CROSS JOIN b CROSS APPLY dbo.f(a.x) f JOIN STRING_SPLIT(@s, ',') s ON 1 = 1
         SELECT 1 FROM a, b, d WHERE d.i = a.i AND d.j = b.j
         SELECT 1 FROM a JOIN b ON 1 = 1 WHERE b.i = a.i

@@ -14,6 +14,7 @@ _JOINABLE = word_set(
     minute month mrn ndc npi nhs offset ordinal period pid postcode quarter rank rn row rownum seq sequence
     serial sid sku slug ssn time timestamp token ts type upc username version vin week year yr zip"""
 )
+_CALENDARS = word_set("calendar date day hour month period quarter spine week year")
 _TIMES = word_set("date datetime dt dttm time timestamp ts")
 # Words for facts about a thing that two different things can share.
 _DESCRIPTIVE = word_set(
@@ -79,6 +80,10 @@ def is_named_like_key(column: str) -> bool:
 
 def is_named_like_time(column: str) -> bool:
     return not _TIMES.isdisjoint(words(column))
+
+
+def is_named_like_calendar(table: str) -> bool:
+    return not _CALENDARS.isdisjoint(words(table))
 
 
 def is_descriptive(column: str) -> bool:

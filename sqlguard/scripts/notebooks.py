@@ -5,6 +5,10 @@ import re
 from sqlguard.scripts.excerpt import Excerpt
 
 _CELL_END = re.compile(r"\n[ \t]*--[ \t]*COMMAND[ \t]+-{5,}|\Z")
+# Cells that were pasted into one file have no marks between them.
+_SQL_LINE = re.compile(
+    r"\n[ \t]*(?:%|--(?![ \t]*MAGIC)|(?:select|with|create|drop|alter|insert|update|delete|merge)\s)|\Z", re.I
+)
 _STRING = re.compile(r"""#[^\n]*|(?P<quote>\"\"\"|'''|"|')(?P<text>(?s:\\.|.)*?)(?P=quote)""")
 _SQL = re.compile(
     r"(?:\s|--[^\n]*?MAGIC)*(?:select\s.+?\sfrom|with\s+\w+\s+as|insert\s+(?:into|overwrite)|delete\s+from|merge\s+into"
@@ -16,7 +20,8 @@ _MAGIC_PREFIX = re.compile(r"^--[ \t]*MAGIC\b|\\$|\\(?=[\"'])", re.M)
 
 def sql_in_cell(text: str, start: int, command_end: int) -> tuple[int, list[tuple[int, int]]]:
     """Where the cell whose command lies at `start` ends, and the ranges of SQL in it."""
-    closer = _CELL_END.search(text, command_end)
+    is_export = "-- COMMAND --" in text or "notebook source" in text[:200]
+    closer = (_CELL_END if is_export else _SQL_LINE).search(text, command_end)
     end = closer.start() if closer else len(text)
     language = text[start:command_end].rpartition("%")[2].lower()
     if language == "sql":
