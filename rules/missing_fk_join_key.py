@@ -71,7 +71,10 @@ def _uses_unique_key(pairing: Pairing, stated: list[ColumnPairs]) -> bool:
         columns, others = ({pair[end] for pair in pairing.used} for end in (side, 1 - side))
         referenced = [{pair[side] for pair in pairs} for pairs in stated]
         table = pairing.definition(origin.table)
-        is_named_for = any(is_named_after(other, origin.table.name) and is_named_like_key(other) for other in others)
+        is_named_for = any(
+            is_named_after(other, origin.table.name) and not is_descriptive(other) and is_named_like_key(other)
+            for other in others
+        )
         for key in table.unique_keys if table else ():
             is_alternative = not key.primary and key.column_set not in referenced
             is_same_name = columns == others and not stated and columns != {"id"}

@@ -19,7 +19,7 @@ from sqlguard.project.project import Project
 from sqlguard.sources import cache as caching
 from sqlguard.sources.discovery import Discovered, discover
 from sqlguard.sources.store import Progress, Store
-from sqlguard.sources.trees import CommitTree, Tree, WorkTree, walk
+from sqlguard.sources.trees import CommitTree, Tree, WorkTree
 
 
 class Snapshot(Struct, dict=True):
@@ -93,7 +93,10 @@ class Workspace:
         paths = self.tree.paths
         for folder in () if self.request.tracked else self._asked_folders:
             if folder and not any(path.startswith(folder) and path != folder for path in paths):
-                paths = paths + walk(self.root, self.root / folder)
+                paths = paths + self.tree.walk(folder)
+        for folder, reason in self.tree.unreadable.items():
+            if self.covers(folder) and not path_matches(folder, self.config.settings.exclude):
+                raise UsageError(f"{self.root / folder}: {reason}")
         return [*paths, *self._asked_files]
 
     def _snapshot(self, tree: Tree, paths: list[str], progress: Progress | None) -> Snapshot:

@@ -37,7 +37,7 @@ def entries(repo):
 def test_it_is_sorted_versioned_and_readable(adopted):
     assert json.loads((adopted.root / BASELINE).read_text())["version"] == 1
     assert [tuple(entry.values()) for entry in entries(adopted)] == [
-        ("etl/load.sql", "cross-schema-join", "billing.claim with clinical.patient", 1),
+        ("etl/load.sql", "cross-schema-join", "billing.claim.patient_id = clinical.patient.patient_id", 1),
         ("etl/load.sql", "full-outer-join", "bed.site = ward.site, bed.ward_id = ward.id", 1),
         ("etl/load.sql", "protected-table-write", "delete dbo.patient", 1),
         ("etl/load.sql", "unresolved-join-key", "none: rota with staff", 1),

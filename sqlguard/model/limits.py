@@ -15,5 +15,5 @@ TEMPLATE_VARIANTS = 64
 
 
 def seconds_for(size: int) -> float:
-    """How long a worker may spend on a file of this many bytes."""
+    """How long a worker may spend on files of this many bytes."""
     return 60 + 10 * size / 2**20

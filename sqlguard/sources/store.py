@@ -142,7 +142,12 @@ class Store:
         import sqlguard.mining.miner  # noqa: F401
         from sqlguard.sources.workers import run_jobs
 
-        return run_jobs(_mine, self._batches(sizes), processes, lambda job: limits.seconds_for(len(job.data)))
+        return run_jobs(
+            _mine,
+            self._batches(sizes),
+            processes,
+            lambda batch: limits.seconds_for(sum(len(job.data) for job in batch)),
+        )
 
     def _batches(self, sizes: dict[str, int]) -> Iterator[list[_Job]]:
         """Largest first, so that no big file is left to run alone at the end."""

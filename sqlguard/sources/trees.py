@@ -28,21 +28,11 @@ class Tree(Protocol):
         """Text that changes whenever the content does; empty if there is none; None if the file is gone."""
 
 
-def walk(root: Path, folder: Path) -> list[str]:
-    def refuse(error: OSError) -> None:
-        raise UsageError(f"{error.filename}: {error.strerror}")
-
-    found = []
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if name[0] != "." and name not in _NEVER_SOURCES]
-        prefix = Path(parent).relative_to(root).as_posix() + "/"
-        found += [(prefix + name).removeprefix("./") for name in files]
-    return found
-
-
 class WorkTree:
     def __init__(self, root: Path, tracked: bool) -> None:
         self.root, self._tracked = root, tracked
+        # The folders that could not be listed, each with the reason.
+        self.unreadable: dict[str, str | None] = {}
         self._prefix = os.path.join(root, "")
         self._settled = time.time_ns() - _SETTLING_NS
 
@@ -58,7 +48,20 @@ class WorkTree:
     @cached_property
     def paths(self) -> list[str]:
         listed = self.listed_by_git
-        return walk(self.root, self.root) if listed is None else listed
+        return self.walk("") if listed is None else listed
+
+    def walk(self, folder: str) -> list[str]:
+        def prefix(path: str) -> str:
+            return f"{Path(path).relative_to(self.root).as_posix()}/".removeprefix("./")
+
+        def note(error: OSError) -> None:
+            self.unreadable[prefix(error.filename)] = error.strerror
+
+        found = []
+        for parent, folders, files in os.walk(self.root / folder, onerror=note):
+            folders[:] = [name for name in folders if name[0] != "." and name not in _NEVER_SOURCES]
+            found += map(prefix(parent).__add__, files)
+        return found
 
     def read(self, path: str) -> bytes:
         with open(self._prefix + path, "rb") as file:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import signal
 import sys
@@ -9,6 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -24,8 +26,12 @@ Result = TypeVar("Result")
 class _Worker(Generic[Job]):
     process: BaseProcess
     connection: Connection
-    jobs: deque[Job] = field(default_factory=deque)
+    batch: list[Job] = field(default_factory=list)
     deadline: float = 0.0
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.connection.close()
 
 
 def _serve(connection: Connection, inherited: list[Connection], work: Callable[[Any], Any]) -> None:
@@ -33,70 +39,85 @@ def _serve(connection: Connection, inherited: list[Connection], work: Callable[[
     # With the parent's ends left open here, its death would go unnoticed.
     for end in inherited:
         end.close()
-    with tuned_for_analysis():
-        try:
-            while True:
-                for job in connection.recv():
-                    connection.send(work(job))
-        except (EOFError, OSError):
-            pass
+    # The collector would otherwise touch, and so copy, every page that the fork shares.
+    gc.freeze()
+    with tuned_for_analysis(), suppress(EOFError, OSError):
+        while True:
+            connection.send([work(job) for job in connection.recv()])
 
 
-def run_jobs(
-    work: Callable[[Job], Result], batches: Iterable[list[Job]], processes: int, seconds_for: Callable[[Job], float]
-) -> Iterator[tuple[Job, Result | str]]:
-    """Yields each job with its result, or with the reason why it has none."""
-    context: Any = multiprocessing.get_context("fork" if can_fork() else "spawn")
-    waiting: deque[list[Job]] = deque()
-    supply = iter(batches)
-    workers: list[_Worker[Job]] = []
+class _Pool(Generic[Job, Result]):
+    def __init__(self, work: Callable[[Job], Result], size: int, seconds_for: Callable[[list[Job]], float]) -> None:
+        self._work, self._size, self._seconds_for = work, size, seconds_for
+        self._context: Any = multiprocessing.get_context("fork" if can_fork() else "spawn")
+        self.workers: list[_Worker[Job]] = []
+        self._retries: deque[list[Job]] = deque()
 
-    def start() -> _Worker[Job]:
-        ours, theirs = context.Pipe()
-        inherited = [ours, *(worker.connection for worker in workers)] if context.get_start_method() == "fork" else []
-        process = context.Process(target=_serve, args=(theirs, inherited, work), daemon=True)
+    def _start(self) -> _Worker[Job]:
+        ours, theirs = self._context.Pipe()
+        is_fork = self._context.get_start_method() == "fork"
+        inherited = [ours, *(worker.connection for worker in self.workers)] if is_fork else []
+        process = self._context.Process(target=_serve, args=(theirs, inherited, self._work), daemon=True)
         process.start()
         theirs.close()
-        workers.append(_Worker(process, ours))
-        return workers[-1]
+        self.workers.append(_Worker(process, ours))
+        return self.workers[-1]
 
-    def hand_out() -> None:
-        while (idle := next((w for w in workers if not w.jobs), None)) or len(workers) < processes:
-            if not (batch := waiting.popleft() if waiting else next(supply, None)):
+    def hand_out(self, batches: Iterator[list[Job]]) -> None:
+        while (idle := next((each for each in self.workers if not each.batch), None)) or len(self.workers) < self._size:
+            if not (batch := self._retries.popleft() if self._retries else next(batches, None)):
                 return
-            worker = idle or start()
-            worker.jobs.extend(batch)
-            worker.deadline = time.monotonic() + seconds_for(batch[0])
+            worker = idle or self._start()
+            worker.batch, worker.deadline = batch, time.monotonic() + self._seconds_for(batch)
             try:
                 worker.connection.send(batch)
             except OSError:
                 worker.process.kill()
 
+    def collect(self) -> Iterator[tuple[Job, Result | str]]:
+        """Wait until some worker answers, dies or runs out of time."""
+        busy = [worker for worker in self.workers if worker.batch]
+        patience = max(0.0, min(worker.deadline for worker in busy) - time.monotonic())
+        ready = wait([worker.connection for worker in busy], patience)
+        for worker in busy:
+            if worker.connection in ready:
+                try:
+                    results = worker.connection.recv()
+                except (EOFError, OSError):
+                    yield from self._replace(worker, "crashed")
+                else:
+                    yield from zip(worker.batch, results, strict=True)
+                    worker.batch = []
+            elif worker.deadline < time.monotonic():
+                yield from self._replace(worker, "took too long")
+
+    def _replace(self, worker: _Worker[Job], reason: str) -> Iterator[tuple[Job, str]]:
+        """The jobs of a failed batch are run again one by one, to find the one at fault."""
+        worker.stop()
+        self.workers.remove(worker)
+        if len(worker.batch) == 1:
+            yield worker.batch[0], reason
+        else:
+            self._retries.extend([job] for job in worker.batch)
+
+
+def run_jobs(
+    work: Callable[[Job], Result],
+    batches: Iterable[list[Job]],
+    processes: int,
+    seconds_for: Callable[[list[Job]], float],
+) -> Iterator[tuple[Job, Result | str]]:
+    """Yields each job with its result, or with the reason why it has none."""
+    pool, supply = _Pool(work, processes, seconds_for), iter(batches)
     try:
-        hand_out()
-        while busy := [worker for worker in workers if worker.jobs]:
-            soonest = min(worker.deadline for worker in busy)
-            ready = wait([worker.connection for worker in busy], max(0.0, soonest - time.monotonic()))
-            finished: list[tuple[Job, Result | str]] = []
-            for worker in busy:
-                if worker.connection in ready or worker.deadline < time.monotonic():
-                    job = worker.jobs.popleft()
-                    try:
-                        if not worker.connection.poll():
-                            raise TimeoutError
-                        finished.append((job, worker.connection.recv()))
-                        worker.deadline = time.monotonic() + (seconds_for(worker.jobs[0]) if worker.jobs else 0)
-                    except (EOFError, OSError) as error:
-                        finished.append((job, "took too long" if isinstance(error, TimeoutError) else "crashed"))
-                        worker.process.kill()
-                        workers.remove(worker)
-                        waiting.extend([list(worker.jobs)] if worker.jobs else [])
-            hand_out()
+        pool.hand_out(supply)
+        while any(worker.batch for worker in pool.workers):
+            finished = list(pool.collect())
+            pool.hand_out(supply)
             yield from finished
     finally:
-        for worker in workers:
-            worker.process.kill()
-            worker.connection.close()
+        for worker in pool.workers:
+            worker.stop()
 
 
 def can_fork() -> bool:
