@@ -57,7 +57,7 @@ class WorkTree:
         def note(error: OSError) -> None:
             self.unreadable[prefix(error.filename)] = error.strerror
 
-        found = []
+        found: list[str] = []
         for parent, folders, files in os.walk(self.root / folder, onerror=note):
             folders[:] = [name for name in folders if name[0] != "." and name not in _NEVER_SOURCES]
             found += map(prefix(parent).__add__, files)
