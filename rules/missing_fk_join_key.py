@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from sqlguard.api import (
     ColumnPairs,
     Finding,
+    ForeignKey,
     Origin,
     Pairing,
     Related,
@@ -61,8 +62,16 @@ def _is_sound(pairing: Pairing) -> bool:
     stated = [pairs for _, pairs in pairing.stated_keys]
     if pairing.left.table.may_be(pairing.right.table) or any(map(pairing.follows, stated)):
         return True
-    is_partial = any(pairs & pairing.used for pairs in stated)
-    return not is_partial and (pairing.shares_a_parent or _uses_unique_key(pairing, stated))
+    if any(pairs & pairing.used for pairs in stated):
+        return any(_part_is_enough(pairing, key, pairs & pairing.used) for key, pairs in pairing.stated_keys)
+    return pairing.shares_a_parent or _uses_unique_key(pairing, stated)
+
+
+def _part_is_enough(pairing: Pairing, key: ForeignKey, part: ColumnPairs) -> bool:
+    """A composite key may hold more columns than it takes to pick one parent row."""
+    side = int(key.table.may_be(pairing.left.table))
+    parent = pairing.definition((pairing.left, pairing.right)[side].table)
+    return any(unique.column_set <= {pair[side] for pair in part} for unique in (parent.unique_keys if parent else ()))
 
 
 def _uses_unique_key(pairing: Pairing, stated: list[ColumnPairs]) -> bool:
@@ -95,11 +104,18 @@ def _is_linked_otherwise(pairing: Pairing) -> bool:
     return any(is_named_like_key(column) for key in pairing.other_keys for side in key for column in side.columns)
 
 
+def _is_in_doubt(pairing: Pairing) -> bool:
+    """Some script renames or drops a column concerned, and nothing says whether it has run."""
+    concerned = pairing.used.union(*(pairs for _, pairs in pairing.stated_keys))
+    tables = (pairing.definition(origin.table) for origin in (pairing.left, pairing.right))
+    return any(table and pair[side] in table.doubtful for side, table in enumerate(tables) for pair in concerned)
+
+
 def _against_key(pairing: Pairing) -> Finding | None:
     used = pairing.used
     if not pairing.stated_keys or any(pairs <= used for _, pairs in pairing.stated_keys):
         return None
-    if not _claims_a_relationship(pairing):
+    if not _claims_a_relationship(pairing) or _is_in_doubt(pairing):
         return None
     key, pairs = max(
         pairing.stated_keys,
@@ -118,6 +134,10 @@ def _against_usage(pairing: Pairing) -> Finding | None:
     if any(habit.pairs <= pairing.used for habit in usage.habits) or _is_linked_otherwise(pairing):
         return None
     if any(pairing.follows(habit.pairs) for habit in usage.habits):
+        return None
+    # A server's catalogue relates its views in many ways, as does a column that is filled from several.
+    key = pairing.links[0][0]
+    if is_system(pairing.left.table) or any(len({o.column.lower() for o in side.origins}) > 1 for side in key):
         return None
     is_time_window = join.has_range and all(a == b for a, b in pairing.used)
     if is_time_window or not _claims_a_relationship(pairing) or all(name_the_same_key(*pair) for pair in pairing.used):

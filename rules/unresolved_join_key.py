@@ -58,7 +58,17 @@ def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterato
 def _is_meant(join: Join) -> bool:
     """A list of dates that the project builds itself is there to be joined by range."""
     sides = (*join.earlier, join.target) if join.linkage == "range" else ()
-    return join.has_one_row_side or any(is_named_like_calendar(side.label) and _is_built(side) for side in sides)
+    return (
+        join.has_one_row_side
+        or _pins_one_key_on_both_sides(join)
+        or any(is_named_like_calendar(side.label) and _is_built(side) for side in sides)
+    )
+
+
+def _pins_one_key_on_both_sides(join: Join) -> bool:
+    """`a.id = @id AND b.id = @id` links the two through the variable."""
+    earlier = {column for relation, column in join.scope.fixed if relation < join.target.index}
+    return any(map(is_named_like_key, earlier & join.fixed_columns))
 
 
 def _is_built(source: Source) -> bool:

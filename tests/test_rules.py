@@ -145,6 +145,7 @@ def test_unresolved_join_key():
         SELECT 1 FROM a JOIN settings s ON s.id = @id --?
         SELECT 1 FROM c.patient JOIN c.provider ON gp = provider_id
         SELECT 1 FROM a JOIN b ON b.i = a_i
+        SELECT 1 FROM a JOIN b ON b.order_id = @id WHERE a.order_id = @id
         SELECT 1 FROM #months m JOIN a ON a.d BETWEEN m.d1 AND m.d2
         SELECT 1 FROM a CROSS JOIN b CROSS APPLY dbo.f(a.x) f JOIN STRING_SPLIT(@s, ',') s ON 1 = 1
         SELECT 1 FROM a, b, d WHERE d.i = a.i AND d.j = b.j
@@ -267,6 +268,22 @@ def test_missing_fk_join_key():
     )
     assert findings[1].message.endswith("expected ON v.site = d.site AND v.visit_no = d.visit_no")
     assert str(findings[0].related[0].location) == "ddl.sql:4"
+
+
+def test_part_of_a_composite_key_is_enough_if_it_is_unique():
+    files = {
+        "ddl.sql": """CREATE TABLE unit (id INT PRIMARY KEY, kind INT, UNIQUE (id, kind));
+        CREATE TABLE entry (unit_id INT, kind INT, FOREIGN KEY (unit_id, kind) REFERENCES unit (id, kind))"""
+    }
+    sql = """SELECT 1 FROM unit u JOIN entry e ON e.unit_id = u.id
+        SELECT 1 FROM entry e JOIN unit u ON e.unit_id = u.id
+        SELECT 1 FROM entry e JOIN unit u ON e.kind = u.kind --!"""
+    assert_marked("missing-fk-join-key", sql, files=files)
+
+
+def test_a_key_whose_column_some_script_renames_is_in_doubt():
+    files = {**DDL, "fix.sql": "ALTER TABLE c.visit RENAME COLUMN patient_id TO who"}
+    assert_clean("missing-fk-join-key", "SELECT 1 FROM c.patient p JOIN c.visit v ON v.who = p.patient_id", files=files)
 
 
 def test_a_configured_key_is_as_good_as_a_declared_one():

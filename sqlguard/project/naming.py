@@ -18,7 +18,7 @@ _CALENDARS = word_set("calendar date day hour month period quarter spine week ye
 _TIMES = word_set("date datetime dt dttm time timestamp ts")
 # Words for facts about a thing that two different things can share.
 _DESCRIPTIVE = word_set(
-    """address age amount balance body city color colour comment cost country county description desc firstname
+    """address age amount balance body city color colour comment cost description desc firstname
     forename fullname height label lastname message name note phone price qty quantity salary score status street
     summary surname telephone text title total town weight"""
 )
