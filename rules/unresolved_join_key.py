@@ -14,6 +14,8 @@ from sqlguard.api import (
     suggestion,
 )
 
+_MATCHES_NOTHING = ("1=0", "0=1", "1=2", "false")
+
 
 @rule("unresolved-join-key")
 def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterator[Finding]:
@@ -56,7 +58,9 @@ def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterato
 
 
 def _is_meant(join: Join) -> bool:
-    """A list of dates that the project builds itself is there to be joined by range."""
+    if join.condition.replace(" ", "").strip("()").lower() in _MATCHES_NOTHING:
+        return True
+    # A list of dates that the project builds itself is there to be joined by range.
     sides = (*join.earlier, join.target) if join.linkage == "range" else ()
     return (
         join.has_one_row_side

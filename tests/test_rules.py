@@ -177,6 +177,16 @@ def test_unresolved_join_key():
         ("postgres", "SELECT 1 FROM a JOIN b ON b.{{ key }} = a.{{ key }}"),
         ("bigquery", "SELECT 1 FROM d.a JOIN d.b ON b.id = a.owner.id AND address.zip = b.zip"),
         ("oracle", "SELECT 1 FROM a, dual"),
+        ("tsql", "SELECT 1 FROM a LEFT JOIN b ON 1 = 0"),
+        (
+            "tsql",
+            "CREATE PROC a AS CREATE TABLE #t (a INT)\nGO\nCREATE PROC b AS SELECT 1 FROM #t t JOIN p ON p.i = t.z",
+        ),
+        ("postgres", "CREATE POLICY p ON t USING (EXISTS (SELECT 1 FROM a JOIN b ON b.i = a.i AND b.j = t.j))"),
+        (
+            "postgres",
+            "CREATE FUNCTION f(k int) BEGIN ATOMIC SELECT 1 FROM c.patient JOIN c.provider ON gp = k AND gp = grade; END",
+        ),
         ("snowflake", "SELECT 1 FROM a ASOF JOIN b MATCH_CONDITION (a.t >= b.t)"),
         (
             "mysql",

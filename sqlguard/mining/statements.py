@@ -39,6 +39,9 @@ class Mined:
     gaps: list[Gap] = field(default_factory=list)
     # The query of each outermost SELECT.
     selects: list[int] = field(default_factory=list)
+    # The routine that the last statement was in, and how many definitions came before it.
+    routine: int = -1
+    routine_definitions: int = 0
 
 
 class StatementMiner:
@@ -51,6 +54,8 @@ class StatementMiner:
 
     def mine(self) -> None:
         statement, tokens = self._statement, self._tokens
+        if statement.context.routine != self._mined.routine and not statement.context.fragment:
+            self._forget_temporary_tables()
         verb = tokens.words[statement.verb]
         if verb in ("INSERT", "REPLACE", "UPSERT"):
             self._insert()
@@ -66,12 +71,25 @@ class StatementMiner:
             self._multi_insert()
         else:
             self._select()
-        has_variables = statement.context.procedural and tokens.dialect.bare_variables
+        # A query in brackets, as in a policy, can see names from whatever is around it.
+        is_enclosed = statement.context.procedural or tokens.words[statement.start - 1] == "("
+        has_variables = is_enclosed and tokens.dialect.bare_variables
         span = tokens.span(statement.start, statement.stop - 1)
         self._mined.statements.append(Statement(*span, self._incomplete, has_variables))
         for start, stop in self._repairs.nested_writes:
             nested = DataStatement(tokens, start, *statement_extent(tokens, start, stop), statement.context)
             StatementMiner(nested, self._mined).mine()
+
+    def _forget_temporary_tables(self) -> None:
+        """A routine that uses a temp table without making it gets its caller's, which may have other columns."""
+        mined = self._mined
+        if self._statement.context.routine >= 0:
+            made = {each.table: each for each in mined.definitions[mined.routine_definitions :] if each.table.temporary}
+            mined.definitions += [
+                Definition("drop", name, d.start, d.end, self._number - 1) for name, d in made.items()
+            ]
+            mined.routine_definitions = len(mined.definitions)
+        mined.routine = self._statement.context.routine
 
     def _has_open_hole(self) -> bool:
         tokens, words, statement = self._tokens, self._tokens.words, self._statement

@@ -121,7 +121,7 @@ def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:
     elif word in ("CREATE", "ALTER") and words[ddl_object(tokens, index)] in ROUTINES | {"TABLE"}:
         return Piece("routine", index, ddl_object(tokens, index), index + 1)
     elif word == "DECLARE" or (word == "BEGIN" and after not in _TRANSACTION):
-        if not tokens.dialect.inline_routines:
+        if not tokens.dialect.inline_routines and after != "ATOMIC":
             return None
         kind = "block"
     elif word in _EXECUTES or (word == "DO" and after in (STRING, "LANGUAGE")):

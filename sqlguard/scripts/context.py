@@ -20,6 +20,8 @@ class Context:
     procedural: bool = False
     # Text that may be only part of a statement: a macro's body, or dynamic SQL.
     fragment: bool = False
+    # Where the routine that holds the statement starts, or -1.
+    routine: int = -1
     trigger_table: TableName | None = None
     # Shared by the whole file.
     temporary_tables: set[str] = field(default_factory=set)

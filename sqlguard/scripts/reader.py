@@ -91,7 +91,7 @@ class Reader:
         variables = Variables(tokens)
         may_execute = not _EXECUTES.isdisjoint(tokens.words)
         has_remote_queries = "OPENQUERY" in tokens.words
-        header_end = 0
+        header_end, in_atomic_body = 0, False
         unknown_from = None
         for piece in carve(tokens, context.procedural):
             unknown_from = unknown_from if piece.kind == "unknown" else None
@@ -103,6 +103,8 @@ class Reader:
                     yield from self._remote_queries(tokens, piece, context, depth)
             elif piece.kind == "branch":
                 variables.branch(piece.start)
+                if in_atomic_body and tokens.words[piece.start] == "END":
+                    context, in_atomic_body = replace(context, procedural=False), False
             elif piece.kind == "assign":
                 if may_execute and piece.start >= header_end:
                     variables.assign(piece.start, piece.verb)
@@ -110,6 +112,7 @@ class Reader:
                 if piece.start >= header_end:
                     context = context.placed(tokens, piece.start)
             elif piece.kind == "block":
+                in_atomic_body = not tokens.dialect.inline_routines and not context.procedural
                 context = replace(context, procedural=True)
             elif piece.kind == "routine":
                 inline = tokens.dialect.inline_routines
@@ -118,7 +121,12 @@ class Reader:
                 if body:
                     yield from self._routine(tokens, piece.verb, body, context, depth)
                 elif inline:
-                    context = replace(context, procedural=True, trigger_table=_trigger_table(tokens, piece, context))
+                    context = replace(
+                        context,
+                        procedural=True,
+                        routine=tokens.span(piece.start, piece.start)[0],
+                        trigger_table=_trigger_table(tokens, piece, context),
+                    )
             elif piece.kind == "execute":
                 yield from self._execute(tokens, piece.start, variables, context, depth)
             elif not context.fragment:
