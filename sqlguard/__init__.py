@@ -1,3 +1,19 @@
-"""A governance linter for SQL."""
+"""A governance linter for SQL. `read_paths` and `read_sql` open SQL for questions; see docs/python-api.md."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sqlguard.inventory import Inventory, Rows, UsageError, read_paths, read_sql
 
 __version__ = "0.1.0"
+__all__ = ["Inventory", "Rows", "UsageError", "read_paths", "read_sql"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Imports on first use, since every command's start passes through this module."""
+        if name not in __all__:
+            raise AttributeError(f"module 'sqlguard' has no attribute '{name}'")
+        from importlib import import_module
+
+        return getattr(import_module("sqlguard.inventory"), name)

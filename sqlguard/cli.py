@@ -19,6 +19,11 @@ COMMANDS = {
     "rules": "list the rules",
     "explain": "show one rule's manual",
     "mine": "print the joins, reads and writes",
+    "uses": "list the scripts that use a table or a column",
+    "deps": "list the tables that a script reads and writes",
+    "columns": "show a script's columns, lineage, join comparisons and filters",
+    "graph": "draw the joins or the flow of data, as Mermaid or DOT",
+    "report": "write one HTML page of the findings, joins and tables",
     "keys": "list the foreign keys, with their evidence",
     "schema": "print the tables that the DDL defines",
 }

@@ -9,17 +9,15 @@ from typing import Any, TypeVar
 
 from sqlguard import engine
 from sqlguard.config.loading import Request, build_config
+from sqlguard.in_memory import project_of
 from sqlguard.linting import lint
-from sqlguard.model.facts import Settings
 from sqlguard.model.findings import Finding
 from sqlguard.model.report import Report
 from sqlguard.model.rule import Rule
 from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.plugins import Plugins
-from sqlguard.project.project import Project
 from sqlguard.project.relationships import Relationship, TableUse, relationships, table_uses
 from sqlguard.project.script import Script
-from sqlguard.project.summarise import summarise
 from sqlguard.reporters.text import one_line
 from sqlguard.workspace import open_workspaces
 
@@ -73,9 +71,6 @@ def findings_of(
 
     Fails if any of the SQL was not analysed, so that a case cannot pass because it was never read.
     """
-    # Not imported above, since a cached run of the pytest plugin needs no parser.
-    from sqlguard.mining.miner import mine
-
     __tracebackhide__ = True
     plugins = Plugins()
     chosen = plugins.rules[rule] if isinstance(rule, str) else rule
@@ -87,9 +82,7 @@ def findings_of(
     select = () if chosen.scope == "ignores" else (chosen.name,)
     settings = build_config(Path.cwd(), None, table, "", plugins.rules, Request(dialect=dialect, select=select))
     with tuned_for_analysis():
-        texts = dict(sorted({**(files or {}), _SCRIPT: sql}.items()))
-        facts = {path: mine(text.encode(), Settings(settings.dialect_for(path))) for path, text in texts.items()}
-        project = Project(settings, {path: summarise(each) for path, each in facts.items()}, facts.__getitem__)
+        project = project_of({**(files or {}), _SCRIPT: sql}, settings)
         gaps = [f"{gap.location}: {gap.reason}" for script in project.scripts() for gap in script.gaps]
         if gaps and chosen.name != "unanalysed-sql":
             raise AssertionError(f"some SQL was not analysed: {'; '.join(gaps)}")

@@ -1,66 +1,87 @@
 """Print every join, read and write that the SQL holds."""
 
 from argparse import ArgumentParser, Namespace
-from typing import TextIO
+from typing import Any, get_args
 
-from msgspec.structs import astuple
-
-from sqlguard.commands.common import add_format_arguments, add_project_arguments, notify, open_project, output_to
-from sqlguard.project.relationships import GapRow, Relationship, TableUse, gap_rows, relationships, table_uses
-from sqlguard.reporters.plain import write_csv, write_json, write_table
+from sqlguard.commands.answers import Section, answer, flat, listed, open_inventory, positive
+from sqlguard.commands.common import add_format_arguments, add_project_arguments
+from sqlguard.errors import UsageError
+from sqlguard.inventory import Filters, Inventory, Relationship, Rows
+from sqlguard.questions.selection import JOIN_TYPES, TYPES, CountBy
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_project_arguments(parser)
     add_format_arguments(parser, "table", "json", "csv")
+    several: dict[str, Any] = {
+        "action": "extend",
+        "type": lambda text: text.split(","),
+        "default": [],
+        "metavar": "A,B",
+    }
+    filters = parser.add_argument_group("filters")
+    filters.add_argument("--type", help=listed(TYPES), **several)
+    filters.add_argument("--join-type", help=listed(JOIN_TYPES), **several)
+    filters.add_argument(
+        "--table", action="append", default=[], metavar="PATTERN", help="on either side, or behind a key"
+    )
+    filters.add_argument("--depth", type=positive, metavar="N", help="1 is a table; each CTE or subquery adds 1")
+    filters.add_argument("--min-depth", type=positive, default=0, metavar="N")
+    filters.add_argument("--max-depth", type=positive, metavar="N")
+    filters.add_argument("--cross-schema", action="store_true", help="joins between two schemas or databases")
+    shape = parser.add_mutually_exclusive_group()
+    shape.add_argument("--pairs", action="store_true", help="one row for each pair of keys")
+    shape.add_argument("--count", choices=get_args(CountBy), help="count the relationships by this, the most first")
+    shape.add_argument("--sort", choices=("place", "depth"), help="`depth` puts the deepest first (default: place)")
+    parser.add_argument("--limit", type=positive, metavar="N", help="print only the first N rows")
 
 
 def run(arguments: Namespace) -> int:
-    rows: list[Relationship] = []
-    uses: list[TableUse] = []
-    gaps: list[GapRow] = []
-    with open_project(arguments) as (project, paths):
-        for script in project.scripts(paths):
-            rows += relationships(script)
-            uses += table_uses(script)
-            gaps += gap_rows(script)
-    with output_to(arguments.output) as out:
-        if arguments.format == "json":
-            write_json({"relationships": rows, "tables": uses, "gaps": gaps}, out)
-            return 0
-        if arguments.format == "csv":
-            flat = ([*(map(_flat, astuple(row)[:-1])), _traced(row)] for row in rows)
-            write_csv(Relationship.__struct_fields__, flat, out)
-        else:
-            _write_tables(rows, uses, out)
-    notify(f"{gap.script_name}:{gap.line} was not analysed: {gap.reason}" for gap in gaps)
-    return 0
-
-
-def _flat(value: object) -> object:
-    return "; ".join(value) if isinstance(value, tuple) else value
-
-
-def _traced(row: Relationship) -> str:
-    return "; ".join("{}.{} = {}.{}".format(*pair) for pair in row.key_pairs)
-
-
-def _write_tables(rows: list[Relationship], uses: list[TableUse], out: TextIO) -> None:
-    def keys(row: Relationship) -> str:
-        written = zip(row.left_keys or (), row.right_keys or (), strict=True)
-        return _traced(row) or "; ".join(f"{left} = {right}" for left, right in written)
-
-    write_table(
-        ("WHERE", "RELATIONSHIP", "SOURCE", "TARGET", "KEYS"),
-        (
-            (f"{r.script_name}:{r.line}", r.join_type or r.relationship_type, r.source_table, r.target_table, keys(r))
-            for r in rows
-        ),
-        out,
+    if arguments.depth and (arguments.min_depth or arguments.max_depth):
+        raise UsageError("--depth cannot be given with --min-depth or --max-depth")
+    filters = Filters(
+        type=arguments.type,
+        join_type=arguments.join_type,
+        table=arguments.table,
+        min_depth=arguments.depth or arguments.min_depth,
+        max_depth=arguments.depth or arguments.max_depth,
+        cross_schema=arguments.cross_schema,
     )
-    out.write("\n")
-    write_table(
-        ("WHERE", "ROLE", "OPERATION", "TABLE"),
-        ((f"{use.script_name}:{use.line}", use.role, use.operation, use.table) for use in uses),
-        out,
+    inventory = open_inventory(arguments)
+    sections = _sections(inventory, filters, arguments)
+    return answer(arguments, inventory, {n: s._replace(rows=s.rows[: arguments.limit]) for n, s in sections.items()})
+
+
+def _sections(inventory: Inventory, filters: Filters, arguments: Namespace) -> dict[str, Section[Any]]:
+    if arguments.count:
+        counts = inventory.counts(arguments.count, **filters)
+        return {"counts": Section(counts, ("COUNT", arguments.count.upper()), lambda row: (row.count, row.name))}
+    if arguments.pairs:
+        pairs = Section(
+            inventory.key_pairs(**filters),
+            ("JOIN", "SOURCE", "TARGET", "LEFT KEY", "RIGHT KEY"),
+            lambda row: (row.join_type, row.source_table, row.target_table, row.left_key, row.right_key),
+        )
+        return {"key_pairs": pairs}
+    # Under an answer about some relationships, a list of every read and write would bury it.
+    is_narrowed = arguments.limit or arguments.sort or any(value for name, value in filters.items() if name != "table")
+    if arguments.format == "csv" or (arguments.format == "table" and is_narrowed):
+        return {"relationships": _relationships(inventory.relationships(**filters), arguments.sort)}
+    rows, uses = inventory.mine(**filters)
+    return {
+        "relationships": _relationships(rows, arguments.sort),
+        "tables": Section(uses, ("ROLE", "OPERATION", "TABLE"), lambda use: (use.role, use.operation, use.table)),
+    }
+
+
+def _relationships(rows: Rows[Relationship], order: str | None) -> Section[Relationship]:
+    return Section(
+        Rows.of(Relationship, sorted(rows, key=lambda row: -row.depth)) if order == "depth" else rows,
+        ("RELATIONSHIP", "SOURCE", "TARGET", "DEPTH", "KEYS"),
+        lambda row: (row.join_type or row.relationship_type, row.source_table, row.target_table, row.depth, _keys(row)),
     )
+
+
+def _keys(row: Relationship) -> object:
+    written = zip(row.left_keys or (), row.right_keys or (), strict=True)
+    return flat(row.key_pairs) or "; ".join(f"{left} = {right}" for left, right in written) or row.on_condition or ""

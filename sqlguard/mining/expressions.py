@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from sqlguard.mining.clauses import CLAUSES, JOIN_WORDS
 from sqlguard.mining.repairs import marked_index
+from sqlguard.mining.terms import terms
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ColumnRef, Condition, Form, SemiJoin, Value
 from sqlguard.scripts.excerpt import HOLE
@@ -17,6 +18,14 @@ from sqlguard.scripts.tokens import Tokens
 CONSTANT = Value(Form.CONSTANT)
 ENDS_CONDITION = CLAUSES - {"FROM"} | word_set("JOIN STRAIGHT_JOIN ON WHEN SET RETURNING OUTPUT PIVOT UNPIVOT , ) ;")
 _ENDS_OPERAND = ENDS_CONDITION | word_set("AND OR ( NOT THEN ELSE")
+_ENDS_CLAUSE = ENDS_CONDITION | word_set("CONNECT START FETCH OFFSET WITH") | {"START WITH", "CONNECT BY", "CLUSTER BY"}
+_KEYWORDS: dict[type, str] = {
+    exp.Where: "WHERE",
+    exp.Having: "HAVING",
+    exp.Qualify: "QUALIFY",
+    exp.Join: "ON",
+    exp.Merge: "ON",
+}
 
 _OPERATORS: dict[type, str] = {
     exp.EQ: "=",
@@ -67,6 +76,14 @@ def condition_end(tokens: Tokens, start: int, stop: int, enders: frozenset[str] 
         if cases <= 0 and (ends or (word in JOIN_WORDS and words[at + 1] not in ("(", ".", "["))):
             return at
     return stop
+
+
+def _lacks_text(test: Condition) -> bool:
+    """Whether a test may link two tables through a computed side. Those of `=` have their text already."""
+    left, right = test.left, test.right
+    if left and right:
+        return test.operator != "=" and bool((left.form or right.form) and left.columns and right.columns)
+    return bool(left and len(left.columns) > 1)
 
 
 class Expressions:
@@ -136,7 +153,7 @@ class Expressions:
                 subqueries.append(self._subquery(node))
                 continue
             if role == "membership" and (type(node) is exp.Exists or node.args.get("query")):
-                steering += self.condition(node).columns()
+                steering += self._condition(node).columns()
                 continue
             chooser = None
             if role == "window":
@@ -158,7 +175,35 @@ class Expressions:
             return CONSTANT
         return Value(form, tuple(columns), tuple(steering), tuple(subqueries))
 
-    def condition(self, node: exp.Expr, negated: bool = False) -> Condition:
+    def condition(self, node: exp.Expr) -> Condition:
+        """A clause's whole condition."""
+        condition = self._condition(node)
+        keyword = _KEYWORDS.get(type(node.parent))
+        if keyword is None or (keyword == "ON" and not any(map(_lacks_text, condition.tests()))):
+            return condition
+        start = self._clause_start(node, keyword)
+        if start is None:
+            return condition
+        stop = condition_end(self._tokens, start, self._stop, _ENDS_CLAUSE)
+        return replace(condition, terms=terms(self._tokens, start, stop, keyword == "ON"))
+
+    def _clause_start(self, node: exp.Expr, keyword: str) -> int | None:
+        """The token after a clause's keyword, found by going back from the first name or literal in it."""
+        first = node
+        while isinstance(inner := first.args.get("this"), exp.Expr):
+            first = inner
+        offset = first.meta.get("start")
+        if offset is None:
+            offset = next((each.meta["start"] for each in node.dfs() if "start" in each.meta), None)
+        if offset is None:
+            return None
+        tokens, words = self._tokens, self._tokens.words
+        at = tokens.index_at(offset)
+        while at >= 0 and words[at] != keyword:
+            at = tokens.enclosing_opener(at) - 1 if words[at] == ")" else at - 1
+        return at + 1 if at >= 0 else None
+
+    def _condition(self, node: exp.Expr, negated: bool = False) -> Condition:
         while type(node) is exp.Paren:
             node = node.this
         kind = type(node)
@@ -166,11 +211,11 @@ class Expressions:
             operator = "and" if kind is exp.And else "or"
             parts: list[Condition] = []
             for operand in node.flatten():
-                part = self.condition(operand)
+                part = self._condition(operand)
                 parts += part.parts if part.operator == operator else (part,)
             return Condition(operator, parts=tuple(parts))
         if kind is exp.Not:
-            inner = self.condition(node.this, negated=not negated)
+            inner = self._condition(node.this, negated=not negated)
             if inner.operator == "is null":
                 return replace(inner, operator="is not null")
             return Condition("not", parts=(inner,))

@@ -62,6 +62,14 @@ class Value(Fact, frozen=True):
     text: str = ""
 
 
+class Term(Fact, frozen=True):
+    """One test of a condition, as written. `sides` is the text before and after its operator."""
+
+    start: int
+    text: str
+    sides: tuple[str, ...] = ()
+
+
 class Condition(Fact, frozen=True):
     """A predicate: `and`, `or` or `not` over `parts`, or a test of `left` against `right`."""
 
@@ -69,6 +77,8 @@ class Condition(Fact, frozen=True):
     left: Value | None = None
     right: Value | None = None
     parts: tuple["Condition", ...] = ()
+    # On a whole WHERE, HAVING or QUALIFY, and on an ON clause that computes with more than `=`.
+    terms: tuple[Term, ...] = ()
 
     def tests(self) -> Iterator["Condition"]:
         """The comparisons at the leaves, in source order."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
 from sqlguard.model.facts import NO_QUERY
+from sqlguard.model.names import TableName
 from sqlguard.project.joins import Join
+from sqlguard.project.lineage import Origin
 from sqlguard.project.links import Key
 from sqlguard.project.script import Script
 from sqlguard.project.sources import Source
@@ -15,7 +17,9 @@ from sqlguard.project.sources import Source
 _FED_WRITES = {"insert": "INSERT", "create-as": "INSERT", "replace": "INSERT", "update": "UPDATE", "merge": "MERGE"}
 
 
-class Relationship(Struct, frozen=True):
+class Relationship(Struct, frozen=True, gc=False):
+    """A join, or a write with its first source. `key_pairs` traces the keys to base tables' columns."""
+
     script_name: str
     line: int
     column: int
@@ -32,7 +36,24 @@ class Relationship(Struct, frozen=True):
     key_pairs: tuple[tuple[str, str, str, str], ...] = ()
 
 
-class TableUse(Struct, frozen=True):
+class KeyPair(Struct, frozen=True, gc=False):
+    """One equality of a join: its sides as written, and the base columns that they come from."""
+
+    script_name: str
+    line: int
+    column: int
+    join_type: str
+    source_table: str
+    target_table: str
+    left_key: str
+    right_key: str
+    left_sources: tuple[str, ...]
+    right_sources: tuple[str, ...]
+
+
+class TableUse(Struct, frozen=True, gc=False):
+    """A read or write of a stored or temp table."""
+
     script_name: str
     line: int
     table: str
@@ -42,6 +63,8 @@ class TableUse(Struct, frozen=True):
 
 
 class GapRow(Struct, frozen=True):
+    """A stretch of a file that was not analysed."""
+
     script_name: str
     line: int
     end_line: int
@@ -75,44 +98,67 @@ class _Depths:
         return 1 + through_ctes + self._nesting[sources[0].query]
 
 
+class Link(Struct):
+    """A relationship, with what it was made from. A write's `target` is a table, and a join's a source."""
+
+    row: Relationship
+    source: Source
+    target: Source | TableName
+    keys: Sequence[Key] = ()
+    traced: Sequence[tuple[Key, Origin, Origin]] = ()
+
+    def key_pairs(self) -> list[KeyPair]:
+        row = self.row
+        pairs = (
+            KeyPair(
+                *(row.script_name, row.line, row.column, row.join_type or "", row.source_table, row.target_table),
+                key.left.text,
+                key.right.text,
+                tuple(map(str, key.left.origins)),
+                tuple(map(str, key.right.origins)),
+            )
+            for key in self.keys
+        )
+        return list(dict.fromkeys(pairs))
+
+
 def relationships(script: Script) -> list[Relationship]:
+    return [link.row for link in links(script)]
+
+
+def links(script: Script) -> list[Link]:
     depths = _Depths(script)
-    rows = [row for join in script.joins for row in _join_rows(script.path, join, depths)]
+    found = [link for join in script.joins for link in _join_links(script.path, join, depths)]
     for write in script.writes:
         if write.operation in _FED_WRITES and (source := write.source):
             at = write.location
-            kind = _FED_WRITES[write.operation]
-            target = str(write.table)
-            rows.append(
-                Relationship(
-                    at.path,
-                    at.line,
-                    at.column,
-                    kind,
-                    None,
-                    source.name,
-                    target,
-                    source.is_cte,
-                    False,
-                    depths.of(source),
-                )
+            row = Relationship(
+                at.path,
+                at.line,
+                at.column,
+                _FED_WRITES[write.operation],
+                None,
+                source.name,
+                str(write.table),
+                source.is_cte,
+                False,
+                depths.of(source),
             )
-    return sorted(dict.fromkeys(rows), key=lambda row: (row.line, row.column))
+            found.append(Link(row, source, write.table))
+    return sorted({link.row: link for link in found}.values(), key=lambda link: (link.row.line, link.row.column))
 
 
-def _join_rows(path: str, join: Join, depths: _Depths) -> Iterator[Relationship]:
+def _join_links(path: str, join: Join, depths: _Depths) -> Iterator[Link]:
     by_sources: dict[tuple[Source, Source], list[Key]] = {}
     for key in join.keys:
         by_sources.setdefault((key.left.source, key.right.source), []).append(key)
     at = join.location
     for (source, target), keys in by_sources.items() or [((join.source, join.target), [])]:
-        texts = list(dict.fromkeys((key.left.text, key.right.text) for key in keys))
-        pairs = dict.fromkeys(
-            (str(left.table), left.column, str(right.table), right.column)
-            for key, left, right in join.traced_keys
-            if (key.left.source, key.right.source) == (source, target)
-        )
-        yield Relationship(
+        texts = dict.fromkeys([(key.left.text, key.right.text) for key in keys])
+        lefts, rights = zip(*texts, strict=True) if texts else (None, None)
+        traced = [each for each in join.traced_keys if len(by_sources) == 1 or each[0] in keys]
+        pairs = [(str(left.table), left.column, str(right.table), right.column) for _, left, right in traced]
+        row = Relationship(
             path,
             at.line,
             at.column,
@@ -123,19 +169,21 @@ def _join_rows(path: str, join: Join, depths: _Depths) -> Iterator[Relationship]
             source.is_cte,
             target.is_cte,
             depths.of(source, target),
-            tuple(left for left, _ in texts) or None,
-            tuple(right for _, right in texts) or None,
+            lefts,
+            rights,
             join.condition or None,
-            tuple(pairs),
+            tuple(dict.fromkeys(pairs)),
         )
+        yield Link(row, source, target, keys, traced)
 
 
-def table_uses(script: Script) -> list[TableUse]:
+def table_uses(script: Script, is_wanted: Callable[[TableName], bool] = bool) -> list[TableUse]:
     reads = [(read.location, read.table, "reads", "select") for read in script.reads]
     writes = [(write.location, write.table, "writes", write.operation) for write in script.writes]
     return [
         TableUse(script.path, at.line, str(table), role, operation, table.temporary)
         for at, table, role, operation in sorted([*reads, *writes], key=lambda use: use[0])
+        if is_wanted(table)
     ]
 
 

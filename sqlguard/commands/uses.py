@@ -1,0 +1,26 @@
+"""List the places that read, write or define a table or a column, directly or through views and synonyms."""
+
+from argparse import ArgumentParser, Namespace
+
+from sqlguard.commands.answers import Section, answer, listed, open_inventory
+from sqlguard.commands.common import add_format_arguments, add_project_arguments
+from sqlguard.inventory import Rows, Use
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="TABLE[.COLUMN]", help="the table may be a pattern, such as `audit.*`")
+    add_project_arguments(parser)
+    add_format_arguments(parser, "table", "json", "csv")
+    parser.add_argument("--role", choices=("reads", "writes", "defines"), help="list only these uses")
+
+
+def run(arguments: Namespace) -> int:
+    inventory = open_inventory(arguments)
+    uses = Rows.of(Use, (use for use in inventory.uses(arguments.name) if arguments.role in (None, use.role)))
+    return answer(arguments, inventory, {"uses": Section(uses, ("ROLE", "OPERATION", "NAME", "NOTE"), _cells)})
+
+
+def _cells(use: Use) -> tuple[str, ...]:
+    notes = (use.side and f"as {use.side}", use.via and f"through {use.via}", "" if use.certain else "not certain")
+    name = f"{use.table}.{use.column_name}" if use.column_name else use.table
+    return use.role, use.operation, name, listed(filter(None, notes))

@@ -1,0 +1,20 @@
+"""Build a project from strings, with no files and no cache."""
+
+from collections.abc import Mapping
+
+from sqlguard.config.settings import Config
+from sqlguard.model.facts import Settings
+from sqlguard.project.project import Project
+from sqlguard.project.summarise import summarise
+
+
+def project_of(texts: Mapping[str, str], config: Config) -> Project:
+    """`texts` holds each script's SQL by its path."""
+    # Not imported above, since a cached run on files needs no parser.
+    from sqlguard.mining.miner import mine
+
+    facts = {
+        path: mine(text.encode(errors="replace"), Settings(config.dialect_for(path)))
+        for path, text in sorted(texts.items())
+    }
+    return Project(config, {path: summarise(each) for path, each in facts.items()}, facts.__getitem__)

@@ -1,0 +1,303 @@
+"""The Python API: open SQL from paths or from a string, and ask it questions. The commands print these answers."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any, TypedDict, TypeVar, Unpack, get_args
+
+from msgspec import Struct
+
+from sqlguard.config.loading import Request, build_config
+from sqlguard.engine import no_sql_found
+from sqlguard.errors import UsageError
+from sqlguard.in_memory import project_of
+from sqlguard.model.runtime import process_count, tuned_for_analysis
+from sqlguard.plugins import Plugins
+from sqlguard.project.project import Project
+from sqlguard.project.relationships import GapRow, KeyPair, Relationship, TableUse, gap_rows, table_uses
+from sqlguard.project.script import Script
+from sqlguard.questions import columns, predicates
+from sqlguard.questions.columns import AliasColumn, ColumnReference, OutputColumn
+from sqlguard.questions.edges import Edge, Kind, Spellings, Tie, edges, ends_of, flow_ties, join_ties
+from sqlguard.questions.edges import around as edges_around
+from sqlguard.questions.lookup import Lookup, Wanted, unknown
+from sqlguard.questions.predicates import Comparison, Filter
+from sqlguard.questions.rows import Row, Rows
+from sqlguard.questions.selection import JOIN_TYPES, TYPES, Count, CountBy, Mined, Selection, checked, counts
+from sqlguard.questions.survey import survey
+from sqlguard.questions.tracing import Tracer
+from sqlguard.questions.usage import Dependency, Use, UseFinder, dependencies
+from sqlguard.sources.cache import digest
+from sqlguard.sources.store import Progress
+from sqlguard.workspace import Snapshot, Workspace, open_workspace
+
+__all__ = [
+    "AliasColumn",
+    "ColumnReference",
+    "Comparison",
+    "Count",
+    "Dependency",
+    "Edge",
+    "Filter",
+    "Filters",
+    "GapRow",
+    "Inventory",
+    "KeyPair",
+    "OutputColumn",
+    "Relationship",
+    "Rows",
+    "TableUse",
+    "UsageError",
+    "Use",
+    "read_paths",
+    "read_sql",
+]
+
+_Answer = TypeVar("_Answer")
+_PathLike = str | os.PathLike[str]
+# One for all inventories, since an analysis changes the interpreter's recursion limit.
+_LOCK = threading.RLock()
+
+
+@contextmanager
+def _analysing() -> Iterator[None]:
+    with _LOCK, tuned_for_analysis():
+        yield
+
+
+class Filters(TypedDict, total=False):
+    """What narrows the relationships. A filter that is given several values passes any of them."""
+
+    type: str | Iterable[str]
+    join_type: str | Iterable[str]
+    table: str | Iterable[str]
+    min_depth: int
+    max_depth: int | None
+    cross_schema: bool
+
+
+class _Graph(Struct):
+    edges: list[Edge]
+    gaps: list[GapRow]
+
+
+class Inventory:
+    """The SQL of one project, as it was when read. Threads may share it; their questions are answered in turn.
+
+    A question about an unknown table, column or script raises `UsageError`, which names the nearest.
+    """
+
+    def __init__(self, project: Project, paths: list[str], files: tuple[Workspace, Snapshot] | None = None) -> None:
+        self._project, self._paths, self._files = project, paths, files
+        self._processes = process_count(files[0].request.jobs) if files else 1
+        self._lookup = Lookup(project)
+        self._gaps: dict[str, list[GapRow]] = {}
+
+    @property
+    def root(self) -> Path:
+        """The folder that scripts' names are relative to."""
+        return self._project.root
+
+    @property
+    def scripts(self) -> tuple[str, ...]:
+        return tuple(self._paths)
+
+    def relationships(self, **filters: Unpack[Filters]) -> Rows[Relationship]:
+        """Every join, and every write that has a source."""
+        return Rows.of(Relationship, self._mine(filters).relationships)
+
+    def key_pairs(self, **filters: Unpack[Filters]) -> Rows[KeyPair]:
+        """One row for each equality of each join."""
+        return Rows.of(KeyPair, self._mine(filters, pairs=True).key_pairs)
+
+    def counts(self, by: CountBy, **filters: Unpack[Filters]) -> Rows[Count]:
+        """The number of relationships for each script, table, source, target or type, the largest first."""
+        return Rows.of(Count, counts(self._mine(filters).relationships, by))
+
+    def mine(self, **filters: Unpack[Filters]) -> tuple[Rows[Relationship], Rows[TableUse]]:
+        """The relationships, and the reads and writes, from one pass. Only `table` narrows the second."""
+        mined = self._mine(filters, tables=True)
+        return Rows.of(Relationship, mined.relationships), Rows.of(TableUse, mined.tables)
+
+    def tables(self, script: _PathLike | None = None) -> Rows[TableUse]:
+        """Every read and write of a stored or temp table."""
+        return self._rows(TableUse, table_uses, script)
+
+    def deps(self, script: _PathLike | None = None) -> Rows[Dependency]:
+        """The stored tables that a script reads, writes and defines, once for each role."""
+        return self._rows(Dependency, dependencies, script)
+
+    def columns(self, script: _PathLike | None = None) -> Rows[ColumnReference]:
+        """Every column referred to, with the tables that it may come from."""
+        return self._traced(ColumnReference, columns.references, script)
+
+    def outputs(self, script: _PathLike | None = None) -> Rows[OutputColumn]:
+        """The lineage of each column that a statement returns or writes."""
+        return self._traced(OutputColumn, columns.outputs, script)
+
+    def aliases(self, script: _PathLike | None = None, *, alias: str | None = None) -> Rows[AliasColumn]:
+        """The lineage of the columns of each table, CTE and subquery in a FROM clause, or of one `alias`."""
+        rows = self._traced(AliasColumn, columns.aliases, script)
+        chosen = [row for row in rows if alias is None or row.alias.lower() == alias.lower()]
+        if alias is not None and not chosen:
+            raise unknown("alias", alias, (row.alias for row in rows))
+        return Rows.of(AliasColumn, chosen)
+
+    def comparisons(self, script: _PathLike | None = None) -> Rows[Comparison]:
+        """Each test that links the two sides of a join."""
+        return self._traced(Comparison, predicates.comparisons, script)
+
+    def filters(self, script: _PathLike | None = None) -> Rows[Filter]:
+        """Each test in a WHERE, HAVING or QUALIFY clause."""
+        return self._traced(Filter, predicates.filters, script)
+
+    def uses(self, name: str) -> Rows[Use]:
+        """Where a `table`, or a `table.column`, is read, written and defined."""
+        with _analysing():
+            wanted, column = self._lookup.table_and_column(name)
+            paths, stand_ins = self._lookup.reach(wanted)
+            finder = UseFinder(wanted, stand_ins)
+            find = finder.of_table if column is None else partial(finder.of_column, column=column)
+            found = self._each(self._among(paths), find, Use)
+            if not found and wanted.local:
+                raise self._lookup.unknown_table(name)
+            if not found and column is not None:
+                known = {
+                    each for script in self._project.scripts(sorted(paths)) for each in finder.column_names(script)
+                }
+                if column.lower() not in map(str.lower, known):
+                    raise unknown("column", column, known)
+            return Rows.of(Use, found)
+
+    def graph(self, kind: Kind = "join", *, around: str | None = None, hops: int = 1) -> Rows[Edge]:
+        """The joins or flows between stored tables: all, or those within some `hops` of a table."""
+        checked("kind of graph", kind, get_args(Kind))
+        with _analysing():
+            if around is None:
+                return Rows.of(Edge, self._whole_graph(kind))
+            wanted = self._lookup.wanted(around)
+            if wanted.local:
+                raise self._lookup.unknown_table(around)
+            near = self._among(self._lookup.scripts_naming(wanted))
+            found = self._graph(kind, near).edges if hops <= 1 else self._whole_graph(kind)
+            ends = {name for edge in found for name in (edge.source, edge.target)}
+            return Rows.of(Edge, edges_around(found, set(filter(wanted.fits_text, ends)), hops))
+
+    def gaps(self, script: _PathLike | None = None) -> Rows[GapRow]:
+        """The SQL that was not analysed, and so is missing from every other answer."""
+        return self._rows(GapRow, gap_rows, script)
+
+    def gaps_met(self) -> Rows[GapRow]:
+        """The gaps in the scripts that the questions so far have looked at."""
+        with _LOCK:
+            return Rows.of(GapRow, (gap for path in sorted(self._gaps) for gap in self._gaps[path]))
+
+    def _among(self, paths: set[str]) -> list[str]:
+        return [path for path in self._paths if path in paths]
+
+    def _survey(self, paths: list[str], ask: Callable[[Script], _Answer], kind: type[_Answer]) -> list[_Answer]:
+        with_gaps: Any = tuple[kind, list[GapRow]]  # type: ignore[valid-type]
+        answers = survey(self._project, paths, lambda each: (ask(each), gap_rows(each)), with_gaps, self._processes)
+        self._gaps |= {gaps[0].script_name: gaps for _, gaps in answers if gaps}
+        return [answer for answer, _ in answers]
+
+    def _each(self, paths: list[str], ask: Callable[[Script], list[Row]], kind: type[Row]) -> list[Row]:
+        return [row for rows in self._survey(paths, ask, list[kind]) for row in rows]  # type: ignore[valid-type]
+
+    def _rows(self, kind: type[Row], ask: Callable[[Script], list[Row]], script: _PathLike | None) -> Rows[Row]:
+        with _analysing():
+            return Rows.of(kind, self._each(self._paths if script is None else [self._script(script)], ask, kind))
+
+    def _traced(self, kind: type[Row], ask: Callable[[Tracer], list[Row]], script: _PathLike | None) -> Rows[Row]:
+        return self._rows(kind, lambda each: ask(Tracer(each)), script)
+
+    def _script(self, given: _PathLike) -> str:
+        path = Path(given)
+        is_inside = path.is_absolute() and path.is_relative_to(self.root)
+        return self._lookup.script(path.relative_to(self.root).as_posix() if is_inside else os.fspath(given))
+
+    def _mine(self, filters: Filters, pairs: bool = False, tables: bool = False) -> Mined:
+        if wrong := sorted(filters.keys() - Filters.__optional_keys__):
+            raise unknown("filter", wrong[0], Filters.__optional_keys__)
+        with _analysing():
+            given = filters.get("table", ())
+            wanted = tuple(map(self._lookup.wanted, [given] if isinstance(given, str) else given))
+            selection = Selection(
+                checked("type", filters.get("type", ()), TYPES),
+                checked("join type", filters.get("join_type", ()), JOIN_TYPES),
+                wanted,
+                filters.get("min_depth", 0),
+                filters.get("max_depth"),
+                filters.get("cross_schema", False),
+            )
+            for each in wanted:
+                self._require(each)
+            paths = self._among({p for each in wanted for p in self._lookup.reach(each)[0]}) if wanted else self._paths
+            parts = self._survey(paths, partial(selection.mine, pairs=pairs, tables=tables), Mined)
+            return Mined(
+                [row for part in parts for row in part.relationships],
+                [row for part in parts for row in part.key_pairs],
+                [row for part in parts for row in part.tables],
+            )
+
+    def _require(self, wanted: Wanted) -> None:
+        if wanted.local and not any(map(wanted.is_local_to, self._project.scripts())):
+            raise self._lookup.unknown_table(wanted.pattern)
+
+    def _graph(self, kind: Kind, paths: list[str]) -> _Graph:
+        ties = self._each(paths, join_ties if kind == "join" else flow_ties, Tie)
+        gaps = [gap for path in paths for gap in self._gaps.get(path, ())]
+        return _Graph(edges(kind, ties, Spellings(ends_of(ties))), gaps)
+
+    def _whole_graph(self, kind: Kind) -> list[Edge]:
+        """It takes every script to make and is small, so it is cached."""
+        if not self._files:
+            return self._graph(kind, self._paths).edges
+        workspace, snapshot = self._files
+        state = (f"graph {kind}", workspace.config.text, snapshot.found.dbt_state, repr(snapshot.store.keys))
+        key = digest(*map(os.fsencode, (*state, *self._paths)))
+        graph = workspace.cache.memo(key, _Graph, lambda: self._graph(kind, self._paths))
+        for path, gaps in groupby(graph.gaps, lambda gap: gap.script_name):
+            self._gaps[path] = list(gaps)
+        return graph.edges
+
+
+def read_workspace(workspace: Workspace, progress: Progress | None = None) -> Inventory:
+    with _analysing():
+        snapshot = workspace.load(progress)
+        if not (paths := workspace.reported(snapshot)):
+            raise no_sql_found(workspace.request)
+        return Inventory(snapshot.project, paths, (workspace, snapshot))
+
+
+def read_paths(
+    *paths: _PathLike, dialect: str = "", config: _PathLike | None = None, cache: bool = True, jobs: int = 1
+) -> Inventory:
+    """The SQL in files and folders (default: this folder). The rest of their project is read for its DDL."""
+    if jobs < 0:
+        raise UsageError(f"jobs is {jobs}, and must be a number of processes, or 0 for one on each core")
+    request = Request(
+        tuple(map(Path, paths)), None if config is None else Path(config), dialect, cache=cache, jobs=jobs
+    )
+    return read_workspace(open_workspace(request))
+
+
+def read_sql(
+    sql: str,
+    *,
+    dialect: str = "",
+    name: str = "query.sql",
+    files: Mapping[str, str] | None = None,
+    config: Mapping[str, Any] | None = None,
+) -> Inventory:
+    """The SQL in a string. `files` are the rest of its project, such as DDL; `config` is as in `sqlguard.toml`."""
+    with _analysing():
+        rules = Plugins().rules if config else {}
+        settings = build_config(Path.cwd(), None, dict(config or {}), "", rules, Request(dialect=dialect))
+        return Inventory(project_of({**(files or {}), name: sql}, settings), [name])

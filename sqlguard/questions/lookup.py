@@ -1,0 +1,144 @@
+"""Find the tables and scripts that a question names, from the summaries alone."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import NamedTuple
+
+from sqlguard.errors import UsageError, suggestion
+from sqlguard.model.names import TableName, parse_name, split_name
+from sqlguard.project.project import Project
+from sqlguard.project.resolver import Resolver
+from sqlguard.project.script import Script
+
+
+class Wanted(NamedTuple):
+    """A table pattern. It is `local` if no stored table fits it, and so may mean a temp table or a CTE."""
+
+    pattern: str
+    local: bool = False
+
+    def fits(self, name: TableName) -> bool:
+        if self.local:
+            return name.temporary and name.name.lower() == ".".join(split_name(self.pattern.lower()))
+        return name.matches(self.pattern) or (not name.temporary and name.key == self.pattern.lower())
+
+    def fits_text(self, name: str) -> bool:
+        """For a stored table's name as answers spell it, which is without quotes."""
+        return name.lower() == ".".join(split_name(self.pattern.lower())) or self.fits(parse_name(name))
+
+    def is_local_to(self, script: Script) -> bool:
+        facts = script.resolver.facts
+        read = [each.table or TableName(each.name, temporary=True) for q in facts.queries for each in q.relations]
+        return any(map(self.fits, [*read, *(write.table for write in facts.writes if write.table)]))
+
+
+def unknown(noun: str, wrong: str, known: Iterable[str]) -> UsageError:
+    """Suggests the nearest name by its last part too, so that a long qualifier does not hide it."""
+    from difflib import get_close_matches
+
+    names = sorted(set(known), reverse=True)
+    separator = "/" if noun == "script" else "."
+    spellings = {name.rpartition(separator)[2].lower(): name for name in names} | {name.lower(): name for name in names}
+    nearest = get_close_matches(wrong.lower(), spellings, n=1)
+    hint = f" (did you mean '{spellings[nearest[0]]}'?)" if nearest else suggestion(wrong, names)
+    return UsageError(f"unknown {noun} '{wrong}'{hint}")
+
+
+def tables_in(resolver: Resolver, statement: int) -> list[TableName]:
+    queries = [query for query in resolver.queries if query.statement == statement]
+    return [resolver.place(relation.table) for query in queries for relation in query.relations if relation.table]
+
+
+class Lookup:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._stand_ins: dict[str, list[tuple[str, set[str]]]] = {}
+
+    @cached_property
+    def _mentions(self) -> dict[TableName, list[str]]:
+        """The scripts that name each stored table."""
+        mentions = defaultdict(list)
+        place = self._project.placement.place
+        for path, summary in self._project.summaries.items():
+            for name in (*summary.created, *summary.read, *summary.written):
+                mentions[place(name, path) if name.dbt or not name.schema else name].append(path)
+        return mentions
+
+    def _placed(self, name: TableName) -> TableName:
+        return self._project.placement.place_by_catalogue(name)
+
+    def _spellings(self, pattern: str) -> list[TableName]:
+        """A bare name is placed differently where it is created and where it is read, so both are tried."""
+        wanted, last = Wanted(pattern), split_name(pattern.lower())[-1].replace("[", "[[]")
+        named = (name for name in self._mentions if fnmatchcase(name.name.lower(), last) or name.key == pattern.lower())
+        return [name for name in named if wanted.fits(self._placed(name)) or (name.schema and wanted.fits(name))]
+
+    def tables(self, pattern: str) -> list[TableName]:
+        """The stored tables that a pattern fits."""
+        return [self._placed(name) for name in self._spellings(pattern)]
+
+    def wanted(self, pattern: str) -> Wanted:
+        return Wanted(pattern, local=not self._spellings(pattern))
+
+    def table_and_column(self, text: str) -> tuple[Wanted, str | None]:
+        """`a.b` is a table if one has that schema and name, and else a column of table `a`."""
+        *qualifiers, last = split_name(text)
+        owner = ".".join(f'"{part}"' for part in qualifiers)
+        if qualifiers and not any(name.schema or name.key == text.lower() for name in self.tables(text)):
+            if self.tables(owner):
+                return Wanted(owner), last
+            if qualifiers[0].startswith(("#", "@")) and len(qualifiers) == 1 and not self.tables(text):
+                return Wanted(owner, local=True), last
+        return self.wanted(text), None
+
+    def scripts_naming(self, wanted: Wanted) -> set[str]:
+        if wanted.local:
+            return set(self._project.paths)
+        return {path for name in self._spellings(wanted.pattern) for path in self._mentions[name]}
+
+    def reach(self, wanted: Wanted) -> tuple[set[str], set[str]]:
+        """The scripts that may use a table, and the last parts of the views' and synonyms' names on the way."""
+        found, stand_ins = self.scripts_naming(wanted), set[str]()
+        names = {name.name.lower() for name in self._spellings(wanted.pattern)}
+        while names:
+            defining = {path for path in found if self._project.summaries[path].created} | self._maybe_synonyms
+            more = {view for path in defining for view, under in self._stand_ins_in(path) if under & names}
+            names = more - stand_ins
+            stand_ins |= names
+            found |= {path for name, paths in self._mentions.items() if name.name.lower() in names for path in paths}
+        return found, stand_ins
+
+    @cached_property
+    def _maybe_synonyms(self) -> set[str]:
+        """A summary does not say what a synonym stands for, only that it is created and not written."""
+        return {path for path, each in self._project.summaries.items() if not set(each.created) <= set(each.written)}
+
+    def _stand_ins_in(self, path: str) -> list[tuple[str, set[str]]]:
+        if path not in self._stand_ins:
+            resolver = self._project.resolver(path)
+            self._stand_ins[path] = [
+                (resolver.place(made.table).name.lower(), {name.name.lower() for name in under})
+                for made in resolver.facts.definitions
+                if made.kind in ("view", "synonym")
+                for under in [[made.other] if made.other else tables_in(resolver, made.statement)]
+            ]
+        return self._stand_ins[path]
+
+    def unknown_table(self, text: str) -> UsageError:
+        return unknown("table", text, (str(self._placed(name)) for name in self._mentions))
+
+    def script(self, name: str) -> str:
+        """A script's path, given whole or by its last parts."""
+        name = name.replace("\\", "/").removeprefix("./")
+        if name in self._project.summaries:
+            return name
+        ending = [path for path in self._project.paths if path.endswith(f"/{name}")]
+        if len(ending) > 1:
+            raise UsageError(f"'{name}' may be {' or '.join(ending[:3])}{' or others' * (len(ending) > 3)}")
+        if not ending:
+            raise unknown("script", name, self._project.paths)
+        return ending[0]
