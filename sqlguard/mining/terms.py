@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import Term
-from sqlguard.scripts.starters import opens_query
 from sqlguard.scripts.tokens import Tokens
 
 _CONNECTIVES = word_set("AND OR")
@@ -29,7 +28,7 @@ def _tests(tokens: Tokens, start: int, stop: int) -> Iterator[tuple[int, int]]:
     while start < stop:
         end = _first_outside_case(tokens, _CONNECTIVES, _WATCHED, start, stop)
         opener = tokens.skip(start, ("NOT",))
-        is_group = tokens.closers.get(opener) == end - 1 and not opens_query(tokens, opener)
+        is_group = tokens.closers.get(opener) == end - 1 and tokens.words[opener + 1] not in ("SELECT", "WITH")
         inner = list(_tests(tokens, opener + 1, end - 1)) if is_group else []
         yield from inner if len(inner) > 1 or (inner and opener == start) else [(start, end)]
         start = end + 1

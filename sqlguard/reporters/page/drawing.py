@@ -26,7 +26,7 @@ class Drawing(NamedTuple):
     """A box is a table, its column and its row. A line is an arc's number and its two boxes."""
 
     boxes: list[tuple[int, int, float]]
-    lines: list[tuple[int, int, int]]
+    lines: list[tuple[int, ...]]
     left_out: int
 
 
@@ -47,30 +47,23 @@ class Neighbourhoods:
         for direction in (-1, 1):
             layer, seen = {table: 0}, {table}
             for limit in self._limits:
-                steps = [
-                    (box, *step) for each, box in layer.items() for step in self._next[direction, each][: limit * 2]
-                ]
+                steps = [(box, *step) for each, box in layer.items() for step in self._next[direction, each]]
                 reached = list(dict.fromkeys(other for _, other, _ in steps if other not in seen))[:limit]
                 left_out += len(self._next[direction, table]) - len(reached) if table in layer else 0
                 layer = {other: len(tables) + at for at, other in enumerate(reached)}
                 seen.update(reached)
                 tables += reached
-                drawn: dict[int, int] = defaultdict(int)
-                for box, other, arc in steps:
-                    # Two lines are enough to show that a table has several ties.
-                    if other in layer and drawn[other] < 2:
-                        drawn[other] += 1
-                        lines.append((arc, box, layer[other]) if direction > 0 else (arc, layer[other], box))
+                lines += [(arc, *(box, layer[other])[::direction]) for box, other, arc in steps if other in layer]
         if not lines:
             return None
-        places = _places(tuple([line[1:] for line in lines]))
+        places = _places(tuple([(one, other) for _, one, other in lines]))
         return Drawing([(each, *place) for each, place in zip(tables, places, strict=True)], lines, left_out)
 
 
 @cache
 def _places(links: tuple[tuple[int, int], ...]) -> list[tuple[int, float]]:
     """Remembered, since most neighbourhoods have one of a few shapes."""
-    positions = from_edges(links, vertex_spacing=10, dummy_vertices=False).to_dict()
+    positions = dict(from_edges(links, vertex_spacing=10, dummy_vertices=False)[0][0])
     top, first = max(y for _, y in positions.values()), min(x for x, _ in positions.values())
     return [
         (round((top - positions[box][1]) / 10), round((positions[box][0] - first) / 10, 2)) for box in sorted(positions)

@@ -5,15 +5,20 @@ const main = document.querySelector("main");
 const PAGE_ROWS = 100;
 const SECTION_ROWS = 15;
 const MATRIX_SCHEMAS = 30;
+const FOLDER_DEPTH = 3;
 const NO_SCHEMA = "(no schema)";
+const NO_FOLDER = "(not defined)";
 
 const edgeOf = ([source, target, count, labels, ways, ...at]) => ({ source, target, count, labels, ways, at });
+const folderOf = (path) => `${path.split("/").slice(0, -1).slice(0, FOLDER_DEPTH).join("/") || "."}/`;
 const joins = data.joins.map(edgeOf);
 const flows = data.flows.map(edgeOf);
 const tables = data.tables;
 const schemaNames = new Map();
 for (const table of tables) {
   const key = table.schema.toLowerCase();
+  table.lastPart = table.name.slice(table.schema.length).replace(/^\.+/, "");
+  table.folder = table.definition ? folderOf(data.paths[table.definition.at[0]]) : NO_FOLDER;
   if (!schemaNames.has(key)) schemaNames.set(key, table.schema || NO_SCHEMA);
   table.schema = schemaNames.get(key);
   table.joined = 0;
@@ -36,9 +41,10 @@ const soft = (...children) => el("span", { class: "soft" }, ...children);
 const remark = (...children) => el("p", { class: "soft" }, ...children);
 const href = (view, parameters = {}) => `#${view}?${new URLSearchParams(parameters)}`;
 const tableHref = (index) => href("table", { name: tables[index].name });
-const tableLink = (index) => el("a", { href: tableHref(index) }, tables[index].name);
+const breakable = (text, after) => text.split(after).map((part) => [part, el("wbr")]);
+const tableLink = (index) => el("a", { href: tableHref(index) }, breakable(tables[index].name, /(?<=[._])(?!_)/));
 const placeText = ([path, line]) => `${data.paths[path]}:${line}`;
-const place = (at) => el("code", {}, placeText(at).split(/(?<=\/)/).map((part) => [part, el("wbr")]));
+const place = (at) => el("code", {}, breakable(placeText(at), /(?<=\/)/));
 const heaviestFirst = (edges) => [...edges].sort((one, other) => other.count - one.count);
 
 function matcher(query) {
@@ -78,6 +84,9 @@ function choice(name, label, values) {
   const options = [...counts.keys()].sort().map((value) => el("option", { value }, `${value} (${number(counts.get(value))})`));
   return el("select", { name, "aria-label": label }, el("option", { value: "" }, label), options);
 }
+
+const menu = (name, label, options) =>
+  el("select", { name, "aria-label": label }, Object.entries(options).map(([value, text]) => el("option", { value }, text)));
 
 // The controls' values live in the address, so that a view can be bookmarked and the back button works.
 function filtered(view, given, controls, draw) {
@@ -142,15 +151,14 @@ function labels(edge) {
 const COUNT = (heading) => [heading, (edge) => number(edge.count), "number"];
 const FIRST = ["First at", (edge) => place(edge.at), "wide"];
 const JOIN_COLUMNS = [
-  ["Table", (edge) => tableLink(edge.source)],
-  ["Joined to", (edge) => tableLink(edge.target)],
+  ["Table", (edge) => tableLink(edge.source), "name"],
+  ["Joined to", (edge) => (edge.source === edge.target ? soft("itself") : tableLink(edge.target)), "name"],
   ["On", labels],
   COUNT("Joins"),
   FIRST,
 ];
-const schemasOf = (edge) => [tables[edge.source].schema, tables[edge.target].schema];
 const cellKey = (one, other) => JSON.stringify([one, other].sort());
-const isAcross = (one, other) => one !== other && one !== NO_SCHEMA && other !== NO_SCHEMA;
+const isAcross = (one, other) => one !== other && ![one, other].some((name) => name === NO_SCHEMA || name === NO_FOLDER);
 
 function matrix(schemas, cells, given) {
   const most = [...cells.values()].reduce((a, b) => Math.max(a, b), 1);
@@ -163,7 +171,7 @@ function matrix(schemas, cells, given) {
     const current = given.row === row && given.column === column ? "true" : null;
     return el("td", { style, "aria-current": current }, el("a", { href: href("joins", { ...given, row, column }), title }, number(count)));
   }
-  const heading = (schema, scope) => el("th", { scope }, el("a", { href: href("tables", { schema }), title: schema }, shortened(schema, 36)));
+  const heading = (schema, scope) => el("th", { scope }, el("a", { href: href("tables", { [given.by]: schema }), title: schema }, shortened(schema, 36)));
   return el("div", { class: "scroll" }, el("table", { class: "matrix" },
     el("thead", {}, el("tr", {}, el("th"), schemas.map((schema) => heading(schema, "col")))),
     el("tbody", {}, schemas.map((row) => el("tr", {}, heading(row, "row"), schemas.map((column) => cell(row, column)))))));
@@ -171,7 +179,14 @@ function matrix(schemas, cells, given) {
 
 function joinsView(given) {
   if (!joins.length) return el("h2", {}, "No joins between stored tables");
-  return filtered("joins", given, [search("Search schemas")], (values) => {
+  // Where schemas are set at run time, as in much of dbt, folders say more.
+  const placed = joins.filter((edge) => tables[edge.source].schema !== NO_SCHEMA).length;
+  const defined = joins.filter((edge) => tables[edge.source].definition).length;
+  const usual = defined > 2 * placed && new Set(tables.map((table) => table.folder)).size > 2 ? "folder" : "schema";
+  const controls = [search("Search rows"), menu("by", "Group", { schema: "By schema", folder: "By folder of definition" })];
+  return filtered("joins", { by: usual, ...given }, controls, (values) => {
+    const by = values.by || usual;
+    const schemasOf = (edge) => [tables[edge.source][by], tables[edge.target][by]];
     const matches = matcher(values.q);
     const chosen = joins.filter((edge) => schemasOf(edge).some((schema) => matches(schema)));
     const cells = new Map();
@@ -185,13 +200,13 @@ function joinsView(given) {
     const schemas = busiest.slice(0, MATRIX_SCHEMAS);
     const { row, column } = values;
     const across = chosen.filter((edge) => isAcross(...schemasOf(edge)));
-    const [title, pairs] = row
+    const [title, pairs] = cells.has(cellKey(row, column))
       ? [`Pairs of tables in ${row} and ${column}`, joins.filter((edge) => cellKey(...schemasOf(edge)) === cellKey(row, column))]
-      : across.length ? ["Pairs of tables across schemas", across] : ["Pairs of tables", chosen];
+      : across.length ? [`Pairs of tables across ${by}s`, across] : ["Pairs of tables", chosen];
     return [
-      remark("Joins between stored tables, traced through CTEs and temp tables. Orange crosses schemas. Choose a cell to list its tables."),
-      busiest.length > schemas.length && remark(`The ${schemas.length} busiest of ${number(busiest.length)} schemas. Search to see the others.`),
-      chosen.length ? matrix(schemas, cells, values) : el("p", {}, "No schema matches."),
+      remark(`Joins between stored tables, traced through CTEs and temp tables. Orange crosses ${by}s. Choose a cell to list its tables.`),
+      busiest.length > schemas.length && remark(`The ${schemas.length} busiest of ${number(busiest.length)} ${by}s. Search to see the others.`),
+      chosen.length ? matrix(schemas, cells, values) : el("p", {}, `No ${by} matches.`),
       el("div", { id: "pairs" }, section(title, heaviestFirst(pairs), JOIN_COLUMNS)),
     ];
   });
@@ -213,11 +228,13 @@ function tablesView(given) {
   const controls = [
     search("Search tables and columns"),
     choice("schema", "Any schema", tables.map((table) => table.schema)),
-    el("select", { name: "order", "aria-label": "Order" }, Object.entries(orders).map(([value, text]) => el("option", { value }, text))),
+    choice("folder", "Defined in any folder", tables.map((table) => table.folder)),
+    menu("order", "Order", orders),
   ];
-  return filtered("tables", given, controls, ({ q, schema, order }) => {
+  return filtered("tables", given, controls, ({ q, schema, folder, order }) => {
     const matches = matcher(q);
-    const inSchema = [...tables.keys()].filter((index) => !schema || tables[index].schema === schema);
+    const inSchema = [...tables.keys()].filter((index) =>
+      (!schema || tables[index].schema === schema) && (!folder || tables[index].folder === folder));
     inSchema.sort((one, other) => ORDERS[order](tables[other]) - ORDERS[order](tables[one]));
     const column = (index) => !matches(tables[index].name) && columnsOf(tables[index]).find(([name]) => matches(name))?.[0];
     const rows = [...inSchema.filter((index) => matches(tables[index].name)), ...inSchema.filter(column)];
@@ -237,15 +254,27 @@ function shortened(text, most) {
   return letters.length <= most ? text : `${letters.slice(0, head).join("")}…${letters.slice(head + 1 - most).join("")}`;
 }
 
+// Breaks after a separator, as near the middle as there is one.
+function wrapped(text, most) {
+  if (text.length <= most) return [text];
+  const breaks = [...text.matchAll(/[_. ](?!_)/g)].map((found) => found.index + 1);
+  const at = breaks.sort((one, other) => Math.abs(2 * one - text.length) - Math.abs(2 * other - text.length))[0];
+  return (at ? [text.slice(0, at), text.slice(at)] : [text]).map((part) => shortened(part, most));
+}
+
 function drawing([boxes, lines, leftOut], edges, isFlow) {
-  const [LETTER, HEIGHT, ROW] = [7.3, 26, 36];
+  const [LETTER, HEIGHT, ROW] = [7.3, 34, 42];
   const count = Math.max(...boxes.map(([, column]) => column)) + 1;
-  const names = boxes.map(([table]) => shortened(tables[table].name, count > 3 ? 32 : 44));
-  const gap = isFlow ? 56 : 190;
+  const most = count > 3 ? 30 : 40;
+  const names = boxes.map(([index]) => {
+    const { name, schema, lastPart } = tables[index];
+    return name === lastPart || name.length <= most ? wrapped(name, most) : [`${schema}.`, lastPart].map((part) => shortened(part, most));
+  });
+  const gap = isFlow ? 56 : 240;
   const widths = Array.from({ length: count }, (_, column) =>
-    Math.max(...boxes.map((box, at) => (box[1] === column ? names[at].length * LETTER + 20 : 0))));
+    Math.max(...boxes.map((box, at) => (box[1] === column ? Math.max(...names[at].map((part) => part.length)) * LETTER + 20 : 0))));
   const lefts = widths.map((_, column) => widths.slice(0, column).reduce((sum, width) => sum + width + gap, 1));
-  const middle = (box) => boxes[box][2] * ROW + HEIGHT / 2 + 6;
+  const middle = (box) => boxes[box][2] * ROW + HEIGHT / 2 + 12;
 
   function line([index, from, to]) {
     const edge = edges[index];
@@ -253,16 +282,17 @@ function drawing([boxes, lines, leftOut], edges, isFlow) {
     // A join's line runs straight beside the neighbour, where its keys are written.
     const [a, b] = isFlow ? [x1, x2 - 6] : from ? [x2 - 50, x2] : [x1, x1 + 50];
     const d = `M${x1} ${y1}H${a}C${(a + b) / 2} ${y1} ${(a + b) / 2} ${y2} ${b} ${y2}H${x2}`;
-    const caption = { class: "caption", x: from ? x1 + 6 : x2 - 6, y: (from ? y1 : y2) - 4, "text-anchor": from ? "start" : "end" };
+    const caption = { class: "caption", x: from ? x1 + 6 : x2 - 6, "text-anchor": from ? "start" : "end" };
     return svg("g", {},
       svg("title", {}, `${edge.labels.join("; ")} (${placeText(edge.at)})`),
       svg("path", { d, "marker-end": isFlow ? "url(#arrow)" : null }),
-      !isFlow && svg("text", caption, shortened(edge.labels[0] || "no keys", 23)));
+      !isFlow && wrapped(edge.labels[0] || "no keys", 30).reverse().map((part, up) =>
+        svg("text", { ...caption, y: (from ? y1 : y2) - 5 - 12 * up }, part)));
   }
   const box = ([table, column], at) => svg("a", { href: tableHref(table), class: at ? null : "centre" },
     svg("title", {}, tables[table].name),
     svg("rect", { x: lefts[column], y: middle(at) - HEIGHT / 2, width: widths[column], height: HEIGHT, rx: 5 }),
-    svg("text", { x: lefts[column] + 10, y: middle(at) + 4 }, names[at]));
+    names[at].map((part, down) => svg("text", { x: lefts[column] + 10, y: middle(at) + 11 + 14 * down - 7 * names[at].length }, part)));
   const arrow = svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, orient: "auto" },
     svg("path", { d: "M0 0L8 4L0 8z" }));
   const width = lefts.at(-1) + widths.at(-1) + 1;
