@@ -1,0 +1,1 @@
+SELECT person INTO export.people FROM mart.lending;
