@@ -8,15 +8,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from benchmarks.corpus import generated, multiplied, read_folder, write_repository
+from benchmarks.questions import questions
 from benchmarks.timing import Command, once, side_by_side
 
-PARTS = ("cold", "hook", "unchanged", "scaling", "large")
+PARTS = ("cold", "hook", "unchanged", "scaling", "questions", "large")
 _EDITED_BYTES = 11_000
 _PLUGGY_ALONE = "import pluggy; pluggy.PluginManager('sqlguard').load_setuptools_entrypoints('sqlguard')"
 
@@ -26,6 +27,12 @@ Row = tuple[str, Command, str, Command]
 def tool(name: str) -> str:
     found = shutil.which(name, path=Path(sys.executable).parent) or shutil.which(name)
     return found or sys.exit(f"{name} is not installed; see docs/performance.md")
+
+
+def editor(file: Path) -> Callable[[], object]:
+    """Each call gives the file a text that it has not had before."""
+    text, edits = file.read_text(encoding="utf-8"), count()
+    return lambda: file.write_text(f"{text}\n-- Edit {next(edits)}\n", encoding="utf-8")
 
 
 @dataclass
@@ -75,12 +82,8 @@ class Bench:
 
     def hook(self, size: int = 2000) -> Iterator[Row]:
         folder, name = self.warm(size)
-        text, edits = (folder / name).read_text(encoding="utf-8"), count()
-
-        def edit() -> None:
-            (folder / name).write_text(f"{text}\n-- Edit {next(edits)}\n", encoding="utf-8")
-
-        label = f"One {len(text) / 1000:.0f} KB file edited among {size:,}"
+        edit = editor(folder / name)
+        label = f"One {(folder / name).stat().st_size / 1000:.0f} KB file edited among {size:,}"
         entries = {
             "sqlguard": [tool("sqlguard"), "check", "--tracked", "--quiet"],
             "sqlfluff": [tool("sqlfluff"), "lint"],
@@ -105,6 +108,20 @@ class Bench:
         folder, _ = self.warm(200)
         floor = Command([sys.executable, "-c", _PLUGGY_ALONE], folder)
         yield ("Nothing changed, 200 files", Command([tool("sqlguard"), "check"], folder), "pluggy alone", floor)
+
+    def questions(self) -> Iterator[Row]:
+        """Each question about a warm project, beside a `check` of one unchanged file."""
+        folder, name = self.warm(2000)
+        floor = Command([tool("sqlguard"), "check", name], folder)
+        for label, words in questions(tool("sqlguard"), folder, name):
+            command = Command([tool("sqlguard"), *words], folder)
+            yield f"`{label}` among 2,000 files", command, "check FILE", floor
+        yield (
+            "`graph` among 2,000 files, one of them edited",
+            Command([tool("sqlguard"), "graph"], folder, editor(folder / name)),
+            "check FILE",
+            floor,
+        )
 
     def scaling(self) -> Iterator[Row]:
         longest = max((text for text in self.files.values() if len(text) < 200_000), key=len)
