@@ -1,10 +1,8 @@
-"""Programs that some tests need. Without one they are skipped, except in CI, where they fail."""
+"""Chromium and Mermaid, for the tests that need them."""
 
-import os
 import shutil
 from contextlib import contextmanager
 
-import pytest
 from support import CHECKOUT
 
 _QUIET = [
@@ -17,25 +15,15 @@ _QUIET = [
 ]
 
 
-def _missing(what):
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(what)
-
-
-def program(name, package):
-    return shutil.which(name) or _missing(f"needs {package}: `{name}` is not on PATH")
-
-
-def mermaid_script():
+def mermaid_script(need):
     script = CHECKOUT / "tests/node_modules/mermaid/dist/mermaid.min.js"
-    return (
-        script if script.is_file() else _missing("needs Mermaid: run `npm install --prefix tests --no-save mermaid@11`")
-    )
+    return need(script.is_file() and script, "Mermaid (`npm install --prefix tests --no-save mermaid@11`)")
 
 
 @contextmanager
-def browser_page():
+def browser_page(need):
     """An offline page. An error in its script, a blocked load or a dialog fails the test."""
-    chromium = program("chromium", "Chromium")
+    chromium = need(shutil.which("chromium"), "Chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -1,10 +1,11 @@
 """`graph`, judged by Graphviz and Mermaid themselves."""
 
+import shutil
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from outside_tools import browser_page, mermaid_script, program
+from outside_tools import browser_page, mermaid_script
 from question_cases import AWKWARD_NAMES, awkward, library, picked
 
 
@@ -67,8 +68,8 @@ def test_a_graph_too_large_for_mermaid_says_so(folder):
 
 
 @pytest.mark.parametrize("kind", ["join", "flow"])
-def test_graphviz_draws_awkward_names_as_they_are(folder, kind):
-    dot = program("dot", "Graphviz")
+def test_graphviz_draws_awkward_names_as_they_are(folder, need, kind):
+    dot = need(shutil.which("dot"), "Graphviz")
     source = awkward(folder).sqlguard("graph", "--format", "dot", "--kind", kind, "--around", "hub").out
     drawn = subprocess.run([dot, "-Tsvg"], input=source, capture_output=True, encoding="utf-8", check=True)
     texts = {node.text for node in ElementTree.fromstring(drawn.stdout).iterfind(".//{*}text")}
@@ -76,10 +77,10 @@ def test_graphviz_draws_awkward_names_as_they_are(folder, kind):
 
 
 @pytest.mark.parametrize("kind", ["join", "flow"])
-def test_mermaid_draws_awkward_names_as_they_are(folder, kind):
-    script = mermaid_script()
+def test_mermaid_draws_awkward_names_as_they_are(folder, need, kind):
+    script = mermaid_script(need)
     source = awkward(folder).sqlguard("graph", "--kind", kind, "--around", "hub").out
-    with browser_page() as page:
+    with browser_page(need) as page:
         page.add_script_tag(path=script)
         page.evaluate("async text => { document.body.innerHTML = (await mermaid.render('g', text)).svg }", source)
         texts = set(page.locator(".nodeLabel, span.edgeLabel").all_text_contents())

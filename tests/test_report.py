@@ -8,9 +8,9 @@ from question_cases import AWKWARD_NAMES, awkward, library
 
 
 @contextmanager
-def opened(folder, *options):
-    with browser_page() as page:
-        assert folder.sqlguard("report", "--output", "out/report.html", *options).code == 0
+def opened(folder, need):
+    with browser_page(need) as page:
+        assert folder.sqlguard("report", "--output", "out/report.html").code == 0
         page.goto((folder.root / "out/report.html").as_uri())
         yield page
 
@@ -32,8 +32,8 @@ def rows(page, title=None):
     return [row.split("\t") for row in within.locator(".list tbody tr").all_inner_texts()]
 
 
-def test_findings_can_be_filtered_and_the_filter_is_kept(folder):
-    with opened(library(folder)) as page:
+def test_findings_can_be_filtered_and_the_filter_is_kept(folder, need):
+    with opened(library(folder), need) as page:
         assert len(rows(page)) == len(folder.findings()) > 1
         page.select_option("[name=rule]", "full-outer-join")
         page.reload()
@@ -42,8 +42,8 @@ def test_findings_can_be_filtered_and_the_filter_is_kept(folder):
         assert rows(page) == []
 
 
-def test_the_matrix_counts_joins_and_leads_to_their_tables(folder):
-    with opened(library(folder)) as page:
+def test_the_matrix_counts_joins_and_leads_to_their_tables(folder, need):
+    with opened(library(folder), need) as page:
         visit(page, "Joins")
         assert page.locator(".matrix tbody th").all_inner_texts() == ["lib", "pay"]
         assert page.locator(".matrix td").all_inner_texts() == ["4", "1", "1", ""]
@@ -55,8 +55,8 @@ def test_the_matrix_counts_joins_and_leads_to_their_tables(folder):
         assert page.locator(".matrix tbody th").all_inner_texts() == ["ddl/", "(not defined)"]
 
 
-def test_a_tables_page(folder):
-    with opened(library(folder)) as page:
+def test_a_tables_page(folder, need):
+    with opened(library(folder), need) as page:
         open_table(page, "lib.loan")
         assert [row[0] for row in rows(page, "Readers")] == [
             "etl/load.sql:1",
@@ -76,8 +76,8 @@ def test_a_tables_page(folder):
         assert rows(page, "Writers") == [["etl/load.sql:2", "", "insert"]]
 
 
-def test_what_was_not_analysed_is_listed(folder):
-    with opened(folder.write({"a.sql": "SELECT 1;\nSELECT 1 FROM t JOIN u ON = ="})) as page:
+def test_what_was_not_analysed_is_listed(folder, need):
+    with opened(folder.write({"a.sql": "SELECT 1;\nSELECT 1 FROM t JOIN u ON = ="}), need) as page:
         visit(page, "Unanalysed")
         assert rows(page)[0][0] == "a.sql:2"
         for tab in ("Joins", "Tables"):
@@ -85,8 +85,8 @@ def test_what_was_not_analysed_is_listed(folder):
             assert rows(page) == []
 
 
-def test_awkward_names_stay_text(folder):
-    with opened(awkward(folder)) as page:
+def test_awkward_names_stay_text(folder, need):
+    with opened(awkward(folder), need) as page:
         assert all(name in page.inner_text("main") for name in AWKWARD_NAMES)
         for name in AWKWARD_NAMES:
             open_table(page, name)
@@ -95,12 +95,12 @@ def test_awkward_names_stay_text(folder):
             assert page.locator("img, b, i, main script").count() == 0
 
 
-def test_two_thousand_tables_are_shown_a_page_at_a_time(folder):
+def test_two_thousand_tables_are_shown_a_page_at_a_time(folder, need):
     sql = "".join(
         f"INSERT INTO s{n % 50}.t{n} SELECT 1 FROM core.hub h JOIN s{n // 2 % 50}.t{n // 2} t ON t.i = h.i;\n"
         for n in range(2000)
     )
-    with opened(folder.write({"a.sql": sql})) as page:
+    with opened(folder.write({"a.sql": sql}), need) as page:
         for tab in ("Findings", "Joins", "Tables"):
             visit(page, tab)
             assert page.locator("main *").count() < 3000
