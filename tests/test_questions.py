@@ -52,6 +52,11 @@ def test_mine_counts(project, options, counts):
     assert picked(project.data("mine", *options.split())["counts"], "name", "count") == counts
 
 
+def test_subqueries_are_not_counted_as_one_table(folder):
+    folder.write({"a.sql": "SELECT 1 FROM t JOIN (SELECT 1 AS i) s ON s.i = t.i"})
+    assert picked(folder.data("mine", "--count", "table")["counts"], "name") == ["t"]
+
+
 def test_mine_gives_a_row_for_each_key_pair(project):
     assert project.sqlguard("mine", FINES, "--pairs", "--format", "csv").out.splitlines() == [
         "script_name,line,column,join_type,source_table,target_table,left_key,right_key,left_sources,right_sources",

@@ -153,7 +153,7 @@ class Expressions:
                 subqueries.append(self._subquery(node))
                 continue
             if role == "membership" and (type(node) is exp.Exists or node.args.get("query")):
-                steering += self._condition(node).columns()
+                steering += self.condition(node).columns()
                 continue
             chooser = None
             if role == "window":
@@ -175,9 +175,9 @@ class Expressions:
             return CONSTANT
         return Value(form, tuple(columns), tuple(steering), tuple(subqueries))
 
-    def condition(self, node: exp.Expr) -> Condition:
-        """A clause's whole condition."""
-        condition = self._condition(node)
+    def condition(self, node: exp.Expr, negated: bool = False) -> Condition:
+        """One that makes up a whole clause also keeps its words."""
+        condition = self._reduced(node, negated)
         keyword = _KEYWORDS.get(type(node.parent))
         if keyword is None or (keyword == "ON" and not any(map(_lacks_text, condition.tests()))):
             return condition
@@ -203,7 +203,7 @@ class Expressions:
             at = tokens.enclosing_opener(at) - 1 if words[at] == ")" else at - 1
         return at + 1 if at >= 0 else None
 
-    def _condition(self, node: exp.Expr, negated: bool = False) -> Condition:
+    def _reduced(self, node: exp.Expr, negated: bool) -> Condition:
         while type(node) is exp.Paren:
             node = node.this
         kind = type(node)
@@ -211,11 +211,11 @@ class Expressions:
             operator = "and" if kind is exp.And else "or"
             parts: list[Condition] = []
             for operand in node.flatten():
-                part = self._condition(operand)
+                part = self.condition(operand)
                 parts += part.parts if part.operator == operator else (part,)
             return Condition(operator, parts=tuple(parts))
         if kind is exp.Not:
-            inner = self._condition(node.this, negated=not negated)
+            inner = self.condition(node.this, negated=not negated)
             if inner.operator == "is null":
                 return replace(inner, operator="is not null")
             return Condition("not", parts=(inner,))

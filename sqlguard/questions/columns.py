@@ -11,6 +11,7 @@ from sqlguard.model.facts import NO_QUERY, Form, Output
 from sqlguard.model.names import UNSEEN
 from sqlguard.project.bindings import Bound
 from sqlguard.project.lineage import Origin, Origins
+from sqlguard.questions.selection import SUBQUERY
 from sqlguard.questions.tracing import Tracer, references_in, sources_of, tables_of
 
 _MAX_DEPTH = 50
@@ -166,6 +167,6 @@ def aliases(tracer: Tracer) -> list[AliasColumn]:
                 for key, name in used[index, at].items()
                 if key not in listed
             ]
-            where = tracer.script.path, tracer.line(relation.start), relation.alias or relation.name or "__subquery__"
+            where = tracer.script.path, tracer.line(relation.start), relation.alias or relation.name or SUBQUERY
             rows += [AliasColumn(*where, name, tables_of(each), sources_of(each)) for name, each in columns if name]
     return sorted(dict.fromkeys(rows), key=lambda row: row.line)

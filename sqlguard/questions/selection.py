@@ -25,6 +25,7 @@ from sqlguard.questions.lookup import Wanted
 
 TYPES = ("join", "insert", "update", "merge")
 JOIN_TYPES = ("inner", "left", "right", "full", "cross", "semi", "anti", "apply", "merge", "natural", "asof")
+SUBQUERY = "__subquery__"
 CountBy = Literal["script", "table", "source", "target", "type"]
 
 
@@ -109,7 +110,7 @@ def _crosses_schemas(link: Link) -> bool:
 
 
 def counts(rows: Iterable[Relationship], by: CountBy) -> list[Count]:
-    """The largest first. Tables that differ only in letter case are one."""
+    """The largest first. Tables that differ only in letter case are one, and a subquery is none."""
     checked("count", by, get_args(CountBy))
     totals: Counter[str] = Counter()
     first: dict[str, tuple[str, Relationship]] = {}
@@ -121,7 +122,7 @@ def counts(rows: Iterable[Relationship], by: CountBy) -> list[Count]:
             "target": [row.target_table],
             "type": [row.join_type or row.relationship_type],
         }[by]
-        for key, name in {name if by == "script" else name.lower(): name for name in names}.items():
+        for key, name in {name if by == "script" else name.lower(): name for name in names if name != SUBQUERY}.items():
             totals[key] += 1
             first.setdefault(key, (name, row))
     ranked = sorted(totals, key=lambda key: (-totals[key], key))

@@ -10,8 +10,8 @@ from sqlguard.reporters.plain import plural, printable
 MERMAID_EDGES = 500
 MERMAID_CHARACTERS = 50_000
 
-# Mermaid reads HTML, Markdown, icons and maths in a label. An underscore inside a word means nothing to it.
-_MEANINGFUL = re.compile(r"[^\w .,=]|(?<![^\W_])_|_(?![^\W_])|^[\d ]|(?<=www)\.")
+# Mermaid reads HTML, Markdown, icons and maths in a label. `_` and `-` inside a word mean nothing to it.
+_MEANINGFUL = re.compile(r"[^\w .,=-]|(?<![^\W_])[_-]|[_-](?![^\W_])|^[\d ]|(?<=www)\.")
 _MARKED = "#ffe9a8"
 
 
