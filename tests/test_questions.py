@@ -113,6 +113,11 @@ def test_a_use_that_may_be_of_another_table_says_so(folder):
     assert picked(folder.data("uses", "s.a")["uses"], "line", "certain") == [(1, True), (2, True), (3, False)]
 
 
+def test_a_name_with_a_placeholder_is_asked_for_as_it_is_printed(folder):
+    folder.write({"a.sql": "SELECT TOP 1 x FROM [$(Db)].dbo.t"})
+    assert picked(folder.data("uses", "$(Db).dbo.t.x")["uses"], "table", "column_name") == [("$(Db).dbo.t", "x")]
+
+
 def test_uses_knows_dbt_models(folder):
     folder.write(
         {"dbt_project.yml": "name: p", "models/a.sql": "select 1 as x", "models/b.sql": "select x from {{ ref('a') }}"}

@@ -113,14 +113,14 @@ def _columns_of(tracer: Tracer, index: int, depth: int = 0) -> Iterator[tuple[st
         offset = next((reference.start for reference in references_in(output.value)), offset)
         if output.value.form != Form.STAR:
             yield output.name, lineage.of_value(index, output.value), offset
-        elif depth < _MAX_DEPTH:
+        else:
             yield from _starred(tracer, index, output, depth)
 
 
 def _starred(tracer: Tracer, index: int, star: Output, depth: int) -> Iterator[tuple[str, Origins, int]]:
     resolver = tracer.resolver
     query, left_out = resolver.queries[index], {reference.name.lower() for reference in star.value.steering}
-    relations = resolver.starred(index, star)
+    relations = resolver.starred(index, star) if depth < _MAX_DEPTH else None
     if relations is None:
         yield "*", (), resolver.facts.statements[query.statement].start
     shared = set() if star.value.columns[0].qualifier else {name.lower() for j in query.joins for name in j.using}

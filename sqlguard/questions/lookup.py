@@ -21,14 +21,18 @@ class Wanted(NamedTuple):
     pattern: str
     local: bool = False
 
+    def _spells(self, name: str) -> bool:
+        """Matches what a pattern cannot: a name that holds a placeholder, a dot or a bracket."""
+        return name.lower() in (self.pattern.lower(), ".".join(split_name(self.pattern.lower())))
+
     def fits(self, name: TableName) -> bool:
         if self.local:
-            return name.temporary and name.name.lower() == ".".join(split_name(self.pattern.lower()))
-        return name.matches(self.pattern) or (not name.temporary and name.key == self.pattern.lower())
+            return name.temporary and self._spells(name.name)
+        return name.matches(self.pattern) or (not name.temporary and self._spells(str(name)))
 
     def fits_text(self, name: str) -> bool:
         """For a stored table's name as answers spell it, which is without quotes."""
-        return name.lower() == ".".join(split_name(self.pattern.lower())) or self.fits(parse_name(name))
+        return self._spells(name) or self.fits(parse_name(name))
 
     def is_local_to(self, script: Script) -> bool:
         facts = script.resolver.facts
