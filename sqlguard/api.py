@@ -7,6 +7,10 @@ from sqlguard.model.report import Report, Reporter
 from sqlguard.model.rule import Allowance, Ignore, Options, Rule, rule
 from sqlguard.plugins import hookimpl
 from sqlguard.project.bad_columns import BadColumn
+from sqlguard.project.column_types import DeclaredType, declared_type
+from sqlguard.project.fan_outs import FanOut
+from sqlguard.project.flows import Feed
+from sqlguard.project.grain import Many, several_rows
 from sqlguard.project.joins import Join
 from sqlguard.project.keys import Habit, Usage
 from sqlguard.project.lineage import Origin
@@ -19,9 +23,11 @@ from sqlguard.project.naming import (
     name_the_same_key,
     type_family,
 )
+from sqlguard.project.null_rejection import Rejection, null_rejections
 from sqlguard.project.pairings import Pairing
 from sqlguard.project.places import are_apart, in_two_databases, is_in, is_system, place_names
 from sqlguard.project.project import Project
+from sqlguard.project.removals import Removal
 from sqlguard.project.script import Read, Script, Unanalysed
 from sqlguard.project.sources import Source
 from sqlguard.project.tables import ColumnPairs, ForeignKey, Table
@@ -31,6 +37,9 @@ __all__ = [
     "Allowance",
     "BadColumn",
     "ColumnPairs",
+    "DeclaredType",
+    "FanOut",
+    "Feed",
     "Finding",
     "ForeignKey",
     "Habit",
@@ -38,6 +47,7 @@ __all__ = [
     "Join",
     "Key",
     "Location",
+    "Many",
     "Operand",
     "Operation",
     "Options",
@@ -45,7 +55,9 @@ __all__ = [
     "Pairing",
     "Project",
     "Read",
+    "Rejection",
     "Related",
+    "Removal",
     "Report",
     "Reporter",
     "Rule",
@@ -58,6 +70,7 @@ __all__ = [
     "Usage",
     "Write",
     "are_apart",
+    "declared_type",
     "hookimpl",
     "in_two_databases",
     "is_descriptive",
@@ -67,8 +80,10 @@ __all__ = [
     "is_named_like_key",
     "is_system",
     "name_the_same_key",
+    "null_rejections",
     "place_names",
     "rule",
+    "several_rows",
     "suggestion",
     "type_family",
 ]

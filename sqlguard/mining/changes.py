@@ -5,7 +5,7 @@ from sqlglot import exp
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.parsing import Unparsed
 from sqlguard.mining.sources import FromClause, is_plain_table, name_parts
-from sqlguard.model.facts import Output, Relation
+from sqlguard.model.facts import ColumnRef, Condition, Form, Output, Relation, Value
 from sqlguard.scripts.tokens import Tokens
 
 
@@ -84,14 +84,30 @@ def assignments_of(node: exp.Expr, expressions: Expressions) -> list[Output]:
     return [Output(column.name, value) for column in columns]
 
 
-def merge_outputs(whens: exp.Expr, expressions: Expressions) -> list[Output]:
+def merge_guards(whens: exp.Expr, expressions: Expressions) -> tuple[Condition, ...]:
+    return tuple(
+        expressions.condition(guard.this if type(guard) is exp.Where else guard)
+        for when in whens.expressions
+        for action in [when.args.get("then")]
+        for guard in (when.args.get("condition"), action and action.args.get("where"))
+        if guard
+    )
+
+
+def _copies_the_row(action: exp.Expr) -> bool:
+    """`UPDATE SET *`, `INSERT *` or `INSERT ROW`."""
+    return any(
+        type(part) is exp.Star or (type(part) is exp.Var and part.name == "ROW") for part in action.iter_expressions()
+    )
+
+
+def merge_outputs(whens: exp.Expr, expressions: Expressions, source_alias: str) -> list[Output]:
     outputs: list[Output] = []
     for when in whens.expressions:
         action = when.args.get("then")
-        for guard in (when.args.get("condition"), action and action.args.get("where")):
-            if guard:
-                expressions.condition(guard.this if type(guard) is exp.Where else guard)
-        if type(action) is exp.Update:
+        if action and _copies_the_row(action):
+            outputs.append(Output("*", Value(Form.STAR, (ColumnRef("*", 0, source_alias),))))
+        elif type(action) is exp.Update:
             assignments = action.args.get("expressions")
             for assignment in assignments if isinstance(assignments, list) else ():
                 outputs += assignments_of(assignment, expressions)

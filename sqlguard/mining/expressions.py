@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from sqlguard.mining.clauses import CLAUSES, JOIN_WORDS
+from sqlguard.mining.nulls import STRICT
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ColumnRef, Condition, Form, SemiJoin, Value
@@ -30,8 +31,6 @@ _OPERATORS: dict[type, str] = {
     exp.Like: "like",
     exp.ILike: "like",
 }
-_NULL_SAFE = (exp.Coalesce, exp.Case, exp.If, exp.Nvl2, exp.DecodeCase, exp.Concat, exp.ConcatWs, exp.Is)
-_UNKNOWN_NULLS = (exp.Anonymous, exp.Greatest, exp.Least, exp.Or, exp.NullSafeEQ, exp.NullSafeNEQ)
 _COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
 _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Identifier, exp.Var, exp.DataType, exp.National, exp.Star)
 _NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default")
@@ -50,11 +49,11 @@ def _role(kind: type) -> str:
         ("sum", (exp.Sum, exp.Avg)),
         ("aggregate", exp.AggFunc),
         ("choice", (exp.Case, exp.If)),
-        ("null-safe", _NULL_SAFE + _UNKNOWN_NULLS),
+        ("", STRICT),
     ):
         if issubclass(kind, classes):
             return role
-    return ""
+    return "null-safe"
 
 
 def condition_end(tokens: Tokens, start: int, stop: int, enders: frozenset[str] = ENDS_CONDITION) -> int:
@@ -94,7 +93,7 @@ class Expressions:
             return None
         start = self._origin(identifier.meta.get("start", 0))
         if HOLE not in name and HOLE not in qualifier:
-            return ColumnRef(name, start, qualifier)
+            return ColumnRef(name, start, qualifier, False, bool(args.get("join_mark")))
         holes = self._tokens.holes
         if table := holes.tables.get(qualifier):
             return ColumnRef(holes.restore(name), start, table.name, HOLE in name)
@@ -148,15 +147,24 @@ class Expressions:
                 form = max(form, Form.AGGREGATE)
                 into = steering if role == "count" else into
                 if role == "sum" and type(node.this) is not exp.Distinct and not node.find(exp.Select):
-                    self.summed.append(self.value(node.this))
+                    self.summed.append(self._summand(node))
             elif role:
-                form = max(form, Form.NULL_SAFE) if role != "membership" else form
+                form = max(form, Form.NULL_SAFE)
                 chooser = node.args.get("this") if role == "choice" else None
             for part in node.iter_expressions(reverse=True):
                 pending.append((part, steering if part is chooser else into))
         if form < Form.AGGREGATE and not (columns or steering or subqueries):
             return CONSTANT
         return Value(form, tuple(columns), tuple(steering), tuple(subqueries))
+
+    def _summand(self, call: exp.Expr) -> Value:
+        value = self.value(call.this)
+        while (parent := call.parent) and type(parent) in (exp.Filter, exp.Window) and parent.this is call:
+            parts = [parent.expression] if type(parent) is exp.Filter else parent.args.get("partition_by") or []
+            steering = filter(None, (self.column(column) for part in parts for column in part.find_all(exp.Column)))
+            form = Form.WINDOW if type(parent) is exp.Window else value.form
+            value, call = replace(value, form=form, steering=(*value.steering, *steering)), parent
+        return value
 
     def condition(self, node: exp.Expr, negated: bool = False) -> Condition:
         while type(node) is exp.Paren:
@@ -185,6 +193,8 @@ class Expressions:
             return Condition("between", self.value(node.this), self.combined([node.args["low"], node.args["high"]]))
         if kind is exp.Is and type(node.expression) is exp.Null:
             return Condition("is not null" if node.args.get("negate") else "is null", self.value(node.this))
+        if kind is exp.Is and type(node.expression) is exp.Boolean and not node.args.get("negate"):
+            return Condition("is true" if node.expression.this else "is false", self.value(node.this))
         if kind in _OPERATORS:
             return self._comparison(node, _OPERATORS[kind], negated)
         return Condition("true", self.value(node))

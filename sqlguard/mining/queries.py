@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 from sqlglot import exp
 
-from sqlguard.mining.changes import assignments_of, changed_relations, merge_outputs
+from sqlguard.mining.changes import assignments_of, changed_relations, merge_guards, merge_outputs
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.parsing import Unparsed
 from sqlguard.mining.repairs import Repairs, marked_index
 from sqlguard.mining.sources import Ctes, FromClause
 from sqlguard.mining.targets import insert_writes, keyword_span
-from sqlguard.model.facts import NO_QUERY, ColumnRef, Form, Output, Query, Relation, Value, WriteClause
+from sqlguard.model.facts import NO_QUERY, ColumnRef, Condition, Form, Output, Query, Relation, Value, WriteClause
 from sqlguard.scripts.excerpt import HOLE
 from sqlguard.scripts.reader import DataStatement
 
@@ -101,7 +101,10 @@ class QueryBuilder:
         if where and self._tokens.dialect.name in ("oracle", "snowflake", "redshift", "exasol"):
             source.mark_outer_joins(args["where"])
         group_by = self._group_by(args["group"], outputs, expressions) if args.get("group") else None
-        for name in ("order", "limit", "connect"):
+        order_by = (
+            tuple([expressions.value(item.this) for item in args["order"].expressions]) if args.get("order") else ()
+        )
+        for name in ("limit", "connect"):
             if (clause := args.get(name)) and clause.find(exp.Select):
                 expressions.combined([clause])
         distinct, limit = args.get("distinct"), args.get("limit")
@@ -122,6 +125,7 @@ class QueryBuilder:
             having,
             qualify,
             tuple(expressions.summed),
+            order_by,
         )
 
     def _output(self, item: exp.Expr, expressions: Expressions) -> Output:
@@ -193,12 +197,14 @@ class QueryBuilder:
         expressions, source = self._from_clause(index, outer, ctes)
         actions: tuple[str, ...] = ()
         outputs: list[Output] = []
+        guards: tuple[Condition, ...] = ()
         if type(node) is exp.Merge:
             source.add_target(node.this)
             using = self._tokens.find(("USING",), keyword, self._statement.stop)
             source.add_merge_source(args["using"], using, args.get("on") or None, args.get("using_cond") or [])
             targets: dict[int, tuple[str, ...]] = {0: ()}
-            outputs = merge_outputs(args["whens"], expressions)
+            outputs = merge_outputs(args["whens"], expressions, source.relations[-1].alias)
+            guards = merge_guards(args["whens"], expressions)
             spelled = {self._tokens.words[at].lower() for at in self._tokens.level(using, self._statement.stop)}
             actions = tuple(action for action in ("delete", "insert", "update") if action in spelled)
         else:
@@ -214,9 +220,10 @@ class QueryBuilder:
             tuple(source.joins),
             where,
             tuple(expressions.semi_joins),
+            guards=guards,
         )
         span = keyword_span(self._tokens, keyword)
-        assigned = tuple(output.name for output in outputs)
+        assigned = tuple(output.name for output in outputs if output.value.form != Form.STAR)
         self._writes += [
             WriteClause(node.key, *span, self._number, None, index, relation, columns or assigned, actions)
             for relation, columns in targets.items()

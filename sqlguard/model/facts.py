@@ -34,6 +34,8 @@ class ColumnRef(Fact, frozen=True):
     qualifier: str = ""
     # A placeholder stands in the name or its qualifier.
     unknown: bool = False
+    # Oracle's `(+)` follows it.
+    outer_mark: bool = False
 
 
 class Form(IntEnum):
@@ -169,8 +171,11 @@ class Query(Fact, frozen=True):
     branches: tuple[int, ...] = ()
     having: Condition | None = None
     qualify: Condition | None = None
-    # The arguments of SUM and AVG.
+    # The arguments of SUM and AVG. The columns of their FILTER and PARTITION BY count as steering.
     summed: tuple[Value, ...] = ()
+    order_by: tuple[Value, ...] = ()
+    # The conditions of a MERGE's WHEN clauses.
+    guards: tuple[Condition, ...] = ()
 
 
 class WriteClause(Fact, frozen=True):

@@ -44,7 +44,7 @@ def fold(steps: Iterable[Step], name: TableName, keep_dropped: bool = False) -> 
     dropped = False
     for step in steps:
         definition, resolver = step.definition, step.resolver
-        if definition.kind == "drop" or (definition.kind == "rename" and not _is(name, step.name)):
+        if definition.kind == "drop" or (definition.kind == "rename" and not is_same(name, step.name)):
             dropped = True
         elif definition.kind == "alter":
             if table:
@@ -55,10 +55,13 @@ def fold(steps: Iterable[Step], name: TableName, keep_dropped: bool = False) -> 
             table, dropped = _created(step), False
             if rival and rival.columns.keys() != table.columns.keys():
                 table.incomplete = True
+            if rival and not name.temporary:
+                _forget_disputed_types(table, rival)
     return None if dropped and not keep_dropped else table
 
 
-def _is(one: TableName, other: TableName) -> bool:
+def is_same(one: TableName, other: TableName) -> bool:
+    """Whether either name can be taken to mean the other."""
     return same_table(one, other) or same_table(other, one)
 
 
@@ -127,7 +130,7 @@ class Catalogue:
         if here := migration(resolver.path):
             earlier = [
                 path
-                for path in self._paths(name)
+                for path in self.paths(name)
                 if (other := migration(path)) and other.folder == here.folder and other.order < here.order
             ]
             table = None if here.undoes else fold([*self._history(name, earlier), *own], name)
@@ -167,7 +170,8 @@ class Catalogue:
     def _changers(self, name: TableName) -> list[str]:
         return self._index[1].get(name.name.lower(), [])
 
-    def _paths(self, name: TableName) -> list[str]:
+    def paths(self, name: TableName) -> list[str]:
+        """The files whose DDL may be about a table."""
         return sorted({*(path for _, path in self._creators(name)), *self._changers(name)})
 
     def _history(self, name: TableName, paths: Iterable[str]) -> Iterator[Step]:
@@ -185,7 +189,7 @@ class Catalogue:
             if path in folded:
                 continue
             if step := migration(path):
-                paths = [p for p in self._paths(name) if (other := migration(p)) and other.folder == step.folder]
+                paths = [p for p in self.paths(name) if (other := migration(p)) and other.folder == step.folder]
                 version = fold(self._history(name, paths), name)
             else:
                 paths = [path]
@@ -207,9 +211,9 @@ class Catalogue:
         for path in paths:
             steps = list(self._project.resolver(path).steps(name))
             # A file that makes its own table of this name alters that one.
-            if not any(step.definition.kind in _CREATES and _is(name, step.name) for step in steps):
+            if not any(step.definition.kind in _CREATES and is_same(name, step.name) for step in steps):
                 for step in steps:
-                    if step.definition.kind == "alter" and _is(table.name, step.name):
+                    if step.definition.kind == "alter" and is_same(table.name, step.name):
                         table.apply(step.definition, step.resolver, in_order=False)
 
 
@@ -223,10 +227,14 @@ def _merge(table: Table, other: Table) -> bool:
         table.add_unique_key(unique)
     for foreign in other.foreign_keys:
         table.add_foreign_key(foreign)
-    for name, column in other.columns.items():
-        if column.type != table.columns[name].type:
-            table.columns[name] = replace(column, type="")
+    _forget_disputed_types(table, other)
     return True
+
+
+def _forget_disputed_types(table: Table, other: Table) -> None:
+    for name in table.columns.keys() & other.columns.keys():
+        if table.columns[name].type != other.columns[name].type:
+            table.columns[name] = replace(table.columns[name], type="")
 
 
 def _outline(table: Table) -> object:

@@ -12,6 +12,7 @@ from sqlguard.model.facts import NO_QUERY, Form, Value, WriteClause
 from sqlguard.model.findings import Related
 from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.project.bindings import Bound
+from sqlguard.project.outputs import Column, branch_columns, by_position, output_at, star_holders
 
 if TYPE_CHECKING:
     from sqlguard.project.resolver import Resolver
@@ -129,35 +130,18 @@ class Lineage:
         return origins
 
     def _of_output(self, index: int, column: str | int) -> Origins:
-        resolver, query = self._resolver, self._queries[index]
-        if query.branches:
-            position = self._position(query.branches[0], column)
-            return _distinct([o for branch in query.branches for o in self.of_branch(branch, position, column)])
-        positions = resolver.output_positions(index)
-        if isinstance(column, int):
-            if column < positions.get("*", len(query.outputs)):
-                return self.of_value(index, query.outputs[column].value)
-            names = resolver.output_names(index)
-            return self.of_output(index, names[column]) if names and column < len(names) else ()
-        name = column.lower()
-        if name in positions:
-            return self.of_value(index, query.outputs[positions[name]].value)
-        relations = [at for star in resolver.stars(index, name) for at in resolver.starred(index, star) or ()]
-        answers = [(at, resolver.relation_has(index, at, name)) for at in relations]
-        certain = [at for at, answer in answers if answer]
-        possible = certain[:1] or [at for at, answer in answers if answer is None]
-        return self.of_column(index, possible[0], column) if len(possible) == 1 else ()
+        resolver = self._resolver
+        if self._queries[index].branches:
+            return _distinct([o for branch in branch_columns(resolver, index, column) for o in self.of_output(*branch)])
+        output = output_at(resolver, index, column)
+        if isinstance(output, str):
+            holders = star_holders(resolver, index, output)
+            return self.of_column(index, holders[0], output) if len(holders) == 1 else ()
+        return self.of_value(index, output) if output else ()
 
     def of_branch(self, query: int, position: int | None, name: str | int) -> Origins:
         """An output by position, or by name where a `*` hides positions."""
-        is_countable = "*" not in self._resolver.output_positions(query) or self._resolver.output_names(query)
-        return self.of_output(query, position if position is not None and is_countable else name)
-
-    def _position(self, query: int, column: str | int) -> int | None:
-        if isinstance(column, int):
-            return column
-        names = [name.lower() for name in self._resolver.output_names(query) or ()]
-        return names.index(column.lower()) if column.lower() in names else None
+        return self.of_output(query, by_position(self._resolver, query, position, name))
 
     @cached_property
     def _temporary_writes(self) -> dict[str, list[WriteClause]]:
@@ -210,10 +194,15 @@ class Lineage:
             return _distinct(
                 o for out in outputs if out.name.lower() == name for o in self.of_value(write.query, out.value)
             )
-        listed = [each.lower() for each in write.columns or self._implied_columns(write, target)]
+        output = self.written_output(write, target, column)
+        return () if output is None else self.of_output(write.query, output)
+
+    def written_output(self, write: WriteClause, target: TableName, column: str) -> Column | None:
+        """The output of an INSERT's or CREATE AS's query that fills one column, if any does."""
+        name, listed = column.lower(), [each.lower() for each in write.columns or self._implied_columns(write, target)]
         if not listed:
-            return self.of_output(write.query, column)
-        return self.of_branch(write.query, listed.index(name), column) if name in listed else ()
+            return column
+        return by_position(self._resolver, write.query, listed.index(name), column) if name in listed else None
 
     def _implied_columns(self, write: WriteClause, target: TableName) -> Iterable[str]:
         if write.operation != "insert":

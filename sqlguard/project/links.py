@@ -32,6 +32,12 @@ class Operand(Struct, frozen=True):
         return self.value.text or self.columns[0]
 
     @property
+    def is_column(self) -> bool:
+        """Whether it is a column as it stands: not cast, not computed, and not a field of one."""
+        reference = self.value.columns[0]
+        return self.value.form == Form.COLUMN and not reference.unknown and reference.name == self.columns[0]
+
+    @property
     def is_computed(self) -> bool:
         return self.value.form not in (Form.COLUMN, Form.CAST)
 

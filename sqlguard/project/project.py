@@ -15,6 +15,7 @@ from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary
 from sqlguard.project.catalogue import Catalogue
 from sqlguard.project.dbt import Dbt
+from sqlguard.project.flows import Flows
 from sqlguard.project.keys import Keys
 from sqlguard.project.memo import Depth
 from sqlguard.project.placement import Placement
@@ -55,6 +56,10 @@ class Project:
     def keys(self) -> Keys:
         return Keys(self)
 
+    @cached_property
+    def flows(self) -> Flows:
+        return Flows(self)
+
     def resolver(self, path: str) -> Resolver:
         if path in self._resolvers:
             self._resolvers.move_to_end(path)
@@ -74,13 +79,24 @@ class Project:
         """What the DDL says of a table today. None if it says nothing, or contradicts itself."""
         return self.catalogue.table(name)
 
+    def _paths_by_table(self, tables: Callable[[Summary], Iterable[TableName]]) -> dict[str, list[str]]:
+        paths = defaultdict(list)
+        for path, summary in self.summaries.items():
+            for name in {(self.placement.place(n, path) if n.dbt else n).name.lower() for n in tables(summary)}:
+                paths[name].append(path)
+        return paths
+
     @cached_property
     def _writers(self) -> dict[str, list[str]]:
-        writers = defaultdict(list)
-        for path, summary in self.summaries.items():
-            for name in {(self.placement.place(n, path) if n.dbt else n).name.lower() for n in summary.written}:
-                writers[name].append(path)
-        return writers
+        return self._paths_by_table(lambda summary: summary.written)
+
+    @cached_property
+    def _readers(self) -> dict[str, list[str]]:
+        return self._paths_by_table(lambda summary: summary.read)
+
+    def readers_of(self, table: TableName) -> list[str]:
+        """The scripts that read a table of this name, in whatever schema."""
+        return self._readers.get(table.name.lower(), [])
 
     def writers_of(self, table: TableName) -> list[str]:
         """The scripts that write to a table of this name, in whatever schema."""

@@ -6,17 +6,19 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from sqlguard.model.facts import NO_QUERY, ColumnRef, FileFacts, Form, Output, Relation
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.project.bindings import Bound, Unbound
-from sqlguard.project.catalogue import Step, fold, same_table
+from sqlguard.project.catalogue import Step, fold, is_same, same_table
 from sqlguard.project.lineage import Lineage
 from sqlguard.project.memo import Depth, Memo
 from sqlguard.project.migrations import migration
 from sqlguard.project.tables import Table
+from sqlguard.project.writes import Write, resolve_writes
 
 if TYPE_CHECKING:
     from sqlguard.project.project import Project
@@ -73,6 +75,18 @@ class Resolver:
                     steps[last_part].append(step)
         return steps
 
+    @cached_property
+    def _writes(self) -> dict[str, list[Write]]:
+        writes = defaultdict(list)
+        for write in resolve_writes(self):
+            if write.start == write.clause.start:
+                writes[write.table.name.lower()].append(write)
+        return writes
+
+    def writes_to(self, name: TableName) -> list[Write]:
+        """This file's writes to a placed table, in order."""
+        return [write for write in self._writes.get(name.name.lower(), ()) if is_same(name, write.table)]
+
     def steps(self, name: TableName) -> Iterator[Step]:
         """This file's DDL about a table, in order."""
         for step in self._steps.get(name.name.lower(), ()):
@@ -103,10 +117,15 @@ class Resolver:
             self._behind[id(relation)] = table
         return self._behind.get(id(relation))
 
+    def queries_of(self, statement: int) -> range:
+        number = attrgetter("statement")
+        return range(
+            bisect_left(self.queries, statement, key=number), bisect_right(self.queries, statement, key=number)
+        )
+
     def outline(self, query: int) -> object:
         """What two copies of one view or CREATE AS have in common."""
-        statement = self.queries[query].statement
-        related = [other for other in self.queries if other.statement == statement]
+        related = [self.queries[index] for index in self.queries_of(self.queries[query].statement)]
         return (
             [output.name.lower() for other in related for output in other.outputs],
             [relation.table.key for other in related for relation in other.relations if relation.table],

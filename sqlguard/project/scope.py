@@ -40,6 +40,10 @@ class Scope:
         self.statement = resolver.facts.statements[self.query.statement]
         self._on: dict[int, list[Test]] = {}
 
+    @property
+    def place(self) -> tuple[Resolver, int]:
+        return self.resolver, self.index
+
     def source(self, relation: int) -> Source:
         return Source(self.resolver, self.index, relation)
 

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlguard.model.findings import Location
 from sqlguard.model.globs import path_matches
 from sqlguard.model.names import UNSEEN, TableName
+from sqlguard.project.fan_outs import FanOut, fan_outs
+from sqlguard.project.filters import Filters
 from sqlguard.project.joins import Join
 from sqlguard.project.migrations import migration
 from sqlguard.project.pairings import Pairing, pairings
+from sqlguard.project.removals import Removal, removals
 from sqlguard.project.resolver import Resolver
 from sqlguard.project.scope import Scope
 from sqlguard.project.sources import Source
@@ -104,6 +107,30 @@ class Script:
             if relation.table and relation.table.name != UNSEEN
         }
         return [distinct[key] for key in sorted(distinct)]
+
+    @cached_property
+    def fan_outs(self) -> list[FanOut]:
+        """The joins that repeat rows under SUM or AVG, or in an UPDATE or MERGE. Each is listed once."""
+        distinct: dict[Location, FanOut] = {}
+        for fan_out in fan_outs(self.resolver):
+            distinct.setdefault(fan_out.location, fan_out)
+        return list(distinct.values())
+
+    @cached_property
+    def removals(self) -> list[Removal]:
+        """The stored tables and columns that it drops or renames, and that nothing creates again."""
+        return list(removals(self.resolver))
+
+    @cached_property
+    def _filters(self) -> Filters:
+        return Filters(self.resolver)
+
+    def may_filter(self, read: Read, column: str) -> bool:
+        """Whether a predicate may test a column of the rows read: there, in the view read, or in every later use."""
+        if read.source:
+            return self._filters.may_test(read.source, column)
+        # A macro may do anything with a model that it is handed.
+        return any(r.table and r.table.dbt for r in self.resolver.facts.bare_reads)
 
     @cached_property
     def gaps(self) -> list[Unanalysed]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from sqlguard.model.facts import NO_QUERY, Condition, Form, Relation, Value
+from sqlguard.model.facts import NO_QUERY, Condition, Form, Relation, Value, WriteClause
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.project.bindings import Bound
@@ -89,12 +89,42 @@ class Source(Struct, frozen=True):
         if relation.query != NO_QUERY:
             return self.resolver, relation.query
         if table and table.temporary:
-            statement = self.resolver.queries[self.query].statement
-            fills = [fill for fill in self.resolver.lineage.fills(table, statement) if fill.operation != "update"]
-            is_single = len(fills) == 1 and fills[0].table and fills[0].query != NO_QUERY
-            return (self.resolver, fills[0].query) if is_single else None
+            fill = self._only_fill(table)
+            return (self.resolver, fill.query) if fill else None
         definition = self.definition
         return definition.source if definition else None
+
+    def _only_fill(self, table: TableName) -> WriteClause | None:
+        statement = self.resolver.queries[self.query].statement
+        fills = [fill for fill in self.resolver.lineage.fills(table, statement) if fill.operation != "update"]
+        return fills[0] if len(fills) == 1 and fills[0].table and fills[0].query != NO_QUERY else None
+
+    def inner_column(self, column: str) -> str | int | None:
+        """The name or position of the inner query's output that gives a column, if one does."""
+        table, renamed = self.table, self.relation.column_aliases
+        if table and table.temporary and not renamed:
+            fill = self._only_fill(table)
+            return self.resolver.lineage.written_output(fill, table, column) if fill else None
+        if not renamed and (definition := self.definition):
+            renamed = definition.source_names
+        names = [name.lower() for name in renamed]
+        return names.index(column.lower()) if column.lower() in names else None if names else column
+
+    def is_rewritten(self, columns: Iterable[str]) -> bool:
+        """Whether a table may have lost rows that its inner query made, or got other values in these columns."""
+        table, project, names = self.table, self.resolver.project, set(map(str.lower, columns))
+        if not table:
+            return False
+        is_shared = project and not table.temporary
+        resolvers = map(project.resolver, project.writers_of(table)) if project and is_shared else [self.resolver]
+        before = self.resolver.queries[self.query].statement
+        return any(
+            write.operation in ("delete", "merge")
+            or (write.operation == "update" and not names.isdisjoint(map(str.lower, write.clause.columns)))
+            for resolver in resolvers
+            for write in resolver.writes_to(table)
+            if is_shared or write.clause.statement < before
+        )
 
     def is_unique_on(self, columns: Iterable[str], depth: int = 0) -> bool | None:
         """Whether no two rows agree on these columns; with none, whether there is at most one row.
@@ -112,11 +142,11 @@ class Source(Struct, frozen=True):
             return True
         if not (inner := self.inner_query()):
             return False if keys else None
-        renamed = self.relation.column_aliases or (definition.source_names if definition else ())
-        if renamed or (definition and definition.columns):
+        outputs = [self.inner_column(name) for name in wanted]
+        wanted = {output for output in outputs if isinstance(output, str)}
+        if positions := [output for output in outputs if isinstance(output, int)]:
             given = inner[0].output_names(inner[1]) or []
-            names = renamed or (definition.columns if definition else ())
-            wanted = {output.lower() for name, output in zip(names, given, strict=False) if name.lower() in wanted}
+            wanted |= {given[position].lower() for position in positions if position < len(given)}
         return _query_is_unique_on(*inner, wanted, depth + 1)
 
 

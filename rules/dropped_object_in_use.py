@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+from itertools import islice
+
+from sqlguard.api import Finding, Related, Script, rule
+
+_USES_SHOWN = 5
+
+
+@rule("dropped-object-in-use")
+def dropped_object_in_use(script: Script) -> Iterator[Finding]:
+    """A table or column is dropped or renamed, and a script still uses it.
+
+    The migration succeeds, and the report or procedure fails the next time it runs. The finding is at
+    the DROP or rename and points at the uses, also those that reach a column through `SELECT *`.
+
+    These are left alone: uses in earlier migrations, undo migrations, temp tables, and whatever is
+    created again, by a later migration or by a script that builds it. Outside migrations the order of
+    scripts is unknown, so a dropped table counts only if no file creates it.
+
+    ## Bad
+
+    ```sql
+    -- migrations/V7__tidy.sql
+    ALTER TABLE crm.customer DROP COLUMN fax;
+    -- reports/contacts.sql
+    SELECT c.phone, c.fax FROM crm.customer c;
+    ```
+
+    ## Good
+
+    ```sql
+    -- migrations/V7__tidy.sql
+    ALTER TABLE crm.customer DROP COLUMN fax;
+    -- reports/contacts.sql
+    SELECT c.phone FROM crm.customer c;
+    ```
+    """
+    for removal in script.removals:
+        uses = list(islice(removal.uses(), _USES_SHOWN))
+        if not uses:
+            continue
+        name = f"{removal.table}.{removal.column}" if removal.column else str(removal.table)
+        change = f"renamed to {removal.new_name}" if removal.new_name else "dropped"
+        users = f"{uses[0].path} still uses" if len(uses) == 1 else f"{uses[0].path} and other scripts still use"
+        yield Finding(
+            removal.location,
+            f"{'column' if removal.column else 'table'} {name} is {change}, but {users} it",
+            name.lower(),
+            "change the scripts that use it first, and remove it in a later release",
+            related=tuple(Related(use, "still used") for use in uses),
+        )

@@ -1,0 +1,41 @@
+from collections.abc import Iterator
+
+from sqlguard.api import Finding, Related, Script, null_rejections, rule
+
+
+@rule("nullified-outer-join", "warning")
+def nullified_outer_join(script: Script) -> Iterator[Finding]:
+    """WHERE discards the unmatched rows that an outer join was written to keep.
+
+    An unmatched row has NULL in every column of the optional side, and a comparison with NULL never
+    holds. Either rows are lost by mistake, or the join is an inner one and misleads its readers. LEFT,
+    RIGHT and FULL joins count, as do OUTER APPLY and Oracle's `(+)`.
+
+    These are left alone: `IS NULL`, an OR with a branch that an unmatched row can pass, and a column
+    inside COALESCE, CASE or any function that is not known to return NULL for NULL.
+
+    ## Bad
+
+    ```sql
+    SELECT c.id, i.total FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id WHERE i.total > 100
+    ```
+
+    ## Good
+
+    ```sql
+    SELECT c.id, i.total FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id AND i.total > 100
+    ```
+    """
+    for join in script.joins:
+        if not (rejections := null_rejections(join)):
+            continue
+        source, column, _ = rejections[0]
+        is_halved = "FULL" in join.kind and len(rejections) == 1
+        yield Finding(
+            join.location,
+            f"WHERE rejects the NULLs in {source.label}.{column}, so this {join.kind} "
+            + ("keeps the unmatched rows of one side only" if is_halved else "keeps no unmatched row"),
+            join.subject,
+            "to keep those rows, move the predicate into the join or allow NULL; if not, write the join that is meant",
+            related=tuple(Related(each.location, f"{each.column} is tested") for each in rejections),
+        )

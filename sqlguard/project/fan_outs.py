@@ -1,0 +1,106 @@
+"""Find the joins that repeat rows where it changes a result: under SUM or AVG, or in an UPDATE or MERGE."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from sqlguard.model import limits
+from sqlguard.model.facts import Form, WriteClause
+from sqlguard.model.findings import Location
+from sqlguard.project.grain import Cell, Grain, Many, Repeat, cells_behind, cells_in, cells_of, inside
+from sqlguard.project.joins import Join
+from sqlguard.project.outputs import Made, bound_value, tested_references
+from sqlguard.project.scope import Scope
+from sqlguard.project.sources import Source
+
+if TYPE_CHECKING:
+    from sqlguard.project.resolver import Resolver
+
+
+class FanOut(NamedTuple):
+    """`join` can match several rows of `source` to one of `repeated`, which changes a result at `use`.
+
+    `location` is the join's or, if the join is in another file, that of the table read that leads there.
+    `column` is the one that is summed.
+    """
+
+    join: Join
+    location: Location
+    repeated: Source
+    source: Source
+    many: Many
+    effect: Literal["sum", "update", "merge"]
+    use: Location
+    column: str = ""
+
+
+def fan_outs(resolver: Resolver) -> Iterator[FanOut]:
+    for index, query in enumerate(resolver.queries):
+        if query.summed and query.relations:
+            yield from _under_sums(Scope(resolver, index))
+    for write in resolver.facts.writes:
+        if not write.table and "update" in (write.operation, *write.actions) and resolver.queries[write.query].joins:
+            yield from _under_write(Scope(resolver, write.query), write)
+
+
+def _under_write(scope: Scope, write: WriteClause) -> Iterator[FanOut]:
+    if scope.statement.incomplete:
+        return
+    grain, use = Grain(scope, [write.relation]), scope.resolver.locate(write.start, write.end)
+    # A second match fails a MERGE. It changes an UPDATE only if it brings another value.
+    is_merge = write.operation == "merge"
+    assigned = [output.value for output in scope.query.outputs if output.name in write.columns]
+    cells = cells_behind(scope, filter(None, (bound_value(*scope.place, value) for value in assigned)))
+    for repeat in grain.repeats() if is_merge else grain.repeats_that_vary(cells):
+        if join := _join_of(scope, repeat):
+            sources = scope.source(write.relation), scope.source(repeat.relation)
+            yield FanOut(join, join.location, *sources, repeat.many, "merge" if is_merge else "update", use)
+
+
+def _under_sums(scope: Scope) -> Iterator[FanOut]:
+    query, seen = scope.query, set()
+    if scope.statement.incomplete or not (query.joins or scope.source(0).inner_query()):
+        return
+    grouped = cells_in(scope, query.group_by or ())
+    for value in query.summed:
+        sums_groups = value.form == Form.AGGREGATE or (value.form == Form.WINDOW and query.group_by is not None)
+        made = None if sums_groups or not value.columns else bound_value(*scope.place, value)
+        if made and (cells := frozenset(cells_behind(scope, [made]))) not in seen:
+            seen.add(cells)
+            reference = value.columns[0]
+            use = scope.resolver.locate(reference.start, reference.start + len(reference.name))
+            yield from _under_sum(scope, [made], grouped, use)
+
+
+def _under_sum(scope: Scope, summed: list[Made], grouped: list[Cell], use: Location) -> Iterator[FanOut]:
+    """Follows what is summed down through the CTEs, temp tables and views that pass its rows on."""
+    exit_point: Location | None = None
+    for _ in range(limits.TRACE_STEPS):
+        values = cells_of(scope, (bound for made in summed for bound in made.columns))
+        if not values:
+            return
+        cells = cells_behind(scope, summed)
+        pinned, source = {at for at, _ in cells}, scope.source(values[0][0])
+        for repeat in Grain(scope, pinned, grouped=grouped).repeats() if scope.query.joins else ():
+            if join := _join_of(scope, repeat):
+                repeater = scope.source(repeat.relation)
+                yield FanOut(join, exit_point or join.location, source, repeater, repeat.many, "sum", use, values[0][1])
+        if len(pinned) > 1 or not (below := inside(source, {column for _, column in cells})):
+            return
+        tested = cells_of(scope, (scope.resolver.bind(scope.index, ref) for ref in tested_references(*scope.place)))
+        tested += [(source.index, name.lower()) for clause in scope.query.joins for name in clause.using]
+        narrowing = inside(source, {column for at, column in (*grouped, *tested) if at == source.index})
+        scope, summed = below
+        if not narrowing or scope.query.group_by is not None or scope.query.distinct:
+            return
+        grouped = cells_behind(scope, narrowing[1])
+        if scope.resolver.path != use.path:
+            exit_point = exit_point or source.location
+
+
+def _join_of(scope: Scope, repeat: Repeat) -> Join | None:
+    """The join that has the two relations on its two sides."""
+    earlier, later = sorted((repeat.relation, repeat.partner))
+    clauses = [clause for clause in scope.query.joins if earlier < clause.first <= later <= clause.last]
+    return Join(scope, min(clauses, key=lambda clause: clause.first)) if clauses else None
