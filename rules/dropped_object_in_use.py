@@ -14,8 +14,8 @@ def dropped_object_in_use(script: Script) -> Iterator[Finding]:
     the DROP or rename and points at the uses, also those that reach a column through `SELECT *`.
 
     These are left alone: uses in earlier migrations, undo migrations, temp tables, and whatever is
-    created again, by a later migration or by a script that builds it. Outside migrations the order of
-    scripts is unknown, so a dropped table counts only if no file creates it.
+    created again, by a later migration or by a script that builds it. Outside migrations, a dropped table
+    counts only in a script that builds and loads nothing, and does not take a whole schema down.
 
     ## Bad
 

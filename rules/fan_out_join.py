@@ -12,9 +12,10 @@ def fan_out_join(script: Script) -> Iterator[Finding]:
     cover. Rows are followed through CTEs, subqueries, temp tables and views; where the join is in another
     file's view, the finding is at the read of that view.
 
-    These are left alone: unknown keys; a side grouped or made distinct on the key; a key that WHERE or
-    GROUP BY completes; a side that a range, a subquery or a flag such as `is_current` may narrow to one
-    row; a lookup by a table's own code or name; and an UPDATE that takes no value from the repeated side.
+    These are left alone: unknown keys, and a surrogate key unless the join is from a parent to its
+    children; a side grouped or made distinct on the key; a key that WHERE or GROUP BY completes; a side
+    that a range, a subquery or a flag such as `is_current` may narrow to one row; a lookup by a table's own
+    code or name; and an UPDATE that takes no value from the repeated side.
 
     ## Bad
 
@@ -32,7 +33,7 @@ def fan_out_join(script: Script) -> Iterator[Finding]:
     ```
     """
     for fan_out in script.fan_outs:
-        repeated, source, (table, key) = fan_out.repeated.label, fan_out.source.label, fan_out.many
+        repeated, source, (table, key, _) = fan_out.repeated.label, fan_out.source.label, fan_out.many
         related = [Related(key.location, f"the key of {table} is ({', '.join(key.columns)})")]
         if fan_out.location != fan_out.join.location:
             related.append(Related(fan_out.join.location, "joined"))

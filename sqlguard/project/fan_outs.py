@@ -103,4 +103,4 @@ def _join_of(scope: Scope, repeat: Repeat) -> Join | None:
     """The join that has the two relations on its two sides."""
     earlier, later = sorted((repeat.relation, repeat.partner))
     clauses = [clause for clause in scope.query.joins if earlier < clause.first <= later <= clause.last]
-    return Join(scope, min(clauses, key=lambda clause: clause.first)) if clauses else None
+    return Join(scope, min(clauses, key=lambda clause: clause.first)) if clauses and repeat.many.is_firm else None

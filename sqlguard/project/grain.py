@@ -32,10 +32,15 @@ _ONE_MATCH = word_set("SEMI ANTI ASOF ANY POSITIONAL")
 
 
 class Many(NamedTuple):
-    """The evidence that rows can agree on some columns: they do not cover this key, or any other."""
+    """The evidence that rows can agree on some columns: they do not cover this key, or any other.
+
+    A surrogate key alone shows little, since natural keys often go undeclared. It `is_firm` when one of
+    the columns is part of a longer key, or refers to a parent.
+    """
 
     table: TableName
     key: UniqueKey
+    is_firm: bool
 
 
 class Repeat(NamedTuple):
@@ -77,7 +82,7 @@ class Grain:
         """Each relation that multiplies the rows. It is then pinned, to show what else does."""
         while loose := self._partners.keys() - self._settled:
             at = min(loose)
-            many = several_rows(self._scope.source(at), self._known[at])
+            many = self._many(at)
             self._settled.add(at)
             self._pending.add(at)
             self._spread()
@@ -151,13 +156,43 @@ class Grain:
                 if all(map(self.knows, needed)):
                     self._learn(then)
                     for other, _ in then if at in self._settled or self._partners.get(at) == at else ():
-                        self._partners.setdefault(other, at)
+                        if other not in self._partners:
+                            self._partners[other] = at
+                            self._pending.add(other)
 
     def _is_single(self, at: int) -> bool:
-        source, known = self._scope.source(at), self._known[at]
-        if not known and at not in self._partners:
-            return bool(source.is_unique_on(()))
-        return at in self._narrowed or not several_rows(source, known)
+        if not self._known[at] and at not in self._partners:
+            return bool(self._scope.source(at).is_unique_on(()))
+        return at in self._narrowed or not self._many(at)
+
+    def _many(self, at: int) -> Many | None:
+        many = several_rows(self._scope.source(at), self._known[at])
+        # For given columns, only the query that gave them can tell what they refer to.
+        if not many or many.is_firm or self._partners.get(at, at) == at:
+            return many
+        return many._replace(is_firm=True) if self._is_child(at, many.table) else None
+
+    def _is_child(self, at: int, table: TableName) -> bool:
+        """Whether a relation is joined to its partner's declared key, or on a column named for a parent."""
+        partner = self._scope.source(self._partners[at])
+        pairs = {
+            (column, its_column)
+            for needed, then in self._equalities[at]
+            for (_, column), (other, its_column) in zip(needed, then, strict=False)
+            if other == partner.index
+        }
+        matched: dict[Table | None, set[str]] = defaultdict(set)
+        for column, its_column in pairs:
+            origins = [origin for origin in partner.origins(its_column) if origin.exact]
+            # `order_item.order_id` has a parent, whatever it is joined to.
+            parents = [*(origin.table.name for origin in origins), *(words(table.name)[:-1] if len(pairs) == 1 else ())]
+            is_reference = not KEY_WORDS.isdisjoint(words(column)) and not is_named_after(column, table.name)
+            if is_reference and any(is_named_after(column, parent) for parent in parents):
+                return True
+            matched[partner.definition].add(its_column)
+            for origin in (origin for origin in origins if not origin.table.may_be(table)):
+                matched[partner.resolver.table(origin.table, self._scope.query.statement)].add(origin.column.lower())
+        return any(key.column_set <= on for parent, on in matched.items() if parent for key in parent.unique_keys)
 
     def _settle_lookups(self) -> None:
         """A report by a lookup table's label has one of that table's rows in each group."""
@@ -214,9 +249,7 @@ def _several_rows(source: Source, columns: frozenset[str]) -> Many | None:
         return None
     table = source.definition
     if table and table.unique_keys:
-        is_keyed_on_them = source.relation.column_aliases or any(_may_be_natural_key(table, c) for c in columns)
-        key = max(table.unique_keys, key=lambda key: (len(key.column_set & columns), key.primary))
-        return None if is_keyed_on_them else Many(table.name, key)
+        return None if source.relation.column_aliases else _by_declared_keys(source, table, columns)
     if not (found := inside(source, columns)):
         return None
     scope, made = found
@@ -224,10 +257,22 @@ def _several_rows(source: Source, columns: frozenset[str]) -> Many | None:
     if query.group_by is None and not query.distinct:
         return next((repeat.many for repeat in grain.repeats()), None)
     grouping = [output.value for output in query.outputs] if query.group_by is None else query.group_by
-    plain = [key for value in grouping if value.form != Form.STAR and (key := bound_value(*scope.place, value))]
+    plain = [each for value in grouping if value.form != Form.STAR and (each := bound_value(*scope.place, value))]
     # A name or an amount beside the key is likely to depend on it.
     finer = [cell for cell in cells_behind(scope, plain) if is_named_like_key(cell[1])]
     return next((repeat.many for repeat in grain.repeats_that_vary(finer)), None)
+
+
+def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> Many | None:
+    key = max(table.unique_keys, key=lambda key: (len(key.column_set & columns), key.primary))
+    if not table.doubtful.isdisjoint(key.column_set | columns):
+        return None
+    project = source.resolver.project
+    foreign_keys = project.keys.stated(table.name, table) if project else []
+    keyed = key.column_set.union(*(map(str.lower, each.columns) for each in (*table.foreign_keys, *foreign_keys)))
+    if any(_may_be_natural_key(table, column) for column in columns - keyed):
+        return None
+    return Many(table.name, key, not keyed.isdisjoint(columns))
 
 
 def _picks_one(column: str) -> bool:
@@ -236,8 +281,7 @@ def _picks_one(column: str) -> bool:
 
 def _may_be_natural_key(table: Table, column: str) -> bool:
     """`country.code` and `product.product_no` are unique in practice, though a surrogate is the declared key."""
-    keys = [key.columns for key in table.unique_keys] + [key.columns for key in table.foreign_keys]
-    if any(column in map(str.lower, key) for key in keys) or words(column)[-1:] == ("id",):
+    if words(column)[-1:] == ("id",):
         return False
     stem = [word for word in words(column) if word not in KEY_WORDS and word not in ("name", "label")]
     return not stem or stem[-1] in ("email", "sku", "slug", "username") or is_named_after(stem[-1], table.name.name)

@@ -4,16 +4,41 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-_FOLDER = re.compile(r"(?:^|/)(?:[^/]*migrat[^/]*|changelogs?|changesets?|upgrades?|updates|versions|flyway)/", re.I)
+_FOLDER = re.compile(
+    r"(?:^|/)(?:[^/]*migrat[^/]*|changelogs?|changesets?|changes|upgrades?|updates|versions|flyway)/", re.I
+)
 _FLYWAY = re.compile(r"(?:^|(?<=/))[VUB]\d+(?:[._]\d+)*__[^/]*$", re.I)
 _NUMBERED_STEP = re.compile(r"(?:^|(?<=/))\d[^/]*[._](?:up|down)\.\w+$", re.I)
 _UNDO = re.compile(r"(?:^|[/._-])(?:down|undo|rollback|revert)(?:\.\w+$|/)|(?:^|/)U\d[\d._]*__", re.I)
+_TEARDOWN = re.compile(r"tear_?down|uninstall|downgrade|rollback|destroy|reset|(?:drop|delete)[_-]?all", re.I)
+_REPEATABLE = re.compile(r"/R__|/(?:repeatables?|views?|functions?|procs?|procedures?|routines?|triggers?)/", re.I)
 
 
 class Migration(NamedTuple):
     folder: str
     order: tuple[tuple[int, int | str], ...]
     undoes: bool
+
+
+def runs_after(path: str, other: str) -> bool | None:
+    """Whether one migration runs after another. None unless version numbers in one series tell."""
+    one, two = migration(path), migration(other)
+    if not one or not two or one.folder != two.folder:
+        return None
+    for mine, theirs in zip(one.order, two.order, strict=False):
+        if mine != theirs:
+            return mine > theirs if mine[0] or theirs[0] else None
+    return len(one.order) > len(two.order)
+
+
+def runs_once(path: str) -> bool:
+    """Whether a script is a migration, with a version or not yet given one."""
+    return bool(migration(path) or (_FOLDER.search(path) and not _REPEATABLE.search(path)))
+
+
+def is_undo(path: str) -> bool:
+    """Whether a script's path says that it takes a change back, or a whole schema down."""
+    return bool(_UNDO.search(path) or (not migration(path) and _TEARDOWN.search(path)))
 
 
 @cache

@@ -9,7 +9,7 @@ from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.project.catalogue import Step, is_same
 from sqlguard.project.mentions import Mentions
-from sqlguard.project.migrations import migration
+from sqlguard.project.migrations import is_undo, runs_after, runs_once
 
 if TYPE_CHECKING:
     from sqlguard.project.project import Project
@@ -35,30 +35,37 @@ class Removal(NamedTuple):
         # A file that creates the table uses it as it stood then.
         creators = {step.resolver.path for step in _steps(project, self.table) if _creates(step, self.table)}
         for path in mentions.paths():
-            if path == own.path:
-                after: int | None = self.step.definition.end
-            else:
-                after = 0 if path not in creators and _runs_later(path, own.path) is not False else None
-            if after is not None and (use := mentions.first_in(project.resolver(path), after)):
-                yield use
+            is_own = path == own.path
+            if is_own or (path not in creators and _outlives(path, own.path)):
+                use = mentions.first_in(project.resolver(path), self.step.definition.end if is_own else 0)
+                yield from [use] if use else ()
 
 
 def removals(resolver: Resolver) -> Iterator[Removal]:
-    here = migration(resolver.path)
-    if here and here.undoes:
-        return
-    for definition in resolver.facts.definitions:
-        old = definition.other if definition.kind == "rename" else definition.table
-        if not old or old.temporary or old.unknown_name or 0 <= resolver.facts.undo_start < definition.start:
-            continue
+    facts = resolver.facts
+    # What could not be read may create anything again.
+    unread = max((gap.end for gap in facts.gaps if gap.serious or not runs_once(resolver.path)), default=0)
+    judges_tables = runs_once(resolver.path) or _only_retires(resolver)
+    for definition in facts.definitions:
         gone = [(column, "") for column in definition.dropped_columns] + list(definition.renamed_columns)
-        if definition.kind in ("drop", "rename"):
+        if definition.kind in ("drop", "rename") and judges_tables:
             gone = [("", str(definition.table) if definition.kind == "rename" else "")]
+        old = definition.other if definition.kind == "rename" else definition.table
+        if not gone or not old or old.temporary or old.unknown_name or definition.end < unread:
+            continue
+        if is_undo(resolver.path) or 0 <= facts.undo_start < definition.start:
+            return
         for column, new_name in gone:
             table = resolver.place(old)
             removal = Removal(table, column, new_name, Step(table, definition, resolver))
             if _is_final(removal):
                 yield removal
+
+
+def _only_retires(resolver: Resolver) -> bool:
+    """A script that also builds or loads tables drops them to make room."""
+    facts = resolver.facts
+    return not facts.queries and all(write.operation in ("drop", "rename", "alter") for write in facts.writes)
 
 
 def _project(step: Step) -> Project:
@@ -71,35 +78,43 @@ def _steps(project: Project, table: TableName) -> Iterator[Step]:
         yield from project.resolver(path).steps(table)
 
 
-def _runs_later(path: str, than: str) -> bool | None:
-    """None for a script that may run at any time. Migrations of another series have another database."""
-    step, other = migration(path), migration(than)
-    if not step:
-        return None
-    return bool(other and step.folder == other.folder and step.order > other.order and not step.undoes)
+def _outlives(path: str, remover: str) -> bool:
+    if is_undo(path):
+        return False
+    if runs_once(path):
+        return bool(runs_after(path, remover))
+    # Numbered or dated scripts in one folder tree are a series of their own, whatever they are called.
+    is_series = path.partition("/")[0] == remover.partition("/")[0] or "/" not in path + remover
+    return runs_once(remover) or not (is_series and all(any(map(str.isdigit, each)) for each in (path, remover)))
 
 
 def _is_final(removal: Removal) -> bool:
-    own, definition, table = removal.step.resolver, removal.step.definition, removal.table
-    is_migration = migration(own.path) is not None
-    if any(step.definition.start >= definition.start and _undoes(step, removal) for step in own.steps(table)):
-        return False
-    # What could not be read may create it again.
-    if any(gap.end > definition.end for gap in own.facts.gaps):
-        return False
-    # A script that makes a table, or a column, is free to clear it away.
-    if not is_migration and any(_restores(step, removal) for step in own.steps(table)):
-        return False
-    project = _project(removal.step)
-    if not is_migration and not removal.column and project.catalogue.schemas_of(table):
+    own, start, table = removal.step.resolver, removal.step.definition.start, removal.table
+    is_migration, project = runs_once(own.path), _project(removal.step)
+    for step in own.steps(table):
+        # Any script but a migration is free to clear away what it made.
+        if _undoes(step, removal) if step.definition.start >= start else not is_migration and _restores(step, removal):
+            return False
+    if any(own.steps(TableName(table.name, temporary=True))):
         return False
     for step in _steps(project, table):
-        is_later = _runs_later(step.resolver.path, own.path)
-        if step.resolver.path == own.path or (is_later is False and is_migration):
+        path = step.resolver.path
+        if path == own.path or is_undo(path) or runs_after(path, own.path) is False:
             continue
-        if _undoes(step, removal) if is_later else _restores(step, removal) and _is_repeatable(step, table):
+        if runs_after(path, own.path):
+            if _undoes(step, removal):
+                return False
+        elif _restores(step, removal) and (_may_run_again(step, table) or _tears_down(removal, step.resolver)):
             return False
     return True
+
+
+def _tears_down(removal: Removal, schema_file: Resolver) -> bool:
+    """Whether a script drops most of what a schema file creates, so that the file can be run again."""
+    own, summaries = removal.step.resolver.path, _project(removal.step).summaries
+    created = {name.name.lower() for name in summaries[schema_file.path].created}
+    is_most = 2 * len(created.intersection(summaries[own].changed)) > len(created)
+    return is_most and not removal.column and not runs_once(own)
 
 
 def _creates(step: Step, table: TableName) -> bool:
@@ -126,9 +141,11 @@ def _undoes(step: Step, removal: Removal) -> bool:
     return _restores(step, removal) or (is_again and definition != removal.step.definition)
 
 
-def _is_repeatable(step: Step, table: TableName) -> bool:
-    """Whether DDL outside the migrations runs again, unlike a schema file that they started from."""
+def _may_run_again(step: Step, table: TableName) -> bool:
+    """Whether DDL in no known order may come later, unlike a schema file that the changes started from."""
     if step.definition.kind != "table":
         return True
+    if runs_once(step.resolver.path):
+        return False
     writes = step.resolver.writes_to(table)
     return any(write.operation in ("drop", "replace", "truncate") or write.clause.query >= 0 for write in writes)
