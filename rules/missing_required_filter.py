@@ -45,8 +45,7 @@ def missing_required_filter(script: Script, *, tables: tuple[Filtered, ...] = ()
     """
     for read in script.reads if tables else ():
         definition = read.source.definition if read.source else None
-        # Behind a synonym, the definition has the real name.
-        names = [read.table, *([definition.name] if definition and not definition.name.may_be(read.table) else [])]
+        names = (read.table, (read.source and read.source.real_table) or read.table)
         is_view = definition and definition.kind == "view"
         missing = {
             column.lower(): name

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Feed, Finding, Options, Script, rule
+from sqlguard.api import Finding, Options, Script, rule
 
-_NAMES_SHOWN = 3
+_FEEDS_SHOWN = 3
 
 
 class Flow(Options, frozen=True, rename={"sources": "from"}):
@@ -48,20 +48,16 @@ def restricted_data_flow(script: Script, *, flows: tuple[Flow, ...] = ()) -> Ite
       for `table.column`, such as `hr.*` or `*.ssn`. `to` holds patterns for tables.
     """
     for write in script.writes if flows else ():
-        reached = write.reached
-        forbidden = [(flow, each) for each in reached for flow in flows if any(map(each.table.matches, flow.to))]
-        leaks: dict[str, Feed] = {}
-        for feed in script.project.flows.into(write) if forbidden else ():
-            for column in filter(None, (feed.matching(pattern) for flow, _ in forbidden for pattern in flow.sources)):
-                leaks.setdefault(feed.table.key if column == "*" else f"{feed.table.key}.{column.lower()}", feed)
-        if leaks:
-            (destination, via), names = forbidden[0][1], sorted(leaks)
-            more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-            hops = [hop for name in names[:_NAMES_SHOWN] for hop in leaks[name].hops]
-            yield Finding(
-                write.location,
-                f"restricted data from {', '.join(names[:_NAMES_SHOWN])}{more} reaches {destination}",
-                f"{', '.join(names)} to {destination.key}",
-                "leave the data out of this write, or out of a table on the way",
-                related=tuple(dict.fromkeys((*hops, *via))),
-            )
+        forbidden = [(flow, each) for each in write.reached for flow in flows if any(map(each.table.matches, flow.to))]
+        patterns = tuple(pattern for flow, _ in forbidden for pattern in flow.sources)
+        if not patterns or not (feeds := script.project.flows.into(write, patterns)):
+            continue
+        (destination, via), shown = forbidden[0][1], feeds[:_FEEDS_SHOWN]
+        more = f" and {len(feeds) - len(shown)} more" if feeds != shown else ""
+        yield Finding(
+            write.location,
+            f"restricted data from {', '.join(map(str, shown))}{more} reaches {destination}",
+            f"{', '.join(map(str, feeds))} to {destination}".lower(),
+            "leave the data out of this write, or out of a table on the way",
+            related=tuple(dict.fromkeys((*(hop for feed in shown for hop in feed.hops), *via))),
+        )

@@ -152,6 +152,12 @@ def test_flows_in_one_script(name):
         ("bigquery", "MERGE export.a e USING crm.customer c ON c.id = e.id WHEN NOT MATCHED THEN INSERT ROW --!"),
         ("databricks", "MERGE INTO export.a e USING crm.customer c ON c.id = e.id WHEN MATCHED THEN UPDATE SET * --!"),
         ("snowflake", "CREATE TABLE export.a CLONE crm.customer --!"),
+        ("postgres", "INSERT INTO export.a SELECT email IS NOT NULL, (email LIKE 'a%') FROM crm.customer"),
+        (
+            "postgres",
+            "INSERT INTO export.a SELECT sum(id) FILTER (WHERE email > ''), array_agg(id ORDER BY email) FROM crm.customer",
+        ),
+        ("postgres", "INSERT INTO export.a SELECT mode() WITHIN GROUP (ORDER BY email) FROM crm.customer --!"),
         ("postgres", "CREATE TABLE export.a (LIKE crm.customer)"),
         ("postgres", "ALTER TABLE crm.customer SET SCHEMA export --!"),
         ("postgres", "INSERT INTO export.a SELECT row_to_json(c) FROM crm.customer c --!"),
@@ -175,8 +181,11 @@ def test_a_flow_across_scripts_shows_each_hop(folder):
         ("d_stage.sql", 1, "crm.customer is read"),
         ("d_stage.sql", 1, "it is written to #c as email"),
         ("d_stage.sql", 2, "it is written to work.one as x"),
+        ("c_loop.sql", 1, "work.one is read"),
         ("c_loop.sql", 1, "it is written to work.two as y"),
+        ("b_view.sql", 1, "work.two is read"),
         ("b_view.sql", 1, "view rpt.v passes it on as handle"),
+        ("a_publish.sql", 1, "rpt.v is read"),
     ]
 
 

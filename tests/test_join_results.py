@@ -105,6 +105,7 @@ def test_fan_out_in_postgres():
 def test_fan_out_by_dbt_tests(folder):
     tests = "models:\n- name: lines\n  tests:\n  - dbt_utils.unique_combination_of_columns: {combination_of_columns: [order_id, n]}\n"
     files = {
+        "sqlguard.toml": "",
         "dbt_project.yml": "name: shop\n",
         "models/schema.yml": tests,
         "models/lines.sql": "select * from raw.lines",

@@ -49,6 +49,7 @@ def _role(kind: type) -> str:
         ("sum", (exp.Sum, exp.Avg)),
         ("aggregate", exp.AggFunc),
         ("choice", (exp.Case, exp.If)),
+        ("clause", (exp.Where, exp.Ordered)),
         ("", STRICT),
     ):
         if issubclass(kind, classes):
@@ -148,6 +149,9 @@ class Expressions:
                 into = steering if role == "count" else into
                 if role == "sum" and type(node.this) is not exp.Distinct and not node.find(exp.Select):
                     self.summed.append(self._summand(node))
+            elif role == "clause":
+                # An aggregate's FILTER or ORDER BY. In `WITHIN GROUP (ORDER BY x)`, x may be the value.
+                into = steering if node.parent and node.parent.this else into
             elif role:
                 form = max(form, Form.NULL_SAFE)
                 chooser = node.args.get("this") if role == "choice" else None

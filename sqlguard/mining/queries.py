@@ -93,7 +93,7 @@ class QueryBuilder:
             source.add(from_.this, args.get("joins"))
         for lateral in args.get("laterals") or ():
             source.add(lateral)
-        outputs = tuple([self._output(item, expressions) for item in args.get("expressions") or ()])
+        outputs = self._outputs(args.get("expressions") or [], expressions)
         where, having, qualify = (
             expressions.condition(clause.this) if (clause := args.get(name)) else None
             for name in ("where", "having", "qualify")
@@ -128,22 +128,32 @@ class QueryBuilder:
             order_by,
         )
 
-    def _output(self, item: exp.Expr, expressions: Expressions) -> Output:
-        kind = type(item)
-        if kind is exp.Alias:
-            name, item = item.args["alias"].name, item.args["this"]
-        elif kind is exp.Star or (kind is exp.Column and type(item.this) is exp.Star):
-            star = item if kind is exp.Star else item.this
-            if star.args.get("rename") or star.args.get("ilike"):
-                return _UNKNOWN_OUTPUTS
-            if replaced := star.args.get("replace"):
-                expressions.combined(replaced)
-            left_out = tuple(ColumnRef(column.name, 0) for column in star.args.get("except_") or ())
-            return Output("*", Value(Form.STAR, (ColumnRef("*", 0, item.text("table")),), left_out))
-        else:
-            name = item.output_name if kind in (exp.Column, exp.Cast, exp.Dot, exp.Paren) else ""
-        value = expressions.value(item)
-        return _UNKNOWN_OUTPUTS if HOLE in name else Output(name, value)
+    def _outputs(self, items: list[exp.Expr], expressions: Expressions) -> tuple[Output, ...]:
+        outputs: list[Output] = []
+        for item in items:
+            kind = type(item)
+            if kind is exp.Star or (kind is exp.Column and type(item.this) is exp.Star):
+                outputs += self._star(item, expressions)
+                continue
+            if kind is exp.Alias:
+                name, item = item.args["alias"].name, item.args["this"]
+            else:
+                name = item.output_name if kind in (exp.Column, exp.Cast, exp.Dot, exp.Paren) else ""
+            value = expressions.value(item)
+            if value.form > Form.CAST and isinstance(item.unnest(), (exp.Predicate, exp.Connector, exp.Not)):
+                value = replace(value, is_test=True)
+            outputs.append(_UNKNOWN_OUTPUTS if HOLE in name else Output(name, value))
+        return tuple(outputs)
+
+    def _star(self, item: exp.Expr, expressions: Expressions) -> list[Output]:
+        star = item if type(item) is exp.Star else item.this
+        if star.args.get("rename") or star.args.get("ilike"):
+            return [_UNKNOWN_OUTPUTS]
+        replaced = self._outputs(star.args.get("replace") or [], expressions)
+        left_out = tuple(ColumnRef(column.name, 0) for column in (*(star.args.get("except_") or ()), *replaced))
+        kept = Output("*", Value(Form.STAR, (ColumnRef("*", 0, item.text("table")),), left_out))
+        # A replaced column keeps its place, which this list cannot show.
+        return [kept, *replaced, _UNKNOWN_OUTPUTS] if replaced else [kept]
 
     @staticmethod
     def _group_by(group: exp.Expr, outputs: tuple[Output, ...], expressions: Expressions) -> tuple[Value, ...]:
@@ -188,7 +198,7 @@ class QueryBuilder:
         if not returning or not changed or not changed.table:
             return Query(self._number, outer)
         expressions = self._from_clause(outer, outer, ctes)[0]
-        outputs = tuple(self._output(item, expressions) for item in returning.expressions)
+        outputs = self._outputs(returning.expressions, expressions)
         return Query(self._number, outer, (replace(changed, kind="changed"),), outputs)
 
     def _change(self, node: exp.Expr, keyword: int, outer: int, ctes: Ctes) -> None:

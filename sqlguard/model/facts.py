@@ -62,6 +62,8 @@ class Value(Fact, frozen=True):
     subqueries: tuple[int, ...] = ()
     # The source text of a computed join key.
     text: str = ""
+    # An output that is a predicate, as `email IS NULL` is.
+    is_test: bool = False
 
 
 class Condition(Fact, frozen=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 # Column names in lower case. None where text that cannot be seen may test any of them.
 Tested = frozenset[str] | None
+# When this many reads of a temp table all test a column, the rest are taken to.
+_READERS_FOLLOWED = 32
 
 
 class Filters:
@@ -25,8 +28,11 @@ class Filters:
 
     def may_test(self, source: Source, column: str) -> bool:
         """Whether a predicate tests the column: here, inside the view that is read, or in every later use."""
+        name = column.lower()
+        if name in self._own_tests.get((source.query, source.index), ()):
+            return True
         tested = self._tested(source)
-        return tested is None or column.lower() in tested or _is_tested_inside(source, column.lower())
+        return tested is None or name in tested or _is_tested_inside(source, name)
 
     def _tested(self, source: Source) -> Tested:
         return self._resolver.memo.ask(None, self._tested_columns, source)
@@ -38,7 +44,7 @@ class Filters:
         if is_unseen or "" in own or any(join.style == "natural" for join in query.joins):
             return None
         removed: set[str] = set()
-        kept: list[set[str]] = []
+        kept: set[str] | None = None
         for reader, write, unions in self._readers_of(source.query):
             tested = self._tested(reader)
             if tested is None:
@@ -46,15 +52,13 @@ class Filters:
             outputs = [column for name in tested if (column := self._output_for(reader, write, name)) is not None]
             for union, branch in unions:
                 outputs = [dict(branch_columns(self._resolver, union, column))[branch] for column in outputs]
-            names = {
-                name for column in outputs for at, name in self._behind(source.query, column) if at == source.index
-            }
+            names = {name for each in outputs for at, name in self._behind(source.query, each) if at == source.index}
             operation = self._targets.get((reader.query, reader.index))
             if operation == "delete":
                 removed |= names
-            elif not operation:
-                kept.append(names)
-        return frozenset(own | removed | (set.intersection(*kept) if kept else set()))
+            elif not operation and not (kept := names if kept is None else kept & names):
+                break
+        return frozenset(own | removed | (kept or set()))
 
     @cached_property
     def _own_tests(self) -> dict[tuple[int, int], set[str]]:
@@ -95,7 +99,19 @@ class Filters:
         while index in self._unions:
             unions.insert(0, (self._unions[index], index))
             index = self._unions[index]
-        return ((reader, write, unions) for reader, write in self._readers.get(index, ()))
+        yield from ((reader, None, unions) for reader in self._readers.get(index, ()))
+        for write in self._fills.get(index, ()):
+            assert write.table
+            readers = self._readers.get(write.table.key, [])
+            first = bisect_right(readers, write.statement, key=self._statement_of)
+            for reader in readers[first : first + _READERS_FOLLOWED]:
+                fills = self._resolver.lineage.fills(write.table, self._statement_of(reader))
+                if not fills or fills[0].statement > write.statement:
+                    break
+                yield reader, write, unions
+
+    def _statement_of(self, source: Source) -> int:
+        return self._queries[source.query].statement
 
     @cached_property
     def _unions(self) -> dict[int, int]:
@@ -106,16 +122,22 @@ class Filters:
         return {(write.query, write.relation): write.operation for write in self._resolver.facts.writes}
 
     @cached_property
-    def _readers(self) -> dict[int, list[tuple[Source, WriteClause | None]]]:
-        readers: dict[int, list[tuple[Source, WriteClause | None]]] = defaultdict(list)
+    def _fills(self) -> dict[int, list[WriteClause]]:
+        fills = defaultdict(list)
+        for write in self._resolver.facts.writes:
+            if write.table and write.table.temporary:
+                fills[write.query].append(write)
+        return fills
+
+    @cached_property
+    def _readers(self) -> dict[int | str, list[Source]]:
+        """By a query's index, or a temp table's name."""
+        readers: dict[int | str, list[Source]] = defaultdict(list)
         for index, query in enumerate(self._queries):
             for at, relation in enumerate(query.relations):
-                source = Source(self._resolver, index, at)
-                if relation.query != NO_QUERY:
-                    readers[relation.query].append((source, None))
-                elif relation.table and relation.table.temporary:
-                    for write in self._resolver.lineage.fills(relation.table, query.statement):
-                        readers[write.query] += [(source, write)] if write.table else []
+                if relation.query != NO_QUERY or (relation.table and relation.table.temporary):
+                    key = relation.table.key if relation.table else relation.query
+                    readers[key].append(Source(self._resolver, index, at))
         return readers
 
 

@@ -155,15 +155,19 @@ class Lineage:
     def fills(self, name: TableName, statement: int) -> list[WriteClause]:
         """The writes that put into a temp table what a statement finds there."""
         writes = self._temporary_writes.get(name.name.lower(), [])
-        found = []
-        for at in range(bisect_left(writes, statement, key=lambda write: write.statement) - 1, -1, -1):
-            write = writes[at]
-            if write.operation in ("drop", "truncate", "create"):
-                break
-            found.append(write)
-            if write.operation == "create-as" or (write.operation == "replace" and not write.actions):
-                break
-        return found[::-1]
+        stop = bisect_left(writes, statement, key=lambda write: write.statement)
+        return writes[self._first_fills[name.name.lower()][stop] : stop] if writes else []
+
+    @cached_property
+    def _first_fills(self) -> dict[str, list[int]]:
+        """For each temp table and each count of its writes, the first of them whose rows are still there."""
+        firsts = {name: [0] for name in self._temporary_writes}
+        for name, writes in self._temporary_writes.items():
+            for at, write in enumerate(writes):
+                empties = write.operation in ("drop", "truncate", "create")
+                remakes = write.operation == "create-as" or (write.operation == "replace" and not write.actions)
+                firsts[name].append(at + 1 if empties else at if remakes else firsts[name][-1])
+        return firsts
 
     def _of_temporary(self, name: TableName, column: str, statement: int) -> Origins:
         writes = self._temporary_writes.get(name.name.lower(), [])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -73,10 +74,11 @@ class Mentions:
 
     def _column_spans(self, resolver: Resolver) -> Iterator[_Span]:
         yield from self._write_spans(resolver)
+        named: dict[str, list[tuple[int, ColumnRef]]] = resolver.memo.ask({}, _references_by_name, resolver)
+        for index, reference in named.get(self._column, ()):
+            if self._means_column(resolver, index, reference):
+                yield reference.start, reference.start + len(reference.name)
         for index, query in enumerate(resolver.queries):
-            for reference in references(resolver, index):
-                if reference.name.lower() == self._column and self._means_column(resolver, index, reference):
-                    yield reference.start, reference.start + len(reference.name)
             for join in query.joins:
                 sides = range(join.left, join.first), range(join.first, join.last + 1)
                 if self._column in map(str.lower, join.using) and any(
@@ -112,11 +114,11 @@ class Mentions:
         relation = source.relation
         if relation.pivot_columns is not None or relation.column_aliases:
             return False
-        if self._is_table(source.table):
+        if self._is_table(source.real_table):
             return True
         table = source.definition
-        if table and (self._column in table.columns or self._is_table(table.name)):
-            return self._is_table(table.name)
+        if table and self._column in table.columns:
+            return False
         # A stored copy keeps the column.
         is_live = not source.table or source.table.temporary or (table and table.kind == "view")
         inner = source.inner_query() if is_live else None
@@ -133,3 +135,11 @@ class Mentions:
         if column in resolver.output_positions(index) or None in starred:
             return False
         return self._is_only_holder([Source(resolver, index, at) for relations in starred for at in relations or ()])
+
+
+def _references_by_name(resolver: Resolver) -> dict[str, list[tuple[int, ColumnRef]]]:
+    found = defaultdict(list)
+    for index in range(len(resolver.queries)):
+        for reference in references(resolver, index):
+            found[reference.name.lower()].append((index, reference))
+    return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlguard.model.facts import ColumnRef, Condition, Form, Value
@@ -32,6 +32,8 @@ def null_rejections(join: Join) -> list[Rejection]:
         return []
     found = []
     for side in _optional_sides(join):
+        if scope.where_by_relation.keys().isdisjoint(side):
+            continue
         padded = _Padded(scope, side)
         # A predicate with Oracle's `(+)` is part of a join.
         filters = [part for part in where.conjuncts() if not any(ref.outer_mark for ref in part.columns())]
@@ -42,11 +44,11 @@ def null_rejections(join: Join) -> list[Rejection]:
     return found
 
 
-def _optional_sides(join: Join) -> list[Container[int]]:
+def _optional_sides(join: Join) -> list[Collection[int]]:
     clause, words = join.clause, set(join.kind.split())
     if not words.isdisjoint(("SEMI", "ANTI")):
         return []
-    sides: list[Container[int]] = []
+    sides: list[Collection[int]] = []
     if not words.isdisjoint(("LEFT", "OUTER")):
         sides.append(range(clause.first, clause.last + 1))
     if "RIGHT" in words and join.style == "implicit":
@@ -62,7 +64,7 @@ _Null = tuple[ColumnRef, Bound] | None
 class _Padded:
     """Three-valued logic over a row in which every column of some relations is NULL."""
 
-    def __init__(self, scope: Scope, relations: Container[int]) -> None:
+    def __init__(self, scope: Scope, relations: Collection[int]) -> None:
         self._scope, self._resolver, self._relations = scope, scope.resolver, relations
 
     def prevents(self, outcome: bool, condition: Condition, query: int) -> _Null:

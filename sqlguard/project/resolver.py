@@ -41,6 +41,7 @@ class Resolver:
         self._placed: dict[TableName, TableName] = {}
         self._tables: dict[tuple[TableName, int], Table | None] = {}
         self._behind: dict[int, Table | None] = {}
+        self._writes_to: dict[TableName, list[Write]] = {}
         self._outputs: dict[int, dict[str, int]] = {}
 
     @cached_property
@@ -85,7 +86,13 @@ class Resolver:
 
     def writes_to(self, name: TableName) -> list[Write]:
         """This file's writes to a placed table, in order."""
-        return [write for write in self._writes.get(name.name.lower(), ()) if is_same(name, write.table)]
+        if name not in self._writes_to:
+            self._writes_to[name] = [w for w in self._writes.get(name.name.lower(), ()) if is_same(name, w.table)]
+        return self._writes_to[name]
+
+    @cached_property
+    def view_statements(self) -> set[int]:
+        return {definition.statement for definition in self.facts.definitions if definition.kind == "view"}
 
     def steps(self, name: TableName) -> Iterator[Step]:
         """This file's DDL about a table, in order."""
@@ -107,14 +114,20 @@ class Resolver:
                 self._tables[key] = fold((s for s in self.steps(name) if s.definition.statement < statement), name)
         return self._tables[key]
 
+    def real_name(self, name: TableName, statement: int) -> TableName:
+        """What a placed name stands for, through any synonyms."""
+        for _ in range(_SYNONYM_CHAIN):
+            table = self.table(name, statement)
+            if not table or not table.synonym_for:
+                break
+            name = table.synonym_for
+        return name
+
     def table_of(self, query: int, relation: Relation) -> Table | None:
         """The definition behind a relation, through any synonyms."""
         if relation.table and id(relation) not in self._behind:
             statement = self.queries[query].statement
-            table = self.table(self.place(relation.table), statement)
-            for _ in range(_SYNONYM_CHAIN if table and table.synonym_for else 0):
-                table = self.table(table.synonym_for, statement) if table and table.synonym_for else table
-            self._behind[id(relation)] = table
+            self._behind[id(relation)] = self.table(self.real_name(self.place(relation.table), statement), statement)
         return self._behind.get(id(relation))
 
     def queries_of(self, statement: int) -> range:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -34,6 +35,12 @@ class Source(Struct, frozen=True):
         """None for a CTE, subquery or function."""
         table = self.relation.table
         return table and self.resolver.place(table)
+
+    @property
+    def real_table(self) -> TableName | None:
+        """The table, or the one that it is a synonym for."""
+        table = self.table
+        return table and self.resolver.real_name(table, self.resolver.queries[self.query].statement)
 
     @property
     def definition(self) -> Table | None:
@@ -96,7 +103,7 @@ class Source(Struct, frozen=True):
 
     def _only_fill(self, table: TableName) -> WriteClause | None:
         statement = self.resolver.queries[self.query].statement
-        fills = [fill for fill in self.resolver.lineage.fills(table, statement) if fill.operation != "update"]
+        fills = list(islice((f for f in self.resolver.lineage.fills(table, statement) if f.operation != "update"), 2))
         return fills[0] if len(fills) == 1 and fills[0].table and fills[0].query != NO_QUERY else None
 
     def inner_column(self, column: str) -> str | int | None:
