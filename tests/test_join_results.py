@@ -36,6 +36,13 @@ FAN_OUTS = {
         SELECT SUM(l.amount), SUM(p.paid) FROM invoice i
         JOIN line l ON l.invoice_id = i.id --!
         JOIN payment p ON p.invoice_id = i.id --!""",
+    "children with surrogate keys": """
+        SELECT SUM(h.amount) FROM heap h JOIN payment p ON p.invoice_id = h.invoice_id --!
+        SELECT SUM(i.total) FROM invoice i JOIN (SELECT * FROM payment UNION ALL SELECT * FROM payment) p ON p.invoice_id = i.id --!
+        CREATE TABLE stg.new_tag (row_no INT PRIMARY KEY, tag_no INT);
+        MERGE tag t USING stg.new_tag s ON s.tag_no = t.id WHEN MATCHED THEN UPDATE SET title = ''; --!
+        CREATE TABLE orders (hash INT PRIMARY KEY, order_id INT);
+        SELECT SUM(m.x) FROM mystery m JOIN orders o ON o.order_id = m.order_id""",
     "a completed key": """
         SELECT SUM(i.total) FROM invoice i JOIN line l ON l.invoice_id = i.id AND l.line_no = 1
         SELECT SUM(i.total) FROM invoice i JOIN line l ON l.invoice_id = i.id GROUP BY l.line_no

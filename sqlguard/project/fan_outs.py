@@ -75,28 +75,35 @@ def _under_sums(scope: Scope) -> Iterator[FanOut]:
 
 def _under_sum(scope: Scope, summed: list[Made], grouped: list[Cell], use: Location) -> Iterator[FanOut]:
     """Follows what is summed down through the CTEs, temp tables and views that pass its rows on."""
-    exit_point: Location | None = None
+    pending: list[tuple[Scope, list[Made], list[Cell], Location | None]] = [(scope, summed, grouped, None)]
     for _ in range(limits.TRACE_STEPS):
-        values = cells_of(scope, (bound for made in summed for bound in made.columns))
-        if not values:
+        if not pending:
             return
+        scope, summed, grouped, exit_point = pending.pop()
+        if not (values := cells_of(scope, (bound for made in summed for bound in made.columns))):
+            continue
         cells = cells_behind(scope, summed)
         pinned, source = {at for at, _ in cells}, scope.source(values[0][0])
         for repeat in Grain(scope, pinned, grouped=grouped).repeats() if scope.query.joins else ():
             if join := _join_of(scope, repeat):
                 repeater = scope.source(repeat.relation)
                 yield FanOut(join, exit_point or join.location, source, repeater, repeat.many, "sum", use, values[0][1])
-        if len(pinned) > 1 or not (below := inside(source, {column for _, column in cells})):
-            return
-        tested = cells_of(scope, (scope.resolver.bind(scope.index, ref) for ref in tested_references(*scope.place)))
-        tested += [(source.index, name.lower()) for clause in scope.query.joins for name in clause.using]
-        narrowing = inside(source, {column for at, column in (*grouped, *tested) if at == source.index})
-        scope, summed = below
-        if not narrowing or scope.query.group_by is not None or scope.query.distinct:
-            return
-        grouped = cells_behind(scope, narrowing[1])
-        if scope.resolver.path != use.path:
-            exit_point = exit_point or source.location
+        if len(pinned) > 1 or not (selects := inside(source, {column for _, column in cells})):
+            continue
+        narrowing = {inner.index: made for inner, made in inside(source, _narrowing_columns(scope, source, grouped))}
+        pending += [
+            (inner, made, cells_behind(inner, narrowing[inner.index]), exit_point or leaves)
+            for inner, made in selects
+            for leaves in [source.location if inner.resolver.path != use.path else None]
+            if inner.index in narrowing and inner.query.group_by is None and not inner.query.distinct
+        ]
+
+
+def _narrowing_columns(scope: Scope, source: Source, grouped: list[Cell]) -> set[str]:
+    """The columns of a source that a query tests or groups by."""
+    tested = cells_of(scope, (scope.resolver.bind(scope.index, ref) for ref in tested_references(*scope.place)))
+    using = {name.lower() for clause in scope.query.joins for name in clause.using}
+    return using | {column for at, column in (*grouped, *tested) if at == source.index}
 
 
 def _join_of(scope: Scope, repeat: Repeat) -> Join | None:

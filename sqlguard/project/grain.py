@@ -15,7 +15,7 @@ from sqlguard.model.names import TableName
 from sqlguard.project.bindings import Bound, Unbound
 from sqlguard.project.links import EQUALS, Test
 from sqlguard.project.naming import KEY_WORDS, is_named_after, is_named_like_key, words
-from sqlguard.project.outputs import Made, bound_value, made_of
+from sqlguard.project.outputs import Column, Made, bound_value, branch_columns, made_of
 from sqlguard.project.scope import Scope
 from sqlguard.project.sources import Source
 from sqlguard.project.tables import Table, UniqueKey
@@ -41,6 +41,8 @@ class Many(NamedTuple):
     table: TableName
     key: UniqueKey
     is_firm: bool
+    # One of the columns is named like the table's own code.
+    may_be_natural: bool = False
 
 
 class Repeat(NamedTuple):
@@ -168,26 +170,35 @@ class Grain:
     def _many(self, at: int) -> Many | None:
         many = several_rows(self._scope.source(at), self._known[at])
         # For given columns, only the query that gave them can tell what they refer to.
+        if many and many.may_be_natural and at not in self._partners:
+            return None
         if not many or many.is_firm or self._partners.get(at, at) == at:
             return many
-        return many._replace(is_firm=True) if self._is_child(at, many.table) else None
+        return many._replace(is_firm=True) if self._is_child(at, many) else None
 
-    def _is_child(self, at: int, table: TableName) -> bool:
+    def _is_child(self, at: int, many: Many) -> bool:
         """Whether a relation is joined to its partner's declared key, or on a column named for a parent."""
-        partner = self._scope.source(self._partners[at])
+        partner, table = self._scope.source(self._partners[at]), many.table
         pairs = {
             (column, its_column)
             for needed, then in self._equalities[at]
             for (_, column), (other, its_column) in zip(needed, then, strict=False)
             if other == partner.index
         }
+        if many.may_be_natural and self._known[at] != {column for column, _ in pairs}:
+            return False
         matched: dict[Table | None, set[str]] = defaultdict(set)
         for column, its_column in pairs:
             origins = [origin for origin in partner.origins(its_column) if origin.exact]
             # `order_item.order_id` has a parent, whatever it is joined to.
             parents = [*(origin.table.name for origin in origins), *(words(table.name)[:-1] if len(pairs) == 1 else ())]
             is_reference = not KEY_WORDS.isdisjoint(words(column)) and not is_named_after(column, table.name)
-            if is_reference and any(is_named_after(column, parent) for parent in parents):
+            has_parent = any(is_named_after(column, parent) for parent in parents)
+            if (
+                is_reference
+                and not many.may_be_natural
+                and (has_parent or (len(pairs) == 1 and _names_a_table(partner, column)))
+            ):
                 return True
             matched[partner.definition].add(its_column)
             for origin in (origin for origin in origins if not origin.table.may_be(table)):
@@ -221,18 +232,28 @@ def cells_in(scope: Scope, values: Iterable[Value]) -> list[Cell]:
     return cells_of(scope, found)
 
 
-def inside(source: Source, columns: Iterable[str]) -> tuple[Scope, list[Made]] | None:
-    """The one SELECT whose rows a source holds untouched, and what these columns are made of there."""
+def inside(source: Source, columns: Iterable[str]) -> list[tuple[Scope, list[Made]]]:
+    """Each SELECT whose rows a source holds untouched, and what these columns are made of there."""
     inner, names = source.inner_query(), sorted(columns)
-    if not inner or source.is_rewritten(names):
-        return None
-    scope = Scope(*inner)
-    if scope.query.branches or scope.query.thinned or scope.query.one_row or scope.statement.incomplete:
-        return None
-    made = [None if (output := source.inner_column(name)) is None else made_of(*inner, output) for name in names]
+    if not inner or source.relation.pivot_columns is not None or source.is_rewritten(names):
+        return []
+    outputs = [output for name in names if (output := source.inner_column(name)) is not None]
+    return list(_selects(Scope(*inner), outputs)) if len(outputs) == len(names) else []
+
+
+def _selects(scope: Scope, outputs: list[Column]) -> Iterator[tuple[Scope, list[Made]]]:
+    query = scope.query
+    if query.thinned or query.one_row or scope.statement.incomplete or (query.branches and query.distinct):
+        return
+    if query.branches:
+        by_branch = [dict(branch_columns(*scope.place, output)) for output in outputs]
+        for branch in query.branches:
+            yield from _selects(Scope(scope.resolver, branch), [columns[branch] for columns in by_branch])
+        return
     # A predicate on a rank or a total may keep one row of each group.
-    plain = [each for each in made if each and each.form < Form.AGGREGATE]
-    return (scope, plain) if len(plain) == len(made) and source.relation.pivot_columns is None else None
+    plain = [made for output in outputs if (made := made_of(*scope.place, output)) and made.form < Form.AGGREGATE]
+    if len(plain) == len(outputs):
+        yield scope, plain
 
 
 def cells_behind(scope: Scope, values: Iterable[Made]) -> list[Cell]:
@@ -250,9 +271,13 @@ def _several_rows(source: Source, columns: frozenset[str]) -> Many | None:
     table = source.definition
     if table and table.unique_keys:
         return None if source.relation.column_aliases else _by_declared_keys(source, table, columns)
-    if not (found := inside(source, columns)):
-        return None
-    scope, made = found
+    selects = inside(source, columns)
+    # A predicate on a constant may pick another branch of a union.
+    plain = [each for each in selects if len(selects) == 1 or all(made.columns for made in each[1])]
+    return next(filter(None, (_several_selected(*select) for select in plain)), None)
+
+
+def _several_selected(scope: Scope, made: list[Made]) -> Many | None:
     grain, query = Grain(scope, given=cells_behind(scope, made)), scope.query
     if query.group_by is None and not query.distinct:
         return next((repeat.many for repeat in grain.repeats()), None)
@@ -270,9 +295,15 @@ def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> 
     project = source.resolver.project
     foreign_keys = project.keys.stated(table.name, table) if project else []
     keyed = key.column_set.union(*(map(str.lower, each.columns) for each in (*table.foreign_keys, *foreign_keys)))
-    if any(_may_be_natural_key(table, column) for column in columns - keyed):
-        return None
-    return Many(table.name, key, not keyed.isdisjoint(columns))
+    may_be_natural = any(_may_be_natural_key(table, column) for column in columns - keyed)
+    return Many(table.name, key, not may_be_natural and not keyed.isdisjoint(columns), may_be_natural)
+
+
+def _names_a_table(source: Source, column: str) -> bool:
+    """Whether the project defines the `orders` that `order_id` speaks of."""
+    project, stem = source.resolver.project, [word for word in words(column) if word not in KEY_WORDS]
+    names = {glue.join(stem) + plural for glue in ("", "_") for plural in ("", "s", "es")}
+    return bool(project and stem and any(project.catalogue.schemas_of(TableName(name)) for name in names))
 
 
 def _picks_one(column: str) -> bool:
