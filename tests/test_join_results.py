@@ -48,6 +48,7 @@ FAN_OUTS = {
         SELECT SUM(i.total) FROM invoice i JOIN line l ON l.invoice_id = i.id GROUP BY l.line_no
         SELECT SUM(i.total) OVER (PARTITION BY l.line_no) FROM invoice i JOIN line l ON l.invoice_id = i.id
         SELECT SUM(i.total) FROM invoice i JOIN tagged x ON x.invoice_id = i.id JOIN tag t ON t.id = x.tag_id GROUP BY t.title
+        SELECT SUM(i.total) FROM invoice i JOIN tagged x ON x.invoice_id = i.id JOIN customer c ON c.id = x.tag_id JOIN country k ON k.id = c.credit GROUP BY c.ref, k.code
         SELECT SUM(CASE WHEN l.line_no = 1 THEN i.total END) FROM invoice i JOIN line l ON l.invoice_id = i.id
         SELECT SUM(i.total) OVER () FROM invoice i JOIN line l ON l.invoice_id = i.id --!""",
     "unknown keys": """

@@ -62,8 +62,8 @@ class Grain:
         self._scope = scope
         self._settled = set(pinned)
         self._known: dict[int, set[str]] = defaultdict(set)
-        # For each relation that the starting rows lead to, the one that it is reached from.
-        self._partners: dict[int, int] = {}
+        # For each relation that the starting rows lead to, the one that it is reached from, or else itself.
+        self._partners = {at: at for at in self._settled}
         # For each relation: the equalities that its columns are in, as (needed, then known).
         self._equalities: dict[int, list[tuple[list[Cell], list[Cell]]]] = defaultdict(list)
         # Relations that a range, a subquery or an anti-join may narrow to one row.
@@ -109,7 +109,7 @@ class Grain:
             if not clause.kind.startswith(("INNER", "MERGE", "CROSS")):
                 padded.update(joined if clause.kind.startswith("LEFT") else range(clause.left, clause.last + 1))
             if clause.style == "lateral" and scope.query.relations[clause.first].kind == "subquery":
-                self._partners[clause.first] = clause.first - 1
+                self._partners.setdefault(clause.first, clause.first - 1)
             for key in scope.using_keys(clause):
                 self._equate(*([(side.source.index, side.columns[0].lower())] for side in key))
             for test in scope.on(clause):
@@ -154,10 +154,11 @@ class Grain:
             at = self._pending.pop()
             if at not in self._settled and self._is_single(at):
                 self._settled.add(at)
+            leads_on = at in self._partners and (at in self._settled or self._partners[at] == at)
             for needed, then in self._equalities[at]:
                 if all(map(self.knows, needed)):
                     self._learn(then)
-                    for other, _ in then if at in self._settled or self._partners.get(at) == at else ():
+                    for other, _ in then if leads_on else ():
                         if other not in self._partners:
                             self._partners[other] = at
                             self._pending.add(other)
@@ -312,7 +313,5 @@ def _picks_one(column: str) -> bool:
 
 def _may_be_natural_key(table: Table, column: str) -> bool:
     """`country.code` and `product.product_no` are unique in practice, though a surrogate is the declared key."""
-    if words(column)[-1:] == ("id",):
-        return False
     stem = [word for word in words(column) if word not in KEY_WORDS and word not in ("name", "label")]
     return not stem or stem[-1] in ("email", "sku", "slug", "username") or is_named_after(stem[-1], table.name.name)
