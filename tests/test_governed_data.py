@@ -6,6 +6,7 @@ import shutil
 import pytest
 from marks import check_marks, check_project
 from support import CASES
+from test_limits import READ_WHOLE
 
 POSTGRES = {"sqlguard.toml": 'dialect = "postgres"'}
 TSQL = {"sqlguard.toml": 'dialect = "tsql"'}
@@ -236,3 +237,22 @@ def test_a_required_view_may_filter_itself():
     files = {"v.sql": "CREATE VIEW v AS SELECT * FROM t WHERE is_current = 1; CREATE VIEW w AS SELECT * FROM t"}
     tables = [{"name": name, "columns": ["is_current"]} for name in "vw"]
     check_marks("missing-required-filter", "SELECT 1 FROM v\nSELECT 1 FROM w --!", files=files, tables=tables)
+
+
+@pytest.mark.parametrize("name", READ_WHOLE)
+def test_every_rule_gets_through_large_input(folder, name):
+    config = """dialect = "tsql"
+        rules.restricted-data-flow.flows = [{ from = ["t*.x", "t*.id"], to = ["export.*"] }]
+        rules.missing-required-filter.tables = [{ name = "t", columns = ["live"] }]"""
+    sql = READ_WHOLE[name]() + ";\nSELECT SUM(k.x) x INTO export.z FROM tk k JOIN kid d ON d.k = k.k"
+    ddl = "CREATE TABLE kid (k INT, n INT, PRIMARY KEY (k, n))"
+    folder.write({"sqlguard.toml": config, "a.sql": sql, "ddl.sql": ddl})
+    findings = folder.spawn("check", "--format", "json").json["findings"]
+    last = {finding["rule"] for finding in findings if finding["line"] == sql.count("\n") + 1}
+    assert last == {"fan-out-join", "restricted-data-flow"}
+
+
+def test_a_leak_is_found_at_the_end_of_a_long_chain():
+    chain = "".join(f"SELECT * INTO #t{n + 1} FROM #t{n}\n" for n in range(3000))
+    sql = f"SELECT email INTO #t0 FROM crm.customer\n{chain}INSERT export.a SELECT * FROM #t3000 --!"
+    check_marks("restricted-data-flow", sql, flows=FLOWS)

@@ -24,3 +24,5 @@ class Summary(Fact, frozen=True):
     read: tuple[TableName, ...] = ()
     written: tuple[TableName, ...] = ()
     model_config: tuple[tuple[str, str], ...] = ()
+    # Whether it gives some stored table's column a type.
+    has_types: bool = False

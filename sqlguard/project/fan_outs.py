@@ -47,11 +47,13 @@ def fan_outs(resolver: Resolver) -> Iterator[FanOut]:
 def _under_write(scope: Scope, write: WriteClause) -> Iterator[FanOut]:
     if scope.statement.incomplete:
         return
-    grain, use = Grain(scope, [write.relation]), scope.resolver.locate(write.start, write.end)
     # A second match fails a MERGE. It changes an UPDATE only if it brings another value.
     is_merge = write.operation == "merge"
     assigned = [output.value for output in scope.query.outputs if output.name in write.columns]
     cells = cells_behind(scope, filter(None, (bound_value(*scope.place, value) for value in assigned)))
+    if not is_merge and all(at == write.relation for at, _ in cells):
+        return
+    grain, use = Grain(scope, [write.relation]), scope.resolver.locate(write.start, write.end)
     for repeat in grain.repeats() if is_merge else grain.repeats_that_vary(cells):
         if join := _join_of(scope, repeat):
             sources = scope.source(write.relation), scope.source(repeat.relation)
@@ -62,7 +64,7 @@ def _under_sums(scope: Scope) -> Iterator[FanOut]:
     query, seen = scope.query, set()
     if scope.statement.incomplete or not (query.joins or scope.source(0).inner_query()):
         return
-    grouped = cells_in(scope, query.group_by or ())
+    top = _Level(scope, cells_in(scope, query.group_by or ()))
     for value in query.summed:
         sums_groups = value.form == Form.AGGREGATE or (value.form == Form.WINDOW and query.group_by is not None)
         made = None if sums_groups or not value.columns else bound_value(*scope.place, value)
@@ -70,40 +72,63 @@ def _under_sums(scope: Scope) -> Iterator[FanOut]:
             seen.add(cells)
             reference = value.columns[0]
             use = scope.resolver.locate(reference.start, reference.start + len(reference.name))
-            yield from _under_sum(scope, [made], grouped, use)
+            yield from _under_sum(top, made, use)
 
 
-def _under_sum(scope: Scope, summed: list[Made], grouped: list[Cell], use: Location) -> Iterator[FanOut]:
+def _under_sum(top: _Level, made: Made, use: Location) -> Iterator[FanOut]:
     """Follows what is summed down through the CTEs, temp tables and views that pass its rows on."""
-    pending: list[tuple[Scope, list[Made], list[Cell], Location | None]] = [(scope, summed, grouped, None)]
+    pending: list[tuple[_Level, list[Made], Location | None]] = [(top, [made], None)]
     for _ in range(limits.TRACE_STEPS):
         if not pending:
             return
-        scope, summed, grouped, exit_point = pending.pop()
+        level, summed, exit_point = pending.pop()
+        scope = level.scope
         if not (values := cells_of(scope, (bound for made in summed for bound in made.columns))):
             continue
         cells = cells_behind(scope, summed)
-        pinned, source = {at for at, _ in cells}, scope.source(values[0][0])
-        for repeat in Grain(scope, pinned, grouped=grouped).repeats() if scope.query.joins else ():
+        pinned, source = frozenset(at for at, _ in cells), scope.source(values[0][0])
+        for repeat in level.new_repeats(pinned):
             if join := _join_of(scope, repeat):
                 repeater = scope.source(repeat.relation)
                 yield FanOut(join, exit_point or join.location, source, repeater, repeat.many, "sum", use, values[0][1])
-        if len(pinned) > 1 or not (selects := inside(source, {column for _, column in cells})):
-            continue
-        narrowing = {inner.index: made for inner, made in inside(source, _narrowing_columns(scope, source, grouped))}
-        pending += [
-            (inner, made, cells_behind(inner, narrowing[inner.index]), exit_point or leaves)
-            for inner, made in selects
-            for leaves in [source.location if inner.resolver.path != use.path else None]
-            if inner.index in narrowing and inner.query.group_by is None and not inner.query.distinct
-        ]
+        if len(pinned) == 1 and (below := level.below(source)):
+            pending += [
+                (below[inner.index], made, exit_point or (source.location if inner.resolver.path != use.path else None))
+                for inner, made in inside(source, {column for _, column in cells})
+                if inner.index in below
+            ]
 
 
-def _narrowing_columns(scope: Scope, source: Source, grouped: list[Cell]) -> set[str]:
-    """The columns of a source that a query tests or groups by."""
-    tested = cells_of(scope, (scope.resolver.bind(scope.index, ref) for ref in tested_references(*scope.place)))
-    using = {name.lower() for clause in scope.query.joins for name in clause.using}
-    return using | {column for at, column in (*grouped, *tested) if at == source.index}
+class _Level:
+    """A query on the way down from an aggregation, with what all the sums that pass through it share."""
+
+    def __init__(self, scope: Scope, grouped: list[Cell]) -> None:
+        self.scope, self._grouped = scope, grouped
+        self._judged: set[frozenset[int]] = set()
+        self._below: dict[int, dict[int, _Level]] = {}
+
+    def new_repeats(self, pinned: frozenset[int]) -> Iterator[Repeat]:
+        if self.scope.query.joins and pinned not in self._judged:
+            self._judged.add(pinned)
+            yield from Grain(self.scope, pinned, grouped=self._grouped).repeats()
+
+    def below(self, source: Source) -> dict[int, _Level]:
+        """The queries whose rows a source passes on one for one, by their indexes."""
+        if source.index not in self._below:
+            selects = inside(source, self._narrowing(source)) if source.inner_query() else []
+            self._below[source.index] = {
+                inner.index: _Level(inner, cells_behind(inner, made))
+                for inner, made in selects
+                if inner.query.group_by is None and not inner.query.distinct
+            }
+        return self._below[source.index]
+
+    def _narrowing(self, source: Source) -> set[str]:
+        """The columns of a source that the query tests or groups by."""
+        scope = self.scope
+        tested = cells_of(scope, (scope.resolver.bind(scope.index, ref) for ref in tested_references(*scope.place)))
+        using = {name.lower() for clause in scope.query.joins for name in clause.using}
+        return using | {column for at, column in (*self._grouped, *tested) if at == source.index}
 
 
 def _join_of(scope: Scope, repeat: Repeat) -> Join | None:

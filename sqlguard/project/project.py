@@ -57,6 +57,10 @@ class Project:
         return Keys(self)
 
     @cached_property
+    def has_types(self) -> bool:
+        return any(summary.has_types for summary in self.summaries.values())
+
+    @cached_property
     def flows(self) -> Flows:
         return Flows(self)
 

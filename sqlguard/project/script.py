@@ -60,6 +60,12 @@ class Script:
     def is_migration(self) -> bool:
         return migration(self.path) is not None
 
+    @property
+    def sees_types(self) -> bool:
+        """Whether any table that it can read has a declared type. In a dbt project, none may."""
+        definitions = self.resolver.facts.definitions
+        return self.project.has_types or any(column.type for each in definitions for column in each.columns)
+
     def is_in(self, patterns: Iterable[str]) -> bool:
         """Whether the script's path matches one of these globs."""
         return path_matches(self.path, patterns)

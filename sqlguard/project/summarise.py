@@ -26,6 +26,7 @@ def summarise(facts: FileFacts) -> Summary:
         tuple(dict.fromkeys(r.table for r in relations if r.table and not r.table.temporary)),
         tuple(dict.fromkeys(table for table in written if table and not table.temporary)),
         facts.model_config,
+        any(column.type for definition in stored for column in definition.columns),
     )
 
 
