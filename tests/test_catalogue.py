@@ -104,7 +104,11 @@ def test_migrations_apply_in_version_order_and_each_sees_its_own_day(folder):
         "a": ([["id", "int"], ["late", "int"]], []),
         "c": ([["id", "int"], ["a_id", "int"]], []),
     }
-    assert folder.findings() == [("db/V2__use.sql", 2, "unresolved-join-key"), ("report.sql", 2, "unresolved-join-key")]
+    assert folder.findings() == [
+        ("db/V10__change.sql", 1, "dropped-object-in-use"),
+        ("db/V2__use.sql", 2, "unresolved-join-key"),
+        ("report.sql", 2, "unresolved-join-key"),
+    ]
 
 
 def test_the_undo_part_of_a_migration_is_not_applied(folder):

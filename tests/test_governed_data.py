@@ -159,6 +159,7 @@ def test_flows_in_one_script(name):
             "INSERT INTO export.a SELECT sum(id) FILTER (WHERE email > ''), array_agg(id ORDER BY email) FROM crm.customer",
         ),
         ("postgres", "INSERT INTO export.a SELECT mode() WITHIN GROUP (ORDER BY email) FROM crm.customer --!"),
+        ("postgres", "INSERT INTO export.a SELECT {% if full %} email {% else %} id {% endif %} FROM crm.customer --!"),
         ("postgres", "CREATE TABLE export.a (LIKE crm.customer)"),
         ("postgres", "ALTER TABLE crm.customer SET SCHEMA export --!"),
         ("postgres", "INSERT INTO export.a SELECT row_to_json(c) FROM crm.customer c --!"),

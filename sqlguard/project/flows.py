@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
 
+from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.findings import Related
 from sqlguard.model.names import TableName, split_name
 from sqlguard.project.catalogue import is_same
@@ -40,7 +41,7 @@ class Flows:
         """What feeds a write, of the tables and `table.column`s that match. Steering and filtering do not feed."""
         clean = self._clean[patterns]
         onward: dict[Node, tuple[Node | None, Related | None]] = {
-            n: (None, hop) for n, hop in written(write, Wanted(EVERY))
+            node: (None, hop) for rendering in _renderings(write) for node, hop in written(rendering, Wanted(EVERY))
         }
         pending, is_whole = deque(onward), True
         feeds: dict[tuple[str, str], Feed] = {}
@@ -83,6 +84,13 @@ class Flows:
         has_it = definition.has_column(column.lower()) if definition else None
         is_vouched = has_it is None and not any(mark in qualifiers[-1] + last for mark in "*?")
         return column if has_it or is_vouched or (wanted.sure and wanted.column != EVERY) else None
+
+
+def _renderings(write: Write) -> list[Write]:
+    """A template gives one write for each way through its branches."""
+    if write.clause.query == NO_QUERY:
+        return [write]
+    return [each for each in write.resolver.writes_to(write.table) if each.start == write.clause.start]
 
 
 def _hops(node: Node | None, onward: dict[Node, tuple[Node | None, Related | None]]) -> Iterator[Related]:
