@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 from sqlglot import exp
 
-from sqlguard.mining.changes import assignments_of, changed_relations, merge_outputs
+from sqlguard.mining.changes import assignments_of, changed_relations, merge_guards, merge_outputs
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.parsing import Unparsed
 from sqlguard.mining.repairs import Repairs, marked_index
 from sqlguard.mining.sources import Ctes, FromClause
 from sqlguard.mining.targets import insert_writes, keyword_span
-from sqlguard.model.facts import NO_QUERY, ColumnRef, Form, Output, Query, Relation, Value, WriteClause
+from sqlguard.model.facts import NO_QUERY, ColumnRef, Condition, Form, Output, Query, Relation, Value, WriteClause
 from sqlguard.scripts.excerpt import HOLE
 from sqlguard.scripts.reader import DataStatement
 
@@ -93,7 +93,7 @@ class QueryBuilder:
             source.add(from_.this, args.get("joins"))
         for lateral in args.get("laterals") or ():
             source.add(lateral)
-        outputs = tuple([self._output(item, expressions) for item in args.get("expressions") or ()])
+        outputs = self._outputs(args.get("expressions") or [], expressions)
         where, having, qualify = (
             expressions.condition(clause.this) if (clause := args.get(name)) else None
             for name in ("where", "having", "qualify")
@@ -101,7 +101,10 @@ class QueryBuilder:
         if where and self._tokens.dialect.name in ("oracle", "snowflake", "redshift", "exasol"):
             source.mark_outer_joins(args["where"])
         group_by = self._group_by(args["group"], outputs, expressions) if args.get("group") else None
-        for name in ("order", "limit", "connect"):
+        order_by = (
+            tuple([expressions.value(item.this) for item in args["order"].expressions]) if args.get("order") else ()
+        )
+        for name in ("limit", "connect"):
             if (clause := args.get(name)) and clause.find(exp.Select):
                 expressions.combined([clause])
         distinct, limit = args.get("distinct"), args.get("limit")
@@ -122,24 +125,35 @@ class QueryBuilder:
             having,
             qualify,
             tuple(expressions.summed),
+            order_by,
         )
 
-    def _output(self, item: exp.Expr, expressions: Expressions) -> Output:
-        kind = type(item)
-        if kind is exp.Alias:
-            name, item = item.args["alias"].name, item.args["this"]
-        elif kind is exp.Star or (kind is exp.Column and type(item.this) is exp.Star):
-            star = item if kind is exp.Star else item.this
-            if star.args.get("rename") or star.args.get("ilike"):
-                return _UNKNOWN_OUTPUTS
-            if replaced := star.args.get("replace"):
-                expressions.combined(replaced)
-            left_out = tuple(ColumnRef(column.name, 0) for column in star.args.get("except_") or ())
-            return Output("*", Value(Form.STAR, (ColumnRef("*", 0, item.text("table")),), left_out))
-        else:
-            name = item.output_name if kind in (exp.Column, exp.Cast, exp.Dot, exp.Paren) else ""
-        value = expressions.value(item)
-        return _UNKNOWN_OUTPUTS if HOLE in name else Output(name, value)
+    def _outputs(self, items: list[exp.Expr], expressions: Expressions) -> tuple[Output, ...]:
+        outputs: list[Output] = []
+        for item in items:
+            kind = type(item)
+            if kind is exp.Star or (kind is exp.Column and type(item.this) is exp.Star):
+                outputs += self._star(item, expressions)
+                continue
+            if kind is exp.Alias:
+                name, item = item.args["alias"].name, item.args["this"]
+            else:
+                name = item.output_name if kind in (exp.Column, exp.Cast, exp.Dot, exp.Paren) else ""
+            value = expressions.value(item)
+            if value.form > Form.CAST and isinstance(item.unnest(), (exp.Predicate, exp.Connector, exp.Not)):
+                value = replace(value, is_test=True)
+            outputs.append(_UNKNOWN_OUTPUTS if HOLE in name else Output(name, value))
+        return tuple(outputs)
+
+    def _star(self, item: exp.Expr, expressions: Expressions) -> list[Output]:
+        star = item if type(item) is exp.Star else item.this
+        if star.args.get("rename") or star.args.get("ilike"):
+            return [_UNKNOWN_OUTPUTS]
+        replaced = self._outputs(star.args.get("replace") or [], expressions)
+        left_out = tuple(ColumnRef(column.name, 0) for column in (*(star.args.get("except_") or ()), *replaced))
+        kept = Output("*", Value(Form.STAR, (ColumnRef("*", 0, item.text("table")),), left_out))
+        # A replaced column keeps its place, which this list cannot show.
+        return [kept, *replaced, _UNKNOWN_OUTPUTS] if replaced else [kept]
 
     @staticmethod
     def _group_by(group: exp.Expr, outputs: tuple[Output, ...], expressions: Expressions) -> tuple[Value, ...]:
@@ -184,7 +198,7 @@ class QueryBuilder:
         if not returning or not changed or not changed.table:
             return Query(self._number, outer)
         expressions = self._from_clause(outer, outer, ctes)[0]
-        outputs = tuple(self._output(item, expressions) for item in returning.expressions)
+        outputs = self._outputs(returning.expressions, expressions)
         return Query(self._number, outer, (replace(changed, kind="changed"),), outputs)
 
     def _change(self, node: exp.Expr, keyword: int, outer: int, ctes: Ctes) -> None:
@@ -193,12 +207,14 @@ class QueryBuilder:
         expressions, source = self._from_clause(index, outer, ctes)
         actions: tuple[str, ...] = ()
         outputs: list[Output] = []
+        guards: tuple[Condition, ...] = ()
         if type(node) is exp.Merge:
             source.add_target(node.this)
             using = self._tokens.find(("USING",), keyword, self._statement.stop)
             source.add_merge_source(args["using"], using, args.get("on") or None, args.get("using_cond") or [])
             targets: dict[int, tuple[str, ...]] = {0: ()}
-            outputs = merge_outputs(args["whens"], expressions)
+            outputs = merge_outputs(args["whens"], expressions, source.relations[-1].alias)
+            guards = merge_guards(args["whens"], expressions)
             spelled = {self._tokens.words[at].lower() for at in self._tokens.level(using, self._statement.stop)}
             actions = tuple(action for action in ("delete", "insert", "update") if action in spelled)
         else:
@@ -214,9 +230,10 @@ class QueryBuilder:
             tuple(source.joins),
             where,
             tuple(expressions.semi_joins),
+            guards=guards,
         )
         span = keyword_span(self._tokens, keyword)
-        assigned = tuple(output.name for output in outputs)
+        assigned = tuple(output.name for output in outputs if output.value.form != Form.STAR)
         self._writes += [
             WriteClause(node.key, *span, self._number, None, index, relation, columns or assigned, actions)
             for relation, columns in targets.items()

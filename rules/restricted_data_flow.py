@@ -1,0 +1,63 @@
+from collections.abc import Iterator
+
+from sqlguard.api import Finding, Options, Script, rule
+
+_FEEDS_SHOWN = 3
+
+
+class Flow(Options, frozen=True, rename={"sources": "from"}):
+    sources: tuple[str, ...]
+    to: tuple[str, ...]
+
+
+@rule("restricted-data-flow")
+def restricted_data_flow(script: Script, *, flows: tuple[Flow, ...] = ()) -> Iterator[Finding]:
+    """A restricted column or table reaches a destination that is forbidden to it.
+
+    Values are followed from the write back through expressions, `SELECT *`, CTEs, temp tables, views and
+    the tables that other scripts fill, and the finding shows each hop. Creating a view counts as a write.
+    A hash or a maximum of a value still carries it.
+
+    A column that only filters, joins, orders, is counted, or chooses a branch of a CASE is left alone.
+    Values are not followed through variables, procedure calls or T-SQL's OUTPUT clause.
+
+    ## Config
+
+    ```toml
+    [rules.restricted-data-flow]
+    flows = [{ from = ["crm.customer.email", "hr.*"], to = ["export.*"] }]
+    ```
+
+    ## Bad
+
+    ```sql
+    CREATE TABLE work.contact AS SELECT id, lower(email) AS address FROM crm.customer;
+    INSERT INTO export.mailing (id, handle) SELECT id, address FROM work.contact;
+    ```
+
+    ## Good
+
+    ```sql
+    CREATE TABLE work.contact AS SELECT id, lower(email) AS address FROM crm.customer;
+    INSERT INTO export.reachable (id) SELECT id FROM work.contact WHERE address IS NOT NULL;
+    ```
+
+    ## Options
+
+    - `flows`: what may not go where, as `{ from = [...], to = [...] }`. `from` holds patterns for tables or
+      for `table.column`, such as `hr.*` or `*.ssn`. `to` holds patterns for tables.
+    """
+    for write in script.writes if flows else ():
+        forbidden = [(flow, each) for each in write.reached for flow in flows if any(map(each.table.matches, flow.to))]
+        patterns = tuple(pattern for flow, _ in forbidden for pattern in flow.sources)
+        if not patterns or not (feeds := script.project.flows.into(write, patterns)):
+            continue
+        (destination, via), shown = forbidden[0][1], feeds[:_FEEDS_SHOWN]
+        more = f" and {len(feeds) - len(shown)} more" if feeds != shown else ""
+        yield Finding(
+            write.location,
+            f"restricted data from {', '.join(map(str, shown))}{more} reaches {destination}",
+            f"{', '.join(map(str, feeds))} to {destination}".lower(),
+            "leave the data out of this write, or out of a table on the way",
+            related=tuple(dict.fromkeys((*(hop for feed in shown for hop in feed.hops), *via))),
+        )
