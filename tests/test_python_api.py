@@ -156,6 +156,17 @@ def test_having_and_qualify_see_the_select_lists_aliases():
     ]
 
 
+def test_columns_of_order_by_and_of_merges_tests():
+    columns = read("SELECT a AS b FROM t ORDER BY b, c DESC").columns()
+    assert picked(columns, "clause", "sources") == [
+        ("select", ("t.a",)),
+        ("order by", ("t.a",)),
+        ("order by", ("t.c",)),
+    ]
+    columns = read("MERGE INTO t USING s ON s.i = t.i WHEN MATCHED AND s.gone THEN DELETE").columns()
+    assert picked(columns, "clause", "sources")[-1] == ("when", ("s.gone",))
+
+
 def test_paths_narrow_the_answers_and_keep_the_ddl(folder):
     reports = sqlguard.read_paths(library(folder).root / "reports")
     assert reports.scripts == ("reports/fines.sql", "reports/late.sql")

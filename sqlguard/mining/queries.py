@@ -138,7 +138,9 @@ class QueryBuilder:
             if kind is exp.Alias:
                 name, item = item.args["alias"].name, item.args["this"]
             else:
-                name = item.output_name if kind in (exp.Column, exp.Cast, exp.Dot, exp.Paren) else ""
+                # sqlglot names `CAST('x' AS text)` after its literal.
+                is_named = kind is exp.Column or (kind in (exp.Cast, exp.Dot, exp.Paren) and item.find(exp.Column))
+                name = item.output_name if is_named else ""
             value = expressions.value(item)
             if value.form > Form.CAST and isinstance(item.unnest(), (exp.Predicate, exp.Connector, exp.Not)):
                 value = replace(value, is_test=True)

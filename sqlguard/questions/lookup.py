@@ -53,7 +53,7 @@ def unknown(noun: str, wrong: str, known: Iterable[str]) -> UsageError:
 
 
 def tables_in(resolver: Resolver, statement: int) -> list[TableName]:
-    queries = [query for query in resolver.queries if query.statement == statement]
+    queries = [resolver.queries[index] for index in resolver.queries_of(statement)]
     return [resolver.place(relation.table) for query in queries for relation in query.relations if relation.table]
 
 

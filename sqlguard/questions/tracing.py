@@ -155,9 +155,10 @@ def _references(query: Query, listing: str) -> Iterator[tuple[str, ColumnRef]]:
         (listing, [output.value for output in query.outputs]),
         ("from", [relation.arguments for relation in query.relations]),
         ("group by", query.group_by or ()),
+        ("order by", query.order_by),
     ):
         yield from ((clause, reference) for value in values for reference in references_in(value))
-    for clause, condition in filters_of(query):
+    for clause, condition in (*filters_of(query), *(("when", guard) for guard in query.guards)):
         yield from ((clause, reference) for reference in condition.columns())
 
 

@@ -81,11 +81,11 @@ def _table(entry: Entry, paths: Paths) -> dict[str, object]:
 
 
 def _definition(table: Table, paths: Paths) -> dict[str, object]:
-    """Only declared columns are listed, since a query may name a column after a literal."""
+    names = table.column_names() or [column.name for column in table.columns.values()]
     return {
         "kind": table.kind,
         "at": (paths[table.location.path], table.location.line),
-        "columns": [(column.name, column.type) for column in table.columns.values()],
+        "columns": [(name, known.type if (known := table.columns.get(name.lower())) else "") for name in names if name],
         "unique": [
             (key.columns, key.primary, paths[key.location.path], key.location.line) for key in table.unique_keys
         ],
