@@ -30,11 +30,11 @@ from sqlguard.questions.lookup import Lookup, Wanted, unknown
 from sqlguard.questions.predicates import Comparison, Filter
 from sqlguard.questions.rows import Row, Rows
 from sqlguard.questions.selection import JOIN_TYPES, TYPES, Count, CountBy, Mined, Selection, checked, counts
-from sqlguard.questions.survey import survey
 from sqlguard.questions.tracing import Tracer
 from sqlguard.questions.usage import Dependency, Use, UseFinder, dependencies
 from sqlguard.sources.cache import digest
 from sqlguard.sources.store import Progress
+from sqlguard.sources.survey import survey
 from sqlguard.workspace import Snapshot, Workspace, open_workspace
 
 __all__ = [

@@ -12,9 +12,8 @@ from sqlguard.gate.suppressions import Suppressor, expired_allowances
 from sqlguard.model.findings import SEVERITIES, Finding
 from sqlguard.plugins import Plugins
 from sqlguard.project.project import Project
-
-# Below this, starting workers takes longer than it saves.
-_PARALLEL_STATEMENTS = 1000
+from sqlguard.project.script import Script
+from sqlguard.sources.survey import survey
 
 
 class Linted(Struct):
@@ -27,7 +26,7 @@ class Linted(Struct):
 
 def lint(project: Project, paths: list[str], plugins: Plugins, processes: int = 1) -> Linted:
     result = Linted()
-    for part in _parts(project, paths, plugins, processes):
+    for part in survey(project, paths, partial(_lint_script, plugins=plugins), Linted, processes):
         result.findings += part.findings
         result.statements += part.statements
         result.unanalysed += part.unanalysed
@@ -41,50 +40,19 @@ def lint(project: Project, paths: list[str], plugins: Plugins, processes: int = 
     return result
 
 
-def _parts(project: Project, paths: list[str], plugins: Plugins, processes: int) -> Iterator[Linted]:
-    """Forked workers share the loaded project. Spawned ones would each have to load it again."""
-    if (
-        processes > 1
-        and len(paths) > 1
-        and sum(project.summaries[path].statements for path in paths) > _PARALLEL_STATEMENTS
-    ):
-        from sqlguard.sources.workers import can_fork, run_jobs
-
-        if can_fork():
-            size = -(-len(paths) // (6 * processes))
-            chunks = [[paths[at : at + size]] for at in range(0, len(paths), size)]
-            for chunk, part in run_jobs(partial(_in_worker, project, plugins), chunks, processes, lambda _: 86_400):
-                # Run here, a chunk that failed gives its own error.
-                yield part if isinstance(part, Linted) else _lint_scripts(project, chunk, plugins)
-            return
-    yield _lint_scripts(project, paths, plugins)
-
-
-def _in_worker(project: Project, plugins: Plugins, paths: list[str]) -> Linted | None:
-    try:
-        return _lint_scripts(project, paths, plugins)
-    except Exception:
-        return None
-
-
-def _lint_scripts(project: Project, paths: list[str], plugins: Plugins) -> Linted:
-    config = project.config
-    result = Linted()
-    for script in project.scripts(paths):
-        applying = [active for active in config.rules if active.applies_to(script.path)]
-        rules = [active for active in applying if active.rule.scope == "script"]
-        suppressor = Suppressor(script, config)
-        found = [finding for active in rules for finding in _run(active, script, script.path, plugins)]
-        kept = [finding for finding in found if not suppressor.hides(finding)]
-        if idle := list(suppressor.idle({active.rule.name for active in rules})):
-            audit = [f for a in applying if a.rule.scope == "ignores" for f in _run(a, idle, script.path, plugins)]
-            found += audit
-            kept += [finding for finding in audit if not suppressor.hides(finding)]
-        result.findings += kept
-        result.suppressed += len(found) - len(kept)
-        result.statements += len(script.resolver.facts.statements)
-        result.unanalysed += len(script.resolver.facts.gaps)
-    return result
+def _lint_script(script: Script, plugins: Plugins) -> Linted:
+    config = script.project.config
+    applying = [active for active in config.rules if active.applies_to(script.path)]
+    rules = [active for active in applying if active.rule.scope == "script"]
+    suppressor = Suppressor(script, config)
+    found = [finding for active in rules for finding in _run(active, script, script.path, plugins)]
+    kept = [finding for finding in found if not suppressor.hides(finding)]
+    if idle := list(suppressor.idle({active.rule.name for active in rules})):
+        audit = [f for a in applying if a.rule.scope == "ignores" for f in _run(a, idle, script.path, plugins)]
+        found += audit
+        kept += [finding for finding in audit if not suppressor.hides(finding)]
+    facts = script.resolver.facts
+    return Linted(kept, len(facts.statements), len(facts.gaps), len(found) - len(kept))
 
 
 def _run(active: ActiveRule, given: object, path: str, plugins: Plugins) -> Iterator[Finding]:

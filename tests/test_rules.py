@@ -177,6 +177,12 @@ def test_unresolved_join_key():
         ("postgres", "SELECT 1 FROM a JOIN b ON b.{{ key }} = a.{{ key }}"),
         ("bigquery", "SELECT 1 FROM d.a JOIN d.b ON b.id = a.owner.id AND address.zip = b.zip"),
         ("oracle", "SELECT 1 FROM a, dual"),
+        ("tsql", "SELECT 1 FROM a JOIN b ON b.shape.STIntersects(a.shape) = 1"),
+        ("tsql", "SELECT 1 FROM c.patient p JOIN q ON q.id = p.$node_id"),
+        ("tsql", "IF @a = 1 SELECT x INTO s FROM a ELSE SELECT y INTO s FROM b SELECT 1 FROM s JOIN p ON p.i = s.x"),
+        ("postgres", "SELECT 1 FROM c.patient a JOIN c.patient b ON a = b"),
+        ("bigquery", "WITH w AS (SELECT f(x).*, y FROM d.a) SELECT 1 FROM w JOIN d.b USING (id)"),
+        ("bigquery", "SELECT 1 FROM d.a JOIN d.b AS cpu ON cpu.name = a.system.cpu.name"),
         ("tsql", "SELECT 1 FROM a LEFT JOIN b ON 1 = 0"),
         (
             "tsql",
@@ -329,3 +335,9 @@ def test_unanalysed_sql():
         EXEC (@sql); --?
         SET NOCOUNT ON; PRINT 'x'; GRANT SELECT ON a TO b; DBCC CHECKDB; CREATE SEQUENCE s; EXEC p 1""",
     )
+
+
+def test_a_bare_column_in_mysqls_update_of_joined_tables_finds_its_table():
+    sql = "UPDATE b.claim JOIN c.patient USING (patient_id) SET gp = 1"
+    assert_flags("protected-table-write", sql, [1], dialect="mysql", files=DDL, tables=["c.patient"])
+    assert_clean("protected-table-write", sql, dialect="mysql", files=DDL, tables=["b.claim"])

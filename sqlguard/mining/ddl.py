@@ -206,7 +206,15 @@ class Ddl:
             return
         self.statement = self.statement._replace(stop=at + 1)
         old, new = list(split_name(arguments[0])), split_name(arguments[1])[-1]
-        kind = arguments[2].upper() if len(arguments) > 2 else "OBJECT"
+        # With no third argument, `dbo.table.column` is likelier than a table named with its database.
+        is_column = len(old) == 3 and old[0].lower() not in ("", self.statement.context.database.lower(), "tempdb")
+        kind = (
+            arguments[2].upper()
+            if len(arguments) > 2
+            else "COLUMN"
+            if is_column and old[1].lower() not in ("", "dbo")
+            else "OBJECT"
+        )
         if kind == "COLUMN" and len(old) > 1:
             table = self.statement.context.table(tokens, old[:-1])
             span = tokens.span(self.statement.verb, self.statement.verb)

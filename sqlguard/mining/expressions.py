@@ -42,7 +42,9 @@ _OPERATORS: dict[type, str] = {
 }
 _COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
 _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Identifier, exp.Var, exp.DataType, exp.National, exp.Star)
-_NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default")
+_NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default") | word_set(
+    "utc_date utc_time utc_timestamp current_schema current_role system_user"
+)
 
 
 @cache
@@ -119,6 +121,13 @@ class Expressions:
         # A bind parameter is a value; other placeholders are text and may be a column.
         return None if (qualifier or name)[0] in ":%" else ColumnRef(name, start, qualifier, True)
 
+    def _receiver(self, node: exp.Expr) -> ColumnRef | None:
+        """In `a.shape.STIntersects(...)` the parser cannot tell a column from a function's schema, and nor can we."""
+        path = node.this
+        if type(path) is exp.Dot and type(path.this) is exp.Identifier and isinstance(node.expression, exp.Func):
+            return ColumnRef(path.name, self._origin(path.this.meta.get("start", 0)), path.this.name, True)
+        return None
+
     def value(self, node: exp.Expr | None) -> Value:
         while type(node) is exp.Paren:
             node = node.this
@@ -147,6 +156,8 @@ class Expressions:
                 if type(node.args["this"]) is not exp.Star and (column := self.column(node)):
                     into.append(column)
                 continue
+            if kind is exp.Dot and (receiver := self._receiver(node)):
+                steering.append(receiver)
             if role == "leaf":
                 continue
             if role == "query":

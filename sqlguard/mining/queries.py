@@ -135,6 +135,10 @@ class QueryBuilder:
             if kind is exp.Star or (kind is exp.Column and type(item.this) is exp.Star):
                 outputs += self._star(item, expressions)
                 continue
+            if kind is exp.Dot and type(item.expression) is exp.Star:
+                expressions.value(item.this)
+                outputs.append(_UNKNOWN_OUTPUTS)
+                continue
             if kind is exp.Alias:
                 name, item = item.args["alias"].name, item.args["this"]
             else:

@@ -72,6 +72,11 @@ def _bad_column(scope: Scope, reference: ColumnRef, bound: Bound | Unbound, has_
         return BadColumn("maybe-field" if may_be_field else "no-alias", reference.name, reference.qualifier, ())
     is_alias = reference.name.lower() in scope.resolver.output_positions(scope.index)
     may_be_string = dialect.quoted_names_may_be_strings and has_keys
-    if bound.reason == "no-column" and not may_be_string and not (is_alias and not dialect.temp_prefixes):
+    is_whole_row = any(reference.name.lower() == relation.alias.lower() for relation in scope.query.relations)
+    if (
+        bound.reason == "no-column"
+        and not (may_be_string or is_whole_row)
+        and not (is_alias and not dialect.temp_prefixes)
+    ):
         return BadColumn("no-column", reference.name, "", sources)
     return None

@@ -42,10 +42,19 @@ def fold(steps: Iterable[Step], name: TableName, keep_dropped: bool = False) -> 
     """The table after some steps that are known to run in order."""
     table: Table | None = None
     dropped = False
-    for step in steps:
+    steps = list(steps)
+    # Nothing before the last drop that is followed by a CREATE can matter.
+    fresh = [
+        at
+        for at in range(1, len(steps))
+        if (steps[at - 1].definition.kind, steps[at].definition.kind) == ("drop", "table")
+    ]
+    for step in steps[max(fresh, default=0) :]:
         definition, resolver = step.definition, step.resolver
-        if definition.kind == "drop" or (definition.kind == "rename" and not is_same(name, step.name)):
+        if definition.kind == "drop":
             dropped = True
+        elif definition.kind == "rename" and not is_same(name, step.name):
+            table = None
         elif definition.kind == "alter":
             if table:
                 table.apply(definition, resolver)
@@ -53,7 +62,7 @@ def fold(steps: Iterable[Step], name: TableName, keep_dropped: bool = False) -> 
             # A second CREATE with no DROP between may be in another branch, or be IF NOT EXISTS.
             rival = table if table and not dropped and definition.kind == "table" else None
             table, dropped = _created(step), False
-            if rival and rival.columns.keys() != table.columns.keys():
+            if rival and (rival.source or rival.columns.keys() != table.columns.keys()):
                 table.incomplete = True
             if rival and not name.temporary:
                 _forget_disputed_types(table, rival)
@@ -143,6 +152,14 @@ class Catalogue:
             return table
         return self.table(name)
 
+    def renamed_to(self, name: TableName) -> TableName:
+        """What a table that no longer has this name is called now."""
+        for path in self._changers(name) if self.table(name) is None else ():
+            for step in self._project.resolver(path).steps(name):
+                if step.definition.kind == "rename" and not is_same(name, step.name):
+                    return step.name
+        return name
+
     def is_written(self, table: Table, column: str) -> bool:
         """Whether some script fills a column that the DDL lacks, which shows that the DDL is out of date."""
         if table.name.temporary or column in table.dropped:
@@ -159,7 +176,7 @@ class Catalogue:
                     given = (
                         write.columns or (resolver.output_names(write.query) if write.query != NO_QUERY else None) or ()
                     )
-                    if column in map(str.lower, given) and (write.columns or len(given) > len(table.columns)):
+                    if column in map(str.lower, given) and (write.columns or len(given) != len(table.columns)):
                         return True
         return False
 

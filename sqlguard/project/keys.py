@@ -59,7 +59,7 @@ class Keys:
             # A bare parent is most likely beside its child.
             beside = replace(parent, schema=key.table.schema, search_path=())
             parent = beside if beside.known_schema in self._project.catalogue.schemas_of(beside) else parent
-        parent = self._project.placement.place_by_catalogue(parent)
+        parent = self._project.catalogue.renamed_to(self._project.placement.place_by_catalogue(parent))
         table = self._project.table(parent)
         ref_columns = key.ref_columns or (table.primary_key if table else ())
         # A later migration may have renamed the parent's column.

@@ -9,6 +9,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
+from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import NO_QUERY, ColumnRef, FileFacts, Form, Output, Relation
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
@@ -24,8 +25,9 @@ if TYPE_CHECKING:
     from sqlguard.project.project import Project
 
 # Servers give every table these.
-_HIDDEN_COLUMNS = frozenset(
-    "rowid oid _rowid_ ctid xmin xmax tableoid ora_rowscn _partitiontime _partitiondate _table_suffix _metadata".split()
+_HIDDEN_COLUMNS = word_set(
+    """rowid oid _rowid_ ctid xmin xmax tableoid ora_rowscn identitycol rowguidcol _partitiontime _partitiondate
+    _table_suffix _metadata"""
 )
 _SYNONYM_CHAIN = 8
 
@@ -171,7 +173,7 @@ class Resolver:
             return self.query_has(relation.query, name)
         table = self.table_of(query, relation)
         found = table.has_column(name) if table else None
-        return None if found is False and name in _HIDDEN_COLUMNS else found
+        return None if found is False and (name in _HIDDEN_COLUMNS or "$" in name) else found
 
     def query_has(self, index: int, name: str) -> bool | None:
         return self.memo.ask(None, self._query_has, index, name)
@@ -290,6 +292,7 @@ class Resolver:
         if "." not in qualifier:
             return None
         *places, name = qualifier.split(".")
-        named = [at for at, relation in enumerate(relations) if relation.alias.lower() == name]
+        # Only a table's own name can be qualified. With an alias, this is a path into a struct.
+        named = [at for at, r in enumerate(relations) if r.table and r.alias.lower() == r.table.name.lower() == name]
         exact = [at for at in named if (table := relations[at].table) and table.schema.lower() == places[-1]]
         return next(iter(exact or named), None)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec import Struct
 
+from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.facts import NO_QUERY, Form, WriteClause
 from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
@@ -96,10 +97,21 @@ def resolve_writes(resolver: Resolver) -> Iterator[Write]:
         else:
             source = Source(resolver, clause.query, clause.relation)
             tables = list(dict.fromkeys(table for table, _ in _tables_of(source, clause.columns, 0)))
-            tables = tables or [resolver.place(TableName(source.name))]
+            tables = _owners_of_bare_columns(source, clause) or tables or [resolver.place(TableName(source.name))]
         for table in tables:
             for start in (clause.start, *clause.repeats):
                 yield Write(resolver, clause, table, start)
+
+
+def _owners_of_bare_columns(target: Source, clause: WriteClause) -> list[TableName]:
+    """MySQL's UPDATE of joined tables writes to whichever has the column, if the first does not."""
+    if clause.operation != "update" or DIALECTS[target.resolver.facts.dialect].client != "mysql":
+        return []
+    relations = range(len(target.resolver.queries[target.query].relations))
+    sources = [target, *(Source(target.resolver, target.query, at) for at in relations)]
+    owners = [next((each for each in sources if each.has_column(column)), target) for column in clause.columns]
+    is_elsewhere = target.index == 0 and any(owner != target for owner in owners)
+    return list(dict.fromkeys(owner.table for owner in owners if owner.table)) if is_elsewhere else []
 
 
 def _tables_of(source: Source, columns: tuple[str, ...], depth: int) -> Iterator[tuple[TableName, tuple[str, ...]]]:

@@ -10,8 +10,8 @@ from sqlguard.project.relationships import GapRow, gap_rows
 from sqlguard.project.script import Script
 from sqlguard.project.tables import ForeignKey, Table
 from sqlguard.questions.edges import Edge, Spellings, Tie, edges, ends_of, flow_ties, join_ties
-from sqlguard.questions.survey import survey
 from sqlguard.questions.usage import touches
+from sqlguard.sources.survey import survey
 
 
 class Entry(Struct):

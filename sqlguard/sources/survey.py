@@ -11,7 +11,7 @@ from sqlguard.project.script import Script
 Answer = TypeVar("Answer")
 
 # Below this, starting workers takes longer than it saves.
-_PARALLEL_STATEMENTS = 2000
+_PARALLEL_STATEMENTS = 1000
 _CHUNKS_PER_PROCESS = 6
 _NO_DEADLINE = 86_400
 
@@ -30,7 +30,11 @@ def survey(
         except Exception:
             return None
 
-    if processes == 1 or sum(project.summaries[path].statements for path in paths) < _PARALLEL_STATEMENTS:
+    if (
+        processes == 1
+        or len(paths) == 1
+        or sum(project.summaries[path].statements for path in paths) < _PARALLEL_STATEMENTS
+    ):
         return answers(paths)
     from sqlguard.sources.workers import can_fork, run_jobs
 

@@ -1,0 +1,35 @@
+"""The docs say what the code does."""
+
+import re
+import runpy
+import tomllib
+
+import pytest
+from support import CHECKOUT
+
+MADE = runpy.run_path(str(CHECKOUT / "docs/generate.py"))["MADE"]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("name", MADE)
+def test_generated_files_are_current(name):
+    assert (CHECKOUT / "docs" / name).read_text(encoding="utf-8") == MADE[name](), "run `python docs/generate.py`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_configs_load(folder, page):
+    text = page.read_text(encoding="utf-8")
+    assert [link for link in re.findall(r"\]\(([^)#:]+)[)#]", text) if not (page.parent / link).exists()] == []
+    for config in re.findall(r"```toml\n(.*?)```", text, re.S):
+        if {"project", "plugins"}.isdisjoint(tomllib.loads(config)):
+            assert folder.write({"sqlguard.toml": config}).sqlguard("rules").err == ""
+
+
+def test_the_hospital_example_shows_what_the_readme_says(folder):
+    findings = folder.findings(CHECKOUT / "examples/hospital", "--no-cache")
+    assert [rule for _, _, rule in findings] == [
+        "protected-table-write",
+        "missing-fk-join-key",
+        "cross-schema-join",
+        "unresolved-join-key",
+    ]
