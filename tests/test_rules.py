@@ -341,3 +341,24 @@ def test_a_bare_column_in_mysqls_update_of_joined_tables_finds_its_table():
     sql = "UPDATE b.claim JOIN c.patient USING (patient_id) SET gp = 1"
     assert_flags("protected-table-write", sql, [1], dialect="mysql", files=DDL, tables=["c.patient"])
     assert_clean("protected-table-write", sql, dialect="mysql", files=DDL, tables=["b.claim"])
+
+
+@pytest.mark.parametrize("dialect", ["snowflake", "sqlite", "clickhouse", "teradata"])
+def test_a_select_alias_in_on_may_link_the_sides(dialect):
+    sql = """
+    SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON k = c.code;
+    SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON other = c.code; --!
+    SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON k = 'A'; --!
+    SELECT c.k FROM (SELECT code FROM orders) a JOIN customer c ON k = c.code; --!
+    """
+    assert_marked("unresolved-join-key", sql, dialect, files={})
+
+
+def test_an_oracle_package_is_not_an_unknown_alias():
+    sql = """
+    SELECT 1 FROM orders o JOIN customer c ON c.id = o.customer_id AND c.kind = kinds_pkg.retail;
+    SELECT 1 FROM orders o JOIN customer c ON c.id = o.customer_id AND c.org_id = fnd_global.org_id;
+    SELECT 1 FROM orders o JOIN customer c ON c.id = o.customer_id AND c.kind = x.kind; --!
+    SELECT 1 FROM orders o JOIN api_call c ON api_call.order_id = o.id; --!
+    """
+    assert_marked("unresolved-join-key", sql, "oracle", files={})

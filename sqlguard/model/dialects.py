@@ -50,6 +50,10 @@ class Dialect(Struct, frozen=True):
     recursive_without_keyword: bool = False
     # `a.b` may be a field of a column `a`.
     struct_fields: bool = False
+    # `a.b` may call a function of a package `a`, with no brackets.
+    has_packages: bool = False
+    # ON may use the select list's aliases.
+    aliases_in_on: bool = False
     # `FROM a, a.items` unnests a column.
     arrays_in_from: bool = False
     # Double-quoted text that names no column is a string.
@@ -158,6 +162,7 @@ _TABLE = (
         ),
         client_variable=r"def(?:ine)?\s+(\w+)\s*=\s*['\"]?([\w.]+)['\"]?[\s;]*$",
         enders=word_set("LOOP"),
+        has_packages=True,
         recursive_without_keyword=True,
     ),
     Dialect(
@@ -180,6 +185,7 @@ _TABLE = (
         client_line=r"![a-z]+|(?:put|get|list|ls|rm|remove)[ \t]+(?:'?file:|[@{$])",
         use_selects="database",
         recursive_without_keyword=True,
+        aliases_in_on=True,
     ),
     _HIVE,
     _SPARK,
@@ -192,13 +198,14 @@ _TABLE = (
         bare_variables=False,
         recursive_without_keyword=True,
         quoted_names_may_be_strings=True,
+        aliases_in_on=True,
     ),
     _TRINO,
     replace(_TRINO, name="presto"),
     replace(_TRINO, name="athena"),
     replace(_TRINO, name="dune"),
-    Dialect("clickhouse", backslash_escapes=True, struct_fields=True),
-    Dialect("teradata", client_line=_DOT_COMMAND, target_in_from=True),
+    Dialect("clickhouse", backslash_escapes=True, struct_fields=True, aliases_in_on=True),
+    Dialect("teradata", client_line=_DOT_COMMAND, target_in_from=True, aliases_in_on=True),
     *(Dialect(name, struct_fields=True) for name in ("dremio", "drill", "druid", "solr", "tableau")),
     Dialect("exasol"),
     Dialect("ansi", select_into_creates=True, target_in_from=True, writes_through_ctes=True),

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from sqlguard.model.dialects import DIALECTS
+from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.model.facts import ColumnRef, Form
 from sqlguard.project.bindings import Bound, Unbound
 from sqlguard.project.links import (
     Key,
     Test,
 )
+from sqlguard.project.naming import words
 from sqlguard.project.scope import Scope
 from sqlguard.project.sources import Source
+
+_PACKAGE_WORDS = word_set("api const constants dbms fnd pack package pck pkg util utils utl")
 
 
 class BadColumn(NamedTuple):
@@ -65,6 +68,8 @@ def _bad_column(scope: Scope, reference: ColumnRef, bound: Bound | Unbound, has_
     if scope.statement.has_variables or reference.qualifier.lower() in ("new", "old"):
         return None
     if bound.reason == "no-alias":
+        if dialect.has_packages and _is_named_like_package(scope, reference.qualifier):
+            return None
         as_column = scope.resolver.bind(scope.index, ColumnRef(reference.qualifier.partition(".")[0], 0))
         may_be_field = dialect.struct_fields and as_column[0] != "no-column"
         if may_be_field and (has_keys or reference.qualifier.count(".")):
@@ -80,3 +85,8 @@ def _bad_column(scope: Scope, reference: ColumnRef, bound: Bound | Unbound, has_
     ):
         return BadColumn("no-column", reference.name, "", sources)
     return None
+
+
+def _is_named_like_package(scope: Scope, qualifier: str) -> bool:
+    tables = {relation.table.name.lower() for relation in scope.query.relations if relation.table}
+    return qualifier.lower() not in tables and not _PACKAGE_WORDS.isdisjoint(words(qualifier))

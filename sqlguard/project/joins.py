@@ -171,7 +171,7 @@ class Join:
             for reference, bound in (*test.left, *test.right)
             if isinstance(bound, Unbound)
         }
-        if self.scope.statement.incomplete or doubts - {"unplaced"}:
+        if self.scope.statement.incomplete or doubts - {"unplaced"} or any(map(self.scope.may_use_alias, on)):
             return "unknown"
         if linking:
             return (

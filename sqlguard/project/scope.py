@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.facts import JoinClause
 from sqlguard.project.bindings import Bound
 from sqlguard.project.links import Key, Test, bound_tests, equated, plain_operand
@@ -70,6 +71,21 @@ class Scope:
             visible = range(clause.left, clause.last + 1)
             self._on[id(clause)] = bound_tests(self.resolver, self.index, clause.condition, visible)
         return self._on[id(clause)]
+
+    def may_use_alias(self, test: Test) -> bool:
+        """Whether a comparison of columns has a bare name that may stand for an item of the select list."""
+        if not (test.left and test.right and DIALECTS[self.resolver.facts.dialect].aliases_in_on):
+            return False
+        positions = self.resolver.output_positions(self.index)
+        for reference, bound in (*test.left, *test.right):
+            name = reference.name.lower()
+            if reference.qualifier or name not in positions:
+                continue
+            is_column = isinstance(bound, Bound) and self.resolver.relation_has(bound.query, bound.relation, name)
+            made_of = self.query.outputs[positions[name]].value.columns
+            if not is_column and any(column.name.lower() != name for column in made_of):
+                return True
+        return False
 
     def using_keys(self, clause: JoinClause) -> list[Key]:
         def holder(relations: range, name: str) -> Source:
