@@ -69,7 +69,7 @@ def cross_schema_join(
         left, right = crossings[0]
         boundary = "databases" if in_two_databases(left.surface, right.surface) else "schemas"
         places = place_names(left.surface, right.surface)
-        pairs = {" = ".join(sorted(f"{o.surface.key}.{o.surface_column.lower()}" for o in ends)) for ends in crossings}
+        pairs = {" = ".join(sorted(o.identity for o in ends)) for ends in crossings}
         yield Finding(
             join.location,
             f"{left.surface} is joined to {right.surface}, across {boundary}",

@@ -190,9 +190,7 @@ def _finding(
         b.column if a.column.lower() == b.column.lower() else f"{b.column} = {a.column}" for _, a, b in pairing.links
     )
     clause = expected and pairing.on_clause(expected)
-    ends = {
-        " = ".join(sorted(f"{o.surface.key}.{o.surface_column.lower()}" for o in ends)) for _, *ends in pairing.links
-    }
+    ends = {" = ".join(sorted(o.identity for o in ends)) for _, *ends in pairing.links}
     return Finding(
         pairing.join.location,
         f"{right.table} is joined to {left.table} on {', '.join(used)}, {complaint}"

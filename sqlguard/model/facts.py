@@ -291,6 +291,10 @@ class FileFacts(Fact, frozen=True):
     # Where a migration's part that undoes it starts, or -1.
     undo_start: int = -1
 
+    def target_of(self, write: WriteClause) -> TableName | None:
+        """The table that a write names, itself or through an entry of its FROM clause."""
+        return write.table or self.queries[write.query].relations[write.relation].table
+
 
 def unreadable(reason: str) -> FileFacts:
     """The facts of a file that could not be read at all."""

@@ -167,7 +167,7 @@ class Catalogue:
         for path in self._project.writers_of(table.name):
             resolver = self._project.resolver(path)
             for write in resolver.facts.writes:
-                target = write.table or resolver.queries[write.query].relations[write.relation].table
+                target = resolver.facts.target_of(write)
                 if (
                     target
                     and write.operation in ("insert", "update", "merge")

@@ -116,7 +116,7 @@ class Join:
         """The tables and keys, spelled the same however the SQL is laid out or aliased."""
 
         def side(operand: Operand) -> str:
-            traced = sorted({f"{o.surface.key}.{o.surface_column.lower()}" for o in operand.origins})
+            traced = sorted({o.identity for o in operand.origins})
             return traced[0] if traced else f"{operand.source.identity}.{operand.columns[0].lower()}"
 
         pairs = sorted({" = ".join(sorted(map(side, key))) for key in self.keys})

@@ -38,6 +38,11 @@ class Origin(NamedTuple):
     def __str__(self) -> str:
         return f"{self.table}.{self.column}"
 
+    @property
+    def identity(self) -> str:
+        """How a baseline's subject names it."""
+        return f"{self.surface.key}.{self.surface_column.lower()}"
+
     def through(self, hop: Related) -> Origin:
         return self._replace(via=(hop, *self.via[: _MAX_CHAIN - 1]))
 
@@ -139,15 +144,11 @@ class Lineage:
             return self.of_column(index, holders[0], output) if len(holders) == 1 else ()
         return self.of_value(index, output) if output else ()
 
-    def of_branch(self, query: int, position: int | None, name: str | int) -> Origins:
-        """An output by position, or by name where a `*` hides positions."""
-        return self.of_output(query, by_position(self._resolver, query, position, name))
-
     @cached_property
     def _temporary_writes(self) -> dict[str, list[WriteClause]]:
         writes = defaultdict(list)
         for write in self._resolver.facts.writes:
-            table = write.table or self._queries[write.query].relations[write.relation].table
+            table = self._resolver.facts.target_of(write)
             if table and table.temporary and write.operation not in ("alter", "delete"):
                 writes[table.name.lower()].append(write)
         return writes

@@ -38,10 +38,6 @@ class Operand(Struct, frozen=True):
         return self.value.form == Form.COLUMN and not reference.unknown and reference.name == self.columns[0]
 
     @property
-    def is_computed(self) -> bool:
-        return self.value.form not in (Form.COLUMN, Form.CAST)
-
-    @property
     def origins(self) -> Origins:
         references = self.value.columns
         if self.value.form == Form.COLUMN and not references[0].unknown:

@@ -17,7 +17,7 @@ def summarise(facts: FileFacts) -> Summary:
     stored = [definition for definition in facts.definitions if not definition.table.temporary]
     changed = [d.other if d.kind == "rename" else d.table for d in stored if d.kind in ("alter", "drop", "rename")]
     relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
-    written = [w.table or facts.queries[w.query].relations[w.relation].table for w in facts.writes]
+    written = map(facts.target_of, facts.writes)
     return Summary(
         len(facts.statements),
         tuple(dict.fromkeys(d.table for d in stored if d.kind not in ("alter", "drop"))),
