@@ -8,6 +8,7 @@ from sqlguard.model.rule import Allowance, Ignore, Options, Rule, rule
 from sqlguard.plugins import hookimpl
 from sqlguard.project.bad_columns import BadColumn
 from sqlguard.project.column_types import DeclaredType, declared_type
+from sqlguard.project.cycles import CycleLink, cycle_text
 from sqlguard.project.fan_outs import FanOut
 from sqlguard.project.flows import Feed
 from sqlguard.project.grain import Many, several_rows
@@ -37,6 +38,7 @@ __all__ = [
     "Allowance",
     "BadColumn",
     "ColumnPairs",
+    "CycleLink",
     "DeclaredType",
     "FanOut",
     "Feed",
@@ -70,6 +72,7 @@ __all__ = [
     "Usage",
     "Write",
     "are_apart",
+    "cycle_text",
     "declared_type",
     "hookimpl",
     "in_two_databases",

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 
 from sqlguard.config.settings import Config
 from sqlguard.model.facts import Settings
+from sqlguard.model.sqmake import is_makefile
 from sqlguard.project.project import Project
 from sqlguard.project.summarise import summarise
+from sqlguard.sources.makefiles import find_makefiles
 
 
 def project_of(texts: Mapping[str, str], config: Config) -> Project:
@@ -13,8 +15,7 @@ def project_of(texts: Mapping[str, str], config: Config) -> Project:
     # Not imported above, since a cached run on files needs no parser.
     from sqlguard.mining.miner import mine
 
-    facts = {
-        path: mine(text.encode(errors="replace"), Settings(config.dialect_for(path)))
-        for path, text in sorted(texts.items())
-    }
-    return Project(config, {path: summarise(each) for path, each in facts.items()}, facts.__getitem__)
+    data = {path: text.encode(errors="replace") for path, text in sorted(texts.items())}
+    makefiles, settings = find_makefiles(filter(is_makefile, data), config, data.get)
+    facts = {path: mine(data[path], settings.get(path, Settings(config.dialect_for(path)))) for path in data}
+    return Project(config, {path: summarise(each) for path, each in facts.items()}, facts.__getitem__, (), makefiles)

@@ -14,6 +14,7 @@ from sqlguard.config.loading import Request, build_config
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
 from sqlguard.model.globs import path_matches
+from sqlguard.model.report import relative_path
 from sqlguard.plugins import Plugins
 from sqlguard.project.project import Project
 from sqlguard.sources import cache as caching
@@ -31,7 +32,9 @@ class Snapshot(Struct, dict=True):
 
     @cached_property
     def project(self) -> Project:
-        return Project(self.config, self.store.summaries, self.store.facts, self.found.dbt_folders)
+        return Project(
+            self.config, self.store.summaries, self.store.facts, self.found.dbt_folders, self.found.makefiles
+        )
 
 
 class Workspace:
@@ -101,7 +104,10 @@ class Workspace:
 
     def _snapshot(self, tree: Tree, paths: list[str], progress: Progress | None) -> Snapshot:
         own = [path for path in paths if not path.startswith(self.nested_roots)] if self.nested_roots else paths
-        found = discover(tree, own, self.config, self.cache)
+        makefiles = [
+            relative_path(file, self.root) for file in self.request.makefiles if file.is_relative_to(self.root)
+        ]
+        found = discover(tree, own, self.config, self.cache, makefiles)
         store = Store(tree, found.files, self.cache)
         store.load(self.request.jobs, progress, remember=tree is self.tree)
         return Snapshot(self.config, found, store)
@@ -128,17 +134,28 @@ class Workspace:
         return any(self.request.tracked or path.lower().endswith(extensions) for path in self._asked_files)
 
 
-def _absolute(path: Path) -> Path:
+def resolved(path: Path) -> Path:
     """Resolves links in a file's folder, but not the file: a link in the project belongs to the project."""
     if not os.path.lexists(path):
         raise UsageError(f"{path}: no such file or folder")
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
+def surroundings(path: Path) -> Path:
+    """The folder of a script's neighbours: the working folder if it lies under that, in the same project."""
+    here, found = Path.cwd(), resolved(path)
+    folder = found if found.is_dir() else found.parent
+    return (
+        here
+        if folder.is_relative_to(here) and project_root(folder) == project_root(here)
+        else project_root(folder) or folder
+    )
+
+
 def _by_root(request: Request) -> dict[Path, list[Path]]:
     groups: dict[Path, list[Path]] = {}
     roots: dict[Path, Path | None] = {}
-    for path in map(_absolute, request.paths or (Path(),)):
+    for path in map(resolved, request.paths or (Path(),)):
         folder = path if path.is_dir() else path.parent
         if folder not in roots:
             roots[folder] = project_root(folder)

@@ -154,7 +154,7 @@ def test_views_and_synonyms_that_refer_to_each_other_end(folder):
             "q.sql": "UPDATE a SET x = 1; DELETE FROM s; SELECT 1 FROM a JOIN s ON s.id = a.id",
         }
     )
-    assert folder.findings("--protect", "other") == []
+    assert folder.findings("--protect", "other") == [("a.sql", 1, "dependency-cycle")]
 
 
 def test_keys_with_each_kind_of_evidence(folder):

@@ -31,6 +31,8 @@ class Request(Struct, frozen=True):
     cache: bool = True
     # 0 for as many as there are cores.
     jobs: int = 0
+    # Files to read as a `sqmake.yml`, whatever they are called.
+    makefiles: tuple[Path, ...] = ()
 
 
 def build_config(

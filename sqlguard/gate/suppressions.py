@@ -20,17 +20,16 @@ class Suppressor:
         self._covering: dict[tuple[str, int], list[Suppression]] = defaultdict(list)
         last_lines = self._statement_ends() if self._comments else {}
         for comment in self._comments:
-            first = self._line(comment.target)
+            first = self._resolver.line_of(comment.target)
             last = max(first, last_lines.get(first, 0)) if comment.scope == "statement" else first
             for rule in comment.rules:
                 if not self._refusal(comment, rule):
                     for line in (
-                        (0,) if comment.scope == "file" else (self._line(comment.start), *range(first, last + 1))
+                        (0,)
+                        if comment.scope == "file"
+                        else (self._resolver.line_of(comment.start), *range(first, last + 1))
                     ):
                         self._covering[rule, line].append(comment)
-
-    def _line(self, offset: int) -> int:
-        return self._resolver.locate(offset, offset).line
 
     def _statement_ends(self) -> dict[int, int]:
         """For each line on which statements start, the last line that they reach."""

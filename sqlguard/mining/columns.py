@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sqlguard.mining.targets import column_list, skip_if_exists, table_at
+from sqlguard.mining.targets import column_list, table_at
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ColumnDefinition, Constraint
 from sqlguard.model.names import TableName
 from sqlguard.scripts.excerpt import HOLE
 from sqlguard.scripts.reader import DataStatement
+from sqlguard.scripts.starters import skip_if_exists
 from sqlguard.scripts.tokens import STRING, Tokens
 
 _CONSTRAINTS = word_set("CONSTRAINT UNIQUE CHECK") | {"PRIMARY KEY", "FOREIGN KEY"}

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sqlguard.mining.columns import Elements, column_type
-from sqlguard.mining.targets import bare_read, column_list, skip_if_exists, table_at, write_at
+from sqlguard.mining.targets import bare_read, column_list, table_at, write_at
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ColumnDefinition, Constraint, Definition, Relation, WriteClause
 from sqlguard.model.names import TableName, split_name
 from sqlguard.scripts.reader import DataStatement
-from sqlguard.scripts.starters import ddl_object, opens_query
+from sqlguard.scripts.starters import ddl_object, opens_query, skip_if_exists
 from sqlguard.scripts.tokens import STRING
 
 _TEMPORARY = word_set("TEMP TEMPORARY VOLATILE")
@@ -115,6 +115,7 @@ class Ddl:
             constraints=tuple(elements.constraints),
             other=elements.like,
             incomplete=elements.incomplete or not is_listed or "VIRTUAL" in modifiers,
+            if_not_exists=words[name - 1] == "EXISTS",
         )
 
     def _index(self, kind_at: int) -> None:

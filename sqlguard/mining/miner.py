@@ -37,7 +37,8 @@ def mine(data: bytes, settings: Settings) -> FileFacts:
     holes = Holes()
     rendering = _render(text, holes, settings)
     best: FileFacts | None = None
-    for name in [settings.dialect] if settings.dialect else likely_dialects(text):
+    sql = "\n".join(each.text for each in rendering.variants) if settings.is_makefile else text
+    for name in [settings.dialect] if settings.dialect else likely_dialects(sql):
         facts = _mine_as(DIALECTS[name], text, rendering, holes, settings)
         if best is None or _shortfall(facts) < _shortfall(best):
             best = facts
@@ -54,6 +55,10 @@ def _shortfall(facts: FileFacts) -> tuple[int, int]:
 
 
 def _render(text: str, holes: Holes, settings: Settings) -> Rendering:
+    if settings.is_makefile:
+        from sqlguard.scripts.sqmake import inline_sql
+
+        return inline_sql(text)
     plain = Rendering([Excerpt(text)])
     if "{" not in text or not (settings.dbt or _JINJA.search(text)):
         return plain
@@ -106,6 +111,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         (*mined.bare_reads, *mentions),
         tuple(sorted(rendering.config.items())),
         undo.start() if mined.definitions and (undo := _UNDO.search(text)) else -1,
+        tuple(dict.fromkeys(reader.objects)),
     )
 
 

@@ -75,7 +75,7 @@ class StatementMiner:
         is_enclosed = statement.context.procedural or tokens.words[statement.start - 1] == "("
         has_variables = is_enclosed and tokens.dialect.bare_variables
         span = tokens.span(statement.start, statement.stop - 1)
-        self._mined.statements.append(Statement(*span, self._incomplete, has_variables))
+        self._mined.statements.append(Statement(*span, self._incomplete, has_variables, statement.context.stored))
         for start, stop in self._repairs.nested_writes:
             nested = DataStatement(tokens, start, *statement_extent(tokens, start, stop), statement.context)
             StatementMiner(nested, self._mined).mine()

@@ -7,7 +7,7 @@ from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import Relation, WriteClause
 from sqlguard.model.names import TableName
 from sqlguard.scripts.reader import DataStatement
-from sqlguard.scripts.starters import opens_query
+from sqlguard.scripts.starters import opens_query, skip_if_exists
 from sqlguard.scripts.tokens import STRING, Tokens
 
 _BEFORE_TARGET = word_set("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE ONLY OVERWRITE INTO FROM TABLE VIEW PERCENT")
@@ -132,10 +132,6 @@ def truncate_writes(statement: DataStatement, number: int) -> list[WriteClause]:
     names = [tokens.skip(start, ("ONLY",)) for start, _ in tokens.split(first, statement.stop)]
     operation = words[statement.verb].lower()
     return [write for name in names for write in write_at(statement, number, operation, statement.verb, name)]
-
-
-def skip_if_exists(tokens: Tokens, index: int) -> int:
-    return tokens.skip(index + 1, ("NOT", "EXISTS")) if tokens.words[index] == "IF" else index
 
 
 def bare_read(statement: DataStatement, name: int) -> list[Relation]:

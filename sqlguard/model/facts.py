@@ -15,6 +15,7 @@ from sqlguard.model.text import line_starts
 
 NO_QUERY = -1
 DbtRole = Literal["", "model", "other"]
+Role = Literal["defines", "calls", "needs"]
 
 
 class Fact(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -26,6 +27,10 @@ class Settings(Fact, frozen=True):
 
     dialect: str = ""
     dbt: DbtRole = ""
+    is_makefile: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.dialect} {self.dbt} {self.is_makefile:d}"
 
 
 class ColumnRef(Fact, frozen=True):
@@ -239,6 +244,12 @@ class Definition(Fact, frozen=True):
     dropped_constraints: tuple[str, ...] = ()
     # There may be more columns than are listed.
     incomplete: bool = False
+    if_not_exists: bool = False
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether it only declares a table that should be there, and so leaves an earlier one as it is."""
+        return self.if_not_exists and self.query == NO_QUERY
 
 
 class Statement(Fact, frozen=True):
@@ -248,6 +259,19 @@ class Statement(Fact, frozen=True):
     incomplete: bool = False
     # Bare names may be variables, and qualifiers may be records.
     has_variables: bool = False
+    # In a routine's body, so it runs only when that is called.
+    stored: bool = False
+
+
+class ObjectName(Fact, frozen=True):
+    """A routine, schema or the like that is defined or called, or a table that an index, trigger or GRANT is on."""
+
+    role: Role
+    kind: str
+    name: TableName
+    start: int
+    end: int
+    stored: bool = False
 
 
 class Gap(Fact, frozen=True):
@@ -290,6 +314,7 @@ class FileFacts(Fact, frozen=True):
     model_config: tuple[tuple[str, str], ...] = ()
     # Where a migration's part that undoes it starts, or -1.
     undo_start: int = -1
+    objects: tuple[ObjectName, ...] = ()
 
     def target_of(self, write: WriteClause) -> TableName | None:
         """The table that a write names, itself or through an entry of its FROM clause."""

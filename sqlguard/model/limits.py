@@ -12,6 +12,8 @@ DYNAMIC_CHARACTERS = 2**20
 TRACE_STEPS = 600
 # Renderings of one template, which together must take every branch.
 TEMPLATE_VARIANTS = 64
+# In a `sqmake.yml` and all that it includes.
+TASKS = 20_000
 
 
 def seconds_for(size: int) -> float:

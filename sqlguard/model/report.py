@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TextIO
 
@@ -51,6 +52,12 @@ def relative_path(path: Path, start: Path) -> str:
         return os.path.relpath(path, start).replace(os.sep, "/")
     except ValueError:  # On another Windows drive.
         return path.as_posix()
+
+
+def path_shower(root: Path, start: Path) -> Callable[[str], str]:
+    """Turns paths from `root` into paths from `start`, with the slow part done once for each folder."""
+    folder_from = cache(lambda folder: f"{relative_path(root / folder, start)}/".removeprefix("./"))
+    return lambda path: folder_from(path.rpartition("/")[0]) + path.rpartition("/")[2]
 
 
 def reaches(finding: Finding, threshold: str) -> bool:

@@ -1,5 +1,9 @@
 """The little of each file that the rest of the project needs, so that most facts are never loaded."""
 
+from enum import IntEnum
+
+from msgspec import msgpack
+
 from sqlguard.model.facts import Fact
 from sqlguard.model.names import TableName
 
@@ -14,6 +18,41 @@ class Vote(Fact, frozen=True):
     end: int
 
 
+class Stage(IntEnum):
+    """The life of a table. A script comes after those that handle the same table at an earlier stage."""
+
+    CREATES = 0
+    # Empties it, or alters it and nothing more.
+    PREPARES = 1
+    FILLS = 2
+    # Updates or deletes rows.
+    AMENDS = 3
+    READS = 4
+    DROPS = 5
+
+
+class Access(Fact, frozen=True):
+    """All that a script does to a stored table or a routine, and the first place where it does."""
+
+    table: TableName
+    stage: Stage
+    start: int
+    end: int
+    line: int
+    reads: bool = False
+    # It happens when the script runs, and not only in a routine's body or as a foreign key.
+    at_once: bool = True
+    # Not a routine, a schema or the like.
+    is_table: bool = True
+    # What it creates is a view or synonym.
+    is_view: bool = False
+    # The file that it is in. A summary leaves this out.
+    path: str = ""
+
+
+_decode_accesses = msgpack.Decoder(tuple[Access, ...]).decode
+
+
 class Summary(Fact, frozen=True):
     statements: int = 0
     # Tables, views and synonyms that the file creates, or renames something to.
@@ -26,3 +65,10 @@ class Summary(Fact, frozen=True):
     model_config: tuple[tuple[str, str], ...] = ()
     # Whether it gives some stored table's column a type.
     has_types: bool = False
+    has_gaps: bool = True
+    # Left encoded, since a hook needs those of a few files only.
+    packed_accesses: bytes = b""
+
+    @property
+    def accesses(self) -> tuple[Access, ...]:
+        return _decode_accesses(self.packed_accesses) if self.packed_accesses else ()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from sqlguard.project.resolver import Resolver
 
 # What a bare name in DDL most likely means.
-_DEFAULT_SCHEMAS = ("", "dbo", "public", "main")
+DEFAULT_SCHEMAS = ("", "dbo", "public", "main")
 _CREATES = ("table", "view", "synonym", "rename")
 
 
@@ -35,7 +35,7 @@ def same_table(used: TableName, defined: TableName) -> bool:
     """Whether a name in a statement can be taken to mean a name in DDL."""
     if used.unknown_schema or defined.unknown_schema or used.unknown_name or defined.unknown_name:
         return used.name.lower() == defined.name.lower() and used.schema.lower() in ("", defined.schema.lower())
-    return used.may_be(defined) and (bool(defined.schema) or used.schema.lower() in _DEFAULT_SCHEMAS)
+    return used.may_be(defined) and (bool(defined.schema) or used.schema.lower() in DEFAULT_SCHEMAS)
 
 
 def fold(steps: Iterable[Step], name: TableName, keep_dropped: bool = False) -> Table | None:

@@ -12,12 +12,15 @@ from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.names import TableName
+from sqlguard.model.sqmake import Makefile
 from sqlguard.model.summary import Summary
 from sqlguard.project.catalogue import Catalogue
 from sqlguard.project.dbt import Dbt
 from sqlguard.project.flows import Flows
 from sqlguard.project.keys import Keys
+from sqlguard.project.makers import Makers
 from sqlguard.project.memo import Depth
+from sqlguard.project.nodes import Nodes
 from sqlguard.project.placement import Placement
 from sqlguard.project.resolver import Resolver
 from sqlguard.project.script import Script
@@ -34,8 +37,10 @@ class Project:
         summaries: Mapping[str, Summary],
         load_facts: Callable[[str], FileFacts],
         dbt_folders: Iterable[DbtFolder] = (),
+        makefiles: Mapping[str, Makefile] | None = None,
     ) -> None:
         self.config, self.summaries = config, summaries
+        self.makefiles = {path: each for path, each in (makefiles or {}).items() if path in summaries}
         self._load_facts = load_facts
         self._resolvers: OrderedDict[str, Resolver] = OrderedDict()
         self.depth = Depth()
@@ -63,6 +68,14 @@ class Project:
     @cached_property
     def flows(self) -> Flows:
         return Flows(self)
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(self)
+
+    @cached_property
+    def makers(self) -> Makers:
+        return Makers(self)
 
     def resolver(self, path: str) -> Resolver:
         if path in self._resolvers:

@@ -50,10 +50,11 @@ class Resolver:
     def _line_starts(self) -> memoryview:
         return memoryview(self.facts.line_starts).cast("I")
 
+    def line_of(self, offset: int) -> int:
+        return bisect_right(self._line_starts, offset, hi=len(self._line_starts) - 1)
+
     def locate(self, start: int, end: int) -> Location:
-        starts = self._line_starts
-        line = min(bisect_right(starts, start), len(starts) - 1)
-        end_line = min(bisect_right(starts, max(start, end - 1)), len(starts) - 1)
+        starts, line, end_line = self._line_starts, self.line_of(start), self.line_of(max(start, end - 1))
         return Location(self.path, line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1)
 
     def place(self, name: TableName, by_catalogue: bool = True) -> TableName:

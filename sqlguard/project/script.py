@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlguard.model.findings import Location
 from sqlguard.model.globs import path_matches
 from sqlguard.model.names import UNSEEN, TableName
+from sqlguard.project.cycles import CycleLink, links_of
 from sqlguard.project.fan_outs import FanOut, fan_outs
 from sqlguard.project.filters import Filters
 from sqlguard.project.joins import Join
@@ -23,6 +24,7 @@ from sqlguard.project.writes import Write, resolve_writes
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from sqlguard.project.mismatches import Mismatches
     from sqlguard.project.project import Project
 
 
@@ -126,6 +128,23 @@ class Script:
     def removals(self) -> list[Removal]:
         """The stored tables and columns that it drops or renames, and that nothing creates again."""
         return list(removals(self.resolver))
+
+    @property
+    def cycles(self) -> list[list[CycleLink]]:
+        """The cycles of scripts, or of tasks, whose first link stands in this file."""
+        project = self.project
+        nodes = project.nodes.in_file(self.path) if project.summaries[self.path].written or project.makefiles else ()
+        cycles = (links_of(project, cycle) for node in nodes if (cycle := project.makers.cycle(node)))
+        return [links for links in cycles if links[0].location.path == self.path]
+
+    @property
+    def mismatches(self) -> Mismatches | None:
+        """For a `sqmake.yml` or a file that one includes: where its tasks disagree with their SQL."""
+        if self.path not in self.project.makefiles:
+            return None
+        from sqlguard.project.mismatches import Mismatches
+
+        return Mismatches(self.project, self.path)
 
     @cached_property
     def _filters(self) -> Filters:

@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from msgspec import msgpack
+
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary, Vote
+from sqlguard.project.accesses import combined, single_accesses
 from sqlguard.project.joins import Join
 from sqlguard.project.naming import is_named_like_time
 from sqlguard.project.resolver import Resolver
@@ -18,15 +21,18 @@ def summarise(facts: FileFacts) -> Summary:
     changed = [d.other if d.kind == "rename" else d.table for d in stored if d.kind in ("alter", "drop", "rename")]
     relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
     written = map(facts.target_of, facts.writes)
+    resolver = Resolver("", facts, None)
     return Summary(
         len(facts.statements),
         tuple(dict.fromkeys(d.table for d in stored if d.kind not in ("alter", "drop"))),
         tuple(dict.fromkeys(name.name.lower() for name in changed if name)),
-        _votes(Resolver("", facts, None)),
+        _votes(resolver),
         tuple(dict.fromkeys(r.table for r in relations if r.table and not r.table.temporary)),
         tuple(dict.fromkeys(table for table in written if table and not table.temporary)),
         facts.model_config,
         any(column.type for definition in stored for column in definition.columns),
+        bool(facts.gaps),
+        msgpack.encode(combined(single_accesses(resolver))),
     )
 
 

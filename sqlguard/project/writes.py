@@ -91,16 +91,17 @@ class Write(Struct, frozen=True):
 
 def resolve_writes(resolver: Resolver) -> Iterator[Write]:
     for clause in resolver.facts.writes:
-        if clause.table:
-            creates = clause.operation in ("create", "create-as")
-            tables = [resolver.place(clause.table, by_catalogue=not creates)]
-        else:
-            source = Source(resolver, clause.query, clause.relation)
-            tables = list(dict.fromkeys(table for table, _ in _tables_of(source, clause.columns, 0)))
-            tables = _owners_of_bare_columns(source, clause) or tables or [resolver.place(TableName(source.name))]
-        for table in tables:
+        for table in targets_of(resolver, clause):
             for start in (clause.start, *clause.repeats):
                 yield Write(resolver, clause, table, start)
+
+
+def targets_of(resolver: Resolver, clause: WriteClause) -> list[TableName]:
+    if clause.table:
+        return [resolver.place(clause.table, by_catalogue=clause.operation not in ("create", "create-as"))]
+    source = Source(resolver, clause.query, clause.relation)
+    tables = list(dict.fromkeys(table for table, _ in _tables_of(source, clause.columns, 0)))
+    return _owners_of_bare_columns(source, clause) or tables or [resolver.place(TableName(source.name))]
 
 
 def _owners_of_bare_columns(target: Source, clause: WriteClause) -> list[TableName]:

@@ -24,7 +24,7 @@ from sqlguard.scripts.starters import (
 )
 from sqlguard.scripts.tokens import STRING, Tokens
 
-Kind = Literal["data", "routine", "block", "branch", "assign", "execute", "place", "unknown"]
+Kind = Literal["data", "routine", "block", "branch", "assign", "execute", "place", "object", "unknown"]
 
 # Statements that can hold no relationship of their own.
 _HARMLESS = word_set(
@@ -43,6 +43,7 @@ _BRANCHES = word_set("IF ELSE ELSEIF ELSIF THEN WHEN WHILE END LOOP EXCEPTION")
 _OPENERS = word_set("BEGIN THEN ELSE LOOP DO DECLARE REPEAT IS AS LET >") | {";", ""}
 _EXECUTES = word_set("EXEC EXECUTE PREPARE UNLOAD OPEN CALL SP_EXECUTESQL SP_RENAME")
 _GRANTS = word_set("GRANT REVOKE DENY AUDIT NOAUDIT")
+_OTHER_OBJECTS = word_set("SCHEMA DATABASE TYPE DOMAIN SEQUENCE EXTENSION")
 _PLACES = word_set("SEARCH_PATH SCHEMA CURRENT_SCHEMA CATALOG")
 _TRANSACTION = word_set("TRANSACTION TRAN WORK ISOLATION IMMEDIATE EXCLUSIVE DEFERRED READ") | {";", ""}
 
@@ -73,6 +74,7 @@ def carve(tokens: Tokens, procedural: bool) -> Iterator[Piece]:
             due, index = words[piece.stop] != ")", piece.stop
             continue
         if word in _GRANTS:
+            yield Piece("object", index, index, index + 1)
             index = min(tokens.find(("TO", "FROM", ";"), index + 1, count), count - 1)
             due, index = words[index] == ";", index + 1
             continue
@@ -120,6 +122,10 @@ def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:
         kind = "branch"
     elif word in ("CREATE", "ALTER") and words[ddl_object(tokens, index)] in ROUTINES | {"TABLE"}:
         return Piece("routine", index, ddl_object(tokens, index), index + 1)
+    elif (word == "CREATE" and words[ddl_object(tokens, index)] in _OTHER_OBJECTS) or (
+        word in ("COMMENT", "ANALYZE", "VACUUM") and before in ("", ";")
+    ):
+        kind = "object"
     elif word == "DECLARE" or (word == "BEGIN" and after not in _TRANSACTION):
         if not tokens.dialect.inline_routines and after != "ATOMIC":
             return None

@@ -22,6 +22,8 @@ class Context:
     fragment: bool = False
     # Where the routine that holds the statement starts, or -1.
     routine: int = -1
+    # In a routine's body, which runs only when it is called.
+    stored: bool = False
     trigger_table: TableName | None = None
     # Shared by the whole file.
     temporary_tables: set[str] = field(default_factory=set)

@@ -91,6 +91,20 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
     return verb_at, min(index, stop)
 
 
+def routine_end(tokens: Tokens, header: int) -> int:
+    """The semicolon that ends a routine, past those in its body. Where a client cuts batches, a routine fills one."""
+    words, depth = tokens.words, 0
+    for at in () if tokens.dialect.batch_separator else tokens.level(header, tokens.count):
+        word, after = words[at], words[at + 1]
+        if word == ";" and depth <= 0:
+            return at
+        if word in ("BEGIN", "CASE") and words[at - 1] != "END" and after not in ("TRANSACTION", ";", ",", "="):
+            depth += 1
+        elif word == "END" and after not in ("IF", "LOOP", "WHILE", "REPEAT", "FOR", ",", "="):
+            depth -= 1
+    return tokens.count
+
+
 def _follows_a_whole_select(tokens: Tokens, opener: int) -> bool:
     """Where semicolons are optional, `FROM a (SELECT ...)` is two statements."""
     return (

@@ -41,15 +41,18 @@ class Masked:
     embedded: list[Excerpt] = field(default_factory=list)
     # For an INSERT of literal rows, where its skipped copies start.
     repeats: dict[int, list[int]] = field(default_factory=dict)
+    # The ranges that a semicolon now stands for.
+    separators: list[tuple[int, int]] = field(default_factory=list)
+    client_commands: list[tuple[int, int]] = field(default_factory=list)
 
 
-def mask(source: Excerpt, dialect: Dialect, holes: Holes) -> Masked:
+def mask(source: Excerpt, dialect: Dialect, holes: Holes, skips_repeats: bool = True) -> Masked:
     masker = _Masker(source, dialect, holes)
-    masker.scan()
+    masker.scan(skips_repeats)
     if masker.open_quote is not None and (culprit := _stray_quote(masker.text, masker.open_quote)):
         masker = _Masker(source, dialect, holes)
         masker.skip_open_quote(culprit)
-        masker.scan()
+        masker.scan(skips_repeats)
     return masker.finish()
 
 
@@ -77,9 +80,9 @@ class _Masker:
         self._cuts = [0]
         self._variables: dict[str, str] = {}
 
-    def scan(self) -> None:
+    def scan(self, skips_repeats: bool) -> None:
         position = 0
-        self._rows = RowSkipper(self.text, self.dialect)
+        self._rows = RowSkipper(self.text, self.dialect, skips_repeats)
         while (match := self._pattern.match(self.text, position)) and (kind := match.lastgroup):
             position = getattr(self, f"_{kind}")(*match.span(kind))
 
@@ -114,6 +117,7 @@ class _Masker:
 
     def _cut(self, start: int, end: int) -> int:
         self._put(start, end, ";")
+        self.result.separators.append((start - 1, end - 1))
         self._cuts.append(end - 1 + self._growth)
         return end
 
@@ -184,6 +188,7 @@ class _Masker:
 
     def _command(self, start: int, end: int) -> int:
         line = self.text[start:end]
+        self.result.client_commands.append((start - 1, end - 1))
         if self.dialect.client_variable and (found := re.match(self.dialect.client_variable, line, re.I)):
             self._variables[found[1].lower()] = found[2]
         if found := _IMPORT.match(line):
@@ -198,13 +203,14 @@ class _Masker:
     def _backslash(self, start: int, end: int) -> int:
         line_end = self._line_end(start)
         if self.dialect.client == "mysql" or self.text[start + 1] == ";":
-            return self._put(start, end, ";")
+            return self._command(start, end)
         if self.text.startswith("gexec", start + 1):
             self.result.gaps.append(Gap(*self.source.span(start - 1, line_end - 1), UNKNOWN_TEXT, False))
         if self.text[start + 1 : start + 6].lower() != "copy ":
             return self._command(start, line_end)
         # The rest of the line is a COPY statement, which the line's end closes.
         self._put(start, start + 1, ";")
+        self.result.client_commands.append((start - 1, line_end - 1))
         inside = start + 1
         while (match := self._pattern.match(self.text, inside, line_end)) and (kind := match.lastgroup):
             inside = match.end() if kind == "stdin" else getattr(self, f"_{kind}")(*match.span(kind))

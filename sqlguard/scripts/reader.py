@@ -9,14 +9,16 @@ from sqlglot.errors import TokenError
 
 from sqlguard.model import limits
 from sqlguard.model.dialects import Dialect, word_set
-from sqlguard.model.facts import Gap
+from sqlguard.model.facts import Gap, ObjectName
 from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.scripts import notebooks
 from sqlguard.scripts.carver import Piece, carve
 from sqlguard.scripts.context import Context
 from sqlguard.scripts.dynamic import Choices, Variables
 from sqlguard.scripts.excerpt import Excerpt, Holes, concatenate
+from sqlguard.scripts.extent import routine_end
 from sqlguard.scripts.masking import UNKNOWN_TEXT, mask
+from sqlguard.scripts.objects import object_names
 from sqlguard.scripts.tokens import STRING, Tokens
 
 _EXECUTES = word_set("EXEC EXECUTE PREPARE OPEN UNLOAD SP_EXECUTESQL")
@@ -47,6 +49,7 @@ class Reader:
         self.gaps: list[Gap] = []
         self.directives: list[tuple[int, int, str]] = []
         self.repeats: dict[int, list[int]] = {}
+        self.objects: list[ObjectName] = []
 
     def read(self, source: Excerpt, context: Context, depth: int = 0) -> Iterator[DataStatement]:
         whole = source.span(0, len(source.text))
@@ -93,7 +96,12 @@ class Reader:
         has_remote_queries = "OPENQUERY" in tokens.words
         header_end, in_atomic_body = 0, False
         unknown_from = None
+        stored_until = tokens.count if context.stored else 0
         for piece in carve(tokens, context.procedural):
+            if context.stored != (piece.start < stored_until):
+                context = replace(context, stored=not context.stored)
+            if piece.kind in ("routine", "execute", "object") or tokens.words[piece.start] == "CREATE":
+                self.objects += object_names(tokens, piece, context)
             unknown_from = unknown_from if piece.kind == "unknown" else None
             if piece.kind == "data":
                 if may_execute:
@@ -117,9 +125,10 @@ class Reader:
             elif piece.kind == "routine":
                 inline = tokens.dialect.inline_routines
                 header_end = tokens.find((";", "BEGIN", "AS", "IS") if inline else (";",), piece.verb, tokens.count)
+                stored_until = stored_until if context.stored else routine_end(tokens, piece.verb)
                 body = _quoted_body(tokens, piece.verb)
                 if body:
-                    yield from self._routine(tokens, piece.verb, body, context, depth)
+                    yield from self._routine(tokens, piece.verb, body, replace(context, stored=True), depth)
                 elif inline:
                     context = replace(
                         context,
@@ -129,6 +138,8 @@ class Reader:
                     )
             elif piece.kind == "execute":
                 yield from self._execute(tokens, piece.start, variables, context, depth)
+            elif piece.kind == "object":
+                pass
             elif not context.fragment:
                 # A run of unknown statements is one gap.
                 if unknown_from is None:

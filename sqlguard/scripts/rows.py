@@ -15,8 +15,8 @@ _LONGEST_HEAD = 4000
 
 
 class RowSkipper:
-    def __init__(self, text: str, dialect: Dialect) -> None:
-        self._text, self._dialect = text, dialect
+    def __init__(self, text: str, dialect: Dialect, skips_repeats: bool) -> None:
+        self._text, self._dialect, self._skips_repeats = text, dialect, skips_repeats
         # For the start of an INSERT, the starts of the skipped ones that differ from it only in their rows.
         self.repeats: dict[int, list[int]] = {}
         # The heads in the current run of INSERTs, and where the run's next one starts.
@@ -30,7 +30,7 @@ class RowSkipper:
         if not first:
             return None
         stand_in = "(0)" if first == end else "(0),(0)"
-        if head:
+        if head and self._skips_repeats:
             if head.start() != self._next:
                 self._heads = {}
             self._heads[head[0]] = head.start()

@@ -102,6 +102,10 @@ def ddl_object(tokens: Tokens, index: int) -> int:
     return at
 
 
+def skip_if_exists(tokens: Tokens, index: int) -> int:
+    return tokens.skip(index + 1, ("NOT", "EXISTS")) if tokens.words[index] == "IF" else index
+
+
 def opens_query(tokens: Tokens, index: int) -> bool:
     """Whether a query starts at `index`, perhaps behind brackets."""
     words = tokens.words

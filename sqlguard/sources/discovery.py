@@ -1,6 +1,7 @@
 """Decide which files of a tree are SQL, and with what settings each is mined."""
 
 import os
+from functools import partial
 
 from msgspec import Struct
 
@@ -9,7 +10,9 @@ from sqlguard.errors import UsageError
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import DbtRole, Settings
 from sqlguard.model.globs import path_matches
+from sqlguard.model.sqmake import Makefile, is_makefile
 from sqlguard.sources.cache import Cache, digest
+from sqlguard.sources.makefiles import find_makefiles
 from sqlguard.sources.trees import Tree, WorkTree
 
 
@@ -18,9 +21,10 @@ class Discovered(Struct):
     dbt_folders: list[DbtFolder] = []
     # Changes when any of dbt's files does.
     dbt_state: str = ""
+    makefiles: dict[str, Makefile] = {}
 
 
-def discover(tree: Tree, paths: list[str], config: Config, cache: Cache) -> Discovered:
+def discover(tree: Tree, paths: list[str], config: Config, cache: Cache, makefiles: list[str]) -> Discovered:
     found = Discovered()
     extensions, exclude = config.settings.extensions, config.settings.exclude
     ignored: tuple[str, ...] = ()
@@ -35,7 +39,19 @@ def discover(tree: Tree, paths: list[str], config: Config, cache: Cache) -> Disc
     for path in sorted({path for path in paths if path.lower().endswith(extensions)}):
         if not path.startswith(ignored) and not (exclude and path_matches(path, exclude)):
             found.files[path] = Settings(config.dialect_for(path), _dbt_role(path, innermost_first))
+    own = [*makefiles, *(path for path in filter(is_makefile, paths) if not path.startswith(ignored))]
+    found.makefiles, run = find_makefiles(own, config, partial(_read_if_there, tree))
+    if run:
+        found.files = dict(sorted((found.files | run).items()))
     return found
+
+
+def _read_if_there(tree: Tree, path: str) -> bytes | None:
+    """The store reports a file that cannot be read."""
+    try:
+        return None if tree.signature(path) is None else tree.read(path)
+    except OSError:
+        return b""
 
 
 def _dbt_role(path: str, folders: list[DbtFolder]) -> DbtRole:

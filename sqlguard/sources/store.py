@@ -47,7 +47,7 @@ def _mine(job: _Job) -> tuple[bytes, bytes]:
 
 
 def _key(data: bytes, settings: Settings) -> str:
-    return digest(data, f"{settings.dialect} {settings.dbt}".encode())
+    return digest(data, str(settings).encode())
 
 
 class Store:
@@ -70,7 +70,7 @@ class Store:
             signature = self._tree.signature(path)
             if signature is None:
                 continue
-            entry = f"{signature} {settings.dialect} {settings.dbt}".encode()
+            entry = f"{signature} {settings}".encode()
             stored_entry, key = known.get(os.fsencode(path), (None, ""))
             if signature and stored_entry == entry and key in self._summaries:
                 self.keys[path] = key
