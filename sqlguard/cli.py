@@ -22,10 +22,14 @@ COMMANDS = {
     "uses": "list the scripts that use a table or a column",
     "deps": "list the tables that a script reads and writes",
     "columns": "show a script's columns, lineage, join comparisons and filters",
-    "graph": "draw the joins or the flow of data, as Mermaid or DOT",
+    "graph": "draw the joins, the flow of data or the scripts, as Mermaid or DOT",
     "report": "write one HTML page of the findings, joins and tables",
     "keys": "list the foreign keys, with their evidence",
     "schema": "print the tables that the DDL defines",
+    "order": "list the scripts in dependency order",
+    "impact": "list all that is downstream of a script, a table or a change",
+    "tags": "write a ctags file of definitions",
+    "run": "run the scripts that are stale, if the rules pass",
 }
 
 
@@ -68,9 +72,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(cause: object, code: int) -> int:
-    from sqlguard.reporters.plain import log_line
+    from sqlguard.reporters.plain import log_line, without_url_passwords
 
-    print(log_line(f"sqlguard: {cause}"), file=sys.stderr)
+    print(log_line(without_url_passwords(f"sqlguard: {cause}")), file=sys.stderr)
     return code
 
 

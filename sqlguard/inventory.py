@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack, get_args
@@ -16,17 +16,25 @@ from msgspec import Struct
 from sqlguard.config.loading import Request, build_config
 from sqlguard.engine import no_sql_found
 from sqlguard.errors import UsageError
+from sqlguard.gate.since import base_commit
 from sqlguard.in_memory import project_of
+from sqlguard.model.report import relative_path
 from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.plugins import Plugins
+from sqlguard.project.cycles import CycleLink, links_of
+from sqlguard.project.dependencies import Dependencies, Life
+from sqlguard.project.nodes import Node
 from sqlguard.project.project import Project
 from sqlguard.project.relationships import GapRow, KeyPair, Relationship, TableUse, gap_rows, table_uses
 from sqlguard.project.script import Script
-from sqlguard.questions import columns, predicates
+from sqlguard.questions import columns, predicates, starts
 from sqlguard.questions.columns import AliasColumn, ColumnReference, OutputColumn
+from sqlguard.questions.definitions import Definition, definitions
 from sqlguard.questions.edges import Edge, Kind, Spellings, Tie, edges, ends_of, flow_ties, join_ties
 from sqlguard.questions.edges import around as edges_around
+from sqlguard.questions.impact import Downstream, Impact
 from sqlguard.questions.lookup import Lookup, Wanted, unknown
+from sqlguard.questions.pipeline import Step, script_edges, step_of
 from sqlguard.questions.predicates import Comparison, Filter
 from sqlguard.questions.rows import Row, Rows
 from sqlguard.questions.selection import JOIN_TYPES, TYPES, Count, CountBy, Mined, Selection, checked, counts
@@ -42,16 +50,20 @@ __all__ = [
     "ColumnReference",
     "Comparison",
     "Count",
+    "CycleLink",
+    "Definition",
     "Dependency",
     "Edge",
     "Filter",
     "Filters",
     "GapRow",
+    "Impact",
     "Inventory",
     "KeyPair",
     "OutputColumn",
     "Relationship",
     "Rows",
+    "Step",
     "TableUse",
     "UsageError",
     "Use",
@@ -189,6 +201,56 @@ class Inventory:
             ends = {name for edge in found for name in (edge.source, edge.target)}
             return Rows.of(Edge, edges_around(found, set(filter(wanted.fits_text, ends)), hops))
 
+    def definitions(self, script: _PathLike | None = None) -> Rows[Definition]:
+        """Where each stored table, view, synonym, routine, schema, type and sequence is created."""
+        return self._rows(Definition, definitions, script)
+
+    def order(self) -> Rows[Step]:
+        """The scripts and tasks, each after those that it depends on."""
+        with _analysing():
+            return Rows.of(Step, map(step_of, self._own_nodes))
+
+    def cycles(self) -> list[list[CycleLink]]:
+        """The needs that no order can meet."""
+        with _analysing():
+            own = set(self._own_nodes)
+            knots = (knot for knot in self._dependencies.knots() if any(need.node in own for need in knot))
+            return [links_of(self._project, knot) for knot in knots]
+
+    def undo_scripts(self) -> tuple[str, ...]:
+        """The scripts that have no place in the order, since they take a migration back or tear tables down."""
+        with _analysing():
+            return tuple(filter(self._project.nodes.takes_back, self._paths))
+
+    def script_graph(self, *, sources: bool = False, around: str | None = None, hops: int = 1) -> Rows[Edge]:
+        """The edges between scripts and tasks, and with `sources` those from the tables that none of them makes."""
+        with _analysing():
+            graph = self._dependencies
+            found = list(script_edges(graph, self._own_nodes, sources))
+            if around is not None:
+                nodes, lives = starts.named(self._project, graph, around)
+                nodes += [node for life in lives for node, _ in life.stages[min(life.stages)] if not life.is_source]
+                centre = {*(node.name for node in nodes), *(str(life.name) for life in lives)}
+                found = edges_around(found, centre, hops)
+            return Rows.of(Edge, found)
+
+    def impact(self, *names: _PathLike, since: str | None = None) -> Rows[Impact]:
+        """All that is downstream of scripts, tasks and tables, and of what has changed `since` a git ref."""
+        with _analysing():
+            downstream = Downstream(self._dependencies)
+            changes = list(starts.changed(self._project, *self._at_commit(since))) if since else []
+            downstream.start_at_nodes(new for new, _ in changes if new)
+            found = [self._start(name) for name in names]
+            given = [node for nodes, _ in found for node in nodes]
+            downstream.start_at_nodes(given)
+            for life in (life for _, lives in found for life in lives):
+                downstream.start_at_table(life)
+            for old in (old for _, old in changes if old):
+                downstream.start_at_former(old)
+            self._meet_gaps(list(self._project.summaries))
+            hidden = {node.name for node in given} - {new.name for new, _ in changes if new}
+            return Rows.of(Impact, (row for row in downstream.rows() if row.depth or row.name not in hidden))
+
     def gaps(self, script: _PathLike | None = None) -> Rows[GapRow]:
         """The SQL that was not analysed, and so is missing from every other answer."""
         return self._rows(GapRow, gap_rows, script)
@@ -197,6 +259,37 @@ class Inventory:
         """The gaps in the scripts that the questions so far have looked at."""
         with _LOCK:
             return Rows.of(GapRow, (gap for path in sorted(self._gaps) for gap in self._gaps[path]))
+
+    @cached_property
+    def _dependencies(self) -> Dependencies:
+        return Dependencies(self._project, self._project.nodes.every)
+
+    @cached_property
+    def _own_nodes(self) -> list[Node]:
+        self._meet_gaps(self._paths)
+        own = set(self._paths)
+        pipelines = {each for each in self._project.nodes.pipelines if each.path in own}
+        return [
+            node for node in self._dependencies.order if node.pipeline in pipelines or not own.isdisjoint(node.files)
+        ]
+
+    def _meet_gaps(self, paths: list[str]) -> None:
+        self._each([path for path in paths if self._project.summaries[path].has_gaps], gap_rows, GapRow)
+
+    def _start(self, name: _PathLike) -> tuple[list[Node], list[Life]]:
+        if not Path(name).is_absolute():
+            return starts.named(self._project, self._dependencies, os.fspath(name))
+        path = Path(name)
+        inside = relative_path(path.resolve() if path.is_dir() else path.parent.resolve() / path.name, self.root)
+        return starts.nodes_under(self._dependencies, inside), []
+
+    def _at_commit(self, ref: str) -> tuple[Project, set[str]]:
+        """The project where HEAD left a ref, and the files that differ now."""
+        if not self._files:
+            raise UsageError("`since` needs files in a git repository")
+        workspace, now = self._files
+        then = workspace.load_commit(base_commit(self.root, ref))
+        return then.project, {path for path, key in now.store.keys.items() if then.store.keys.get(path) != key}
 
     def _among(self, paths: set[str]) -> list[str]:
         return [path for path in self._paths if path in paths]

@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
@@ -10,7 +9,7 @@ from msgspec.structs import astuple, replace
 
 from sqlguard.commands.common import add_format_arguments, add_project_arguments, notify, output_to, request_from
 from sqlguard.inventory import Inventory, read_workspace
-from sqlguard.model.report import relative_path
+from sqlguard.model.report import path_shower
 from sqlguard.questions.rows import Row, Rows
 from sqlguard.reporters.plain import write_csv, write_json, write_table
 from sqlguard.reporters.progress import progress_bar
@@ -58,7 +57,7 @@ def answer(
     arguments: Namespace, inventory: Inventory, sections: Mapping[str, Section[Any]], titled: bool = False
 ) -> int:
     """JSON has a list for each section, and a table a block. CSV holds the first section."""
-    clickable = cache(lambda path: relative_path(inventory.root / path, Path.cwd()))
+    clickable = path_shower(inventory.root, Path.cwd())
     with output_to(arguments.output) as out:
         if arguments.format == "json":
             lists = {name: section.rows.items for name, section in sections.items()}

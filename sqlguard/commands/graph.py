@@ -1,4 +1,4 @@
-"""Draw the joins between tables, or the flow of data through them, as Mermaid or DOT."""
+"""Draw the joins between tables, the flow of data through them, or the scripts in their order, as Mermaid or DOT."""
 
 from argparse import ArgumentParser, Namespace
 from typing import get_args
@@ -8,33 +8,50 @@ from sqlguard.commands.common import add_format_arguments, add_project_arguments
 from sqlguard.errors import UsageError
 from sqlguard.questions.edges import Kind
 from sqlguard.questions.lookup import Wanted
-from sqlguard.reporters.graphs import MERMAID_CHARACTERS, MERMAID_EDGES, dot, mermaid
+from sqlguard.reporters.graphs import MERMAID_CHARACTERS, MERMAID_EDGES, Box, dot, ends, mermaid
 from sqlguard.reporters.plain import write_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_project_arguments(parser)
     add_format_arguments(parser, "mermaid", "dot", "json")
-    parser.add_argument("--kind", choices=get_args(Kind), default="join", help="what an edge is (default: join)")
-    parser.add_argument("--around", metavar="TABLE", help="draw only what is near this table or pattern")
-    parser.add_argument("--hops", type=positive, metavar="N", help="how far from that table to go (default: 1)")
+    kinds = (*get_args(Kind), "script")
+    parser.add_argument("--kind", choices=kinds, default="join", help="what an edge is (default: join)")
+    parser.add_argument("--sources", action="store_true", help="with the scripts, draw the tables that none makes")
+    parser.add_argument("--around", metavar="NAME", help="draw only what is near this table, pattern or script")
+    parser.add_argument("--hops", type=positive, metavar="N", help="how far from it to go (default: 1)")
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.hops and arguments.around is None:
+    around, hops, of_scripts = arguments.around, arguments.hops or 1, arguments.kind == "script"
+    if arguments.hops and around is None:
         raise UsageError("--hops needs --around")
+    if arguments.sources and not of_scripts:
+        raise UsageError("--sources needs --kind script")
     inventory = open_inventory(arguments)
-    edges = inventory.graph(arguments.kind, around=arguments.around, hops=arguments.hops or 1)
-    tables = sorted({name for edge in edges for name in (edge.source, edge.target)}, key=lambda name: name.lower())
+    if of_scripts:
+        edges = inventory.script_graph(sources=arguments.sources, around=around, hops=hops)
+    else:
+        edges = inventory.graph(arguments.kind, around=around, hops=hops)
+    alone = (Box(step.name) for step in inventory.order()) if of_scripts and around is None else ()
+    boxes = sorted({*alone, *(box for edge in edges for box in ends(edge))}, key=lambda box: (box.name.lower(), box))
     with output_to(arguments.output) as out:
         if arguments.format == "json":
-            write_json({"tables": tables, "edges": edges.items, "gaps": inventory.gaps_met().items}, out)
+            scripts = {"scripts": [box.name for box in boxes if not box.is_source]} if of_scripts else {}
+            tables = [box.name for box in boxes if box.is_source or not of_scripts]
+            write_json({**scripts, "tables": tables, "edges": edges.items, "gaps": inventory.gaps_met().items}, out)
             return 0
-        marked = set(filter(Wanted(arguments.around).fits_text, tables)) if arguments.around else set()
-        text = (dot if arguments.format == "dot" else mermaid)(tables, edges, marked)
+        marked = {box.name for box in boxes if around and Wanted(around).fits_text(box.name)}
+        text = (dot if arguments.format == "dot" else mermaid)(boxes, edges, marked)
         out.write(text)
-    if not edges:
-        notify([f"there is no {arguments.kind} between stored tables to draw"])
+    if not boxes:
+        notify(
+            [
+                "there is nothing to draw"
+                if of_scripts
+                else f"there is no {arguments.kind} between stored tables to draw"
+            ]
+        )
     if arguments.format == "mermaid" and (len(edges) > MERMAID_EDGES or len(text) > MERMAID_CHARACTERS):
         notify([f"{len(edges):,} edges are more than Mermaid draws by default; use --around, or --format dot"])
     list_gaps_met(inventory)

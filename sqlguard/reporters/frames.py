@@ -12,7 +12,7 @@ from rich.style import Style
 from sqlguard.model.findings import Finding
 from sqlguard.model.report import Report
 from sqlguard.model.text import decode
-from sqlguard.reporters.plain import printable
+from sqlguard.reporters.plain import printable, without_url_passwords
 from sqlguard.reporters.text import details
 
 _STYLES = {"error": Style.parse("bold red"), "warning": Style.parse("bold yellow"), "note": Style.parse("bold cyan")}
@@ -31,8 +31,9 @@ def write_frames(report: Report, out: TextIO) -> None:
             [Segment(f"{margin}--> ", _GUTTER), Segment(printable(f"{clickable(at.path)}:{at.line}:{at.column}"))],
         ]
         lines = lines_of(report.root / at.path)
-        if at.line <= len(lines) and lines[at.line - 1].strip():
-            before, marked, after = _excerpt(lines[at.line - 1], finding, max(console.width - len(margin) - 4, 30))
+        line = lines[at.line - 1] if at.line <= len(lines) else ""
+        if line.strip() and line == without_url_passwords(line):
+            before, marked, after = _excerpt(line, finding, max(console.width - len(margin) - 4, 30))
             underline = " " * cell_len(before) + "^" * max(cell_len(marked), 1)
             rows += [
                 [Segment(f"{margin} |", _GUTTER)],

@@ -9,6 +9,11 @@ import msgspec
 
 # Control characters, and those that reorder text or cannot be encoded.
 _UNPRINTABLE = "[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+HIDDEN = "***"
+
+
+def without_url_passwords(text: str) -> str:
+    return re.sub(r"(://?[^\s:/@]*:)\S*@", rf"\1{HIDDEN}@", text) if ":/" in text else text
 
 
 def printable(text: str) -> str:

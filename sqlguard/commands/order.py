@@ -1,0 +1,34 @@
+"""List scripts, and the tasks of a sqmake.yml, each after those that it depends on."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from sqlguard.commands.answers import list_gaps_met, open_inventory
+from sqlguard.commands.common import add_format_arguments, add_project_arguments, notify, output_to
+from sqlguard.model.report import path_shower
+from sqlguard.project.cycles import cycle_text
+from sqlguard.reporters.plain import log_line, write_json
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_project_arguments(parser)
+    add_format_arguments(parser, "text", "json")
+
+
+def run(arguments: Namespace) -> int:
+    inventory = open_inventory(arguments)
+    steps, cycles, left_out = inventory.order(), inventory.cycles(), inventory.undo_scripts()
+    clickable = path_shower(inventory.root, Path.cwd())
+    with output_to(arguments.output) as out:
+        if arguments.format == "json":
+            names = [[link.name for link in links] for links in cycles]
+            gaps = inventory.gaps_met().items
+            write_json({"order": steps.items, "cycles": names, "undo_scripts": left_out, "gaps": gaps}, out)
+            return 0
+        for step in steps:
+            cells = [step.name] * step.is_task + [clickable(path) for path in step.files]
+            out.write("\t".join(map(log_line, cells)) + "\n")
+    notify(f"{clickable(path)} is left out, since it undoes the work of other scripts" for path in left_out)
+    notify(f"no order satisfies this cycle: {cycle_text(links)}" for links in cycles)
+    list_gaps_met(inventory)
+    return 0

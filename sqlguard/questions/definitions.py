@@ -1,0 +1,32 @@
+"""Where tables, views and routines are defined."""
+
+from msgspec import Struct
+
+from sqlguard.model.names import TableName
+from sqlguard.project.script import Script
+
+
+class Definition(Struct, frozen=True):
+    """`name` is the last part of `full_name`."""
+
+    script_name: str
+    line: int
+    kind: str
+    name: str
+    full_name: str
+
+
+def definitions(script: Script) -> list[Definition]:
+    resolver, facts = script.resolver, script.resolver.facts
+    made: list[tuple[int, str, TableName]] = [
+        (each.start, "table" if each.kind == "rename" else each.kind, resolver.place(each.table, by_catalogue=False))
+        for each in facts.definitions
+        if each.kind not in ("alter", "drop")
+    ]
+    made += [(each.start, each.kind, each.name) for each in facts.objects if each.role == "defines"]
+    rows = (
+        Definition(script.path, resolver.line_of(start), kind, name.name, str(name))
+        for start, kind, name in sorted(made, key=lambda each: each[0])
+        if not (name.temporary or name.unknown_name)
+    )
+    return list(dict.fromkeys(rows))

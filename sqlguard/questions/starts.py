@@ -1,0 +1,61 @@
+"""Find the scripts, tasks and tables that a question about the pipeline starts from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sqlguard.errors import UsageError
+from sqlguard.project.dependencies import Dependencies, Life
+from sqlguard.project.nodes import Node
+from sqlguard.project.project import Project
+from sqlguard.questions.lookup import Lookup, Wanted, unknown
+
+
+def nodes_under(graph: Dependencies, path: str) -> list[Node]:
+    """The nodes of a file or folder, given from the project root."""
+    folder = f"{path}/".removeprefix("./")
+    return [node for node in graph.nodes if any(each == path or each.startswith(folder) for each in node.files)]
+
+
+def named(project: Project, graph: Dependencies, name: str) -> tuple[list[Node], list[Life]]:
+    """A name is taken for a task, else a table, else a script or folder."""
+    if tasks := [node for node in graph.nodes if node.task and node.name == name]:
+        return tasks, []
+    wanted, is_path = Wanted(name), name.lower().endswith(project.config.settings.extensions)
+    lives = [] if is_path else [life for life in graph.lives if wanted.fits(life.name)]
+    # `stage.visit` does not mean a bare `visit` as well, where the two are different tables.
+    if lives := [life for life in lives if life.name.schema and "." in name] or lives:
+        return [], lives
+    if is_path:
+        return nodes_under(graph, Lookup(project).script(name)), []
+    stems = (node for node in graph.nodes if f"/{node.name}".removesuffix(".sql").endswith(f"/{name}"))
+    if nodes := list(stems) or nodes_under(graph, name.rstrip("/")):
+        return nodes, []
+    raise _unknown(graph, name)
+
+
+def _unknown(graph: Dependencies, name: str) -> UsageError:
+    known = [*(str(life.name) for life in graph.lives), *(node.name for node in graph.nodes if node.task)]
+    return unknown("script, task or table", name, known)
+
+
+def changed(now: Project, then: Project, paths: set[str]) -> Iterator[tuple[Node | None, Node | None]]:
+    """Each node that differs between two commits, as it is and as it was. `paths` are the files that differ."""
+    today, before = ({node.place: node for node in each.nodes.every} for each in (now, then))
+    for place in {**today, **before}:
+        new, old = today.get(place), before.get(place)
+        if not new or not old:
+            yield new, old
+        elif new.task and old.task:
+            if _said(new) != _said(old) or not paths.isdisjoint(new.files[1:]):
+                yield new, old
+        elif new.path in paths:
+            yield new, old
+
+
+def _said(node: Node) -> object:
+    """What a task is, wherever in its file it stands."""
+    assert node.task
+    texts = [text for each in node.task.commands for text in (each.code, each.file, each.table, each.cleanup)]
+    texts += [text for each in node.task.outputs for text in (each.name, each.column)]
+    return [text and text.value for text in texts], [other.name for other in node.depends_on]
