@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+import servers
 from support import CHECKOUT, Folder, run
 
 pytest_plugins = ["pytester"]
@@ -12,7 +13,7 @@ def folder(tmp_path, monkeypatch, capsys):
     root = tmp_path / "project"
     root.mkdir()
     monkeypatch.chdir(root)
-    for name in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "SQLGUARD_DEBUG"):
+    for name in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "SQLGUARD_DEBUG", "SQLGUARD_DB"):
         monkeypatch.delenv(name, raising=False)
     return Folder(root, capsys)
 
@@ -36,7 +37,7 @@ def published(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def need():
     """Skip without a program, except in CI, which installs them all."""
 
@@ -46,3 +47,34 @@ def need():
         return found
 
     return check
+
+
+@pytest.fixture(scope="session")
+def postgres_server(need):
+    yield from servers.postgres(need)
+
+
+@pytest.fixture(scope="session")
+def mariadb_server(need):
+    yield from servers.mariadb(need)
+
+
+@pytest.fixture
+def sqlite(folder):
+    return servers.Db(folder, "sqlite", f"sqlite:///{folder.root}/data.db")
+
+
+@pytest.fixture
+def postgres(folder, postgres_server):
+    return servers.Db(folder, "postgres", postgres_server.new_database().url)
+
+
+@pytest.fixture
+def mariadb(folder, mariadb_server):
+    return servers.Db(folder, "mariadb", mariadb_server.new_database().url)
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
+def db(request):
+    """An empty database of each kind, for the scripts in `folder`."""
+    return request.getfixturevalue(request.param)

@@ -1,14 +1,6 @@
 """`schema` agrees with a real PostgreSQL server, both on a schema as written and on its pg_dump."""
 
-import glob
 import json
-import os
-import shutil
-import tempfile
-from pathlib import Path
-
-import pytest
-from support import run
 
 SCHEMA = """
 CREATE SCHEMA clinical; CREATE SCHEMA "Billing";
@@ -54,32 +46,8 @@ FROM names
 """
 
 
-@pytest.fixture
-def postgres(need):
-    """Runs a client program against a new server, which listens only on a socket in its own folder."""
-    initdb = need(
-        max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None) or shutil.which("initdb"), "PostgreSQL"
-    )
-    programs = Path(initdb).parent
-    with tempfile.TemporaryDirectory() as home:
-        # The server refuses to run as root.
-        as_owner = ["runuser", "-u", "postgres", "--"] if os.geteuid() == 0 else []
-        if as_owner:
-            shutil.chown(home, "postgres")
-        control = [*as_owner, programs / "pg_ctl", "-D", f"{home}/data", "-w"]
-        run([*as_owner, initdb, "-D", f"{home}/data", "-U", "test", "--no-sync"], home, check=True)
-        run([*control, "-l", f"{home}/log", "-o", f"-k {home} -c listen_addresses=", "start"], home, check=True)
-        try:
-            yield (
-                lambda name, *words: (
-                    run([programs / name, "-h", home, "-U", "test", "-d", "postgres", *words], home, check=True).out
-                )
-            )
-        finally:
-            run([*control, "-m", "immediate", "stop"], home)
-
-
-def test_tables_and_keys_agree_with_the_server(folder, postgres):
+def test_tables_and_keys_agree_with_the_server(folder, postgres_server):
+    postgres = postgres_server.new_database().client
     postgres("psql", "-v", "ON_ERROR_STOP=1", "-c", SCHEMA)
     expected = json.loads(postgres("psql", "-At", "-c", ASK_THE_SERVER))
     for ddl in (SCHEMA, postgres("pg_dump")):

@@ -1,0 +1,1 @@
+"""Runs a pipeline against a database. Only the `run` command imports it."""

@@ -1,0 +1,84 @@
+"""All that a run prints passes through here, so that no password does."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, repeat
+
+from sqlguard.reporters.plain import HIDDEN, log_line, without_url_passwords
+
+_PASSWORD_VARIABLES = ("PGPASSWORD", "MYSQL_PWD")
+_PASSWORD_IN_SQL = re.compile(
+    r"""((?:\bidentified\s+(?:with\s+\S+\s+)?by|password|\bpwd|secret)(?:\s+for\s+\S+)?[\s=(]*)"""
+    r"""(?:[eE]?'(?:[^'\\]|''|\\.)*'|"[^"]*"|(?<==)[^\s;&'"]+)""",
+    re.I,
+)
+# A step that takes a while says so after each of these waits.
+_FIRST_WAITS, _LATER_WAIT = (2, 8, 20), 30
+
+
+class Console:
+    def __init__(self, is_verbose: bool) -> None:
+        self._is_verbose = is_verbose
+        self._secrets: set[str] = set()
+        self._pattern: re.Pattern[str] | None = None
+        self.where = ""
+        self.hide(os.environ.get(name) for name in _PASSWORD_VARIABLES)
+
+    def hide(self, passwords: Iterable[str | None]) -> None:
+        """A short password is hidden only where it stands as a word, so that it does not garble every name."""
+        self._secrets.update(filter(None, passwords))
+        forms = [
+            pattern if len(secret) >= 8 else rf"(?<!\w){pattern}(?!\w)"
+            for secret in sorted(self._secrets, key=len, reverse=True)
+            for pattern in ["".join(map(_spellings, secret))]
+        ]
+        self._pattern = re.compile("|".join(forms)) if forms else None
+
+    def safe(self, text: str) -> str:
+        text = self._pattern.sub(HIDDEN, text) if self._pattern else text
+        return _PASSWORD_IN_SQL.sub(rf"\1{HIDDEN}", without_url_passwords(text))
+
+    def say(self, text: str, is_data: bool = False) -> None:
+        lines = "".join(f"{log_line(line.expandtabs())}\n" for line in self.safe(text).split("\n"))
+        print(lines, end="", file=sys.stdout if is_data else sys.stderr, flush=True)
+
+    def starting(self, where: str, code: str) -> None:
+        self.where = where
+        if self._is_verbose:
+            self.say(f"{where}:\n    " + code.strip().replace("\n", "\n    "))
+
+    @contextmanager
+    def progress(self, label: str, where: str) -> Iterator[None]:
+        """Plain lines, which serve a CI log as well as a terminal."""
+        self.where, started, done = where, time.monotonic(), threading.Event()
+
+        def tell() -> None:
+            for wait in chain(_FIRST_WAITS, repeat(_LATER_WAIT)):
+                if done.wait(wait):
+                    return
+                self.say(f"{label} is running: {duration(time.monotonic() - started)}, at {self.where}")
+
+        teller = threading.Thread(target=tell, daemon=True)
+        teller.start()
+        try:
+            yield
+        finally:
+            done.set()
+            teller.join()
+
+
+def _spellings(character: str) -> str:
+    """A URL may hold any character as it is or escaped."""
+    escaped = "".join(f"%{byte:02x}" for byte in os.fsencode(character))
+    return f"(?:{re.escape(character)}|(?i:{escaped}){r'|[+]' * (character == ' ')})"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else "{:.0f} min {:.0f} s".format(*divmod(seconds // 1, 60))

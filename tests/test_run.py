@@ -1,0 +1,311 @@
+"""`run` on a folder of scripts, against SQLite, PostgreSQL and MariaDB."""
+
+import random
+import shutil
+import signal
+
+import pytest
+
+SHOP = {
+    "paid.sql": "-- Sales that were paid.\nCREATE TABLE paid AS SELECT id, amount FROM sale WHERE amount > 0;\n",
+    "big.sql": "CREATE TABLE big AS\nSELECT id, amount FROM paid WHERE amount > 10;\n",
+    "list.sql": "SELECT id, amount FROM big ORDER BY id;\n",
+    "refund.sql": "CREATE TABLE refund AS SELECT id FROM sale WHERE amount < 0",
+}
+EVERY = ["paid.sql", "big.sql", "list.sql", "refund.sql"]
+
+
+@pytest.fixture
+def shop(db):
+    db.execute("CREATE TABLE sale (id int, amount int)", "INSERT INTO sale VALUES (1, 5), (2, 20), (3, 30), (4, -5)")
+    db.folder.write(SHOP)
+    return db
+
+
+@pytest.fixture
+def built(shop):
+    assert shop.ran() == EVERY
+    return shop
+
+
+def report(db, name="list"):
+    return (db.folder.root / f"reports/{name}.txt").read_text()
+
+
+def test_a_first_build_and_a_second_run_that_does_nothing(built):
+    assert built.rows("big") == [(2, 20), (3, 30)]
+    as_clients_print = {"sqlite": "2|20\n3|30\n", "postgres": "2\t20\n3\t30\n", "mariadb": "id\tamount\n2\t20\n3\t30\n"}
+    assert report(built) == as_clients_print[built.kind]
+    again = built.run()
+    assert (again.code, again.out, again.err) == (0, "", "4 scripts: 4 up to date\n")
+    assert built.tables() == {"sale", "paid", "big", "refund"}
+
+
+def test_an_edit_reruns_only_its_dependants(built):
+    built.folder.write({"paid.sql": SHOP["paid.sql"].replace("> 0", "> 25")})
+    plan = built.run("--dry-run")
+    assert plan.out.splitlines() == [
+        "would run paid.sql: its SQL or commands changed",
+        "would run big.sql: upstream paid.sql runs",
+        "would run list.sql: upstream big.sql runs",
+    ]
+    assert built.rows("big") == [(2, 20), (3, 30)]
+    assert built.ran() == ["paid.sql", "big.sql", "list.sql"]
+    assert built.rows("big") == [(3, 30)]
+    assert "20" not in report(built)
+
+
+def test_a_missing_table_or_report_is_made_again(built):
+    built.execute("DROP TABLE big")
+    assert "big is missing" in built.run("--dry-run").out
+    assert built.ran() == ["big.sql", "list.sql"]
+    (built.folder.root / "reports/list.txt").unlink()
+    assert built.ran() == ["list.sql"]
+
+
+def test_targets_and_force(shop):
+    assert shop.ran("big") == ["paid.sql", "big.sql"]
+    assert shop.ran("list.sql") == ["list.sql"]
+    assert shop.ran("paid.sql", "--force") == ["paid.sql"]
+    assert "upstream paid.sql ran since" in shop.run("--dry-run").out
+    assert shop.ran() == ["big.sql", "list.sql", "refund.sql"]
+    assert shop.ran("--force") == EVERY
+    unknown = shop.run("bug")
+    assert (unknown.code, "did you mean 'big'" in unknown.err) == (2, True)
+
+
+def test_a_colleague_shares_the_state(built, tmp_path, monkeypatch):
+    clone = tmp_path / "clone"
+    clone.mkdir()
+    for name, sql in SHOP.items():
+        (clone / name).write_bytes(sql.replace("\n", "\r\n").encode("utf-16"))
+    monkeypatch.chdir(clone)
+    assert built.ran() == ["list.sql"]
+    (clone / "big.sql").write_text(SHOP["big.sql"].replace("> 10", "> 25"))
+    assert built.ran() == ["big.sql", "list.sql"]
+    shutil.copy(clone / "big.sql", built.folder.root)
+    monkeypatch.chdir(built.folder.root)
+    assert built.ran() == ["list.sql"]
+    assert "20" not in report(built)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "\n\nCREATE TABLE paid AS SELECT id, nothing_here FROM sale;",
+        "CREATE TABLE paid AS SELECT id, amount FROM sale;\nUPDATE paid SET amount = 0;\nDELETE FROM paid WHERE nothing_here = 1;",
+        "DROP TABLE IF EXISTS paid; BEGIN;\nCREATE TABLE paid (id int, amount int); COMMIT;\nINSERT INTO paid SELECT id, nothing_here FROM sale;",
+    ],
+)
+def test_a_failure_keeps_the_earlier_table_and_stops_its_dependants(built, sql):
+    built.folder.write({"paid.sql": sql, "refund.sql": SHOP["refund.sql"] + " AND id > 9"})
+    result = built.run("--format", "json")
+    assert result.code == 1
+    assert [step["status"] for step in result.json["steps"]] == ["failed", "stopped", "stopped", "ran"]
+    assert "paid.sql:3: error: " in result.err
+    assert "nothing_here" in result.err
+    assert built.rows("paid") == [(1, 5), (2, 20), (3, 30)]
+    assert built.tables() == {"sale", "paid", "big", "refund"}
+    assert built.ran("--dry-run", status="planned") == ["paid.sql", "big.sql", "list.sql"]
+
+
+def start_slow(db):
+    """Starts a run, and returns once it is in a statement that takes minutes."""
+    slow = f"CREATE TABLE paid (id int, amount int);\nINSERT INTO paid SELECT id, {db.slow_value()} FROM sale;"
+    db.folder.write({"paid.sql": slow})
+    process = db.start()
+    assert "paid.sql is running: 2" in (line := process.stderr.readline()), line
+    assert line.endswith("at paid.sql:2\n")
+    return process
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "terminate"])
+def test_a_kill_in_mid_run_loses_nothing(built, how):
+    process = start_slow(built)
+    process.send_signal(how)
+    _, told = process.communicate(timeout=60)
+    if how != signal.SIGKILL:
+        assert (process.returncode, "paid.sql:2: error: interrupted" in told) == (1, True)
+    assert built.rows("paid") == [(1, 5), (2, 20), (3, 30)]
+    built.folder.write({"paid.sql": SHOP["paid.sql"].replace("> 0", "> 25")})
+    assert built.ran() == ["paid.sql", "big.sql", "list.sql"]
+    assert built.tables() == {"sale", "paid", "big", "refund"}
+
+
+def test_a_second_run_waits_for_the_first(built):
+    first = start_slow(built)
+    built.folder.write({"paid.sql": SHOP["paid.sql"]})
+    second = built.start("refund", "--force")
+    assert second.stderr.readline() == "Waiting for another run on this database to finish\n"
+    assert second.poll() is None
+    first.send_signal(signal.SIGINT)
+    first.communicate(timeout=60)
+    assert (first.returncode, "ran refund.sql" in second.communicate(timeout=60)[0], second.returncode) == (1, True, 0)
+
+
+def test_error_findings_stop_the_run_until_they_are_baselined(shop):
+    shop.folder.write(
+        {
+            "sqlguard.toml": '[rules.protected-table-write]\ntables = ["sale"]\n',
+            "trim.sql": "\nDELETE FROM sale WHERE id = 4",
+        }
+    )
+    for options in ((), ("--dry-run",), ("--force",)):
+        result = shop.run(*options)
+        assert (result.code, "trim.sql:2:1: error[protected-table-write]" in result.err) == (1, True)
+    assert (shop.tables(), len(shop.rows("sale"))) == ({"sale"}, 4)
+    shop.folder.sqlguard("baseline")
+    assert shop.ran() == ["trim.sql", *EVERY]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "CREATE TABLE refund AS SELECT id FROM sale",
+        "DROP TABLE IF EXISTS refund; CREATE TABLE refund AS SELECT id FROM sale",
+        "CREATE VIEW refund AS SELECT id FROM sale",
+        "ALTER TABLE refund RENAME TO old; CREATE TABLE refund AS SELECT id FROM sale",
+    ],
+)
+def test_another_owners_table_is_replaced_only_when_told(shop, sql):
+    shop.execute("CREATE TABLE refund (note text)", "INSERT INTO refund VALUES ('mine')")
+    shop.folder.write({"refund.sql": sql})
+    for options in ((), ("--force",), ("--replace", "other")):
+        result = shop.run(*options)
+        assert (result.code, "refund.sql:1: no run created table" in result.err) == (1, True)
+    assert (shop.tables(), shop.rows("refund")) == ({"sale", "refund"}, [("mine",)])
+    assert shop.ran("--replace", "ref*") == EVERY
+    assert len(shop.rows("refund")) == 4
+    assert shop.run("--clean").code == 0
+    assert shop.tables() == {"sale"} | ({"old"} if "RENAME" in sql else set())
+
+
+def test_a_table_that_took_the_place_of_ours_is_not_ours(built):
+    built.execute("DROP TABLE refund", "CREATE TABLE refund (note text)")
+    assert built.run("--force").code == 1
+    assert built.run("--clean").code == 0
+    assert built.tables() == {"sale", "refund"}
+
+
+def test_clean_drops_only_what_runs_of_this_pipeline_made(built, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (other / "big.sql").write_text("CREATE TABLE theirs AS SELECT id FROM sale")
+    assert len(built.ran(other)) == 1
+    built.folder.write(
+        {
+            "mark.sql": "ALTER TABLE sale ADD COLUMN seen int; CREATE INDEX by_seen ON sale (seen)",
+            "reports/notes.txt": "mine",
+        }
+    )
+    built.ran()
+    (built.folder.root / "refund.sql").unlink()
+    assert "refund" in built.run("--clean", "--dry-run").out
+    assert built.run("--clean", "big").out.split()[:2] == ["dropped", "table"]
+    assert built.tables() == {"sale", "paid", "refund", "theirs"}
+    assert built.run("--clean").code == 0
+    assert (built.tables(), built.rows("sale")[0]) == ({"sale", "theirs"}, (1, 5))
+    assert [file.name for file in (built.folder.root / "reports").iterdir()] == ["notes.txt"]
+    assert built.ran() == ["mark.sql", "paid.sql", "big.sql", "list.sql"]
+
+
+def test_a_dry_run_changes_nothing(shop):
+    assert shop.ran("--dry-run", status="planned") == EVERY
+    assert shop.execute("SELECT 1 FROM sale")
+    assert not (shop.folder.root / "reports").exists()
+    assert shop.run("--clean").err == "Nothing to drop\n"
+    with pytest.raises(Exception, match="sqlguard_state"):
+        shop.rows("sqlguard_state")
+
+
+def test_the_config_script_runs_first_in_each_session(shop):
+    shop.folder.write({".config.sql": "CREATE TEMPORARY TABLE bound AS SELECT 25 AS least_amount;"})
+    shop.folder.write(
+        {"sub/top.sql": "CREATE TABLE top AS SELECT id FROM sale WHERE amount > (SELECT least_amount FROM bound)"}
+    )
+    assert "CREATE TEMPORARY TABLE bound" in shop.run("-v", "top").err
+    assert shop.rows("top") == [(3,)]
+    shop.folder.write({".config.sql": "CREATE TEMPORARY TABLE bound AS SELECT 10 AS least_amount;"})
+    assert shop.ran("top") == ["sub/top.sql"]
+    assert shop.rows("top") == [(2,), (3,)]
+
+
+def test_views_and_keys_do_not_stand_in_the_way(db):
+    db.folder.write(
+        {
+            "shelf.sql": "CREATE TABLE shelf (id int PRIMARY KEY); INSERT INTO shelf VALUES (1), (2);",
+            "jar.sql": "CREATE TABLE jar (id int, shelf_id int, CONSTRAINT on_shelf FOREIGN KEY (shelf_id) REFERENCES shelf (id));\nINSERT INTO jar VALUES (1, 2);",
+            "seen.sql": "CREATE VIEW seen AS SELECT id FROM shelf; CREATE VIEW seen_too AS SELECT seen.id FROM seen;",
+        }
+    )
+    assert db.ran() == ["shelf.sql", "jar.sql", "seen.sql"]
+    assert db.ran("shelf", "--force") == ["shelf.sql"]
+    assert db.rows("seen_too") == [(1,), (2,)]
+    assert db.ran() == ["jar.sql", "seen.sql"]
+    assert db.ran("--force") == ["shelf.sql", "jar.sql", "seen.sql"]
+    if db.kind != "sqlite":
+        with pytest.raises(Exception, match=r"(?i)foreign key"):
+            db.execute("INSERT INTO jar VALUES (2, 9)")
+    assert (db.run("--clean").code, db.tables()) == (0, set())
+
+
+def test_text_reaches_the_server_as_written(db):
+    value = "100% :name; -- /* é {{x}} ? %s $1"
+    db.folder.write(
+        {
+            "a.sql": f"CREATE TABLE a (t text); /* ; */ INSERT INTO a VALUES ('{value}');\nINSERT INTO a VALUES ('b');;\n-- end;"
+        }
+    )
+    db.ran()
+    assert db.rows("a") == [(value,), ("b",)]
+
+
+LOADS = {
+    "schema.sql": "CREATE TABLE stock (n int); CREATE TABLE IF NOT EXISTS history (n int);",
+    "load.sql": "INSERT INTO stock SELECT amount FROM sale WHERE amount > 10",
+    "keep.sql": "INSERT INTO history SELECT count(*) FROM stock",
+}
+
+
+def test_a_load_that_runs_again_replaces_its_rows_unless_the_table_is_kept(shop):
+    shop.folder.write(LOADS)
+    assert shop.ran("keep") == ["schema.sql", "load.sql", "keep.sql"]
+    shop.folder.write({"load.sql": LOADS["load.sql"] + " AND nothing_here"})
+    assert (shop.run("keep").code, shop.rows("stock")) == (1, [(20,), (30,)])
+    shop.folder.write({"load.sql": LOADS["load.sql"].replace("> 10", "> 25")})
+    assert shop.ran("keep") == ["load.sql", "keep.sql"]
+    assert shop.ran("keep", "schema", "--force") == ["schema.sql", "load.sql", "keep.sql"]
+    assert (shop.rows("stock"), shop.rows("history")) == ([(30,)], [(1,), (1,), (2,)])
+
+
+def random_script(rng, name, earlier):
+    source, number = rng.choice(earlier), rng.randint(1, 9)
+    return {
+        "made": f"CREATE TABLE {name[0]} AS SELECT id, amount + {number} AS amount FROM {source}",
+        "empty": f"CREATE TABLE {name[0]} (id int, amount int) -- {number}",
+        "adds": f"INSERT INTO {name[0]} (id, amount) SELECT id + {number}0, amount FROM {source}",
+        "more": f"INSERT INTO {name[0]} (id, amount) VALUES ({number}00, {number})",
+        "scales": f"UPDATE {name[0]} SET amount = amount * {number + 1}",
+    }[name[1]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_any_edits_the_tables_are_those_of_a_first_build(db, seed):
+    db.execute("CREATE TABLE sale (id int, amount int)", "INSERT INTO sale VALUES (1, 5), (2, 20)")
+    rng, tables = random.Random(seed), ["sale", "t1", "t2", "t3"]
+    names = [
+        (t, kind)
+        for t in tables[1:]
+        for kind in (rng.choice(["made", "empty"]), *rng.sample(["adds", "more", "scales"], 2))
+    ]
+    for edited in (names, *(rng.sample(names, 2) for _ in range(4))):
+        db.folder.write(
+            {f"{t}_{kind}.sql": random_script(rng, (t, kind), tables[: tables.index(t)]) for t, kind in edited}
+        )
+        db.ran(*rng.sample(tables[1:], rng.randint(0, 1)))
+    db.ran()
+    assert db.ran() == []
+    after_edits = [sorted(db.rows(table)) for table in tables]
+    db.run("--clean")
+    assert db.tables() == {"sale"}
+    db.ran()
+    assert after_edits == [sorted(db.rows(table)) for table in tables]

@@ -1,0 +1,318 @@
+"""What `run` does for one kind of database, and what it keeps out of its output."""
+
+import json
+import shutil
+import sys
+from hashlib import sha256
+from urllib.parse import quote
+
+import pytest
+from servers import PASSWORD, Db
+from support import run
+
+VALUES = "SELECT 1 AS n, 0.1 + 0.2 AS sum, 1e20 AS big, NULL AS gap, 'a\tb\\\\ é' AS text, 1 = 1 AS yes"
+
+
+def test_sqlite_reports_are_what_its_client_prints(sqlite, need):
+    client = need(shutil.which("sqlite3"), "SQLite's client")
+    sqlite.folder.write({"q.sql": f"{VALUES}, x'41', 2.0;\nVALUES (2)"})
+    sqlite.ran()
+    assert (sqlite.folder.root / "reports/q.txt").read_text() == run([client, ":memory:", ".read q.sql"], ".").out
+
+
+def test_postgres_reports_are_what_psql_prints(folder, postgres_server):
+    made, sql = (
+        postgres_server.new_database(),
+        f"{VALUES}, ARRAY[1, 2], '{{\"a\": 1}}'::jsonb, date '2020-01-02', point(1, 2)",
+    )
+    Db(folder.write({"q.sql": sql, "none.sql": "SELECT 1 WHERE false"}), "postgres", made.url).ran()
+    assert (folder.root / "reports/q.txt").read_text() == made.client("psql", "-AtF\t", "-c", sql)
+    assert (folder.root / "reports/none.txt").read_text() == ""
+
+
+def test_mariadb_reports_are_what_its_client_prints(folder, mariadb_server):
+    made, sql = mariadb_server.new_database(), f"{VALUES}, date '2020-01-02' AS day, time '01:02:03' AS at"
+    Db(folder.write({"q.sql": sql}), "mariadb", made.url).ran()
+    assert (folder.root / "reports/q.txt").read_text() == made.client("-e", sql)
+
+
+@pytest.mark.parametrize(
+    "config", [{}, {".config.sql": "ATTACH DATABASE 'result.db' AS result;"}], ids=["by name", "by config"]
+)
+def test_sqlite_results_go_to_an_attached_file(sqlite, config, monkeypatch):
+    sqlite.execute("CREATE TABLE boat (id int)", "INSERT INTO boat VALUES (1), (2)")
+    scripts = {
+        "boat.sql": "create table result.boat as select id from boat where id > 1; create index result.i on boat (id)"
+    }
+    root = sqlite.folder.write(config | scripts | {"all.sql": "select * from result.boat"}).root
+    monkeypatch.chdir(root.parent)
+    assert len(sqlite.ran(root, "--dry-run", status="planned")) == 2
+    assert not list(root.parent.rglob("result.db"))
+    assert (len(sqlite.ran(root)), sqlite.ran(root), len(sqlite.ran(root, "--force"))) == (2, [], 2)
+    assert Db(sqlite.folder, "sqlite", f"sqlite:///{root}/result.db").rows("boat") == [(2,)]
+    assert ((root / "reports/all.txt").read_text(), sqlite.rows("boat")) == ("2\n", [(1,), (2,)])
+    assert sqlite.run(root, "--clean").out.splitlines()[-1] == "dropped table result.boat"
+
+
+def test_sqlite_triggers_pragmas_and_vacuum(sqlite):
+    script = """PRAGMA foreign_keys = ON; CREATE TABLE a (n int); CREATE TABLE seen (n int);
+    CREATE TRIGGER note AFTER INSERT ON a BEGIN
+      INSERT INTO seen VALUES (CASE WHEN new.n > 1 THEN 1 END); INSERT INTO seen SELECT * FROM pragma_foreign_keys;
+    END;
+    VACUUM; INSERT INTO a VALUES (2);
+    .print done"""
+    sqlite.folder.write({"a.sql": script})
+    assert sqlite.ran() == sqlite.ran("--force") == ["a.sql"]
+    assert sqlite.rows("seen") == [(1,), (1,)]
+
+
+def test_postgres_routines_types_schemas_and_quoted_names(postgres):
+    files = {
+        "a_use.sql": 'SET search_path TO mart; SELECT twice(2) AS n, \'up\'::mood AS m INTO "Mixed Case";\nCREATE INDEX CONCURRENTLY i ON "Mixed Case" (n)',
+        "b_call.sql": 'DO $$ BEGIN DROP TABLE IF EXISTS mart.made; CREATE TABLE mart.made AS SELECT n FROM mart."Mixed Case"; END $$',
+        "c_view.sql": "CREATE MATERIALIZED VIEW Other.Held AS SELECT * FROM mart.made; COMMENT ON MATERIALIZED VIEW other.held IS 'a;b'",
+        "z.sql": "\\set ON_ERROR_STOP on\nCREATE SCHEMA mart; CREATE TYPE mart.mood AS ENUM ('up');\nCREATE FUNCTION mart.twice(n int) RETURNS int LANGUAGE sql\nBEGIN ATOMIC SELECT n * 2; END;",
+    }
+    postgres.folder.write(files)
+    assert postgres.ran() == ["z.sql", "a_use.sql", "b_call.sql", "c_view.sql"]
+    assert postgres.ran() == []
+    postgres.folder.write(
+        {
+            "z.sql": files["z.sql"].replace("* 2", "* 3"),
+            "b_call.sql": files["b_call.sql"].replace("mart.made;", "mart.made CASCADE;"),
+        }
+    )
+    assert len(postgres.ran()) == 4
+    assert postgres.rows("other.held") == [(6,)]
+    assert postgres.run("--clean").out.splitlines() == [
+        "dropped materialized view other.held",
+        "dropped table mart.made",
+        "dropped table mart.Mixed Case",
+    ]
+    assert len(postgres.ran()) == 4
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "CREATE TABLE base AS SELECT 2 AS n",
+        "DROP TABLE base CASCADE; CREATE TABLE base AS SELECT 2 AS n",
+        "DROP SCHEMA theirs CASCADE",
+        "DO $$ BEGIN EXECUTE 'DROP ' || 'VIEW theirs.v'; END $$",
+    ],
+)
+def test_postgres_keeps_what_others_built_on_a_table(postgres, sql):
+    postgres.folder.write({"base.sql": "CREATE TABLE base AS SELECT 1 AS n"})
+    postgres.ran()
+    postgres.execute("CREATE SCHEMA theirs", "CREATE VIEW theirs.v AS SELECT n FROM base")
+    postgres.folder.write({"base.sql": sql})
+    for result in (postgres.run(), postgres.run("--clean")):
+        assert (result.code, "no run created view theirs.v" in result.err) == (1, True)
+    assert postgres.rows("theirs.v") == [(1,)]
+
+
+def test_postgres_errors_are_at_their_own_line(postgres):
+    postgres.folder.write({"a.sql": "-- é\nSELECT 1;\nCREATE TABLE a AS\nSELECT 'é',\n  wrong\nFROM (SELECT 1) s"})
+    assert 'a.sql:5: error: column "wrong" does not exist' in postgres.run().err
+
+
+MYSQL_STEPS = [
+    "CREATE TABLE t (id int PRIMARY KEY, t int, up int, CONSTRAINT k FOREIGN KEY (up) REFERENCES t (id)) ENGINE=InnoDB",
+    "INSERT INTO t (id, t) VALUES (1, 1), (2, 2), (3, 3), (4, 4)",
+    "INSERT INTO t (id, t) VALUES (1, 9) ON DUPLICATE KEY UPDATE t.t = t.t + 10",
+    "UPDATE t JOIN t AS b ON b.id = t.id + 1 SET t.t = t.t + b.t",
+    "DELETE FROM t WHERE t.id = 4",
+    "DELETE t FROM t JOIN (SELECT 3 AS id) x ON x.id = t.id",
+    "ALTER TABLE `t` ADD INDEX (t); CREATE INDEX i ON t (id, t)",
+    "CREATE TABLE copy LIKE t; INSERT INTO copy SELECT t.* FROM t; TRUNCATE copy; INSERT copy SELECT {db}.t.* FROM {db}.t",
+    "SET @n = (SELECT count(*) FROM t)",
+    "CREATE TABLE scratch AS SELECT t.id AS t FROM t t; CREATE TEMPORARY TABLE tmp AS SELECT * FROM scratch; DROP TABLE IF EXISTS scratch, absent",
+    "CREATE VIEW v AS SELECT t.t FROM t",
+    "CREATE TABLE total AS WITH t AS (SELECT 5 AS id) SELECT @n AS n, (SELECT sum(t) FROM v) AS t, t.id, (SELECT count(*) FROM tmp) AS c FROM t",
+    "DROP TABLE tmp",
+]
+
+
+def test_mariadb_builds_aside_what_its_client_builds_in_place(folder, mariadb_server):
+    ours, theirs = (Db(folder, "mariadb", (made := mariadb_server.new_database()).url) for _ in range(2))
+    script, names = ";\n".join(MYSQL_STEPS), [each.engine.url.database for each in (ours, theirs)]
+    made.client("-e", script.format(db=names[1]))
+    expected = {table: theirs.rows(table) for table in theirs.tables()}
+    folder.write({"a.sql": script.format(db=names[0])})
+    for _ in range(3):
+        assert ours.ran("--force") == ["a.sql"]
+        assert {table: ours.rows(table) for table in ours.tables()} == expected
+    folder.write({"a.sql": script.format(db=names[0]).replace("(2, 2)", "(2, 7)") + ";\nSELECT wrong FROM t"})
+    assert ours.run().code == 1
+    assert {table: ours.rows(table) for table in ours.tables()} == expected
+
+
+def test_mariadb_routines_see_the_new_table(mariadb):
+    script = """CREATE TABLE a (n int);
+DELIMITER //
+CREATE TRIGGER bump BEFORE INSERT ON a FOR EACH ROW IF NEW.n > 0 THEN SET NEW.n = NEW.n + 1; END IF //
+CREATE PROCEDURE fill() BEGIN INSERT INTO a VALUES (1); INSERT INTO a VALUES (0); END//
+DELIMITER ;
+/*!40101 SET @x = 1 */; # a comment; with a semicolon
+CALL fill();"""
+    mariadb.folder.write({"a.sql": script})
+    assert mariadb.ran() == mariadb.ran("--force") == ["a.sql"]
+    assert mariadb.rows("a") == [(0,), (2,)]
+
+
+def test_mariadb_keeps_a_database_with_others_tables(mariadb):
+    name = f"{mariadb.engine.url.database}_theirs"
+    mariadb.execute(f"CREATE DATABASE {name}", f"CREATE TABLE {name}.t AS SELECT 1 AS n")
+    mariadb.folder.write({"a.sql": f"DROP DATABASE {name}"})
+    assert (mariadb.run().code, mariadb.rows(f"{name}.t")) == (1, [(1,)])
+
+
+def test_a_column_is_replaced_and_survives_a_failure(db):
+    add = "ALTER TABLE a ADD COLUMN score int; UPDATE a SET score = n * 2; CREATE INDEX by_score ON a (score);"
+    db.folder.write({"a.sql": "CREATE TABLE a AS SELECT 1 AS n", "score.sql": add})
+    db.ran()
+    db.folder.write({"score.sql": add.replace("* 2", "* wrong")})
+    assert (db.run().code, db.rows("a")) == (1, [(1, 2)])
+    db.folder.write({"score.sql": add.replace("* 2", "* 3")})
+    assert (db.ran(), db.rows("a")) == (["score.sql"], [(1, 3)])
+    assert db.ran("--force") == ["a.sql", "score.sql"]
+
+
+@pytest.mark.parametrize(
+    ("files", "code", "message"),
+    [
+        ({"a.sql": "SELECT 1;\n.import x.csv t"}, 1, "a.sql:2: error: `.import` needs the database's own client"),
+        (
+            {"a.sql": "BEGIN; CREATE TABLE a (n int);\nROLLBACK"},
+            1,
+            "a.sql:2: error: a script is run as one transaction",
+        ),
+        (
+            {"a.sql": "CREATE TABLE a AS SELECT * FROM b", "b.sql": "CREATE TABLE b AS SELECT * FROM a"},
+            1,
+            "a.sql needs b from b.sql; b.sql needs a from a.sql",
+        ),
+        (
+            {"a.sql": "CREATE TABLE t (n int)", "b.sql": "CREATE TABLE t (m int)", "c.sql": "SELECT * FROM t"},
+            2,
+            "a.sql and b.sql each create t",
+        ),
+        ({"a.sql": b"\0\1\2\xff\0\0\3"}, 2, "a.sql: not a text file"),
+        ({"notes.txt": ""}, 2, "no SQL files found"),
+    ],
+)
+def test_what_cannot_run_says_why(sqlite, files, code, message):
+    sqlite.folder.write(files)
+    result = sqlite.run()
+    assert (result.code, message in result.err, sqlite.tables()) == (code, True, set()), result.err
+
+
+def test_scripts_that_undo_others_are_left_out(sqlite):
+    sqlite.folder.write(
+        {"1_a.up.sql": "CREATE TABLE a (n int)", "1_a.down.sql": "DROP TABLE a", "teardown.sql": "DROP TABLE a"}
+    )
+    result = sqlite.run()
+    assert (result.code, result.err.count("is left out"), sqlite.tables()) == (0, 2, {"a"})
+
+
+def test_reports_of_one_name_keep_their_folders(sqlite):
+    sqlite.folder.write(
+        {"a/q.sql": "SELECT 1", "b/q.sql": "SELECT 2", "b/r.sql": "WITH c AS (SELECT 3) SELECT * FROM c"}
+    )
+    sqlite.ran()
+    reports = sqlite.folder.root / "reports"
+    assert {str(file.relative_to(reports)): file.read_text() for file in reports.rglob("*.txt")} == {
+        "a/q.txt": "1\n",
+        "b/q.txt": "2\n",
+        "r.txt": "3\n",
+    }
+
+
+def test_state_of_version_1_opens_and_a_later_one_is_refused(sqlite):
+    sqlite.folder.write({"a.sql": "CREATE TABLE a AS SELECT 1 AS n"})
+    digest = "f027f44bb8a37d1168a2b922f13152066e4bd6d5a6e0ee35d85600a56e6a5ce2"
+    records = [
+        {
+            "record": "step",
+            "pipeline": "p",
+            "step": "a.sql",
+            "digest": digest,
+            "serial": 1,
+            "checkout": "elsewhere",
+            "outputs": [["main", "a", ""]],
+            "report": "",
+        },
+        {
+            "record": "object",
+            "pipeline": "p",
+            "step": "a.sql",
+            "kind": "table",
+            "schema": "main",
+            "name": "a",
+            "stamp": "1e2920c050e23134",
+            "serial": 1,
+            "is_whole": True,
+            "parts": [],
+        },
+    ]
+    sqlite.execute(
+        "CREATE TABLE a AS SELECT 1 AS n",
+        "CREATE TABLE sqlguard_state (id VARCHAR(64) PRIMARY KEY, version INTEGER, details TEXT)",
+    )
+    sqlite.execute(
+        *(
+            f"INSERT INTO sqlguard_state VALUES ('{sha256(key).hexdigest()}', 1, '{json.dumps(each)}')"
+            for key, each in zip((b"step\0p\0a.sql", b"table\0main\0a"), records, strict=True)
+        )
+    )
+    assert (sqlite.ran(), sqlite.ran("--force")) == ([], ["a.sql"])
+    sqlite.execute("UPDATE sqlguard_state SET version = 2")
+    result = sqlite.run()
+    assert (result.code, "not 2; upgrade it" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mariadb"])
+def test_no_output_holds_the_password(request, kind, folder):
+    db = request.getfixturevalue(kind)
+    tasks = [
+        {"name": "tell", "commands": [{"type": "sh", "code": 'echo "$SQMAKE_DB $SQMAKE_PASSWORD"; exit 1'}]},
+        {"name": "user", "commands": [{"type": "sql", "code": "CREATE USER wrong wrong PASSWORD 'other-secret'"}]},
+    ]
+    folder.write({"sqmake.yml": json.dumps({"db": db.url, "tasks": tasks})})
+    bad_logins = [
+        db.url.replace("tester", "nobody"),
+        db.url.replace("%40", "@"),
+        db.url.replace("://", ":/"),
+        db.url + "&no=such",
+    ]
+    results = [
+        folder.sqlguard("run", "-v", "--format", "json"),
+        *(folder.sqlguard("run", "--db", url) for url in bad_logins),
+    ]
+    results += [
+        folder.sqlguard("run", "--bd", db.url),
+        folder.sqlguard("run", db.url),
+        folder.sqlguard("check", db.url),
+    ]
+    assert [result.code for result in results] == [1, 1, 2, 2, 1, 2, 2, 2]
+    for result in results:
+        for secret in (PASSWORD, quote(PASSWORD, safe=""), "s3cr", "other-secret"):
+            assert secret not in result.out + result.err
+    assert "tester:***@" in results[0].err
+
+
+def test_no_other_command_loads_the_runner_or_runs_anything(folder):
+    tasks = [
+        {
+            "name": "a",
+            "commands": [{"type": "sh", "code": "touch ran"}, {"type": "sql", "code": "CREATE TABLE a (n int)"}],
+        }
+    ]
+    folder.write({"sqmake.yml": json.dumps({"db": "sqlite:///made.db", "tasks": tasks})})
+    program = """if True:
+        import sys
+        from sqlguard.cli import main
+        assert not any(main(words.split()) for words in ("check", "order", "impact a", "tags", "graph --kind script"))
+        print("loaded:", [name for name in sys.modules if name.startswith(("sqlguard.runner", "sqlalchemy"))])"""
+    assert run([sys.executable, "-c", program], folder.root, check=True).out.endswith("loaded: []\n")
+    assert {file.name for file in folder.root.iterdir()} == {"sqmake.yml", "tags", ".sqlguard_cache"}
