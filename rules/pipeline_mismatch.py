@@ -17,17 +17,19 @@ def pipeline_mismatch(script: Script) -> Iterator[Finding]:
     ## Bad
 
     ```yaml
+    # sqmake.yml
     tasks:
       - name: stops
         commands: [{type: sql, code: CREATE TABLE stop AS SELECT * FROM feed}]
       - name: busy
         commands: [{type: sql, code: CREATE TABLE busy AS SELECT * FROM stop}]
-        outputs: [{table: busy_stop}]
+        outputs: [{table: busy}]
     ```
 
     ## Good
 
     ```yaml
+    # sqmake.yml
     tasks:
       - name: stops
         commands: [{type: sql, code: CREATE TABLE stop AS SELECT * FROM feed}]

@@ -217,10 +217,10 @@ class Inventory:
             knots = (knot for knot in self._dependencies.knots() if any(need.node in own for need in knot))
             return [links_of(self._project, knot) for knot in knots]
 
-    def undo_scripts(self) -> tuple[str, ...]:
-        """The scripts that have no place in the order, since they take a migration back or tear tables down."""
+    def left_out(self) -> dict[str, str]:
+        """The scripts that have no place in the order, each with the reason."""
         with _analysing():
-            return tuple(filter(self._project.nodes.takes_back, self._paths))
+            return {path: f"it {reason}" for path in self._paths if (reason := self._project.nodes.why_left_out(path))}
 
     def script_graph(self, *, sources: bool = False, around: str | None = None, hops: int = 1) -> Rows[Edge]:
         """The edges between scripts and tasks, and with `sources` those from the tables that none of them makes."""

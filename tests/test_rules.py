@@ -2,13 +2,12 @@
 
 import re
 import shutil
-import tomllib
 
 import pytest
 from support import CASES
 
 from sqlguard.plugins import Plugins
-from sqlguard.testing import assert_clean, assert_flags, findings_of
+from sqlguard.testing import assert_clean, assert_flags
 
 DDL = {
     "ddl.sql": """
@@ -52,11 +51,14 @@ def test_labelled_project(folder, name):
 
 
 @pytest.mark.parametrize("rule", Plugins().rules.values(), ids=lambda rule: rule.name)
-def test_the_examples_in_the_manual(rule):
+def test_the_examples_in_the_manual(rule, folder):
     blocks = dict(re.findall(r"## (\w+)\n\n```\w+\n(.*?)```", rule.documentation, re.S))
-    config = tomllib.loads(blocks.get("Config", ""))
-    assert len(findings_of(rule, blocks["Bad"], config=config)) == 1
-    assert_clean(rule, blocks["Good"], config=config)
+    for example, expected in ((blocks["Bad"], [rule.name]), (blocks["Good"], [])):
+        named = dict(re.findall(r"^(?:--|#) (\S+\.(?:sql|yml))\n(.*?)(?=^-- \S+\.sql$|\Z)", example, re.S | re.M))
+        folder.write({"sqlguard.toml": blocks.get("Config", ""), **(named or {"a.sql": example})})
+        others = {"unused-suppression": ("full-outer-join", "cross-schema-join")}.get(rule.name, ())
+        select = ",".join((rule.name, "unanalysed-sql", *others))
+        assert [found for _, _, found in folder.findings("--select", select)] == expected
 
 
 def test_cross_schema_join():

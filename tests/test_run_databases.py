@@ -207,12 +207,17 @@ def test_what_cannot_run_says_why(sqlite, files, code, message):
     assert (result.code, message in result.err, sqlite.tables()) == (code, True, set()), result.err
 
 
-def test_scripts_that_undo_others_are_left_out(sqlite):
+def test_scripts_that_undo_or_run_others_are_left_out(sqlite):
     sqlite.folder.write(
-        {"1_a.up.sql": "CREATE TABLE a (n int)", "1_a.down.sql": "DROP TABLE a", "teardown.sql": "DROP TABLE a"}
+        {
+            "1_a.up.sql": "CREATE TABLE a (n int)",
+            "1_a.down.sql": "DROP TABLE a",
+            "teardown.sql": "DROP TABLE a",
+            "all.sql": ".read 1_a.up.sql",
+        }
     )
     result = sqlite.run()
-    assert (result.code, result.err.count("is left out"), sqlite.tables()) == (0, 2, {"a"})
+    assert (result.code, result.err.count("is left out"), sqlite.tables()) == (0, 3, {"a"})
 
 
 def test_reports_of_one_name_keep_their_folders(sqlite):
@@ -250,7 +255,6 @@ def test_state_of_version_1_opens_and_a_later_one_is_refused(sqlite):
             "schema": "main",
             "name": "a",
             "stamp": "1e2920c050e23134",
-            "serial": 1,
             "is_whole": True,
             "parts": [],
         },
@@ -294,7 +298,7 @@ def test_no_output_holds_the_password(request, kind, folder):
         folder.sqlguard("run", db.url),
         folder.sqlguard("check", db.url),
     ]
-    assert [result.code for result in results] == [1, 1, 2, 2, 1, 2, 2, 2]
+    assert [result.code for result in results] == [1, 2, 2, 2, 2, 2, 2, 2]
     for result in results:
         for secret in (PASSWORD, quote(PASSWORD, safe=""), "s3cr", "other-secret"):
             assert secret not in result.out + result.err

@@ -17,18 +17,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     inventory = open_inventory(arguments)
-    steps, cycles, left_out = inventory.order(), inventory.cycles(), inventory.undo_scripts()
+    steps, cycles, left_out = inventory.order(), inventory.cycles(), inventory.left_out()
     clickable = path_shower(inventory.root, Path.cwd())
     with output_to(arguments.output) as out:
         if arguments.format == "json":
             names = [[link.name for link in links] for links in cycles]
             gaps = inventory.gaps_met().items
-            write_json({"order": steps.items, "cycles": names, "undo_scripts": left_out, "gaps": gaps}, out)
+            write_json({"order": steps.items, "cycles": names, "left_out": left_out, "gaps": gaps}, out)
             return 0
         for step in steps:
             cells = [step.name] * step.is_task + [clickable(path) for path in step.files]
             out.write("\t".join(map(log_line, cells)) + "\n")
-    notify(f"{clickable(path)} is left out, since it undoes the work of other scripts" for path in left_out)
+    notify(f"{clickable(path)} is left out, since {reason}" for path, reason in left_out.items())
     notify(f"no order satisfies this cycle: {cycle_text(links)}" for links in cycles)
     list_gaps_met(inventory)
     return 0

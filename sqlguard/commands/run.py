@@ -34,27 +34,24 @@ def run(arguments: Namespace) -> int:
         raise UsageError("--db needs a URL, and was given an empty one")
     if any("://" in target for target in arguments.targets):
         raise UsageError("a database URL goes after --db")
+    is_json = arguments.format == "json"
+    if arguments.output and not is_json:
+        raise UsageError("--output needs --format json")
     from sqlguard.runner.console import Console
     from sqlguard.runner.failures import Failure
     from sqlguard.runner.run import Options, Run
-    from sqlguard.runner.targets import Scope
+    from sqlguard.runner.scope import Scope
 
-    console, is_json = Console(arguments.verbose), arguments.format == "json"
-    if arguments.output and not is_json:
-        raise UsageError("--output needs --format json")
+    console = Console(arguments.verbose, has_stdout=not is_json)
+    url = arguments.db or os.environ.get("SQLGUARD_DB", "")
     options = Options(
-        arguments.db or os.environ.get("SQLGUARD_DB", ""),
-        arguments.dry_run,
-        arguments.force,
-        arguments.clean,
-        tuple(arguments.replace),
-        arguments.state_schema,
-        not is_json,
+        url, arguments.dry_run, arguments.force, arguments.clean, tuple(arguments.replace), arguments.state_schema
     )
     try:
-        with tuned_for_analysis(), progress_bar() as progress:
-            prepared = Run(Scope(request_from(arguments), arguments.targets, progress), options, console)
-        result = prepared.run()
+        with tuned_for_analysis():
+            with progress_bar() as progress:
+                scope = Scope(request_from(arguments), arguments.targets, progress)
+            result = Run(scope, options, console).run()
     except UsageError as error:
         raise UsageError(console.safe(str(error))) from None
     except Failure as failure:
@@ -62,5 +59,5 @@ def run(arguments: Namespace) -> int:
         return 1
     if is_json:
         with output_to(arguments.output) as out:
-            write_json(result.made_safe(console), out)
+            write_json(result.through(console.safe), out)
     return 0 if result.passed else 1

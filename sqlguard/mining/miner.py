@@ -112,6 +112,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         tuple(sorted(rendering.config.items())),
         undo.start() if mined.definitions and (undo := _UNDO.search(text)) else -1,
         tuple(dict.fromkeys(reader.objects)),
+        reader.runs_scripts,
     )
 
 

@@ -315,6 +315,8 @@ class FileFacts(Fact, frozen=True):
     # Where a migration's part that undoes it starts, or -1.
     undo_start: int = -1
     objects: tuple[ObjectName, ...] = ()
+    # It has its client program run other files.
+    runs_scripts: bool = False
 
     def target_of(self, write: WriteClause) -> TableName | None:
         """The table that a write names, itself or through an entry of its FROM clause."""

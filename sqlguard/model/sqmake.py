@@ -42,8 +42,6 @@ class Output(Struct, frozen=True):
 
 class Task(Struct, frozen=True):
     name: Text
-    start: int
-    end: int
     commands: tuple[Command, ...] = ()
     outputs: tuple[Output, ...] = ()
     depends_on: tuple[Text, ...] = ()

@@ -66,6 +66,7 @@ class Summary(Fact, frozen=True):
     # Whether it gives some stored table's column a type.
     has_types: bool = False
     has_gaps: bool = True
+    runs_scripts: bool = False
     # Left encoded, since a hook needs those of a few files only.
     packed_accesses: bytes = b""
 

@@ -34,6 +34,10 @@ class Life:
     def handlers(self, stages: range) -> Iterator[Handler]:
         return chain.from_iterable(self.stages.get(stage, ()) for stage in stages)
 
+    @property
+    def creators(self) -> list[Handler]:
+        return self.stages.get(Stage.CREATES, [])
+
     def before(self, stage: int) -> Iterator[Handler]:
         return self.handlers(range(CLEARS, stage))
 
@@ -73,18 +77,18 @@ class Dependencies:
                 self._join(handler, self._life_made_by(handler))
         for handler in handlers:
             if handler.access.stage != Stage.CREATES:
-                self.add(handler)
+                self._add(handler)
         for handler in list(self._indirect()):
-            self.add(handler)
+            self._add(handler)
 
-    def add(self, handler: Handler) -> None:
+    def _add(self, handler: Handler) -> None:
         for life in self.lives_of(handler):
             if all(part.life is not life for part in self.parts[handler.node] if part.stage < Stage.READS):
                 self._join(handler, life)
 
     def _join(self, handler: Handler, life: Life) -> None:
         stage: int = handler.access.stage
-        if stage == Stage.DROPS and not handler.access.reads and (makers := life.stages.get(Stage.CREATES)):
+        if stage == Stage.DROPS and not handler.access.reads and (makers := life.creators):
             stage = CLEARS if natural_order(handler.node.path) < natural_order(makers[0].node.path) else stage
         life.stages.setdefault(stage, []).append(handler)
         self.parts[handler.node].append(Part(life, stage, handler.access))
@@ -121,7 +125,7 @@ class Dependencies:
         """The writes that a node makes by calling a routine, or through a view or synonym."""
         for node, parts in self.parts.items():
             for life, stage, access in parts:
-                makers = life.stages.get(Stage.CREATES, ()) if stage > Stage.CREATES else ()
+                makers = life.creators if stage > Stage.CREATES else ()
                 if not life.is_table and access.at_once:
                     done = (each for maker, _ in makers for each in maker.accesses if not each.at_once)
                     for each in (each for each in done if each.is_table and each.stage < Stage.READS):

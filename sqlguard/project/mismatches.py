@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from sqlguard.model.facts import Definition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.sqmake import Output, Text
 from sqlguard.model.summary import Access, Stage
 from sqlguard.project.makers import Handler, likeness
 from sqlguard.project.mentions import Mentions
-from sqlguard.project.nodes import Node, stretches_of
-from sqlguard.project.resolver import Resolver
+from sqlguard.project.nodes import Node, definitions_of, stretches_of
 from sqlguard.project.tasks import path_from
 from sqlguard.project.walks import post_order
 
@@ -111,14 +109,10 @@ class Mismatches:
     def _follows(self, node: Node, other: Node) -> bool:
         return bool(self._ancestors[node] & self._bits[other])
 
-    def _definitions(self, node: Node, table: TableName) -> Iterator[tuple[Resolver, Definition]]:
-        for resolver, span in stretches_of(self._project, node):
-            yield from ((resolver, step.definition) for step in resolver.steps(table) if step.definition.start in span)
-
     def _added_columns(self, node: Node, table: TableName) -> set[str]:
         assert node.task
         declared = [o.column.value for o in node.task.outputs if o.column and parse_name(o.name.value).may_be(table)]
-        changes = [made for _, made in self._definitions(node, table) if made.kind == "alter"]
+        changes = [made for _, made in definitions_of(self._project, node, table) if made.kind == "alter"]
         return {name.lower() for name in (*declared, *(column.name for made in changes for column in made.columns))}
 
     def _use_of(self, node: Node, table: TableName, column: str) -> Location | None:
@@ -144,7 +138,7 @@ class Mismatches:
             return any(access.stage in (Stage.CREATES, Stage.FILLS) for access in writes)
         column = output.column.value.lower()
         for access in writes:
-            for resolver, made in self._definitions(node, access.table):
+            for resolver, made in definitions_of(self._project, node, access.table):
                 after = resolver.table(access.table, made.statement + 1) if made.kind != "alter" else None
                 named = [*(each.name for each in made.columns), *(new for _, new in made.renamed_columns)]
                 if column in map(str.lower, named) or (

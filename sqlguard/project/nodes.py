@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqlguard.model.names import parse_name
+from sqlguard.model.facts import Definition
+from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.sqmake import Command, Task
 from sqlguard.model.summary import Access, Stage
 from sqlguard.project.accesses import combined, single_accesses
@@ -59,6 +60,12 @@ def stretches_of(project: Project, node: Node) -> list[tuple[Resolver, range]]:
     return [(project.resolver(path), span) for path, span in stretches if path in project.summaries]
 
 
+def definitions_of(project: Project, node: Node, table: TableName) -> list[tuple[Resolver, Definition]]:
+    """A node's DDL about a table."""
+    steps = ((step, span) for resolver, span in stretches_of(project, node) for step in resolver.steps(table))
+    return [(step.resolver, step.definition) for step, span in steps if step.definition.start in span]
+
+
 def natural_order(path: str) -> list[str | int]:
     """Puts `2_b.sql` before `10_a.sql`."""
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]{1,30})", path.lower()))]
@@ -67,7 +74,7 @@ def natural_order(path: str) -> list[str | int]:
 class Nodes:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._scripts: dict[str, Node] = {}
+        self._scripts: dict[str, Node | None] = {}
         self._inline: dict[str, list[Access]] = {}
         self.pipelines = pipelines_of(project.makefiles, project.root)
         self.tasks = [node for pipeline in self.pipelines for node in self._tasks_of(pipeline)]
@@ -78,18 +85,22 @@ class Nodes:
 
     def script(self, path: str) -> Node | None:
         """None for a file that is not run by itself."""
-        if path in self._in_tasks or path.rpartition("/")[2] == CONFIG_SCRIPT or self.takes_back(path):
-            return None
         if path not in self._scripts:
-            self._scripts[path] = Node(path, path, 1, self._accesses(path), tuple(path.split("/")))
+            place = tuple(path.split("/"))
+            is_own = path not in self._in_tasks and place[-1] != CONFIG_SCRIPT and not self.why_left_out(path)
+            self._scripts[path] = Node(path, path, 1, self._accesses(path), place) if is_own else None
         return self._scripts[path]
 
-    def takes_back(self, path: str) -> bool:
-        """Whether a script undoes a migration or tears the others' work down, and so has no place among them."""
-        if path in self._scripts or path in self._in_tasks or not is_undo(path):
-            return False
-        stages = {access.stage for access in self._project.summaries[path].accesses}
-        return bool(migration(path)) or (Stage.DROPS in stages and not stages & {Stage.CREATES, Stage.FILLS})
+    def why_left_out(self, path: str) -> str:
+        """Why a script has no place among the others, to follow "it". Empty if it has one."""
+        summary = self._project.summaries[path]
+        if path in self._in_tasks or not (is_undo(path) or summary.runs_scripts):
+            return ""
+        stages = {access.stage for access in summary.accesses}
+        if summary.runs_scripts and not stages:
+            return "only runs other scripts"
+        tears_down = Stage.DROPS in stages and not stages & {Stage.CREATES, Stage.FILLS}
+        return "undoes the work of other scripts" if is_undo(path) and (migration(path) or tears_down) else ""
 
     @cached_property
     def every(self) -> list[Node]:

@@ -32,6 +32,7 @@ def summarise(facts: FileFacts) -> Summary:
         facts.model_config,
         any(column.type for definition in stored for column in definition.columns),
         bool(facts.gaps),
+        facts.runs_scripts,
         msgpack.encode(combined(single_accesses(resolver))),
     )
 

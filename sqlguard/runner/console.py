@@ -15,8 +15,8 @@ from sqlguard.reporters.plain import HIDDEN, log_line, without_url_passwords
 
 _PASSWORD_VARIABLES = ("PGPASSWORD", "MYSQL_PWD")
 _PASSWORD_IN_SQL = re.compile(
-    r"""((?:\bidentified\s+(?:with\s+\S+\s+)?by|password|\bpwd|secret)(?:\s+for\s+\S+)?[\s=(]*)"""
-    r"""(?:[eE]?'(?:[^'\\]|''|\\.)*'|"[^"]*"|(?<==)[^\s;&'"]+)""",
+    r"""((?:\bidentified\s+(?:with\s+\S+\s+)?by|password|\bpwd|secret)(?:\s+for\s+\S+)?[\s=(]+)"""
+    r"""([eE]?'(?:[^'\\]|''|\\.)*'|"[^"]*"|(?<==)[^\s;&'"]+)""",
     re.I,
 )
 # A step that takes a while says so after each of these waits.
@@ -24,8 +24,8 @@ _FIRST_WAITS, _LATER_WAIT = (2, 8, 20), 30
 
 
 class Console:
-    def __init__(self, is_verbose: bool) -> None:
-        self._is_verbose = is_verbose
+    def __init__(self, is_verbose: bool, has_stdout: bool) -> None:
+        self._is_verbose, self._has_stdout = is_verbose, has_stdout
         self._secrets: set[str] = set()
         self._pattern: re.Pattern[str] | None = None
         self.where = ""
@@ -33,13 +33,15 @@ class Console:
 
     def hide(self, passwords: Iterable[str | None]) -> None:
         """A short password is hidden only where it stands as a word, so that it does not garble every name."""
-        self._secrets.update(filter(None, passwords))
+        if not (new := set(filter(None, passwords)) - self._secrets):
+            return
+        self._secrets |= new
         forms = [
             pattern if len(secret) >= 8 else rf"(?<!\w){pattern}(?!\w)"
             for secret in sorted(self._secrets, key=len, reverse=True)
             for pattern in ["".join(map(_spellings, secret))]
         ]
-        self._pattern = re.compile("|".join(forms)) if forms else None
+        self._pattern = re.compile("|".join(forms))
 
     def safe(self, text: str) -> str:
         text = self._pattern.sub(HIDDEN, text) if self._pattern else text
@@ -49,8 +51,15 @@ class Console:
         lines = "".join(f"{log_line(line.expandtabs())}\n" for line in self.safe(text).split("\n"))
         print(lines, end="", file=sys.stdout if is_data else sys.stderr, flush=True)
 
+    def tell(self, line: str) -> None:
+        """What was done or would be, which is the run's data unless that is JSON."""
+        self.say(line, is_data=self._has_stdout)
+
     def starting(self, where: str, code: str) -> None:
         self.where = where
+        # A server's message may quote the password without the words before it.
+        if code[:5].upper().startswith(("CREAT", "ALTER", "GRANT", "SET")):
+            self.hide(found[2].strip("'\"") for found in _PASSWORD_IN_SQL.finditer(code))
         if self._is_verbose:
             self.say(f"{where}:\n    " + code.strip().replace("\n", "\n    "))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,10 +17,10 @@ from sqlguard.model.summary import Stage
 from sqlguard.runner.failures import Failure
 from sqlguard.runner.session import Session
 from sqlguard.runner.sqlite import Sqlite
+from sqlguard.runner.steps import Step
 
 if TYPE_CHECKING:
     from sqlguard.runner.statements import Statement
-    from sqlguard.runner.steps import Step
 
 # Reports and error positions are read from the driver, so each database has one.
 _DRIVERS = {"sqlite": "sqlite", "postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}
@@ -28,6 +28,9 @@ _SCHEMES = {"sqlite": "sqlite", "postgresql": "postgres", "postgres": "postgres"
 _CONNECT_SECONDS = 30
 _BUSY_SECONDS = 60
 _LOCK_POLL_SECONDS = 0.2
+
+# Gives a session in which a step's names mean what they will when it runs.
+Look = Callable[[Step], AbstractContextManager[Session]]
 
 
 def parse_url(text: str) -> URL:
@@ -88,9 +91,13 @@ class Database:
             file = ":memory:"
         try:
             connection = (self._engine_for(file) if file else self._engine).connect()
+        except ImportError as error:
+            raise UsageError(f"{error}; install sqlguard-lint[run]") from None
         except (DBAPIError, TypeError, ValueError) as error:
             cause = " ".join(str(getattr(error, "orig", error)).split())
-            raise Failure(f"cannot connect to {self.url.set(query={})}: {cause}") from None
+            # Once steps are running, it is only that step's failure.
+            kind = Failure if self.may_create else UsageError
+            raise kind(f"cannot connect to {self.url.set(query={})}: {cause}") from None
         if self.dialect == "postgres":
             from sqlguard.runner.postgres import Postgres
 
@@ -155,6 +162,21 @@ class Database:
         with self.session() as session:
             self.set_up(session, step, statements, lambda statement: place_names(session, statement))
             yield session
+
+    @contextmanager
+    def looks(self) -> Iterator[Look]:
+        """Steps with one `.config.sql` share such a session, unless they attach files of their own."""
+        shared: dict[str, Session] = {}
+        with ExitStack() as stack:
+
+            def look(step: Step) -> AbstractContextManager[Session]:
+                if step.attachments:
+                    return self.looking(step)
+                if step.config_path not in shared:
+                    shared[step.config_path] = stack.enter_context(self.looking(step))
+                return nullcontext(shared[step.config_path])
+
+            yield look
 
     def attach_for(self, steps: list[Step]) -> None:
         """Note the schemas that SQLite will need, apart from those that a script attaches itself."""

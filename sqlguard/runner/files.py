@@ -17,6 +17,13 @@ def stamp_of(file: Path) -> str:
         return ""
 
 
+def remove(file: Path) -> None:
+    try:
+        file.unlink()
+    except OSError as error:
+        raise Failure(f"cannot remove {file}: {error.strerror}") from None
+
+
 class Draft:
     """A report that takes the earlier one's place only once its step is done."""
 
@@ -44,4 +51,4 @@ class Draft:
 
     def discard(self) -> None:
         if os.path.lexists(self._draft):
-            self._draft.unlink()
+            remove(self._draft)

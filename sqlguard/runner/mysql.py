@@ -116,7 +116,7 @@ class Mysql(Session):
         for name, kind in left:
             self._unchecked(f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} {self.quoted(schema, name)}", on)
 
-    def sweep(self, schema: str) -> None:
+    def _sweep_once(self, schema: str) -> None:
         if schema not in self._swept:
             self._swept.add(schema)
             self._sweep(schema, self)
@@ -163,12 +163,19 @@ class Mysql(Session):
             return
         if statement.verb == "CREATE" and tables:
             self._start_aside(tables[0], statement)
-        elif ddl_follows or (statement.verb == "ALTER" and all(each.kind == "alter" for each in statement.definitions)):
+        elif self._changes_in_steps(statement, ddl_follows):
             for target in filter(None, map(statement.facts.target_of, statement.facts.writes)):
-                self.before_change(self.name(target)) if statement.verb not in ("RENAME", "CREATE") else None
+                self.before_change(self.name(target))
         sql = self._sql(statement)
         self.execute(sql)
         self._has_committed |= statement.is_ddl and sql == statement.sql
+
+    @staticmethod
+    def _changes_in_steps(statement: Statement, ddl_follows: bool) -> bool:
+        """Whether what it does to a table would be committed before the step's end."""
+        if statement.verb == "ALTER":
+            return all(each.kind == "alter" for each in statement.definitions)
+        return ddl_follows and not statement.is_ddl
 
     def _sql(self, statement: Statement) -> str:
         """A statement that cannot be pointed at the tables aside gets them swapped in first."""
@@ -195,7 +202,7 @@ class Mysql(Session):
     def _start_aside(self, table: Name, statement: Statement) -> None:
         # What is there and not doomed is kept by an IF NOT EXISTS.
         if table in self._doomed or not self.find(table):
-            self.sweep(table.schema)
+            self._sweep_once(table.schema)
             self._aside[table] = statement.sql if statement.kind == "view" else ""
 
     def before_change(self, table: Name) -> None:
@@ -203,7 +210,7 @@ class Mysql(Session):
         if not found or found.kind != "table" or not self.ledger.is_own(found):
             return
         if not self._children(table) and not self.ask(_HINDERS_COPY, (), **table._asdict()):
-            self.sweep(table.schema)
+            self._sweep_once(table.schema)
             self._aside[table], self._doomed[table] = "", found
             old, new = self.quoted(*table), self.quoted(*self._beside(table))
             self.execute(f"CREATE TABLE {new} LIKE {old}")

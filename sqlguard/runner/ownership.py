@@ -98,8 +98,12 @@ class Ledger:
     def earlier_parts(self, table: Name) -> list[Part]:
         """The columns, indexes and triggers that this step gave a table when it last ran."""
         record = self._state.record_of(self._before.get(table)) if table not in self.created else None
-        mine = [part for part in (record.parts if record else ()) if part[2:] == (self._state.pipeline, self._step)]
+        own = self._state.pipeline, self._step
+        mine = [part for part in (record.parts if record else ()) if (part.pipeline, part.step) == own]
         return [part for part in mine if part not in self._parts.get(table, ())]
+
+    def earlier_other(self, kind: str, name: Name) -> Made | None:
+        return self._state.made(Key(kind, *name))
 
     def claims(self, tables: list[Name]) -> Changes:
         """Records that hold both before and after these tables are swapped in."""
@@ -109,7 +113,7 @@ class Ledger:
             changes[record.key] = replace(record, stamp=ANY_STAMP, is_whole=True)
         return changes
 
-    def changes(self, serial: int) -> Changes:
+    def changes(self) -> Changes:
         """The records as they should stand now. From here on, now counts as before."""
         changes, self._others = self._others, {}
         for table, old in list(self._before.items()):
@@ -117,7 +121,7 @@ class Ledger:
                 continue
             now, record = self._session.find(table), self._state.record_of(old)
             if now and (old is None or table in self._fresh):
-                record = Made(self._state.pipeline, self._step, "table", *table, serial=serial)
+                record = Made(self._state.pipeline, self._step, "table", *table)
                 self.created[table] = None
                 self._fresh.discard(table)
             elif record or table in self._parts:

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-
+from sqlguard.model.names import TableName
+from sqlguard.runner.database import Look
 from sqlguard.runner.files import stamp_of
 from sqlguard.runner.rebuilds import Rebuild
-from sqlguard.runner.session import Name, Session
-from sqlguard.runner.state import Ran, State
+from sqlguard.runner.session import Name
+from sqlguard.runner.state import UNFINISHED, Ran, State
 from sqlguard.runner.steps import Step
 from sqlguard.runner.targets import Steps
-
-# Gives a session in which a step's names mean what they will when it runs.
-Look = Callable[[Step | None], AbstractContextManager[Session]]
 
 
 class Plan:
@@ -36,7 +32,11 @@ class Plan:
         if not step.commands:
             return ""
         if ran and ran.digest != step.digest:
-            return "its SQL or commands changed" if ran.digest else "its last run did not finish"
+            return (
+                "its SQL or commands changed"
+                if ran.digest != UNFINISHED
+                else "its last run did not finish, or was cleaned"
+            )
         if not ran and not (step.declared_tables or step.declared_files):
             return "it has not run before"
         with self._look(step) as session:
@@ -68,9 +68,11 @@ class Plan:
 
     def _start_over(self) -> bool:
         """Whether some step would change a table for the second time, and another must now run first."""
-        count = 0
+        count, names = 0, {step.node.name for step in self._steps.every}
+        # A step that has not run may be one that did, under another name.
+        renamed = max((ran.serial for ran in self._state.runs() if ran.step not in names), default=0)
         for table, _, origin, _, repeaters in self._rebuilds:
-            again = (s for s in repeaters if s in self.reasons and self._serial(s) > self._serial(origin))
+            again = (s for s in repeaters if s in self.reasons and (self._serial(s) or renamed) > self._serial(origin))
             if origin not in self.reasons and (step := next(again, None)):
                 self._own[origin] = f"{step.name} would change {table} a second time"
                 count += 1
@@ -78,13 +80,10 @@ class Plan:
 
     def emptied_by(self, step: Step) -> list[Name]:
         """The tables that a step adds to, and so must first empty of the rows of its last run."""
-        tables = []
-        for table, creator, origin, empties, _ in self._rebuilds:
-            if empties and origin is step and creator not in self.reasons and (ran := self._state.ran(creator)):
-                made = (Name(schema, name) for schema, name, column in ran.outputs if not column)
-                tables += [
-                    n
-                    for n in made
-                    if n.name.lower() == table.name.lower() and table.schema.lower() in ("", n.schema.lower())
-                ][:1]
-        return tables
+        return [
+            Name(schema, name)
+            for table, creator, origin, empties, _ in self._rebuilds
+            if empties and origin is step and creator not in self.reasons and (ran := self._state.ran(creator))
+            for schema, name, column in ran.outputs
+            if not column and table.may_be(TableName(name, schema))
+        ]

@@ -128,7 +128,8 @@ class Postgres(Session):
         if (found := self.find(table)) and kind == "trigger":
             self.execute(f"DROP TRIGGER IF EXISTS {self.quoted(part)} ON {self.quoted(*table)}")
         elif found:
-            self._displace_views(found, part) if kind == "column" else None
+            if kind == "column":
+                self._displace_views(found, part)
             super().drop_part(kind, table, part)
 
     def before_commit(self) -> None:

@@ -10,7 +10,7 @@ from sqlguard.model.names import TableName
 from sqlguard.model.summary import Stage
 from sqlguard.project.dependencies import Life
 from sqlguard.project.makers import Handler
-from sqlguard.project.nodes import stretches_of
+from sqlguard.project.nodes import definitions_of, stretches_of
 from sqlguard.project.project import Project
 from sqlguard.runner.steps import Step
 from sqlguard.runner.targets import Steps
@@ -35,11 +35,7 @@ def rebuilds(project: Project, steps: Steps) -> Iterator[Rebuild]:
         changers = sorted(
             life.handlers(range(Stage.FILLS, Stage.READS)), key=lambda each: steps.graph.position[each.node]
         )
-        if (
-            changers
-            and len(life.stages.get(Stage.CREATES, ())) == 1
-            and (found := _rebuild(project, steps, life, changers))
-        ):
+        if changers and len(life.creators) == 1 and (found := _rebuild(project, steps, life, changers)):
             for step in (steps.of[each.node] for each in changers):
                 if step is not found.origin and found.origin not in step.upstream:
                     step.upstream.append(found.origin)
@@ -47,13 +43,8 @@ def rebuilds(project: Project, steps: Steps) -> Iterator[Rebuild]:
 
 
 def _rebuild(project: Project, steps: Steps, life: Life, changers: list[Handler]) -> Rebuild | None:
-    creator = life.stages[Stage.CREATES][0]
-    made = [
-        s.definition
-        for r, span in stretches_of(project, creator.node)
-        for s in r.steps(creator.access.table)
-        if s.definition.start in span
-    ]
+    creator = life.creators[0]
+    made = [each for _, each in definitions_of(project, creator.node, creator.access.table)]
     habits = {steps.of[each.node]: _habit(project, each) for each in changers}
     is_replaced = any(each.kind == "table" for each in made) and not any(each.keeps_rows for each in made)
     if not is_replaced or not creator.access.at_once or "unknown" in habits.values():

@@ -25,10 +25,12 @@ TABLE = "sqlguard_state"
 VERSION = 1
 # Stands for a stamp that a swap is about to change.
 ANY_STAMP = ""
+# Stands for the digest of a step that changed the database and is not done.
+UNFINISHED = ""
 
 
 class Ran(Struct, frozen=True, tag="step", tag_field="record"):
-    """A step's last run. `digest` is empty if that changed the database and did not finish.
+    """A step's last run.
 
     `serial` orders the runs of all steps. It is 0 for a task whose outputs were found in place.
     An output is a schema, a table and perhaps a column.
@@ -67,7 +69,6 @@ class Made(Struct, frozen=True, tag="object", tag_field="record"):
     schema: str
     name: str
     stamp: str = ANY_STAMP
-    serial: int = 0
     is_whole: bool = True
     parts: tuple[Part, ...] = ()
 
@@ -99,7 +100,7 @@ class State:
             mysql_engine="InnoDB",
         )
         self.records = {each.key: each for each in self._read(session)} if session.find(self.name) else {}
-        self.serial = max((each.serial for each in self.records.values()), default=0)
+        self.serial = max((each.serial for each in self.records.values() if isinstance(each, Ran)), default=0)
         self.pipeline = self._recognise(steps)
 
     def _read(self, session: Session) -> Iterable[Ran | Made]:
@@ -123,7 +124,7 @@ class State:
         def is_here(ran: Ran) -> bool:
             step = by_name.get(ran.step)
             names = {access.table.name.lower() for access in step.node.accesses} if step else set()
-            is_alike = not ran.digest or any(name.lower() in names for _, name, _ in ran.outputs)
+            is_alike = ran.digest == UNFINISHED or any(name.lower() in names for _, name, _ in ran.outputs)
             return ran.digest in digests or bool(step and is_alike)
 
         sizes, votes = Counter(ran.pipeline for ran in runs), Counter(ran.pipeline for ran in runs if is_here(ran))
@@ -132,6 +133,9 @@ class State:
 
     def run_of(self, step: Step, digest: str, serial: int) -> Ran:
         return Ran(self.pipeline, step.node.name, digest, serial, self.checkout)
+
+    def runs(self) -> list[Ran]:
+        return [each for each in self.records.values() if isinstance(each, Ran) and each.pipeline == self.pipeline]
 
     def ran(self, step: Step) -> Ran | None:
         record = self.records.get(Key("step", self.pipeline, step.node.name))

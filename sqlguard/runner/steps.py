@@ -57,7 +57,7 @@ class Load(NamedTuple):
 class Files:
     """The project's text, and where in it an offset lies as seen from the working folder."""
 
-    def __init__(self, root: Path, dialect: str) -> None:
+    def __init__(self, root: Path, dialect: str = "") -> None:
         self.root, self._dialect, self.shown = root, dialect, path_shower(root, Path.cwd())
         self._texts: dict[str, str] = {}
         self._lines: dict[str, memoryview] = {}
@@ -122,8 +122,8 @@ class Step:
         ]
         self.report: Path | None = None
         self.upstream: list[Step] = []
-        # What it may create or change in ways that its statements do not show, as in a DO block or a call.
-        self.indirect_tables: list[TableName] = []
+        # As mined, and so with those that a DO block or a call creates.
+        self.written_tables: list[TableName] = []
 
     def _commands(self, command: Command) -> list[Sql | Shell | Load]:
         files, makefile = self._files, self.node.path
@@ -165,11 +165,8 @@ class Step:
     @property
     def only_reads(self) -> bool:
         """Whether the rows of its queries are all that it leaves."""
-        is_sql = 0 < len(self.sql) == len(self.commands)
+        is_sql = 0 < len(self.sql) == len(self.commands) and not self.declared_tables
         return is_sql and all(access.stage == Stage.READS for access in self.node.accesses)
-
-    def file_outputs(self) -> dict[str, Path]:
-        return {name: self.folder / name for name in self.declared_files}
 
     def find_declared(self, session: Session, table: TableName) -> Name:
         """A name from the makefile may be in either case, and a bare one in its `schema` or where SQL would put it."""
@@ -187,6 +184,4 @@ class Step:
         missing = (
             f"{table}.{column}".rstrip(".") for table, column in dict.fromkeys(tables) if not session.has(table, column)
         )
-        return next(missing, None) or next(
-            (name for name, file in self.file_outputs().items() if not file.exists()), None
-        )
+        return next(missing, None) or next((n for n in self.declared_files if not (self.folder / n).exists()), None)

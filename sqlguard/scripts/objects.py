@@ -29,14 +29,15 @@ def object_names(tokens: Tokens, piece: Piece, context: Context) -> Iterator[Obj
 
     if words[start] in ("CREATE", "ALTER"):
         kind_at = ddl_object(tokens, start)
-        kind = {"PROC": "procedure", "TABLE": "function"}.get(words[kind_at], words[kind_at].lower().split()[-1])
+        kind = {"PROC": "procedure", "TABLE": "function"}.get(words[kind_at], words[kind_at].lower().rpartition(" ")[2])
         if piece.kind != "data" and (words[start] == "CREATE" or tokens.dialect.inline_routines):
             yield from named("defines", kind, skip_if_exists(tokens, tokens.skip(kind_at + 1, ("BODY", "FUNCTION"))))
         if kind in ("index", "trigger"):
             yield from named("needs", kind, tokens.skip(after_on(("AS", "BEGIN")), ("ONLY", "TABLE")))
     elif words[start] in ("CALL", "EXEC", "EXECUTE"):
         at = start + 1 + (words[start + 1] in ("FUNCTION", "PROCEDURE")) + 2 * (words[start + 2] == "=")
-        yield from named("calls", "procedure", at) if words[at] not in ("IMMEDIATE", "AS") else ()
+        if words[at] not in ("IMMEDIATE", "AS") and not words[at].startswith("@"):
+            yield from named("calls", "procedure", at)
     elif piece.kind == "object":
         first = start + 1 if words[start] in ("ANALYZE", "VACUUM") else after_on(("TO", "FROM"))
         at = tokens.skip(first, _BEFORE_A_TABLE)

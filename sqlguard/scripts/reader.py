@@ -30,6 +30,7 @@ _LOOKS_LIKE_SQL = re.compile(
 )
 _STARTS_WITH_JOIN = re.compile(r"\s*(?:(?:left|right|full|inner|cross|outer)\s+)*join\s", re.I)
 _STARTS_WITH_CTE = re.compile(r"\s*(,?)\s*\w+\s+as\s*\(", re.I)
+_INCLUDE = re.compile(r"(?:\\(?:ir?|include\w*|\.)|\.read|source|:r)\s|@", re.I)
 _RUNS_ITS_ARGUMENT = word_set("sp_executesql sp_msforeachdb sp_msforeachtable sp_sqlexec")
 
 
@@ -50,6 +51,7 @@ class Reader:
         self.directives: list[tuple[int, int, str]] = []
         self.repeats: dict[int, list[int]] = {}
         self.objects: list[ObjectName] = []
+        self.runs_scripts = False
 
     def read(self, source: Excerpt, context: Context, depth: int = 0) -> Iterator[DataStatement]:
         whole = source.span(0, len(source.text))
@@ -60,6 +62,7 @@ class Reader:
         self.gaps += masked.gaps
         self.directives += masked.directives
         self.repeats |= masked.repeats
+        self.runs_scripts |= any(_INCLUDE.match(source.text, start) for start, _ in masked.client_commands)
         if sum(len(batch.code) for batch in masked.batches) > limits.CODE_CHARACTERS:
             self.gaps.append(Gap(*whole, f"over the limit of {limits.CODE_CHARACTERS >> 20} MB of code", True))
             return

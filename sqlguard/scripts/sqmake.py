@@ -48,7 +48,10 @@ def read_makefile(text: str) -> Makefile:
         return makefile
     for node, key in listed:
         try:
-            makefile.tasks.append(_task(node)) if key == "tasks" else makefile.includes.append(_include(node))
+            if key == "tasks":
+                makefile.tasks.append(_task(node))
+            else:
+                makefile.includes.append(_include(node))
         except _Malformed as error:
             makefile.faults.append(error.fault)
     return makefile
@@ -107,8 +110,6 @@ def _task(node: yaml.Node) -> Task:
     fields = _fields(node, "a task")
     return Task(
         _required(node, fields, "name", "a task"),
-        node.start_mark.index,
-        node.end_mark.index,
         tuple(map(_command, _items(fields, "commands"))),
         tuple(map(_output, _items(fields, "outputs"))),
         tuple(_scalar(each, "depends_on") for each in _items(fields, "depends_on")),

@@ -1,0 +1,43 @@
+"""What a run did, as `--format json` prints it."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sqlguard.reporters.plain import plural
+
+_LABELS = {"planned": "to run", "ran": "ran", "failed": "failed", "stopped": "not run", "fresh": "up to date"}
+
+
+class Outcome(Struct):
+    """`reason` says why a step was stale."""
+
+    name: str
+    status: Literal["planned", "ran", "failed", "stopped", "fresh"]
+    reason: str = ""
+    seconds: float = 0.0
+    error: str = ""
+
+
+class Result(Struct):
+    steps: list[Outcome] = []
+    dropped: list[str] = []
+    # Why nothing was run.
+    refused: list[str] = []
+
+    @property
+    def passed(self) -> bool:
+        return not self.refused and all(step.status not in ("failed", "stopped") for step in self.steps)
+
+    def summary(self, noun: str) -> str:
+        counts: Counter[str] = Counter(step.status for step in self.steps)
+        told = [f"{counts[status]:,} {label}" for status, label in _LABELS.items() if counts[status]]
+        return f"{plural(len(self.steps), noun)}: {', '.join(told) or 'nothing to do'}"
+
+    def through(self, safe: Callable[[str], str]) -> "Result":
+        """With a filter applied to the texts that a server or a file may have put in it."""
+        steps = [replace(step, error=safe(step.error)) for step in self.steps]
+        return replace(self, steps=steps, refused=list(map(safe, self.refused)))

@@ -1,0 +1,106 @@
+"""What a run may touch: the tasks of one makefile, or the scripts in some folders."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sqlguard.config.files import project_root
+from sqlguard.config.loading import Request
+from sqlguard.engine import no_sql_found
+from sqlguard.errors import UsageError
+from sqlguard.model.report import relative_path
+from sqlguard.model.sqmake import FILE_NAMES, Fault
+from sqlguard.runner.steps import Files
+from sqlguard.sources.store import Progress
+from sqlguard.workspace import open_workspace, resolved
+
+_FAULTS_TOLD = 5
+
+
+def _makefile_in(folder: Path) -> Path | None:
+    return next((folder / name for name in FILE_NAMES if (folder / name).is_file()), None)
+
+
+def _is_folder(target: str) -> bool:
+    """Beside a makefile, a plain word is a task even if a folder has its name."""
+    return Path(target).is_dir() and (target == "." or "/" in target or not _makefile_in(Path()))
+
+
+def _folders_around(names: list[str]) -> list[Path]:
+    """The working folder, unless the scripts named lie outside it."""
+    here, scripts = Path.cwd(), [resolved(Path(name)) for name in names if Path(name).is_file()]
+    return list(dict.fromkeys(here if each.is_relative_to(here) else each.parent for each in scripts)) or [here]
+
+
+def _makefiles_above(file: Path) -> list[Path]:
+    """Outside git and any config, only these show that a makefile is part of a larger pipeline."""
+    return [] if project_root(file.parent) else list(filter(None, map(_makefile_in, reversed(file.parents))))
+
+
+class Scope:
+    """`names` are the targets that narrow it. `folder` is where it runs."""
+
+    def __init__(self, request: Request, targets: list[str], progress: Progress | None) -> None:
+        folders = list(filter(_is_folder, targets))
+        given = [target for target in targets if target.lower().endswith((".yml", ".yaml"))]
+        self.names = [target for target in targets if target not in (*folders, *given)]
+        self.folders = [resolved(Path(each)) for each in folders] or _folders_around(self.names)
+        makefiles = [resolved(Path(each)) for each in given] or list(filter(None, map(_makefile_in, self.folders)))
+        if len(makefiles) > 1 or (makefiles and len(self.folders) > 1):
+            raise UsageError("a run takes one sqmake.yml, or folders of scripts")
+        paths = [*_makefiles_above(makefiles[0]), *makefiles] if makefiles else self.folders
+        self.request = replace(request, paths=tuple(paths), makefiles=tuple(makefiles))
+        workspace = open_workspace(self.request)
+        self.project, self.root = workspace.load(progress).project, workspace.root
+        nodes = self.project.nodes
+        self.makefile = relative_path(makefiles[0], self.root) if makefiles else ""
+        self.pipeline = next((each for each in nodes.pipelines if self.makefile in each.paths), None)
+        # The files in its folders that are not run, each with the reason.
+        self.left_out: dict[str, str] = {}
+        if self.pipeline:
+            self.folder = (self.root / self.pipeline.path).parent
+            self.nodes = [node for node in nodes.tasks if node.pipeline is self.pipeline]
+        elif makefiles:
+            raise UsageError(f"{self.makefile} is excluded by the config")
+        else:
+            self.folder = Path(os.path.commonpath(self.folders))
+            self.nodes = [node for node in nodes.every if not node.task and workspace.covers(node.path)]
+            for path in filter(workspace.covers, self.project.paths):
+                if path in self.project.makefiles:
+                    self.left_out[path] = "is a pipeline of its own"
+                elif reason := nodes.why_left_out(path):
+                    self.left_out[path] = reason
+            if not self.nodes:
+                raise no_sql_found(self.request)
+
+    @property
+    def home(self) -> Path:
+        """What its steps' names are relative to."""
+        return self.root / self.pipeline.path if self.pipeline else self.root
+
+    @property
+    def url(self) -> str:
+        """The `db` of the makefile asked for, or else of the one that includes it."""
+        return (self.project.makefiles[self.makefile].db or self.pipeline.makefile.db) if self.pipeline else ""
+
+    def refuse_faults(self) -> None:
+        """No baseline can make a malformed pipeline run."""
+        if not self.pipeline:
+            return
+        files, faults = Files(self.root), []
+        for path in sorted(self.pipeline.paths):
+            files.text(path)
+            faults += [Fault(path, *fault) for fault in self.project.makefiles[path].faults]
+        if told := (faults or self.pipeline.faults)[:_FAULTS_TOLD]:
+            raise UsageError("; ".join(f"{files.where(each.path, each.at.start)}: {each.message}" for each in told))
+
+    def would_hold(self, name: str) -> bool:
+        """Whether a step that is no longer there would be run, had it stayed."""
+        if self.names:
+            return False
+        if self.pipeline:
+            return self.pipeline.path == self.makefile
+        return name not in self.project.summaries and any(map((self.root / name).is_relative_to, self.folders))
