@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
-from sqlguard.project.makers import Handler, Need, cycle_among, likeness, nearest
+from sqlguard.project.handlers import Handler, Namesakes, likeness
+from sqlguard.project.makers import Need, cycle_among
 from sqlguard.project.migrations import migration
 from sqlguard.project.nodes import Node, natural_order
 from sqlguard.project.walks import components, post_order
@@ -66,30 +67,32 @@ class Dependencies:
         self.parts: dict[Node, list[Part]] = {node: [] for node in nodes}
         self._lives: dict[object, Life] = {}
         self._found: dict[object, list[Life]] = {}
-        self._creators: dict[str, list[Handler]] = defaultdict(list)
-        self._spellings: dict[str, set[TableName]] = defaultdict(set)
+        # A node takes one part in a life. Changing a table covers reading it.
+        self._changed: set[tuple[Node, Life]] = set()
         handlers = [Handler(node, access) for node in nodes for access in node.accesses]
-        for handler in handlers:
-            table = handler.access.table
-            self._spellings[table.name.lower()].add(table)
-            if handler.access.stage == Stage.CREATES:
-                self._creators[table.name.lower()].append(handler)
-                self._join(handler, self._life_made_by(handler))
-        for handler in handlers:
-            if handler.access.stage != Stage.CREATES:
-                self._add(handler)
-        for handler in list(self._indirect()):
-            self._add(handler)
+        self._spellings: dict[str, list[TableName]] = defaultdict(list)
+        for table in {handler.access.table for handler in handlers}:
+            self._spellings[table.name.lower()].append(table)
+        creators = defaultdict(list)
+        for handler in (each for each in handlers if each.access.stage == Stage.CREATES):
+            creators[handler.access.table.name.lower(), handler.access.is_table].append(handler)
+            self._join(handler, self._life_made_by(handler))
+        self._creators = {key: Namesakes(each) for key, each in creators.items()}
+        self._add(each for each in handlers if each.access.stage != Stage.CREATES)
+        self._add(list(self._indirect()))
 
-    def _add(self, handler: Handler) -> None:
-        for life in self.lives_of(handler):
-            if all(part.life is not life for part in self.parts[handler.node] if part.stage < Stage.READS):
-                self._join(handler, life)
+    def _add(self, handlers: Iterable[Handler]) -> None:
+        for handler in handlers:
+            for life in self.lives_of(handler):
+                if (handler.node, life) not in self._changed:
+                    self._join(handler, life)
 
     def _join(self, handler: Handler, life: Life) -> None:
         stage: int = handler.access.stage
         if stage == Stage.DROPS and not handler.access.reads and (makers := life.creators):
             stage = CLEARS if natural_order(handler.node.path) < natural_order(makers[0].node.path) else stage
+        if stage < Stage.READS:
+            self._changed.add((handler.node, life))
         life.stages.setdefault(stage, []).append(handler)
         self.parts[handler.node].append(Part(life, stage, handler.access))
 
@@ -104,10 +107,12 @@ class Dependencies:
     def lives_of(self, handler: Handler) -> list[Life]:
         """The tables that a name may mean to a node."""
         node, access = handler
-        creators = self._creators.get(access.table.name.lower(), ())
-        key = access.table, access.is_table, node.place[:-1] if len(creators) > 1 else ()
+        creators = self._creators.get((access.table.name.lower(), access.is_table))
+        key = access.table, access.is_table, node.place[:-1] if creators else ()
         if key not in self._found:
-            made = list(dict.fromkeys(map(self._life_made_by, nearest(access, node.place[:-1], creators))))
+            made = (
+                list(dict.fromkeys(map(self._life_made_by, creators.nearest(access.table, key[2])))) if creators else []
+            )
             if not made:
                 name = self._fullest(access.table)
                 made = [self._life((name.key, access.is_table), replace(access, table=name))]
@@ -154,7 +159,8 @@ class Dependencies:
     def musts(self, node: Node) -> list[Need]:
         """The needs without which a node would fail."""
         declared = [*node.depends_on, *([self._previous[node]] if node in self._previous else ())]
-        needs = [need for need in self._project.makers.needs(node) if not need.of_rows]
+        may_need = any(part.stage > Stage.CREATES and part.life.creators for part in self.parts[node])
+        needs = [need for need in self._project.makers.needs(node) if not need.of_rows] if may_need else []
         return [need for need in (*(Need(node, other) for other in declared), *needs) if need.maker in self.parts]
 
     @cached_property

@@ -9,20 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
-from sqlguard.project.catalogue import DEFAULT_SCHEMAS, is_same
+from sqlguard.project.handlers import SURELY, Handler, Namesakes, likeness
 from sqlguard.project.migrations import migration
 from sqlguard.project.nodes import Node
 from sqlguard.project.walks import components, shortest_cycle
 
 if TYPE_CHECKING:
     from sqlguard.project.project import Project
-
-
-class Handler(NamedTuple):
-    """A node, and what it does to one table."""
-
-    node: Node
-    access: Access
 
 
 class Need(NamedTuple):
@@ -35,51 +28,38 @@ class Need(NamedTuple):
     of_rows: bool = False
 
 
-def likeness(used: TableName, made: TableName) -> int:
-    """2 where a name surely means a table that is made, 1 where it may, and else 0."""
-    if not is_same(used, made) or {used.dbt, made.dbt} == {"source", "ref"}:
-        return 0
-    schemas = {"" if name.schema.lower() in DEFAULT_SCHEMAS else name.schema.lower() for name in (used, made)}
-    return 2 if len(schemas) == 1 else 1
-
-
-def nearest(access: Access, place: tuple[str, ...], candidates: Iterable[Handler]) -> list[Handler]:
-    """A repository may hold several versions of a pipeline, so the best match in the closest folder is taken."""
-    scored = [
-        ((like, _shared(place, each.node.place)), each)
-        for each in candidates
-        if each.access.is_table == access.is_table and (like := likeness(access.table, each.access.table))
-    ]
-    best = max((score for score, _ in scored), default=None)
-    return [each for score, each in scored if score == best]
-
-
-def _shared(one: tuple[str, ...], other: tuple[str, ...]) -> int:
-    return next(
-        (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(len(one), len(other))
-    )
-
-
 class Makers:
     def __init__(self, project: Project) -> None:
         self._project, self._nodes = project, project.nodes
-        self._writers: dict[str, list[Handler]] = {}
-        self._made_by: dict[tuple[TableName, tuple[str, ...]], list[tuple[Node, bool]]] = {}
+        self._written: dict[Node, dict[str, list[Handler]]] = {}
+        # For each name: those that create a table of it, and those that fill one.
+        self._namesakes: dict[str, tuple[Namesakes, Namesakes] | None] = {}
         self._needs: dict[Node, list[Need]] = {}
         self._groups: dict[tuple[Node, bool], frozenset[Node]] = {}
 
     @cached_property
-    def _task_writers(self) -> dict[str, list[Handler]]:
-        return _by_name(Handler(task, access) for task in self._nodes.tasks for access in task.accesses)
+    def _tasks_writing(self) -> dict[str, list[Node]]:
+        found = defaultdict(list)
+        for task in self._nodes.tasks:
+            for name in self._writes(task):
+                found[name].append(task)
+        return found
 
     def writers(self, table: TableName) -> list[Handler]:
         """The nodes that create or change a table of this name, in whatever schema."""
+        scripts = filter(None, map(self._nodes.script, self._project.writers_of(table)))
         name = table.name.lower()
-        if name not in self._writers:
-            scripts = filter(None, map(self._nodes.script, self._project.writers_of(table)))
-            found = _by_name(Handler(node, access) for node in scripts for access in node.accesses)
-            self._writers[name] = [*self._task_writers.get(name, ()), *found.get(name, ())]
-        return self._writers[name]
+        return [
+            each for node in (*self._tasks_writing.get(name, ()), *scripts) for each in self._writes(node).get(name, ())
+        ]
+
+    def _writes(self, node: Node) -> dict[str, list[Handler]]:
+        if node not in self._written:
+            found = self._written[node] = defaultdict(list)
+            for access in node.accesses:
+                if access.stage != Stage.READS and access.is_table:
+                    found[access.table.name.lower()].append(Handler(node, access))
+        return self._written[node]
 
     def needs(self, node: Node) -> list[Need]:
         """Those that are beyond doubt: each is for a table that one other node alone creates, or alone fills."""
@@ -88,26 +68,24 @@ class Makers:
                 Need(node, maker, access, of_rows)
                 for access in node.accesses
                 if access.at_once and access.is_table and Stage.CREATES < access.stage < Stage.DROPS
-                for maker, of_rows in self._makers(access, node)
+                for maker, of_rows in self._makers(access.table, node)
                 if maker is not node and not _are_in_one_series(node, maker) and (access.reads or not of_rows)
             ]
         return self._needs[node]
 
-    def _makers(self, access: Access, node: Node) -> list[tuple[Node, bool]]:
-        key = access.table, node.place[:-1]
-        if key not in self._made_by:
-            writers = self.writers(access.table)
-            creators = nearest(access, key[1], (each for each in writers if each.access.stage == Stage.CREATES))
-            rivals = [each for each in writers if each.access.stage <= Stage.FILLS and each not in creators[:1]]
-            fillers = [each for each in rivals if each.access.stage != Stage.PREPARES]
-            fillers = [each for each in fillers if likeness(access.table, each.access.table)]
-            self._made_by[key] = [
-                (found[0].node, found is fillers)
-                for found, stage in ((creators, Stage.CREATES), (fillers, Stage.FILLS))
-                if len(found) == 1 and found[0].access.stage == stage and found[0].access.at_once
-                if likeness(access.table, found[0].access.table) == 2
-            ]
-        return self._made_by[key]
+    def _makers(self, table: TableName, node: Node) -> Iterator[tuple[Node, bool]]:
+        name = table.name.lower()
+        if name not in self._namesakes:
+            stages = (Stage.CREATES, Stage.FILLS)
+            groups = [[each for each in self.writers(table) if each.access.stage == stage] for stage in stages]
+            self._namesakes[name] = (Namesakes(groups[0]), Namesakes(groups[1])) if any(groups) else None
+        if found := self._namesakes[name]:
+            creators, fillers = found[0].nearest(table, node.place[:-1]), found[1].alike(table)
+            sole = [(creators[0], False)] if len(creators) == 1 else []
+            sole += [(fillers[0][1], True)] if len(fillers) == 1 and len(found[0].alike(table)) < 2 else []
+            for (maker, access), of_rows in sole:
+                if access.at_once and likeness(table, access.table) == SURELY:
+                    yield maker, of_rows
 
     def cycle(self, node: Node) -> list[Need]:
         """A shortest cycle of needs that starts at a node. Of the nodes caught in it, only the first has one."""
@@ -132,14 +110,6 @@ def cycle_among(node: Node, group: Iterable[Node], needs: Callable[[Node], list[
 
 def _declared(node: Node) -> list[Need]:
     return [Need(node, other) for other in node.depends_on]
-
-
-def _by_name(handlers: Iterable[Handler]) -> dict[str, list[Handler]]:
-    found = defaultdict(list)
-    for handler in handlers:
-        if handler.access.stage != Stage.READS:
-            found[handler.access.table.name.lower()].append(handler)
-    return found
 
 
 def _are_in_one_series(one: Node, other: Node) -> bool:

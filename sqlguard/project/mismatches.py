@@ -10,7 +10,7 @@ from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.sqmake import Output, Text
 from sqlguard.model.summary import Access, Stage
-from sqlguard.project.makers import Handler, likeness
+from sqlguard.project.handlers import SURELY, Handler, likeness
 from sqlguard.project.mentions import Mentions
 from sqlguard.project.nodes import Node, definitions_of, stretches_of
 from sqlguard.project.tasks import path_from
@@ -78,7 +78,7 @@ class Mismatches:
             each
             for each in self._project.makers.writers(access.table)
             if each.node.pipeline is node.pipeline and each.node is not node and each.access.at_once
-            if likeness(access.table, each.access.table) == 2
+            if likeness(access.table, each.access.table) == SURELY
         ]
         creators = [each for each in others if each.access.stage == Stage.CREATES]
         if creators and not any(self._follows(node, each.node) for each in creators):

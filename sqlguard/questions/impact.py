@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sqlguard.model.summary import Access, Stage
 from sqlguard.project.dependencies import Dependencies, Life
-from sqlguard.project.makers import Handler
+from sqlguard.project.handlers import Handler
 from sqlguard.project.migrations import runs_after
 from sqlguard.project.nodes import Node
 

@@ -9,7 +9,7 @@ from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Stage
 from sqlguard.project.dependencies import Life
-from sqlguard.project.makers import Handler
+from sqlguard.project.handlers import Handler
 from sqlguard.project.nodes import definitions_of, stretches_of
 from sqlguard.project.project import Project
 from sqlguard.runner.steps import Step

@@ -12,7 +12,7 @@ from sqlguard.model.names import TableName
 from sqlguard.model.report import relative_path
 from sqlguard.model.summary import Access, Stage
 from sqlguard.project.dependencies import Dependencies
-from sqlguard.project.makers import Handler
+from sqlguard.project.handlers import Handler
 from sqlguard.project.nodes import Node, definitions_of
 from sqlguard.project.walks import post_order
 from sqlguard.questions.starts import named, nodes_under
