@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sqlguard.config.settings import Config
 from sqlguard.model.facts import Settings
-from sqlguard.model.sqmake import is_makefile
+from sqlguard.model.sqmake import makefiles_among
 from sqlguard.project.project import Project
 from sqlguard.project.summarise import summarise
 from sqlguard.sources.makefiles import find_makefiles
@@ -16,6 +16,6 @@ def project_of(texts: Mapping[str, str], config: Config) -> Project:
     from sqlguard.mining.miner import mine
 
     data = {path: text.encode(errors="replace") for path, text in sorted(texts.items())}
-    makefiles, settings = find_makefiles(filter(is_makefile, data), config, data.get)
+    makefiles, settings = find_makefiles(makefiles_among(data), config, data.get)
     facts = {path: mine(data[path], settings.get(path, Settings(config.dialect_for(path)))) for path in data}
     return Project(config, {path: summarise(each) for path, each in facts.items()}, facts.__getitem__, (), makefiles)

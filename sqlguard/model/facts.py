@@ -29,9 +29,6 @@ class Settings(Fact, frozen=True):
     dbt: DbtRole = ""
     is_makefile: bool = False
 
-    def __str__(self) -> str:
-        return f"{self.dialect} {self.dbt} {self.is_makefile:d}"
-
 
 class ColumnRef(Fact, frozen=True):
     name: str

@@ -1,5 +1,6 @@
 """What a `sqmake.yml` says. Positions are character offsets into its text, and paths are from the project root."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -69,5 +70,5 @@ class Makefile(Struct):
     faults: list[tuple[Text, str]] = []
 
 
-def is_makefile(path: str) -> bool:
-    return path.rpartition("/")[2].lower() in FILE_NAMES
+def makefiles_among(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if path.endswith(FILE_NAMES) and path.rpartition("/")[2] in FILE_NAMES]

@@ -97,10 +97,12 @@ class Project:
         return self.catalogue.table(name)
 
     def _paths_by_table(self, tables: Callable[[Summary], Iterable[TableName]]) -> dict[str, list[str]]:
-        paths = defaultdict(list)
+        paths: dict[str, list[str]] = defaultdict(list)
         for path, summary in self.summaries.items():
-            for name in {(self.placement.place(n, path) if n.dbt else n).name.lower() for n in tables(summary)}:
-                paths[name].append(path)
+            for name in tables(summary):
+                listed = paths[(self.placement.place(name, path) if name.dbt else name).name.lower()]
+                if not listed or listed[-1] != path:
+                    listed.append(path)
         return paths
 
     @cached_property

@@ -10,7 +10,7 @@ from sqlguard.errors import UsageError
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import DbtRole, Settings
 from sqlguard.model.globs import path_matches
-from sqlguard.model.sqmake import Makefile, is_makefile
+from sqlguard.model.sqmake import Makefile, makefiles_among
 from sqlguard.sources.cache import Cache, digest
 from sqlguard.sources.makefiles import find_makefiles
 from sqlguard.sources.trees import Tree, WorkTree
@@ -39,7 +39,7 @@ def discover(tree: Tree, paths: list[str], config: Config, cache: Cache, makefil
     for path in sorted({path for path in paths if path.lower().endswith(extensions)}):
         if not path.startswith(ignored) and not (exclude and path_matches(path, exclude)):
             found.files[path] = Settings(config.dialect_for(path), _dbt_role(path, innermost_first))
-    own = [*makefiles, *(path for path in filter(is_makefile, paths) if not path.startswith(ignored))]
+    own = [*makefiles, *(path for path in makefiles_among(paths) if not path.startswith(ignored))]
     found.makefiles, run = find_makefiles(own, config, partial(_read_if_there, tree))
     if run:
         found.files = dict(sorted((found.files | run).items()))

@@ -47,7 +47,7 @@ def _mine(job: _Job) -> tuple[bytes, bytes]:
 
 
 def _key(data: bytes, settings: Settings) -> str:
-    return digest(data, str(settings).encode())
+    return digest(data, msgpack.encode(settings))
 
 
 class Store:
@@ -65,12 +65,12 @@ class Store:
         entries: dict[str, bytes] = {}
         missing: dict[str, int] = {}
         first_with_key: dict[str, str] = {}
-        held = 0
+        held, encode = 0, msgpack.Encoder().encode
         for path, settings in self._settings.items():
             signature = self._tree.signature(path)
             if signature is None:
                 continue
-            entry = f"{signature} {settings}".encode()
+            entry = signature.encode() + encode(settings)
             stored_entry, key = known.get(os.fsencode(path), (None, ""))
             if signature and stored_entry == entry and key in self._summaries:
                 self.keys[path] = key
