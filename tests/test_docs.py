@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 import tomllib
 
 import pytest
@@ -23,6 +24,19 @@ def test_links_lead_somewhere_and_configs_load(folder, page):
     for config in re.findall(r"```toml\n(.*?)```", text, re.S):
         if {"project", "plugins"}.isdisjoint(tomllib.loads(config)):
             assert folder.write({"sqlguard.toml": config}).sqlguard("rules").err == ""
+
+
+def test_the_pipeline_examples_run(repo):
+    shutil.copytree(
+        CHECKOUT / "examples/market", repo.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("reports")
+    )
+    repo.commit()
+    page = (CHECKOUT / "docs/pipelines.md").read_text(encoding="utf-8")
+    assert {repo.sqlguard(*command.split()).code for command in re.findall(r"\| `sqlguard (.*?)` \|", page)} == {0}
+    assert repo.sqlguard("run", "--db", "sqlite:///market.db").code == 0
+    assert (repo.root / "reports/best_stalls.txt").read_text() == "apples|1350\nhoney|1200\n"
+    repo.write({"ferry/sqmake.yml": re.search(r"```yaml\n(.*?)```", page, re.S)[1]})
+    assert repo.sqlguard("run", "ferry").err == "3 tasks: 3 ran\n"
 
 
 def test_the_hospital_example_shows_what_the_readme_says(folder):

@@ -41,6 +41,12 @@ def test_from_a_wheel_with_the_example_plugin(wheel, folder, tmp_path):
     assert run([command, "check", "--format", "count"], folder.root).out == "2\n"
     result = run([command, "schema", "--format", "parquet", "--output", "x"], folder.root)
     assert (result.code, "extra" in result.err) == (2, True)
+    folder.write({"a.sql": "SELECT 7"})
+    result = run([command, "run", "--db", "sqlite:///a.db"], folder.root)
+    assert (result.code, "extra" in result.err) == (2, True)
+    run([command.with_name("pip"), "install", "-q", f"{wheel}[run]"], tmp_path, check=True)
+    run([command, "run", "--db", "sqlite:///a.db"], folder.root, check=True)
+    assert (folder.root / "reports/a.txt").read_text() == "7\n"
 
 
 def test_from_a_git_url_without_the_compiled_parser(published, folder, tmp_path):

@@ -1,0 +1,2 @@
+CREATE TABLE takings AS
+SELECT stall, sum(pence) AS pence FROM sale GROUP BY stall;
