@@ -249,14 +249,14 @@ def test_views_and_keys_do_not_stand_in_the_way(db):
 
 
 def test_text_reaches_the_server_as_written(db):
-    value = "100% :name; -- /* é {{x}} ? %s $1"
+    value = "100% :name; -- /* é {{x}} ? %s $1 \u00a0\u200b"
     db.folder.write(
         {
-            "a.sql": f"CREATE TABLE a (t text); /* ; */ INSERT INTO a VALUES ('{value}');\nINSERT INTO a VALUES ('b');;\n-- end;"
+            "a.sql": f"CREATE\u00a0TABLE a\u200b (t text); /* ; */ INSERT INTO a VALUES ('{value}');\nINSERT INTO a SELECT 'b\u00a0';;\n-- end;"
         }
     )
     db.ran()
-    assert db.rows("a") == [(value,), ("b",)]
+    assert db.rows("a") == [(value,), ("b\u00a0",)]
 
 
 LOADS = {

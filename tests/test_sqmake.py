@@ -346,6 +346,7 @@ def test_only_findings_in_the_plan_stop_it(sqlite):
     [
         ("\ufeffN; Note \r\n1;é\r\n;\r\n".encode(), [(1, "é")]),
         ("n\tnote\n1\té\n".encode("utf-16"), [(1, "é")]),
+        (b"n,note,\n1,,\n  \n", [(1, None)]),
         (b"n,note\n1,a\n2\n", "a.csv:3: the row has 1 values, and the first has 2"),
         (b"n,nite\n1,a\n", "has a column 'nite' that main.t lacks (did you mean 'note'?)"),
         (b"", "must start with a row"),

@@ -9,7 +9,7 @@ from sqlguard.mining.statements import Mined, StatementMiner
 from sqlguard.model.dialects import DIALECTS, Dialect
 from sqlguard.model.facts import NO_QUERY, Definition, FileFacts, Gap, Relation, Settings, WriteClause, unreadable
 from sqlguard.model.names import TableName
-from sqlguard.model.text import decode, line_starts
+from sqlguard.model.text import INVISIBLE, decode, line_starts
 from sqlguard.scripts.context import Context
 from sqlguard.scripts.detection import likely_dialects
 from sqlguard.scripts.directives import suppressions
@@ -17,8 +17,7 @@ from sqlguard.scripts.excerpt import Excerpt, Holes
 from sqlguard.scripts.reader import Reader
 from sqlguard.scripts.rendering import Rendering
 
-# Characters that editors and pasted text leave, which servers' own clients read as spaces.
-_INVISIBLE = re.compile("[\ufeff\u200b\u200c\u200d\u2060\x1a]")
+_INVISIBLE = re.compile(f"[{INVISIBLE}]")
 _JINJA = re.compile(
     r"""\{\{[-+]?\s*[A-Za-z_('"]|\{%[-+]?\s*(?:if|for|set|macro|raw|do|call|include|import|from|snapshot|test)\b|\{#[\s-]"""
 )

@@ -3,6 +3,9 @@
 from array import array
 from itertools import accumulate
 
+# Characters that editors and pasted text leave, which servers' own clients read as spaces.
+INVISIBLE = "\ufeff\u200b\u200c\u200d\u2060\x1a"
+
 
 def decode(data: bytes) -> str | None:
     """The text of a UTF-8, UTF-16 or Windows-1252 file with `\\n` line ends; None for anything else."""

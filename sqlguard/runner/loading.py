@@ -48,7 +48,10 @@ def _rows(file: Path) -> Iterator[list[str]]:
     delimiter = max(",;\t|", key=text.lstrip().partition("\n")[0].count)
     reader, width = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True), 0
     try:
-        for row in filter(any, reader):
+        for row in (row for row in reader if any(map(str.strip, row))):
+            # Spreadsheets pad rows with empty cells.
+            while len(row) > width and not row[-1].strip():
+                row.pop()
             if len(row) != (width := width or len(row)):
                 raise Failure(
                     f"{file.name}:{reader.line_num}: the row has {len(row)} values, and the first has {width}"

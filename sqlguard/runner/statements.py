@@ -136,7 +136,7 @@ def statements_of(text: str, dialect: str, locate: Callable[[int], str]) -> list
         if not _IGNORED_COMMAND.match(command := text[start:end]):
             advice = "use a `sh` or `data` command in a sqmake.yml, or `exclude` the file"
             raise Failure(f"`{command.split()[0]}` needs the database's own client; {advice}", locate(start))
-    statements = [Statement(text, cut, locate) for cut in found.statements]
+    statements = [Statement(found.text, cut, locate) for cut in found.statements]
     for statement in statements:
         if statement.verb in ("ROLLBACK", "ABORT") and "TO" not in statement.words:
             raise Failure(

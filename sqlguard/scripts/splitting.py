@@ -1,14 +1,18 @@
 """Cut a script where a database's own client would, to send it one statement at a time."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlguard.model.dialects import Dialect
+from sqlguard.model.text import INVISIBLE
 from sqlguard.scripts.excerpt import Excerpt, Holes
 from sqlguard.scripts.extent import routine_end
-from sqlguard.scripts.masking import mask
+from sqlguard.scripts.masking import Batch, mask
 from sqlguard.scripts.starters import ROUTINES, ddl_object
-from sqlguard.scripts.tokens import Tokens
+from sqlguard.scripts.tokens import QUOTED, STRING, Tokens
+
+_ODD_SPACE = re.compile(f"[{INVISIBLE}\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
 
 class Cut(NamedTuple):
@@ -22,6 +26,8 @@ class Cut(NamedTuple):
 
 
 class Split(NamedTuple):
+    # The text, with plain spaces for the odd ones between its words.
+    text: str
     statements: list[Cut]
     # What is meant for the client program and not the server.
     client_commands: list[tuple[int, int]]
@@ -35,10 +41,11 @@ def split(text: str, dialect: Dialect) -> Split:
     faults = [(gap.start, gap.reason) for gap in masked.gaps if gap.serious]
     ends = dict(sorted((*masked.separators, *masked.client_commands)))
     statements: list[Cut] = []
-    done = 0
+    done, odd = 0, list[int]()
     pending = sorted(ends.values(), reverse=True)
     for batch in () if faults else masked.batches:
-        tokens = Tokens(batch, dialect, holes)
+        tokens = Tokens(Batch(_ODD_SPACE.sub(" ", batch.code), batch.source), dialect, holes)
+        odd += (batch.source.origin(at) for at in _between_tokens(tokens, batch.code))
         closer = tokens.span(tokens.count - 1, tokens.count - 1)[0] if tokens.count else -1
         is_delimited = closer in ends and not text[closer:].lower().startswith(("delimiter", "\\"), 0, 9)
         for first, stop in _ranges(tokens, is_delimited and dialect.client == "mysql"):
@@ -47,7 +54,19 @@ def split(text: str, dialect: Dialect) -> Split:
             end = tokens.span(stop, stop)[0] if stop < tokens.count else len(text)
             statements += [Cut(done, end, tokens, first, stop)] if first < stop else []
             done = end + 1
-    return Split(statements, masked.client_commands, faults)
+    plain = Excerpt(text).edit((at, at + 1, " ") for at in odd).text
+    return Split(plain, statements, masked.client_commands, faults)
+
+
+def _between_tokens(tokens: Tokens, code: str) -> Iterator[int]:
+    """Where the odd spaces are that no string or quoted name holds."""
+    for at in (found.start() for found in _ODD_SPACE.finditer(code)):
+        if (
+            (index := tokens.index_at(at)) < 0
+            or tokens.words[index] not in (STRING, QUOTED)
+            or tokens.items[index].end < at
+        ):
+            yield at
 
 
 def _ranges(tokens: Tokens, is_delimited: bool) -> Iterator[tuple[int, int]]:
