@@ -11,14 +11,16 @@ def decode(data: bytes) -> str | None:
     """The text of a UTF-8, UTF-16 or Windows-1252 file with `\\n` line ends; None for anything else."""
     from charset_normalizer import from_bytes
 
-    best = from_bytes(
+    matches = from_bytes(
         data,
         cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
         steps=1,
         chunk_size=64,
         threshold=100.0,
         preemptive_behaviour=False,
-    ).best()
+    )
+    # Windows-1252 reads nearly any bytes, and may even score above the Unicode that they are.
+    best = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if best is None:
         return None
     text = str(best).removeprefix("\ufeff")
