@@ -125,6 +125,7 @@ MYSQL_STEPS = [
     "DELETE t FROM t JOIN (SELECT 3 AS id) x ON x.id = t.id",
     "ALTER TABLE `t` ADD INDEX (t); CREATE INDEX i ON t (id, t)",
     "CREATE TABLE copy LIKE t; INSERT INTO copy SELECT t.* FROM t; TRUNCATE copy; INSERT copy SELECT {db}.t.* FROM {db}.t",
+    "CREATE TABLE named AS SELECT sum(t.t*2), max({db}.t.id*2) AS m FROM t; UPDATE named SET m = `sum(t.t*2)`",
     "SET @n = (SELECT count(*) FROM t)",
     "CREATE TABLE scratch AS SELECT t.id AS t FROM t t; CREATE TEMPORARY TABLE tmp AS SELECT * FROM scratch; DROP TABLE IF EXISTS scratch, absent",
     "CREATE VIEW v AS SELECT t.t FROM t",
@@ -158,6 +159,17 @@ CALL fill();"""
     mariadb.folder.write({"a.sql": script})
     assert mariadb.ran() == mariadb.ran("--force") == ["a.sql"]
     assert mariadb.rows("a") == [(0,), (2,)]
+
+
+def test_mariadb_loses_no_row_written_to_a_table_that_is_copied_aside(mariadb):
+    mariadb.folder.write({"a.sql": "CREATE TABLE log (n int)"})
+    mariadb.ran()
+    mariadb.execute(
+        "CREATE TABLE b (n int)", "CREATE TRIGGER t AFTER INSERT ON b FOR EACH ROW INSERT INTO log VALUES (2)"
+    )
+    mariadb.folder.write({"b.sql": "INSERT INTO log VALUES (1); INSERT INTO b VALUES (1); CREATE TABLE c (n int)"})
+    assert "log was changed while the step worked on a copy" in mariadb.run().err
+    assert mariadb.rows("log") == [(2,)]
 
 
 def test_mariadb_keeps_a_database_with_others_tables(mariadb):

@@ -13,7 +13,7 @@ from pymysql.cursors import SSCursor
 from sqlalchemy import Connection
 
 from sqlguard.runner.failures import Failure
-from sqlguard.runner.renaming import renamed
+from sqlguard.runner.renaming import Renaming
 from sqlguard.runner.session import Found, Name, Session
 
 if TYPE_CHECKING:
@@ -47,6 +47,8 @@ class Mysql(Session):
         self._aside: dict[Name, str] = {}
         # Those that are to go when the new ones come.
         self._doomed: dict[Name, Found] = {}
+        # For each table that was copied aside, a checksum of its rows then.
+        self._copied: dict[Name, object] = {}
         self._swept: set[str] = set()
         self._has_committed = False
 
@@ -182,7 +184,7 @@ class Mysql(Session):
         sql: str | None = statement.sql
         if self._aside or self._doomed:
             beside = {table: self.quoted(*self._beside(table)) for table in self._aside}
-            sql = renamed(statement, beside, self._doomed.keys(), self.search_path()[0], self)
+            sql = Renaming(self, beside, self._doomed.keys()).sql(statement)
         if sql is None:
             self.swap()
         elif statement.verb == "TRUNCATE" and statement.facts.writes and (table := statement.facts.writes[0].table):
@@ -214,7 +216,12 @@ class Mysql(Session):
             self._aside[table], self._doomed[table] = "", found
             old, new = self.quoted(*table), self.quoted(*self._beside(table))
             self.execute(f"CREATE TABLE {new} LIKE {old}")
+            self._copied[table] = self._checksum(table)
             self.execute(f"INSERT INTO {new} SELECT * FROM {old}")
+
+    def _checksum(self, table: Name) -> object:
+        """Taken outside the step's transaction, whose snapshot would not show others' changes."""
+        return self._outside().ask(f"CHECKSUM TABLE {self.quoted(*table)}".replace(":", r"\:"))[0][1]
 
     def before_commit(self) -> None:
         self.swap()
@@ -223,6 +230,10 @@ class Mysql(Session):
         """One RENAME moves all the tables at once."""
         if not self._aside and not self._doomed:
             return
+        while self._copied:
+            table, checksum = self._copied.popitem()
+            if self._checksum(table) != checksum:
+                raise Failure(f"{table} was changed while the step worked on a copy of it, so it is left as it is")
         self.before_swap(list(self._aside))
         tables, moves, last = [table for table, view in self._aside.items() if not view], [], []
         for table, found in self._doomed.items():

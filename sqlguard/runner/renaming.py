@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from sqlguard.model.dialects import word_set
 from sqlguard.runner.session import Name, Session
+from sqlguard.scripts.excerpt import Excerpt
 
 if TYPE_CHECKING:
     from sqlguard.runner.statements import Chain, Statement
@@ -16,72 +18,85 @@ _UNDERSTOOD = word_set("SELECT WITH ( INSERT REPLACE UPDATE DELETE TRUNCATE LOAD
 _RUNS_OTHER_SQL = word_set("CALL EXECUTE PREPARE BEGIN")
 
 
-def renamed(
-    statement: Statement, aside: Mapping[Name, str], doomed: Collection[Name], schema: str, session: Session
-) -> str | None:
-    """The SQL with the names in `aside` changed, or None where that cannot be done with certainty."""
+class Renaming:
+    """`aside` has the quoted name that stands for each table. `doomed` tables are still there, but should not be."""
 
-    def table(parts: tuple[str, ...]) -> Name:
-        return Name(*(session.fold(part, "") for part in (schema, *parts)[-2:]))
+    def __init__(self, session: Session, aside: Mapping[Name, str], doomed: Collection[Name]) -> None:
+        self._session, self._aside, self._schema = session, aside, session.search_path()[0]
+        self._last_parts = {name.name for name in (*aside, *doomed)}
 
-    if statement.verb in _RUNS_OTHER_SQL or statement.kind in ("database", "schema"):
-        return None
-    chains = list(statement.chains())
-    last_parts = {name.name for name in (*aside, *doomed)}
-    if not any(session.fold(part, "") in last_parts for chain in chains for part in chain.parts):
-        return statement.sql
-    facts = statement.facts
-    is_ddl = statement.verb in ("CREATE", "ALTER") and statement.kind in ("table", "view", "index")
-    is_moved = any(made.kind == "rename" for made in facts.definitions)
-    if facts.gaps or is_moved or not (is_ddl or statement.verb in _UNDERSTOOD):
-        return None
-    relations = {each.start: each for query in facts.queries for each in query.relations}
-    ends = {each.end for each in facts.writes if each.table} | {each.end for each in facts.objects}
-    edits: dict[Chain, str] = {}
-    aliases = {each.alias for each in relations.values()}
-    for chain in chains:
-        relation = relations.get(chain.start)
-        follows_keyword = chain.before in ("REFERENCES", "TABLE") or (chain.before == "LIKE" and not facts.queries)
-        is_table = relation.kind == "table" if relation else chain.end in ends or follows_keyword
-        if is_table and table(chain.parts) in aside:
-            edits[chain] = aside[table(chain.parts)]
-            if relation and relation.alias == chain.parts[-1] and not _has_alias(chain, chains):
-                # MariaDB gives the table of a plain DELETE no alias.
-                if (
-                    statement.words[:2] == ["DELETE", "FROM"]
-                    and chain.start == min(relations)
-                    and chain.before == "FROM"
-                ):
-                    aliases.discard(relation.alias)
-                else:
-                    edits[chain] += f" AS {session.quoted(relation.alias)}"
-        elif chain.before in ("FROM", "JOIN") and not relation and table(chain.parts) in aside:
+    def sql(self, statement: Statement) -> str | None:
+        """None where it cannot be done with certainty."""
+        if statement.verb in _RUNS_OTHER_SQL or statement.kind in ("database", "schema"):
             return None
-        elif (
-            chain.before == "CONSTRAINT"
-            and statement.kind == "table"
-            and _is_taken(chain.parts[-1], {name.schema for name in aside}, session)
-        ):
-            edits[chain] = session.quoted(chain.parts[-1] + "_")
-    for chain in chains:
-        owner, rest = (chain.parts, "") if chain.after == "*" else (chain.parts[:-1], session.quoted(chain.parts[-1]))
-        if owner and chain not in edits and chain.start not in relations and chain.end not in ends:
-            built = next((name for name in aside if name == table(owner) or (name.name,) == owner), None)
-            if built and (chain.after != "*" or statement.sql[chain.end - 1] == "."):
-                edits[chain] = f"{session.quoted(owner[-1]) if owner[-1] in aliases else aside[built]}.{rest}"
-    sql = statement.sql
-    for chain in sorted(edits, key=lambda chain: -chain.start):
-        sql = sql[: chain.start] + edits[chain] + sql[chain.end :]
-    return sql
+        chains = list(statement.chains())
+        if not any(self._session.fold(part, "") in self._last_parts for chain in chains for part in chain.parts):
+            return statement.sql
+        edits = self._edits(statement, chains) if _is_understood(statement) else None
+        if edits is None:
+            return None
+        in_order = sorted((chain.start, chain.end, text) for chain, text in edits.items())
+        return Excerpt(statement.sql).edit(in_order).text
+
+    def _table(self, parts: tuple[str, ...]) -> Name:
+        return Name(*(self._session.fold(part, "") for part in (self._schema, *parts)[-2:]))
+
+    def _edits(self, statement: Statement, chains: list[Chain]) -> dict[Chain, str] | None:
+        """A table in FROM keeps its name as an alias, so that its columns need no change."""
+        facts, quoted = statement.facts, self._session.quoted
+        relations = {each.start: each for query in facts.queries for each in query.relations}
+        targets = {each.end for each in facts.writes if each.table} | {each.end for each in facts.objects}
+        # MariaDB gives the table of a plain DELETE no alias.
+        bare = (
+            min(relations, default=None)
+            if statement.words[:2] == ["DELETE", "FROM"] and not statement.has("USING")
+            else None
+        )
+        aliases = {each.alias for start, each in relations.items() if start != bare}
+        edits: dict[Chain, str] = {}
+        for chain, following in zip_longest(chains, chains[1:]):
+            relation, aside = relations.get(chain.start), self._aside.get(self._table(chain.parts))
+            if relation:
+                has_alias = relation.alias != chain.parts[-1] or _is_its_own_alias(chain, following)
+                if aside and relation.kind == "table":
+                    edits[chain] = aside if has_alias or chain.start == bare else f"{aside} AS {quoted(relation.alias)}"
+            elif (
+                chain.end in targets
+                or chain.before in ("REFERENCES", "TABLE")
+                or (chain.before == "LIKE" and not relations)
+            ):
+                edits |= {chain: aside} if aside else {}
+            elif aside and chain.before in ("FROM", "JOIN"):
+                return None
+            elif chain.before == "CONSTRAINT" and statement.kind == "table" and self._is_taken(chain.parts[-1]):
+                edits[chain] = quoted(chain.parts[-1] + "_")
+            elif column := self._column(chain, statement.sql[chain.end - 1] == ".", aliases):
+                edits[chain] = column
+        return edits
+
+    def _column(self, chain: Chain, is_star: bool, aliases: set[str]) -> str | None:
+        """A column whose qualifier no longer names anything."""
+        owner, rest = (chain.parts, "") if is_star else (chain.parts[:-1], self._session.quoted(chain.parts[-1]))
+        table = (
+            next((each for each in self._aside if each == self._table(owner) or (each.name,) == owner), None)
+            if owner
+            else None
+        )
+        if not table or (len(owner) == 1 and owner[0] in aliases):
+            return None
+        return f"{self._session.quoted(owner[-1]) if owner[-1] in aliases else self._aside[table]}.{rest}"
+
+    def _is_taken(self, key: str) -> bool:
+        """A foreign key's name is unique in its database, and the table that is to be replaced still has it."""
+        query = "SELECT constraint_schema FROM information_schema.referential_constraints WHERE constraint_name = :name"
+        return any(row[0] == table.schema for row in self._session.ask(query, name=key) for table in self._aside)
 
 
-def _has_alias(chain: Chain, chains: list[Chain]) -> bool:
-    """For a table whose alias, if it has one, is its own name."""
-    following = next((each for each in chains if each.start >= chain.end), None)
+def _is_understood(statement: Statement) -> bool:
+    is_ddl = statement.verb in ("CREATE", "ALTER") and statement.kind in ("table", "view", "index")
+    is_moved = any(made.kind == "rename" for made in statement.facts.definitions)
+    return (is_ddl or statement.verb in _UNDERSTOOD) and not is_moved and not statement.facts.gaps
+
+
+def _is_its_own_alias(chain: Chain, following: Chain | None) -> bool:
     return chain.after == "AS" or bool(following and following.parts == chain.parts[-1:] and chain.after not in ",()")
-
-
-def _is_taken(key: str, schemas: set[str], session: Session) -> bool:
-    """A foreign key's name is unique in its database, and the table that is to be replaced still has it."""
-    query = "SELECT constraint_schema FROM information_schema.referential_constraints WHERE constraint_name = :name"
-    return any(row[0] in schemas for row in session.ask(query, name=key))
