@@ -74,6 +74,26 @@ def test_targets_and_force(shop):
     assert (unknown.code, "did you mean 'big'" in unknown.err) == (2, True)
 
 
+@pytest.mark.parametrize("root", [{}, {"sqlguard.toml": ""}], ids=["apart", "one project"])
+def test_what_a_run_of_another_folder_wrote_makes_its_users_stale(db, root):
+    db.execute("CREATE TABLE log (n int)")
+    scripts = {
+        "load/a.sql": "CREATE TABLE a AS SELECT 1 AS n",
+        "sum/more.sql": "UPDATE a SET n = n + 10",
+        "use/b.sql": "CREATE TABLE b AS SELECT n FROM a",
+    }
+    db.folder.write(root | {name: f"{sql}; INSERT INTO log SELECT count(*) FROM log" for name, sql in scripts.items()})
+
+    def run_each():
+        return [name for folder in ("load", "sum", "use") for name in db.ran(folder)]
+
+    assert (run_each(), run_each()) == (list(scripts), [])
+    db.folder.write({"load/a.sql": "CREATE TABLE a AS SELECT 2 AS n"})
+    db.ran("load")
+    assert "a.sql, which is not in this run, wrote" in db.run("use", "--dry-run").out
+    assert (run_each(), db.rows("b")) == (["sum/more.sql", "use/b.sql"], [(12,)])
+
+
 def test_a_colleague_shares_the_state(built, tmp_path, monkeypatch):
     clone = tmp_path / "clone"
     clone.mkdir()
@@ -199,13 +219,14 @@ def test_clean_drops_only_what_runs_of_this_pipeline_made(built, tmp_path):
     )
     built.ran()
     (built.folder.root / "refund.sql").unlink()
+    (built.folder.root / "list.sql").rename(built.folder.root / "list.old")
     assert "refund" in built.run("--clean", "--dry-run").out
     assert built.run("--clean", "big").out.split()[:2] == ["dropped", "table"]
     assert built.tables() == {"sale", "paid", "refund", "theirs"}
     assert built.run("--clean").code == 0
     assert (built.tables(), built.rows("sale")[0]) == ({"sale", "theirs"}, (1, 5))
     assert [file.name for file in (built.folder.root / "reports").iterdir()] == ["notes.txt"]
-    assert built.ran() == ["mark.sql", "paid.sql", "big.sql", "list.sql"]
+    assert built.ran() == ["mark.sql", "paid.sql", "big.sql"]
 
 
 def test_a_dry_run_changes_nothing(shop):

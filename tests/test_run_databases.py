@@ -257,7 +257,9 @@ def test_state_of_version_1_opens_and_a_later_one_is_refused(sqlite):
             "serial": 1,
             "checkout": "elsewhere",
             "outputs": [["main", "a", ""]],
+            "wrote": [["main", "a"]],
             "report": "",
+            "report_path": "",
         },
         {
             "record": "object",

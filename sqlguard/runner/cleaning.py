@@ -38,7 +38,7 @@ class Cleaning:
 
     def _undo(self, ran: Ran, session: Session) -> list[str]:
         ledger = session.ledger = Ledger(session, self._state, ran.step, ())
-        made, step = self._made[ran.step], self._by_name.get(ran.step)
+        made = self._made[ran.step]
         session.begin()
         gone = [line for each in made if each.kind == "table" for line in self._drop(each, ran, session)]
         files = [each for each in made if each.kind == "file"]
@@ -48,9 +48,8 @@ class Cleaning:
             trace = replace(ran, digest=UNFINISHED, outputs=()) if self._steps.scope.names else None
             changes: Changes = {**ledger.changes(), **dict.fromkeys(each.key for each in files), ran.key: trace}
             self._state.save(session, changes)
-        stamps = {self._steps.scope.folder / each.name: each.stamp for each in files}
-        if step and step.report:
-            stamps[step.report] = ran.report
+        folder = self._steps.scope.folder
+        stamps = {folder / each.name: each.stamp for each in files} | {folder / ran.report_path: ran.report}
         for file in (file for file, stamp in stamps.items() if stamp and stamp_of(file) == stamp):
             if not self._is_dry:
                 remove(file)

@@ -41,7 +41,7 @@ class Execution:
         early += [each for each in statements[len(early) :] if each.verb == "ATTACH"]
         late = [each for each in statements if each.refuses_transactions]
         self._database.set_up(session, step, [*(step.config.statements if step.config else ()), *early], self._send)
-        for table in (*map(session.name, step.written_tables), *(table for table, _ in step.declared(session))):
+        for table in self._written():
             self._ledger.watch(table)
         own_files = list(filter(self._is_own_file, step.declared_files))
         try:
@@ -56,6 +56,11 @@ class Execution:
         finally:
             if self._report:
                 self._report.discard()
+
+    def _written(self) -> list[Name]:
+        declared = [table for table, _ in self._step.declared(self._session)]
+        mined = map(self._session.name, self._step.written_tables)
+        return list(dict.fromkeys([*mined, *declared, *self._ledger.created]))
 
     def _is_own_file(self, name: str) -> bool:
         file, made = self._step.folder / name, self._ledger.earlier_other("file", Name(self._state.pipeline, name))
@@ -140,5 +145,8 @@ class Execution:
         if digest != UNFINISHED:
             made = self._replacer.outputs | {(table, ""): None for table in self._ledger.created}
             outputs = tuple((*table, column) for table, column in made if self._session.has(table, column))
-            ran = replace(ran, outputs=outputs, report=self._report.digest if self._report else "")
+            ran = replace(ran, outputs=outputs, wrote=tuple(self._written()))
+            if self._report and self._step.report:
+                path = self._step.report.relative_to(self._step.folder).as_posix()
+                ran = replace(ran, report=self._report.digest, report_path=path)
         self._state.save(self._session, changes | {ran.key: ran})

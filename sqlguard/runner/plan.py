@@ -5,6 +5,7 @@ from __future__ import annotations
 from sqlguard.model.names import TableName
 from sqlguard.runner.database import Look
 from sqlguard.runner.files import stamp_of
+from sqlguard.runner.outsiders import Outsiders
 from sqlguard.runner.rebuilds import Rebuild
 from sqlguard.runner.session import Name
 from sqlguard.runner.state import UNFINISHED, Ran, State
@@ -17,6 +18,7 @@ class Plan:
         self._steps, self._rebuilds, self._state, self._look = steps, rebuilds, state, look
         # Tasks that no run has recorded, but whose outputs are all there, as after a run of SQMake.
         self.found_done: list[Ran] = []
+        self._outsiders = Outsiders(state, steps.every)
         forced = set(steps.asked) if is_forced else set()
         self._own = {step: "forced" if step in forced else self._own_reason(step) for step in steps.chosen}
         self.reasons = self._spread()
@@ -43,6 +45,8 @@ class Plan:
             recorded = [(Name(schema, name), column) for schema, name, column in ran.outputs] if ran else []
             if missing := step.missing_output(session, [*recorded, *step.declared(session)]):
                 return f"{missing} is missing"
+            if ran and (reason := self._outsiders.overtook(step, ran, session)):
+                return reason
         if not ran:
             self.found_done.append(self._state.run_of(step, step.digest, 0))
         elif ran.report and step.report and stamp_of(step.report) != ran.report:

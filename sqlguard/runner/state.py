@@ -43,8 +43,11 @@ class Ran(Struct, frozen=True, tag="step", tag_field="record"):
     # A digest of the machine and folder that it ran in.
     checkout: str
     outputs: tuple[tuple[str, str, str], ...] = ()
-    # The digest of its report.
+    # The schema and name of each table that it made or changed.
+    wrote: tuple[tuple[str, str], ...] = ()
+    # The digest of its report, and that file's path from the run's folder.
     report: str = ""
+    report_path: str = ""
 
     @property
     def key(self) -> Key:

@@ -168,13 +168,16 @@ class Step:
         is_sql = 0 < len(self.sql) == len(self.commands) and not self.declared_tables
         return is_sql and all(access.stage == Stage.READS for access in self.node.accesses)
 
-    def find_declared(self, session: Session, table: TableName) -> Name:
-        """A name from the makefile may be in either case, and a bare one in its `schema` or where SQL would put it."""
+    def spellings(self, session: Session, table: TableName) -> list[Name]:
+        """A name may be in either case, and a bare one in the makefile's `schema` or where SQL would put it."""
         schema = self.node.pipeline.makefile.schema if self.node.pipeline else ""
-        spellings = [table, TableName(table.name, table.schema or schema)][::-1]
-        names = [
-            session.name(each, quotes) for each in spellings for quotes in ("", session.quoted(each.schema, each.name))
+        placed = TableName(table.name, table.schema or schema), table
+        return [
+            session.name(each, quotes) for each in placed for quotes in ("", session.quoted(each.schema, each.name))
         ]
+
+    def find_declared(self, session: Session, table: TableName) -> Name:
+        names = self.spellings(session, table)
         return next(filter(session.has, names), names[0])
 
     def declared(self, session: Session) -> list[tuple[Name, str]]:
