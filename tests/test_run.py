@@ -298,6 +298,46 @@ def test_a_load_that_runs_again_replaces_its_rows_unless_the_table_is_kept(shop)
     assert (shop.rows("stock"), shop.rows("history")) == ([(30,)], [(1,), (1,), (2,)])
 
 
+@pytest.mark.parametrize(
+    ("scripts", "edited"),
+    [
+        ({"a.sql": "CREATE TABLE t (n int)", "b.sql": "INSERT INTO t VALUES (1)"}, "b.sql"),
+        ({"a.sql": "CREATE TABLE t AS SELECT 1 AS n", "b.sql": "UPDATE t SET n = n * n WHERE n = 1"}, "b.sql"),
+        (
+            {
+                "a.sql": "CREATE TABLE u AS SELECT 1 AS n",
+                "b.sql": "UPDATE u SET n = n * n; INSERT INTO t VALUES (1)",
+                "c.sql": "CREATE TABLE t (n int)",
+                "d.sql": "UPDATE u SET n = 2",
+            },
+            "d.sql",
+        ),
+    ],
+    ids=["emptied", "created again", "on the way"],
+)
+def test_starting_over_loses_no_rows_that_others_wrote(db, scripts, edited):
+    db.folder.write(scripts)
+    db.ran()
+    db.execute("INSERT INTO t VALUES (7)")
+    db.folder.write({"later.sql": "UPDATE t SET n = n WHERE n > 0"})
+    assert db.ran() == ["later.sql"]
+    db.folder.write({edited: f"-- Edited.\n{scripts[edited]}"})
+    refused = db.run()
+    assert (refused.code, "has rows that no run wrote" in refused.err, db.rows("t")) == (1, True, [(1,), (7,)])
+    db.ran("--replace", "t")
+    db.folder.write(scripts)
+    assert edited in db.ran()
+    assert db.rows("t") == [(1,)]
+
+
+def test_a_first_load_adds_to_the_rows_that_others_wrote(db):
+    db.folder.write({"a.sql": "CREATE TABLE t (n int)"})
+    db.ran()
+    db.execute("INSERT INTO t VALUES (7)")
+    db.folder.write({"b.sql": "INSERT INTO t VALUES (1)"})
+    assert (db.ran(), db.rows("t")) == (["b.sql"], [(1,), (7,)])
+
+
 def random_script(rng, name, earlier):
     source, number = rng.choice(earlier), rng.randint(1, 9)
     return {

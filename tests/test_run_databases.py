@@ -111,6 +111,12 @@ def test_postgres_keeps_what_others_built_on_a_table(postgres, sql):
     assert postgres.rows("theirs.v") == [(1,)]
 
 
+def test_postgres_loads_a_table_from_a_do_block_only_once(postgres):
+    postgres.folder.write({"a.sql": "DO $$ BEGIN CREATE TABLE t (n int); END $$", "b.sql": "INSERT INTO t VALUES (1)"})
+    postgres.ran()
+    assert (postgres.ran("b.sql", "--force"), postgres.rows("t")) == (["b.sql"], [(1,)])
+
+
 def test_postgres_errors_are_at_their_own_line(postgres):
     postgres.folder.write({"a.sql": "-- é\nSELECT 1;\nCREATE TABLE a AS\nSELECT 'é',\n  wrong\nFROM (SELECT 1) s"})
     assert 'a.sql:5: error: column "wrong" does not exist' in postgres.run().err
@@ -271,6 +277,7 @@ def test_state_of_version_1_opens_and_a_later_one_is_refused(sqlite):
             "stamp": "1e2920c050e23134",
             "is_whole": True,
             "parts": [],
+            "rows": 1,
         },
     ]
     sqlite.execute(

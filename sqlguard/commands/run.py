@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--force", action="store_true", help="run the targets even if they are up to date")
     either.add_argument("--clean", action="store_true", help="drop what earlier runs of the targets made")
-    replace = "let these tables be replaced, though no run created them"
+    replace = "let these tables be replaced, though no run created them or wrote all their rows"
     parser.add_argument("--replace", action="append", default=[], metavar="PATTERN", help=replace)
     parser.add_argument("--state-schema", default="", metavar="NAME", help="keep the table of run state here")
     parser.add_argument("-v", "--verbose", action="store_true", help="show each statement")

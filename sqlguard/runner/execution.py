@@ -20,6 +20,7 @@ from sqlguard.runner.shell import run_shell
 from sqlguard.runner.state import UNFINISHED, Changes, State
 from sqlguard.runner.statements import Statement, statements_of
 from sqlguard.runner.steps import Load, Shell, Sql, Step
+from sqlguard.runner.tally import Tally
 
 
 class Execution:
@@ -28,7 +29,8 @@ class Execution:
     ) -> None:
         self._step, self._session, self._database, self._state, self._console = step, session, database, state, console
         self._ledger = session.ledger = Ledger(session, state, step.node.name, allowed)
-        self._replacer = Replacer(session, self._ledger)
+        self._tally = Tally(session, state, step.node.name)
+        self._replacer = Replacer(session, self._ledger, self._tally)
         self._serial = state.serial = state.serial + 1
         self._report = Draft(step.report) if step.report and any(each.is_query for each in step.statements) else None
         session.before_swap = lambda tables: self._save(UNFINISHED, self._ledger.claims(tables))
@@ -43,6 +45,7 @@ class Execution:
         self._database.set_up(session, step, [*(step.config.statements if step.config else ()), *early], self._send)
         for table in self._written():
             self._ledger.watch(table)
+        self._tally.start(self._written())
         own_files = list(filter(self._is_own_file, step.declared_files))
         try:
             session.begin()
@@ -119,7 +122,7 @@ class Execution:
             else:
                 self._replacer.run(statement, ddl_follows)
             if self._session.has_committed():
-                self._save(UNFINISHED, self._ledger.changes())
+                self._save(UNFINISHED, self._changes())
 
     def _leave_transaction(self) -> None:
         self._commit(UNFINISHED)
@@ -138,7 +141,10 @@ class Execution:
     def _commit(self, digest: str) -> None:
         with located(self._step.where):
             self._session.before_commit()
-            self._save(digest, self._ledger.changes())
+            self._save(digest, self._changes())
+
+    def _changes(self) -> Changes:
+        return self._tally.with_counts(self._ledger.changes(), self._ledger.created)
 
     def _save(self, digest: str, changes: Changes) -> None:
         ran = self._state.run_of(self._step, digest, self._serial)

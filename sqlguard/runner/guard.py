@@ -14,9 +14,11 @@ from sqlguard.reporters.text import details, one_line
 from sqlguard.runner.database import Database, Look, place_names
 from sqlguard.runner.failures import Failure, located
 from sqlguard.runner.ownership import Ledger
+from sqlguard.runner.plan import Plan
 from sqlguard.runner.scope import Scope
 from sqlguard.runner.state import State
 from sqlguard.runner.steps import Step
+from sqlguard.runner.tally import stray_rows
 from sqlguard.workspace import open_workspaces
 
 
@@ -65,3 +67,15 @@ def refusals(steps: list[Step], database: Database, look: Look, state: State, al
                             ledger.in_the_way(made, table)
                     except Failure as failure:
                         yield str(failure)
+
+
+def rows_at_risk(plan: Plan, look: Look, state: State, allowed: Sequence[str]) -> Iterator[str]:
+    """Starting a table over is the runner's own idea, so it may cost no rows but those that runs can put back."""
+    for step in plan.to_run:
+        for table in (table for table in plan.started_over_by(step) if not table.matches(allowed)):
+            with look(step) as session:
+                if stray_rows(session, state, table):
+                    yield (
+                        f"{step.where}: error: {table} would be started over, and has rows that no run wrote; "
+                        f"create it with IF NOT EXISTS to keep them, or let them go with `--replace {table}`"
+                    )

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from sqlguard.model.facts import Definition
-from sqlguard.model.names import TableName
 from sqlguard.runner.failures import Failure
 from sqlguard.runner.session import Found, Name, Session
 from sqlguard.runner.state import ANY_STAMP, Changes, Key, Made, Part, State
@@ -42,10 +41,10 @@ class Ledger:
         return old is None or found.name in self.created or self._state.owns(old)
 
     def permit(self, found: Found) -> None:
-        name = TableName(found.name.name, found.name.schema)
+        name = found.name
         if found.name == self._state.name:
             raise Failure(f"this would drop {found.name}, which records the runs; move that with --state-schema")
-        if not self.is_own(found) and not any(map(name.matches, self._allowed)):
+        if not self.is_own(found) and not name.matches(self._allowed):
             raise Failure(f"no run created {found.kind} {name}, so it is kept; `--replace {name}` lets it be replaced")
 
     def tables(self, statement: Statement) -> Iterator[tuple[Definition, Name]]:

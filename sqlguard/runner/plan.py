@@ -8,7 +8,7 @@ from sqlguard.runner.files import stamp_of
 from sqlguard.runner.outsiders import Outsiders
 from sqlguard.runner.rebuilds import Rebuild
 from sqlguard.runner.session import Name
-from sqlguard.runner.state import UNFINISHED, Ran, State
+from sqlguard.runner.state import UNFINISHED, Key, Made, Ran, State
 from sqlguard.runner.steps import Step
 from sqlguard.runner.targets import Steps
 
@@ -21,7 +21,7 @@ class Plan:
         self._outsiders = Outsiders(state, steps.every)
         forced = set(steps.asked) if is_forced else set()
         self._own = {step: "forced" if step in forced else self._own_reason(step) for step in steps.chosen}
-        self.reasons = self._spread()
+        self.reasons = self._stale = self._spread()
         while self._start_over():
             self.reasons = self._spread()
         # A task with no commands only passes staleness on.
@@ -82,12 +82,23 @@ class Plan:
                 count += 1
         return bool(count)
 
+    def _counted(self, step: Step) -> list[Made]:
+        """The tables that a step created, and would replace."""
+        ran = self._state.ran(step)
+        records = (self._state.made(Key("table", *table)) for table in (ran.wrote if ran else ()))
+        return [made for made in records if made and made.rows is not None and made.step == step.node.name]
+
     def emptied_by(self, step: Step) -> list[Name]:
         """The tables that a step adds to, and so must first empty of the rows of its last run."""
         return [
-            Name(schema, name)
+            Name(made.schema, made.name)
             for table, creator, origin, empties, _ in self._rebuilds
-            if empties and origin is step and creator not in self.reasons and (ran := self._state.ran(creator))
-            for schema, name, column in ran.outputs
-            if not column and table.may_be(TableName(name, schema))
+            if empties and origin is step and creator not in self.reasons
+            for made in self._counted(creator)
+            if made.rows and table.may_be(TableName(made.name, made.schema))
         ]
+
+    def started_over_by(self, step: Step) -> list[Name]:
+        """The tables that lose their rows in a step, though no stale script says so."""
+        replaced = [] if step in self._stale else [Name(made.schema, made.name) for made in self._counted(step)]
+        return replaced + self.emptied_by(step)

@@ -9,11 +9,12 @@ from sqlguard.model.names import TableName
 from sqlguard.runner.ownership import Ledger
 from sqlguard.runner.session import Name, Session
 from sqlguard.runner.statements import Statement
+from sqlguard.runner.tally import Tally
 
 
 class Replacer:
-    def __init__(self, session: Session, ledger: Ledger) -> None:
-        self._session, self._ledger = session, ledger
+    def __init__(self, session: Session, ledger: Ledger, tally: Tally) -> None:
+        self._session, self._ledger, self._tally = session, ledger, tally
         # The tables, and columns, that the statements so far have said should be there.
         self.outputs: dict[tuple[Name, str], None] = {}
 
@@ -30,6 +31,8 @@ class Replacer:
             if made.kind == "alter" and statement.has("ADD"):
                 added += self._new_columns(made, table, statement)
         session.run(statement, [table for _, table in tables], ddl_follows)
+        for emptied in statement.emptied:
+            self._tally.note_emptied(session.name(emptied, statement.sql))
         for table, column in added:
             ledger.note_part(table, "column", column)
             self.outputs[table, column] = None
@@ -40,6 +43,7 @@ class Replacer:
         if made.kind in ("table", "view"):
             session.make_schema(table.schema)
             self.outputs[table, ""] = None
+            self._tally.note_created(table, is_counted=made.kind == "table" and not made.keeps_rows)
             if found:
                 session.make_room(found, statement)
             if found or not ledger.watch(table):

@@ -17,7 +17,7 @@ from sqlguard.runner.cleaning import Cleaning
 from sqlguard.runner.console import Console, duration
 from sqlguard.runner.database import Database, Look, parse_url, passwords_in
 from sqlguard.runner.failures import Failure
-from sqlguard.runner.guard import blocking_findings, refusals
+from sqlguard.runner.guard import blocking_findings, refusals, rows_at_risk
 from sqlguard.runner.plan import Plan
 from sqlguard.runner.rebuilds import rebuilds
 from sqlguard.runner.results import Outcome, Result
@@ -86,7 +86,7 @@ class Run:
         self._steps.refuse_rivals()
         with self._database.looks() as look:
             plan = Plan(self._steps, self._rebuilds, state, look, self._options.is_forced)
-            refused = self._guard(plan.to_run, look, state)
+            refused = self._guard(plan, look, state)
         outcomes = {step: Outcome(step.name, "fresh") for step in self._steps.chosen if step.commands}
         for step in plan.to_run:
             outcomes[step] = Outcome(step.name, "planned", plan.reasons[step])
@@ -102,10 +102,12 @@ class Run:
         self._console.say(result.summary("task" if self._scope.pipeline else "script"))
         return result
 
-    def _guard(self, steps: list[Step], look: Look, state: State) -> list[str]:
+    def _guard(self, plan: Plan, look: Look, state: State) -> list[str]:
+        steps, allowed = plan.to_run, self._options.replaceable
         if steps and (findings := list(blocking_findings(self._scope, steps))):
             return [*findings, "Correct these findings, or accept them with `sqlguard baseline`."]
-        return list(dict.fromkeys(refusals(steps, self._database, look, state, self._options.replaceable)))
+        refused = *refusals(steps, self._database, look, state, allowed), *rows_at_risk(plan, look, state, allowed)
+        return list(dict.fromkeys(refused))
 
     def _execute(self, plan: Plan, state: State, outcomes: dict[Step, Outcome]) -> None:
         self._database.may_create = True

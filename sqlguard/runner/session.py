@@ -27,6 +27,9 @@ class Name(NamedTuple):
     def __str__(self) -> str:
         return f"{self.schema}.{self.name}"
 
+    def matches(self, patterns: Sequence[str]) -> bool:
+        return any(map(TableName(self.name, self.schema).matches, patterns))
+
 
 class Found(NamedTuple):
     """A table or view. `kind` is its word in DROP, and `stamp` tells it from another that took its name."""

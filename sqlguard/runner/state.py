@@ -74,6 +74,8 @@ class Made(Struct, frozen=True, tag="object", tag_field="record"):
     stamp: str = ANY_STAMP
     is_whole: bool = True
     parts: tuple[Part, ...] = ()
+    # How many of a table's rows runs put there, if they may start it over.
+    rows: int | None = None
 
     @property
     def key(self) -> Key:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sqlguard.mining.miner import mine
 from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.model.facts import Definition, FileFacts, Settings
+from sqlguard.model.names import TableName
 from sqlguard.runner.failures import Failure
 from sqlguard.scripts.extent import statement_extent
 from sqlguard.scripts.splitting import Cut, split
@@ -72,6 +73,11 @@ class Statement:
         """What it creates, alters, drops or renames itself, and not in a routine's body."""
         is_ddl = self.kind in ("table", "tables", "view") or self.verb == "RENAME"
         return list(self.facts.definitions) if is_ddl or (self.verb in ("SELECT", "WITH") and self.has("INTO")) else []
+
+    @property
+    def emptied(self) -> list[TableName]:
+        empties = self.verb == "TRUNCATE" or (self.verb == "DELETE" and not self.has("WHERE"))
+        return list(filter(None, map(self.facts.target_of, self.facts.writes))) if empties else []
 
     @cached_property
     def kind(self) -> str:
