@@ -330,6 +330,18 @@ def test_starting_over_loses_no_rows_that_others_wrote(db, scripts, edited):
     assert db.rows("t") == [(1,)]
 
 
+@pytest.mark.parametrize("edited", ["V1__table.sql", "V2__column.sql"])
+def test_an_edited_migration_does_not_run_again_on_live_rows(db, edited):
+    scripts = {"V1__table.sql": "CREATE TABLE t (n int)", "V2__column.sql": "ALTER TABLE t ADD COLUMN m int"}
+    db.folder.write(scripts)
+    db.ran()
+    db.folder.write({edited: f"-- Edited.\n{scripts[edited]}"})
+    assert edited in db.ran()
+    db.execute("INSERT INTO t VALUES (7, 8)")
+    db.folder.write(scripts)
+    assert (db.run().code, db.rows("t")) == (1, [(7, 8)])
+
+
 def test_a_first_load_adds_to_the_rows_that_others_wrote(db):
     db.folder.write({"a.sql": "CREATE TABLE t (n int)"})
     db.ran()

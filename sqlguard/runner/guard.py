@@ -75,7 +75,5 @@ def rows_at_risk(plan: Plan, look: Look, state: State, allowed: Sequence[str]) -
         for table in (table for table in plan.started_over_by(step) if not table.matches(allowed)):
             with look(step) as session:
                 if stray_rows(session, state, table):
-                    yield (
-                        f"{step.where}: error: {table} would be started over, and has rows that no run wrote; "
-                        f"create it with IF NOT EXISTS to keep them, or let them go with `--replace {table}`"
-                    )
+                    risk = f"{table} has rows that no run wrote, which this step could lose"
+                    yield f"{step.where}: error: {risk}; `--replace {table}` lets it run"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sqlguard.model.names import TableName
+from sqlguard.project.migrations import migration
 from sqlguard.runner.database import Look
 from sqlguard.runner.files import stamp_of
 from sqlguard.runner.outsiders import Outsiders
@@ -99,6 +100,8 @@ class Plan:
         ]
 
     def started_over_by(self, step: Step) -> list[Name]:
-        """The tables that lose their rows in a step, though no stale script says so."""
+        """The tables that may lose rows in a step, though no stale script says so. A migration means to run once."""
+        if migration(step.node.path) and not step.node.task and (ran := self._state.ran(step)):
+            return [Name(*table) for table in ran.wrote]
         replaced = [] if step in self._stale else [Name(made.schema, made.name) for made in self._counted(step)]
         return replaced + self.emptied_by(step)

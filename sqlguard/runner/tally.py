@@ -14,10 +14,11 @@ def _count(session: Session, table: Name) -> int:
     return int(session.ask(f"SELECT count(*) FROM {session.quoted(*table)}".replace(":", r"\:"))[0][0])
 
 
-def stray_rows(session: Session, state: State, table: Name) -> int | None:
-    """How many more rows a table has than runs left in it. None if it is not counted."""
-    made = state.record_of(session.find(table))
-    return max(0, _count(session, table) - made.rows) if made and made.rows is not None else None
+def stray_rows(session: Session, state: State, table: Name) -> int:
+    """How many more rows a table has than runs are known to have left in it."""
+    found = session.find(table)
+    made = state.record_of(found)
+    return max(0, _count(session, table) - ((made and made.rows) or 0)) if found and found.kind == "table" else 0
 
 
 class Tally:
@@ -31,7 +32,7 @@ class Tally:
         """A table that the step itself made is about to be replaced, and so is not worth a scan."""
         for table in written:
             made = self._state.made(Key("table", *table))
-            if made and (made.pipeline, made.step) != (self._state.pipeline, self._step):
+            if made and made.rows is not None and (made.pipeline, made.step) != (self._state.pipeline, self._step):
                 self._strays[table] = stray_rows(self._session, self._state, table)
 
     def note_created(self, table: Name, is_counted: bool) -> None:
