@@ -185,6 +185,24 @@ def test_mariadb_keeps_a_database_with_others_tables(mariadb):
     assert (mariadb.run().code, mariadb.rows(f"{name}.t")) == (1, [(1,)])
 
 
+@pytest.mark.parametrize(
+    ("kind", "cut_off"),
+    [
+        ("postgres", "SELECT pg_terminate_backend(pid, 9000) FROM pg_locks WHERE locktype = 'advisory'"),
+        (
+            "mariadb",
+            "SET @id = (SELECT min(id) FROM information_schema.processlist WHERE db = DATABASE()); KILL @id",
+        ),
+    ],
+)
+def test_a_run_that_loses_its_lock_stops(request, kind, cut_off):
+    db = request.getfixturevalue(kind)
+    db.folder.write({"a.sql": cut_off, **{f"{name}.sql": f"CREATE TABLE {name} (n int)" for name in "bcd"}})
+    result = db.run("--format", "json")
+    assert [step["status"] for step in result.json["steps"]] == ["ran", "failed", "stopped", "stopped"]
+    assert (result.code, "keeps other runs out was lost" in result.err, db.tables()) == (1, True, set())
+
+
 def test_a_column_is_replaced_and_survives_a_failure(db):
     add = "ALTER TABLE a ADD COLUMN score int; UPDATE a SET score = n * 2; CREATE INDEX by_score ON a (score);"
     db.folder.write({"a.sql": "CREATE TABLE a AS SELECT 1 AS n", "score.sql": add})

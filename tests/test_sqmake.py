@@ -359,3 +359,11 @@ def test_a_data_file_as_people_save_it(sqlite, data, expected):
     assert (
         (expected in result.err and not sqlite.tables()) if isinstance(expected, str) else sqlite.rows("t") == expected
     )
+
+
+def test_a_program_left_in_the_background_does_not_hold_the_run_up(sqlite):
+    waits = "(for _ in $(seq 900); do [ -e stop ] && exit; sleep 0.1; done; touch late) & echo started"
+    sqlite.folder.write({"sqmake.yml": f"tasks: [{{name: a, commands: [{{type: sh, code: '{waits}'}}]}}]"})
+    result = sqlite.run()
+    sqlite.folder.write({"stop": ""})
+    assert (result.code, result.err.split()[0], (sqlite.folder.root / "late").exists()) == (0, "started", False)

@@ -69,7 +69,7 @@ class Database:
         self.state_schema = state_schema
         # For SQLite: the schemas that the scripts name, and whether they create tables in each.
         self.attached: dict[str, bool] = {}
-        self.may_create = False
+        self.may_create = self.has_lost_lock = False
         self._holder: Session | None = None
 
     def _engine_for(self, database: str | None) -> Engine:
@@ -128,6 +128,7 @@ class Database:
         try:
             self._outside().ask("SELECT 1")
         except Failure as failure:
+            self.has_lost_lock = True
             raise Failure(f"the connection that keeps other runs out was lost: {failure}") from None
 
     @contextmanager

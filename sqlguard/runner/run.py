@@ -123,7 +123,7 @@ class Run:
                 causes[step] = cause
             if not (outcome := outcomes.get(step)):
                 continue
-            if self._is_interrupted:
+            if self._is_interrupted or self._database.has_lost_lock:
                 outcome.status, outcome.error = "stopped", "the run was interrupted"
             elif cause:
                 outcome.status, outcome.error = "stopped", f"it depends on {cause.name}"

@@ -53,6 +53,8 @@ class Session(ABC):
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
+        if self.connection.invalidated:
+            raise Failure("the connection to the database was lost")
         try:
             yield
         except DBAPIError as error:

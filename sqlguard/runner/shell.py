@@ -2,12 +2,16 @@
 
 import os
 import subprocess
+import threading
+from collections.abc import Iterable
 
 from sqlalchemy import URL
 
 from sqlguard.runner.console import Console
 from sqlguard.runner.failures import Failure
 from sqlguard.runner.steps import Shell, Step
+
+_LAST_OUTPUT_SECONDS = 2
 
 
 def run_shell(command: Shell, step: Step, url: URL, console: Console) -> None:
@@ -35,12 +39,19 @@ def run_shell(command: Shell, step: Step, url: URL, console: Console) -> None:
         )
     except (OSError, ValueError) as error:
         raise Failure(f"cannot start the shell: {error}") from None
-    with process:
-        try:
-            for line in process.stdout or ():
-                console.say(f"  {line.rstrip()}")
-        except BaseException:
-            process.terminate()
-            raise
+    relay = threading.Thread(target=_relay, args=(process.stdout, console), daemon=True)
+    relay.start()
+    try:
+        process.wait()
+    except BaseException:
+        process.terminate()
+        raise
+    # A program that it left in the background, such as a tunnel, keeps the pipe open.
+    relay.join(_LAST_OUTPUT_SECONDS)
     if process.returncode:
         raise Failure(f"the shell command exited with {process.returncode}")
+
+
+def _relay(output: Iterable[str], console: Console) -> None:
+    for line in output:
+        console.say(f"  {line.rstrip()}")
