@@ -40,7 +40,7 @@ class Cleaning:
         ledger = session.ledger = Ledger(session, self._state, ran.step, ())
         made = self._made[ran.step]
         session.begin()
-        gone = [line for each in made if each.kind == "table" for line in self._drop(each, ran, session)]
+        gone = [line for each in made if each.kind == "table" for line in self._drop(each, ran, session, ledger)]
         files = [each for each in made if each.kind == "file"]
         if not self._is_dry:
             session.before_commit()
@@ -56,8 +56,8 @@ class Cleaning:
             gone.append(f"file {relative_path(file, Path.cwd())}")
         return gone
 
-    def _drop(self, made: Made, ran: Ran, session: Session) -> Iterator[str]:
-        table, ledger = Name(made.schema, made.name), session.ledger
+    def _drop(self, made: Made, ran: Ran, session: Session, ledger: Ledger) -> Iterator[str]:
+        table = Name(made.schema, made.name)
         # A file that SQLite has not attached may still hold the table, so its record is kept.
         if not session.has_schema(table.schema) or not (found := ledger.watch(table)):
             return

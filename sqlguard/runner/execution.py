@@ -111,12 +111,12 @@ class Execution:
 
     def _send(self, statement: Statement) -> None:
         self._console.starting(statement.where(), statement.code)
-        with located(statement):
+        with located(statement.where):
             self._session.execute(statement.sql)
 
     def _statement(self, statement: Statement, ddl_follows: bool = False) -> None:
         self._console.starting(statement.where(), statement.code)
-        with located(statement):
+        with located(statement.where):
             if self._report and statement.is_query:
                 self._report.write(self._session.report_lines(statement))
             else:

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from sqlguard.runner.statements import Statement
 
 
 class Failure(Exception):
@@ -22,9 +18,10 @@ class Failure(Exception):
 
 
 @contextmanager
-def located(at: Statement | str) -> Iterator[None]:
+def located(at: str | Callable[[int | None], str]) -> Iterator[None]:
+    """`at` is a file and line, or gives the one for an offset."""
     try:
         yield
     except Failure as failure:
-        failure.where = failure.where or (at if isinstance(at, str) else at.where(failure.offset))
+        failure.where = failure.where or (at if isinstance(at, str) else at(failure.offset))
         raise

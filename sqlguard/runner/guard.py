@@ -63,7 +63,7 @@ def refusals(steps: list[Step], database: Database, look: Look, state: State, al
                 place_names(session, statement)
                 for made, table in ledger.tables(statement):
                     try:
-                        with located(statement):
+                        with located(statement.where):
                             ledger.in_the_way(made, table)
                     except Failure as failure:
                         yield str(failure)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from sqlalchemy import Connection, Executable, text
 from sqlalchemy.exc import DBAPIError
@@ -14,7 +14,6 @@ from sqlguard.model.names import TableName
 from sqlguard.runner.failures import Failure
 
 if TYPE_CHECKING:
-    from sqlguard.runner.ownership import Ledger
     from sqlguard.runner.statements import Statement
 
 
@@ -39,11 +38,18 @@ class Found(NamedTuple):
     stamp: str
 
 
+class Ownership(Protocol):
+    def is_own(self, found: Found) -> bool: ...
+
+    def permit(self, found: Found) -> None:
+        """Raise Failure unless the table may be dropped."""
+
+
 class Session(ABC):
     """The connection is in autocommit mode, so that no driver starts or ends a transaction unasked."""
 
     # Set by the step that uses the session.
-    ledger: Ledger
+    ledger: Ownership
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
