@@ -61,19 +61,18 @@ def _are_stored(one: TableName, other: TableName) -> bool:
 
 def flow_ties(script: Script) -> list[Tie]:
     resolver, feeds = script.resolver, _Feeds(script)
-    views = {made.statement for made in resolver.facts.definitions if made.kind == "view"}
     flows = [
-        (source, write.table, "view" if statement in views else write.operation, write.location.line)
+        (source, write.table, "view" if statement in resolver.view_statements else write.operation, write.location.line)
         for write in script.writes
         if write.operation not in ("delete", "drop", "truncate", "alter") and not write.table.temporary
         for statement in [write.clause.statement]
         for source in feeds.of(statement)
     ]
     flows += [
-        (resolver.place(made.other), resolver.place(made.table, by_catalogue=False), made.kind, at.line)
+        (resolver.place(made.other), resolver.place(made.table, by_catalogue=False), made.kind, line)
         for made in resolver.facts.definitions
         if made.other and made.kind in ("synonym", "rename")
-        for at in [resolver.locate(made.start, made.end)]
+        for line in [resolver.line_of(made.start)]
     ]
     return [
         Tie(source, target, ((operation, ""),), script.path, line)

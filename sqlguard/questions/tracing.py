@@ -10,6 +10,7 @@ from sqlguard.model.facts import NO_QUERY, ColumnRef, Condition, Form, Query, Va
 from sqlguard.model.names import TableName
 from sqlguard.project.bindings import Bound, Unbound
 from sqlguard.project.lineage import Lineage, Origin, Origins, shaped
+from sqlguard.project.outputs import star_holders
 from sqlguard.project.resolver import Resolver
 from sqlguard.project.scope import Scope
 from sqlguard.project.script import Script
@@ -53,10 +54,7 @@ class _Dependence(Lineage):
         return own.memo.ask((), self._of_any_star, query, column)
 
     def _of_any_star(self, query: int, column: str) -> Origins:
-        own, name = self._own, column.lower()
-        starred = [at for star in own.stars(query, name) for at in own.starred(query, star) or ()]
-        answers = {at: own.relation_has(query, at, name) for at in starred}
-        possible = [] if True in answers.values() else [at for at in starred if answers[at] is None]
+        possible = star_holders(self._own, query, column)
         return tuple(dict.fromkeys(origin for at in possible for origin in self.of_column(query, at, column)))
 
     def of_table(self, name: TableName, column: str, statement: int, depth: int = 0) -> Origins:
@@ -84,7 +82,7 @@ class Tracer:
         return self._lineage(guesses=False)
 
     def line(self, offset: int) -> int:
-        return self.resolver.locate(offset, offset + 1).line
+        return self.resolver.line_of(offset)
 
     def origins(self, mention: Mention, certain: bool = False) -> Origins:
         lineage = self.certain if certain else self.possible
