@@ -21,7 +21,7 @@ from sqlguard.in_memory import project_of
 from sqlguard.model.report import relative_path
 from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.plugins import Plugins
-from sqlguard.project.cycles import CycleLink, links_of
+from sqlguard.project.cycles import CycleLink
 from sqlguard.project.dependencies import Dependencies, Life
 from sqlguard.project.nodes import Node
 from sqlguard.project.project import Project
@@ -213,9 +213,7 @@ class Inventory:
     def cycles(self) -> list[list[CycleLink]]:
         """The needs that no order can meet."""
         with _analysing():
-            own = set(self._own_nodes)
-            knots = (knot for knot in self._dependencies.knots() if any(need.node in own for need in knot))
-            return [links_of(self._project, knot) for knot in knots]
+            return list(self._dependencies.cycles(set(self._own_nodes)))
 
     def left_out(self) -> dict[str, str]:
         """The scripts that have no place in the order, each with the reason."""

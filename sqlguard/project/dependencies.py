@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
+from sqlguard.project.cycles import CycleLink, links_of
 from sqlguard.project.handlers import Handler, Namesakes, likeness
 from sqlguard.project.makers import Need, cycle_among
 from sqlguard.project.migrations import migration
@@ -197,12 +198,13 @@ class Dependencies:
                     found.setdefault(other, []).append(part)
         return found
 
-    def knots(self) -> Iterator[list[Need]]:
-        """A cycle from each group of nodes that cannot be put in any order."""
+    def cycles(self, nodes: set[Node]) -> Iterator[list[CycleLink]]:
+        """A cycle from each group that cannot be put in any order, if it passes through one of these nodes."""
         if any(self.position[other] >= at for node, at in self.position.items() for other in self._musts[node]):
             for group in components(self.order, self._musts.__getitem__):
-                if cycle := cycle_among(min(group, key=lambda node: node.place), group, self.musts):
-                    yield cycle
+                cycle = cycle_among(min(group, key=lambda node: node.place), group, self.musts)
+                if any(need.node in nodes for need in cycle):
+                    yield links_of(self._project, cycle)
 
 
 def _only_sets_up(node: Node) -> bool:

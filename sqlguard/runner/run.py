@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from sqlguard.errors import UsageError
-from sqlguard.project.cycles import cycle_text, links_of
+from sqlguard.project.cycles import cycle_text
 from sqlguard.runner.cleaning import Cleaning
 from sqlguard.runner.console import Console, duration
 from sqlguard.runner.database import Database, Look, parse_url, passwords_in
@@ -64,9 +64,8 @@ class Run:
             return self._clean(state) if options.is_cleaning else self._build(state)
 
     def _cycles(self) -> list[str]:
-        chosen = {step.node for step in self._steps.chosen}
-        knots = (knot for knot in self._steps.graph.knots() if any(need.node in chosen for need in knot))
-        return [f"no order satisfies this cycle: {cycle_text(links_of(self._scope.project, knot))}" for knot in knots]
+        cycles = self._steps.graph.cycles({step.node for step in self._steps.chosen})
+        return [f"no order satisfies this cycle: {cycle_text(links)}" for links in cycles]
 
     def _refuse(self, result: Result, reasons: list[str]) -> Result:
         result.refused = reasons
