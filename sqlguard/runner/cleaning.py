@@ -61,7 +61,7 @@ class Cleaning:
         # A file that SQLite has not attached may still hold the table, so its record is kept.
         if not session.has_schema(table.schema) or not (found := ledger.watch(table)):
             return
-        if self._state.owns(found) and (made.pipeline, made.step) == (ran.pipeline, ran.step):
+        if self._state.owns(found) and made.is_by(ran.pipeline, ran.step):
             if not self._is_dry:
                 session.make_room(found)
             yield f"{found.kind} {table}"

@@ -43,9 +43,10 @@ class Execution:
         early += [each for each in statements[len(early) :] if each.verb == "ATTACH"]
         late = [each for each in statements if each.refuses_transactions]
         self._database.set_up(session, step, [*(step.config.statements if step.config else ()), *early], self._send)
-        for table in self._written():
+        written = self._written()
+        for table in written:
             self._ledger.watch(table)
-        self._tally.start(self._written())
+        self._tally.start(written)
         own_files = list(filter(self._is_own_file, step.declared_files))
         try:
             session.begin()

@@ -221,7 +221,7 @@ class Mysql(Session):
 
     def _checksum(self, table: Name) -> object:
         """Taken outside the step's transaction, whose snapshot would not show others' changes."""
-        return self._outside().ask(f"CHECKSUM TABLE {self.quoted(*table)}".replace(":", r"\:"))[0][1]
+        return self._outside().first_row(f"CHECKSUM TABLE {self.quoted(*table)}")[1]
 
     def before_commit(self) -> None:
         self.swap()

@@ -29,4 +29,4 @@ class Outsiders:
 
     def _has_made(self, ran: Ran, table: Name) -> bool:
         made = self._state.made(Key("table", *table))
-        return bool(made and made.is_whole and (made.pipeline, made.step) == (ran.pipeline, ran.step))
+        return bool(made and made.is_whole and made.is_by(ran.pipeline, ran.step))

@@ -80,6 +80,10 @@ class Session(ABC):
             result = self.connection.execute(text(query) if isinstance(query, str) else query, rows or values)
             return result.all() if result.returns_rows else []
 
+    def first_row(self, sql: str) -> Sequence[Any]:
+        """For SQL with names in it, where `ask` would take a colon for a parameter."""
+        return tuple(self.ask(sql.replace(":", r"\:"))[0])
+
     def quoted(self, *parts: str) -> str:
         """The preparer doubles `%` for drivers' parameters, and these names go into SQL that has none."""
         mark = self.connection.dialect.identifier_preparer.initial_quote

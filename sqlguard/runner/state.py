@@ -81,6 +81,9 @@ class Made(Struct, frozen=True, tag="object", tag_field="record"):
     def key(self) -> Key:
         return Key(self.kind, self.schema, self.name)
 
+    def is_by(self, pipeline: str, step: str) -> bool:
+        return (self.pipeline, self.step) == (pipeline, step)
+
 
 class Key(NamedTuple):
     kind: str

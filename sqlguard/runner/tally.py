@@ -11,7 +11,7 @@ from sqlguard.runner.state import Changes, Key, Made, State
 
 
 def _count(session: Session, table: Name) -> int:
-    return int(session.ask(f"SELECT count(*) FROM {session.quoted(*table)}".replace(":", r"\:"))[0][0])
+    return int(session.first_row(f"SELECT count(*) FROM {session.quoted(*table)}")[0])
 
 
 def stray_rows(session: Session, state: State, table: Name) -> int:
@@ -32,7 +32,7 @@ class Tally:
         """A table that the step itself made is about to be replaced, and so is not worth a scan."""
         for table in written:
             made = self._state.made(Key("table", *table))
-            if made and made.rows is not None and (made.pipeline, made.step) != (self._state.pipeline, self._step):
+            if made and made.rows is not None and not made.is_by(self._state.pipeline, self._step):
                 self._strays[table] = stray_rows(self._session, self._state, table)
 
     def note_created(self, table: Name, is_counted: bool) -> None:
