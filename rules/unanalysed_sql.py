@@ -34,6 +34,8 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
             gap.subject or ("dynamic SQL" if is_dynamic else "text"),
             "build the text from literals in this batch"
             if is_dynamic
+            else 'add a line such as `encoding = "cp1251"` to the config'
+            if gap.subject == "encoding"
             else "correct the SQL, or set the file's `dialect`",
             "error" if gap.serious else "warning",
             (Related(gap.fault, "reading stopped"),) if gap.fault else (),

@@ -91,6 +91,8 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
             before = len(findings)
             findings = baseline.subtract(findings, _findings_at(analysis, commit, progress) - used)[0]
             counts.preexisting += before - len(findings)
+        for path in {finding.location.path for finding in findings}:
+            report.encodings[prefix + path] = workspace.config.encoding_for(path)
         findings = _fingerprinted(linted.findings, findings, prefix)
         report.findings += findings
         report.failures += [finding for finding in findings if reaches(finding, workspace.config.settings.fail_on)]

@@ -1,6 +1,7 @@
 """Find a project's root and its config file."""
 
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,12 @@ from sqlguard.model.text import decode
 CONFIG_NAMES = ("sqlguard.toml", "pyproject.toml")
 
 
-def read_table(file: Path) -> tuple[dict[str, Any], str]:
+def read_table(file: Path, encoding: str = "") -> tuple[dict[str, Any], str]:
     """A config file's settings, and its text."""
     try:
-        text = decode(file.read_bytes())
+        text = decode(file.read_bytes(), encoding)
         if text is None:
-            raise UsageError(f"{file}: not a text file")
+            raise UsageError(f"{file}: not a text file{encoding and f' in {encoding}'}")
         table = tomllib.loads(text)
     except OSError as error:
         raise UsageError(f"{file}: {error.strerror}") from None
@@ -26,6 +27,10 @@ def read_table(file: Path) -> tuple[dict[str, Any], str]:
         table = tool.get("sqlguard", {}) if isinstance(tool, dict) else {}
     if not isinstance(table, dict):
         raise UsageError(f"{file}: tool.sqlguard must be a table")
+    # A config may itself be saved in the encoding that it names. An unknown name is reported with its other faults.
+    if not encoding and not text.isascii() and isinstance(own := table.get("encoding"), str) and own:
+        with suppress(LookupError, ValueError):
+            return read_table(file, own)
     return table, text
 
 

@@ -49,6 +49,8 @@ def build_config(
         extensions=tuple("." + extension.lower().lstrip("*.") for extension in settings.extensions),
         fail_on=request.fail_on or settings.fail_on,
     )
+    for encoding in (settings.encoding, *(override.encoding for override in settings.overrides)):
+        problems.encoding(encoding)
     problems.rule_names([*sections, *settings.suppressions.forbid], rules)
     keys = {entry: key for entry in settings.foreign_keys if (key := problems.foreign_key(entry))}
     active = [_activate(rule, sections.get(name, {}), request, problems) for name, rule in sorted(rules.items())]

@@ -25,6 +25,7 @@ class Override(Options, frozen=True):
     paths: tuple[str, ...]
     dialect: str = ""
     default_schema: str | None = None
+    encoding: str = ""
 
 
 class Suppressions(Options, frozen=True):
@@ -38,6 +39,8 @@ class FileSettings(Options, frozen=True):
 
     dialect: str = ""
     default_schema: str = ""
+    # Of files that are not Unicode.
+    encoding: str = ""
     exclude: tuple[str, ...] = ()
     extensions: tuple[str, ...] = EXTENSIONS
     fail_on: FailOn = "error"
@@ -82,6 +85,13 @@ class Config(Struct, frozen=True):
             if override.dialect and path_matches(path, override.paths):
                 dialect = override.dialect
         return dialect
+
+    def encoding_for(self, path: str) -> str:
+        encoding = self.settings.encoding
+        for override in self.settings.overrides:
+            if override.encoding and path_matches(path, override.paths):
+                encoding = override.encoding
+        return encoding
 
     def default_schema_for(self, path: str) -> str:
         schema = self.settings.default_schema

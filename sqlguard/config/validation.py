@@ -44,6 +44,12 @@ class Problems:
             self.found.append(f"unknown dialect '{name}'{suggestion(name, [*DIALECTS, *DIALECT_ALIASES])}")
         return known
 
+    def encoding(self, name: str) -> None:
+        try:
+            "".encode(name or "ascii")
+        except (LookupError, ValueError):
+            self.found.append(f"unknown encoding '{name}'; give a name such as 'cp1251' or 'shift_jis'")
+
     def rule_names(self, names: object, rules: Mapping[str, Rule]) -> None:
         assert isinstance(names, (tuple, list, dict))
         self.found += [f"unknown rule '{name}'{suggestion(name, rules)}" for name in names if name not in rules]

@@ -1,6 +1,7 @@
 """One file's bytes to its facts. A pure function, so that it can be cached and run in parallel."""
 
 import re
+from collections import deque
 
 from msgspec.structs import replace
 
@@ -9,13 +10,14 @@ from sqlguard.mining.statements import Mined, StatementMiner
 from sqlguard.model.dialects import DIALECTS, Dialect
 from sqlguard.model.facts import NO_QUERY, Definition, FileFacts, Gap, Relation, Settings, WriteClause, unreadable
 from sqlguard.model.names import TableName
-from sqlguard.model.text import INVISIBLE, decode, line_starts
+from sqlguard.model.text import INVISIBLE, decode, decode_unicode, line_starts
 from sqlguard.scripts.context import Context
 from sqlguard.scripts.detection import likely_dialects
 from sqlguard.scripts.directives import suppressions
 from sqlguard.scripts.excerpt import Excerpt, Holes
 from sqlguard.scripts.reader import Reader
 from sqlguard.scripts.rendering import Rendering
+from sqlguard.scripts.tokens import STRING, Tokens
 
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
 _JINJA = re.compile(
@@ -28,9 +30,10 @@ _RETRY_CHARACTERS = 400_000
 
 
 def mine(data: bytes, settings: Settings) -> FileFacts:
-    text = decode(data)
+    text = decode(data, settings.encoding)
     if text is None:
-        return unreadable("the file is binary, or not text in UTF-8, UTF-16 with a BOM or Windows-1252")
+        return unreadable(f"the file is binary, or not text in Unicode or {settings.encoding or 'a set `encoding`'}")
+    is_guessed = not (settings.encoding or text.isascii()) and decode_unicode(data) is None
     if not text.isascii() or "\x1a" in text:
         text = _INVISIBLE.sub(" ", text)
     holes = Holes()
@@ -44,7 +47,28 @@ def mine(data: bytes, settings: Settings) -> FileFacts:
         if not _shortfall(best) > (0, 0) or len(text) > _RETRY_CHARACTERS:
             break
     assert best
+    if is_guessed and (gap := _first_foreign_word(DIALECTS[best.dialect], rendering, holes)):
+        return replace(best, gaps=(gap, *best.gaps))
     return best
+
+
+def _first_foreign_word(dialect: Dialect, rendering: Rendering, holes: Holes) -> Gap | None:
+    """Outside comments and strings, a character in an unknown code page is part of a name that cannot be matched."""
+    spans = []
+
+    def look(tokens: Tokens) -> None:
+        for at, token in enumerate(tokens.items):
+            if tokens.words[at] != STRING and not holes.restore(token.text).isascii():
+                spans.append(tokens.span(at, at))
+                return
+
+    reader = Reader(dialect, holes, look)
+    for source in [*rendering.variants, *rendering.fragments]:
+        deque(reader.read(source, Context()), maxlen=0)
+    if not spans:
+        return None
+    reason = "the file is not Unicode, so this name is unknown; set `encoding`, or save the file as UTF-8"
+    return Gap(*min(spans), reason, True, "encoding")
 
 
 def _shortfall(facts: FileFacts) -> tuple[int, int]:

@@ -28,6 +28,7 @@ class Settings(Fact, frozen=True):
     dialect: str = ""
     dbt: DbtRole = ""
     is_makefile: bool = False
+    encoding: str = ""
 
 
 class ColumnRef(Fact, frozen=True):

@@ -38,6 +38,8 @@ class Report(Struct):
     # The findings that fail the run.
     failures: list[Finding] = []
     notices: list[str] = []
+    # The `encoding` of each file with a finding.
+    encodings: dict[str, str] = {}
 
     def repository_path(self, path: str) -> str:
         """A path as CI systems want it: from the git root."""

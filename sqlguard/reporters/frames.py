@@ -30,7 +30,7 @@ def write_frames(report: Report, out: TextIO) -> None:
             [Segment(f"{finding.severity}[{finding.rule}]", style), Segment(f": {printable(finding.message)}", _BOLD)],
             [Segment(f"{margin}--> ", _GUTTER), Segment(printable(f"{clickable(at.path)}:{at.line}:{at.column}"))],
         ]
-        lines = lines_of(report.root / at.path)
+        lines = lines_of(report.root / at.path, report.encodings.get(at.path, ""))
         line = lines[at.line - 1] if at.line <= len(lines) else ""
         if line.strip() and line == without_url_passwords(line):
             before, marked, after = _excerpt(line, finding, max(console.width - len(margin) - 4, 30))
@@ -44,9 +44,9 @@ def write_frames(report: Report, out: TextIO) -> None:
         console.print(Segments(part for row in (*rows, []) for part in (*row, Segment.line())), crop=False)
 
 
-def _lines(file: Path) -> list[str]:
+def _lines(file: Path, encoding: str) -> list[str]:
     try:
-        return (decode(file.read_bytes()) or "").split("\n")
+        return (decode(file.read_bytes(), encoding) or "").split("\n")
     except OSError:
         return []
 

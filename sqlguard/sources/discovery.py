@@ -38,7 +38,9 @@ def discover(tree: Tree, paths: list[str], config: Config, cache: Cache, makefil
     innermost_first = found.dbt_folders[::-1]
     for path in sorted({path for path in paths if path.lower().endswith(extensions)}):
         if not path.startswith(ignored) and not (exclude and path_matches(path, exclude)):
-            found.files[path] = Settings(config.dialect_for(path), _dbt_role(path, innermost_first))
+            found.files[path] = Settings(
+                config.dialect_for(path), _dbt_role(path, innermost_first), encoding=config.encoding_for(path)
+            )
     own = [*makefiles, *(path for path in makefiles_among(paths) if not path.startswith(ignored))]
     found.makefiles, run = find_makefiles(own, config, partial(_read_if_there, tree))
     if run:

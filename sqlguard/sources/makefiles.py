@@ -32,14 +32,17 @@ def find_makefiles(
             continue
         from sqlguard.scripts.sqmake import read_makefile
 
-        makefile = makefiles[path] = read_makefile(decode(data) or "")
+        encoding = config.encoding_for(path)
+        makefile = makefiles[path] = read_makefile(decode(data, encoding) or "")
         dialect = dialect or _dialect_of(makefile.db)
-        files[path] = Settings(config.dialect_for(path) or dialect, is_makefile=True)
+        files[path] = Settings(config.dialect_for(path) or dialect, is_makefile=True, encoding=encoding)
         pending += [(path_from(path, include.file.value, config.root), dialect) for include in makefile.includes]
         for command in (command for task in makefile.tasks for command in task.commands):
             script = path_from(path, command.file.value, config.root) if command.file else ""
             if command.type == "sql" and script and may_read(script, config.settings.extensions):
-                files.setdefault(script, Settings(config.dialect_for(script) or dialect))
+                files.setdefault(
+                    script, Settings(config.dialect_for(script) or dialect, encoding=config.encoding_for(script))
+                )
     return makefiles, files
 
 
