@@ -1,22 +1,25 @@
 """All that a rule or reporter may import."""
 
+from sqlguard.analyses.fan_outs import FanOut
+from sqlguard.analyses.null_rejection import Rejection, null_rejections
+from sqlguard.analyses.removals import Removal
+from sqlguard.catalogue.places import are_apart, in_two_databases, is_in, is_system, place_names
+from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
 from sqlguard.errors import suggestion
+from sqlguard.joins.bad_columns import BadColumn
+from sqlguard.joins.joins import Join
+from sqlguard.joins.links import Key, Operand
+from sqlguard.joins.sources import Source
+from sqlguard.keys.grain import Many, several_rows
+from sqlguard.keys.keys import Habit, Usage
+from sqlguard.keys.pairings import Pairing
+from sqlguard.lineage.column_types import DeclaredType, declared_type
+from sqlguard.lineage.flows import Feed
+from sqlguard.lineage.origins import Origin
+from sqlguard.lineage.writes import Operation, Write
 from sqlguard.model.findings import Finding, Location, Related, Severity
 from sqlguard.model.names import TableName
-from sqlguard.model.report import Report, Reporter
-from sqlguard.model.rule import Allowance, Ignore, Options, Rule, rule
-from sqlguard.plugins import hookimpl
-from sqlguard.project.bad_columns import BadColumn
-from sqlguard.project.column_types import DeclaredType, declared_type
-from sqlguard.project.cycles import CycleLink, cycle_text
-from sqlguard.project.fan_outs import FanOut
-from sqlguard.project.flows import Feed
-from sqlguard.project.grain import Many, several_rows
-from sqlguard.project.joins import Join
-from sqlguard.project.keys import Habit, Usage
-from sqlguard.project.lineage import Origin
-from sqlguard.project.links import Key, Operand
-from sqlguard.project.naming import (
+from sqlguard.model.naming import (
     is_descriptive,
     is_named_after,
     is_named_like_calendar,
@@ -24,15 +27,12 @@ from sqlguard.project.naming import (
     name_the_same_key,
     type_family,
 )
-from sqlguard.project.null_rejection import Rejection, null_rejections
-from sqlguard.project.pairings import Pairing
-from sqlguard.project.places import are_apart, in_two_databases, is_in, is_system, place_names
+from sqlguard.model.report import Report, Reporter
+from sqlguard.model.rule import Allowance, Ignore, Options, Rule, rule
+from sqlguard.pipeline.cycles import CycleLink, cycle_text
+from sqlguard.plugins import hookimpl
 from sqlguard.project.project import Project
-from sqlguard.project.removals import Removal
 from sqlguard.project.script import Read, Script, Unanalysed
-from sqlguard.project.sources import Source
-from sqlguard.project.tables import ColumnPairs, ForeignKey, Table
-from sqlguard.project.writes import Operation, Write
 
 __all__ = [
     "Allowance",

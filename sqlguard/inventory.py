@@ -13,20 +13,22 @@ from typing import Any, TypedDict, TypeVar, Unpack, get_args
 
 from msgspec import Struct
 
+from sqlguard.check.engine import no_sql_found
+from sqlguard.check.since import base_commit
 from sqlguard.config.loading import Request, build_config
-from sqlguard.engine import no_sql_found
 from sqlguard.errors import UsageError
-from sqlguard.gate.since import base_commit
-from sqlguard.in_memory import project_of
+from sqlguard.files.cache import digest
+from sqlguard.files.store import Progress
 from sqlguard.model.report import relative_path
 from sqlguard.model.runtime import process_count, tuned_for_analysis
+from sqlguard.pipeline.cycles import CycleLink
+from sqlguard.pipeline.dependencies import Dependencies, Life
+from sqlguard.pipeline.nodes import Node
 from sqlguard.plugins import Plugins
-from sqlguard.project.cycles import CycleLink
-from sqlguard.project.dependencies import Dependencies, Life
-from sqlguard.project.nodes import Node
+from sqlguard.project.in_memory import project_of
 from sqlguard.project.project import Project
-from sqlguard.project.relationships import GapRow, KeyPair, Relationship, TableUse, gap_rows, table_uses
 from sqlguard.project.script import Script
+from sqlguard.project.survey import survey
 from sqlguard.questions import columns, predicates, starts
 from sqlguard.questions.columns import AliasColumn, ColumnReference, OutputColumn
 from sqlguard.questions.definitions import Definition, definitions
@@ -36,13 +38,11 @@ from sqlguard.questions.impact import Downstream, Impact
 from sqlguard.questions.lookup import Lookup, Wanted, unknown
 from sqlguard.questions.pipeline import Step, script_edges, step_of
 from sqlguard.questions.predicates import Comparison, Filter
+from sqlguard.questions.relationships import GapRow, KeyPair, Relationship, TableUse, gap_rows, table_uses
 from sqlguard.questions.rows import Row, Rows
 from sqlguard.questions.selection import JOIN_TYPES, TYPES, Count, CountBy, Mined, Selection, checked, counts
 from sqlguard.questions.tracing import Tracer
 from sqlguard.questions.usage import Dependency, Use, UseFinder, dependencies
-from sqlguard.sources.cache import digest
-from sqlguard.sources.store import Progress
-from sqlguard.sources.survey import survey
 from sqlguard.workspace import Snapshot, Workspace, open_workspace
 
 __all__ = [

@@ -7,17 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlguard import engine
+from sqlguard.check import engine
+from sqlguard.check.linting import lint
 from sqlguard.config.loading import Request, build_config
-from sqlguard.in_memory import project_of
-from sqlguard.linting import lint
 from sqlguard.model.findings import Finding
 from sqlguard.model.report import Report
 from sqlguard.model.rule import Rule
 from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.plugins import Plugins
-from sqlguard.project.relationships import Relationship, TableUse, relationships, table_uses
+from sqlguard.project.in_memory import project_of
 from sqlguard.project.script import Script
+from sqlguard.questions.relationships import Relationship, TableUse, relationships, table_uses
 from sqlguard.reporters.text import one_line
 from sqlguard.workspace import open_workspaces
 

@@ -13,14 +13,14 @@ from sqlguard.config.files import CONFIG_NAMES, config_in, project_root, read_ta
 from sqlguard.config.loading import Request, build_config
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
+from sqlguard.files import cache as caching
+from sqlguard.files.discovery import Discovered, discover
+from sqlguard.files.store import Progress, Store
+from sqlguard.files.trees import CommitTree, Tree, WorkTree
 from sqlguard.model.globs import path_matches
 from sqlguard.model.report import relative_path
 from sqlguard.plugins import Plugins
 from sqlguard.project.project import Project
-from sqlguard.sources import cache as caching
-from sqlguard.sources.discovery import Discovered, discover
-from sqlguard.sources.store import Progress, Store
-from sqlguard.sources.trees import CommitTree, Tree, WorkTree
 
 
 class Snapshot(Struct, dict=True):

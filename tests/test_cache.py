@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -9,9 +10,9 @@ import sys
 import time
 
 import pytest
-from support import BIN, CLEAN, FULL_JOIN, run
+from support import BIN, CHECKOUT, CLEAN, FULL_JOIN, run
 
-from sqlguard.sources import trees
+from sqlguard.files import trees
 
 PIECES = [
     "CREATE TABLE s.a (id int PRIMARY KEY, x int);",
@@ -170,3 +171,14 @@ main(["check", "--jobs=2"])"""
     assert first == f"a.sql:1:1: error[unanalysed-sql] not checked: the process that was reading this file {cause}"
     assert folder.sqlguard("check").out.splitlines() == others
     assert len(others) == 5
+
+
+def test_a_change_to_a_nested_module_starts_a_new_cache(folder, tmp_path_factory):
+    copy = tmp_path_factory.mktemp("copy")
+    shutil.copytree(CHECKOUT / "sqlguard", copy / "sqlguard")
+    folder.write({"a.sql": CLEAN})
+    for comment in ("", "# changed\n"):
+        with (copy / "sqlguard/reading/templates/tags.py").open("a") as module:
+            module.write(comment)
+        run([sys.executable, "-m", "sqlguard", "check"], folder.root, {"PYTHONPATH": str(copy)}, check=True)
+    assert len(list((folder.root / ".sqlguard_cache").glob("*.sqlite"))) == 2

@@ -5,9 +5,8 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
-from sqlguard import engine
+from sqlguard.check import baseline, engine
 from sqlguard.commands.common import add_project_arguments, add_rule_arguments, notify, request_from
-from sqlguard.gate import baseline
 from sqlguard.model.report import relative_path
 from sqlguard.reporters.plain import log_line, plural
 from sqlguard.reporters.progress import progress_bar

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import get_args
 
-from sqlguard import engine
+from sqlguard.check import engine
 from sqlguard.commands.common import add_project_arguments, add_rule_arguments, notify, output_to, request_from
 from sqlguard.config.settings import FailOn
 from sqlguard.errors import PluginError, UsageError, suggestion

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from sqlguard.check.engine import no_sql_found
 from sqlguard.config.loading import Request
-from sqlguard.engine import no_sql_found
 from sqlguard.errors import UsageError
 from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.project.project import Project

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sqlguard.catalogue.places import are_apart, is_system, place_names
 from sqlguard.commands.common import add_project_arguments, open_project, request_from
 from sqlguard.config.files import config_in
 from sqlguard.errors import UsageError
 from sqlguard.model.report import relative_path
-from sqlguard.project.places import are_apart, is_system, place_names
 from sqlguard.project.project import Project
 from sqlguard.reporters.plain import log_line, plural, printable
 from sqlguard.workspace import open_workspace

@@ -6,7 +6,7 @@ from pathlib import Path
 from sqlguard.commands.answers import list_gaps_met, open_inventory
 from sqlguard.commands.common import add_format_arguments, add_project_arguments, notify, output_to
 from sqlguard.model.report import path_shower
-from sqlguard.project.cycles import cycle_text
+from sqlguard.pipeline.cycles import cycle_text
 from sqlguard.reporters.plain import log_line, write_json
 
 

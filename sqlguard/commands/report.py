@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sqlguard import engine
+from sqlguard.check import engine
 from sqlguard.commands.common import add_project_arguments, add_rule_arguments, notify, output_to, request_from
 from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.questions.atlas import atlas_of

@@ -18,7 +18,7 @@ from sqlguard.commands.common import (
 )
 from sqlguard.errors import UsageError
 from sqlguard.project.project import Project
-from sqlguard.project.schemas import Schema, file_schema, project_schema
+from sqlguard.questions.schemas import Schema, file_schema, project_schema
 from sqlguard.reporters.plain import write_csv, write_json, write_table
 
 _DATA_SET = "schema table_name_a table_name_b columns_a columns_b primary_keys_a primary_keys_b key_a key_b".split()

@@ -3,10 +3,10 @@
 from sqlglot import exp
 
 from sqlguard.mining.expressions import Expressions
+from sqlguard.mining.from_clause import FromClause, is_plain_table, name_parts
 from sqlguard.mining.parsing import Unparsed
-from sqlguard.mining.sources import FromClause, is_plain_table, name_parts
 from sqlguard.model.facts import ColumnRef, Condition, Form, Output, Relation, Value
-from sqlguard.scripts.tokens import Tokens
+from sqlguard.reading.tokens import Tokens
 
 
 def changed_relations(tokens: Tokens, node: exp.Expr, source: FromClause) -> dict[int, tuple[str, ...]]:

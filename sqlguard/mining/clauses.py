@@ -1,7 +1,7 @@
 """Recognise joins and other clauses among a statement's words."""
 
 from sqlguard.model.dialects import word_set
-from sqlguard.scripts.tokens import Tokens
+from sqlguard.reading.tokens import Tokens
 
 JOIN_WORDS = word_set("NATURAL INNER LEFT RIGHT FULL CROSS OUTER SEMI ANTI ASOF POSITIONAL ANY GLOBAL ARRAY")
 JOIN_HINTS = word_set("HASH LOOP MERGE REMOTE REDUCE REPLICATE REDISTRIBUTE DIRECTED")

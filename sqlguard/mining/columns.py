@@ -7,10 +7,10 @@ from sqlguard.mining.targets import column_list, table_at
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ColumnDefinition, Constraint
 from sqlguard.model.names import TableName
-from sqlguard.scripts.excerpt import HOLE
-from sqlguard.scripts.reader import DataStatement
-from sqlguard.scripts.starters import skip_if_exists
-from sqlguard.scripts.tokens import STRING, Tokens
+from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.reader import DataStatement
+from sqlguard.reading.starters import skip_if_exists
+from sqlguard.reading.tokens import STRING, Tokens
 
 _CONSTRAINTS = word_set("CONSTRAINT UNIQUE CHECK") | {"PRIMARY KEY", "FOREIGN KEY"}
 # These start an index or other clause, and are also names that people give to columns.

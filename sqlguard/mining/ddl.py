@@ -13,9 +13,9 @@ from sqlguard.mining.targets import bare_read, column_list, table_at, write_at
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ColumnDefinition, Constraint, Definition, Relation, WriteClause
 from sqlguard.model.names import TableName, split_name
-from sqlguard.scripts.reader import DataStatement
-from sqlguard.scripts.starters import ddl_object, opens_query, skip_if_exists
-from sqlguard.scripts.tokens import STRING
+from sqlguard.reading.reader import DataStatement
+from sqlguard.reading.starters import ddl_object, opens_query, skip_if_exists
+from sqlguard.reading.tokens import STRING
 
 _TEMPORARY = word_set("TEMP TEMPORARY VOLATILE")
 _ACTIONS = word_set("ADD DROP ALTER MODIFY CHANGE RENAME SWAP SWITCH EXCHANGE APPEND SET REPLACE")

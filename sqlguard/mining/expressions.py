@@ -13,8 +13,8 @@ from sqlguard.mining.repairs import marked_index
 from sqlguard.mining.terms import terms
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ColumnRef, Condition, Form, SemiJoin, Value
-from sqlguard.scripts.excerpt import HOLE
-from sqlguard.scripts.tokens import Tokens
+from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.tokens import Tokens
 
 CONSTANT = Value(Form.CONSTANT)
 ENDS_CONDITION = CLAUSES - {"FROM"} | word_set("JOIN STRAIGHT_JOIN ON WHEN SET RETURNING OUTPUT PIVOT UNPIVOT , ) ;")

@@ -9,9 +9,9 @@ from sqlguard.mining.statements import Mined
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import Gap
-from sqlguard.scripts.masking import OPEN_QUOTE
-from sqlguard.scripts.starters import CHANGES, starts_statement
-from sqlguard.scripts.tokens import Tokens
+from sqlguard.reading.masking import OPEN_QUOTE
+from sqlguard.reading.starters import CHANGES, starts_statement
+from sqlguard.reading.tokens import Tokens
 
 _JOINS = word_set("JOIN APPLY STRAIGHT_JOIN")
 _KEYWORDS = _JOINS | CHANGES | word_set("TRUNCATE DROP ALTER")

@@ -11,13 +11,13 @@ from sqlguard.model.dialects import DIALECTS, Dialect
 from sqlguard.model.facts import NO_QUERY, Definition, FileFacts, Gap, Relation, Settings, WriteClause, unreadable
 from sqlguard.model.names import TableName
 from sqlguard.model.text import INVISIBLE, decode, decode_unicode, line_starts
-from sqlguard.scripts.context import Context
-from sqlguard.scripts.detection import likely_dialects
-from sqlguard.scripts.directives import suppressions
-from sqlguard.scripts.excerpt import Excerpt, Holes
-from sqlguard.scripts.reader import Reader
-from sqlguard.scripts.rendering import Rendering
-from sqlguard.scripts.tokens import STRING, Tokens
+from sqlguard.reading.context import Context
+from sqlguard.reading.detection import likely_dialects
+from sqlguard.reading.directives import suppressions
+from sqlguard.reading.excerpt import Excerpt, Holes
+from sqlguard.reading.reader import Reader
+from sqlguard.reading.rendering import Rendering
+from sqlguard.reading.tokens import STRING, Tokens
 
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
 _JINJA = re.compile(
@@ -79,7 +79,7 @@ def _shortfall(facts: FileFacts) -> tuple[int, int]:
 
 def _render(text: str, holes: Holes, settings: Settings) -> Rendering:
     if settings.is_makefile:
-        from sqlguard.scripts.sqmake import inline_sql
+        from sqlguard.reading.hosts.sqmake import inline_sql
 
         return inline_sql(text)
     plain = Rendering([Excerpt(text)])
@@ -87,7 +87,7 @@ def _render(text: str, holes: Holes, settings: Settings) -> Rendering:
         return plain
     from jinja2 import TemplateSyntaxError
 
-    from sqlguard.scripts.templates import render
+    from sqlguard.reading.templates.jinja import render
 
     try:
         return render(Excerpt(text), holes)

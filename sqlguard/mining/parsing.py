@@ -11,8 +11,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 from sqlguard.mining.repairs import spell
 from sqlguard.model import limits
 from sqlguard.model.dialects import word_set
-from sqlguard.scripts.excerpt import HOLE
-from sqlguard.scripts.tokens import Tokens, sqlglot_dialect
+from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.tokens import Tokens, sqlglot_dialect
 
 # sqlglot logs a warning for each statement that it cannot parse. Gaps report those.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())

@@ -5,13 +5,13 @@ from sqlglot import exp
 
 from sqlguard.mining.changes import assignments_of, changed_relations, merge_guards, merge_outputs
 from sqlguard.mining.expressions import Expressions
+from sqlguard.mining.from_clause import Ctes, FromClause
 from sqlguard.mining.parsing import Unparsed
 from sqlguard.mining.repairs import Repairs, marked_index
-from sqlguard.mining.sources import Ctes, FromClause
 from sqlguard.mining.targets import insert_writes, keyword_span
 from sqlguard.model.facts import NO_QUERY, ColumnRef, Condition, Form, Output, Query, Relation, Value, WriteClause
-from sqlguard.scripts.excerpt import HOLE
-from sqlguard.scripts.reader import DataStatement
+from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.reader import DataStatement
 
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 _UNKNOWN_OUTPUTS = Output("*", Value(Form.STAR, (ColumnRef("*", 0, "", True),)))

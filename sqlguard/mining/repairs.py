@@ -20,9 +20,9 @@ from sqlguard.mining.clauses import (
     output_clause,
 )
 from sqlguard.model.dialects import word_set
-from sqlguard.scripts.excerpt import HOLE
-from sqlguard.scripts.starters import opens_query
-from sqlguard.scripts.tokens import STRING, Tokens
+from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.starters import opens_query
+from sqlguard.reading.tokens import STRING, Tokens
 
 _TABLE_HINTS = word_set(
     "NOLOCK READUNCOMMITTED READCOMMITTED READPAST ROWLOCK PAGLOCK TABLOCK TABLOCKX UPDLOCK XLOCK HOLDLOCK NOEXPAND"

@@ -14,10 +14,10 @@ from sqlguard.mining.repairs import Repairs, spell
 from sqlguard.model import limits
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import NO_QUERY, Definition, Gap, Query, Relation, Statement, WriteClause
-from sqlguard.scripts.excerpt import HOLE
-from sqlguard.scripts.extent import statement_extent
-from sqlguard.scripts.reader import DataStatement
-from sqlguard.scripts.starters import DDL, opens_query
+from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.extent import statement_extent
+from sqlguard.reading.reader import DataStatement
+from sqlguard.reading.starters import DDL, opens_query
 
 _LOADS = word_set(
     "COPY LOAD BULK IMPORT EXPORT REFRESH RESTORE UNDROP TABLE CACHE APPLY FLASHBACK UPDATETEXT WRITETEXT"

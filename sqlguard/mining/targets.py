@@ -6,9 +6,9 @@ from sqlguard.mining.clauses import is_output_clause, output_clause
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import Relation, WriteClause
 from sqlguard.model.names import TableName
-from sqlguard.scripts.reader import DataStatement
-from sqlguard.scripts.starters import opens_query, skip_if_exists
-from sqlguard.scripts.tokens import STRING, Tokens
+from sqlguard.reading.reader import DataStatement
+from sqlguard.reading.starters import opens_query, skip_if_exists
+from sqlguard.reading.tokens import STRING, Tokens
 
 _BEFORE_TARGET = word_set("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE ONLY OVERWRITE INTO FROM TABLE VIEW PERCENT")
 _NOT_AN_ALIAS = word_set("ON WHERE JOIN INNER LEFT RIGHT FULL CROSS WITH SET")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import Term
-from sqlguard.scripts.tokens import Tokens
+from sqlguard.reading.tokens import Tokens
 
 _CONNECTIVES = word_set("AND OR")
 _WATCHED = _CONNECTIVES | word_set("( CASE END BETWEEN")

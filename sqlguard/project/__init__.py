@@ -1,1 +1,1 @@
-"""What takes more than one file to know: the catalogue, resolved names and keys."""
+"""The layers put together, as rules and questions see them."""

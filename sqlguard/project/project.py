@@ -8,23 +8,23 @@ from datetime import date
 from functools import cached_property
 from pathlib import Path
 
+from sqlguard.binding.resolver import Resolver
+from sqlguard.catalogue.catalogue import Catalogue
+from sqlguard.catalogue.dbt import Dbt
+from sqlguard.catalogue.memo import Depth
+from sqlguard.catalogue.placement import Placement
+from sqlguard.catalogue.tables import Table
 from sqlguard.config.settings import Config
+from sqlguard.keys.keys import Keys
+from sqlguard.lineage.flows import Flows
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.names import TableName
 from sqlguard.model.sqmake import Makefile
 from sqlguard.model.summary import Summary
-from sqlguard.project.catalogue import Catalogue
-from sqlguard.project.dbt import Dbt
-from sqlguard.project.flows import Flows
-from sqlguard.project.keys import Keys
-from sqlguard.project.makers import Makers
-from sqlguard.project.memo import Depth
-from sqlguard.project.nodes import Nodes
-from sqlguard.project.placement import Placement
-from sqlguard.project.resolver import Resolver
+from sqlguard.pipeline.makers import Makers
+from sqlguard.pipeline.nodes import Nodes
 from sqlguard.project.script import Script
-from sqlguard.project.tables import Table
 
 # Files that define tables stay loaded for as long as the catalogue refers to them.
 _LOADED_FILES = 256

@@ -5,26 +5,26 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from sqlguard.analyses.fan_outs import FanOut, fan_outs
+from sqlguard.analyses.removals import Removal, removals
+from sqlguard.binding.resolver import Resolver
+from sqlguard.catalogue.migrations import migration
+from sqlguard.joins.joins import Join
+from sqlguard.joins.scope import Scope
+from sqlguard.joins.sources import Source
+from sqlguard.joins.subquery_joins import SubqueryJoin
+from sqlguard.keys.pairings import Pairing, pairings
+from sqlguard.lineage.filters import Filters
+from sqlguard.lineage.writes import Write, resolve_writes
 from sqlguard.model.findings import Location
 from sqlguard.model.globs import path_matches
 from sqlguard.model.names import UNSEEN, TableName
-from sqlguard.project.cycles import CycleLink, links_of
-from sqlguard.project.fan_outs import FanOut, fan_outs
-from sqlguard.project.filters import Filters
-from sqlguard.project.joins import Join
-from sqlguard.project.migrations import migration
-from sqlguard.project.pairings import Pairing, pairings
-from sqlguard.project.removals import Removal, removals
-from sqlguard.project.resolver import Resolver
-from sqlguard.project.scope import Scope
-from sqlguard.project.sources import Source
-from sqlguard.project.subquery_joins import SubqueryJoin
-from sqlguard.project.writes import Write, resolve_writes
+from sqlguard.pipeline.cycles import CycleLink, links_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from sqlguard.project.mismatches import Mismatches
+    from sqlguard.pipeline.mismatches import Mismatches
     from sqlguard.project.project import Project
 
 
@@ -142,7 +142,7 @@ class Script:
         """For a `sqmake.yml` or a file that one includes: where its tasks disagree with their SQL."""
         if self.path not in self.project.makefiles:
             return None
-        from sqlguard.project.mismatches import Mismatches
+        from sqlguard.pipeline.mismatches import Mismatches
 
         return Mismatches(self.project, self.path)
 

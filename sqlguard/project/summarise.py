@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from msgspec import msgpack
 
+from sqlguard.binding.resolver import Resolver
+from sqlguard.joins.joins import Join
+from sqlguard.joins.scope import Scope
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.names import TableName
+from sqlguard.model.naming import is_named_like_time
 from sqlguard.model.summary import Summary, Vote
-from sqlguard.project.accesses import combined, single_accesses
-from sqlguard.project.joins import Join
-from sqlguard.project.naming import is_named_like_time
-from sqlguard.project.resolver import Resolver
-from sqlguard.project.scope import Scope
+from sqlguard.pipeline.accesses import combined, single_accesses
 
 
 def summarise(facts: FileFacts) -> Summary:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.model.names import TableName
 from sqlguard.project.project import Project
-from sqlguard.project.relationships import GapRow, gap_rows
 from sqlguard.project.script import Script
-from sqlguard.project.tables import ForeignKey, Table
+from sqlguard.project.survey import survey
 from sqlguard.questions.edges import Edge, Spellings, Tie, edges, ends_of, flow_ties, join_ties
+from sqlguard.questions.relationships import GapRow, gap_rows
 from sqlguard.questions.usage import touches
-from sqlguard.sources.survey import survey
 
 
 class Entry(Struct):

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from sqlguard.binding.bindings import Bound
+from sqlguard.lineage.origins import Origin, Origins
 from sqlguard.model.facts import NO_QUERY, Form, Output
 from sqlguard.model.names import UNSEEN
-from sqlguard.project.bindings import Bound
-from sqlguard.project.lineage import Origin, Origins
 from sqlguard.questions.selection import SUBQUERY
 from sqlguard.questions.tracing import Tracer, references_in, sources_of, tables_of
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from sqlguard.catalogue.migrations import runs_after
 from sqlguard.model.summary import Access, Stage
-from sqlguard.project.dependencies import Dependencies, Life
-from sqlguard.project.handlers import Handler
-from sqlguard.project.migrations import runs_after
-from sqlguard.project.nodes import Node
+from sqlguard.pipeline.dependencies import Dependencies, Life
+from sqlguard.pipeline.handlers import Handler
+from sqlguard.pipeline.nodes import Node
 
 # Whole paths would grow with the square of a chain's length. Each row's last step leads to the row before it.
 _PATH_STEPS = 40

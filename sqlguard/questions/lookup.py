@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
+from sqlguard.binding.resolver import Resolver
 from sqlguard.errors import UsageError, suggestion
 from sqlguard.model.names import TableName, parse_name, split_name
 from sqlguard.project.project import Project
-from sqlguard.project.resolver import Resolver
 from sqlguard.project.script import Script
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sqlguard.project.dependencies import Dependencies
-from sqlguard.project.nodes import Node
+from sqlguard.pipeline.dependencies import Dependencies
+from sqlguard.pipeline.nodes import Node
 from sqlguard.questions.edges import Edge
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from sqlguard.binding.bindings import Bound
+from sqlguard.joins.joins import Join
+from sqlguard.joins.links import Operand, Test
 from sqlguard.model.facts import ColumnRef, Condition, Form, Term, Value
-from sqlguard.project.bindings import Bound
-from sqlguard.project.joins import Join
-from sqlguard.project.links import Operand, Test
 from sqlguard.questions.tracing import Mention, Tracer, filters_of, references_in, sources_of, spelled, tables_of
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}

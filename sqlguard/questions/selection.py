@@ -8,10 +8,13 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from sqlguard.catalogue.places import are_apart
 from sqlguard.errors import UsageError, suggestion
+from sqlguard.joins.sources import Source
 from sqlguard.model.names import TableName
-from sqlguard.project.places import are_apart
-from sqlguard.project.relationships import (
+from sqlguard.project.script import Script
+from sqlguard.questions.lookup import Wanted
+from sqlguard.questions.relationships import (
     KeyPair,
     Link,
     Relationship,
@@ -19,9 +22,6 @@ from sqlguard.project.relationships import (
     links,
     table_uses,
 )
-from sqlguard.project.script import Script
-from sqlguard.project.sources import Source
-from sqlguard.questions.lookup import Wanted
 
 TYPES = ("join", "insert", "update", "merge")
 JOIN_TYPES = ("inner", "left", "right", "full", "cross", "semi", "anti", "apply", "merge", "natural", "asof")

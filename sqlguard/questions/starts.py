@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from sqlguard.errors import UsageError
-from sqlguard.project.dependencies import Dependencies, Life
-from sqlguard.project.nodes import Node
+from sqlguard.pipeline.dependencies import Dependencies, Life
+from sqlguard.pipeline.nodes import Node
 from sqlguard.project.project import Project
 from sqlguard.questions.lookup import Lookup, Wanted, unknown
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from sqlguard.binding.bindings import Bound, Unbound
+from sqlguard.binding.outputs import star_holders
+from sqlguard.binding.resolver import Resolver
+from sqlguard.joins.scope import Scope
+from sqlguard.lineage.origins import Lineage, Origin, Origins, shaped
 from sqlguard.model.facts import NO_QUERY, ColumnRef, Condition, Form, Query, Value
 from sqlguard.model.names import TableName
-from sqlguard.project.bindings import Bound, Unbound
-from sqlguard.project.lineage import Lineage, Origin, Origins, shaped
-from sqlguard.project.outputs import star_holders
-from sqlguard.project.resolver import Resolver
-from sqlguard.project.scope import Scope
 from sqlguard.project.script import Script
 
 # These clauses may use the select list's aliases.

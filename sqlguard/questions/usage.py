@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from sqlguard.binding.bindings import Bound
+from sqlguard.joins.sources import Source
+from sqlguard.lineage.origins import Origin
+from sqlguard.lineage.writes import Write
 from sqlguard.model.facts import NO_QUERY, Definition, Form
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName, split_name
-from sqlguard.project.bindings import Bound
-from sqlguard.project.lineage import Origin
 from sqlguard.project.script import Script
-from sqlguard.project.sources import Source
-from sqlguard.project.writes import Write
 from sqlguard.questions.lookup import Wanted, tables_in
 from sqlguard.questions.tracing import Mention, Tracer, references_in
 

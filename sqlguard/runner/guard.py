@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from sqlguard import engine
+from sqlguard.check import engine
 from sqlguard.model.report import relative_path
-from sqlguard.project.nodes import Node
+from sqlguard.pipeline.nodes import Node
 from sqlguard.reporters.text import details, one_line
 from sqlguard.runner.database import Database, Look, place_names
 from sqlguard.runner.failures import Failure, located

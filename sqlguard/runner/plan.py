@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from sqlguard.catalogue.migrations import migration
 from sqlguard.model.names import TableName
-from sqlguard.project.migrations import migration
 from sqlguard.runner.database import Look
 from sqlguard.runner.files import stamp_of
 from sqlguard.runner.outsiders import Outsiders

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Stage
-from sqlguard.project.dependencies import Life
-from sqlguard.project.handlers import Handler
-from sqlguard.project.nodes import definitions_of, stretches_of
+from sqlguard.pipeline.dependencies import Life
+from sqlguard.pipeline.handlers import Handler
+from sqlguard.pipeline.nodes import definitions_of, stretches_of
 from sqlguard.project.project import Project
 from sqlguard.runner.steps import Step
 from sqlguard.runner.targets import Steps

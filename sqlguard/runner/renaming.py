@@ -7,8 +7,8 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from sqlguard.model.dialects import word_set
+from sqlguard.reading.excerpt import Excerpt
 from sqlguard.runner.session import Name, Session
-from sqlguard.scripts.excerpt import Excerpt
 
 if TYPE_CHECKING:
     from sqlguard.runner.statements import Chain, Statement

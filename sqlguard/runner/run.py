@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from sqlguard.errors import UsageError
-from sqlguard.project.cycles import cycle_text
+from sqlguard.pipeline.cycles import cycle_text
 from sqlguard.runner.cleaning import Cleaning
 from sqlguard.runner.console import Console, duration
 from sqlguard.runner.database import Database, Look, parse_url, passwords_in

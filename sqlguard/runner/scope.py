@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sqlguard.check.engine import no_sql_found
 from sqlguard.config.files import project_root
 from sqlguard.config.loading import Request
-from sqlguard.engine import no_sql_found
 from sqlguard.errors import UsageError
+from sqlguard.files.store import Progress
 from sqlguard.model.report import relative_path
 from sqlguard.model.sqmake import FILE_NAMES, Fault
 from sqlguard.runner.steps import Files
-from sqlguard.sources.store import Progress
 from sqlguard.workspace import open_workspace, resolved
 
 _FAULTS_TOLD = 5

@@ -11,11 +11,11 @@ from sqlguard.mining.miner import mine
 from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.model.facts import Definition, FileFacts, Settings
 from sqlguard.model.names import TableName
+from sqlguard.reading.extent import statement_extent
+from sqlguard.reading.splitting import Cut, split
+from sqlguard.reading.starters import DDL, ddl_object, skip_if_exists
+from sqlguard.reading.tokens import STRING
 from sqlguard.runner.failures import Failure
-from sqlguard.scripts.extent import statement_extent
-from sqlguard.scripts.splitting import Cut, split
-from sqlguard.scripts.starters import DDL, ddl_object, skip_if_exists
-from sqlguard.scripts.tokens import STRING
 
 # These only print, or set up the client's own display.
 _IGNORED_COMMAND = re.compile(

@@ -16,11 +16,11 @@ from sqlguard.model.report import path_shower
 from sqlguard.model.sqmake import Command, Text
 from sqlguard.model.summary import Stage
 from sqlguard.model.text import decode, line_starts
-from sqlguard.project.nodes import CONFIG_SCRIPT, Node
-from sqlguard.project.tasks import path_from
+from sqlguard.pipeline.nodes import CONFIG_SCRIPT, Node
+from sqlguard.pipeline.tasks import path_from
+from sqlguard.reading.excerpt import Excerpt
 from sqlguard.runner.failures import Failure
 from sqlguard.runner.session import Name, Session
-from sqlguard.scripts.excerpt import Excerpt
 
 if TYPE_CHECKING:
     from sqlguard.runner.statements import Statement
@@ -82,7 +82,7 @@ class Files:
     def sql(self, path: str, inline: Text | None = None) -> Sql:
         source = Excerpt(self.text(path))
         if inline:
-            from sqlguard.scripts.sqmake import excerpt_of
+            from sqlguard.reading.hosts.sqmake import excerpt_of
 
             source = excerpt_of(inline, source.text)
         return Sql(source, self._dialect, lambda offset: self.where(path, offset))

@@ -11,10 +11,10 @@ from sqlguard.errors import UsageError
 from sqlguard.model.names import TableName
 from sqlguard.model.report import relative_path
 from sqlguard.model.summary import Access, Stage
-from sqlguard.project.dependencies import Dependencies
-from sqlguard.project.handlers import Handler
-from sqlguard.project.nodes import Node, definitions_of
-from sqlguard.project.walks import post_order
+from sqlguard.pipeline.dependencies import Dependencies
+from sqlguard.pipeline.handlers import Handler
+from sqlguard.pipeline.nodes import Node, definitions_of
+from sqlguard.pipeline.walks import post_order
 from sqlguard.questions.starts import named, nodes_under
 from sqlguard.runner.scope import Scope
 from sqlguard.runner.steps import Files, Step

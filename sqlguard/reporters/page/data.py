@@ -6,9 +6,9 @@ from collections import defaultdict
 from itertools import count
 
 from sqlguard import __version__
+from sqlguard.catalogue.tables import Table
 from sqlguard.model.findings import Finding
 from sqlguard.model.report import Report
-from sqlguard.project.tables import Table
 from sqlguard.questions.atlas import Atlas, Entry
 from sqlguard.questions.edges import Edge
 from sqlguard.reporters.page.drawing import Arc, Neighbourhoods

@@ -1,0 +1,1 @@
+"""What a script offers rules beyond its joins and writes."""

@@ -1,0 +1,109 @@
+"""Find the WHERE predicates that discard the rows which an outer join pads with NULLs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlguard.binding.bindings import Bound
+from sqlguard.joins.joins import Join
+from sqlguard.joins.scope import Scope
+from sqlguard.joins.sources import Source
+from sqlguard.model.facts import ColumnRef, Condition, Form, Value
+from sqlguard.model.findings import Location
+
+_COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "like", "true")
+_STRICT_FORMS = (Form.COLUMN, Form.CAST, Form.COMPUTED)
+
+
+class Rejection(NamedTuple):
+    """WHERE cannot hold for a row in which `source` is padded with NULLs, because of `column`."""
+
+    source: Source
+    column: str
+    location: Location
+
+
+def null_rejections(join: Join) -> list[Rejection]:
+    """One for each optional side of an outer join whose unmatched rows WHERE discards."""
+    scope, where = join.scope, join.scope.query.where
+    # ClickHouse pads with zeros and empty strings.
+    if not where or scope.statement.incomplete or scope.resolver.facts.dialect == "clickhouse":
+        return []
+    found = []
+    for side in _optional_sides(join):
+        if scope.where_by_relation.keys().isdisjoint(side):
+            continue
+        padded = _Padded(scope, side)
+        # A predicate with Oracle's `(+)` is part of a join.
+        filters = [part for part in where.conjuncts() if not any(ref.outer_mark for ref in part.columns())]
+        if null := next(filter(None, (padded.prevents(True, part, scope.index) for part in filters)), None):
+            reference, bound = null
+            location = scope.resolver.locate(reference.start, reference.start + len(reference.name))
+            found.append(Rejection(scope.source(bound.relation), bound.column, location))
+    return found
+
+
+def _optional_sides(join: Join) -> list[Collection[int]]:
+    clause, words = join.clause, set(join.kind.split())
+    if not words.isdisjoint(("SEMI", "ANTI")):
+        return []
+    sides: list[Collection[int]] = []
+    if not words.isdisjoint(("LEFT", "OUTER")):
+        sides.append(range(clause.first, clause.last + 1))
+    if "RIGHT" in words and join.style == "implicit":
+        sides.append({key.left.source.index for key in join.keys if key.left.value.columns[0].outer_mark})
+    elif not words.isdisjoint(("RIGHT", "FULL")):
+        sides.append(range(clause.left, clause.first))
+    return sides
+
+
+_Null = tuple[ColumnRef, Bound] | None
+
+
+class _Padded:
+    """Three-valued logic over a row in which every column of some relations is NULL."""
+
+    def __init__(self, scope: Scope, relations: Collection[int]) -> None:
+        self._scope, self._resolver, self._relations = scope, scope.resolver, relations
+
+    def prevents(self, outcome: bool, condition: Condition, query: int) -> _Null:
+        """A NULL column that keeps a condition from ever having this outcome."""
+        operator = condition.operator
+        if operator == "not":
+            return self.prevents(not outcome, condition.parts[0], query)
+        if condition.parts:
+            nulls = [self.prevents(outcome, part, query) for part in condition.parts]
+            one_is_enough = (operator == "and") == outcome
+            return next(filter(None, nulls), None) if one_is_enough or all(nulls) else None
+        left, right = self._null_in(condition.left, query), self._null_in(condition.right, query)
+        subqueries = condition.right.subqueries if condition.right else ()
+        if operator in _COMPARISONS:
+            # `x > ALL (no rows)` holds whatever x is.
+            is_quantified = subqueries and condition.right and condition.right.form != Form.COMPUTED
+            return None if is_quantified else left or right
+        if operator == "between":
+            return left or (right if outcome else None)
+        if operator == "in":
+            return left if outcome or not subqueries else None
+        if operator == "exists" and outcome:
+            inner = self._resolver.queries[subqueries[0]]
+            is_plain = not (inner.one_row or inner.having)
+            return self.prevents(True, inner.where, subqueries[0]) if inner.where and is_plain else None
+        if operator == "is null":
+            return None if outcome else left
+        return left if outcome and operator in ("is not null", "is true", "is false") else None
+
+    def _null_in(self, value: Value | None, query: int) -> _Null:
+        for reference in value.columns if value and value.form in _STRICT_FORMS else ():
+            bound = self._resolver.bind(query, reference)
+            is_padded = isinstance(bound, Bound) and bound.query == self._scope.index and bound[1] in self._relations
+            if is_padded and isinstance(bound, Bound) and (reference.qualifier or self._owns(bound)):
+                return reference, bound
+        return None
+
+    def _owns(self, bound: Bound) -> bool:
+        """A bare name may be a variable or an alias, or the column that USING makes of both sides."""
+        name = bound.column.lower()
+        is_merged = any(j.style == "natural" or name in map(str.lower, j.using) for j in self._scope.query.joins)
+        return not is_merged and bool(self._scope.source(bound.relation).has_column(name))

@@ -1,0 +1,1 @@
+"""What exists: tables, routines, migrations and dbt nodes."""

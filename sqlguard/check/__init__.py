@@ -1,0 +1,1 @@
+"""Run the rules, and decide which findings count."""

@@ -1,0 +1,178 @@
+"""The flow of a check: files, facts, project, findings, gate, report."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from datetime import date
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sqlguard.check import baseline
+from sqlguard.check.baseline import Entries, Identity, identity
+from sqlguard.check.linting import Linted, lint
+from sqlguard.check.moves import find_moves
+from sqlguard.check.since import base_commit
+from sqlguard.config.files import git_root
+from sqlguard.config.loading import PROTECTING_RULE, Request
+from sqlguard.errors import NoSqlFound
+from sqlguard.files.cache import digest
+from sqlguard.files.store import Progress
+from sqlguard.model.findings import Finding, Location
+from sqlguard.model.report import Report, reaches, relative_path
+from sqlguard.model.runtime import process_count, tuned_for_analysis
+from sqlguard.plugins import BUILT_IN_RULES
+from sqlguard.project.project import Project
+from sqlguard.workspace import Snapshot, Workspace
+
+
+class Analysis(Struct):
+    """One project's findings, before the baseline."""
+
+    workspace: Workspace
+    snapshot: Snapshot
+    paths: list[str]
+    linted: Linted
+
+    def followed(self, known: Entries) -> Entries:
+        """Known findings, with those of moved files under today's paths."""
+        if not known:
+            return known
+        found = Counter(map(identity, self.linted.findings))
+        present = {*self.snapshot.store.keys, self.workspace.config.locate("").path}
+        return baseline.moved(known, find_moves(self.workspace.root, known, found, present))
+
+    def has_judged(self, key: Identity) -> bool:
+        """Whether this run would have found a baseline entry, had it still been there."""
+        is_active = any(active.rule.name == key.rule for active in self.workspace.config.rules)
+        is_unseen = key.path not in self.snapshot.store.keys and self.workspace.request.tracked
+        return (
+            is_active
+            and self.workspace.covers(key.path)
+            and not (is_unseen and (self.workspace.root / key.path).exists())
+        )
+
+
+def analyse(workspaces: list[Workspace], progress: Progress | None = None) -> list[Analysis]:
+    analyses = []
+    with tuned_for_analysis():
+        for workspace in workspaces:
+            snapshot = workspace.load(progress)
+            paths = workspace.reported(snapshot)
+            analyses.append(Analysis(workspace, snapshot, paths, _linted(workspace, snapshot, paths)))
+    if not any(analysis.paths or analysis.workspace.asks_for_excluded_sql for analysis in analyses):
+        raise no_sql_found(workspaces[0].request)
+    return analyses
+
+
+def no_sql_found(request: Request) -> NoSqlFound:
+    where = ", ".join(relative_path(path, Path.cwd()) for path in request.paths[:3])
+    kind = "tracked SQL" if request.tracked else "SQL"
+    return NoSqlFound(f"no {kind} files found in {where} (the config's `extensions` and `exclude` choose them)")
+
+
+def check(workspaces: list[Workspace], progress: Progress | None = None) -> tuple[Report, list[Analysis]]:
+    root = workspaces[0].root
+    # A bad baseline or ref is reported before the slow part.
+    baselines = [baseline.read(w.baseline_file) if w.request.baseline else Counter() for w in workspaces]
+    commits = [base_commit(w.root, w.request.since) if w.request.since else "" for w in workspaces]
+    analyses = analyse(workspaces, progress)
+    rules = {active.rule.name: active.rule for workspace in workspaces for active in workspace.config.rules}
+    report = Report(root, git_root(root), [rules[name] for name in sorted(rules)])
+    counts = report.counts
+    for analysis, known, commit in zip(analyses, baselines, commits, strict=True):
+        workspace, linted = analysis.workspace, analysis.linted
+        known = analysis.followed(known)
+        prefix = "" if workspace.root == root else relative_path(workspace.root, root) + "/"
+        findings, used = baseline.subtract(linted.findings, known) if known else (linted.findings, Counter())
+        if commit:
+            before = len(findings)
+            findings = baseline.subtract(findings, _findings_at(analysis, commit, progress) - used)[0]
+            counts.preexisting += before - len(findings)
+        for path in {finding.location.path for finding in findings}:
+            report.encodings[prefix + path] = workspace.config.encoding_for(path)
+        findings = _fingerprinted(linted.findings, findings, prefix)
+        report.findings += findings
+        report.failures += [finding for finding in findings if reaches(finding, workspace.config.settings.fail_on)]
+        report.paths += [prefix + path for path in analysis.paths]
+        report.notices += [*workspace.notices, *linted.notices]
+        counts.files += len(analysis.paths)
+        counts.statements += linted.statements
+        counts.unanalysed += linted.unanalysed
+        counts.suppressed += linted.suppressed
+        counts.baselined += used.total()
+        counts.stale += sum(count for key, count in (known - used).items() if analysis.has_judged(key))
+    report.findings.sort(key=lambda finding: finding.location.path)
+    return report, analyses
+
+
+def _linted(workspace: Workspace, snapshot: Snapshot, paths: list[str]) -> Linted:
+    config, keys = workspace.config, snapshot.store.keys
+    # Another plugin's rule may keep state or depend on anything at all, so it runs here, and every time.
+    is_pure = all(workspace.plugins.owners[active.rule] == BUILT_IN_RULES for active in config.rules)
+
+    def run() -> Linted:
+        processes = process_count(workspace.request.jobs) if is_pure else 1
+        linted = lint(snapshot.project, paths, workspace.plugins, processes)
+        if len(paths) == len(snapshot.store.keys):
+            linted.notices += _unmatched_patterns(snapshot.project)
+        return linted
+
+    if not workspace.request.cache or not is_pure:
+        return run()
+    settings = (
+        [(a.rule.name, a.options) for a in config.rules],
+        config.known_rules,
+        config.text,
+        config.file,
+        date.today(),
+    )
+    inputs = (repr(settings), snapshot.found.dbt_state, "\0".join(keys), "".join(keys.values()), "\0".join(paths))
+    return workspace.cache.memo(digest(*map(os.fsencode, inputs)), Linted, run)
+
+
+def _unmatched_patterns(project: Project) -> list[str]:
+    """A misspelt pattern protects nothing, and no finding would show it."""
+    entries = [e for a in project.config.rules if a.rule.name == PROTECTING_RULE for e in a.options.get("tables", ())]
+    names = project.table_names() if entries and project.paths else set()
+    patterns = [entry if isinstance(entry, str) else entry.name for entry in entries if project.paths]
+    return [
+        f"protected pattern '{p}' matches no table in the project"
+        for p in patterns
+        if not any(n.matches(p) for n in names)
+    ]
+
+
+def _findings_at(analysis: Analysis, commit: str, progress: Progress | None) -> Entries:
+    """What today's rules and config find in an earlier commit."""
+    workspace = analysis.workspace
+    with tuned_for_analysis():
+        then = workspace.load_commit(commit, progress)
+        wanted = {finding.location.path for finding in analysis.linted.findings}
+        paths = [path for path in then.store.keys if path in wanted or path not in analysis.snapshot.store.keys]
+        return analysis.followed(Counter(map(identity, _linted(workspace, then, paths).findings)))
+
+
+def _fingerprinted(every: list[Finding], shown: list[Finding], prefix: str) -> list[Finding]:
+    """Hidden copies of a finding keep their numbers, so that a fingerprint does not depend on the baseline."""
+    is_shown = set(map(id, shown))
+    copies: Entries = Counter()
+    marked = []
+    for finding in every if shown else ():
+        copies[key := identity(finding)] += 1
+        if id(finding) in is_shown:
+            fingerprint = baseline.fingerprint(prefix + key.path, key.rule, key.subject, copies[key])
+            marked.append(replace(_under(prefix, finding) if prefix else finding, fingerprint=fingerprint))
+    return marked
+
+
+def _under(prefix: str, finding: Finding) -> Finding:
+    """A nested project's finding, with its paths taken from the outer root."""
+
+    def moved(location: Location) -> Location:
+        return replace(location, path=prefix + location.path)
+
+    related = tuple(replace(each, location=moved(each.location)) for each in finding.related)
+    return replace(finding, location=moved(finding.location), related=related)

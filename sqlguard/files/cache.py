@@ -1,0 +1,195 @@
+"""Keep each file's facts between runs, in SQLite. Any fault in it makes a run slower, and nothing else."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sqlite3
+import sys
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+FOLDER = ".sqlguard_cache"
+_UNUSED_SECONDS = 7 * 24 * 3600
+# Facts that no file has now are kept for a while, since a stash or a branch may bring them back.
+_SPARE_FACTS = 500
+_MEMOS = 40
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, entry BLOB, key TEXT) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS summaries (key TEXT UNIQUE, value BLOB);
+CREATE TABLE IF NOT EXISTS facts (key TEXT UNIQUE, value BLOB);
+CREATE TABLE IF NOT EXISTS memos (key TEXT UNIQUE, value BLOB);
+"""
+
+
+def digest(*parts: bytes) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(len(part).to_bytes(8))
+        hasher.update(part)
+    return hasher.hexdigest()[:32]
+
+
+@cache
+def _version() -> str:
+    """Changes with sqlguard's own code and with the libraries that shape facts. Imports none of them."""
+    files = list(_modules_under(os.path.dirname(os.path.dirname(__file__))))
+    for package, wanted in (
+        ("sqlguard_rules", ""),
+        ("sqlglot", "_version.py"),
+        ("jinja2", "__init__.py"),
+        ("charset_normalizer", "version.py"),
+    ):
+        if (spec := find_spec(package)) and spec.origin:
+            folder = os.path.dirname(spec.origin)
+            files += [os.path.join(folder, wanted)] if wanted else _modules_under(folder)
+    sources = [f"{sys.version_info[:2]} {sys.byteorder}".encode()]
+    for file in sorted(files):
+        with suppress(FileNotFoundError), open(file, "rb", buffering=0) as source:
+            sources.append(source.read())
+    return digest(*sources)[:16]
+
+
+def _modules_under(folder: str) -> Iterator[str]:
+    for entry in os.scandir(folder):
+        if entry.name.endswith(".py"):
+            yield entry.path
+        elif entry.is_dir() and entry.name != "__pycache__":
+            yield from _modules_under(entry.path)
+
+
+def _sealed(key: str, value: bytes) -> bytes:
+    """SQLite does not notice damage inside a value, so each carries a checksum."""
+    return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(4) + value
+
+
+def _unsealed(key: str, stored: object) -> bytes | None:
+    if not isinstance(stored, bytes) or not isinstance(key, str):
+        return None
+    value = stored[4:]
+    return value if zlib.crc32(value, zlib.crc32(key.encode())) == int.from_bytes(stored[:4]) else None
+
+
+class Cache:
+    """With no root, it stores nothing."""
+
+    def __init__(self, root: Path | None) -> None:
+        self._file = root and root / FOLDER / f"{_version()}.sqlite"
+        self._connection: sqlite3.Connection | None = None
+        self._inherited: sqlite3.Connection | None = None
+        self._process = os.getpid()
+        if self._file and not self._file.parent.is_symlink() and not self._file.is_symlink():
+            self._open(self._file)
+
+    def _open(self, file: Path) -> None:
+        with suppress(OSError):
+            if not file.exists():
+                _make_folder(file.parent)
+        for _ in range(2):
+            try:
+                self._connection = sqlite3.connect(file, timeout=5, check_same_thread=False)
+                self._connection.executescript("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL;" + _SCHEMA)
+                return
+            except sqlite3.Error as error:
+                self._give_up(error)
+                if isinstance(error, sqlite3.OperationalError):
+                    return
+
+    def _give_up(self, error: sqlite3.Error) -> None:
+        self.close()
+        is_busy_or_read_only = getattr(error, "sqlite_errorname", "").startswith(
+            ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_READONLY", "SQLITE_CANTOPEN")
+        )
+        if self._file and not is_busy_or_read_only:
+            with suppress(OSError):
+                self._file.unlink()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def _select(self, query: str, *parameters: object) -> list[Any]:
+        if self._connection and self._file and self._process != os.getpid():
+            # SQLite forbids using, or even closing, a connection across a fork.
+            self._inherited, self._process = self._connection, os.getpid()
+            self._open(self._file)
+        try:
+            return self._connection.execute(query, parameters).fetchall() if self._connection else []
+        except sqlite3.Error as error:
+            self._give_up(error)
+            return []
+
+    def _write(self, *statements: tuple[str, Iterable[tuple[object, ...]]]) -> bool:
+        if not self._connection:
+            return False
+        try:
+            with self._connection:
+                for query, rows in statements:
+                    self._connection.executemany(query, rows)
+        except sqlite3.Error as error:
+            self._give_up(error)
+            return False
+        return True
+
+    def files(self) -> dict[bytes, tuple[bytes | None, str]]:
+        """For each path: the signature and settings that it had, and its key then."""
+        return {path: (_unsealed(key, entry), key) for path, entry, key in self._select("SELECT * FROM files")}
+
+    def summaries(self) -> dict[str, bytes]:
+        rows = self._select("SELECT key, value FROM summaries")
+        return {key: value for key, stored in rows if (value := _unsealed(key, stored)) is not None}
+
+    def facts(self, key: str) -> bytes | None:
+        rows = self._select("SELECT value FROM facts WHERE key = ?", key)
+        return _unsealed(key, rows[0][0]) if rows else None
+
+    def store_facts(self, mined: list[tuple[str, bytes, bytes]]) -> bool:
+        """Takes keys with their summaries and facts. Returns whether they were stored."""
+        return self._write(
+            ("REPLACE INTO summaries VALUES (?, ?)", ((key, _sealed(key, value)) for key, value, _ in mined)),
+            ("REPLACE INTO facts VALUES (?, ?)", ((key, _sealed(key, value)) for key, _, value in mined)),
+        )
+
+    def store_files(self, changed: list[tuple[bytes, bytes, str]], gone: Iterable[bytes], spare: list[str]) -> None:
+        """`spare` lists the keys that no file has, oldest first."""
+        pruned = [(key,) for key in spare[:-_SPARE_FACTS]]
+        self._write(
+            ("REPLACE INTO files VALUES (?, ?, ?)", ((path, _sealed(key, entry), key) for path, entry, key in changed)),
+            ("DELETE FROM files WHERE path = ?", ((path,) for path in gone)),
+            ("DELETE FROM summaries WHERE key = ?", pruned),
+            ("DELETE FROM facts WHERE key = ?", pruned),
+        )
+
+    def memo(self, key: str, kind: type[T], compute: Callable[[], T]) -> T:
+        """A value that depends on nothing but its key."""
+        rows = self._select("SELECT value FROM memos WHERE key = ?", key)
+        if rows and (stored := _unsealed(key, rows[0][0])) is not None:
+            return msgspec.msgpack.decode(stored, type=kind)
+        value = compute()
+        if self._connection:
+            with suppress(UnicodeEncodeError):  # A path that is not valid Unicode.
+                self._write(
+                    ("REPLACE INTO memos VALUES (?, ?)", [(key, _sealed(key, msgspec.msgpack.encode(value)))]),
+                    ("DELETE FROM memos WHERE rowid <= (SELECT max(rowid) FROM memos) - ?", [(_MEMOS,)]),
+                )
+        return value
+
+
+def _make_folder(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    with suppress(FileExistsError), (folder / ".gitignore").open("x") as ignore:
+        ignore.write("*\n")
+    for other_version in folder.glob("*.sqlite*"):
+        if other_version.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+            other_version.unlink()

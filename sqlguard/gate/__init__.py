@@ -1,1 +1,0 @@
-"""What decides whether a finding counts: suppressions, the baseline and `--since`."""

@@ -1,0 +1,1 @@
+"""Joins, with their keys bound and traced."""

@@ -1,0 +1,250 @@
+"""A join, with its keys oriented and traced."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property
+from itertools import islice
+from typing import Literal
+
+from sqlguard.binding.bindings import Unbound
+from sqlguard.joins.bad_columns import BadColumn, bad_columns
+from sqlguard.joins.links import (
+    EQUALS,
+    RANGES,
+    Key,
+    Operand,
+    Test,
+    bound_tests,
+    equated,
+    nested_queries,
+)
+from sqlguard.joins.scope import Groups, Scope
+from sqlguard.joins.sources import Source
+from sqlguard.lineage.origins import Origin
+from sqlguard.model.facts import NO_QUERY, JoinClause, JoinStyle
+from sqlguard.model.findings import Location
+
+# How a join's predicates tie its sides: by equality, by ranges alone, in some other way, not at all,
+# by bare columns that nothing places, or in a way that cannot be seen.
+Linkage = Literal["keys", "range", "other", "none", "unplaced", "unknown"]
+# Servers allow about this many tables in one join.
+_LATER_JOINS = 64
+
+
+class Join:
+    def __init__(self, scope: Scope, clause: JoinClause) -> None:
+        self.scope, self.clause = scope, clause
+        self._resolver = scope.resolver
+
+    @property
+    def kind(self) -> str:
+        """Such as `LEFT JOIN`, `FULL OUTER JOIN`, `CROSS APPLY` or `SEMI JOIN`."""
+        return self.clause.kind
+
+    @property
+    def style(self) -> JoinStyle:
+        return self.clause.style
+
+    @property
+    def condition(self) -> str:
+        """The ON or USING clause as written. It may hold literals, so keep it out of findings."""
+        return self.clause.text
+
+    @property
+    def location(self) -> Location:
+        return self._resolver.locate(self.clause.start, self.clause.end)
+
+    @property
+    def target(self) -> Source:
+        return self.scope.source(self.clause.first)
+
+    @property
+    def joined(self) -> list[Source]:
+        """The target, and the rest of its bracketed group."""
+        return [self.scope.source(at) for at in range(self.clause.first, self.clause.last + 1)]
+
+    @property
+    def earlier(self) -> list[Source]:
+        return [self.scope.source(at) for at in range(self.clause.left, self.clause.first)]
+
+    @property
+    def source(self) -> Source:
+        """The earlier source that the first key comes from, or else the first in the FROM clause."""
+        return self.keys[0].left.source if self.keys else self.scope.source(min(self.clause.left, self.clause.first))
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        """The equalities that make the join: those in ON or USING, or else those in WHERE or in a later ON."""
+        clause = self.clause
+        keys = self.scope.using_keys(clause) or self._keys_in(self.scope.on(clause))
+        if clause.style == "lateral" and self.target.relation.query != NO_QUERY:
+            keys = keys + correlations(self.scope, self.target.relation.query)
+        keys = keys or self._keys_in(self._where)
+        if not keys and not clause.condition:
+            later = (other for other in self.scope.query.joins if other.first > clause.last)
+            keys = self._keys_in([test for other in islice(later, _LATER_JOINS) for test in self.scope.on(other)])
+        return keys
+
+    @property
+    def _where(self) -> list[Test]:
+        return [test for source in self.joined for test in self.scope.where_by_relation.get(source.index, ())]
+
+    def _keys_in(self, tests: list[Test]) -> list[Key]:
+        index, first, last = self.scope.index, self.clause.first, self.clause.last
+        return [
+            key
+            for test in tests
+            for key in equated(self._resolver, test)
+            if key.right.source.query == key.left.source.query == index
+            and key.left.source.index < first <= key.right.source.index <= last
+        ]
+
+    @cached_property
+    def traced_keys(self) -> list[tuple[Key, Origin, Origin]]:
+        """Each key with each pair of base columns that it compares."""
+        return [
+            (key, left, right)
+            for key in self.keys
+            for rights in [key.right.origins]
+            for left in key.left.origins
+            for right in rights
+        ]
+
+    @property
+    def subject(self) -> str:
+        """The tables and keys, spelled the same however the SQL is laid out or aliased."""
+
+        def side(operand: Operand) -> str:
+            traced = sorted({o.identity for o in operand.origins})
+            return traced[0] if traced else f"{operand.source.identity}.{operand.columns[0].lower()}"
+
+        pairs = sorted({" = ".join(sorted(map(side, key))) for key in self.keys})
+        return ", ".join(pairs) or " with ".join(sorted((self.source.identity, self.target.identity)))
+
+    def holds_equal(self, left: Origin, right: Origin, or_fixed: bool = False) -> bool:
+        """Whether the query sets two base columns equal, directly or through others (or fixes either)."""
+        groups, fixed = self._equal_columns
+        leaders = [groups.leader((origin.table.key, origin.column.lower())) for origin in (left, right)]
+        return leaders[0] == leaders[1] or (or_fixed and any(groups.leader(end) in leaders for end in fixed))
+
+    @cached_property
+    def _equal_columns(self) -> tuple[Groups, list[tuple[str, str]]]:
+        groups, fixed = Groups(), []
+        pending, seen = [self.scope], set()
+        while pending:
+            scope = pending.pop()
+            for key in scope.all_keys:
+                ends: list[Hashable] = [(operand.source, operand.columns[0].lower()) for operand in key]
+                ends += [(o.table.key, o.column.lower()) for operand in key for o in operand.origins]
+                for end in ends[1:]:
+                    groups.tie(ends[0], end)
+            for relation, column in scope.fixed:
+                fixed += [(o.table.key, o.column.lower()) for o in scope.source(relation).origins(column)]
+            inners = [scope.source(at).inner_query() for at in range(len(scope.query.relations))]
+            for inner in [*inners, *((scope.resolver, branch) for branch in scope.query.branches)]:
+                if inner and inner not in seen:
+                    seen.add(inner)
+                    pending.append(Scope(*inner))
+        return groups, fixed
+
+    @cached_property
+    def bad_columns(self) -> list[BadColumn]:
+        """What is provably wrong with the names in the join's condition."""
+        tests = self.scope.on(self.clause)
+        if self.style == "implicit":
+            tests = [test for test in self._where if test.left and test.right and self._is_mine(test)]
+        return bad_columns(self.scope, tests, self.scope.using_keys(self.clause), bool(self.keys))
+
+    def _is_mine(self, test: Test) -> bool:
+        return max(relation for query, relation in test.places() if query == self.scope.index) <= self.clause.last
+
+    @cached_property
+    def linkage(self) -> Linkage:
+        if self.keys:
+            return "keys"
+        on = self.scope.on(self.clause)
+        linking = [test for test in (*on, *self._where) if self._spans_both_sides(test.places())]
+        doubts = {
+            "unknown" if reference.unknown else bound.reason
+            for test in (*filter(self._may_link, on), *self.scope.unbound_links)
+            for reference, bound in (*test.left, *test.right)
+            if isinstance(bound, Unbound)
+        }
+        if self.scope.statement.incomplete or doubts - {"unplaced"} or any(map(self.scope.may_use_alias, on)):
+            return "unknown"
+        if linking:
+            return (
+                "range" if not doubts and all(map(self._is_range, linking)) and not self._has_other_key() else "other"
+            )
+        groups, index = self.scope.connections(self.clause), self.scope.index
+        earlier = {groups.leader((index, at)) for at in range(self.clause.first)}
+        if any(groups.leader((index, source.index)) in earlier for source in self.joined):
+            return "other"
+        # In `b.id = parent_id`, the bare column can only be on the other side, in one table or another.
+        is_half_placed = any(
+            test.left and test.right and test.has_unbound() for test in (*on, *self._where) if test.places()
+        )
+        return "other" if is_half_placed else "unplaced" if doubts else "none"
+
+    @staticmethod
+    def _may_link(test: Test) -> bool:
+        references = [*test.left, *test.right]
+        return len(references) > 1 or any(reference.unknown for reference, _ in references)
+
+    def _spans_both_sides(self, places: set[tuple[int, int]]) -> bool:
+        relations = [relation for query, relation in places if query == self.scope.index]
+        return any(at < self.clause.first for at in relations) and any(
+            self.clause.first <= at <= self.clause.last for at in relations
+        )
+
+    @staticmethod
+    def _is_range(test: Test) -> bool:
+        """`CHARINDEX(a.code, b.codes) > 0` is a search, not a range."""
+        return test.condition.operator in RANGES and bool(test.left and test.right)
+
+    def _has_other_key(self) -> bool:
+        """Whether an equality ties the target to an enclosing query or, after a comma, to a later relation."""
+        return any(
+            key.left.source == self.target != key.right.source
+            for key in self.scope.all_keys
+            if key.right.source.query != self.scope.index or self.style == "implicit"
+        )
+
+    @property
+    def has_range(self) -> bool:
+        """Whether a range links the sides as well as any keys, as in a time window."""
+        return any(self._is_range(test) for test in self.scope.on(self.clause) if len(test.places()) > 1)
+
+    @property
+    def fixed_columns(self) -> set[str]:
+        """The target's columns that are set equal to one value, in lower case."""
+        return {column for relation, column in self.scope.fixed if relation == self.clause.first}
+
+    @property
+    def has_one_row_side(self) -> bool:
+        def is_single(source: Source) -> bool | None:
+            return source.is_unique_on(column for relation, column in self.scope.fixed if relation == source.index)
+
+        return all(map(is_single, self.joined)) or all(map(is_single, self.earlier))
+
+    @property
+    def null_tested_sides(self) -> int:
+        """How many of the two sides WHERE tests with IS NULL."""
+        tests = [test for test in self.scope.where if test.condition.operator == "is null"]
+        return len({relation >= self.clause.first for test in tests for _, relation in test.places()})
+
+
+def correlations(scope: Scope, subquery: int) -> list[Key]:
+    """The equalities that tie a subquery's sources to those of the queries around it."""
+    resolver = scope.resolver
+    return [
+        key
+        for inner in nested_queries(resolver, subquery)
+        for query in [resolver.queries[inner]]
+        for condition in (query.where, *(join.condition for join in query.joins))
+        for test in bound_tests(resolver, inner, condition)
+        if test.condition.operator in EQUALS
+        for key in equated(resolver, test)
+        if key.left.source.query < subquery and key.right.source.query == inner
+    ]

@@ -1,0 +1,1 @@
+"""Declared, used and inferred keys, and the grain that they give."""

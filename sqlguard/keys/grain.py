@@ -1,0 +1,317 @@
+"""Work out from keys which of a query's relations can give several rows for one row of another.
+
+Whatever is unknown is taken to give one row, so that only known keys lead to a claim.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from sqlguard.binding.bindings import Bound, Unbound
+from sqlguard.binding.outputs import Column, Made, bound_value, branch_columns, made_of
+from sqlguard.catalogue.tables import Table, UniqueKey
+from sqlguard.joins.links import EQUALS, Test
+from sqlguard.joins.scope import Scope
+from sqlguard.joins.sources import Source
+from sqlguard.model.dialects import word_set
+from sqlguard.model.facts import ColumnRef, Form, Value
+from sqlguard.model.names import TableName
+from sqlguard.model.naming import KEY_WORDS, is_named_after, is_named_like_key, words
+
+# A relation's index, and one of its columns in lower case.
+Cell = tuple[int, str]
+
+# A predicate on such a column usually picks one row of several, which no key can declare.
+_PICKS_ONE = word_set(
+    """active current default effective end expiry first last latest main newest preferred primary rank rn rownum
+    until valid"""
+)
+_ONE_MATCH = word_set("SEMI ANTI ASOF ANY POSITIONAL")
+
+
+class Many(NamedTuple):
+    """The evidence that rows can agree on some columns: they do not cover this key, or any other.
+
+    A surrogate key alone shows little, since natural keys often go undeclared. It `is_firm` when one of
+    the columns is part of a longer key, or refers to a parent.
+    """
+
+    table: TableName
+    key: UniqueKey
+    is_firm: bool
+    # One of the columns is named like the table's own code.
+    may_be_natural: bool = False
+
+
+class Repeat(NamedTuple):
+    """Several rows of `relation` can match one of `partner`, an index in the same query."""
+
+    relation: int
+    partner: int
+    many: Many
+
+
+class Grain:
+    """Starts from one row of each `pinned` relation, and one value for each `given` and `grouped` column."""
+
+    def __init__(
+        self, scope: Scope, pinned: Iterable[int] = (), given: Iterable[Cell] = (), grouped: Iterable[Cell] = ()
+    ) -> None:
+        self._scope = scope
+        self._settled = set(pinned)
+        self._known: dict[int, set[str]] = defaultdict(set)
+        # For each relation that the starting rows lead to, the one that it is reached from, or else itself.
+        self._partners = {at: at for at in self._settled}
+        # For each relation: the equalities that its columns are in, as (needed, then known).
+        self._equalities: dict[int, list[tuple[list[Cell], list[Cell]]]] = defaultdict(list)
+        # Relations that a range, a subquery or an anti-join may narrow to one row.
+        self._narrowed: set[int] = set()
+        self._pending = set(range(len(scope.query.relations)))
+        for cell in given:
+            self._partners[cell[0]] = cell[0]
+            self._learn([cell])
+        self._learn(grouped)
+        self._read_predicates()
+        self._spread()
+        self._settle_lookups()
+
+    def knows(self, cell: Cell) -> bool:
+        return cell[0] in self._settled or cell[1] in self._known[cell[0]]
+
+    def repeats(self) -> Iterator[Repeat]:
+        """Each relation that multiplies the rows. It is then pinned, to show what else does."""
+        while loose := self._partners.keys() - self._settled:
+            at = min(loose)
+            many = self._many(at)
+            self._settled.add(at)
+            self._pending.add(at)
+            self._spread()
+            if many:
+                yield Repeat(at, self._partners[at], many)
+
+    def repeats_that_vary(self, cells: list[Cell]) -> Iterator[Repeat]:
+        """Those that give one of these columns several values."""
+        varying = [cell for cell in cells if not self.knows(cell)]
+        for repeat in self.repeats() if varying else ():
+            if any(map(self.knows, varying)):
+                varying = [cell for cell in varying if not self.knows(cell)]
+                yield repeat
+
+    def _read_predicates(self) -> None:
+        scope = self._scope
+        padded: set[int] = set()
+        for clause in scope.query.joins:
+            joined = range(clause.first, clause.last + 1)
+            if not _ONE_MATCH.isdisjoint(clause.kind.split()):
+                self._narrowed.update(joined)
+            if not clause.kind.startswith(("INNER", "MERGE", "CROSS")):
+                padded.update(joined if clause.kind.startswith("LEFT") else range(clause.left, clause.last + 1))
+            if clause.style == "lateral" and scope.query.relations[clause.first].kind == "subquery":
+                self._partners.setdefault(clause.first, clause.first - 1)
+            for key in scope.using_keys(clause):
+                self._equate(*([(side.source.index, side.columns[0].lower())] for side in key))
+            for test in scope.on(clause):
+                self._read_test(test)
+        for test in scope.where:
+            self._read_test(test)
+            if test.condition.operator == "is null" and test.required:
+                self._narrowed |= padded & {at for at, _ in self._cells(test.left)}
+
+    def _read_test(self, test: Test) -> None:
+        condition, left, right = test.condition, self._cells(test.left), self._cells(test.right)
+        relations = {at for at, _ in (*left, *right)}
+        is_correlated = any(query != self._scope.index for query, _ in test.places())
+        self._learn(cell for cell in (*left, *right) if _picks_one(cell[1]))
+        if any(side and side.subqueries for side in (condition.left, condition.right)):
+            self._narrowed |= relations
+        elif condition.operator in EQUALS and test.required:
+            self._equate(left, right)
+            self._partners |= {at: at for at in relations if is_correlated and at not in self._partners}
+        elif len(relations) + is_correlated > 1 or (condition.operator == "between" and right):
+            self._narrowed |= relations
+        elif condition.operator in (*EQUALS, "in", "true", "is true", "is false", "is null"):
+            self._learn((*left, *right))
+
+    def _cells(self, side: list[tuple[ColumnRef, Bound | Unbound]]) -> list[Cell]:
+        return cells_of(self._scope, (bound for _, bound in side))
+
+    def _equate(self, left: list[Cell], right: list[Cell]) -> None:
+        for needed, then in ((left, right), (right, left)):
+            self._learn(() if needed else then)
+            for at in {at for at, _ in needed}:
+                self._equalities[at].append((needed, then))
+
+    def _learn(self, cells: Iterable[Cell]) -> None:
+        for at, column in cells:
+            if not self.knows((at, column)):
+                self._known[at].add(column)
+                self._pending.add(at)
+
+    def _spread(self) -> None:
+        while self._pending:
+            at = self._pending.pop()
+            if at not in self._settled and self._is_single(at):
+                self._settled.add(at)
+            leads_on = at in self._partners and (at in self._settled or self._partners[at] == at)
+            for needed, then in self._equalities[at]:
+                if all(map(self.knows, needed)):
+                    self._learn(then)
+                    for other, _ in then if leads_on else ():
+                        if other not in self._partners:
+                            self._partners[other] = at
+                            self._pending.add(other)
+
+    def _is_single(self, at: int) -> bool:
+        if not self._known[at] and at not in self._partners:
+            return bool(self._scope.source(at).is_unique_on(()))
+        return at in self._narrowed or not self._many(at)
+
+    def _many(self, at: int) -> Many | None:
+        many = several_rows(self._scope.source(at), self._known[at])
+        # For given columns, only the query that gave them can tell what they refer to.
+        if many and many.may_be_natural and at not in self._partners:
+            return None
+        if not many or many.is_firm or self._partners.get(at, at) == at:
+            return many
+        return many._replace(is_firm=True) if self._is_child(at, many) else None
+
+    def _is_child(self, at: int, many: Many) -> bool:
+        """Whether a relation is joined to its partner's declared key, or on a column named for a parent."""
+        partner, table = self._scope.source(self._partners[at]), many.table
+        pairs = {
+            (column, its_column)
+            for needed, then in self._equalities[at]
+            for (_, column), (other, its_column) in zip(needed, then, strict=False)
+            if other == partner.index
+        }
+        if many.may_be_natural and self._known[at] != {column for column, _ in pairs}:
+            return False
+        matched: dict[Table | None, set[str]] = defaultdict(set)
+        for column, its_column in pairs:
+            origins = [origin for origin in partner.origins(its_column) if origin.exact]
+            # `order_item.order_id` has a parent, whatever it is joined to.
+            parents = [*(origin.table.name for origin in origins), *(words(table.name)[:-1] if len(pairs) == 1 else ())]
+            is_reference = not KEY_WORDS.isdisjoint(words(column)) and not is_named_after(column, table.name)
+            has_parent = any(is_named_after(column, parent) for parent in parents)
+            if (
+                is_reference
+                and not many.may_be_natural
+                and (has_parent or (len(pairs) == 1 and _names_a_table(partner, column)))
+            ):
+                return True
+            matched[partner.definition].add(its_column)
+            for origin in (origin for origin in origins if not origin.table.may_be(table)):
+                matched[partner.resolver.table(origin.table, self._scope.query.statement)].add(origin.column.lower())
+        return any(key.column_set <= on for parent, on in matched.items() if parent for key in parent.unique_keys)
+
+    def _settle_lookups(self) -> None:
+        """A report by a lookup table's label has one of that table's rows in each group."""
+        for at in [at for at, known in self._known.items() if known and at not in self._partners]:
+            joined_on = {column for needed, _ in self._equalities[at] for _, column in needed}
+            if self._scope.source(at).is_unique_on(joined_on):
+                self._settled.add(at)
+                self._pending.add(at)
+        self._spread()
+
+
+def cells_of(scope: Scope, columns: Iterable[Bound | Unbound]) -> list[Cell]:
+    """The columns that belong to the query's own relations."""
+    return [(b.relation, b.column.lower()) for b in columns if isinstance(b, Bound) and b.query == scope.index]
+
+
+def cells_in(scope: Scope, values: Iterable[Value]) -> list[Cell]:
+    """The own columns of some values, seen through select-list aliases."""
+    resolver, index = scope.resolver, scope.index
+    found: list[Bound | Unbound] = []
+    for reference in (ref for value in values for ref in (*value.columns, *value.steering)):
+        found.append(resolver.bind(index, reference))
+        if not reference.qualifier and reference.name.lower() in resolver.output_positions(index):
+            made = made_of(resolver, index, reference.name)
+            found += (*made.columns, *made.steering) if made else ()
+    return cells_of(scope, found)
+
+
+def inside(source: Source, columns: Iterable[str]) -> list[tuple[Scope, list[Made]]]:
+    """Each SELECT whose rows a source holds untouched, and what these columns are made of there."""
+    inner, names = source.inner_query(), sorted(columns)
+    if not inner or source.relation.pivot_columns is not None or source.is_rewritten(names):
+        return []
+    outputs = [output for name in names if (output := source.inner_column(name)) is not None]
+    return list(_selects(Scope(*inner), outputs)) if len(outputs) == len(names) else []
+
+
+def _selects(scope: Scope, outputs: list[Column]) -> Iterator[tuple[Scope, list[Made]]]:
+    query = scope.query
+    if query.thinned or query.one_row or scope.statement.incomplete or (query.branches and query.distinct):
+        return
+    if query.branches:
+        by_branch = [dict(branch_columns(*scope.place, output)) for output in outputs]
+        for branch in query.branches:
+            yield from _selects(Scope(scope.resolver, branch), [columns[branch] for columns in by_branch])
+        return
+    # A predicate on a rank or a total may keep one row of each group.
+    plain = [made for output in outputs if (made := made_of(*scope.place, output)) and made.form < Form.AGGREGATE]
+    if len(plain) == len(outputs):
+        yield scope, plain
+
+
+def cells_behind(scope: Scope, values: Iterable[Made]) -> list[Cell]:
+    return cells_of(scope, (bound for made in values for bound in (*made.columns, *made.steering)))
+
+
+def several_rows(source: Source, columns: Iterable[str]) -> Many | None:
+    """Known keys that show that several of a source's rows can agree on these columns."""
+    return source.resolver.memo.ask(None, _several_rows, source, frozenset(map(str.lower, columns)))
+
+
+def _several_rows(source: Source, columns: frozenset[str]) -> Many | None:
+    if any(map(_picks_one, columns)) or source.relation.pivot_columns is not None or source.is_unique_on(columns):
+        return None
+    table = source.definition
+    if table and table.unique_keys:
+        return None if source.relation.column_aliases else _by_declared_keys(source, table, columns)
+    selects = inside(source, columns)
+    # A predicate on a constant may pick another branch of a union.
+    plain = [each for each in selects if len(selects) == 1 or all(made.columns for made in each[1])]
+    return next(filter(None, (_several_selected(*select) for select in plain)), None)
+
+
+def _several_selected(scope: Scope, made: list[Made]) -> Many | None:
+    grain, query = Grain(scope, given=cells_behind(scope, made)), scope.query
+    if query.group_by is None and not query.distinct:
+        return next((repeat.many for repeat in grain.repeats()), None)
+    grouping = [output.value for output in query.outputs] if query.group_by is None else query.group_by
+    plain = [each for value in grouping if value.form != Form.STAR and (each := bound_value(*scope.place, value))]
+    # A name or an amount beside the key is likely to depend on it.
+    finer = [cell for cell in cells_behind(scope, plain) if is_named_like_key(cell[1])]
+    return next((repeat.many for repeat in grain.repeats_that_vary(finer)), None)
+
+
+def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> Many | None:
+    key = max(table.unique_keys, key=lambda key: (len(key.column_set & columns), key.primary))
+    if not table.doubtful.isdisjoint(key.column_set | columns):
+        return None
+    project = source.resolver.project
+    foreign_keys = project.keys.stated(table.name, table) if project else []
+    keyed = key.column_set.union(*(map(str.lower, each.columns) for each in (*table.foreign_keys, *foreign_keys)))
+    may_be_natural = any(_may_be_natural_key(table, column) for column in columns - keyed)
+    return Many(table.name, key, not may_be_natural and not keyed.isdisjoint(columns), may_be_natural)
+
+
+def _names_a_table(source: Source, column: str) -> bool:
+    """Whether the project defines the `orders` that `order_id` speaks of."""
+    project, stem = source.resolver.project, [word for word in words(column) if word not in KEY_WORDS]
+    names = {glue.join(stem) + plural for glue in ("", "_") for plural in ("", "s", "es")}
+    return bool(project and stem and any(project.catalogue.schemas_of(TableName(name)) for name in names))
+
+
+def _picks_one(column: str) -> bool:
+    return not _PICKS_ONE.isdisjoint(words(column))
+
+
+def _may_be_natural_key(table: Table, column: str) -> bool:
+    """`country.code` and `product.product_no` are unique in practice, though a surrogate is the declared key."""
+    stem = [word for word in words(column) if word not in KEY_WORDS and word not in ("name", "label")]
+    return not stem or stem[-1] in ("email", "sku", "slug", "username") or is_named_after(stem[-1], table.name.name)

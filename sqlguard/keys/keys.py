@@ -1,0 +1,197 @@
+"""Foreign keys, each with its evidence: declared, configured, usage or name."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
+
+from sqlguard.catalogue.catalogue import same_table
+from sqlguard.catalogue.migrations import migration
+from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
+from sqlguard.keys.inference import NameInference
+from sqlguard.model.findings import Location
+from sqlguard.model.names import TableName
+from sqlguard.model.naming import is_named_after
+from sqlguard.model.summary import Vote
+
+if TYPE_CHECKING:
+    from sqlguard.project.project import Project
+
+_MIN_FILES = 3
+_MIN_SHARE = 0.75
+
+
+class Habit(NamedTuple):
+    """A way in which several files join two tables. `example` is a path and a range in it."""
+
+    pairs: ColumnPairs
+    files: int
+    example: tuple[str, int, int]
+
+
+class Usage(NamedTuple):
+    """How the project joins a pair of tables. It is `settled` if nearly all files follow the habits."""
+
+    habits: list[Habit]
+    files: int
+    settled: bool
+
+
+class Keys:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._usage: dict[tuple[TableName, TableName], Usage] = {}
+
+    def stated(self, name: TableName, table: Table | None) -> list[ForeignKey]:
+        """A table's declared and configured foreign keys, with the parent's columns filled in."""
+        declared = [self.completed(key) for key in (table.foreign_keys if table else ())]
+        configured = [key for key in self._configured if key.table.may_be(name)]
+        return [key for key in (*declared, *configured) if len(key.columns) == len(key.ref_columns)]
+
+    def completed(self, key: ForeignKey) -> ForeignKey:
+        """A declared key with its parent placed, and the parent's columns named."""
+        parent = key.ref_table
+        if not parent.schema and key.table.schema:
+            # A bare parent is most likely beside its child.
+            beside = replace(parent, schema=key.table.schema, search_path=())
+            parent = beside if beside.known_schema in self._project.catalogue.schemas_of(beside) else parent
+        parent = self._project.catalogue.renamed_to(self._project.placement.place_by_catalogue(parent))
+        table = self._project.table(parent)
+        ref_columns = key.ref_columns or (table.primary_key if table else ())
+        # A later migration may have renamed the parent's column.
+        if table and any(table.has_column(column.lower()) is False for column in ref_columns):
+            ref_columns = table.primary_key
+        return replace(key, ref_table=parent, ref_columns=ref_columns)
+
+    @cached_property
+    def _configured(self) -> list[ForeignKey]:
+        config = self._project.config
+        return [ForeignKey(*key, "configured", config.locate(text)) for text, key in config.foreign_keys.items()]
+
+    @cached_property
+    def _votes(self) -> dict[frozenset[str], list[tuple[str, Vote]]]:
+        votes = defaultdict(list)
+        place = self._project.placement.place
+        for path, summary in self._project.summaries.items():
+            for vote in summary.votes:
+                if vote.left.dbt or vote.right.dbt:
+                    vote = replace(vote, left=place(vote.left, path), right=place(vote.right, path))
+                votes[frozenset((vote.left.name.lower(), vote.right.name.lower()))].append((path, vote))
+        return votes
+
+    def _ballots(self, left: TableName, right: TableName) -> Iterator[tuple[str, ColumnPairs, Vote]]:
+        """Each file's ways of joining the pair, oriented as asked. Migrations knew other schemas, and have no say."""
+        place = self._project.placement.place
+        for path, vote in self._votes.get(frozenset((left.name.lower(), right.name.lower())), ()):
+            one, other = place(vote.left, path), place(vote.right, path)
+            if migration(path):
+                continue
+            if one.may_be(left) and other.may_be(right):
+                yield path, frozenset(vote.pairs), vote
+            elif one.may_be(right) and other.may_be(left):
+                yield path, frozenset((b, a) for a, b in vote.pairs), vote
+
+    def usage(self, left: TableName, right: TableName) -> Usage:
+        if (left, right) not in self._usage:
+            self._usage[left, right] = _tally(list(self._ballots(left, right)))
+        return self._usage[left, right]
+
+    def example(self, habit: Habit) -> Location:
+        path, start, end = habit.example
+        return self._project.resolver(path).locate(start, end)
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        names = [*self._project.catalogue.names(), *self._project.dbt.table_names()]
+        tables = {table.name.key: table for name in names if (table := self._project.table(name))}
+        return [table for table in tables.values() if table.kind == "table"]
+
+    def all(self) -> list[ForeignKey]:
+        """Every key once, under its strongest evidence."""
+        inference = NameInference(self._tables)
+        stated = [key for table in self._tables for key in self.stated(table.name, table) if key.evidence == "declared"]
+        taken = {(key.table.key, column.lower()) for key in (*stated, *self._configured) for column in key.columns}
+        named = [
+            k
+            for table in self._tables
+            for k in inference.keys_of(table)
+            if (k.table.key, k.columns[0].lower()) not in taken
+        ]
+        found: dict[frozenset[tuple[str, str]], list[ForeignKey]] = defaultdict(list)
+        for key in (*stated, *self._configured, *self._habitual(), *named):
+            ends = [(key.table, column) for column in key.columns] + [(key.ref_table, c) for c in key.ref_columns]
+            alike = found[frozenset((table.name.lower(), column.lower()) for table, column in ends)]
+            if not any(_same_tables(key, other) for other in alike):
+                files = {path for path, pairs, _ in self._ballots(key.table, key.ref_table) if pairs >= key.pairs}
+                alike.append(replace(key, files=len(files)))
+        keys = [key for alike in found.values() for key in alike]
+        return sorted(keys, key=lambda key: (key.table.key, sorted(key.pairs), key.ref_table.key))
+
+    def _habitual(self) -> Iterator[ForeignKey]:
+        placement = self._project.placement
+        pairs = {
+            tuple(
+                sorted(
+                    (placement.place_by_catalogue(placement.place(t, path)) for t in (vote.left, vote.right)), key=str
+                )
+            )
+            for votes in self._votes.values()
+            if len(votes) >= _MIN_FILES
+            for path, vote in votes
+        }
+        for left, right in sorted(pairs, key=lambda pair: (-len(f"{pair[0]}{pair[1]}"), str(pair[0]), str(pair[1]))):
+            for habit in self.usage(left, right).habits if not (left.unknown_name or right.unknown_name) else ():
+                columns, ref_columns = zip(*sorted(habit.pairs), strict=True)
+                sides = [(left, self._spelled(left, columns)), (right, self._spelled(right, ref_columns))]
+                child, parent = sorted(sides, key=lambda side: self._parenthood(*side))
+                yield ForeignKey(*child, *parent, "usage", self.example(habit))
+
+    def _spelled(self, name: TableName, columns: tuple[str, ...]) -> tuple[str, ...]:
+        declared = table.columns if (table := self._project.table(name)) else {}
+        return tuple(declared[column].name if column in declared else column for column in columns)
+
+    def _parenthood(self, name: TableName, columns: tuple[str, ...]) -> tuple[bool, bool, bool]:
+        """How much one end of a habit looks like the parent."""
+        table, lowered = self._project.table(name), {column.lower() for column in columns}
+        return (
+            bool(table and any(key.column_set <= lowered for key in table.unique_keys)),
+            any(column in ("id", "uuid") or column.startswith("pk_") for column in lowered),
+            any(is_named_after(column, name.name) for column in columns),
+        )
+
+
+def _same_tables(one: ForeignKey, other: ForeignKey) -> bool:
+    return any(
+        one.table.may_be(child) and one.ref_table.may_be(parent)
+        for child, parent in ((other.table, other.ref_table), (other.ref_table, other.table))
+    )
+
+
+def refers_to(key: ForeignKey, parent: TableName) -> bool:
+    return same_table(parent, key.ref_table) or (key.evidence == "configured" and key.ref_table.may_be(parent))
+
+
+def _tally(ballots: list[tuple[str, ColumnPairs, Vote]]) -> Usage:
+    exact: dict[ColumnPairs, set[str]] = defaultdict(set)
+    examples: dict[ColumnPairs, tuple[str, int, int]] = {}
+    for path, pairs, vote in ballots:
+        exact[pairs].add(path)
+        examples.setdefault(pairs, (path, vote.start, vote.end))
+    everyone = {path for path, _, _ in ballots}
+    support = {pairs: {path for other, paths in exact.items() if other >= pairs for path in paths} for pairs in exact}
+
+    def is_habit(pairs: ColumnPairs) -> bool:
+        is_part_of_one = any(other > pairs and len(support[other]) >= _MIN_SHARE * len(everyone) for other in exact)
+        return len(exact[pairs]) >= _MIN_FILES or (len(support[pairs]) >= _MIN_FILES and not is_part_of_one)
+
+    kept = [pairs for pairs in exact if is_habit(pairs)]
+    habits = [
+        Habit(pairs, len(support[pairs]), examples[pairs]) for pairs in kept if not any(other < pairs for other in kept)
+    ]
+    followers = {path for habit in habits for path in support[habit.pairs]}
+    habits.sort(key=lambda habit: (-habit.files, sorted(habit.pairs)))
+    return Usage(habits, len(everyone), bool(habits) and len(followers) >= _MIN_SHARE * len(everyone))

@@ -1,0 +1,1 @@
+"""One step from a column to the columns behind it, and the walks over that step."""

@@ -1,0 +1,66 @@
+"""Tables in GitSchemas' shape: for the whole project, or for one file taken alone."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from sqlguard.catalogue.catalogue import Step, fold, same_table
+from sqlguard.catalogue.tables import ForeignKey, Table
+from sqlguard.project.project import Project
+
+Schema = dict[str, dict[str, Any]]
+
+
+def _described(table: Table, foreign_keys: list[ForeignKey]) -> dict[str, Any]:
+    declared = table.columns
+    names = table.column_names() or [column.name for column in declared.values()]
+    return {
+        "COLUMNS": [[name, declared[name.lower()].type if name.lower() in declared else ""] for name in names],
+        "PRIMARY_KEYS": list(table.primary_key),
+        "FOREIGN_KEYS": [
+            {"FOREIGN_KEY": key.columns, "REFERENCE_TABLE": str(key.ref_table), "REFERENCE_COLUMN": key.ref_columns}
+            for key in foreign_keys
+        ],
+    }
+
+
+def project_schema(project: Project, paths: list[str]) -> tuple[Schema, list[str]]:
+    """The tables that some files create, as the whole project leaves them; and those in conflict."""
+    schema: Schema = {}
+    conflicts = []
+    created = {project.placement.place(name, path) for path in paths for name in project.summaries[path].created}
+    for name in sorted(created, key=lambda name: (name.key, str(name))):
+        table = project.table(name)
+        if table and table.kind == "table":
+            schema.setdefault(str(table.name), _described(table, list(map(project.keys.completed, table.foreign_keys))))
+        elif name in project.catalogue.conflicts:
+            conflicts.append(str(name))
+    return schema, conflicts
+
+
+def file_schema(project: Project, path: str) -> Schema:
+    """A table that the file only alters has just the columns and keys that the file adds."""
+    resolver = project.resolver(path)
+    tables: list[Table] = []
+    names = [resolver.place(d.table, by_catalogue=False) for d in resolver.facts.definitions if d.kind != "drop"]
+    by_last_part: dict[str, list[Table]] = {}
+    for name in dict.fromkeys(name for name in names if not name.temporary):
+        alike = by_last_part.setdefault(name.name.lower(), [])
+        if any(same_table(name, table.name) or same_table(table.name, name) for table in alike):
+            continue
+        steps = list(resolver.steps(name))
+        if steps and steps[0].definition.kind == "alter":
+            first = steps[0]
+            steps[0] = Step(first.name, replace(first.definition, kind="table"), resolver)
+        is_renamed = bool(steps) and steps[-1].definition.kind == "rename" and not same_table(name, steps[-1].name)
+        if (table := fold(steps, name, keep_dropped=not is_renamed)) and table.kind == "table":
+            alike.append(table)
+            tables.append(table)
+
+    def completed(key: ForeignKey) -> ForeignKey:
+        parent = next(
+            (t for t in by_last_part.get(key.ref_table.name.lower(), ()) if t.name.may_be(key.ref_table)), None
+        )
+        return replace(key, ref_columns=key.ref_columns or (parent.primary_key if parent else ()))
+
+    return {str(table.name): _described(table, list(map(completed, table.foreign_keys))) for table in tables}

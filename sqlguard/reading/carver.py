@@ -1,0 +1,187 @@
+"""Cut a batch into the pieces that matter, and step over the control flow between them.
+
+The carver knows no grammar of blocks or loops. It looks for words that start a data statement, at
+any depth of IF, WHILE or BEGIN, and hands on the few procedural statements that change how later
+ones are read.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from sqlguard.model.dialects import word_set
+from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.extent import statement_extent
+from sqlguard.reading.starters import (
+    DDL,
+    LEADING_STARTERS,
+    ROUTINES,
+    STARTERS,
+    TABLE_OBJECTS,
+    ddl_object,
+    opens_query,
+    starts_leading_statement,
+    starts_statement,
+)
+from sqlguard.reading.tokens import STRING, Tokens
+
+Kind = Literal["data", "routine", "block", "branch", "assign", "execute", "place", "object", "unknown"]
+
+# Statements that can hold no relationship of their own.
+_HARMLESS = word_set(
+    """ABORT ADD ANALYZE ANALYSE ASSERT ATTACH AUDIT BACKUP BEGIN BREAK CALL CASE CHANGE CHARSET CHECK CHECKPOINT
+    CHECKSUM CLEAR CLOSE CLUSTER COLLECT COMMENT COMMIT CONNECT CONTINUE CONVERT CURSOR DATABASE DBCC DEALLOCATE
+    DECLARE DENY DESC DESCRIBE DETACH DISABLE DISCARD DO ELSE ELSEIF ELSIF ENABLE END EXCEPTION EXEC EXECUTE EXIT
+    EXPLAIN EXPORT FETCH FLASHBACK FLUSH FOR FORALL FOREACH FSCK GENERATE GET GO GOTO GRANT HANDLER IF IMPORT
+    INSTALL INVALIDATE ITERATE KILL LEAVE LET LISTEN LOAD LOCK LOOP MOVE MSCK NOAUDIT NOTIFY NULL OPEN OPTIMIZE
+    PRAGMA PREPARE PRINT PURGE QUIT RAISE RAISERROR REASSIGN RECEIVE RECONFIGURE REFRESH REINDEX RELEASE REMOVE
+    RENAME REORG REPAIR REPEAT RESET RESIGNAL RESTORE RETURN REVERT REVOKE ROLLBACK SAVE SAVEPOINT SECURITY SEND SET
+    SETUSER SHOW SHUTDOWN SIGNAL START SUMMARIZE THROW UNCACHE UNLISTEN UNLOCK UNSET UNTIL USE VACUUM VALUES
+    WAITFOR WHEN WHILE XA < /"""
+)
+_BRANCHES = word_set("IF ELSE ELSEIF ELSIF THEN WHEN WHILE END LOOP EXCEPTION")
+# A statement may start after one of these.
+_OPENERS = word_set("BEGIN THEN ELSE LOOP DO DECLARE REPEAT IS AS LET >") | {";", ""}
+_EXECUTES = word_set("EXEC EXECUTE PREPARE UNLOAD OPEN CALL SP_EXECUTESQL SP_RENAME")
+_GRANTS = word_set("GRANT REVOKE DENY AUDIT NOAUDIT")
+_OTHER_OBJECTS = word_set("SCHEMA DATABASE TYPE DOMAIN SEQUENCE EXTENSION")
+_PLACES = word_set("SEARCH_PATH SCHEMA CURRENT_SCHEMA CATALOG")
+_TRANSACTION = word_set("TRANSACTION TRAN WORK ISOLATION IMMEDIATE EXCLUSIVE DEFERRED READ") | {";", ""}
+
+
+class Piece(NamedTuple):
+    """`verb` is a data statement's main keyword, or an assignment's operator."""
+
+    kind: Kind
+    start: int
+    verb: int
+    stop: int
+
+
+def carve(tokens: Tokens, procedural: bool) -> Iterator[Piece]:
+    words, count = tokens.words, tokens.count
+    index = 0
+    due = True
+    while index < count:
+        word = words[index]
+        if word == ";":
+            due, index = True, index + 1
+            continue
+        if word == "SHOW" and due:
+            index = tokens.find((";",), index, count)
+            continue
+        if piece := _data_statement(tokens, index, due):
+            yield piece
+            due, index = words[piece.stop] != ")", piece.stop
+            continue
+        if word in _GRANTS:
+            yield Piece("object", index, index, index + 1)
+            index = min(tokens.find(("TO", "FROM", ";"), index + 1, count), count - 1)
+            due, index = words[index] == ";", index + 1
+            continue
+        piece = _procedural_statement(tokens, index)
+        if piece:
+            yield piece
+            inline = piece.kind == "routine" and tokens.dialect.inline_routines
+            procedural = procedural or inline or piece.kind == "block"
+        elif due and not _is_harmless(tokens, index):
+            stop = statement_extent(tokens, index, count)[1]
+            if not procedural or _is_stray_query(tokens, index, stop):
+                yield Piece("unknown", index, index, stop)
+        due, index = False, index + 1
+
+
+def _data_statement(tokens: Tokens, index: int, due: bool) -> Piece | None:
+    words = tokens.words
+    word = words[index]
+    if word in DDL:
+        kind = words[ddl_object(tokens, index)]
+        starts = starts_statement(tokens, index) and (
+            kind in TABLE_OBJECTS
+            or (word == "CREATE" and kind.endswith("INDEX"))
+            or (kind == "SCHEMA" and words[index + 3] == "TRANSFER")
+        )
+        # BigQuery's CREATE TABLE FUNCTION is a routine.
+        starts = starts and words[ddl_object(tokens, index) + 1] != "FUNCTION"
+    elif word in STARTERS:
+        starts = starts_statement(tokens, index)
+    elif word in LEADING_STARTERS:
+        starts = (due or words[index - 1] in _OPENERS) and starts_leading_statement(tokens, index)
+    elif word == "(":
+        starts = due and index in tokens.closers and opens_query(tokens, index)
+    else:
+        # A macro that writes the WITH clause, before further CTEs.
+        starts = due and word.startswith(HOLE) and words[index + 1] == "," and words[index + 3] == "AS"
+    return Piece("data", index, *statement_extent(tokens, index, tokens.count)) if starts else None
+
+
+def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:
+    words = tokens.words
+    word, before, after = words[index], words[index - 1], words[index + 1]
+    kind: Kind
+    if word in _BRANCHES:
+        kind = "branch"
+    elif word in ("CREATE", "ALTER") and words[ddl_object(tokens, index)] in ROUTINES | {"TABLE"}:
+        return Piece("routine", index, ddl_object(tokens, index), index + 1)
+    elif (word == "CREATE" and words[ddl_object(tokens, index)] in _OTHER_OBJECTS) or (
+        word in ("COMMENT", "ANALYZE", "VACUUM") and before in ("", ";")
+    ):
+        kind = "object"
+    elif word == "DECLARE" or (word == "BEGIN" and after not in _TRANSACTION):
+        if not tokens.dialect.inline_routines and after != "ATOMIC":
+            return None
+        kind = "block"
+    elif word in _EXECUTES or (word == "DO" and after in (STRING, "LANGUAGE")):
+        kind = "execute"
+    elif word == "USE" or (word in ("SET", "RESET") and words[tokens.skip(index + 1, ("LOCAL", "SESSION"))] in _PLACES):
+        kind = "place"
+    elif (after == "TABLE" and word.startswith("@")) or (
+        word.startswith("@") and words[index + 1 : index + 3] == ["AS", "TABLE"]
+    ):
+        opener = tokens.skip(index + 1, ("AS", "TABLE"))
+        return Piece("data", index, index, tokens.after(opener)) if opener in tokens.closers else None
+    elif (before in _OPENERS or before in ("SET", ",")) and (operator := _assignment(tokens, index)):
+        return Piece("assign", index, operator, operator + 1)
+    else:
+        return None
+    return Piece(kind, index, index, index + 1)
+
+
+def _assignment(tokens: Tokens, index: int) -> int | None:
+    """Where the operator lies, if the name at `index` is given a value, perhaps after its type."""
+    words = tokens.words
+    if not tokens.is_name(index) or words[index] in _HARMLESS or words[index] == "AS":
+        return None
+    # In a routine's header, `= value` is only a default.
+    if words[index - 1] in ("AS", "IS", ",", ">") and words[index + 1] == "=" and words[index][0] != "@":
+        return None
+    at = index + 1
+    for _ in range(4):
+        if words[at] in (":=", "=", "DEFAULT"):
+            return at
+        if words[at] in ("+", "||") and words[at + 1] == "=":
+            return at + 1
+        if words[at] in _HARMLESS or words[at] in STARTERS or not (words[at] == "(" or tokens.is_name(at)):
+            break
+        at = tokens.after(at)
+    return None
+
+
+def _is_harmless(tokens: Tokens, index: int) -> bool:
+    words = tokens.words
+    word = words[index]
+    if word in _HARMLESS or word in DDL or words[index + 1] == ":":
+        return True
+    if word.startswith(HOLE):
+        after = words[index + 1]
+        return after in ("", ";") or after.startswith(HOLE) or after in STARTERS or after in _HARMLESS
+    if word == "UPDATE":
+        return words[index + 1] == "STATISTICS"
+    # A T-SQL batch may start with a procedure's name alone.
+    parts = tokens.dotted(index)[0]
+    return bool(parts) and parts[-1].lower().startswith(("sp_", "xp_", "usp_"))
+
+
+def _is_stray_query(tokens: Tokens, start: int, stop: int) -> bool:
+    """In a routine, an unknown word is a declaration or a call, unless clauses of a query follow it."""
+    clause = tokens.find(("FROM", "WHERE", ":=", "="), start, stop)
+    return clause < stop and tokens.words[clause] in ("FROM", "WHERE")

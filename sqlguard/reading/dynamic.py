@@ -1,0 +1,196 @@
+"""Work out the text of dynamic SQL from literals, concatenations and variables."""
+
+import re
+from collections.abc import Callable
+
+from sqlguard.model import limits
+from sqlguard.model.dialects import word_set
+from sqlguard.reading.excerpt import Excerpt, concatenate
+from sqlguard.reading.tokens import STRING, Tokens
+
+# A string being built, and the strings that an expression may be, one for each path through the code.
+Text = tuple[Excerpt, ...]
+Choices = list[Text]
+
+_KEEPS_FIRST_ARGUMENT = word_set("CAST COALESCE IFNULL ISNULL LOWER LTRIM NVL QUOTE_IDENT RTRIM TO_CLOB TRIM UPPER")
+_FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?-?\d*([sILdtT%])")
+
+
+class Variables:
+    """What each variable of a batch may hold."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+        self._values: dict[str, Choices] = {}
+        self._unused: dict[str, int] = {}
+        # What each variable held before the IF that it was last set in; and those not yet set again since an ELSE.
+        self._before_if: dict[str, Choices | None] = {}
+        self._before_else: dict[str, Choices | None] = {}
+        self._branches = 0
+        self._depth = 0
+
+    def branch(self, index: int) -> None:
+        words = self._tokens.words
+        self._branches += 1
+        if words[index] == "IF" and words[index - 1] != "ELSE":
+            self._before_if, self._before_else = {}, {}
+        elif words[index] in ("ELSE", "ELSIF", "ELSEIF"):
+            self._before_else = dict(self._before_if)
+
+    def assign(self, name_at: int, operator: int) -> None:
+        name = self._name(name_at)
+        current = self._values.get(name)
+        self._before_if.setdefault(name, current)
+        # What the IF arm appended is not there when the ELSE arm runs.
+        if before := self._before_else.pop(name, None):
+            self._values[name] = before
+        choices = self.evaluate(operator + 1)[0]
+        if self._tokens.words[operator - 1 : operator + 1] == ["+", "="]:
+            choices = _joined([self._variable(name_at), choices])
+        if current and name in self._unused:
+            # A value that was never read, and is replaced only after a branch, may be the one that runs.
+            if self._unused[name] != self._branches:
+                choices = [text for text in current if self._is_known(text)] + choices
+        elif current and before:
+            choices = (current[:-1] or current) + choices[-1:]
+        self._values[name] = choices
+        self._unused[name] = self._branches
+
+    def evaluate(self, index: int) -> tuple[Choices, int]:
+        """The values of the expression that starts at `index`, and the index after it."""
+        words = self._tokens.words
+        terms = []
+        self._depth += 1
+        while True:
+            term, index = self._term(index)
+            terms.append(term)
+            while words[index] in ("::", "COLLATE"):
+                index += 2
+            if words[index] in ("||", self._tokens.dialect.concatenation):
+                index += 1
+            elif words[index] != STRING or words[index - 1] != STRING:
+                break
+        self._depth -= 1
+        choices = _joined(terms)
+        if any(sum(len(piece.text) for piece in text) > limits.DYNAMIC_CHARACTERS for text in choices):
+            return self._hole(index - 1, index), index
+        return choices, index
+
+    def _term(self, index: int) -> tuple[Choices, int]:
+        tokens = self._tokens
+        index = tokens.skip(index, ("+",))
+        word = tokens.words[index]
+        if word == STRING:
+            return [(tokens.string(index),)], index + 1
+        if self._depth > limits.NESTING:
+            return self._hole(index, tokens.after(index)), tokens.after(index)
+        if word == "(" and tokens.words[index + 1] != "SELECT":
+            return self.evaluate(index + 1)[0], tokens.after(index)
+        if word == "CASE":
+            return self._case(index)
+        stop = max(tokens.dotted(index)[1], index + (word not in ("", ";", "(")))
+        if stop in tokens.closers:
+            return self._call(word, index, stop), tokens.after(stop)
+        if word[:1].isdigit():
+            return [(tokens.stand_in(index, stop, word),)], stop
+        return (self._variable(index) if stop == index + 1 else self._hole(index, stop)), stop
+
+    def _variable(self, index: int) -> Choices:
+        name = self._name(index)
+        self._unused.pop(name, None)
+        return self._values.get(name) or self._hole(index, index + 1)
+
+    def _case(self, index: int) -> tuple[Choices, int]:
+        """One result stands for all: the longest, which shows the most."""
+        words, start = self._tokens.words, index
+        results: Choices = []
+        index += 1
+        while words[index] not in ("END", ";", ""):
+            if words[index] in ("THEN", "ELSE"):
+                choices, index = self.evaluate(index + 1)
+                results += choices
+            else:
+                index = self._tokens.after(index)
+        longest = max(results, key=lambda text: sum(len(piece.text) for piece in text), default=None)
+        return ([longest] if longest else self._hole(start, index)), index + (words[index] == "END")
+
+    def _call(self, function: str, start: int, opener: int) -> Choices:
+        tokens = self._tokens
+        stop = tokens.after(opener)
+        ranges = list(tokens.split(opener + 1, stop - 1))
+
+        def argument(position: int) -> Choices:
+            return self.evaluate(ranges[position][0])[0] if position < len(ranges) else self._hole(start, stop)
+
+        def constant(text: str) -> Choices:
+            return [(tokens.stand_in(start, stop, text),)]
+
+        if function in _KEEPS_FIRST_ARGUMENT or (function == "QUOTENAME" and len(ranges) == 1):
+            return argument(0)
+        if function in ("QUOTE_LITERAL", "QUOTE_NULLABLE", "QUOTE"):
+            return constant("''")
+        if function == "QUOTENAME":
+            return constant("''") if _text(argument(1)[0]) == "'" else argument(0)
+        if function == "CONVERT" and len(ranges) > 1 and tokens.dialect.concatenation == "+":
+            return argument(1)
+        if function in ("CHAR", "NCHAR", "CHR") and (code := tokens.words[opener + 1]) in ("9", "10", "13", "39"):
+            return constant("'" if code == "39" else "\n")
+        if function == "CONCAT":
+            return _joined([argument(position) for position in range(len(ranges))])
+        if function == "CONCAT_WS":
+            return _joined([term for at in range(1, len(ranges)) for term in (argument(0), argument(at))][1:])
+        if function == "REPLACE" and (old := _text(argument(1)[0])) and "'" not in old:
+            new = argument(2)[-1]
+            return [_substitute(text, re.compile(re.escape(old)), lambda _: new) for text in argument(0)]
+        if function in ("FORMAT", "FORMATMESSAGE") and ranges:
+            return [self._formatted(text, argument, constant) for text in argument(0)]
+        return self._hole(start, stop)
+
+    @staticmethod
+    def _formatted(text: Text, argument: Callable[[int], Choices], constant: Callable[[str], Choices]) -> Text:
+        position = 0
+
+        def fill(field: re.Match[str]) -> Text:
+            nonlocal position
+            if field[2] == "%":
+                return constant("%")[0]
+            position = int(field[1][:6]) if field[1] else position + 1
+            return constant("''")[0] if field[2] in "LT" else argument(position)[-1]
+
+        return _substitute(text, _FORMAT_FIELD, fill)
+
+    def _hole(self, start: int, stop: int) -> Choices:
+        """Labelled by a name alone, since the expression may hold literals."""
+        tokens = self._tokens
+        names = [at for at in range(start, stop) if tokens.is_name(at) and tokens.words[at + 1] != "("]
+        label = tokens.holes.restore(tokens.items[names[0]].text) if names else "..."
+        return [(tokens.stand_in(start, stop, tokens.holes.marker(f"{{{label}}}")),)]
+
+    def _name(self, index: int) -> str:
+        text = self._tokens.items[min(index, self._tokens.count - 1)].text
+        return self._tokens.holes.restore(text).lstrip(":$").lower()
+
+    def _is_known(self, text: Text) -> bool:
+        return not self._tokens.holes.is_blank(_text(text))
+
+
+def _text(text: Text) -> str:
+    return "".join(piece.text for piece in text)
+
+
+def _joined(terms: list[Choices]) -> Choices:
+    """Concatenate, taking each choice of each term at least once without multiplying them out."""
+    return [
+        tuple(piece for term in terms for piece in term[min(choice, len(term) - 1)])
+        for choice in range(max(map(len, terms), default=1))
+    ]
+
+
+def _substitute(text: Text, pattern: re.Pattern[str], fill: Callable[[re.Match[str]], Text]) -> Text:
+    whole = concatenate(text)
+    pieces: list[Excerpt] = []
+    done = 0
+    for match in pattern.finditer(whole.text):
+        pieces += [whole.slice(done, match.start()), *fill(match)]
+        done = match.end()
+    return (*pieces, whole.slice(done, len(whole.text)))

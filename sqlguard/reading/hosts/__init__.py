@@ -1,0 +1,1 @@
+"""SQL inside other kinds of file."""

@@ -1,0 +1,237 @@
+"""Hide what is not SQL (comments, client commands, placeholders, data rows) and split into batches."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+
+from sqlguard.model.dialects import Dialect
+from sqlguard.model.facts import Gap
+from sqlguard.reading.excerpt import HOLE, Edit, Excerpt, Holes
+from sqlguard.reading.hosts import notebooks
+from sqlguard.reading.patterns import scanner
+from sqlguard.reading.rows import RowSkipper
+
+UNKNOWN_TEXT = "dynamic SQL whose text is unknown"
+OPEN_QUOTE = "a quote is opened here and never closed"
+
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_VERSIONED_COMMENT = re.compile(r"/\*M?!\d*")
+_COPY_END = re.compile(r"\n\\\.[ \t]*(?=\n|\Z)|\Z")
+_COPY_FROM_STDIN = re.compile(r"(?:stdin|STDIN|Stdin)\b")
+_IMPORT = re.compile(r"\.import\s.*?\s([\w.]+)\s*$")
+_STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|_[a-z0-9]+)\Z")
+_CODE_INSIDE_QUOTES = re.compile(r"'[^']*+(?>(?:''[^']*+)*)'|--[^\n]*|/\*(?s:.*?)\*/")
+
+
+@dataclass(slots=True)
+class Batch:
+    """A stretch that a client sends as one. `code` and `source` have the same offsets."""
+
+    code: str
+    source: Excerpt
+
+
+@dataclass(slots=True)
+class Masked:
+    batches: list[Batch] = field(default_factory=list)
+    # Comments that speak to sqlguard: start, end and text.
+    directives: list[tuple[int, int, str]] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    # SQL inside notebook cells of another language.
+    embedded: list[Excerpt] = field(default_factory=list)
+    # For an INSERT of literal rows, where its skipped copies start.
+    repeats: dict[int, list[int]] = field(default_factory=dict)
+    # The ranges that a semicolon now stands for.
+    separators: list[tuple[int, int]] = field(default_factory=list)
+    client_commands: list[tuple[int, int]] = field(default_factory=list)
+
+
+def mask(source: Excerpt, dialect: Dialect, holes: Holes, skips_repeats: bool = True) -> Masked:
+    masker = _Masker(source, dialect, holes)
+    masker.scan(skips_repeats)
+    if masker.open_quote is not None and (culprit := _stray_quote(masker.text, masker.open_quote)):
+        masker = _Masker(source, dialect, holes)
+        masker.skip_open_quote(culprit)
+        masker.scan(skips_repeats)
+    return masker.finish()
+
+
+def _stray_quote(text: str, unclosed: int) -> int | None:
+    """One stray quote turns all later strings inside out, and the last takes the blame. Find the first."""
+    for match in _CODE_INSIDE_QUOTES.finditer(text, 0, unclosed + 1):
+        if match[0][0] == "'" and "\n" in match[0] and text[match.end() : match.end() + 1].isalnum():
+            return match.start()
+    return None
+
+
+class _Masker:
+    """Offsets here count a newline put before the text, so that the first line starts like any other."""
+
+    def __init__(self, source: Excerpt, dialect: Dialect, holes: Holes) -> None:
+        self.source, self.dialect, self.holes = source, dialect, holes
+        self.text = "\n" + source.text
+        self.result = Masked()
+        self.open_quote: int | None = None
+        self._pattern = scanner(dialect, "", dialect.client == "psql" and bool(_COPY_FROM_STDIN.search(self.text)))
+        self._pieces: list[str] = []
+        self._done = 1
+        self._resized: list[Edit] = []
+        self._growth = 0
+        self._cuts = [0]
+        self._variables: dict[str, str] = {}
+
+    def scan(self, skips_repeats: bool) -> None:
+        position = 0
+        self._rows = RowSkipper(self.text, self.dialect, skips_repeats)
+        while (match := self._pattern.match(self.text, position)) and (kind := match.lastgroup):
+            position = getattr(self, f"_{kind}")(*match.span(kind))
+
+    def finish(self) -> Masked:
+        code = "".join([*self._pieces, self.text[self._done :]])
+        origin = self.source.origin
+        for first, copies in self._rows.repeats.items():
+            self.result.repeats[origin(first - 1)] = [origin(start - 1) for start in copies]
+        source = self.source.edit(self._resized)
+        for start, end in pairwise([*self._cuts, len(code)]):
+            if (batch := code[start:end]) and batch.strip(" \n;"):
+                self.result.batches.append(Batch(batch, source.slice(start, end)))
+        return self.result
+
+    def skip_open_quote(self, start: int) -> None:
+        end = self._line_end(start)
+        self._gap(start, OPEN_QUOTE)
+        self.text = self.text[:start] + "0;".ljust(end - start)[: end - start] + self.text[end:]
+
+    def _put(self, start: int, end: int, text: str = "") -> int:
+        """Overwrite a stretch, padding with spaces to keep its length."""
+        self._pieces += [self.text[self._done : start], text.ljust(end - start)]
+        self._done = end
+        return end
+
+    def _resize(self, start: int, end: int, text: str) -> int:
+        self._pieces += [self.text[self._done : start], text]
+        self._resized.append((start - 1, end - 1, text))
+        self._growth += len(text) - (end - start)
+        self._done = end
+        return end
+
+    def _cut(self, start: int, end: int) -> int:
+        self._put(start, end, ";")
+        self.result.separators.append((start - 1, end - 1))
+        self._cuts.append(end - 1 + self._growth)
+        return end
+
+    def _line_end(self, start: int) -> int:
+        end = self.text.find("\n", start)
+        return len(self.text) if end < 0 else end
+
+    def _gap(self, start: int, reason: str) -> None:
+        self.result.gaps.append(Gap(*self.source.span(start - 1, len(self.source.text)), reason, True))
+
+    _separator = _end = _cell = _cut
+
+    def _line_comment(self, start: int, end: int) -> int:
+        if "sqlguard" in (comment := self.text[start:end]).lower():
+            self.result.directives.append((*self.source.span(start - 1, end - 1), comment))
+        return self._put(start, end)
+
+    def _block_comment(self, start: int, end: int) -> int:
+        if self.dialect.client == "mysql" and (opener := _VERSIONED_COMMENT.match(self.text, start)):
+            return self._versioned_comment(start, opener.end())
+        depth = 1
+        while depth and (edge := _COMMENT_EDGE.search(self.text, end)):
+            closes = edge[0] == "*/"
+            depth += -1 if closes else self.dialect.nested_comments
+            end = edge.end() if closes or self.dialect.nested_comments else edge.start() + 1
+        if depth:
+            self._gap(start, "a comment is opened here and never closed")
+            first_close = self.text.find("*/", start + 2)
+            end = first_close + 2 if first_close > 0 else len(self.text)
+        return self._line_comment(start, end)
+
+    def _versioned_comment(self, start: int, inside: int) -> int:
+        """MySQL runs what is in `/*!50003 ... */`."""
+        self._put(start, inside)
+        while (match := self._pattern.match(self.text, inside)) and (kind := match.lastgroup):
+            if self.text.find("*/", inside, match.start(kind) + 1) >= 0:
+                break
+            inside = getattr(self, f"_{kind}")(*match.span(kind))
+        close = self.text.find("*/", inside)
+        return inside if close < 0 else self._put(close, close + 2)
+
+    def _string(self, start: int, end: int) -> int:
+        """Respell any string as a plain one, so that the tokenizer agrees on where it ends."""
+        if prefix := _STRING_PREFIX.search(self.text, max(self._done, start - 12), start):
+            start = prefix.start()
+        inside = self.text[start + 1 : end - 1].replace("'", " ")
+        return self._put(start, end, f"'{inside}'")
+
+    _other_string = _string
+
+    def _open(self, start: int, end: int) -> int:
+        if self.text[start] == "'" and self.open_quote is None:
+            self.open_quote = start
+        self._gap(start, OPEN_QUOTE)
+        end = self._line_end(end)
+        return self._put(start, end, "0;"[start - end :])
+
+    def _placeholder(self, start: int, end: int) -> int:
+        label = self.text[start:end]
+        value = self._variables.get(label.strip('$():&."').lower())
+        return self._resize(start, end, value or self.holes.marker(label))
+
+    def _client(self, start: int, end: int) -> int:
+        """`host` and `show` may be columns, so a client's word counts only where a statement is due."""
+        pieces = chain([self.text[self._done : start]], reversed(self._pieces))
+        last = next((code[-1] for piece in pieces if (code := piece[-2000:].rstrip())), ";")
+        return self._command(start, end) if last == ";" or self.text[start] in ":!\\" else start
+
+    def _command(self, start: int, end: int) -> int:
+        line = self.text[start:end]
+        self.result.client_commands.append((start - 1, end - 1))
+        if self.dialect.client_variable and (found := re.match(self.dialect.client_variable, line, re.I)):
+            self._variables[found[1].lower()] = found[2]
+        if found := _IMPORT.match(line):
+            return self._resize(start, end, f"COPY {found[1]} FROM {HOLE};")
+        return self._put(start, end, ";")
+
+    def _delimiter(self, start: int, end: int) -> int:
+        delimiter = self.text[start:end].split()[1]
+        self._pattern = scanner(self.dialect, "" if delimiter == ";" else delimiter)
+        return self._cut(start, end)
+
+    def _backslash(self, start: int, end: int) -> int:
+        line_end = self._line_end(start)
+        if self.dialect.client == "mysql" or self.text[start + 1] == ";":
+            return self._command(start, end)
+        if self.text.startswith("gexec", start + 1):
+            self.result.gaps.append(Gap(*self.source.span(start - 1, line_end - 1), UNKNOWN_TEXT, False))
+        if self.text[start + 1 : start + 6].lower() != "copy ":
+            return self._command(start, line_end)
+        # The rest of the line is a COPY statement, which the line's end closes.
+        self._put(start, start + 1, ";")
+        self.result.client_commands.append((start - 1, line_end - 1))
+        inside = start + 1
+        while (match := self._pattern.match(self.text, inside, line_end)) and (kind := match.lastgroup):
+            inside = match.end() if kind == "stdin" else getattr(self, f"_{kind}")(*match.span(kind))
+        if _COPY_FROM_STDIN.search(self.text, start, line_end):
+            return self._stdin(line_end, line_end)
+        return self._resize(max(inside, line_end), max(inside, line_end), ";")
+
+    def _stdin(self, start: int, end: int) -> int:
+        """The rows of a COPY follow it, up to a line that holds only `\\.`."""
+        if start < end and not self.text[max(start - 40, 0) : start].rstrip().lower().endswith("from"):
+            return start + 1
+        closer = _COPY_END.search(self.text, end)
+        return self._resize(end, closer.end(), ";") if closer else end
+
+    def _magic(self, start: int, end: int) -> int:
+        if self.text[start:end].lower() == "%sql":
+            return self._put(start, end)
+        cell_end, embedded = notebooks.sql_in_cell(self.text, start, end)
+        self.result.embedded += [self.source.slice(a - 1, b - 1) for a, b in embedded]
+        return self._put(start, cell_end)
+
+    def _values(self, start: int, end: int) -> int:
+        skipped = self._rows.skip(self._done, end)
+        return self._resize(end, *skipped) if skipped else end

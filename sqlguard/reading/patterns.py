@@ -1,0 +1,96 @@
+"""The regular expressions that find comments, strings and client syntax in one dialect.
+
+Groups are atomic, not possessive: Python before 3.11.5 mismatches possessive groups.
+"""
+
+import re
+from functools import cache
+
+from msgspec.structs import replace
+
+from sqlguard.model.dialects import Dialect
+from sqlguard.reading.excerpt import HOLE
+
+_QUOTE = "'"
+_QUOTED_NAMES = {'"': r'"[^"]*+"', "`": r"`[^`]*+`", "[": r"\[(?>(?:[^\]\n]++|\]\])*)\]"}
+
+_PLACEHOLDER = r"""
+      \$\{[^{}\n]*+\} | \$\(\w+\) | \{\{[^{}\n]*+\}\} | \#\{[\w.]+\}
+    | \{(?:[\w.]*+|\w+:[\w.=<>-]+)\}
+    | \?(?=\.\w) | (?i:(?<=from[ ])|(?<=join[ ])|(?<=into[ ])|(?<=table[ ])|(?<=update[ ]))\?
+    | %\(\w+\)s | (?<![\w)%])%s\b
+    | (?<![)\]&])&&\w++(?:\.(?=[._]))?
+    | (?<![\w)\]:"'`]):(?:[^\W\d]\w*+|\d++(?![\]\d])|'\w+'|"\w+")
+"""
+
+
+def _string(dialect: Dialect, quote: str) -> str:
+    if dialect.backslash_escapes:
+        return rf"{quote}(?>(?:[^{quote}\\]++|\\(?s:.)|{quote}{quote})*)(?:{quote})"
+    return rf"{quote}[^{quote}]*+(?>(?:{quote}{quote}[^{quote}]*+)*){quote}"
+
+
+@cache
+def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> re.Pattern[str]:
+    """Matches up to the end of the next thing that needs masking, which the last group names."""
+    placeholders = [f"(?x:{_PLACEHOLDER})"]
+    if dialect.name == "oracle":
+        placeholders.append(r"&\w++(?:\.(?=[._]))?")
+    if "@" not in dialect.name_characters:
+        # PostgreSQL's @extschema@, a Snowflake stage with its path, or a parameter.
+        placeholders += [r"@\w++(?::\w++)?@", r"(?<![\w@<])@(?:[~%]\w*+|\w++)(?:[\w.]*+/[\w./=*-]*+)?"]
+    line_starts = {
+        "separator": dialect.batch_separator,
+        "client": dialect.client_line and rf"(?:{dialect.client_line})[^\n]*",
+        "delimiter": r"delimiter[ \t]+\S+" if dialect.client == "mysql" else "",
+        "magic": r"(?:--[ \t]*magic[ \t]+)?%[a-z]{2,}\b" if dialect.client == "notebook" else "",
+        "cell": r"--[ \t]*command[ \t]+-{5,}" if dialect.client == "notebook" else "",
+    }
+    plain = [_QUOTED_NAMES[quote] for quote in dialect.name_quotes]
+    # The tokenizer reads '...' itself, unless a backslash may change where it ends.
+    simple = r"'[^'\\]*+'(?!')" if dialect.backslash_escapes else _string(dialect, "'")
+    stops = {
+        "end": re.escape(delimiter) if delimiter else "",
+        "other_string": "|".join(dialect.other_strings),
+        "placeholder": "|".join(placeholders),
+        "line_comment": "|".join(rf"{start}[^\n]*+" for start in dialect.line_comments),
+        "block_comment": r"/\*",
+        "backslash": r"\\[a-zA-Z!?;.]" if dialect.client in ("psql", "mysql") else "",
+        "values": r"(?<![\w.$@#])[vV](?i:alues?)\s*+(?=\()",
+        "stdin": r"(?<=\s)[sS](?i:tdin)\b(?>(?:[^;']|'[^']*+')*);" if has_stdin else "",
+        "string": f"(?!{simple})(?:{'|'.join(_string(dialect, quote) for quote in dialect.string_quotes)})",
+        "open": f"(?!{'|'.join([simple, *plain])})[{re.escape(dialect.name_quotes + dialect.string_quotes)}]",
+    }
+    alternatives = [f"(?P<{name}>{pattern})" for name, pattern in stops.items() if pattern]
+    if anchored := [f"(?P<{name}>{pattern})" for name, pattern in line_starts.items() if pattern]:
+        alternatives.insert(0, rf"\n[^\S\n]*+(?im:{'|'.join(anchored)})")
+    first = re.escape("-/#'\"`[$\\:&%{?vV" + delimiter[:1])
+    first += "\\n" * bool(anchored) + "@" * ("@" not in dialect.name_characters) + "sS" * has_stdin
+    skip = f"[^{first}]*+"
+    return re.compile(rf"{skip}(?:(?>{'|'.join([simple, *plain])}|(?s:.)){skip})*?(?:{'|'.join(alternatives)}|\Z)")
+
+
+@cache
+def skippable_rows(dialect: Dialect, inserted: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Patterns for a first row that can hold no relationship, and for a run of more such rows.
+
+    An INSERT's row only has to hold no subquery. Elsewhere a row may name columns, and must not.
+    """
+    strings = "|".join(_string(dialect, quote) for quote in dialect.string_quotes)
+    if dialect.other_strings:
+        strings = (
+            rf"(?<!\b[eEqQrR])(?:{strings})|(?<=\b[eE]){_string(replace(dialect, backslash_escapes=True), _QUOTE)}"
+        )
+    comment = r"--[^\n]*+|/\*[^*]*+\*/"
+    if inserted:
+        atom = rf"""[^()'"`;/#$sS-]++|{strings}|{comment}|(?!(?i:select)\b|/[*/]|\$\w*\$)[-/$sS]"""
+    else:
+        atom = (
+            rf"[\s\d,.+:]++|{strings}|{comment}|-|(?i:null|true|false|default|current_\w++|as\s++\w++)\b"
+            rf"|(?:(?<=[:\d])|[@{HOLE}])\w++|(?!(?i:select|with)\b)\w++(?=\s*+[('])"
+        )
+    row = "(?!)"
+    for _ in range(3):
+        row = rf"\((?>(?:{atom}|{row})*)\)"
+    space = rf"\s*+(?>(?:(?:{comment})\s*+)*)"
+    return re.compile(row), re.compile(rf"(?>(?:{space},{space}{row}){{1,500}})")

@@ -1,0 +1,278 @@
+"""Read a file's text into data statements, through templates, routine bodies and dynamic SQL."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlglot.errors import TokenError
+
+from sqlguard.model import limits
+from sqlguard.model.dialects import Dialect, word_set
+from sqlguard.model.facts import Gap, ObjectName
+from sqlguard.model.names import UNSEEN, TableName
+from sqlguard.reading.carver import Piece, carve
+from sqlguard.reading.context import Context
+from sqlguard.reading.dynamic import Choices, Variables
+from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
+from sqlguard.reading.extent import routine_end
+from sqlguard.reading.hosts import notebooks
+from sqlguard.reading.masking import UNKNOWN_TEXT, mask
+from sqlguard.reading.objects import object_names
+from sqlguard.reading.tokens import STRING, Tokens
+
+_EXECUTES = word_set("EXEC EXECUTE PREPARE OPEN UNLOAD SP_EXECUTESQL")
+_OTHER_LANGUAGES = re.compile(
+    r"c|internal|java\w*|js|scala|wasm|(?:pl)?(?:python|perl|tcl|v8|java|lua|rust)\w*|(?:pl)?r", re.I
+)
+_LOOKS_LIKE_SQL = re.compile(
+    r"\bselect\b.{1,2000}?\bfrom\b|\b(?:insert\s+into|delete\s+from|merge\s+into)\b", re.I | re.S
+)
+_STARTS_WITH_JOIN = re.compile(r"\s*(?:(?:left|right|full|inner|cross|outer)\s+)*join\s", re.I)
+_STARTS_WITH_CTE = re.compile(r"\s*(,?)\s*\w+\s+as\s*\(", re.I)
+_INCLUDE = re.compile(r"(?:\\(?:ir?|include\w*|\.)|\.read|source|:r)\s|@", re.I)
+_RUNS_ITS_ARGUMENT = word_set("sp_executesql sp_msforeachdb sp_msforeachtable sp_sqlexec")
+
+
+class DataStatement(NamedTuple):
+    """Tokens `start` to `stop`, whose main keyword is at `verb`."""
+
+    tokens: Tokens
+    start: int
+    verb: int
+    stop: int
+    context: Context
+
+
+class Reader:
+    def __init__(self, dialect: Dialect, holes: Holes, on_batch: Callable[[Tokens], None]) -> None:
+        self._dialect, self._holes, self._on_batch = dialect, holes, on_batch
+        self.gaps: list[Gap] = []
+        self.directives: list[tuple[int, int, str]] = []
+        self.repeats: dict[int, list[int]] = {}
+        self.objects: list[ObjectName] = []
+        self.runs_scripts = False
+
+    def read(self, source: Excerpt, context: Context, depth: int = 0) -> Iterator[DataStatement]:
+        whole = source.span(0, len(source.text))
+        if depth > limits.STRING_NESTING:
+            self.gaps.append(Gap(*whole, f"strings of SQL are nested over {limits.STRING_NESTING} deep", True))
+            return
+        masked = mask(self._completed(source) if context.fragment else source, self._dialect, self._holes)
+        self.gaps += masked.gaps
+        self.directives += masked.directives
+        self.repeats |= masked.repeats
+        self.runs_scripts |= any(_INCLUDE.match(source.text, start) for start, _ in masked.client_commands)
+        if sum(len(batch.code) for batch in masked.batches) > limits.CODE_CHARACTERS:
+            self.gaps.append(Gap(*whole, f"over the limit of {limits.CODE_CHARACTERS >> 20} MB of code", True))
+            return
+        for batch in masked.batches:
+            try:
+                tokens = Tokens(batch, self._dialect, self._holes)
+            except TokenError:
+                self.gaps.append(Gap(*batch.source.span(0, len(batch.code)), "the text is not SQL", True))
+                continue
+            self._on_batch(tokens)
+            last = context
+            for item in self._batch(tokens, context, depth):
+                if isinstance(item, Context):
+                    last = item
+                else:
+                    yield item
+            context = replace(context, database=last.database, search_path=last.search_path)
+        for cell in masked.embedded:
+            yield from self.read(notebooks.without_prefixes(cell), replace(context, fragment=True), depth + 1)
+
+    def _completed(self, fragment: Excerpt) -> Excerpt:
+        """Give a run of joins or CTEs the statement that it will be pasted into."""
+        rest, end = self._holes.marker(UNSEEN), len(fragment.text)
+        if _STARTS_WITH_JOIN.match(fragment.text):
+            return fragment.edit([(0, 0, f"SELECT {rest} FROM {rest} ")])
+        if cte := _STARTS_WITH_CTE.match(fragment.text):
+            return fragment.edit([(*cte.span(1), "WITH "), (end, end, f"\n{rest}")])
+        return fragment
+
+    def _batch(self, tokens: Tokens, context: Context, depth: int) -> Iterator[DataStatement | Context]:
+        """Yields the batch's statements, then the context that it leaves."""
+        variables = Variables(tokens)
+        may_execute = not _EXECUTES.isdisjoint(tokens.words)
+        has_remote_queries = "OPENQUERY" in tokens.words
+        header_end, in_atomic_body = 0, False
+        unknown_from = None
+        stored_until = tokens.count if context.stored else 0
+        for piece in carve(tokens, context.procedural):
+            if context.stored != (piece.start < stored_until):
+                context = replace(context, stored=not context.stored)
+            if piece.kind in ("routine", "execute", "object") or tokens.words[piece.start] == "CREATE":
+                self.objects += object_names(tokens, piece, context)
+            unknown_from = unknown_from if piece.kind == "unknown" else None
+            if piece.kind == "data":
+                if may_execute:
+                    _note_assignments(tokens, piece, variables)
+                yield DataStatement(tokens, piece.start, piece.verb, piece.stop, context)
+                if has_remote_queries:
+                    yield from self._remote_queries(tokens, piece, context, depth)
+            elif piece.kind == "branch":
+                variables.branch(piece.start)
+                if in_atomic_body and tokens.words[piece.start] == "END":
+                    context, in_atomic_body = replace(context, procedural=False), False
+            elif piece.kind == "assign":
+                if may_execute and piece.start >= header_end:
+                    variables.assign(piece.start, piece.verb)
+            elif piece.kind == "place":
+                if piece.start >= header_end:
+                    context = context.placed(tokens, piece.start)
+            elif piece.kind == "block":
+                in_atomic_body = not tokens.dialect.inline_routines and not context.procedural
+                context = replace(context, procedural=True)
+            elif piece.kind == "routine":
+                inline = tokens.dialect.inline_routines
+                header_end = tokens.find((";", "BEGIN", "AS", "IS") if inline else (";",), piece.verb, tokens.count)
+                stored_until = stored_until if context.stored else routine_end(tokens, piece.verb)
+                body = _quoted_body(tokens, piece.verb)
+                if body:
+                    yield from self._routine(tokens, piece.verb, body, replace(context, stored=True), depth)
+                elif inline:
+                    context = replace(
+                        context,
+                        procedural=True,
+                        routine=tokens.span(piece.start, piece.start)[0],
+                        trigger_table=_trigger_table(tokens, piece, context),
+                    )
+            elif piece.kind == "execute":
+                yield from self._execute(tokens, piece.start, variables, context, depth)
+            elif piece.kind == "object":
+                pass
+            elif not context.fragment:
+                # A run of unknown statements is one gap.
+                if unknown_from is None:
+                    unknown_from = piece.start
+                else:
+                    self.gaps.pop()
+                self.gaps.append(Gap(*tokens.span(unknown_from, piece.stop - 1), "not a known statement", False))
+            elif depth and tokens.holes.is_blank(tokens.words[piece.start]):
+                self._unknown_text(tokens, piece.start, piece.stop)
+        yield context
+
+    def _remote_queries(self, tokens: Tokens, piece: Piece, context: Context, depth: int) -> Iterator[DataStatement]:
+        """The text of `OPENQUERY(server, '...')` runs on that server."""
+        for at in range(piece.start, piece.stop):
+            if tokens.words[at] == "OPENQUERY" and tokens.words[at + 4] == STRING and not tokens.named_by_call(at):
+                remote = replace(context, database=tokens.items[at + 2].text, search_path=(), fragment=True)
+                yield from self.read(tokens.string(at + 4), remote, depth + 1)
+
+    def _routine(self, tokens: Tokens, header: int, body: int, context: Context, depth: int) -> Iterator[DataStatement]:
+        words = tokens.words
+        end = tokens.find((";",), body, tokens.count)
+        languages = [tokens.items[at + 1].text for at in tokens.level(header, end - 1) if words[at] == "LANGUAGE"]
+        text = tokens.string(body)
+        if any(map(_OTHER_LANGUAGES.fullmatch, languages)):
+            if _LOOKS_LIKE_SQL.search(text.text):
+                reason = "dynamic SQL inside a routine in another language"
+                self.gaps.append(Gap(*tokens.span(body, body), reason, False))
+            return
+        for at in tokens.level(header, end):
+            if words[at] == "SET" and words[at + 1] == "SEARCH_PATH":
+                context = context.placed(tokens, at)
+        yield from self.read(text, replace(context, procedural=True), depth + 1)
+
+    def _execute(
+        self, tokens: Tokens, index: int, variables: Variables, context: Context, depth: int
+    ) -> Iterator[DataStatement]:
+        words = tokens.words
+        if words[index] == "DO":
+            body = tokens.find((STRING,), index, min(index + 4, tokens.count))
+            if words[body] == STRING:
+                yield from self._routine(tokens, index, body, context, depth)
+            return
+        called, arguments = _called(tokens, index)
+        if called == "sp_rename":
+            if words[index] != "SP_RENAME" or words[index - 1] not in ("EXEC", "EXECUTE"):
+                yield DataStatement(tokens, index, arguments - 1, min(arguments + 12, tokens.count), context)
+            return
+        start = _dynamic_text(tokens, index, called, arguments, context)
+        if start is None:
+            return
+        choices, stop = variables.evaluate(start)
+        block = words[start] == STRING and tokens.source.text[tokens.items[start].start] == "$"
+        inner = replace(context, fragment=True, procedural=block, trigger_table=None)
+        for text in _distinct(choices):
+            if tokens.holes.is_blank(text.text):
+                if text.text.strip(" \t\n;"):
+                    self._unknown_text(tokens, index, stop)
+            else:
+                yield from self.read(text, inner, depth + 1)
+
+    def _unknown_text(self, tokens: Tokens, start: int, stop: int) -> None:
+        self.gaps.append(Gap(*tokens.span(start, stop - 1), UNKNOWN_TEXT, False))
+
+
+def _distinct(choices: Choices) -> list[Excerpt]:
+    return list({text.text: text for text in map(concatenate, choices)}.values())
+
+
+def _called(tokens: Tokens, index: int) -> tuple[str, int]:
+    """The procedure that an EXEC names, in lower case, and where its arguments start."""
+    words = tokens.words
+    at = index if words[index].startswith("SP_") else index + 1
+    if words[at].startswith("@") and words[at + 1] == "=":
+        at += 2
+    parts, after = tokens.dotted(at)
+    return (parts[-1].lower() if parts else ""), after
+
+
+def _dynamic_text(tokens: Tokens, index: int, called: str, arguments: int, context: Context) -> int | None:
+    """Where the expression that holds SQL starts, if the statement at `index` runs one."""
+    words = tokens.words
+    word, after = words[index], words[index + 1]
+    if called in _RUNS_ITS_ARGUMENT:
+        if word.startswith("SP_") and words[index - 1] in ("EXEC", "EXECUTE", "="):
+            return None
+        return arguments + 2 if words[arguments + 1] == "=" else arguments
+    if word == "PREPARE":
+        return index + 3 if words[index + 2] == "FROM" and tokens.dialect.client == "mysql" else None
+    if word == "OPEN":
+        is_query = words[index + 3] in ("SELECT", "WITH", "EXECUTE", "(")
+        return index + 3 if words[index + 2] == "FOR" and not is_query else None
+    if after == "IMMEDIATE":
+        return None if words[index + 2] == "FROM" else index + 2
+    if after == "(" and word != "CALL":
+        return index + 1
+    runs_expression = word == "EXECUTE" and context.procedural and not tokens.dialect.inline_routines
+    return index + 1 if runs_expression and after not in ("FUNCTION", "PROCEDURE") else None
+
+
+def _quoted_body(tokens: Tokens, header: int) -> int | None:
+    """The string that holds a routine's body, if it is in one."""
+    words = tokens.words
+    at = tokens.find(("AS", ";", "BEGIN"), header, tokens.count)
+    while words[at] == "AS" and words[at - 1] == "EXECUTE":
+        at = tokens.find(("AS", ";", "BEGIN"), at + 1, tokens.count)
+    return at + 1 if words[at] == "AS" and words[at + 1] == STRING else None
+
+
+def _trigger_table(tokens: Tokens, piece: Piece, context: Context) -> TableName | None:
+    if tokens.words[piece.verb] != "TRIGGER":
+        return None
+    parts = tokens.dotted(tokens.find(("ON", "AS"), piece.verb, tokens.count) + 1)[0]
+    return context.table(tokens, parts) if parts else None
+
+
+def _note_assignments(tokens: Tokens, piece: Piece, variables: Variables) -> None:
+    """`SELECT @sql = ...` and `SELECT ... INTO name` give variables new values."""
+    words = tokens.words
+    if words[piece.verb] != "SELECT":
+        return
+    first = piece.verb + 1
+    if words[first] == "TOP":
+        first = tokens.after(first + 1)
+    if words[first].startswith("@"):
+        for start, _ in tokens.split(first, tokens.find(("FROM",), first, piece.stop)):
+            operator = start + 1 + (words[start + 1] == "+")
+            if words[start].startswith("@") and words[operator] in ("=", ":="):
+                variables.assign(start, operator)
+    elif tokens.dialect.bare_variables and (into := tokens.find(("INTO",), first, piece.stop)) < piece.stop:
+        end = tokens.find(("FROM",), into, piece.stop)
+        targets = tokens.split(tokens.skip(into + 1, ("STRICT",)), end)
+        for (value, _), (name, _) in zip(tokens.split(first, into), targets, strict=False):
+            variables.assign(name, value - 1)

@@ -1,0 +1,82 @@
+"""Cut a script where a database's own client would, to send it one statement at a time."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlguard.model.dialects import Dialect
+from sqlguard.model.text import INVISIBLE
+from sqlguard.reading.excerpt import Excerpt, Holes
+from sqlguard.reading.extent import routine_end
+from sqlguard.reading.masking import Batch, mask
+from sqlguard.reading.starters import ROUTINES, ddl_object
+from sqlguard.reading.tokens import QUOTED, STRING, Tokens
+
+_ODD_SPACE = re.compile(f"[{INVISIBLE}\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+
+
+class Cut(NamedTuple):
+    """A statement's range in the text, with the comments before it, and its range among `tokens`."""
+
+    start: int
+    end: int
+    tokens: Tokens
+    first: int
+    stop: int
+
+
+class Split(NamedTuple):
+    # The text, with plain spaces for the odd ones between its words.
+    text: str
+    statements: list[Cut]
+    # What is meant for the client program and not the server.
+    client_commands: list[tuple[int, int]]
+    # Where the text cannot be cut, and why.
+    faults: list[tuple[int, str]]
+
+
+def split(text: str, dialect: Dialect) -> Split:
+    holes = Holes()
+    masked = mask(Excerpt(text), dialect, holes, skips_repeats=False)
+    faults = [(gap.start, gap.reason) for gap in masked.gaps if gap.serious]
+    ends = dict(sorted((*masked.separators, *masked.client_commands)))
+    statements: list[Cut] = []
+    done, odd = 0, list[int]()
+    pending = sorted(ends.values(), reverse=True)
+    for batch in () if faults else masked.batches:
+        tokens = Tokens(Batch(_ODD_SPACE.sub(" ", batch.code), batch.source), dialect, holes)
+        odd += (batch.source.origin(at) for at in _between_tokens(tokens, batch.code))
+        closer = tokens.span(tokens.count - 1, tokens.count - 1)[0] if tokens.count else -1
+        is_delimited = closer in ends and not text[closer:].lower().startswith(("delimiter", "\\"), 0, 9)
+        for first, stop in _ranges(tokens, is_delimited and dialect.client == "mysql"):
+            while pending and pending[-1] <= tokens.span(first, first)[0]:
+                done = max(done, pending.pop())
+            end = tokens.span(stop, stop)[0] if stop < tokens.count else len(text)
+            statements += [Cut(done, end, tokens, first, stop)] if first < stop else []
+            done = end + 1
+    plain = Excerpt(text).edit((at, at + 1, " ") for at in odd).text
+    return Split(plain, statements, masked.client_commands, faults)
+
+
+def _between_tokens(tokens: Tokens, code: str) -> Iterator[int]:
+    """Where the odd spaces are that no string or quoted name holds."""
+    for at in (found.start() for found in _ODD_SPACE.finditer(code)):
+        if (
+            (index := tokens.index_at(at)) < 0
+            or tokens.words[index] not in (STRING, QUOTED)
+            or tokens.items[index].end < at
+        ):
+            yield at
+
+
+def _ranges(tokens: Tokens, is_delimited: bool) -> Iterator[tuple[int, int]]:
+    """Up to a delimiter of the script's own choosing, a routine has no other end."""
+    first, words = 0, tokens.words
+    while first < tokens.count:
+        is_routine = words[first] == "CREATE" and words[ddl_object(tokens, first)] in ROUTINES
+        if is_routine or words[first : first + 3] == ["BEGIN", "NOT", "ATOMIC"]:
+            stop = tokens.count - 1 if is_delimited else routine_end(tokens, first)
+        else:
+            stop = tokens.find((";",), first, tokens.count)
+        yield first, stop
+        first = stop + 1

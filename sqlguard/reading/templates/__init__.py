@@ -1,0 +1,1 @@
+"""Templates, rendered with a map back to the source."""

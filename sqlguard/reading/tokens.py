@@ -1,0 +1,237 @@
+"""One batch as sqlglot tokens, with a parallel list of plain words for matching."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import cache
+from operator import attrgetter
+
+from sqlglot.dialects.dialect import Dialect as SqlglotDialect
+from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokens import Tokenizer
+
+from sqlguard.model.dialects import Dialect, word_set
+from sqlguard.model.names import split_name
+from sqlguard.reading.excerpt import Excerpt, Holes
+from sqlguard.reading.masking import Batch
+
+STRING, QUOTED = "'", '"'
+_KINDS = {
+    **dict.fromkeys((TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.BYTE_STRING), STRING),
+    TokenType.IDENTIFIER: QUOTED,
+    # Teradata abbreviates these.
+    **{TokenType[word]: word for word in ("SELECT", "INSERT", "UPDATE", "DELETE")},
+}
+_STRUCTURE = frozenset("().;")
+_OPENER = re.compile(r"""(?P<prefix>\w*?)(?P<quote>(?<=[qQ])'.|\$\w*\$|'''(?!')|\"\"\"|['"])""", re.S)
+# Keywords to sqlglot, or in some dialect. One that qualifies a column is this batch's alias.
+_KEYWORDS_ELSEWHERE = word_set(
+    "ANTI ANY ARRAY ASOF FINAL GLOBAL LATERAL LOCK LOOP MATCH OFFSET OUTPUT PIVOT POSITIONAL QUALIFY SAMPLE SEMI WINDOW"
+)
+_FIRST_TABLE = re.compile(r"""\bfrom\s+([\w.\[\]"]+)""", re.I)
+_START = attrgetter("start")
+_ESCAPED = {"n": "\n", "r": "\n", "t": " "}
+# Room to look past the last word, and at index -1, without a bounds check.
+_PADDING = [""] * 12
+
+
+@cache
+def sqlglot_dialect(dialect: Dialect) -> SqlglotDialect:
+    return SqlglotDialect.get_or_raise(None if dialect.name == "ansi" else dialect.name)
+
+
+@cache
+def _tokenizer_class(dialect: Dialect) -> type[Tokenizer]:
+    """Masking has removed comments and respelled strings, so only plain SQL is left to read."""
+    base = sqlglot_dialect(dialect).tokenizer_class
+    in_names = "$" + dialect.name_characters
+    return type(
+        "MaskedTokenizer",
+        (Tokenizer,),
+        {
+            "BYTE_STRINGS": [(f"{prefix}'", "'") for prefix in "bBxX"],
+            "COMMANDS": set(),
+            "COMMENTS": [],
+            "HEX_STRINGS": [("0x", ""), ("0X", "")],
+            "IDENTIFIERS": [("[", "]") if quote == "[" else quote for quote in dialect.name_quotes],
+            "NUMERIC_LITERALS": base.NUMERIC_LITERALS,
+            "SINGLE_TOKENS": {k: v for k, v in base.SINGLE_TOKENS.items() if k not in in_names},
+            "KEYWORDS": {
+                word: kind
+                for word, kind in base.KEYWORDS.items()
+                if kind != TokenType.COMMAND
+                and word[0] not in in_names
+                and not word.startswith(("/*", "FILE:", "BEGIN ", "BULK ", "{", "-}", "+}", "%}"))
+            },
+        },
+    )
+
+
+class Tokens:
+    """`words[i]` is token i in upper case, STRING or QUOTED. A word after a dot is in lower case, so
+    that it is never taken for a keyword. `closers` pairs each opening bracket with its closing one.
+    """
+
+    def __init__(self, batch: Batch, dialect: Dialect, holes: Holes) -> None:
+        self.code, self.source, self.dialect, self.holes = batch.code, batch.source, dialect, holes
+        self.items: list[Token] = _tokenizer_class(dialect)(sqlglot_dialect(dialect)).tokenize(batch.code)
+        kind_of = _KINDS.get
+        self.words = words = [kind_of(token.token_type) or token.text.upper() for token in self.items]
+        self.count = len(words)
+        words += _PADDING
+        self.closers: dict[int, int] = {}
+        # Each bracket's index, and the opening bracket that is in force after it.
+        self._brackets, self._inside = [-1], [-1]
+        opened: list[int] = []
+        aliases: set[str] = set()
+        for index in [i for i, word in enumerate(words) if word in _STRUCTURE]:
+            word = words[index]
+            if word == ".":
+                words[index + 1] = words[index + 1].lower()
+                if words[index - 1] in _KEYWORDS_ELSEWHERE:
+                    aliases.add(words[index - 1])
+                continue
+            if word == "(":
+                opened.append(index)
+            elif word == ";":
+                opened.clear()
+            elif opened:
+                self.closers[opened.pop()] = index
+            self._brackets.append(index)
+            self._inside.append(opened[-1] if opened else -1)
+        for index in [i for i, word in enumerate(words) if word in aliases] if aliases else ():
+            if words[index + 1] != "(":
+                words[index], self.items[index].token_type = QUOTED, TokenType.IDENTIFIER
+
+    def enclosing_opener(self, index: int) -> int:
+        """The opening bracket around a token, or -1."""
+        return self._inside[bisect_left(self._brackets, index) - 1]
+
+    def enclosing_closer(self, index: int) -> int:
+        """The closing bracket around a token, or the batch's end."""
+        return self.closers.get(self.enclosing_opener(index), self.count)
+
+    def index_at(self, offset: int) -> int:
+        """The token that covers an offset of the batch's code."""
+        return bisect_right(self.items, offset, key=_START) - 1
+
+    def is_name(self, index: int) -> bool:
+        first = self.words[index][:1]
+        return first.isalpha() or (first != "" and first in '"_#@$')
+
+    def after(self, index: int) -> int:
+        """The next token at the same depth."""
+        return self.closers.get(index, index) + 1
+
+    def level(self, start: int, stop: int) -> Iterator[int]:
+        """The tokens that lie in no brackets, opening brackets included."""
+        closers = self.closers
+        while start < stop:
+            yield start
+            start = closers.get(start, start) + 1
+
+    def find(self, wanted: frozenset[str] | tuple[str, ...], start: int, stop: int) -> int:
+        """The first of these words outside brackets, or `stop`."""
+        words, closers = self.words, self.closers
+        while start < stop:
+            if words[start] in wanted:
+                return start
+            start = closers.get(start, start) + 1
+        return stop
+
+    def split(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """The ranges between commas."""
+        while start < stop:
+            comma = self.find((",",), start, stop)
+            if comma > start:
+                yield start, comma
+            start = comma + 1
+
+    def skip(self, index: int, words: frozenset[str] | tuple[str, ...]) -> int:
+        while self.words[index] in words:
+            index += 1
+        return index
+
+    def dotted(self, index: int) -> tuple[list[str], int]:
+        """The parts of the dotted name at `index`, and the index after it."""
+        parts: list[str] = []
+        words, items = self.words, self.items
+        if words[index + 1] == "(" and (called := self.named_by_call(index)):
+            return called, self.after(index + 1)
+        while self.is_name(index) or (parts and words[index] == "."):
+            if words[index] == ".":
+                parts.append("")
+            else:
+                text = items[index].text
+                index += 1
+                while self.dialect.name == "bigquery" and self._continues_name(index):
+                    text += items[index].text
+                    index += 1
+                quoted_path = self.dialect.name == "bigquery" or text.endswith(".")
+                parts += text.rstrip(".").split(".") if quoted_path else [text]
+                if text.endswith("."):
+                    continue
+            if words[index] != ".":
+                break
+            index += 1
+        return parts, index
+
+    def named_by_call(self, index: int) -> list[str]:
+        """The parts of the name that a call stands for, as `IDENTIFIER('a.b')` does; none for other calls."""
+        words, items = self.words, self.items
+        if index + 1 not in self.closers:
+            return []
+        if words[index] in ("IDENTIFIER", "TABLE") and words[index + 2 : index + 4] == [STRING, ")"]:
+            return list(split_name(items[index + 2].text))
+        if words[index] == "OPENQUERY" and words[index + 4] == STRING and self._is_write_target(index):
+            remote = _FIRST_TABLE.search(items[index + 4].text)
+            parts = list(split_name(remote[1])) if remote else [self.holes.marker("OPENQUERY(...)")]
+            return [items[index + 2].text, *[""] * (2 - len(parts)), *parts]
+        return [self.holes.marker("IDENTIFIER(...)")] if words[index] == "IDENTIFIER" else []
+
+    def _is_write_target(self, index: int) -> bool:
+        before = self.words[index - 2] if self.words[index - 1] in ("FROM", "INTO") else self.words[index - 1]
+        return before in ("INSERT", "UPDATE", "DELETE")
+
+    def _continues_name(self, index: int) -> bool:
+        """BigQuery project names hold dashes, unquoted."""
+        return (
+            index < self.count
+            and self.items[index].start == self.items[index - 1].end + 1
+            and "-" in (self.words[index], self.words[index - 1])
+        )
+
+    def span(self, first: int, last: int) -> tuple[int, int]:
+        """The file range from one token to another."""
+        return self.source.span(self.items[first].start, self.items[min(last, self.count - 1)].end + 1)
+
+    def text(self, start: int, stop: int) -> str:
+        """The code of some tokens, on one line."""
+        code = self.code[self.items[start].start : self.items[stop - 1].end + 1] if start < stop else ""
+        return self.holes.restore(" ".join(code.split()))
+
+    def string(self, index: int) -> Excerpt:
+        """What a string literal holds, with its escapes undone."""
+        literal = self.source.slice(self.items[index].start, self.items[index].end + 1)
+        opener = _OPENER.match(literal.text)
+        if not opener:
+            return literal.slice(0, 0)
+        prefix, quote = opener["prefix"].lower(), opener["quote"]
+        if quote == "'''" and self.dialect.name != "bigquery":
+            quote = "'"
+        inside = literal.slice(len(prefix) + len(quote), len(literal.text) - len(quote))
+        if quote[0] == "$" or "q" in prefix or "r" in prefix:
+            return inside
+        escapes = quote[0] * 2 if len(quote) == 1 else "(?!)"
+        if self.dialect.backslash_escapes or prefix == "e":
+            escapes += r"|\\."
+        return inside.edit(
+            (*escape.span(), _ESCAPED.get(escape[0][1], escape[0][1]))
+            for escape in re.finditer(escapes, inside.text, re.S)
+        )
+
+    def stand_in(self, start: int, stop: int, text: str) -> Excerpt:
+        """Text that takes the place of some tokens."""
+        last = self.items[min(max(start, stop - 1), self.count - 1)]
+        first = self.items[min(start, self.count - 1)]
+        return self.source.stand_in(first.start, last.end + 1, text)
