@@ -2,72 +2,143 @@
 
 import re
 from collections import Counter, defaultdict
-from pathlib import Path
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
+from contextlib import suppress
+from itertools import islice
+from pathlib import PurePosixPath
 
 from sqlguard.check.baseline import Entries
-from sqlguard.files.git import git, git_lines
+from sqlguard.files.history import Step, read_blobs, steps_since_deletion
+from sqlguard.files.trees import WorkTree
 from sqlguard.model.text import decode
 
+# For each path, what its file is known by: its words, or its findings.
+Traits = Mapping[str, frozenset[Hashable]]
 
-def find_moves(root: Path, known: Entries, found: Entries, present: set[str]) -> dict[str, str]:
-    """From each vanished path of `known` to a path that has no entries and has the same findings."""
-    vanished: dict[tuple[str, str], list[tuple[str, int]]] = defaultdict(list)
-    for (path, rule, subject), count in known.items():
-        if path not in present:
-            vanished[rule, subject].append((path, count))
-    has_entries = {key.path for key in known}
-    shared: Counter[tuple[str, str]] = Counter()
-    for (new, rule, subject), count in found.items():
-        for old, known_count in vanished.get((rule, subject), ()) if new not in has_entries else ():
-            shared[old, new] += min(count, known_count)
+# Thousands of files may have a name or a trait in common. Each is compared with this many, which keeps the time linear.
+_CANDIDATES = 8
 
-    def same_name(pair: tuple[str, str]) -> bool:
-        return len({path.rpartition("/")[2].lower() for path in pair}) == 1
+
+def find_moves(tree: WorkTree, known: Entries, found: Entries, present: Set[str]) -> dict[str, str]:
+    """From each vanished path of `known` to the path that its file has now, if that has no entries of its own."""
+    listed = {key.path for key in known}
+    gone = _findings_by_path(known, lambda path: path not in present)
+    fresh = _findings_by_path(found, lambda path: path not in listed) if gone else {}
+    wanted = frozenset[Hashable]().union(*fresh.values())
+    gone = {path: findings for path, findings in gone.items() if findings & wanted}
+    if not gone:
+        return {}
+    moves, deleted = _follow(tree, set(gone), present)
+    taken = set(moves.values())
+    # A file that comes back in a later commit must have kept its name as well as its words.
+    names = set(map(_name, deleted))
+    namesakes = _words_on_disk(tree, (path for path in fresh if _name(path) in names and path not in taken))
+    moves |= _pair(deleted, namesakes, same_name=True)
+    # Where git knows nothing, as in a shallow clone, the findings are all that there is to go by.
+    taken = set(moves.values())
+    moves |= _pair(
+        {path: findings for path, findings in gone.items() if path not in moves and path not in deleted},
+        {path: findings for path, findings in fresh.items() if path not in taken},
+    )
+    return {old: new for old, new in moves.items() if new not in listed}
+
+
+def _findings_by_path(entries: Entries, is_chosen: Callable[[str], bool]) -> Traits:
+    findings: dict[str, set[Hashable]] = defaultdict(set)
+    for key in entries:
+        if is_chosen(key.path):
+            findings[key.path].add((key.rule, key.subject))
+    return {path: frozenset(each) for path, each in findings.items()}
+
+
+def _follow(tree: WorkTree, gone: set[str], present: Set[str]) -> tuple[dict[str, str], Traits]:
+    """By git's history: where each file is now, and the last words of those that were deleted."""
+    suffixes = tuple({PurePosixPath(path).suffix.lower() for path in (*gone, *present)})
+    steps = steps_since_deletion(tree.root, gone, present)
+    last_deletion = {path: step for step in steps for path in step.deleted if path in gone}
+    # From a file's path at this step to its path in `gone`.
+    origins: dict[str, str] = {}
+    deleted: dict[str, frozenset[Hashable]] = {}
+    for step in steps:
+        origins |= {path: path for path in step.deleted if last_deletion.get(path) is step}
+        if not any(path in origins for path in step.deleted):
+            continue
+        before, after = _words_in(tree, step, suffixes)
+        moves = _pair(before, after)
+        for path, origin in [(path, origins.pop(path)) for path in before if path in origins]:
+            if path in moves:
+                origins[moves[path]] = origin
+            else:
+                deleted[origin] = before[path]
+    return {origin: path for path, origin in origins.items()}, deleted
+
+
+def _words_in(tree: WorkTree, step: Step, suffixes: tuple[str, ...]) -> tuple[Traits, Traits]:
+    """The words of the scripts that a step deletes, and of those that it adds."""
+    deleted, added = (
+        {path: blob for path, blob in side.items() if path.lower().endswith(suffixes)}
+        for side in (step.deleted, step.added)
+    )
+    blobs = read_blobs(tree.root, filter(None, (*deleted.values(), *added.values())))
+    before, after = (
+        {path: _words(blobs.get(blob, b"")) for path, blob in side.items() if blob} for side in (deleted, added)
+    )
+    return before, {**after, **_words_on_disk(tree, (path for path, blob in added.items() if not blob))}
+
+
+def _words_on_disk(tree: WorkTree, paths: Iterable[str]) -> Traits:
+    words = {}
+    for path in paths:
+        with suppress(OSError):
+            words[path] = _words(tree.read(path))
+    return words
+
+
+def _words(data: bytes) -> frozenset[Hashable]:
+    return frozenset(re.findall(r"\w+", (decode(data) or "").lower()))
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2].lower()
+
+
+def _pair(old: Traits, new: Traits, same_name: bool = False) -> dict[str, str]:
+    """Pair files that share at least half their traits, the surest pairs first."""
+    frequency = Counter(trait for traits in new.values() for trait in traits)
+
+    def rarest(traits: frozenset[Hashable]) -> list[Hashable]:
+        shared = (trait for trait in traits if trait in frequency)
+        return sorted(shared, key=lambda trait: (frequency[trait], str(trait)))[:_CANDIDATES]
 
     moves: dict[str, str] = {}
-    taken: set[str] = set()
-    history = _History(root)
-    for pair in sorted(shared, key=lambda pair: (-shared[pair], not same_name(pair), pair)):
-        old, new = pair
-        if old not in moves and new not in taken and (same_name(pair) or history.allows_move(old, new)):
-            moves[old] = new
-            taken.add(new)
+    _match(old, new, moves, lambda path, traits: [(_name(path), traits)])
+    if not same_name:
+        _match(old, new, moves, lambda _, traits: [traits])
+    _match(old, new, moves, lambda path, _: [_name(path)])
+    if not same_name:
+        _match(old, new, moves, lambda path, traits: rarest(traits) if path in old else traits)
     return moves
 
 
-class _History:
-    """Tells a renamed file from a new one that repeats the findings of a deleted one."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-
-    def allows_move(self, old: str, new: str) -> bool:
-        """True unless git shows otherwise."""
-        if (before := git(self._root, "cat-file", "blob", f"HEAD:./{old}")) is not None:
-            is_new = git(self._root, "cat-file", "-e", f"HEAD:./{new}") is None
-            return is_new and _alike(before, (self._root / new).read_bytes())
-        deletion = (git(self._root, "log", "-1", "--format=%H", "--", old) or b"").decode().strip()
-        if not deletion:
-            return True
-        diff = ("diff", "--relative", "--no-renames", "--name-only", "-z", "--diff-filter=A", f"{deletion}^", deletion)
-        added = set(git_lines(self._root, *diff) or ())
-        staged = (
-            git_lines(self._root, "diff", "--relative", "-M", "--name-status", "-z", "--diff-filter=R", "HEAD") or []
-        )
-        name = dict(zip(staged[2::3], staged[1::3], strict=True)).get(new, new)
-        names = (
-            git_lines(self._root, "log", "--relative", "--follow", "--name-only", "-z", "--format=", "--", name) or []
-        )
-        return any(
-            _alike(
-                git(self._root, "cat-file", "blob", f"{deletion}^:./{old}") or b"",
-                git(self._root, "cat-file", "blob", f"{deletion}:./{earlier}") or b"",
-            )
-            for earlier in added.intersection(names)
-        )
-
-
-def _alike(one: bytes, other: bytes) -> bool:
-    """Whether two versions share most of their words, however they are laid out."""
-    words = [set(re.findall(r"\w+", (decode(data) or "").lower())) for data in (one, other)]
-    return 2 * len(words[0] & words[1]) >= len(words[0] | words[1])
+def _match(
+    old: Traits, new: Traits, moves: dict[str, str], keys: Callable[[str, frozenset[Hashable]], Iterable[Hashable]]
+) -> None:
+    """Add to `moves` the likest of the files that have a key in common."""
+    taken = set(moves.values())
+    # Last first, since taking from the end of a list is cheap.
+    waiting: dict[Hashable, list[str]] = defaultdict(list)
+    for path in sorted(new.keys() - taken, reverse=True):
+        for key in keys(path, new[path]):
+            waiting[key].append(path)
+    for path in sorted(old.keys() - moves.keys()):
+        likeness: dict[str, float] = {}
+        for key in keys(path, old[path]):
+            queue = waiting[key]
+            while queue and queue[-1] in taken:
+                queue.pop()
+            for other in islice(reversed(queue), _CANDIDATES):
+                if other not in taken and other not in likeness:
+                    likeness[other] = len(old[path] & new[other]) / (len(old[path] | new[other]) or 1)
+        if likeness and likeness[best := max(likeness, key=likeness.__getitem__)] >= 0.5:
+            moves[path] = best
+            taken.add(best)

@@ -1,0 +1,75 @@
+"""Read from git which files each commit deleted and added, and what they held."""
+
+from collections.abc import Iterable, Set
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlguard.files.git import git, git_lines
+
+_FIRST_COMMITS = 16
+
+
+class Step(NamedTuple):
+    """A commit, or what is not yet committed. Each path has its blob's id, which is empty for a file on disk."""
+
+    deleted: dict[str, str]
+    added: dict[str, str]
+
+
+def committed_files(root: Path, commit: str) -> dict[str, str]:
+    """The blob of each file under `root`."""
+    entries = (entry.split("\t", 1) for entry in git_lines(root, "ls-tree", "-r", "-z", commit) or ())
+    return {path: head.split()[2] for head, path in entries if head.split()[1] == "blob"}
+
+
+def steps_since_deletion(root: Path, gone: Set[str], present: Set[str]) -> list[Step]:
+    """Oldest first, from far enough back to hold the last deletion of every path in `gone` that git has seen."""
+    head = committed_files(root, "HEAD")
+    pending = Step(
+        deleted={path: blob for path, blob in head.items() if path not in present and _is_gone(root, path, gone)},
+        added={path: "" for path in present if path not in head},
+    )
+    commits: list[Step] = []
+    count, missing = _FIRST_COMMITS, set(gone - head.keys())
+    while head and missing:
+        commits = _last_commits(root, count)
+        missing -= {path for commit in commits for path in commit.deleted}
+        if len(commits) < count:
+            break
+        count *= 8
+    return [*reversed(commits), pending]
+
+
+def _is_gone(root: Path, path: str, gone: Set[str]) -> bool:
+    return path in gone or not (root / path).exists()
+
+
+def _last_commits(root: Path, count: int) -> list[Step]:
+    options = "--raw -z --no-abbrev --no-renames --no-show-signature --relative --diff-filter=AD --format=%H"
+    commits: list[Step] = []
+    words = iter(git_lines(root, "log", f"--max-count={count}", *options.split()) or ())
+    for word in words:
+        if not word.lstrip().startswith(":"):
+            commits.append(Step({}, {}))
+            continue
+        _, _, before, after, status = word.split()
+        if status == "D":
+            commits[-1].deleted[next(words)] = before
+        else:
+            commits[-1].added[next(words)] = after
+    return commits
+
+
+def read_blobs(root: Path, ids: Iterable[str]) -> dict[str, bytes]:
+    """The content of those that git has, from one process."""
+    asked = "".join(f"{blob}\n" for blob in dict.fromkeys(ids))
+    output = (asked and git(root, "cat-file", "--batch", stdin=asked.encode())) or b""
+    blobs, at = {}, 0
+    while at < len(output):
+        start = output.index(b"\n", at) + 1
+        blob, *found = output[at:start].decode().split()
+        at = start
+        if found != ["missing"]:
+            blobs[blob] = output[start : start + int(found[1])]
+            at += int(found[1]) + 1
+    return blobs
