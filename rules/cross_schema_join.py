@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from sqlguard.api import (
     Allowance,
     Finding,
+    SchemaPattern,
     Script,
     TableName,
     are_apart,
@@ -15,12 +16,12 @@ from sqlguard.api import (
 
 
 class SchemaPair(Allowance, frozen=True):
-    between: tuple[str, str]
+    between: tuple[SchemaPattern, SchemaPattern]
 
 
 @rule("cross-schema-join")
 def cross_schema_join(
-    script: Script, *, shared: tuple[str, ...] = (), allow: tuple[SchemaPair, ...] = ()
+    script: Script, *, shared: tuple[SchemaPattern, ...] = (), allow: tuple[SchemaPair, ...] = ()
 ) -> Iterator[Finding]:
     """A join's keys come from tables in different schemas or databases.
 

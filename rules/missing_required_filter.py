@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Options, Script, rule
+from sqlguard.api import ColumnPattern, Finding, Options, Script, TablePattern, rule
 
 
 class Filtered(Options, frozen=True):
-    name: str
-    columns: tuple[str, ...]
+    name: TablePattern
+    columns: tuple[ColumnPattern, ...]
 
 
 @rule("missing-required-filter")

@@ -1,16 +1,16 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Operation, Options, Script, Write, rule
+from sqlguard.api import Finding, Operation, Options, PathPattern, Script, TablePattern, Write, rule
 
 
 class Protected(Options, frozen=True):
-    name: str
+    name: TablePattern
     allow: tuple[Operation, ...] = ()
-    writers: tuple[str, ...] = ()
+    writers: tuple[PathPattern, ...] = ()
 
 
 @rule("protected-table-write")
-def protected_table_write(script: Script, *, tables: tuple[str | Protected, ...] = ()) -> Iterator[Finding]:
+def protected_table_write(script: Script, *, tables: tuple[TablePattern | Protected, ...] = ()) -> Iterator[Finding]:
     """A statement writes to a protected table.
 
     Every kind of write counts, also through an alias, a CTE, a view, a synonym or dynamic SQL. So does a

@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Options, Script, rule
+from sqlguard.api import ColumnPattern, Finding, Options, Script, TablePattern, rule
 
 _FEEDS_SHOWN = 3
 
 
 class Flow(Options, frozen=True, rename={"sources": "from"}):
-    sources: tuple[str, ...]
-    to: tuple[str, ...]
+    sources: tuple[ColumnPattern, ...]
+    to: tuple[TablePattern, ...]
 
 
 @rule("restricted-data-flow")

@@ -28,7 +28,17 @@ from sqlguard.model.naming import (
     type_family,
 )
 from sqlguard.model.report import Report, Reporter
-from sqlguard.model.rule import Allowance, Ignore, Options, Rule, rule
+from sqlguard.model.rule import (
+    Allowance,
+    ColumnPattern,
+    Ignore,
+    Options,
+    PathPattern,
+    Rule,
+    SchemaPattern,
+    TablePattern,
+    rule,
+)
 from sqlguard.pipeline.cycles import CycleLink, cycle_text
 from sqlguard.plugins import hookimpl
 from sqlguard.project.project import Project
@@ -38,6 +48,7 @@ __all__ = [
     "Allowance",
     "BadColumn",
     "ColumnPairs",
+    "ColumnPattern",
     "CycleLink",
     "DeclaredType",
     "FanOut",
@@ -55,6 +66,7 @@ __all__ = [
     "Options",
     "Origin",
     "Pairing",
+    "PathPattern",
     "Project",
     "Read",
     "Rejection",
@@ -63,11 +75,13 @@ __all__ = [
     "Report",
     "Reporter",
     "Rule",
+    "SchemaPattern",
     "Script",
     "Severity",
     "Source",
     "Table",
     "TableName",
+    "TablePattern",
     "Unanalysed",
     "Usage",
     "Write",

@@ -1,8 +1,9 @@
 """Collect rules and reporters through pluggy."""
 
+import os
 import sys
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import module_from_spec, spec_from_file_location
@@ -12,6 +13,7 @@ from typing import TypeVar
 import pluggy
 
 from sqlguard.errors import PluginError, UsageError
+from sqlguard.files.cache import code_digest, modules_under
 from sqlguard.model.report import Reporter
 from sqlguard.model.rule import Rule
 
@@ -21,6 +23,9 @@ _Named = TypeVar("_Named", Rule, Reporter)
 
 hookspec = pluggy.HookspecMarker("sqlguard")
 hookimpl = pluggy.HookimplMarker("sqlguard")
+
+# The modules that loading other plugins has imported. A second load in one process imports none, so this outlives it.
+_imported: set[str] = set()
 
 
 class Hooks:
@@ -52,10 +57,29 @@ class Plugins:
             name = source.name if isinstance(source, EntryPoint) else str(source)
             if isinstance(source, Path) and not source.is_file():
                 raise UsageError(f"{source}: the config names this plugin, but there is no such file")
+            before = set(sys.modules)
             try:
                 self._add(name, _load(source))
             except (Exception, SystemExit) as error:
                 raise PluginError(f"plugin '{name}' failed to load: {type(error).__name__}: {error}") from error
+            if source not in _BUILT_IN:
+                _imported.update(sys.modules.keys() - before)
+
+    @cached_property
+    def code(self) -> str:
+        """Changes with the code of other plugins' pure rules: their packages, and all that loading them imported."""
+        rules = [rule for rule in self.rules.values() if rule.pure and self.owners[rule] not in _BUILT_IN]
+        if not rules:
+            return ""
+        homes = [getattr(rule.check, "__module__", "") for rule in rules]
+        homes += [getattr(self._manager.get_plugin(self.owners[rule]), "__name__", "") for rule in rules]
+        packages = {name.partition(".")[0] for name in homes} - sys.stdlib_module_names
+        folders = [folder for name in packages for folder in getattr(sys.modules.get(name), "__path__", ())]
+        imported = [name for name in _imported if name.partition(".")[0] not in sys.stdlib_module_names]
+        files = [getattr(sys.modules.get(name), "__file__", None) for name in (*packages, *imported)]
+        files += [file for folder in folders if os.path.isdir(folder) for file in modules_under(folder)]
+        files += [self.owners[rule] for rule in rules]
+        return code_digest({file for file in files if file and os.path.isfile(file)})
 
     def _add(self, name: str, plugin: object) -> None:
         manager = self._manager
@@ -85,5 +109,6 @@ def _load(source: str | EntryPoint | Path) -> object:
     if not spec or not spec.loader:
         raise ImportError("it is not a Python file")
     module = sys.modules[spec.name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Not through the loader, whose bytecode cache misses an edit that keeps the file's size and second.
+    exec(compile(source.read_bytes(), source, "exec", dont_inherit=True), vars(module))
     return module

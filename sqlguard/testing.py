@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlguard.check import engine
-from sqlguard.check.linting import lint
+from sqlguard.check.linting import Batch, lint
 from sqlguard.config.loading import Request, build_config
 from sqlguard.model.findings import Finding
 from sqlguard.model.report import Report
@@ -86,7 +86,8 @@ def findings_of(
         gaps = [f"{gap.location}: {gap.reason}" for script in project.scripts() for gap in script.gaps]
         if gaps and chosen.name != "unanalysed-sql":
             raise AssertionError(f"some SQL was not analysed: {'; '.join(gaps)}")
-        return [finding for finding in lint(project, [_SCRIPT], plugins).findings if finding.rule == chosen.name]
+        linted = lint(project, [_SCRIPT], plugins, Batch(settings.rules))
+        return [finding for finding in linted.findings if finding.rule == chosen.name]
 
 
 def assert_flags(rule: Rule | str, sql: str, lines: list[int], **settings: Any) -> list[Finding]:

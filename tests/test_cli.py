@@ -117,14 +117,6 @@ def test_extensions_in_any_case_and_gits_ignores(repo):
     assert [path for path, _, _ in repo.findings()] == ["f.txt"]
 
 
-def test_a_protected_pattern_that_matches_nothing_gets_a_notice(folder):
-    folder.write({"a.sql": "SELECT 1 FROM dbo.patient"})
-    result = folder.sqlguard("check", "--protect", "dbo.patients", "--protect", "dbo.*")
-    assert [line for line in result.err.split("\n") if "notice" in line] == [
-        "notice: protected pattern 'dbo.patients' matches no table in the project"
-    ]
-
-
 def test_rules_and_explain(folder):
     folder.write({"sqlguard.toml": '[rules.full-outer-join]\nseverity = "off"'})
     severities = {rule["name"]: rule["severity"] for rule in folder.data("rules")["rules"]}

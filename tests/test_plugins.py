@@ -1,5 +1,8 @@
 """Plugins in local files, and the helpers for their authors."""
 
+import os
+import sys
+
 import pytest
 from support import CHECKOUT, CLEAN
 
@@ -58,3 +61,65 @@ def test_the_helpers_fail_with_line_numbers_and_on_sql_that_was_not_read():
         assert_flags("full-outer-join", "SELECT 1 FROM a\nFULL JOIN b ON b.i = a.i", [1])
     with pytest.raises(AssertionError, match="not analysed"):
         assert_clean("full-outer-join", "SELECT 1 FROM a FULL JOIN")
+
+
+# Each rule breaks its promise, and logs the process that it ran in.
+LOGGING = """
+import os
+from house_words import WORD
+from sqlguard.api import Finding, hookimpl, rule
+
+def logged(name, pure):
+    @rule(name, pure=pure)
+    def check(script):
+        with open(f"{name}.log", "a") as log:
+            print(os.getppid(), file=log)
+        return [Finding(read.location, WORD, "read") for read in script.reads if read.table.name == name]
+    return check
+
+@hookimpl
+def sqlguard_rules():
+    return [logged("pure", True), logged("impure", False)]
+"""
+
+
+@pytest.fixture
+def logging(folder):
+    folder.write({"lint/house.py": LOGGING, "lint/house_words.py": "WORD = 'first'", "sqlguard.toml": CONFIG})
+    return lambda *options: folder.spawn("check", "--format", "json", *options, env={"PYTHONPATH": "lint"}).json
+
+
+def runs(folder, rule):
+    return (folder.root / f"{rule}.log").read_text().split()
+
+
+def test_a_pure_rule_is_cached_beside_an_impure_one_until_its_code_changes(folder, logging):
+    folder.write({"a.sql": "SELECT 1 FROM pure; SELECT 1 FROM impure"})
+    assert logging() == logging()
+    assert (len(runs(folder, "pure")), len(runs(folder, "impure"))) == (1, 2)
+    folder.write({"lint/house_words.py": "WORD = 'the second'"})
+    assert [finding["message"] for finding in logging()["findings"]] == ["the second"] * 2
+    folder.write({"lint/house.py": LOGGING.replace("== name", "is None")})
+    assert logging()["findings"] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="rules run in workers only where they can be forked")
+def test_only_a_pure_rule_runs_in_workers(folder, logging):
+    folder.write({f"{n}.sql": "SELECT 1 FROM pure;\n" * 300 for n in range(4)})
+    assert len(logging("--jobs", "2")["findings"]) == 1200
+    assert set(runs(folder, "impure")) == {str(os.getpid())}
+    assert str(os.getpid()) not in runs(folder, "pure")
+
+
+def test_comments_and_counts_are_right_across_pure_and_impure_rules(folder, logging):
+    sql = """SELECT 1 FROM pure; -- sqlguard: ignore[pure, impure]
+SELECT 1 FROM impure; -- sqlguard: ignore[pure, impure]
+SELECT 1 FROM other; -- sqlguard: ignore[neither]"""
+    folder.write({"a.sql": sql})
+    report = logging()
+    assert [finding["message"].split()[3:5] for finding in report["findings"]] == [
+        ["impure,", "which"],
+        ["pure,", "which"],
+        ["an", "unknown"],
+    ]
+    assert (report["summary"]["statements"], report["summary"]["suppressed"]) == (3, 2)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from sqlguard.api import Finding, Report, Reporter, Rule, Script, hookimpl, rule
+from sqlguard.api import Finding, Report, Reporter, Rule, Script, TablePattern, hookimpl, rule
 
 
-@rule("retired-table", "warning")
-def retired_table(script: Script, *, tables: tuple[str, ...] = ("legacy.*",)) -> Iterator[Finding]:
+@rule("retired-table", "warning", pure=True)
+def retired_table(script: Script, *, tables: tuple[TablePattern, ...] = ("legacy.*",)) -> Iterator[Finding]:
     """A script reads a table that is being retired."""
     for read in script.reads:
         if any(read.table.matches(pattern) for pattern in tables):

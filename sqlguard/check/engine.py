@@ -12,19 +12,17 @@ from msgspec.structs import replace
 
 from sqlguard.check import baseline
 from sqlguard.check.baseline import Entries, Identity, identity
-from sqlguard.check.linting import Linted, lint
+from sqlguard.check.linting import Batch, Linted, batches, lint, merged
 from sqlguard.check.moves import find_moves
 from sqlguard.check.since import base_commit
 from sqlguard.config.files import git_root
-from sqlguard.config.loading import PROTECTING_RULE, Request
+from sqlguard.config.loading import Request
 from sqlguard.errors import NoSqlFound
 from sqlguard.files.cache import digest
 from sqlguard.files.store import Progress
 from sqlguard.model.findings import Finding, Location
 from sqlguard.model.report import Report, reaches, relative_path
 from sqlguard.model.runtime import process_count, tuned_for_analysis
-from sqlguard.plugins import BUILT_IN_RULES
-from sqlguard.project.project import Project
 from sqlguard.workspace import Snapshot, Workspace
 
 
@@ -42,7 +40,7 @@ class Analysis(Struct):
             return known
         found = Counter(map(identity, self.linted.findings))
         present = {*self.snapshot.store.keys, self.workspace.config.locate("").path}
-        return baseline.moved(known, find_moves(self.workspace.root, known, found, present))
+        return baseline.moved(known, find_moves(self.workspace.tree, known, found, present))
 
     def has_judged(self, key: Identity) -> bool:
         """Whether this run would have found a baseline entry, had it still been there."""
@@ -109,21 +107,27 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
 
 
 def _linted(workspace: Workspace, snapshot: Snapshot, paths: list[str]) -> Linted:
+    return merged(_batch_linted(workspace, snapshot, paths, batch) for batch in batches(workspace.config))
+
+
+def _batch_linted(workspace: Workspace, snapshot: Snapshot, paths: list[str], batch: Batch) -> Linted:
     config, keys = workspace.config, snapshot.store.keys
-    # Another plugin's rule may keep state or depend on anything at all, so it runs here, and every time.
-    is_pure = all(workspace.plugins.owners[active.rule] == BUILT_IN_RULES for active in config.rules)
 
     def run() -> Linted:
-        processes = process_count(workspace.request.jobs) if is_pure else 1
-        linted = lint(snapshot.project, paths, workspace.plugins, processes)
-        if len(paths) == len(snapshot.store.keys):
-            linted.notices += _unmatched_patterns(snapshot.project)
+        processes = process_count(workspace.request.jobs) if batch.is_pure else 1
+        linted = lint(snapshot.project, paths, workspace.plugins, batch, processes)
+        if batch.is_main and len(paths) == len(keys):
+            from sqlguard.check.patterns import unmatched_patterns
+
+            linted.notices += unmatched_patterns(snapshot.project)
         return linted
 
-    if not workspace.request.cache or not is_pure:
+    # A rule that is not pure may keep state or depend on anything at all, so it runs here, and every time.
+    if not workspace.request.cache or not batch.is_pure:
         return run()
     settings = (
-        [(a.rule.name, a.options) for a in config.rules],
+        [(a.rule.name, a.rule.pure, a.options) for a in config.rules],
+        workspace.plugins.code,
         config.known_rules,
         config.text,
         config.file,
@@ -131,18 +135,6 @@ def _linted(workspace: Workspace, snapshot: Snapshot, paths: list[str]) -> Linte
     )
     inputs = (repr(settings), snapshot.found.dbt_state, "\0".join(keys), "".join(keys.values()), "\0".join(paths))
     return workspace.cache.memo(digest(*map(os.fsencode, inputs)), Linted, run)
-
-
-def _unmatched_patterns(project: Project) -> list[str]:
-    """A misspelt pattern protects nothing, and no finding would show it."""
-    entries = [e for a in project.config.rules if a.rule.name == PROTECTING_RULE for e in a.options.get("tables", ())]
-    names = project.table_names() if entries and project.paths else set()
-    patterns = [entry if isinstance(entry, str) else entry.name for entry in entries if project.paths]
-    return [
-        f"protected pattern '{p}' matches no table in the project"
-        for p in patterns
-        if not any(n.matches(p) for n in names)
-    ]
 
 
 def _findings_at(analysis: Analysis, commit: str, progress: Progress | None) -> Entries:

@@ -1,13 +1,13 @@
 """Run the rules over a project's scripts, and apply ignore comments."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sqlguard.check.suppressions import Suppressor, expired_allowances
-from sqlguard.config.settings import ActiveRule
+from sqlguard.config.settings import ActiveRule, Config
 from sqlguard.errors import PluginError
 from sqlguard.model.findings import SEVERITIES, Finding
 from sqlguard.plugins import Plugins
@@ -24,35 +24,66 @@ class Linted(Struct):
     notices: list[str] = []
 
 
-def lint(project: Project, paths: list[str], plugins: Plugins, processes: int = 1) -> Linted:
+class Batch(Struct, frozen=True):
+    """Rules that run together. The main batch also counts statements, and reports ignores that no rule can use."""
+
+    rules: tuple[ActiveRule, ...]
+    is_main: bool = True
+
+    @property
+    def is_pure(self) -> bool:
+        return all(active.rule.pure for active in self.rules)
+
+
+def batches(config: Config) -> list[Batch]:
+    """The pure rules apart from the others, which then cost them neither the cache nor the cores."""
+    auditors = [active for active in config.rules if active.rule.scope == "ignores"]
+    impure = [active for active in config.rules if not active.rule.pure]
+    if not impure or not all(active.rule.pure for active in auditors):
+        return [Batch(config.rules)]
+    return [Batch(tuple(a for a in config.rules if a.rule.pure)), Batch((*impure, *auditors), is_main=False)]
+
+
+def merged(parts: Iterable[Linted]) -> Linted:
     result = Linted()
-    for part in survey(project, paths, partial(_lint_script, plugins=plugins), Linted, processes):
+    for part in parts:
         result.findings += part.findings
         result.statements += part.statements
         result.unanalysed += part.unanalysed
         result.suppressed += part.suppressed
-    config = project.config
-    expired = list(expired_allowances(config, project.today))
-    for active in config.rules:
-        if expired and active.rule.scope == "ignores":
-            result.findings += _run(active, expired, str(config.file), plugins)
+        result.notices += part.notices
     result.findings.sort(key=lambda finding: (finding.location, finding.rule, finding.message))
     return result
 
 
-def _lint_script(script: Script, plugins: Plugins) -> Linted:
-    config = script.project.config
-    applying = [active for active in config.rules if active.applies_to(script.path)]
+def lint(project: Project, paths: list[str], plugins: Plugins, batch: Batch, processes: int = 1) -> Linted:
+    parts = survey(project, paths, partial(_lint_script, batch=batch, plugins=plugins), Linted, processes)
+    config = project.config
+    if batch.is_main and (expired := list(expired_allowances(config, project.today))):
+        for active in batch.rules:
+            if active.rule.scope == "ignores":
+                parts.append(Linted(list(_run(active, expired, str(config.file), plugins))))
+    return merged(parts)
+
+
+def _lint_script(script: Script, batch: Batch, plugins: Plugins) -> Linted:
+    applying = [active for active in batch.rules if active.applies_to(script.path)]
     rules = [active for active in applying if active.rule.scope == "script"]
-    suppressor = Suppressor(script, config)
+    suppressor = Suppressor(script, script.project.config)
     found = [finding for active in rules for finding in _run(active, script, script.path, plugins)]
     kept = [finding for finding in found if not suppressor.hides(finding)]
-    if idle := list(suppressor.idle({active.rule.name for active in rules})):
+    idle = list(suppressor.unused({active.rule.name for active in rules}))
+    if batch.is_main:
+        idle += suppressor.refused()
+    if idle:
         audit = [f for a in applying if a.rule.scope == "ignores" for f in _run(a, idle, script.path, plugins)]
         found += audit
         kept += [finding for finding in audit if not suppressor.hides(finding)]
-    facts = script.resolver.facts
-    return Linted(kept, len(facts.statements), len(facts.gaps), len(found) - len(kept))
+    linted = Linted(kept, suppressed=len(found) - len(kept))
+    if batch.is_main:
+        facts = script.resolver.facts
+        linted.statements, linted.unanalysed = len(facts.statements), len(facts.gaps)
+    return linted
 
 
 def _run(active: ActiveRule, given: object, path: str, plugins: Plugins) -> Iterator[Finding]:

@@ -54,17 +54,21 @@ class Suppressor:
         self._used.update((comment, finding.rule) for comment in comments)
         return bool(comments)
 
-    def idle(self, ran: set[str]) -> Iterator[Ignore]:
-        """A comment about a rule that did not run may be needed when it does."""
+    def refused(self) -> Iterator[Ignore]:
+        """The comments that can hide nothing, whatever the rules find."""
         for comment in self._comments:
-            at = self._resolver.locate(comment.start, comment.end)
             if not comment.rules:
-                yield Ignore(at, "", "no-rule")
+                yield Ignore(self._resolver.locate(comment.start, comment.end), "", "no-rule")
             for rule in comment.rules:
                 if refusal := self._refusal(comment, rule):
                     yield refusal
-                elif rule in ran and (comment, rule) not in self._used:
-                    yield Ignore(at, rule, "unused")
+
+    def unused(self, ran: set[str]) -> Iterator[Ignore]:
+        """A comment about a rule that did not run may be needed when it does."""
+        for comment in self._comments:
+            for rule in comment.rules:
+                if rule in ran and (comment, rule) not in self._used and not self._refusal(comment, rule):
+                    yield Ignore(self._resolver.locate(comment.start, comment.end), rule, "unused")
 
 
 def expired_allowances(config: Config, today: date) -> Iterator[Ignore]:

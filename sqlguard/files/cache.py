@@ -43,7 +43,7 @@ def digest(*parts: bytes) -> str:
 @cache
 def _version() -> str:
     """Changes with sqlguard's own code and with the libraries that shape facts. Imports none of them."""
-    files = list(_modules_under(os.path.dirname(os.path.dirname(__file__))))
+    files = list(modules_under(os.path.dirname(os.path.dirname(__file__))))
     for package, wanted in (
         ("sqlguard_rules", ""),
         ("sqlglot", "_version.py"),
@@ -52,20 +52,24 @@ def _version() -> str:
     ):
         if (spec := find_spec(package)) and spec.origin:
             folder = os.path.dirname(spec.origin)
-            files += [os.path.join(folder, wanted)] if wanted else _modules_under(folder)
-    sources = [f"{sys.version_info[:2]} {sys.byteorder}".encode()]
+            files += [os.path.join(folder, wanted)] if wanted else modules_under(folder)
+    return digest(f"{sys.version_info[:2]} {sys.byteorder} {code_digest(files)}".encode())[:16]
+
+
+def code_digest(files: Iterable[str]) -> str:
+    sources = []
     for file in sorted(files):
         with suppress(FileNotFoundError), open(file, "rb", buffering=0) as source:
             sources.append(source.read())
-    return digest(*sources)[:16]
+    return digest(*sources)
 
 
-def _modules_under(folder: str) -> Iterator[str]:
+def modules_under(folder: str) -> Iterator[str]:
     for entry in os.scandir(folder):
         if entry.name.endswith(".py"):
             yield entry.path
         elif entry.is_dir() and entry.name != "__pycache__":
-            yield from _modules_under(entry.path)
+            yield from modules_under(entry.path)
 
 
 def _sealed(key: str, value: bytes) -> bytes:

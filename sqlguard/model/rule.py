@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from datetime import date
-from typing import Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from sqlguard.model.findings import Finding, Location, Severity
 from sqlguard.model.globs import path_matches
@@ -14,12 +14,19 @@ from sqlguard.model.globs import path_matches
 Check = Callable[..., Iterable[Finding]]
 Scope = Literal["script", "ignores"]
 
+# The types of options that select things in a project. A value that selects nothing gets a notice.
+TablePattern = Annotated[str, Meta(extra={"pattern": "table"})]
+ColumnPattern = Annotated[str, Meta(extra={"pattern": "column"})]
+SchemaPattern = Annotated[str, Meta(extra={"pattern": "schema"})]
+PathPattern = Annotated[str, Meta(extra={"pattern": "path"})]
+
 
 class Rule(Struct, frozen=True):
     name: str
     severity: Severity
     check: Check
     scope: Scope = "script"
+    pure: bool = False
 
     @property
     def documentation(self) -> str:
@@ -48,13 +55,16 @@ class Rule(Struct, frozen=True):
         return {name: hints.get(name.replace("-", "_"), Any) for name in self.defaults}
 
 
-def rule(name: str, severity: Severity = "error", *, scope: Scope = "script") -> Callable[[Check], Rule]:
+def rule(
+    name: str, severity: Severity = "error", *, scope: Scope = "script", pure: bool = False
+) -> Callable[[Check], Rule]:
     """Make a rule of a function that takes a Script and yields findings.
 
     Its keyword-only parameters are its options, and need defaults. Its docstring is its manual.
     With `scope="ignores"` it runs after the others and takes a list of Ignore records.
+    `pure=True` promises that its findings depend only on its arguments, so they may be cached and found in workers.
     """
-    return lambda check: Rule(name, severity, check, scope)
+    return lambda check: Rule(name, severity, check, scope, pure)
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
@@ -64,7 +74,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
 class Allowance(Options, frozen=True, kw_only=True):
     """An exception granted in the config, for some paths and until some day."""
 
-    paths: tuple[str, ...] = ()
+    paths: tuple[PathPattern, ...] = ()
     reason: str = ""
     expires: date | None = None
 
