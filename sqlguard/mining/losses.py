@@ -1,68 +1,110 @@
-"""The check that nothing is lost: each JOIN or write keyword gave a fact, or lies in a reported gap."""
+"""The check that nothing is lost: each join, write and table of a query gave a fact, or lies in a reported gap.
+
+The census checks that every keyword in the text became a token. The ledger checks that each gave its fact.
+"""
 
 from bisect import bisect_left, bisect_right
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from sqlguard.mining.clauses import is_join, join_start
 from sqlguard.mining.statements import Mined
 from sqlguard.mining.targets import target_index
-from sqlguard.model.dialects import word_set
+from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.model.facts import Gap
+from sqlguard.reading import census
+from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.masking import OPEN_QUOTE
 from sqlguard.reading.starters import CHANGES, starts_statement
 from sqlguard.reading.tokens import Tokens
 
 _JOINS = word_set("JOIN APPLY STRAIGHT_JOIN")
-_KEYWORDS = _JOINS | CHANGES | word_set("TRUNCATE DROP ALTER")
+_KEYWORDS = _JOINS | CHANGES | word_set("TRUNCATE DROP ALTER SELECT")
+_ENDS_A_SELECT_LIST = _KEYWORDS - {"REPLACE"} | word_set("FROM ; ) FETCH REVOKE COPY BULK RESTORE RECEIVE CREATE")
+# These write whatever the carver makes of them, unless they are granted.
+_PLAIN_WRITES = (["INSERT", "INTO"], ["DELETE", "FROM"], ["MERGE", "INTO"], ["TRUNCATE", "TABLE"])
+_BEFORE_A_PRIVILEGE = word_set("GRANT REVOKE DENY AUDIT NOAUDIT ,")
+
+
+class _Expected(NamedTuple):
+    kind: Literal["join", "write", "read"]
+    # Where its keyword starts and ends.
+    start: int
+    end: int
+    subject: str
 
 
 class Ledger:
     """Counts keywords straight from the tokens, so that it does not share the carver's mistakes."""
 
     def __init__(self) -> None:
-        # By the offset at which its fact should start: where a keyword ends, and what it is about.
-        self._keywords: dict[int, tuple[int, str]] = {}
+        # By the offset at which its fact should start.
+        self._expected: dict[int, _Expected] = {}
+        self._seen: set[int] = set()
 
     def expect(self, tokens: Tokens) -> None:
-        words = tokens.words
+        words, items, origin = tokens.words, tokens.items, tokens.source.origin
         for index in [i for i, word in enumerate(words) if word in _KEYWORDS]:
-            if words[index] in _JOINS:
-                if not is_join(words, index):
-                    continue
-                first, name = join_start(words, index), index + 1
+            self._seen.add(origin(items[index].start))
+            if words[index] == "SELECT":
+                if table := _first_table(tokens, index):
+                    self._expected[origin(items[table].start)] = _Expected("read", *tokens.span(index, index), "select")
+            elif words[index] in _JOINS:
+                if is_join(words, index):
+                    self._note("join", tokens, join_start(words, index), index, name=index + 1)
             elif _is_write(tokens, index):
-                first, name = index, target_index(tokens, index)
-            else:
-                continue
-            start, end = tokens.span(first, index)
-            table = tokens.holes.restore(".".join(tokens.dotted(name)[0]))
-            self._keywords[start] = end, f"{words[index]} {table}".strip().lower()
+                self._note("write", tokens, index, index, name=target_index(tokens, index))
+
+    def _note(self, kind: Literal["join", "write"], tokens: Tokens, first: int, keyword: int, name: int) -> None:
+        start, end = tokens.span(first, keyword)
+        table = tokens.holes.restore(".".join(tokens.dotted(name)[0]))
+        self._expected[start] = _Expected(kind, start, end, f"{tokens.words[keyword]} {table}".strip().lower())
+
+    def expect_text(self, text: str, dialect: Dialect, is_template: bool, repeats: dict[int, list[int]]) -> None:
+        """Call it after the last batch. `repeats` holds the INSERTs that were skipped as copies of another."""
+        seen = self._seen.union(*repeats.values())
+        for start, word in census.unseen_keywords(text, dialect, is_template, seen):
+            kind: Literal["join", "write", "read"] = (
+                "read" if word == "select" else "join" if word == "join" else "write"
+            )
+            self._expected[start] = _Expected(kind, start, start + len(word), word)
 
     def settle(self, mined: Mined, gaps: list[Gap]) -> tuple[Gap, ...]:
         """The gaps, now that it is known what they hide, and a new one for each keyword outside them."""
-        found = {join.start for query in mined.queries for join in query.joins}
-        found.update(write.start for write in mined.writes)
-        every = sorted(self._keywords)
+        found = {fact.start for query in mined.queries for facts in (query.joins, query.relations) for fact in facts}
+        found.update(fact.start for facts in (mined.writes, mined.bare_reads) for fact in facts)
+        every = sorted(self._expected)
         lost = {start for start in every if start not in found}
         causes = sorted(gap.start for gap in gaps if gap.reason == OPEN_QUOTE)
         settled: dict[int, Gap] = {}
         for gap in sorted(gaps, key=lambda gap: (gap.start, -gap.end)):
             inside = every[bisect_left(every, gap.start) : bisect_left(every, gap.end)]
-            hidden = [start for start in inside if start in lost]
+            named = {start: self._expected[start] for start in inside if self._expected[start].kind != "read"}
+            serious = gap.serious or any(start in lost or each.kind == "write" for start, each in named.items())
             lost.difference_update(inside)
-            subject = ", ".join(sorted({self._keywords[start][1] for start in inside})[:8])
-            is_write = any(not self._keywords[start][1].startswith(("join", "apply")) for start in inside)
-            serious = gap.serious or bool(hidden) or is_write
+            subject = ", ".join(sorted({each.subject for each in named.values()})[:8])
             # An open quote spoils the statement that it is in. That is one cause.
             cause = bisect_right(causes, gap.start)
             if cause == len(causes) or causes[cause] > gap.end:
                 settled.setdefault(gap.start, replace(gap, serious=serious, subject=subject))
-        for start in lost:
-            end, subject = self._keywords[start]
+        for kind, start, end, subject in map(self._expected.__getitem__, lost):
             reason = f"this {subject.split()[0].upper()} is not part of a statement that could be read"
-            settled.setdefault(start, Gap(start, end, reason, True, subject))
+            settled.setdefault(start, Gap(start, end, reason, kind != "read", subject))
         return tuple(gap for _, gap in sorted(settled.items()))
+
+
+def _first_table(tokens: Tokens, select: int) -> int | None:
+    """The name after a SELECT's FROM, if it is plainly a table's."""
+    words = tokens.words
+    if words[select - 1] in _BEFORE_A_PRIVILEGE or words[select + 1] in ("ON", ","):
+        return None
+    at = tokens.find(_ENDS_A_SELECT_LIST, select + 1, tokens.count)
+    if words[at] != "FROM" or words[at - 1] == "DISTINCT":
+        return None
+    after = tokens.dotted(at + 1)[1]
+    is_plain = after > at + 1 and tokens.is_plain_name(at + 1) and HOLE not in words[at + 1]
+    return at + 1 if is_plain and words[after] != "(" and words[at + 1] != "STREAM" else None
 
 
 def _is_write(tokens: Tokens, index: int) -> bool:
@@ -70,6 +112,8 @@ def _is_write(tokens: Tokens, index: int) -> bool:
     word, before, after = words[index], words[index - 1], words[index + 1]
     if word in ("DROP", "ALTER"):
         return after == "TABLE" and words[index + 2] != "FUNCTION"
+    if [word, after] in _PLAIN_WRITES and before not in _BEFORE_A_PRIVILEGE:
+        return True
     if before == "BULK" or not starts_statement(tokens, index) or tokens.words[index + 2] == "=":
         return False
     # These write, but their facts start elsewhere or they write to files.

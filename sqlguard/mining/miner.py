@@ -17,12 +17,10 @@ from sqlguard.reading.directives import suppressions
 from sqlguard.reading.excerpt import Excerpt, Holes
 from sqlguard.reading.reader import Reader
 from sqlguard.reading.rendering import Rendering
+from sqlguard.reading.templates.marks import template_in
 from sqlguard.reading.tokens import STRING, Tokens
 
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
-_JINJA = re.compile(
-    r"""\{\{[-+]?\s*[A-Za-z_('"]|\{%[-+]?\s*(?:if|for|set|macro|raw|do|call|include|import|from|snapshot|test)\b|\{#[\s-]"""
-)
 # goose, sql-migrate, dbmate and MyBatis keep a migration and its reverse in one file.
 _UNDO = re.compile(r"--[ \t]*(?i:\+goose down|\+migrate down|migrate:down|//[ \t]*@undo)")
 # Each dialect tried costs a whole pass.
@@ -83,14 +81,15 @@ def _render(text: str, holes: Holes, settings: Settings) -> Rendering:
 
         return inline_sql(text)
     plain = Rendering([Excerpt(text)])
-    if "{" not in text or not (settings.dbt or _JINJA.search(text)):
+    template = text if settings.dbt and "{" in text else template_in(text)
+    if template is None:
         return plain
     from jinja2 import TemplateSyntaxError
 
     from sqlguard.reading.templates.jinja import render
 
     try:
-        return render(Excerpt(text), holes)
+        return render(Excerpt(text), holes, template)
     except TemplateSyntaxError:
         if settings.dbt:
             plain.gaps.append(Gap(0, len(text), "the file is not a valid Jinja template", True))
@@ -118,6 +117,8 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
     if settings.dbt == "model":
         _add_model(mined, model_queries)
     mentions = [Relation("table", table.name, start, end, table) for start, end, table in rendering.mentions]
+    if not settings.is_makefile:
+        ledger.expect_text(text, dialect, rendering.is_template, reader.repeats)
     gaps = ledger.settle(mined, [*rendering.gaps, *reader.gaps, *mined.gaps])
     return FileFacts(
         dialect.name,

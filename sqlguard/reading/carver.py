@@ -43,6 +43,7 @@ _BRANCHES = word_set("IF ELSE ELSEIF ELSIF THEN WHEN WHILE END LOOP EXCEPTION")
 _OPENERS = word_set("BEGIN THEN ELSE LOOP DO DECLARE REPEAT IS AS LET >") | {";", ""}
 _EXECUTES = word_set("EXEC EXECUTE PREPARE UNLOAD OPEN CALL SP_EXECUTESQL SP_RENAME")
 _GRANTS = word_set("GRANT REVOKE DENY AUDIT NOAUDIT")
+_BEFORE_A_NAME = ROUTINES | word_set("ON CALL EXECUTE DECLARE EXISTS BODY FOR OPEN")
 _OTHER_OBJECTS = word_set("SCHEMA DATABASE TYPE DOMAIN SEQUENCE EXTENSION")
 _PLACES = word_set("SEARCH_PATH SCHEMA CURRENT_SCHEMA CATALOG")
 _TRANSACTION = word_set("TRANSACTION TRAN WORK ISOLATION IMMEDIATE EXCLUSIVE DEFERRED READ") | {";", ""}
@@ -58,7 +59,7 @@ class Piece(NamedTuple):
 
 
 def carve(tokens: Tokens, procedural: bool) -> Iterator[Piece]:
-    words, count = tokens.words, tokens.count
+    words, count, enders = tokens.words, tokens.count, tokens.dialect.enders
     index = 0
     due = True
     while index < count:
@@ -66,14 +67,14 @@ def carve(tokens: Tokens, procedural: bool) -> Iterator[Piece]:
         if word == ";":
             due, index = True, index + 1
             continue
-        if word == "SHOW" and due:
+        if word == "SHOW" and due and tokens.is_name(index + 1) and not procedural and "GOTO" not in enders:
             index = tokens.find((";",), index, count)
             continue
         if piece := _data_statement(tokens, index, due):
             yield piece
             due, index = words[piece.stop] != ")", piece.stop
             continue
-        if word in _GRANTS:
+        if word in _GRANTS and _starts_grant(tokens, index):
             yield Piece("object", index, index, index + 1)
             index = min(tokens.find(("TO", "FROM", ";"), index + 1, count), count - 1)
             due, index = words[index] == ";", index + 1
@@ -88,6 +89,18 @@ def carve(tokens: Tokens, procedural: bool) -> Iterator[Piece]:
             if not procedural or _is_stray_query(tokens, index, stop):
                 yield Piece("unknown", index, index, stop)
         due, index = False, index + 1
+
+
+def _starts_grant(tokens: Tokens, index: int) -> bool:
+    """Where these words are not reserved they are also names, and `WITH GRANT OPTION` ends a statement."""
+    words = tokens.words
+    if words[index - 1] == "WITH" or not tokens.is_name(index + 1):
+        return False
+    if words[index] == "GRANT" or words[index] in tokens.dialect.enders:
+        return True
+    if words[index] in ("AUDIT", "NOAUDIT"):
+        return words[index - 1] in ("", ";") and tokens.dialect.name == "oracle" and words[index + 1] != "AS"
+    return words[index - 1] not in _BEFORE_A_NAME and words[index + 1] not in ("AS", "IS", "CURSOR")
 
 
 def _data_statement(tokens: Tokens, index: int, due: bool) -> Piece | None:
@@ -130,7 +143,7 @@ def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:
         if not tokens.dialect.inline_routines and after != "ATOMIC":
             return None
         kind = "block"
-    elif word in _EXECUTES or (word == "DO" and after in (STRING, "LANGUAGE")):
+    elif (word in _EXECUTES and before not in ROUTINES) or (word == "DO" and after in (STRING, "LANGUAGE")):
         kind = "execute"
     elif word == "USE" or (word in ("SET", "RESET") and words[tokens.skip(index + 1, ("LOCAL", "SESSION"))] in _PLACES):
         kind = "place"

@@ -17,3 +17,4 @@ class Rendering:
     mentions: list[tuple[int, int, TableName]] = field(default_factory=list)
     config: dict[str, str] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
+    is_template: bool = False

@@ -28,6 +28,12 @@ _OPENER = re.compile(r"""(?P<prefix>\w*?)(?P<quote>(?<=[qQ])'.|\$\w*\$|'''(?!')|
 _KEYWORDS_ELSEWHERE = word_set(
     "ANTI ANY ARRAY ASOF FINAL GLOBAL LATERAL LOCK LOOP MATCH OFFSET OUTPUT PIVOT POSITIONAL QUALIFY SAMPLE SEMI WINDOW"
 )
+# These start or end a statement somewhere. One that touches a dot is a schema or an alias.
+_STATEMENT_WORDS = word_set(
+    """APPLY AUDIT BACKUP BULK CACHE CALL CLOSE COMMENT COPY DENY DISABLE DO ENABLE EXCEPTION EXPORT FLASHBACK GO IMPORT
+    LOAD MERGE NOAUDIT OPEN PERFORM PREPARE PRINT REFRESH RENAME REPLACE RESET RESTORE REVERT REVOKE SAVE SHOW THROW
+    TRUNCATE UNDROP UNLOAD UPSERT USE EVENT MACRO PACKAGE PROC"""
+)
 _FIRST_TABLE = re.compile(r"""\bfrom\s+([\w.\[\]"]+)""", re.I)
 _START = attrgetter("start")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
@@ -88,8 +94,11 @@ class Tokens:
             word = words[index]
             if word == ".":
                 words[index + 1] = words[index + 1].lower()
-                if words[index - 1] in _KEYWORDS_ELSEWHERE:
-                    aliases.add(words[index - 1])
+                before = words[index - 1]
+                if before in _KEYWORDS_ELSEWHERE:
+                    aliases.add(before)
+                elif before in _STATEMENT_WORDS and self.touches_previous(index):
+                    words[index - 1], self.items[index - 1].token_type = before.lower(), TokenType.VAR
                 continue
             if word == "(":
                 opened.append(index)
@@ -118,6 +127,10 @@ class Tokens:
     def is_name(self, index: int) -> bool:
         first = self.words[index][:1]
         return first.isalpha() or (first != "" and first in '"_#@$')
+
+    def is_plain_name(self, index: int) -> bool:
+        """A name that is no keyword to the tokenizer."""
+        return self.is_name(index) and self.items[index].token_type in (TokenType.VAR, TokenType.IDENTIFIER)
 
     def after(self, index: int) -> int:
         """The next token at the same depth."""
@@ -195,11 +208,11 @@ class Tokens:
 
     def _continues_name(self, index: int) -> bool:
         """BigQuery project names hold dashes, unquoted."""
-        return (
-            index < self.count
-            and self.items[index].start == self.items[index - 1].end + 1
-            and "-" in (self.words[index], self.words[index - 1])
-        )
+        return "-" in (self.words[index], self.words[index - 1]) and self.touches_previous(index)
+
+    def touches_previous(self, index: int) -> bool:
+        """Whether there is no space between a token and the one before."""
+        return 0 < index < self.count and self.items[index].start == self.items[index - 1].end + 1
 
     def span(self, first: int, last: int) -> tuple[int, int]:
         """The file range from one token to another."""

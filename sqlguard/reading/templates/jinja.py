@@ -37,11 +37,11 @@ class _Branch:
 _Node = Excerpt | list[_Branch]
 
 
-def render(source: Excerpt, holes: Holes) -> Rendering:
-    """Raises jinja2.TemplateSyntaxError if the text cannot be lexed."""
+def render(source: Excerpt, holes: Holes, template: str) -> Rendering:
+    """Tags are looked for in `template`, which has the source's offsets. Raises jinja2.TemplateSyntaxError."""
     tree = _Tree(source, holes)
     position = 0
-    for tag in _tags(source.text):
+    for tag in _tags(template):
         tree.add_text(position, tag.start)
         tree.add_tag(tag)
         position = tag.end
@@ -76,7 +76,7 @@ def _tags(text: str) -> list[Tag]:
 class _Tree:
     def __init__(self, source: Excerpt, holes: Holes) -> None:
         self._source, self._holes = source, holes
-        self.result = Rendering()
+        self.result = Rendering(is_template=True)
         self.roots = [_Branch("")]
         self._open: list[tuple[str, _Branch]] = [("", self.roots[0])]
         self._variables: dict[str, TableName | None] = {}
