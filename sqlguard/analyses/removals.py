@@ -29,7 +29,7 @@ class Removal(NamedTuple):
         return self.step.resolver.locate(self.step.definition.start, self.step.definition.end)
 
     def uses(self) -> Iterator[Location]:
-        """The first use in each script that may run afterwards. Files are loaded as the uses are asked for."""
+        """Each use in the scripts that may run afterwards. Files are loaded as the uses are asked for."""
         own, project = self.step.resolver, _project(self.step)
         mentions = Mentions(project, self.table, self.column.lower())
         # A file that creates the table uses it as it stood then.
@@ -37,8 +37,7 @@ class Removal(NamedTuple):
         for path in mentions.paths():
             is_own = path == own.path
             if is_own or (path not in creators and _outlives(path, own.path)):
-                use = mentions.first_in(project.resolver(path), self.step.definition.end if is_own else 0)
-                yield from [use] if use else ()
+                yield from mentions.all_in(project.resolver(path), self.step.definition.end if is_own else 0)
 
 
 def removals(resolver: Resolver) -> Iterator[Removal]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import msgpack
 
 from sqlguard.files.cache import Cache, digest
+from sqlguard.files.digests import text_digest, with_gap_digests
 from sqlguard.files.trees import Tree
 from sqlguard.model import limits
 from sqlguard.model.facts import FileFacts, Settings, unreadable
@@ -43,7 +44,7 @@ def _mine(job: _Job) -> tuple[bytes, bytes]:
         summary = summarise(facts)
     except Exception as error:  # A fault of ours in one file must not hide the findings in all others.
         facts, summary = unreadable(f"sqlguard failed on this file ({type(error).__name__})"), Summary()
-    return msgpack.encode(summary), msgpack.encode(facts)
+    return msgpack.encode(summary), msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
 
 
 def _key(data: bytes, settings: Settings) -> str:
@@ -108,10 +109,11 @@ class Store:
         self.keys[path] = _key(data, self._settings[path])
         return _Job(path, self.keys[path], data, self._settings[path])
 
-    def _fail(self, path: str, reason: str) -> None:
+    def _fail(self, path: str, reason: str, data: bytes = b"") -> None:
         """A failure that may not happen again, and so is not cached."""
-        key = self.keys[path] = f"!{reason}"
-        self._summaries[key], self._facts[key] = msgpack.encode(Summary()), msgpack.encode(unreadable(reason))
+        key = self.keys[path] = f"!{reason} {text_digest(data)}"
+        facts = with_gap_digests(unreadable(reason), reason.encode() + data, "")
+        self._summaries[key], self._facts[key] = msgpack.encode(Summary()), msgpack.encode(facts)
 
     def _mine_all(self, sizes: dict[str, int], jobs: int, progress: Progress | None) -> None:
         total, done, pending = sum(sizes.values()), 0, 0
@@ -119,7 +121,7 @@ class Store:
         for job, result in self._results(sizes, process_count(jobs)):
             if isinstance(result, str):
                 for path in [path for path, key in self.keys.items() if key == job.key]:
-                    self._fail(path, f"the process that was reading this file {result}")
+                    self._fail(path, f"the process that was reading this file {result}", job.data)
             else:
                 self._summaries[job.key], self._facts[job.key] = result
                 mined.append((job.key, *result))

@@ -67,7 +67,7 @@ class WorkTree:
         with open(self._prefix + path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
             if size > limits.FILE_BYTES:
-                raise OSError(0, f"it is over the limit of {limits.FILE_BYTES >> 20} MB")
+                raise OSError(0, f"at {size:,} bytes it is over the limit of {limits.FILE_BYTES >> 20} MB")
             return file.read()
 
     def signature(self, path: str) -> str | None:

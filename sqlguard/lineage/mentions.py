@@ -46,10 +46,13 @@ class Mentions:
                     ]
 
     def first_in(self, resolver: Resolver, after: int) -> Location | None:
+        return next(iter(self.all_in(resolver, after)), None)
+
+    def all_in(self, resolver: Resolver, after: int) -> list[Location]:
         spans = self._column_spans(resolver) if self._column else self._table_spans(resolver)
         undo_start = resolver.facts.undo_start
-        span = min((span for span in spans if span[0] >= after and not 0 <= undo_start < span[0]), default=None)
-        return span and resolver.locate(*span)
+        kept = {span for span in spans if span[0] >= after and not 0 <= undo_start < span[0]}
+        return [resolver.locate(*span) for span in sorted(kept)]
 
     def _is_table(self, used: TableName | None) -> bool:
         """A name that may as well mean another schema's or database's table does not count."""

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from sqlguard.binding.bindings import Bound
 from sqlguard.joins.sources import Source
+from sqlguard.lineage.effects import effects_of
 from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.facts import NO_QUERY, Form, WriteClause
 from sqlguard.model.findings import Location, Related
@@ -49,6 +50,11 @@ class Write(Struct, frozen=True):
     def actions(self) -> tuple[str, ...]:
         """All that it can do: an upsert inserts and updates, and a load inserts."""
         return self.clause.actions or ("insert" if self.operation == "load" else self.operation,)
+
+    @property
+    def effects(self) -> tuple[str, ...]:
+        """What it does beyond its operation, with no alias or literal: `sets name`, `no WHERE`, `drops fax`."""
+        return tuple(effects_of(self.resolver.facts, self.clause))
 
     @property
     def location(self) -> Location:

@@ -283,6 +283,8 @@ class Gap(Fact, frozen=True):
     subject: str = ""
     # Where the parser stopped.
     fault: int = -1
+    # Of its text, for the baseline.
+    digest: str = ""
 
 
 class Suppression(Fact, frozen=True):

@@ -45,6 +45,8 @@ class Unanalysed(NamedTuple):
     subject: str
     # Where the parser stopped.
     fault: Location | None
+    # Changes when its text does, layout aside.
+    digest: str = ""
 
 
 class Script:
@@ -167,6 +169,7 @@ class Script:
                 gap.serious,
                 gap.subject,
                 locate(gap.fault, gap.fault + 1) if gap.fault >= 0 else None,
+                gap.digest,
             )
             for gap in self.resolver.facts.gaps
         ]

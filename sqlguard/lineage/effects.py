@@ -1,0 +1,58 @@
+"""Say how far a write goes, so that one which has been widened is not taken for the one that was accepted."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from sqlguard.model.facts import NO_QUERY, Condition, Definition, FileFacts, Query, WriteClause
+
+
+def effects_of(facts: FileFacts, write: WriteClause) -> Iterator[str]:
+    for action in write.actions:
+        if action != write.operation:
+            yield f"{action}s rows"
+    if write.operation == "alter":
+        for step in _definitions_in(facts, write.statement):
+            yield from _alterations(step)
+    if write.operation == "update" or "update" in write.actions:
+        yield from (f"sets {column.lower()}" for column in write.columns)
+    if write.operation in ("update", "delete"):
+        queries = list(_choosing_rows(facts, write))
+        if not any(query.semi_joins or _narrows(query.where) for query in queries):
+            yield "no WHERE"
+            if not any(query.joins or query.one_row or query.thinned for query in queries):
+                yield "every row"
+
+
+def _definitions_in(facts: FileFacts, statement: int) -> Iterator[Definition]:
+    at = bisect_left(facts.definitions, statement, key=lambda definition: definition.statement)
+    while at < len(facts.definitions) and facts.definitions[at].statement == statement:
+        yield facts.definitions[at]
+        at += 1
+
+
+def _alterations(step: Definition) -> Iterator[str]:
+    yield from (f"defines {column.name.lower()}" for column in step.columns)
+    yield from (f"drops {name.lower()}" for name in (*step.dropped_columns, *step.dropped_constraints))
+    yield from (f"renames {old.lower()}" for old, _ in step.renamed_columns)
+    yield from (f"adds a {key.kind} key on {', '.join(key.columns).lower()}" for key in step.constraints)
+
+
+def _choosing_rows(facts: FileFacts, write: WriteClause) -> Iterator[Query]:
+    """The write's own query, and those of the CTEs or subqueries that it writes through."""
+    index, at = write.query, write.relation
+    seen = {NO_QUERY}
+    while index not in seen:
+        seen.add(index)
+        query = facts.queries[index]
+        yield query
+        index, at = query.relations[at].query if 0 <= at < len(query.relations) else NO_QUERY, 0
+
+
+def _narrows(condition: Condition | None) -> bool:
+    """`1 = 1` does not, and nor does `id = 5 OR 1 = 1`."""
+    if condition is None:
+        return False
+    if condition.parts:
+        return (all if condition.operator == "or" else any)(map(_narrows, condition.parts))
+    sides = [side for side in (condition.left, condition.right) if side]
+    return any(side.columns or side.steering or side.subqueries for side in sides)
