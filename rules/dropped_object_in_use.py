@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from itertools import islice
 
 from sqlguard.api import Finding, Related, Script, rule
 
@@ -36,9 +35,11 @@ def dropped_object_in_use(script: Script) -> Iterator[Finding]:
     ```
     """
     for removal in script.removals:
-        uses = list(islice(removal.uses(), _USES_SHOWN))
-        if not uses:
+        every = list(removal.uses())
+        if not every:
             continue
+        firsts = {use.path: use for use in reversed(every)}
+        uses = [firsts[path] for path in dict.fromkeys(use.path for use in every)][:_USES_SHOWN]
         name = f"{removal.table}.{removal.column}" if removal.column else str(removal.table)
         change = f"renamed to {removal.new_name}" if removal.new_name else "dropped"
         users = f"{uses[0].path} still uses" if len(uses) == 1 else f"{uses[0].path} and other scripts still use"
@@ -48,4 +49,5 @@ def dropped_object_in_use(script: Script) -> Iterator[Finding]:
             name.lower(),
             "change the scripts that use it first, and remove it in a later release",
             related=tuple(Related(use, "still used") for use in uses),
+            files=tuple(use.path for use in every),
         )

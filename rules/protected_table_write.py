@@ -64,6 +64,7 @@ def protected_table_write(script: Script, *, tables: tuple[TablePattern | Protec
                 f"{write.operation} {table.key}",
                 f"{writers}, or add this file to the `writers` of '{entry.name}'",
                 related=via,
+                details=write.effects,
             )
 
 

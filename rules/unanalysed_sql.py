@@ -1,6 +1,7 @@
+import re
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Location, Related, Script, rule
+from sqlguard.api import WITHHELD, Finding, Location, Related, Script, rule
 
 
 @rule("unanalysed-sql")
@@ -31,7 +32,8 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
             # A pull request shows an alert only if all of its lines changed.
             Location(at.path, at.line, at.column, at.line, at.column + 1) if lines else at,
             f"not checked{lines}: {gap.reason}",
-            gap.subject or ("dynamic SQL" if is_dynamic else "text"),
+            # The word after a keyword that could not be read may be from a misquoted string.
+            re.sub(r"(\w) [^,]+", rf"\1 {WITHHELD}", gap.subject) or ("dynamic SQL" if is_dynamic else "text"),
             "build the text from literals in this batch"
             if is_dynamic
             else 'add a line such as `encoding = "cp1251"` to the config'
@@ -39,4 +41,5 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
             else "correct the SQL, or set the file's `dialect`",
             "error" if gap.serious else "warning",
             (Related(gap.fault, "reading stopped"),) if gap.fault else (),
+            details=() if is_dynamic and not gap.serious else (f"text {gap.digest}",),
         )

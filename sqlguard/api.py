@@ -17,7 +17,7 @@ from sqlguard.lineage.column_types import DeclaredType, declared_type
 from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.writes import Operation, Write
-from sqlguard.model.findings import Finding, Location, Related, Severity
+from sqlguard.model.findings import WITHHELD, Finding, Location, Related, Severity
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import (
     is_descriptive,
@@ -45,6 +45,7 @@ from sqlguard.project.project import Project
 from sqlguard.project.script import Read, Script, Unanalysed
 
 __all__ = [
+    "WITHHELD",
     "Allowance",
     "BadColumn",
     "ColumnPairs",

@@ -35,13 +35,13 @@ def entries(repo):
 
 
 def test_it_is_sorted_versioned_and_readable(adopted):
-    assert json.loads((adopted.root / BASELINE).read_text())["version"] == 1
+    assert json.loads((adopted.root / BASELINE).read_text())["version"] == 2
     assert [tuple(entry.values()) for entry in entries(adopted)] == [
-        ("etl/load.sql", "cross-schema-join", "billing.claim.patient_id = clinical.patient.patient_id", 1),
-        ("etl/load.sql", "full-outer-join", "bed.site = ward.site, bed.ward_id = ward.id", 1),
-        ("etl/load.sql", "protected-table-write", "delete dbo.patient", 1),
-        ("etl/load.sql", "unresolved-join-key", "none: rota with staff", 1),
-        ("other.sql", "full-outer-join", "claim.claim_id = payment.claim_id", 1),
+        ("etl/load.sql", "cross-schema-join", "billing.claim.patient_id = clinical.patient.patient_id", "error", 1),
+        ("etl/load.sql", "full-outer-join", "bed.site = ward.site, bed.ward_id = ward.id", "error", 1),
+        ("etl/load.sql", "protected-table-write", "delete dbo.patient", "error", 1),
+        ("etl/load.sql", "unresolved-join-key", "none: rota with staff", "error", 1),
+        ("other.sql", "full-outer-join", "claim.claim_id = payment.claim_id", "error", 1),
     ]
     assert adopted.data("check")["summary"]["baselined"] == len(adopted.findings("--no-baseline")) == 5
 
@@ -137,7 +137,7 @@ def test_git_merges_changes_to_different_files(adopted):
         ("", "corrupt"),
         ("[]", "corrupt"),
         ('{"version": 1, "findings": [{"path": "a"}]}', "corrupt"),
-        ('{"version": 2}', "version"),
+        ('{"version": 3}', "version"),
         ("{\n<<<<<<< HEAD\n=======\n>>>>>>> side\n}", "merge conflict"),
     ],
 )

@@ -1,87 +1,86 @@
-"""The baseline: known findings, counted by rule, path and subject."""
+"""The baseline file: known findings, counted."""
 
-import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import msgspec
 
+from sqlguard.check.known import Entries, Entry
 from sqlguard.errors import UsageError
-from sqlguard.model.findings import Finding
+from sqlguard.model.findings import Severity
 
-VERSION = 1
+VERSION = 2
 
 
-class Identity(NamedTuple):
-    """What makes a finding the same one from run to run."""
+class _Line(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """Version 1 has no severity, details or files."""
 
     path: str
     rule: str
     subject: str
-
-
-Entries = Counter[Identity]
-
-
-class _Entry(msgspec.Struct, forbid_unknown_fields=True):
-    path: str
-    rule: str
-    subject: str
+    severity: Severity | None = None
+    details: tuple[str, ...] = ()
+    files: dict[str, Annotated[int, msgspec.Meta(ge=1)]] = {}
     count: Annotated[int, msgspec.Meta(ge=1)]
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
     version: int
-    findings: list[_Entry]
+    findings: list[_Line]
 
 
-def identity(finding: Finding) -> Identity:
-    return Identity(finding.location.path, finding.rule, finding.subject)
-
-
-def fingerprint(path: str, rule: str, subject: str, copy: int) -> str:
-    """Copies of one finding are numbered, since GitLab collapses equal fingerprints."""
-    return hashlib.sha256(f"{path}\0{rule}\0{subject}\0{copy}".encode(errors="backslashreplace")).hexdigest()[:32]
-
-
-def read(file: Path) -> Entries:
-    try:
-        data = file.read_bytes()
-    except FileNotFoundError:
-        return Counter()
-    except OSError as error:
-        raise UsageError(f"{file}: {error.strerror}") from None
+def parse(data: bytes, file: Path) -> Entries:
     if b"\n<<<<<<<" in b"\n" + data:
         raise UsageError(
             f"{file}: the baseline has a merge conflict; keep both sides, then run `sqlguard baseline --prune`"
         )
     try:
         document = json.loads(data)
-        if isinstance(document, dict) and isinstance(document.get("version"), int) and document["version"] != VERSION:
-            raise UsageError(
-                f"{file}: this sqlguard reads baseline version {VERSION}, not {document['version']}; upgrade it"
-            )
+        version = document.get("version") if isinstance(document, dict) else None
+        if isinstance(version, int) and not 1 <= version <= VERSION:
+            raise UsageError(f"{file}: this sqlguard reads baseline versions 1 to {VERSION}, not {version}; upgrade it")
         stored = msgspec.convert(document, _File)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise UsageError(f"{file}: the baseline is corrupt ({error}); restore it from git") from None
     entries: Entries = Counter()
-    for entry in stored.findings:
+    for line in stored.findings:
+        entry = Entry(
+            line.path,
+            line.rule,
+            line.subject,
+            severity=line.severity or "",
+            details=tuple(sorted(line.details)),
+            files=tuple(sorted(line.files.items())),
+        )
         # A merge that kept both sides may list an entry twice. That accepts nothing more.
-        key = Identity(entry.path, entry.rule, entry.subject)
-        entries[key] = max(entries[key], entry.count)
+        entries[entry] = max(entries[entry], line.count)
     return entries
+
+
+def read(file: Path) -> Entries:
+    try:
+        return parse(file.read_bytes(), file)
+    except FileNotFoundError:
+        return Counter()
+    except OSError as error:
+        raise UsageError(f"{file}: {error.strerror}") from None
+
+
+def _line(entry: Entry, count: int) -> str:
+    fields = {**entry._asdict(), "files": dict(entry.files), "count": count}
+    return json.dumps({name: value for name, value in fields.items() if value or name == "subject"}, ensure_ascii=False)
 
 
 def write(file: Path, entries: Entries) -> None:
     """One entry a line and a blank line between files, so that git merges changes to different files."""
     blocks = [
-        ",\n".join(f"    {json.dumps({**key._asdict(), 'count': entries[key]}, ensure_ascii=False)}" for key in keys)
-        for _, keys in groupby(sorted(entries), key=lambda key: key.path)
+        ",\n".join(f"    {_line(entry, entries[entry])}" for entry in group)
+        for _, group in groupby(sorted(entries), key=lambda entry: entry.path)
     ]
     listed = "\n" + ",\n\n".join(blocks) + "\n  " if blocks else ""
     text = f'{{\n  "version": {VERSION},\n  "findings": [{listed}]\n}}\n'
@@ -96,22 +95,5 @@ def write(file: Path, entries: Entries) -> None:
     except OSError as error:
         raise UsageError(f"{file}: cannot write the baseline: {error.strerror}") from None
     finally:
-        draft.unlink(missing_ok=True)
-
-
-def moved(entries: Entries, moves: Mapping[str, str]) -> Entries:
-    """The entries, with those of moved files under their new paths."""
-    return Counter({key._replace(path=moves.get(key.path, key.path)): count for key, count in entries.items()})
-
-
-def subtract(findings: Iterable[Finding], known: Entries) -> tuple[list[Finding], Entries]:
-    """The findings that the entries do not account for, and the entries that were used."""
-    used: Entries = Counter()
-    new = []
-    for finding in findings:
-        key = identity(finding)
-        if used[key] < known[key]:
-            used[key] += 1
-        else:
-            new.append(finding)
-    return new, used
+        with suppress(OSError):
+            draft.unlink()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections import Counter
 from datetime import date
@@ -11,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sqlguard.check import baseline
-from sqlguard.check.baseline import Entries, Identity, identity
+from sqlguard.check.known import Entries, Entry, entries_of, match, moved
 from sqlguard.check.linting import Batch, Linted, batches, lint, merged
 from sqlguard.check.moves import find_moves
 from sqlguard.check.since import base_commit
@@ -38,11 +39,11 @@ class Analysis(Struct):
         """Known findings, with those of moved files under today's paths."""
         if not known:
             return known
-        found = Counter(map(identity, self.linted.findings))
+        found = entries_of(self.linted.findings)
         present = {*self.snapshot.store.keys, self.workspace.config.locate("").path}
-        return baseline.moved(known, find_moves(self.workspace.tree, known, found, present))
+        return moved(known, find_moves(self.workspace.tree, known, found, present))
 
-    def has_judged(self, key: Identity) -> bool:
+    def has_judged(self, key: Entry) -> bool:
         """Whether this run would have found a baseline entry, had it still been there."""
         is_active = any(active.rule.name == key.rule for active in self.workspace.config.rules)
         is_unseen = key.path not in self.snapshot.store.keys and self.workspace.request.tracked
@@ -84,11 +85,12 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
         workspace, linted = analysis.workspace, analysis.linted
         known = analysis.followed(known)
         prefix = "" if workspace.root == root else relative_path(workspace.root, root) + "/"
-        findings, used = baseline.subtract(linted.findings, known) if known else (linted.findings, Counter())
-        if commit:
-            before = len(findings)
-            findings = baseline.subtract(findings, _findings_at(analysis, commit, progress) - used)[0]
-            counts.preexisting += before - len(findings)
+        findings, baselined, spare = match(linted.findings, known) if known else (linted.findings, [], known)
+        if commit and findings:
+            # What the baseline hides today cannot also excuse a copy of itself.
+            earlier = match(baselined, _findings_at(analysis, commit, progress)).spare
+            findings, preexisting, _ = match(findings, earlier)
+            counts.preexisting += len(preexisting)
         for path in {finding.location.path for finding in findings}:
             report.encodings[prefix + path] = workspace.config.encoding_for(path)
         findings = _fingerprinted(linted.findings, findings, prefix)
@@ -100,8 +102,8 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
         counts.statements += linted.statements
         counts.unanalysed += linted.unanalysed
         counts.suppressed += linted.suppressed
-        counts.baselined += used.total()
-        counts.stale += sum(count for key, count in (known - used).items() if analysis.has_judged(key))
+        counts.baselined += len(baselined)
+        counts.stale += sum(count for key, count in spare.items() if analysis.has_judged(key))
     report.findings.sort(key=lambda finding: finding.location.path)
     return report, analyses
 
@@ -144,18 +146,21 @@ def _findings_at(analysis: Analysis, commit: str, progress: Progress | None) -> 
         then = workspace.load_commit(commit, progress)
         wanted = {finding.location.path for finding in analysis.linted.findings}
         paths = [path for path in then.store.keys if path in wanted or path not in analysis.snapshot.store.keys]
-        return analysis.followed(Counter(map(identity, _linted(workspace, then, paths).findings)))
+        return analysis.followed(entries_of(_linted(workspace, then, paths).findings))
 
 
 def _fingerprinted(every: list[Finding], shown: list[Finding], prefix: str) -> list[Finding]:
     """Hidden copies of a finding keep their numbers, so that a fingerprint does not depend on the baseline."""
+    if not shown:
+        return []
     is_shown = set(map(id, shown))
-    copies: Entries = Counter()
+    copies: Counter[str] = Counter()
     marked = []
-    for finding in every if shown else ():
-        copies[key := identity(finding)] += 1
+    for finding in every:
+        # Copies are numbered, since GitLab collapses equal fingerprints.
+        copies[key := f"{prefix}{finding.location.path}\0{finding.rule}\0{finding.subject}"] += 1
         if id(finding) in is_shown:
-            fingerprint = baseline.fingerprint(prefix + key.path, key.rule, key.subject, copies[key])
+            fingerprint = hashlib.sha256(f"{key}\0{copies[key]}".encode(errors="backslashreplace")).hexdigest()[:32]
             marked.append(replace(_under(prefix, finding) if prefix else finding, fingerprint=fingerprint))
     return marked
 

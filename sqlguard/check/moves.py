@@ -7,13 +7,14 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import PurePosixPath
 
-from sqlguard.check.baseline import Entries
+from sqlguard.check.known import Entries
 from sqlguard.files.history import Step, read_blobs, steps_since_deletion
 from sqlguard.files.trees import WorkTree
 from sqlguard.model.text import decode
 
 # For each path, what its file is known by: its words, or its findings.
 Traits = Mapping[str, frozenset[Hashable]]
+Keys = Callable[[str, frozenset[Hashable]], Iterable[Hashable]]
 
 # Thousands of files may have a name or a trait in common. Each is compared with this many, which keeps the time linear.
 _CANDIDATES = 8
@@ -21,7 +22,7 @@ _CANDIDATES = 8
 
 def find_moves(tree: WorkTree, known: Entries, found: Entries, present: Set[str]) -> dict[str, str]:
     """From each vanished path of `known` to the path that its file has now, if that has no entries of its own."""
-    listed = {key.path for key in known}
+    listed = {path for entry in known for path in (entry.path, *dict(entry.files))}
     gone = _findings_by_path(known, lambda path: path not in present)
     fresh = _findings_by_path(found, lambda path: path not in listed) if gone else {}
     wanted = frozenset[Hashable]().union(*fresh.values())
@@ -39,15 +40,16 @@ def find_moves(tree: WorkTree, known: Entries, found: Entries, present: Set[str]
     moves |= _pair(
         {path: findings for path, findings in gone.items() if path not in moves and path not in deleted},
         {path: findings for path, findings in fresh.items() if path not in taken},
+        least=0,
     )
     return {old: new for old, new in moves.items() if new not in listed}
 
 
 def _findings_by_path(entries: Entries, is_chosen: Callable[[str], bool]) -> Traits:
     findings: dict[str, set[Hashable]] = defaultdict(set)
-    for key in entries:
-        if is_chosen(key.path):
-            findings[key.path].add((key.rule, key.subject))
+    for entry in entries:
+        for path in filter(is_chosen, (entry.path, *dict(entry.files))):
+            findings[path].add((entry.rule, entry.subject))
     return {path: frozenset(each) for path, each in findings.items()}
 
 
@@ -102,27 +104,26 @@ def _name(path: str) -> str:
     return path.rpartition("/")[2].lower()
 
 
-def _pair(old: Traits, new: Traits, same_name: bool = False) -> dict[str, str]:
-    """Pair files that share at least half their traits, the surest pairs first."""
+def _pair(old: Traits, new: Traits, same_name: bool = False, least: float = 0.5) -> dict[str, str]:
+    """Pair files that share some traits, and at `least` that part of them, the surest pairs first."""
     frequency = Counter(trait for traits in new.values() for trait in traits)
 
     def rarest(traits: frozenset[Hashable]) -> list[Hashable]:
         shared = (trait for trait in traits if trait in frequency)
         return sorted(shared, key=lambda trait: (frequency[trait], str(trait)))[:_CANDIDATES]
 
+    # Files are compared when they have a key in common. Each of these gives a file its keys.
+    rounds: list[Keys] = [lambda path, traits: [(_name(path), traits)], lambda path, _: [_name(path)]]
+    if not same_name:
+        rounds.insert(1, lambda _, traits: [traits])
+        rounds.append(lambda path, traits: rarest(traits) if path in old else traits)
     moves: dict[str, str] = {}
-    _match(old, new, moves, lambda path, traits: [(_name(path), traits)])
-    if not same_name:
-        _match(old, new, moves, lambda _, traits: [traits])
-    _match(old, new, moves, lambda path, _: [_name(path)])
-    if not same_name:
-        _match(old, new, moves, lambda path, traits: rarest(traits) if path in old else traits)
+    for keys in rounds:
+        _match(old, new, moves, keys, least)
     return moves
 
 
-def _match(
-    old: Traits, new: Traits, moves: dict[str, str], keys: Callable[[str, frozenset[Hashable]], Iterable[Hashable]]
-) -> None:
+def _match(old: Traits, new: Traits, moves: dict[str, str], keys: Keys, least: float) -> None:
     """Add to `moves` the likest of the files that have a key in common."""
     taken = set(moves.values())
     # Last first, since taking from the end of a list is cheap.
@@ -137,8 +138,8 @@ def _match(
             while queue and queue[-1] in taken:
                 queue.pop()
             for other in islice(reversed(queue), _CANDIDATES):
-                if other not in taken and other not in likeness:
-                    likeness[other] = len(old[path] & new[other]) / (len(old[path] | new[other]) or 1)
-        if likeness and likeness[best := max(likeness, key=likeness.__getitem__)] >= 0.5:
+                if other not in taken and other not in likeness and (shared := old[path] & new[other]):
+                    likeness[other] = len(shared) / len(old[path] | new[other])
+        if likeness and likeness[best := max(likeness, key=likeness.__getitem__)] >= least:
             moves[path] = best
             taken.add(best)

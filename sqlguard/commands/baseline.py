@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from sqlguard.check import baseline, engine
+from sqlguard.check.known import Entries, entries_of, match
 from sqlguard.commands.common import add_project_arguments, add_rule_arguments, notify, request_from
 from sqlguard.model.report import relative_path
 from sqlguard.reporters.plain import log_line, plural
@@ -31,12 +32,13 @@ def run(arguments: Namespace) -> int:
         if not analysis.paths and not entries:
             continue
         before = analysis.followed(entries)
-        found = Counter(map(baseline.identity, analysis.linted.findings))
-        unjudged = Counter({key: count for key, count in before.items() if not analysis.has_judged(key)})
-        after = unjudged | (before & found if arguments.prune else found)
+        new, known, spare = match(analysis.linted.findings, before)
+        added = entries_of([] if arguments.prune else new)
+        removed = Counter({entry: count for entry, count in spare.items() if analysis.has_judged(entry)})
+        # A known finding is written as it is today, so that what has been mended cannot come back.
+        after = entries_of(known) + added + (spare - removed)
         if file.exists() or not arguments.prune:
             baseline.write(file, after)
-        added, removed = after - before, before - after
         _list("+", added)
         _list("-", removed)
         notify([*analysis.workspace.notices, *analysis.linted.notices])
@@ -47,11 +49,13 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _list(sign: str, entries: baseline.Entries) -> None:
+def _list(sign: str, entries: Entries) -> None:
     """Each entry, or for a long list the count by rule."""
     if len(entries) <= _LISTED:
         lines = [
-            f"{key.path}: {key.rule}: {key.subject}" + f" (x{count})" * (count > 1)
+            f"{key.path}: {key.rule}: {key.subject}"
+            + f" ({', '.join(key.details)})" * bool(key.details)
+            + f" (x{count})" * (count > 1)
             for key, count in sorted(entries.items())
         ]
     else:

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+# In a subject, stands for words that may have come from a literal.
+WITHHELD = "(?)"
 
 
 class Location(Struct, frozen=True, order=True, array_like=True, gc=False):
@@ -34,6 +36,9 @@ class Finding(Struct, frozen=True, array_like=True):
     `subject` names the tables and keys concerned. It identifies the finding in a baseline, so it
     must hold no alias, position or literal. `severity` is for findings that are less certain than
     the rule's others. The engine fills in `rule` and `fingerprint`.
+
+    A baselined finding is new again once it is more severe, has one of `details` that it did not have, or lists
+    a path in `files` more often. Those are the other scripts that take part in it.
     """
 
     location: Location
@@ -44,3 +49,5 @@ class Finding(Struct, frozen=True, array_like=True):
     related: tuple[Related, ...] = ()
     rule: str = ""
     fingerprint: str = ""
+    details: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()

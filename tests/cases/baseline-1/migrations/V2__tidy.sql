@@ -1,0 +1,1 @@
+ALTER TABLE crm.customer DROP COLUMN fax;
