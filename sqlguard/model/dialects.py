@@ -42,6 +42,7 @@ class Dialect(Struct, frozen=True):
     concatenation: str = "||"
     select_into_creates: bool = False
     use_selects: Literal["database", "schema"] = "schema"
+    databases_are_schemas: bool = False
     temp_prefixes: str = ""
     # The target of an UPDATE or DELETE that its FROM clause lists again is that entry, not a self-join.
     target_in_from: bool = False
@@ -110,6 +111,7 @@ _MYSQL = Dialect(
     client="mysql",
     client_line=r"(?:source[ \t]+\S+\.\w+|\\[.!]|(?:no)?warnings?[ \t]*$|tee[ \t]+\S+$)",
     target_in_from=True,
+    databases_are_schemas=True,
 )
 _HIVE = Dialect(
     "hive",
@@ -120,6 +122,7 @@ _HIVE = Dialect(
     nested_comments=True,
     client_line=r"(?:![a-z]|dfs[ \t]+-|add[ \t]+(?:jar|file|archive)s?\b|set[ \t]+\w+[.:][\w.:-]+[ \t]*=[^;\n]*;?$)",
     struct_fields=True,
+    databases_are_schemas=True,
 )
 _SPARK = replace(_HIVE, name="spark", client="notebook", other_strings=(_RAW_STRING, _DOLLAR_STRING))
 _DOT_COMMAND = r"\.[a-z]+\b(?![ \t]*[,=)])"
@@ -202,10 +205,10 @@ _TABLE = (
     ),
     _TRINO,
     replace(_TRINO, name="presto"),
-    replace(_TRINO, name="athena"),
+    replace(_TRINO, name="athena", databases_are_schemas=True),
     replace(_TRINO, name="dune"),
-    Dialect("clickhouse", backslash_escapes=True, struct_fields=True, aliases_in_on=True),
-    Dialect("teradata", client_line=_DOT_COMMAND, target_in_from=True, aliases_in_on=True),
+    Dialect("clickhouse", backslash_escapes=True, struct_fields=True, aliases_in_on=True, databases_are_schemas=True),
+    Dialect("teradata", client_line=_DOT_COMMAND, target_in_from=True, aliases_in_on=True, databases_are_schemas=True),
     *(Dialect(name, struct_fields=True) for name in ("dremio", "drill", "druid", "solr", "tableau")),
     Dialect("exasol"),
     Dialect("ansi", select_into_creates=True, target_in_from=True, writes_through_ctes=True),

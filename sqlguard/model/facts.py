@@ -29,6 +29,13 @@ class Settings(Fact, frozen=True):
     dbt: DbtRole = ""
     is_makefile: bool = False
     encoding: str = ""
+    # With no `dialect`: that of the files around it.
+    likely_dialect: str = ""
+    # The database that it runs in, and what its project gives its placeholders.
+    database: str = ""
+    variables: tuple[tuple[str, str], ...] = ()
+    # SQL that runs before it, from a `.config.sql`.
+    preamble: str = ""
 
 
 class ColumnRef(Fact, frozen=True):
