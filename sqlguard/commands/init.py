@@ -29,11 +29,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    root = open_workspace(request_from(arguments)).root
+    workspace = open_workspace(request_from(arguments))
+    root = workspace.root
     if existing := config_in(root):
         raise UsageError(f"{existing} already configures this project, and init overwrites nothing")
     with open_project(arguments) as (project, _):
-        survey = _Survey(project)
+        store = workspace.load().store
+        survey = _Survey(project, voted=set(map(store.likely_dialect, store.keys)))
     file = root / "sqlguard.toml"
     try:
         with file.open("x", encoding="utf-8", newline="\n") as out:
@@ -54,6 +56,8 @@ def _quoted(text: str) -> str:
 @dataclass
 class _Survey:
     project: Project
+    # The dialect of each folder, as its files and other tools' settings show it. Empty where they do not.
+    voted: set[str]
     dialects: Counter[str] = field(default_factory=Counter)
     pairs: Counter[tuple[str, ...]] = field(default_factory=Counter)
     written: Counter[str] = field(default_factory=Counter)
@@ -93,13 +97,13 @@ class _Survey:
         yield "# `sqlguard rules` lists the rules, and `sqlguard explain RULE` their options."
         yield ""
         detected = [name for name, _ in self.dialects.most_common() if name not in ("ansi", "unreadable")]
-        is_unanimous = len(detected) == 1 and 2 * self.dialects[detected[0]] >= self.dialects.total()
+        is_unanimous = len(detected) == 1 and self.voted == set(detected)
         yield f"# Files: {self._dialect_counts()}. With no `dialect`, each file's is detected."
         setting = f"dialect = {_quoted(given_dialect or [*detected, 'tsql'][0])}"
         yield setting if given_dialect or is_unanimous else f"# {setting}"
         yield ""
         yield "# The schema of names that are written without one."
-        yield f"# default-schema = {_quoted('public' if detected[:1] == ['postgres'] else 'dbo')}"
+        yield f"# default-schema = {_quoted('dbo' if detected[:1] in ([], ['tsql'], ['fabric']) else 'public')}"
         yield '# exclude = ["vendor/**"]'
         yield ""
         yield "[rules.cross-schema-join]"

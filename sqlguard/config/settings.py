@@ -26,6 +26,7 @@ class Override(Options, frozen=True):
     dialect: str = ""
     default_schema: str | None = None
     encoding: str = ""
+    database: str | None = None
 
 
 class Suppressions(Options, frozen=True):
@@ -99,6 +100,14 @@ class Config(Struct, frozen=True):
             if override.default_schema is not None and path_matches(path, override.paths):
                 schema = override.default_schema
         return schema
+
+    def database_for(self, path: str) -> str | None:
+        """None where no override speaks of it."""
+        database = None
+        for override in self.settings.overrides:
+            if override.database is not None and path_matches(path, override.paths):
+                database = override.database
+        return database
 
     def locate(self, fragment: str, occurrence: int = 0) -> Location:
         """The line of the config file that holds some text."""

@@ -9,6 +9,7 @@ from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
 from sqlguard.files.cache import Cache, digest
 from sqlguard.files.makefiles import find_makefiles
+from sqlguard.files.surroundings import add_surroundings
 from sqlguard.files.trees import Tree, WorkTree
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import DbtRole, Settings
@@ -45,6 +46,7 @@ def discover(tree: Tree, paths: list[str], config: Config, cache: Cache, makefil
     found.makefiles, run = find_makefiles(own, config, partial(_read_if_there, tree))
     if run:
         found.files = dict(sorted((found.files | run).items()))
+    add_surroundings(found.files, paths, config, partial(_read_if_there, tree))
     return found
 
 

@@ -8,10 +8,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from sqlguard.files.cache import Cache, digest
 from sqlguard.files.digests import text_digest, with_gap_digests
 from sqlguard.files.trees import Tree
+from sqlguard.files.vote import Vote, folder_of
 from sqlguard.model import limits
 from sqlguard.model.facts import FileFacts, Settings, unreadable
 from sqlguard.model.runtime import process_count
@@ -26,6 +28,9 @@ _BATCH_BYTES = 32_000
 # Files past this total are read once for their key and again to be mined.
 _HELD_BYTES = 32 * 2**20
 _FLUSH_BYTES = 8 * 2**20
+_DIGEST_LENGTH = len(digest())
+# The ballot of a file whose dialect was given when it was mined.
+_NOT_CAST = "-"
 
 
 class _Job(NamedTuple):
@@ -47,31 +52,40 @@ def _mine(job: _Job) -> tuple[bytes, bytes]:
     return msgpack.encode(summary), msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
 
 
-def _key(data: bytes, settings: Settings) -> str:
-    return digest(data, msgpack.encode(settings))
+def _key(content: str, ballot: str, settings: bytes) -> str:
+    """It holds the file's ballot, so that a vote needs no file that the cache knows."""
+    return f"{content}{ballot}|{digest(settings)[:16]}"
+
+
+def _ballot_in(key: str) -> str:
+    return key[_DIGEST_LENGTH : key.rfind("|")]
 
 
 class Store:
     def __init__(self, tree: Tree, files: Mapping[str, Settings], cache: Cache) -> None:
-        self._tree, self._settings, self._cache = tree, files, cache
+        self._tree, self._settings, self._cache = tree, dict(files), cache
         self.keys: dict[str, str] = {}
         self._summaries = cache.summaries()
         # Facts that the cache does not hold.
         self._facts: dict[str, bytes] = {}
-        self._held: dict[str, _Job] = {}
+        # The bytes and digest of files that were read and are still needed.
+        self._held: dict[str, tuple[bytes, str]] = {}
+        self._held_bytes = 0
+        self._ballots: dict[str, str] = {}
 
     def load(self, jobs: int, progress: Progress | None = None, remember: bool = True) -> None:
         """Mine what the cache lacks. `remember` is off for a tree that is not the one on disk."""
         known = self._cache.files()
+        signatures = {path: sign for path in self._settings if (sign := self._tree.signature(path)) is not None}
+        self._vote(signatures, known)
+        # A file that could not be read for the vote gets its place among the others below.
+        self.keys.clear()
         entries: dict[str, bytes] = {}
         missing: dict[str, int] = {}
         first_with_key: dict[str, str] = {}
-        held, encode = 0, msgpack.Encoder().encode
-        for path, settings in self._settings.items():
-            signature = self._tree.signature(path)
-            if signature is None:
-                continue
-            entry = signature.encode() + encode(settings)
+        encode = msgpack.Encoder().encode
+        for path, signature in signatures.items():
+            entry = f"{signature}|".encode() + encode(self._settings[path])
             stored_entry, key = known.get(os.fsencode(path), (None, ""))
             if signature and stored_entry == entry and key in self._summaries:
                 self.keys[path] = key
@@ -80,8 +94,7 @@ class Store:
                     entries[path] = entry
                 if job.key not in self._summaries and first_with_key.setdefault(job.key, path) == path:
                     missing[path] = len(job.data)
-                    if (held := held + len(job.data)) < _HELD_BYTES:
-                        self._held[path] = job
+                    self._hold(path, job.data, job.key[:_DIGEST_LENGTH])
         self._mine_all(missing, jobs, progress)
         # A file that changed while it was read no longer stands for its copies.
         for path in [path for path, key in self.keys.items() if key not in self._summaries]:
@@ -98,16 +111,62 @@ class Store:
                 [key for key in self._summaries if key not in used],
             )
 
-    def _read(self, path: str) -> _Job | None:
-        if path in self._held:
-            return self._held.pop(path)
+    def _vote(self, signatures: dict[str, str], known: dict[bytes, tuple[bytes | None, str]]) -> None:
+        """Give each file with no dialect the one that its neighbours favour."""
+        voters = [path for path in signatures if not self._settings[path].dialect]
+        for path in voters:
+            entry, key = known.get(os.fsencode(path), (None, ""))
+            is_same = signatures[path] and entry and entry.startswith(f"{signatures[path]}|".encode())
+            if is_same and (cast := _ballot_in(key)) != _NOT_CAST:
+                self._ballots[path] = cast
+            elif read := self._content(path):
+                self._ballots[path] = self._ballot(path, *read)
+                self._hold(path, *read)
+        vote = Vote(self._ballots)
+        for path in voters:
+            if not (settings := self._settings[path]).likely_dialect:
+                self._settings[path] = replace(settings, likely_dialect=vote.winner(folder_of(path)))
+
+    @cached_property
+    def _cached_ballots(self) -> dict[str, str]:
+        return {key[:_DIGEST_LENGTH]: cast for key in self._summaries if (cast := _ballot_in(key)) != _NOT_CAST}
+
+    def _ballot(self, path: str, data: bytes, content: str) -> str:
+        if self._settings[path].dialect:
+            return _NOT_CAST
+        if content not in self._cached_ballots:
+            from sqlguard.reading.detection import ballot
+
+            self._cached_ballots[content] = ballot(data)
+        return self._cached_ballots[content]
+
+    def likely_dialect(self, path: str) -> str:
+        """The dialect that a file was given, or that its neighbours favour."""
+        return self._settings[path].dialect or self._settings[path].likely_dialect
+
+    def _hold(self, path: str, data: bytes, content: str) -> None:
+        if self._held_bytes + len(data) < _HELD_BYTES:
+            self._held[path] = data, content
+            self._held_bytes += len(data)
+
+    def _content(self, path: str) -> tuple[bytes, str] | None:
+        if held := self._held.pop(path, None):
+            self._held_bytes -= len(held[0])
+            return held
         try:
             data = self._tree.read(path)
         except OSError as error:
             self._fail(path, f"the file cannot be read: {error.strerror}")
             return None
-        self.keys[path] = _key(data, self._settings[path])
-        return _Job(path, self.keys[path], data, self._settings[path])
+        return data, digest(data)
+
+    def _read(self, path: str) -> _Job | None:
+        if not (read := self._content(path)):
+            return None
+        data, content = read
+        settings = self._settings[path]
+        self.keys[path] = _key(content, self._ballot(path, data, content), msgpack.encode(settings))
+        return _Job(path, self.keys[path], data, settings)
 
     def _fail(self, path: str, reason: str, data: bytes = b"") -> None:
         """A failure that may not happen again, and so is not cached."""

@@ -17,7 +17,7 @@ from sqlguard.reading import census
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.masking import OPEN_QUOTE
 from sqlguard.reading.starters import CHANGES, starts_statement
-from sqlguard.reading.tokens import Tokens
+from sqlguard.reading.tokens import QUOTED, Tokens
 
 _JOINS = word_set("JOIN APPLY STRAIGHT_JOIN")
 _KEYWORDS = _JOINS | CHANGES | word_set("TRUNCATE DROP ALTER SELECT")
@@ -103,7 +103,9 @@ def _first_table(tokens: Tokens, select: int) -> int | None:
     if words[at] != "FROM" or words[at - 1] == "DISTINCT":
         return None
     after = tokens.dotted(at + 1)[1]
-    is_plain = after > at + 1 and tokens.is_plain_name(at + 1) and HOLE not in words[at + 1]
+    # A name that holds quoted dots is taken apart, and its fact starts elsewhere.
+    is_whole = not any(words[part] == QUOTED and "." in tokens.items[part].text for part in range(at + 2, after))
+    is_plain = after > at + 1 and tokens.is_plain_name(at + 1) and HOLE not in words[at + 1] and is_whole
     return at + 1 if is_plain and words[after] != "(" and words[at + 1] != "STREAM" else None
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,17 +13,16 @@ from sqlguard.model.facts import NO_QUERY, Definition, FileFacts, Gap, Relation,
 from sqlguard.model.names import TableName
 from sqlguard.model.text import INVISIBLE, decode, decode_unicode, line_starts
 from sqlguard.reading.context import Context
-from sqlguard.reading.detection import likely_dialects
+from sqlguard.reading.detection import Candidate, likely_dialects
 from sqlguard.reading.directives import suppressions
 from sqlguard.reading.excerpt import Excerpt, Holes
 from sqlguard.reading.reader import Reader
 from sqlguard.reading.rendering import Rendering
 from sqlguard.reading.templates.marks import template_in
 from sqlguard.reading.tokens import STRING, Tokens
+from sqlguard.reading.undo import undo_start, without_tool_comments
 
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
-# goose, sql-migrate, dbmate and MyBatis keep a migration and its reverse in one file.
-_UNDO = re.compile(r"--[ \t]*(?i:\+goose down|\+migrate down|migrate:down|//[ \t]*@undo)")
 # Each dialect tried costs a whole pass.
 _RETRY_CHARACTERS = 400_000
 
@@ -34,17 +34,22 @@ def mine(data: bytes, settings: Settings) -> FileFacts:
     is_guessed = not (settings.encoding or text.isascii()) and decode_unicode(data) is None
     if not text.isascii() or "\x1a" in text:
         text = _INVISIBLE.sub(" ", text)
-    holes = Holes()
+    text = without_tool_comments(text)
+    holes = Holes(dict(settings.variables))
     rendering = _render(text, holes, settings)
-    best: FileFacts | None = None
     sql = "\n".join(each.text for each in rendering.variants) if settings.is_makefile else text
-    for name in [settings.dialect] if settings.dialect else likely_dialects(sql):
-        facts = _mine_as(DIALECTS[name], text, rendering, holes, settings)
-        if best is None or _shortfall(facts) < _shortfall(best):
-            best = facts
-        if not _shortfall(best) > (0, 0) or len(text) > _RETRY_CHARACTERS:
+    first, *rivals = (
+        [Candidate(settings.dialect, 0)] if settings.dialect else likely_dialects(sql, settings.likely_dialect)
+    )
+    best = _mine_as(DIALECTS[first.dialect], text, rendering, holes, settings)
+    for rival in rivals:
+        if not any(_shortfall(best)) or len(text) > _RETRY_CHARACTERS:
             break
-    assert best
+        facts = _mine_as(DIALECTS[rival.dialect], text, rendering, holes, settings)
+        # A dialect with less to show for itself may only seem to read more, unless it reads all.
+        is_contender = rival.signs > first.signs or not (first.signs or settings.likely_dialect)
+        if _shortfall(facts) < _shortfall(best) if is_contender else not any(_shortfall(facts)):
+            best = facts
     if is_guessed and (gap := _first_foreign_word(DIALECTS[best.dialect], rendering, holes)):
         return replace(best, gaps=(gap, *best.gaps))
     return best
@@ -101,10 +106,12 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
     reader = Reader(dialect, holes, ledger.expect)
     model_queries: list[int] = []
     seen: set[tuple[int, str]] = set()
+    is_schema = dialect.databases_are_schemas and settings.database
+    place: dict[str, Any] = {"search_path": (settings.database,)} if is_schema else {"database": settings.database}
     for source in [*rendering.variants, *rendering.fragments]:
         is_fragment = not any(source is variant for variant in rendering.variants)
         selects = len(mined.selects)
-        for statement in reader.read(source, Context(fragment=is_fragment)):
+        for statement in reader.read(source, Context(fragment=is_fragment, **place)):
             tokens = statement.tokens
             # Renderings of a template, and choices of dynamic SQL, share many of their statements.
             if len(rendering.variants) > 1 or statement.context.fragment:
@@ -134,7 +141,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         suppressions(text, [*rendering.directives, *reader.directives]),
         (*mined.bare_reads, *mentions),
         tuple(sorted(rendering.config.items())),
-        undo.start() if mined.definitions and (undo := _UNDO.search(text)) else -1,
+        undo_start(text) if mined.definitions else -1,
         tuple(dict.fromkeys(reader.objects)),
         reader.runs_scripts,
     )

@@ -1,6 +1,7 @@
 """Guess a file's dialect from its own text."""
 
 import re
+from typing import NamedTuple
 
 # Each row counts once, with its weight, for each dialect that it names. Signs are plain substrings of
 # the code in lower case with single spaces, since those are found far faster than patterns.
@@ -20,7 +21,9 @@ _SIGNS = (
     ("mysql", 5, "insert ignore|foreign_key_checks|lock tables| infile |charset=|straight_join"),
     ("mysql", 3, " unsigned| int(| tinyint(|group_concat|mediumtext|longtext|replace into|set names "),
     ("mysql bigquery databricks", 3, "`"),
-    ("mysql bigquery", 1, "ifnull(|^#"),
+    ("mysql", 5, "@a:="),
+    ("mysql bigquery", 3, "^#"),
+    ("mysql bigquery snowflake", 1, "ifnull("),
     ("bigquery", 6, "`a.b`| int64| float64|safe_cast|safe_divide|#standardsql"),
     (
         "bigquery",
@@ -40,6 +43,10 @@ _SIGNS = (
         3,
         " iff(|(iff(| variant|identifier(| transient |swap with|sql as $$|execute as caller|try_to_|immediate $$",
     ),
+    ("snowflake", 4, "::number|::variant|::timestamp_|object_construct|array_construct|to_varchar(|zeroifnull(|div0("),
+    ("snowflake databricks", 2, "::string|parse_json("),
+    ("tsql snowflake redshift databricks", 1, "dateadd(|datediff("),
+    ("oracle snowflake redshift", 1, "listagg("),
     ("snowflake bigquery databricks", 1, " qualify |or replace table|or replace temp"),
     ("databricks", 9, "databricks notebook source|-- command -----"),
     ("databricks", 5, "using delta|using parquet|zorder |create widget|global_temp.|^%sql"),
@@ -52,31 +59,59 @@ _ROWS = [(dialects.split(), weight, signs.split("|")) for dialects, weight, sign
 
 # Tried in turn when a file has no clear signs, and the likeliest dialect leaves gaps.
 _COMMON = ("ansi", "tsql", "postgres", "mysql", "snowflake", "bigquery", "oracle", "databricks")
-_NOT_CODE = re.compile(r"--(?! command -| databricks)[^\n]*|/\*(?!!)(?s:.*?)(?:\*/|\Z)|'[^'\n]*'")
+_NOT_CODE = re.compile(
+    r"--(?! command -| databricks)[^\n]*|/\*(?!!)(?s:.*?)(?:\*/|\Z)|'[^'\n]*'"
+    r"|\{#(?s:.*?)(?:#\}|\Z)|\{\{[^{}]*\}\}| (?<=\n# )[^\n]*"
+)
 _LINE_START = re.compile(
-    r"\n[ \t]*+(go(?=\s*\n)|/(?=\s*\n)|:setvar|\\|#(?= )|%sql|\.(?=[a-z]+ )"
+    r"\n[ \t]*+(go(?=\s*\n)|/(?=\s*\n)|:setvar|\\|#(?=\s)|%sql|\.(?=[a-z]+ )"
     r"|(?:print|delimiter|prompt|spool)(?= )|pragma(?= \w+ ?[=(]))"
 )
 _QUOTED_PATH = re.compile(r"`[\w-]+\.[\w-]")
+_ASSIGNMENT = re.compile(r"@\w+\s*:=")
 _SAMPLES = (6_000, 60_000)
 _CLEAR, _CERTAIN = 5, 9
 
 
-def likely_dialects(text: str) -> list[str]:
-    """Dialects to try, likeliest first. There is only one when the signs are certain."""
+class Candidate(NamedTuple):
+    dialect: str
+    # How strongly the file's own signs point to it.
+    signs: int
+
+
+def likely_dialects(text: str, around: str = "") -> list[Candidate]:
+    """Dialects to try, likeliest first. There is only one when the signs are certain.
+
+    `around` is the dialect of the neighbouring files. It takes a clear sign to outrank it.
+    """
     for size in _SAMPLES:
-        scores = _scores(text[:size])
-        ranked = sorted(scores, key=lambda dialect: -scores[dialect])
-        if scores[ranked[0]] - scores[ranked[1]] >= _CERTAIN:
+        signs = _scores(text[:size])
+        scores = {around: 0} | signs if around else signs
+        if around:
+            scores[around] += _CLEAR
+        ranked = [Candidate(name, signs.get(name, 0)) for name in sorted(scores, key=lambda name: -scores[name])]
+        best, second = (scores[each.dialect] for each in ranked[:2])
+        if best - second >= _CERTAIN:
             return ranked[:1]
         if size >= len(text):
             break
-    return [dialect for dialect in ranked[:3] if scores[dialect]] if scores[ranked[0]] > _CLEAR else ranked
+    return [each for each in ranked[:3] if scores[each.dialect]] if ranked[0].signs > _CLEAR else ranked
+
+
+def ballot(data: bytes) -> str:
+    """The dialects that a file's first lines favour: once each for faint signs, three times for clear ones."""
+    # Signs are ASCII, so any encoding will do once the zeros of UTF-16 and UTF-32 are gone.
+    text = data[: 2 * _SAMPLES[0]].replace(b"\0", b"").decode("ascii", "ignore")[: _SAMPLES[0]]
+    scores = _scores(text.replace("\r", "\n"))
+    best = max(scores.values())
+    favoured = sorted(name for name, score in scores.items() if score == best > 1)
+    return " ".join(favoured * (3 if best > _CLEAR else 1))
 
 
 def _scores(text: str) -> dict[str, int]:
     code = _NOT_CODE.sub(" ", f"\n{text.lower()}\n")
     marks = [f"^{word}" for word in set(_LINE_START.findall(code))] + ["`a.b`"] * bool(_QUOTED_PATH.search(code))
+    marks += ["@a:="] * (":=" in code and bool(_ASSIGNMENT.search(code)))
     sample = " ".join(["", *code.replace("^", " ").split(), *marks, ""])
     scores = dict.fromkeys(_COMMON, 0)
     for dialects, weight, signs in _ROWS:

@@ -72,7 +72,9 @@ _MARKER = re.compile(rf"{HOLE}(\d+){HOLE}")
 class Holes:
     """Stand-in names for text that is unknown until run time."""
 
-    def __init__(self) -> None:
+    def __init__(self, values: dict[str, str] | None = None) -> None:
+        # What is known after all, by the placeholder's name in lower case.
+        self.values = values or {}
         self._markers: dict[str, str] = {}
         self._labels: dict[str, str] = {}
         self.tables: dict[str, TableName] = {}

@@ -20,6 +20,7 @@ _COPY_END = re.compile(r"\n\\\.[ \t]*(?=\n|\Z)|\Z")
 _COPY_FROM_STDIN = re.compile(r"(?:stdin|STDIN|Stdin)\b")
 _IMPORT = re.compile(r"\.import\s.*?\s([\w.]+)\s*$")
 _STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|_[a-z0-9]+)\Z")
+_INSIDE_A_NAME = re.compile(r"\$\(\w+\)|&&?\w+\.?")
 _CODE_INSIDE_QUOTES = re.compile(r"'[^']*+(?>(?:''[^']*+)*)'|--[^\n]*|/\*(?s:.*?)\*/")
 
 
@@ -78,7 +79,7 @@ class _Masker:
         self._resized: list[Edit] = []
         self._growth = 0
         self._cuts = [0]
-        self._variables: dict[str, str] = {}
+        self._variables = dict(holes.values)
 
     def scan(self, skips_repeats: bool) -> None:
         position = 0
@@ -179,6 +180,12 @@ class _Masker:
         label = self.text[start:end]
         value = self._variables.get(label.strip('$():&."').lower())
         return self._resize(start, end, value or self.holes.marker(label))
+
+    def _quoted_placeholder(self, start: int, end: int) -> int:
+        """sqlcmd and SQL*Plus fill in a quoted name too."""
+        name = self.text[start:end]
+        filled = _INSIDE_A_NAME.sub(lambda found: self._variables.get(found[0].strip("$()&.").lower(), found[0]), name)
+        return end if filled == name else self._resize(start, end, filled)
 
     def _client(self, start: int, end: int) -> int:
         """`host` and `show` may be columns, so a client's word counts only where a statement is due."""

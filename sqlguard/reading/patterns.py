@@ -13,6 +13,8 @@ from sqlguard.reading.excerpt import HOLE
 
 _QUOTE = "'"
 _QUOTED_NAMES = {'"': r'"[^"]*+"', "`": r"`[^`]*+`", "[": r"\[(?>(?:[^\]\n]++|\]\])*)\]"}
+_IN_SQLCMD = r'\[\w*+\$\(\w+\)[\w$()]*+\]|"\w*+\$\(\w+\)[\w$()]*+"'
+_QUOTED_PLACEHOLDERS = {"tsql": _IN_SQLCMD, "fabric": _IN_SQLCMD, "oracle": r'"\w*+&[\w&.]++"'}
 
 _PLACEHOLDER = r"""
       \$\{[^{}\n]*+\} | \$\(\w+\) | \{\{[^{}\n]*+\}\} | \#\{[\w.]+\}
@@ -53,6 +55,7 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> r
         "end": re.escape(delimiter) if delimiter else "",
         "other_string": "|".join(dialect.other_strings),
         "placeholder": "|".join(placeholders),
+        "quoted_placeholder": _QUOTED_PLACEHOLDERS.get(dialect.name, ""),
         "line_comment": "|".join(rf"{start}[^\n]*+" for start in dialect.line_comments),
         "block_comment": r"/\*",
         "backslash": r"\\[a-zA-Z!?;.]" if dialect.client in ("psql", "mysql") else "",
