@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import os
+from copy import copy
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqlguard.config.files import CONFIG_NAMES, config_in, project_root, read_table
+from sqlguard.config.files import CONFIG_NAMES, project_root, read_table
 from sqlguard.config.loading import Request, build_config
-from sqlguard.config.settings import Config
+from sqlguard.config.settings import EXTENSIONS, Config
 from sqlguard.errors import UsageError
 from sqlguard.files import cache as caching
 from sqlguard.files.discovery import Discovered, discover
+from sqlguard.files.history import Change, is_under_pre_commit
+from sqlguard.files.roots import Roots
+from sqlguard.files.roots import resolved as resolved
 from sqlguard.files.store import Progress, Store
-from sqlguard.files.trees import CommitTree, Tree, WorkTree
+from sqlguard.files.trees import CommitTree, Tree
 from sqlguard.model.globs import path_matches
 from sqlguard.model.report import relative_path
+from sqlguard.model.sqmake import FILE_NAMES
 from sqlguard.plugins import Plugins
 from sqlguard.project.project import Project
 
@@ -40,24 +46,53 @@ class Snapshot(Struct, dict=True):
 class Workspace:
     """One project, and the part of it that the request is about."""
 
-    def __init__(self, root: Path, request: Request, split_nested: bool = False) -> None:
-        self.root, self.request, self._split_nested = root, request, split_nested
-        file = request.config.absolute() if request.config else config_in(root)
-        table, text = read_table(file) if file else ({}, "")
+    def __init__(
+        self, root: Path, request: Request, roots: Roots, split_nested: bool = False, change: Change | None = None
+    ) -> None:
+        self.root, self.request, self._roots, self._split_nested = root, request, roots, split_nested
+        self.change = change or Change("HEAD", {})
+        self.tree = roots.tree(root)
+        self._source: Tree = self.tree
+        file = request.config.absolute() if request.config else roots.config(root)
+        table, text = self._read_config(file) if file else ({}, "")
         listed = table.get("plugins")
-        local = (
-            [(file or root).parent / name for name in listed if isinstance(name, str)]
-            if isinstance(listed, list)
-            else []
-        )
-        self.plugins = Plugins(local)
+        names = [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+        self.plugin_files = {name: (file or root).parent / name for name in names}
+        self.plugins = Plugins(self.plugin_files.values())
         self.config = build_config(root, file, table, text, self.plugins.rules, request)
-        self.tree = WorkTree(root, request.tracked)
         self.notices: list[str] = []
         # Paths asked for, from the root. A folder ends with `/`, and the root itself is empty.
         self._asked = [
             (path.relative_to(root).as_posix() + "/" * path.is_dir()).removeprefix("./") for path in request.paths
         ]
+        # pre-commit names the changed scripts that it knows for such, less those that it was told to exclude.
+        named = (*EXTENSIONS, *FILE_NAMES) if is_under_pre_commit() else ()
+        self._asked += [
+            path for path, now in self.change.files.items() if now.after and not path.lower().endswith(named)
+        ]
+
+    def _read_config(self, file: Path) -> tuple[dict[str, Any], str]:
+        path = relative_path(file, self.root)
+        return read_table(file, data=self.tree.read(path) if self.tree.has_unstaged_edits(path) else None)
+
+    def at(self, tree: CommitTree, config: Config, nested_roots: tuple[str, ...]) -> Workspace:
+        """The project as a commit holds it."""
+        then = copy(self)
+        then._source, then.config, then.nested_roots, then.cache = tree, config, nested_roots, self.cache
+        then.notices = []
+        vars(then).pop("found", None)
+        return then
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether a folder above has a config."""
+        outer = self._roots.of(self.root.parent)
+        return bool(outer and self._roots.config(outer))
+
+    def note_untracked(self, file: Path) -> None:
+        notice = f"{relative_path(file, Path.cwd())} is not tracked by git, so it has no effect; `git add` it"
+        if notice not in self.notices:
+            self.notices.append(notice)
 
     @property
     def baseline_file(self) -> Path:
@@ -76,7 +111,8 @@ class Workspace:
         """The folders below the root that have a config of their own, and so are other projects."""
         named = [path for path in self.tree.paths if path.endswith(CONFIG_NAMES)] if self._split_nested else []
         folders = sorted({path.rpartition("/")[0] + "/" for path in named if "/" in path})
-        kept = [f for f in folders if not path_matches(f, self.config.settings.exclude) and config_in(self.root / f)]
+        exclude = self.config.settings.exclude
+        kept = [f for f in folders if not path_matches(f, exclude) and self._roots.config(self.root / f)]
         return tuple(f for f in kept if not any(f != outer and f.startswith(outer) for outer in kept))
 
     def covers(self, path: str) -> bool:
@@ -92,37 +128,43 @@ class Workspace:
         return tuple(path for path in self._asked if path not in self._asked_files)
 
     def _candidates(self) -> list[str]:
-        """The tree's files, and those that were asked for by name though git ignores them."""
-        paths = self.tree.paths
+        """The tree's files, those in linked folders, and those that were asked for by name though git ignores them."""
+        paths, settings = list(self.tree.paths), self.config.settings
         for folder in () if self.request.tracked else self._asked_folders:
             if folder and not any(path.startswith(folder) and path != folder for path in paths):
-                paths = paths + self.tree.walk(folder)
+                paths += self.tree.walk(folder)
+        for link in self.tree.linked_folders():
+            if path_matches(link, settings.exclude) or link.startswith(self.nested_roots):
+                continue
+            if not self.request.tracked:
+                paths += self.tree.walk(link)
+            elif any(path.lower().endswith(settings.extensions) for path in self.tree.walk(link)):
+                self.notices.append(f"{link[:-1]} links to a folder whose SQL git does not track here; it was not read")
         for folder, reason in self.tree.unreadable.items():
-            if self.covers(folder) and not path_matches(folder, self.config.settings.exclude):
+            if self.covers(folder) and not path_matches(folder, settings.exclude):
                 raise UsageError(f"{self.root / folder}: {reason}")
         return [*paths, *self._asked_files]
 
-    def _snapshot(self, tree: Tree, paths: list[str], progress: Progress | None) -> Snapshot:
+    @cached_property
+    def found(self) -> Discovered:
+        paths = self._candidates() if self._source is self.tree else self._source.paths
         own = [path for path in paths if not path.startswith(self.nested_roots)] if self.nested_roots else paths
         makefiles = [
             relative_path(file, self.root) for file in self.request.makefiles if file.is_relative_to(self.root)
         ]
-        found = discover(tree, own, self.config, self.cache, makefiles)
-        store = Store(tree, found.files, self.cache)
-        store.load(self.request.jobs, progress, remember=tree is self.tree)
-        return Snapshot(self.config, found, store)
+        return discover(self._source, own, self.config, self.cache, makefiles)
 
     def load(self, progress: Progress | None = None) -> Snapshot:
-        snapshot = self._snapshot(self.tree, self._candidates(), progress)
-        for folder in snapshot.found.dbt_folders:
+        store = Store(self._source, self.found.files, self.cache)
+        store.load(self.request.jobs, progress, remember=self._source is self.tree)
+        for folder in self.found.dbt_folders:
             self.notices += [
                 f"{path} cannot be read, so the names and keys in it are unknown" for path in folder.unreadable
             ]
-        return snapshot
+        return Snapshot(self.config, self.found, store)
 
     def load_commit(self, commit: str, progress: Progress | None = None) -> Snapshot:
-        tree = CommitTree(self.tree, commit)
-        return self._snapshot(tree, tree.paths, progress)
+        return self.at(CommitTree(self.tree, commit), self.config, self.nested_roots).load(progress)
 
     def reported(self, snapshot: Snapshot) -> list[str]:
         return [path for path in snapshot.store.keys if self.covers(path)]
@@ -132,13 +174,6 @@ class Workspace:
         """A hook passes every staged SQL file, those that the config leaves out included."""
         extensions = self.config.settings.extensions
         return any(self.request.tracked or path.lower().endswith(extensions) for path in self._asked_files)
-
-
-def resolved(path: Path) -> Path:
-    """Resolves links in a file's folder, but not the file: a link in the project belongs to the project."""
-    if not os.path.lexists(path):
-        raise UsageError(f"{path}: no such file or folder")
-    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
 def surroundings(path: Path) -> Path:
@@ -152,39 +187,38 @@ def surroundings(path: Path) -> Path:
     )
 
 
-def _by_root(request: Request) -> dict[Path, list[Path]]:
-    groups: dict[Path, list[Path]] = {}
-    roots: dict[Path, Path | None] = {}
-    for path in map(resolved, request.paths or (Path(),)):
-        folder = path if path.is_dir() else path.parent
-        if folder not in roots:
-            roots[folder] = project_root(folder)
-        root = roots[folder] or next((known for known in groups if folder.is_relative_to(known)), folder)
-        groups.setdefault(root, []).append(path)
-    return groups
-
-
 def open_workspace(request: Request) -> Workspace:
     """The one project that holds all the request's paths."""
-    (root, paths), *others = _by_root(request).items()
+    roots = Roots(request)
+    (root, paths), *others = roots.group(request.paths or (Path(),)).items()
     paths += [path for _, more in others for path in more]
     if not all(path.is_relative_to(root) for path in paths):
-        if any(project_root(other) for other in (root, *dict(others))):
+        if any(roots.of(other) for other in (root, *dict(others))):
             raise UsageError(f"the paths lie in more than one project; the first is in {root}")
         root = Path(os.path.commonpath([root, *dict(others)]))
-    return Workspace(root, replace(request, paths=tuple(paths)))
+    workspace = Workspace(root, replace(request, paths=tuple(paths)), roots)
+    for file in sorted(roots.untracked):
+        workspace.note_untracked(file)
+    return workspace
 
 
 def open_workspaces(request: Request) -> list[Workspace]:
-    """Every project that the request's paths lie in or hold, each under its own config."""
-    groups = _by_root(request)
-    if len(groups) > 1 and not any(map(project_root, groups)):
+    """Every project that the request's paths lie in or hold, or that a staged change touches, each under its config."""
+    roots = Roots(request)
+    changes = roots.staged_changes() if request.staged else {}
+    groups = roots.group(request.paths or (() if request.staged else (Path(),)))
+    if len(groups) > 1 and not any(map(roots.of, groups)):
         groups = {Path(os.path.commonpath(list(groups))): [path for paths in groups.values() for path in paths]}
+    for root in [root for root, change in changes.items() if change.files] or ([] if groups else changes):
+        groups.setdefault(root, [])
     opened: list[Workspace] = []
     while groups:
         root = min(groups, key=lambda folder: len(folder.parts)) if opened else next(iter(groups))
-        workspace = Workspace(root, replace(request, paths=tuple(groups.pop(root))), split_nested=True)
+        own = replace(request, paths=tuple(groups.pop(root)))
+        workspace = Workspace(root, own, roots, split_nested=True, change=changes.get(root))
         for nested in filter(workspace.covers, workspace.nested_roots):
             groups.setdefault(root / nested, []).append(root / nested)
         opened = [other for other in opened if other.root != root] + [workspace]
+    for file in sorted(roots.untracked):
+        opened[0].note_untracked(file)
     return opened

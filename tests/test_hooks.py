@@ -15,9 +15,9 @@ class Hooked:
         path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
         self.env = {"PRE_COMMIT_HOME": str(home), "PREK_HOME": str(home), "PREK_UV_SOURCE": "pip", "PATH": path}
 
-    def install(self, hook, files):
-        config = {"repos": [{"repo": str(self.published), "rev": "v1", "hooks": [{"id": hook}]}]}
-        self.repo.commit({".pre-commit-config.yaml": json.dumps(config), **files})
+    def install(self, hook, files, at="", **options):
+        config = {"repos": [{"repo": str(self.published), "rev": "v1", "hooks": [{"id": hook, **options}]}]}
+        self.repo.commit({f"{at}.pre-commit-config.yaml": json.dumps(config), **files})
         run([BIN / self.runner, "install"], self.repo.root, self.env, check=True)
 
     def commit(self, *added):
@@ -77,14 +77,76 @@ def test_warnings_show_though_the_commit_passes(hooked):
     assert (code, "warning[unanalysed-sql]" in said) == (0, True)
 
 
-def test_the_project_hook_sees_a_deletion(hooked):
+@pytest.mark.parametrize("hook", ["sqlguard", "sqlguard-project"])
+def test_a_deletion_is_seen(hooked, hook):
     files = {
         "ddl.sql": "CREATE TABLE a (id int)",
         "add.sql": "ALTER TABLE a ADD x int",
         "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x",
     }
-    hooked.install("sqlguard-project", {"db/sqlguard.toml": "", **{f"db/{name}": sql for name, sql in files.items()}})
+    hooked.install(hook, {"db/sqlguard.toml": "", **{f"db/{name}": sql for name, sql in files.items()}})
     assert hooked.run_on_all_files().code == 0
     hooked.repo.git("rm", "db/add.sql")
     code, said = hooked.commit()
     assert (code, "db/q.sql:1:17: error[unresolved-join-key]" in said) == (1, True)
+
+
+TABLE = "CREATE TABLE a (id int, x int)"
+BROKEN = "CREATE TABLE a (id int)"
+QUERY = "SELECT 1 FROM a JOIN b ON b.x = a.x"
+CAUSED = "q.sql:1:17: error[unresolved-join-key]"
+
+
+def test_a_ddl_edit_is_blocked_for_what_it_breaks_and_not_for_what_was_wrong_before(hooked):
+    hooked.install("sqlguard", {"ddl.sql": TABLE, "q.sql": f"{QUERY};\n{FULL_JOIN}"})
+    hooked.repo.write({"ddl.sql": BROKEN})
+    code, said = hooked.commit("ddl.sql")
+    assert (code, CAUSED in said, "full-outer-join" in said) == (1, True, False)
+    hooked.repo.write({"ddl.sql": TABLE.replace("x int", "x int, y int")})
+    assert hooked.commit("ddl.sql")[0] == 0
+
+
+def test_a_commit_with_no_sql_is_blocked_only_for_what_it_causes(hooked):
+    files = {
+        "dbt_project.yml": "name: shop",
+        "models/q.sql": "SELECT 1 FROM {{ source('a', 't') }} t JOIN {{ source('b', 'u') }} u ON u.i = t.i",
+        "models/sources.yml": "sources: [{name: a}, {name: b, schema: a}]",
+        "w.sql": ALIASED_WRITE,
+        "old.sql": FULL_JOIN,
+    }
+    hooked.install("sqlguard", files)
+    for path, text, rule in (
+        ("sqlguard.toml", PROTECT, "protected-table-write"),
+        ("models/sources.yml", "sources: [{name: a}, {name: b}]", "cross-schema-join"),
+    ):
+        hooked.repo.write({path: text})
+        code, said = hooked.commit(path)
+        assert (code, rule in said, "old.sql" in said) == (1, True, False)
+        hooked.repo.git("reset", "-q", "--hard")
+    hooked.repo.write({"notes.md": "x"})
+    assert hooked.commit("notes.md")[0] == 0
+
+
+def test_the_configs_extensions_are_checked_and_the_hooks_exclude_is_obeyed(hooked):
+    hooked.install("sqlguard", {"sqlguard.toml": 'extensions = [".sql", ".txt"]'}, exclude="^vendor/")
+    hooked.repo.write({"vendor/a.sql": FULL_JOIN, "b.txt": FULL_JOIN})
+    assert hooked.commit("vendor")[0] == 0
+    code, said = hooked.commit("b.txt")
+    assert (code, "b.txt:1:23" in said) == (1, True)
+
+
+def test_a_range_of_commits_is_a_change_too(hooked):
+    hooked.install("sqlguard", {"ddl.sql": TABLE, "q.sql": QUERY})
+    hooked.repo.write({"ddl.sql": BROKEN}).git("commit", "-qam", "unchecked", "--no-verify")
+    result = run([BIN / hooked.runner, "run", "--from-ref", "HEAD~1", "--to-ref", "HEAD"], hooked.repo.root, hooked.env)
+    assert (result.code, CAUSED in result.out) == (1, True)
+
+
+def test_a_prek_workspace_in_a_subfolder_sees_the_tracked_ddl(hooked):
+    if hooked.runner != "prek":
+        pytest.skip("only prek has workspaces")
+    files = {".pre-commit-config.yaml": '{"repos": []}', "db/ddl.sql": BROKEN}
+    hooked.install("sqlguard", files, at="db/")
+    hooked.repo.write({"db/q.sql": QUERY})
+    code, said = hooked.commit("db/q.sql")
+    assert (code, CAUSED in said) == (1, True)

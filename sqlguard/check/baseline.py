@@ -13,6 +13,8 @@ import msgspec
 from sqlguard.check.known import Entries, Entry
 from sqlguard.errors import UsageError
 from sqlguard.model.findings import Severity
+from sqlguard.model.report import relative_path
+from sqlguard.workspace import Workspace
 
 VERSION = 2
 
@@ -69,6 +71,19 @@ def read(file: Path) -> Entries:
         return Counter()
     except OSError as error:
         raise UsageError(f"{file}: {error.strerror}") from None
+
+
+def of(workspace: Workspace) -> Entries:
+    """The entries that a check obeys."""
+    file, request, tree = workspace.baseline_file, workspace.request, workspace.tree
+    path = relative_path(file, workspace.root)
+    if not request.baseline:
+        return Counter()
+    if request.tracked and not tree.tracks(path):
+        if os.path.exists(file):
+            workspace.note_untracked(file)
+        return Counter()
+    return parse(tree.read(path), file) if tree.has_unstaged_edits(path) else read(file)
 
 
 def _line(entry: Entry, count: int) -> str:

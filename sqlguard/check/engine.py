@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections import Counter
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from sqlguard.check import baseline
+from sqlguard.check.fingerprints import fingerprinted
 from sqlguard.check.known import Entries, Entry, entries_of, match, moved
 from sqlguard.check.linting import Batch, Linted, batches, lint, merged
 from sqlguard.check.moves import find_moves
@@ -21,10 +21,13 @@ from sqlguard.config.loading import Request
 from sqlguard.errors import NoSqlFound
 from sqlguard.files.cache import digest
 from sqlguard.files.store import Progress
-from sqlguard.model.findings import Finding, Location
+from sqlguard.model.findings import Finding
 from sqlguard.model.report import Report, reaches, relative_path
 from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.workspace import Snapshot, Workspace
+
+if TYPE_CHECKING:
+    from sqlguard.check.staged import StagedChange
 
 
 class Analysis(Struct):
@@ -34,6 +37,8 @@ class Analysis(Struct):
     snapshot: Snapshot
     paths: list[str]
     linted: Linted
+    # With `--staged`.
+    change: StagedChange | None = None
 
     def followed(self, known: Entries) -> Entries:
         """Known findings, with those of moved files under today's paths."""
@@ -58,12 +63,27 @@ def analyse(workspaces: list[Workspace], progress: Progress | None = None) -> li
     analyses = []
     with tuned_for_analysis():
         for workspace in workspaces:
+            change = _staged_change(workspace)
+            if change and not change.matters:
+                continue
             snapshot = workspace.load(progress)
             paths = workspace.reported(snapshot)
-            analyses.append(Analysis(workspace, snapshot, paths, _linted(workspace, snapshot, paths)))
-    if not any(analysis.paths or analysis.workspace.asks_for_excluded_sql for analysis in analyses):
+            if change and (others := change.others(snapshot)):
+                paths = sorted([*paths, *others])
+            analyses.append(Analysis(workspace, snapshot, paths, _linted(workspace, snapshot, paths), change))
+    if not workspaces[0].request.staged and not any(
+        analysis.paths or analysis.workspace.asks_for_excluded_sql for analysis in analyses
+    ):
         raise no_sql_found(workspaces[0].request)
     return analyses
+
+
+def _staged_change(workspace: Workspace) -> StagedChange | None:
+    if not workspace.request.staged:
+        return None
+    from sqlguard.check.staged import StagedChange
+
+    return StagedChange(workspace)
 
 
 def no_sql_found(request: Request) -> NoSqlFound:
@@ -75,29 +95,33 @@ def no_sql_found(request: Request) -> NoSqlFound:
 def check(workspaces: list[Workspace], progress: Progress | None = None) -> tuple[Report, list[Analysis]]:
     root = workspaces[0].root
     # A bad baseline or ref is reported before the slow part.
-    baselines = [baseline.read(w.baseline_file) if w.request.baseline else Counter() for w in workspaces]
-    commits = [base_commit(w.root, w.request.since) if w.request.since else "" for w in workspaces]
+    baselines = {w: baseline.of(w) for w in workspaces}
+    commits = {w: base_commit(w.root, w.request.since) for w in workspaces if w.request.since}
     analyses = analyse(workspaces, progress)
     rules = {active.rule.name: active.rule for workspace in workspaces for active in workspace.config.rules}
     report = Report(root, git_root(root), [rules[name] for name in sorted(rules)])
     counts = report.counts
-    for analysis, known, commit in zip(analyses, baselines, commits, strict=True):
+    report.notices += [notice for workspace in workspaces for notice in workspace.notices]
+    for analysis in analyses:
         workspace, linted = analysis.workspace, analysis.linted
-        known = analysis.followed(known)
+        known = analysis.followed(baselines[workspace])
         prefix = "" if workspace.root == root else relative_path(workspace.root, root) + "/"
         findings, baselined, spare = match(linted.findings, known) if known else (linted.findings, [], known)
-        if commit and findings:
+        if workspace in commits and findings:
             # What the baseline hides today cannot also excuse a copy of itself.
-            earlier = match(baselined, _findings_at(analysis, commit, progress)).spare
+            earlier = match(baselined, _findings_at(analysis, commits[workspace], progress)).spare
             findings, preexisting, _ = match(findings, earlier)
+            counts.preexisting += len(preexisting)
+        if analysis.change:
+            findings, preexisting, _ = match(findings, _shown_before(analysis, analysis.change, findings))
             counts.preexisting += len(preexisting)
         for path in {finding.location.path for finding in findings}:
             report.encodings[prefix + path] = workspace.config.encoding_for(path)
-        findings = _fingerprinted(linted.findings, findings, prefix)
+        findings = fingerprinted(linted.findings, findings, prefix)
         report.findings += findings
         report.failures += [finding for finding in findings if reaches(finding, workspace.config.settings.fail_on)]
         report.paths += [prefix + path for path in analysis.paths]
-        report.notices += [*workspace.notices, *linted.notices]
+        report.notices += linted.notices
         counts.files += len(analysis.paths)
         counts.statements += linted.statements
         counts.unanalysed += linted.unanalysed
@@ -149,27 +173,14 @@ def _findings_at(analysis: Analysis, commit: str, progress: Progress | None) -> 
         return analysis.followed(entries_of(_linted(workspace, then, paths).findings))
 
 
-def _fingerprinted(every: list[Finding], shown: list[Finding], prefix: str) -> list[Finding]:
-    """Hidden copies of a finding keep their numbers, so that a fingerprint does not depend on the baseline."""
-    if not shown:
-        return []
-    is_shown = set(map(id, shown))
-    copies: Counter[str] = Counter()
-    marked = []
-    for finding in every:
-        # Copies are numbered, since GitLab collapses equal fingerprints.
-        copies[key := f"{prefix}{finding.location.path}\0{finding.rule}\0{finding.subject}"] += 1
-        if id(finding) in is_shown:
-            fingerprint = hashlib.sha256(f"{key}\0{copies[key]}".encode(errors="backslashreplace")).hexdigest()[:32]
-            marked.append(replace(_under(prefix, finding) if prefix else finding, fingerprint=fingerprint))
-    return marked
-
-
-def _under(prefix: str, finding: Finding) -> Finding:
-    """A nested project's finding, with its paths taken from the outer root."""
-
-    def moved(location: Location) -> Location:
-        return replace(location, path=prefix + location.path)
-
-    related = tuple(replace(each, location=moved(each.location)) for each in finding.related)
-    return replace(finding, location=moved(finding.location), related=related)
+def _shown_before(analysis: Analysis, change: StagedChange, findings: list[Finding]) -> Entries:
+    """What a check would have shown before the staged change, in the files that were not asked for."""
+    wanted = {finding.location.path for finding in findings if not analysis.workspace.covers(finding.location.path)}
+    if not wanted or not change.before:
+        return Counter()
+    with tuned_for_analysis():
+        snapshot = change.snapshot_before
+        paths = [path for path in snapshot.store.keys if path in wanted]
+        then = Analysis(change.before, snapshot, paths, _linted(change.before, snapshot, paths))
+    shown = match(then.linted.findings, then.followed(change.baseline_before)).new
+    return analysis.followed(entries_of(shown))

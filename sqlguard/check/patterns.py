@@ -28,12 +28,12 @@ def unmatched_patterns(project: Project) -> list[str]:
     return [
         f"{active.rule.name}: pattern '{pattern.text}' matches no {pattern.kind} in the project"
         for active in project.config.rules
-        for pattern in dict.fromkeys(_patterns_of(active))
+        for pattern in dict.fromkeys(patterns_of(active))
         if project.paths and not names.has_match(pattern)
     ]
 
 
-def _patterns_of(active: ActiveRule) -> Iterator[_Pattern]:
+def patterns_of(active: ActiveRule) -> Iterator[_Pattern]:
     """Those that the user gave. A rule's defaults cannot be misspelt."""
     for text in (*active.include, *active.exclude):
         yield _Pattern("path", text)

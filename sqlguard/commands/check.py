@@ -29,6 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--no-baseline", action="store_true", help="also report baselined findings")
     parser.add_argument("--fail-on-stale", action="store_true", help="fail if a baseline entry matches nothing")
     parser.add_argument("--since", metavar="REF", help="report only what was introduced since this git ref")
+    staged = "check the staged files, and report what they cause in any other; implies --tracked"
+    parser.add_argument("--staged", action="store_true", help=staged)
     parser.add_argument("--quiet", action="store_true", help="print nothing when there is nothing to report")
 
 

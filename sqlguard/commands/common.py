@@ -66,7 +66,8 @@ def request_from(arguments: Namespace) -> Request:
         fail_on=given.get("fail_on"),
         baseline=not given.get("no_baseline"),
         since=given.get("since") or "",
-        tracked=given.get("tracked", False),
+        tracked=bool(given.get("tracked") or given.get("staged")),
+        staged=given.get("staged", False),
         cache=not arguments.no_cache,
         jobs=arguments.jobs,
     )

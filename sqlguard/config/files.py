@@ -1,6 +1,8 @@
 """Find a project's root and its config file."""
 
+import os
 import tomllib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,10 @@ from sqlguard.model.text import decode
 CONFIG_NAMES = ("sqlguard.toml", "pyproject.toml")
 
 
-def read_table(file: Path, encoding: str = "") -> tuple[dict[str, Any], str]:
-    """A config file's settings, and its text."""
+def read_table(file: Path, encoding: str = "", data: bytes | None = None) -> tuple[dict[str, Any], str]:
+    """A config file's settings, and its text. `data` stands for what is on disk."""
     try:
-        text = decode(file.read_bytes(), encoding)
+        text = decode(file.read_bytes() if data is None else data, encoding)
         if text is None:
             raise UsageError(f"{file}: not a text file{encoding and f' in {encoding}'}")
         table = tomllib.loads(text)
@@ -30,23 +32,23 @@ def read_table(file: Path, encoding: str = "") -> tuple[dict[str, Any], str]:
     # A config may itself be saved in the encoding that it names. An unknown name is reported with its other faults.
     if not encoding and not text.isascii() and isinstance(own := table.get("encoding"), str) and own:
         with suppress(LookupError, ValueError):
-            return read_table(file, own)
+            return read_table(file, own, data)
     return table, text
 
 
-def config_in(folder: Path) -> Path | None:
+def config_in(folder: Path, counts: Callable[[Path], bool] = bool) -> Path | None:
     own, shared = (folder / name for name in CONFIG_NAMES)
-    if own.is_file():
+    if os.path.isfile(own) and counts(own):
         return own
     # Another tool's broken pyproject.toml is no concern of ours.
-    if shared.is_file() and b"sqlguard" in shared.read_bytes().replace(b"\0", b""):
+    if os.path.isfile(shared) and b"sqlguard" in shared.read_bytes().replace(b"\0", b"") and counts(shared):
         table, text = read_table(shared)
         return shared if table or "[tool.sqlguard]" in text else None
     return None
 
 
 def git_root(folder: Path) -> Path | None:
-    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+    return next((above for above in (folder, *folder.parents) if os.path.exists(above / ".git")), None)
 
 
 def project_root(folder: Path) -> Path | None:

@@ -28,6 +28,8 @@ class Request(Struct, frozen=True):
     baseline: bool = True
     since: str = ""
     tracked: bool = False
+    # Also report what the staged change causes in files that were not asked for.
+    staged: bool = False
     cache: bool = True
     # 0 for as many as there are cores.
     jobs: int = 0

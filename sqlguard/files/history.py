@@ -1,5 +1,6 @@
-"""Read from git which files each commit deleted and added, and what they held."""
+"""Read from git which files a commit or the index changes, and what they held."""
 
+import os
 from collections.abc import Iterable, Set
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,42 @@ class Step(NamedTuple):
 
     deleted: dict[str, str]
     added: dict[str, str]
+
+
+class FileChange(NamedTuple):
+    """`before` is the id of the blob that the file had, if any. `after` says whether the file is still there."""
+
+    before: str
+    after: bool
+
+
+class Change(NamedTuple):
+    """What has changed since the commit `base`."""
+
+    base: str
+    files: dict[str, FileChange]
+
+
+def is_under_pre_commit() -> bool:
+    """prek sets this too."""
+    return os.environ.get("PRE_COMMIT") == "1"
+
+
+def differences(root: Path, *versions: str) -> dict[str, FileChange]:
+    """What `git diff` finds under `root`, less submodules."""
+    options = "--raw -z --no-abbrev --no-renames --relative --ignore-submodules=all"
+    words = git_lines(root, "diff", *options.split(), *versions, "--") or []
+    heads = {path: head.split() for head, path in zip(words[::2], words[1::2], strict=True)}
+    return {path: FileChange(head[2].strip("0") and head[2], head[4] != "D") for path, head in heads.items()}
+
+
+def staged_change(root: Path) -> Change:
+    """The index against HEAD, or the range of commits that pre-commit was given, as it is before a push."""
+    first, last = (os.environ.get(f"PRE_COMMIT_{end}_REF") for end in ("FROM", "TO"))
+    if first and last and (base := git(root, "merge-base", "--end-of-options", first, last)):
+        commit = base.decode().strip()
+        return Change(commit, differences(root, commit, last))
+    return Change("HEAD", differences(root, "--cached"))
 
 
 def committed_files(root: Path, commit: str) -> dict[str, str]:

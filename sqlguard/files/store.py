@@ -140,6 +140,16 @@ class Store:
             self._cached_ballots[content] = ballot(data)
         return self._cached_ballots[content]
 
+    def summary_of(self, path: str, data: bytes) -> Summary:
+        """What a file's summary would be with other content."""
+        content, settings = digest(data), self._settings[path]
+        key = _key(content, self._ballot(path, data, content), msgpack.encode(settings))
+        if key not in self._summaries:
+            mined = _mine(_Job(path, key, data, settings))
+            self._cache.store_facts([(key, *mined)])
+            self._summaries[key] = mined[0]
+        return msgpack.decode(self._summaries[key], type=Summary)
+
     def likely_dialect(self, path: str) -> str:
         """The dialect that a file was given, or that its neighbours favour."""
         return self._settings[path].dialect or self._settings[path].likely_dialect

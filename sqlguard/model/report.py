@@ -22,7 +22,7 @@ class Counts(Struct):
     suppressed: int = 0
     # Baseline entries that match nothing.
     stale: int = 0
-    # Findings that `--since` found to be there before the change.
+    # Findings that `--since` or `--staged` found to be there before the change.
     preexisting: int = 0
 
 

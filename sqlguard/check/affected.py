@@ -1,0 +1,150 @@
+"""Find the scripts whose findings an edit of other scripts may change. It goes by names, and errs towards more."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from sqlguard.model.names import TableName
+from sqlguard.model.summary import Stage, Summary, Vote
+from sqlguard.project.project import Project
+
+
+class Edit(NamedTuple):
+    """A script before and after. One that is added or deleted has an empty summary on the other side."""
+
+    path: str
+    before: Summary
+    after: Summary
+    # As it is now, in lower case.
+    text: str
+
+
+def affected(project: Project, edits: list[Edit]) -> set[str]:
+    reach = _Reach(project, edits)
+    return {*reach.users(), *reach.removers(), *reach.dissenters(), *reach.cycle_heads(), *project.makefiles}
+
+
+class _Reach:
+    """Names are compared by their last part, so a table that moves to another schema is still met."""
+
+    def __init__(self, project: Project, edits: list[Edit]) -> None:
+        self._project, self._edits = project, edits
+
+    def _names(self, tables: Iterable[TableName], path: str) -> set[str]:
+        place = self._project.placement.place
+        return {(place(table, path) if table.dbt else table).name.lower() for table in tables}
+
+    @cached_property
+    def _follows_values(self) -> bool:
+        """A rule that is told of columns may follow their values, so what fills a table matters to its readers."""
+        if not any(active.options for active in self._project.config.rules):
+            return False
+        from sqlguard.check.patterns import patterns_of
+
+        return any(each.kind == "column" for active in self._project.config.rules for each in patterns_of(active))
+
+    def _shaped(self, summary: Summary, path: str) -> set[str]:
+        """What a script has a say in: what it creates, alters or drops, and what its keys and triggers hang on."""
+        accesses = summary.accesses
+        routines = (each.table for each in accesses if each.stage == Stage.CREATES)
+        names = self._names((*summary.created, *routines), path).union(summary.changed)
+        used = self._names((*summary.read, *summary.written), path)
+        names |= self._names((each.table for each in accesses if each.is_table), path) - used
+        if summary.written and self._follows_values:
+            names |= self._names(summary.written, path)
+        return names
+
+    def users(self) -> set[str]:
+        """Those that name what the edits shape, or what is built on that in turn."""
+        pending = {
+            name for edit in self._edits for side in (edit.before, edit.after) for name in self._shaped(side, edit.path)
+        }
+        if not pending:
+            return set()
+        summaries = self._project.summaries
+        naming: dict[str, list[str]] = defaultdict(list)
+        for path, summary in summaries.items():
+            tables = (*summary.created, *summary.read, *summary.written, *(each.table for each in summary.accesses))
+            for name in self._names(tables, path).union(summary.changed):
+                naming[name].append(path)
+        found: set[str] = set()
+        while pending:
+            for path in naming.pop(pending.pop(), ()):
+                if path not in found:
+                    found.add(path)
+                    pending |= self._shaped(summaries[path], path)
+        return found
+
+    def removers(self) -> Iterator[str]:
+        """Those that drop or rename something that an edited script names."""
+        project = self._project
+        tables = [
+            project.placement.place(table, edit.path)
+            for edit in self._edits
+            for table in (*edit.after.read, *edit.after.written)
+        ]
+        names: set[str] = set()
+        paths: set[str] = set()
+        while tables:
+            if (name := tables.pop().name.lower()) not in names:
+                names.add(name)
+                for path in set(project.catalogue.paths(TableName(name))) - paths:
+                    paths.add(path)
+                    summary = project.summaries[path]
+                    if summary.read and any(access.is_view for access in summary.accesses):
+                        tables += [project.placement.place(table, path) for table in summary.read]
+        text = "\n".join(edit.text for edit in self._edits)
+        for path in paths:
+            if names.intersection(project.summaries[path].changed):
+                removed = ((each.table.name.lower(), each.column.lower()) for each in project.script(path).removals)
+                if any(table in names and (column or table) in text for table, column in removed):
+                    yield path
+
+    def dissenters(self) -> Iterator[str]:
+        """Those that join a pair of tables in one way, while an edit adds or withdraws a vote for some way."""
+        added: set[_Ballot] = set()
+        changed: set[_Ballot] = set()
+        for edit in self._edits:
+            before, after = (
+                {self._ballot(vote, edit.path) for vote in side.votes} for side in (edit.before, edit.after)
+            )
+            added |= after - before
+            changed |= after ^ before
+        voters: dict[frozenset[str], dict[_Ballot, list[str]]] = {ballot.tables: {} for ballot in changed}
+        names = {name for tables in voters for name in tables}
+        for path, summary in self._project.summaries.items() if changed else ():
+            for vote in summary.votes:
+                if vote.left.dbt or vote.left.name.lower() in names:
+                    ballot = self._ballot(vote, path)
+                    if ballot.tables in voters:
+                        voters[ballot.tables].setdefault(ballot, []).append(path)
+        for ballots in voters.values():
+            for ballot, paths in ballots.items():
+                # A vote for one's own way does no harm, and nor does any while all agree.
+                if len(ballots) > 1 and (
+                    ballot not in added or any(each in added for each in ballots.keys() - {ballot})
+                ):
+                    yield from paths
+
+    def _ballot(self, vote: Vote, path: str) -> _Ballot:
+        (left,), (right,) = self._names([vote.left], path), self._names([vote.right], path)
+        keys = frozenset(frozenset(((left, one), (right, other))) for one, other in vote.pairs)
+        return _Ballot(frozenset((left, right)), keys)
+
+    def cycle_heads(self) -> Iterator[str]:
+        """Those at which a cycle through an edited script is reported."""
+        from sqlguard.pipeline.cycles import links_of
+
+        project = self._project
+        for edit in self._edits:
+            for node in project.nodes.in_file(edit.path) if edit.after.written else ():
+                if cycle := project.makers.cycle(node):
+                    yield from (link.location.path for link in links_of(project, cycle))
+
+
+class _Ballot(NamedTuple):
+    tables: frozenset[str]
+    keys: frozenset[frozenset[tuple[str, str]]]

@@ -1,0 +1,187 @@
+"""Work out which scripts a staged change may affect besides its own, and what the project was before it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from sqlguard.check import baseline
+from sqlguard.check.affected import Edit, affected
+from sqlguard.check.known import Entries
+from sqlguard.config.files import CONFIG_NAMES, read_table
+from sqlguard.config.loading import build_config
+from sqlguard.config.settings import Config
+from sqlguard.errors import UsageError
+from sqlguard.files.discovery import Discovered
+from sqlguard.files.history import read_blobs
+from sqlguard.files.trees import CommitTree
+from sqlguard.model.report import relative_path
+from sqlguard.model.summary import Summary
+from sqlguard.model.text import decode
+from sqlguard.workspace import Snapshot, Workspace
+
+# A template's tag counts even in a comment.
+_IDLE_LINE = re.compile(rb"^[ \t]*(?:--[^\n{]*|\r)?(?:\n|\Z)", re.M)
+
+
+class StagedChange:
+    def __init__(self, workspace: Workspace) -> None:
+        self._now, self._changes = workspace, workspace.change.files
+
+    @property
+    def matters(self) -> bool:
+        """False for a commit that is about something else, which then need not wait for any SQL to be read."""
+        files = self._now.found.files
+        return (
+            any(path in files or self._was_script(path) for path in self._changes)
+            or any(map(self._now.covers, files))
+            or self._changes_settings
+            or bool(self._unbaselined)
+        )
+
+    def others(self, snapshot: Snapshot) -> list[str]:
+        """The scripts that were not asked for, and whose findings may differ."""
+        paths = list(snapshot.store.keys)
+        if not self._changes_settings:
+            edits = self._edits(snapshot)
+            chosen = self._unbaselined.union(affected(snapshot.project, edits) if edits else ())
+            paths = [path for path in paths if path in chosen]
+        # A changed script that pre-commit did not pass on is one that its `exclude` leaves out.
+        return [path for path in paths if path not in self._changes and not self._now.covers(path)]
+
+    @cached_property
+    def before(self) -> Workspace | None:
+        """The project under the config that it had. None if it had no valid one, or was part of another."""
+        config = self._config_before
+        if config is None:
+            return None
+        nested = set(self._now.nested_roots) ^ self._toggled_roots
+        return self._now.at(self._tree, config, tuple(sorted(nested)))
+
+    @cached_property
+    def baseline_before(self) -> Entries:
+        file = (self.before or self._now).baseline_file
+        path = relative_path(file, self._now.root)
+        if self._now.request.baseline:
+            with suppress(OSError, UsageError):
+                if path in self._tree.paths or (path.startswith("../") and self._now.tree.tracks(path)):
+                    return baseline.parse(self._tree.read(path), file)
+        return Counter()
+
+    @cached_property
+    def _tree(self) -> CommitTree:
+        return CommitTree(self._now.tree, self._now.change.base)
+
+    def _was_script(self, path: str) -> bool:
+        return not self._changes[path].after and bool(self.before) and path in self._found_before.files
+
+    @cached_property
+    def _found_before(self) -> Discovered:
+        return self.before.found if self.before else Discovered()
+
+    @cached_property
+    def _changes_settings(self) -> bool:
+        """Whether the config, a plugin, dbt's YAML or any other file changes how scripts are read or judged."""
+        now = self._now.found
+        # A hidden script, such as `.config.sql`, speaks for its neighbours.
+        if all(path in now.files and path not in now.makefiles and "/." not in f"/{path}" for path in self._changes):
+            return False
+        if not self.before or self._toggled_roots or _judging(self.before.config) != _judging(self._now.config):
+            return True
+        then = self._found_before
+        return replace(then, files={}, dbt_state="") != replace(now, files={}, dbt_state="") or any(
+            then.files.get(path) != now.files.get(path)
+            for path in (then.files.keys() | now.files.keys()) - self._changes.keys()
+        )
+
+    @cached_property
+    def _config_before(self) -> Config | None:
+        now, config = self._now, self._now.config
+        names = [relative_path(config.file, now.root)] if config.file and now.request.config else CONFIG_NAMES
+        if any(name in self._changes for name in names):
+            try:
+                file, table, text = self._read_config_before(names)
+                if not file and now.is_nested:
+                    return None
+                config = build_config(now.root, file, table, text, now.plugins.rules, now.request)
+            except (OSError, UsageError):
+                return None
+        # The earlier code of a plugin is not run, so all that a new or edited one finds is put down to the change.
+        edited = {
+            str(file)
+            for name, file in now.plugin_files.items()
+            if name not in config.settings.plugins or relative_path(file, now.root) in self._changes
+        }
+        return replace(config, rules=tuple(a for a in config.rules if now.plugins.owners[a.rule] not in edited))
+
+    def _read_config_before(self, names: Iterable[str]) -> tuple[Path | None, dict[str, Any], str]:
+        for name in names:
+            if name in self._tree.paths:
+                table, text = read_table(self._now.root / name, data=self._tree.read(name))
+                if table or name != "pyproject.toml" or "[tool.sqlguard]" in text:
+                    return self._now.root / name, table, text
+        return None, {}, ""
+
+    @cached_property
+    def _toggled_roots(self) -> set[str]:
+        """The folders that have become projects of their own, or have stopped being such."""
+        configs = [path for path in self._changes if "/" in path and path.rpartition("/")[2] in CONFIG_NAMES]
+        folders = {path.rpartition("/")[0] + "/" for path in configs}
+        nested = self._now.nested_roots
+        return {
+            folder
+            for folder in folders
+            if (folder in nested or not folder.startswith(nested)) and (folder in nested) != self._had_config(folder)
+        }
+
+    def _had_config(self, folder: str) -> bool:
+        own, shared = (folder + name for name in CONFIG_NAMES)
+        paths = self._tree.paths
+        return own in paths or (shared in paths and b"tool.sqlguard" in self._tree.read(shared))
+
+    @cached_property
+    def _unbaselined(self) -> set[str]:
+        """The scripts that lose entries of the baseline."""
+        if relative_path(self._now.baseline_file, self._now.root) not in self._changes:
+            return set()
+        return {entry.path for entry in self.baseline_before - baseline.of(self._now)}
+
+    def _edits(self, snapshot: Snapshot) -> list[Edit]:
+        store = snapshot.store
+        changed = {path: change for path, change in self._changes.items() if path in store.keys}
+        blobs = read_blobs(self._now.root, (change.before for change in changed.values() if change.before))
+        edits = []
+        for path, change in changed.items():
+            old, new, after = blobs.get(change.before), b"", store.summaries[path]
+            with suppress(OSError):
+                new = self._now.tree.read(path)
+            before = Summary() if old is None else store.summary_of(path, old)
+            is_same_code = old is not None and _IDLE_LINE.sub(b"", old) == _IDLE_LINE.sub(b"", new)
+            # A comment may still mark the part of a migration that undoes it.
+            if not is_same_code or _stages(before) != _stages(after):
+                text = decode(new, self._now.config.encoding_for(path)) or ""
+                edits.append(Edit(path, before, after, text.lower()))
+        for path in filter(self._was_script, self._changes):
+            edits.append(Edit(path, self.snapshot_before.store.summaries.get(path, Summary()), Summary(), ""))
+        return edits
+
+    @cached_property
+    def snapshot_before(self) -> Snapshot:
+        assert self.before
+        return self.before.load()
+
+
+def _judging(config: Config) -> Config:
+    """A config without its comments and layout, and other tools' part of `pyproject.toml`."""
+    return replace(config, file=None, text="")
+
+
+def _stages(summary: Summary) -> list[object]:
+    return [(access.table, access.stage) for access in summary.accesses]
