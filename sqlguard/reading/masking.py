@@ -8,6 +8,7 @@ from sqlguard.model.dialects import Dialect
 from sqlguard.model.facts import Gap
 from sqlguard.reading.excerpt import HOLE, Edit, Excerpt, Holes
 from sqlguard.reading.hosts import notebooks
+from sqlguard.reading.misquotes import INNER_QUOTE, end_around, true_end
 from sqlguard.reading.patterns import scanner
 from sqlguard.reading.rows import RowSkipper
 
@@ -76,6 +77,7 @@ class _Masker:
         self._pattern = scanner(dialect, "", dialect.client == "psql" and bool(_COPY_FROM_STDIN.search(self.text)))
         self._pieces: list[str] = []
         self._done = 1
+        self._has_stray = False
         self._resized: list[Edit] = []
         self._growth = 0
         self._cuts = [0]
@@ -168,6 +170,20 @@ class _Masker:
         return self._put(start, end, f"'{inside}'")
 
     _other_string = _string
+
+    def _glued(self, start: int, end: int) -> int:
+        """A misquoted string would turn all later ones inside out, so that their words are read as SQL."""
+        close = true_end(self.text, end)
+        if close is None:
+            return self._string(start, end) if self.dialect.backslash_escapes else end
+        if not self.text[end - 2].isalnum() and (close := end_around(self.text, start, close)) is None:
+            # That gap runs to the end of the text, so one is enough.
+            if not self._has_stray:
+                self._gap(start, OPEN_QUOTE)
+            self._has_stray = True
+            return self._put(start, line_end := self._line_end(start), "0;"[start - line_end :])
+        self.result.gaps.append(Gap(*self.source.span(start - 1, close - 1), INNER_QUOTE, True))
+        return self._string(start, close)
 
     def _open(self, start: int, end: int) -> int:
         if self.text[start] == "'" and self.open_quote is None:

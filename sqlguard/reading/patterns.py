@@ -61,6 +61,7 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> r
         "backslash": r"\\[a-zA-Z!?;.]" if dialect.client in ("psql", "mysql") else "",
         "values": r"(?<![\w.$@#])[vV](?i:alues?)\s*+(?=\()",
         "stdin": r"(?<=\s)[sS](?i:tdin)\b(?>(?:[^;']|'[^']*+')*);" if has_stdin else "",
+        "glued": rf"(?>{_string(dialect, _QUOTE)})(?=[^\W\d_])",
         "string": f"(?!{simple})(?:{'|'.join(_string(dialect, quote) for quote in dialect.string_quotes)})",
         "open": f"(?!{'|'.join([simple, *plain])})[{re.escape(dialect.name_quotes + dialect.string_quotes)}]",
     }
@@ -84,6 +85,8 @@ def skippable_rows(dialect: Dialect, inserted: bool) -> tuple[re.Pattern[str], r
         strings = (
             rf"(?<!\b[eEqQrR])(?:{strings})|(?<=\b[eE]){_string(replace(dialect, backslash_escapes=True), _QUOTE)}"
         )
+    # One that a word follows may be misquoted, which is for the scanner to see.
+    strings = rf"(?>{strings})(?![^\W\d_])"
     comment = r"--[^\n]*+|/\*[^*]*+\*/"
     if inserted:
         atom = rf"""[^()'"`;/#$sS-]++|{strings}|{comment}|(?!(?i:select)\b|/[*/]|\$\w*\$)[-/$sS]"""
