@@ -1,7 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from sqlguard.api import WITHHELD, Finding, Location, Related, Script, rule
+from sqlguard.api import WITHHELD, Finding, Location, Related, Script, Unanalysed, rule
 
 
 @rule("unanalysed-sql")
@@ -34,12 +34,18 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
             f"not checked{lines}: {gap.reason}",
             # The word after a keyword that could not be read may be from a misquoted string.
             re.sub(r"(\w) [^,]+", rf"\1 {WITHHELD}", gap.subject) or ("dynamic SQL" if is_dynamic else "text"),
-            "build the text from literals in this batch"
-            if is_dynamic
-            else 'add a line such as `encoding = "cp1251"` to the config'
-            if gap.subject == "encoding"
-            else "correct the SQL, or set the file's `dialect`",
+            _advice(gap),
             "error" if gap.serious else "warning",
             (Related(gap.fault, "reading stopped"),) if gap.fault else (),
             details=() if is_dynamic and not gap.serious else (f"text {gap.digest}",),
         )
+
+
+def _advice(gap: Unanalysed) -> str:
+    if "over the limit" in gap.reason:
+        return "split it into smaller parts"
+    if gap.reason.startswith("dynamic"):
+        return "build the text from literals in this batch"
+    if gap.subject == "encoding":
+        return 'add a line such as `encoding = "cp1251"` to the config'
+    return "correct the SQL, or set the file's `dialect`"

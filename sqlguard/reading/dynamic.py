@@ -12,6 +12,11 @@ from sqlguard.reading.tokens import STRING, Tokens
 Text = tuple[Excerpt, ...]
 Choices = list[Text]
 
+# Stands for text that could have been known.
+PAST_LIMIT = "{past the limit}"
+PAST_LIMIT_REASON = (
+    f"dynamic SQL is over the limit of {limits.DYNAMIC_CHARACTERS >> 20} MB, or of {limits.NESTING} nested expressions"
+)
 _KEEPS_FIRST_ARGUMENT = word_set("CAST COALESCE IFNULL ISNULL LOWER LTRIM NVL QUOTE_IDENT RTRIM TO_CLOB TRIM UPPER")
 _FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?-?\d*([sILdtT%])")
 
@@ -73,7 +78,7 @@ class Variables:
         self._depth -= 1
         choices = _joined(terms)
         if any(sum(len(piece.text) for piece in text) > limits.DYNAMIC_CHARACTERS for text in choices):
-            return self._hole(index - 1, index), index
+            return self._past_limit(index - 1, index), index
         return choices, index
 
     def _term(self, index: int) -> tuple[Choices, int]:
@@ -83,7 +88,7 @@ class Variables:
         if word == STRING:
             return [(tokens.string(index),)], index + 1
         if self._depth > limits.NESTING:
-            return self._hole(index, tokens.after(index)), tokens.after(index)
+            return self._past_limit(index, tokens.after(index)), tokens.after(index)
         if word == "(" and tokens.words[index + 1] != "SELECT":
             return self.evaluate(index + 1)[0], tokens.after(index)
         if word == "CASE":
@@ -166,12 +171,16 @@ class Variables:
         label = tokens.holes.restore(tokens.items[names[0]].text) if names else "..."
         return [(tokens.stand_in(start, stop, tokens.holes.marker(f"{{{label}}}")),)]
 
+    def _past_limit(self, start: int, stop: int) -> Choices:
+        return [(self._tokens.stand_in(start, stop, self._tokens.holes.marker(PAST_LIMIT)),)]
+
     def _name(self, index: int) -> str:
         text = self._tokens.items[min(index, self._tokens.count - 1)].text
         return self._tokens.holes.restore(text).lstrip(":$").lower()
 
     def _is_known(self, text: Text) -> bool:
-        return not self._tokens.holes.is_blank(_text(text))
+        holes = self._tokens.holes
+        return not holes.is_blank(_text(text)) or PAST_LIMIT in holes.restore(_text(text))
 
 
 def _text(text: Text) -> str:

@@ -13,7 +13,7 @@ from sqlguard.model.facts import Gap, ObjectName
 from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.reading.carver import Piece, carve
 from sqlguard.reading.context import Context
-from sqlguard.reading.dynamic import Choices, Variables
+from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
 from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.extent import routine_end
 from sqlguard.reading.hosts import notebooks
@@ -197,7 +197,9 @@ class Reader:
         block = words[start] == STRING and tokens.source.text[tokens.items[start].start] == "$"
         inner = replace(context, fragment=True, procedural=block, trigger_table=None)
         for text in _distinct(choices):
-            if tokens.holes.is_blank(text.text):
+            if PAST_LIMIT in tokens.holes.restore(text.text):
+                self.gaps.append(Gap(*tokens.span(index, stop - 1), PAST_LIMIT_REASON, True))
+            elif tokens.holes.is_blank(text.text):
                 if text.text.strip(" \t\n;"):
                     self._unknown_text(tokens, index, stop)
             else:
