@@ -40,6 +40,8 @@ class _Parser(argparse.ArgumentParser):
 
 def run() -> NoReturn:
     """The console script."""
+    if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
+        _restart_in_utf_8()
     gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -48,6 +50,17 @@ def run() -> NoReturn:
     # Spares the interpreter a last search for cycles, which on a large project takes a while.
     gc.freeze()
     sys.exit(code)
+
+
+def _restart_in_utf_8() -> NoReturn:
+    """Paths must match the config and the baseline in any locale. Python fixes their encoding as it starts."""
+    words = [word if _is_path_or_utf_8(word) else word.encode(errors="surrogateescape") for word in sys.argv[1:]]
+    os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "sqlguard", *words])
+
+
+def _is_path_or_utf_8(word: str) -> bool:
+    """Such an argument keeps its bytes. Any other was typed in the locale's encoding."""
+    return os.path.lexists(word) or "\ufffd" not in os.fsencode(word).decode(errors="replace")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -62,6 +75,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            return _fail(f"{os.fsdecode(error.filename)}: {error.strerror}", 2)
         if os.environ.get("SQLGUARD_DEBUG"):
             import traceback
 

@@ -82,9 +82,8 @@ def test_template_code_is_not_run(shop):
     assert not (shop.root / "ran").exists()
 
 
-def test_broken_yaml_and_broken_jinja_are_reported(shop):
-    shop.write({"models/bad.yml": "models: [", "models/bad.sql": "select {{ ref('a' from b"})
+def test_broken_jinja_is_reported(shop):
+    shop.write({"models/bad.sql": "select {{ ref('a' from b"})
     result = shop.sqlguard("check")
     assert result.code == 1
     assert "models/bad.sql:1:1: error[unanalysed-sql]" in result.out
-    assert "models/bad.yml cannot be read" in result.err

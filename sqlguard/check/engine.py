@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from datetime import date
 from pathlib import Path
@@ -16,6 +15,7 @@ from sqlguard.check.known import Entries, Entry, entries_of, match, moved
 from sqlguard.check.linting import Batch, Linted, batches, lint, merged
 from sqlguard.check.moves import find_moves
 from sqlguard.check.since import base_commit
+from sqlguard.check.withholding import Withholder
 from sqlguard.config.files import git_root
 from sqlguard.config.loading import Request
 from sqlguard.errors import NoSqlFound
@@ -46,6 +46,7 @@ class Analysis(Struct):
             return known
         found = entries_of(self.linted.findings)
         present = {*self.snapshot.store.keys, self.workspace.config.locate("").path}
+        known = withholder(self.snapshot).entries(known)
         return moved(known, find_moves(self.workspace.tree, known, found, present))
 
     def has_judged(self, key: Entry) -> bool:
@@ -66,6 +67,7 @@ def analyse(workspaces: list[Workspace], progress: Progress | None = None) -> li
             change = _staged_change(workspace)
             if change and not change.matters:
                 continue
+            workspace.refuse_broken_yaml()
             snapshot = workspace.load(progress)
             paths = workspace.reported(snapshot)
             if change and (others := change.others(snapshot)):
@@ -132,6 +134,10 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
     return report, analyses
 
 
+def withholder(snapshot: Snapshot) -> Withholder:
+    return Withholder(lambda: snapshot.project.table_names())
+
+
 def _linted(workspace: Workspace, snapshot: Snapshot, paths: list[str]) -> Linted:
     return merged(_batch_linted(workspace, snapshot, paths, batch) for batch in batches(workspace.config))
 
@@ -142,6 +148,7 @@ def _batch_linted(workspace: Workspace, snapshot: Snapshot, paths: list[str], ba
     def run() -> Linted:
         processes = process_count(workspace.request.jobs) if batch.is_pure else 1
         linted = lint(snapshot.project, paths, workspace.plugins, batch, processes)
+        linted.findings = list(map(withholder(snapshot).finding, linted.findings))
         if batch.is_main and len(paths) == len(keys):
             from sqlguard.check.patterns import unmatched_patterns
 
@@ -160,7 +167,7 @@ def _batch_linted(workspace: Workspace, snapshot: Snapshot, paths: list[str], ba
         date.today(),
     )
     inputs = (repr(settings), snapshot.found.dbt_state, "\0".join(keys), "".join(keys.values()), "\0".join(paths))
-    return workspace.cache.memo(digest(*map(os.fsencode, inputs)), Linted, run)
+    return workspace.cache.memo(digest(*(each.encode(errors="backslashreplace") for each in inputs)), Linted, run)
 
 
 def _findings_at(analysis: Analysis, commit: str, progress: Progress | None) -> Entries:

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import get_args
 
 from sqlguard.check import engine
-from sqlguard.commands.common import add_project_arguments, add_rule_arguments, notify, output_to, request_from
+from sqlguard.commands.common import (
+    add_project_arguments,
+    add_rule_arguments,
+    notify,
+    output_file,
+    output_to,
+    request_from,
+)
 from sqlguard.config.settings import FailOn
 from sqlguard.errors import PluginError, UsageError, suggestion
 from sqlguard.model.report import Reporter
@@ -23,7 +30,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     formats = "text, json, sarif, github, gitlab or junit; may be repeated"
     parser.add_argument("--format", dest="outputs", action="append", default=[], metavar="NAME", help=formats)
     parser.add_argument(
-        "--output", dest="outputs", action="append", type=Path, metavar="FILE", help="write the format before it here"
+        "--output",
+        dest="outputs",
+        action="append",
+        type=output_file,
+        metavar="FILE",
+        help="for the format before it",
     )
     parser.add_argument("--fail-on", choices=get_args(FailOn), help="the least severity that fails (default: error)")
     parser.add_argument("--no-baseline", action="store_true", help="also report baselined findings")

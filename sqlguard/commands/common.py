@@ -1,6 +1,7 @@
 """The options and steps that commands share."""
 
 import io
+import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Iterator
@@ -9,13 +10,17 @@ from pathlib import Path
 from typing import TextIO
 
 from sqlguard.check.engine import no_sql_found
+from sqlguard.config.files import config_in, project_root, read_table
 from sqlguard.config.loading import Request
+from sqlguard.config.settings import BASELINE_FILE, EXTENSIONS
 from sqlguard.errors import UsageError
 from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.project.project import Project
 from sqlguard.reporters.plain import log_line
 from sqlguard.reporters.progress import progress_bar
 from sqlguard.workspace import open_workspace
+
+_OTHER_SOURCES = (".toml", ".yml", ".yaml", ".py", ".sqlproj")
 
 
 def _count(text: str) -> int:
@@ -28,6 +33,21 @@ def _names(text: str) -> list[str]:
     if names := text.replace(",", " ").split():
         return names
     raise ArgumentTypeError("name at least one rule")
+
+
+def output_file(text: str) -> Path:
+    """Refuses a file that sqlguard reads, which a slip of the hand or of a shell's wildcard would otherwise destroy."""
+    if text != "-" and os.path.isfile(text):
+        for file in (Path(text).absolute(), Path(text).resolve()):
+            root = project_root(file.parent)
+            config = root and config_in(root)
+            table = read_table(config)[0] if config else {}
+            given = table.get("extensions")
+            own = ["." + str(each).lower().lstrip("*.") for each in given] if isinstance(given, list) else []
+            is_baseline = file.name in (BASELINE_FILE, Path(str(table.get("baseline", ""))).name)
+            if is_baseline or file.name.lower().endswith((*EXTENSIONS, *_OTHER_SOURCES, *own)):
+                raise ArgumentTypeError(f"{text} is a source file, and was left as it is; choose another name")
+    return Path(text)
 
 
 def add_project_arguments(parser: ArgumentParser, paths: bool = True) -> None:
@@ -51,7 +71,7 @@ def add_rule_arguments(parser: ArgumentParser) -> None:
 
 def add_format_arguments(parser: ArgumentParser, *formats: str) -> None:
     parser.add_argument("--format", choices=formats, default=formats[0])
-    parser.add_argument("--output", type=Path, metavar="FILE", help="write to this file")
+    parser.add_argument("--output", type=output_file, metavar="FILE", help="write to this file")
 
 
 def request_from(arguments: Namespace) -> Request:

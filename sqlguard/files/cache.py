@@ -92,7 +92,7 @@ class Cache:
         self._connection: sqlite3.Connection | None = None
         self._inherited: sqlite3.Connection | None = None
         self._process = os.getpid()
-        if self._file and not self._file.parent.is_symlink() and not self._file.is_symlink():
+        if self._file and not os.path.islink(self._file.parent) and not os.path.islink(self._file):
             self._open(self._file)
 
     def _open(self, file: Path) -> None:

@@ -43,6 +43,13 @@ def _load(data: bytes) -> _Mapping:
     return _mapping(node and _plain(node, {}))
 
 
+def fault_in(error: Exception) -> str:
+    """What is wrong and where, without the excerpt that PyYAML adds."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"line {error.problem_mark.line + 1}: {error.problem}"
+    return str(error).partition("\n")[0]
+
+
 def _mapping(value: object) -> _Mapping:
     return value if isinstance(value, _Mapping) else _Mapping()
 
@@ -67,7 +74,7 @@ def read_project(path: str, data: bytes) -> DbtFolder:
     try:
         project = _load(data)
     except yaml.YAMLError as error:
-        raise UsageError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+        raise UsageError(f"{path}: not valid YAML: {fault_in(error)}") from None
 
     def folders(*keys: str, default: str) -> tuple[str, ...]:
         given = next(filter(None, (_strings(project.get(key)) for key in keys)), (default,))

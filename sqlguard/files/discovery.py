@@ -104,8 +104,8 @@ def _dbt_folder(tree: Tree, project_file: str, paths: list[str], config: Config,
                     dbt_files.read_manifest(folder, _read(each, path))
                 else:
                     dbt_files.read_properties(folder, path, _read(each, path))
-            except (YAMLError, ValueError):
-                folder.unreadable.append(path)
+            except (YAMLError, ValueError, RecursionError) as error:
+                folder.unreadable[path] = dbt_files.fault_in(error)
         return folder
 
     state = digest(project_state.encode(), *marks)

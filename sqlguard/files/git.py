@@ -11,8 +11,8 @@ from sqlguard.errors import UsageError
 _PATH_VARIABLES = ("GIT_INDEX_FILE", "GIT_DIR", "GIT_WORK_TREE")
 
 
-def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
-    """A command's output, or None if it fails or git is not installed."""
+def git(folder: Path, *arguments: str, stdin: bytes = b"", warnings: list[str] | None = None) -> bytes | None:
+    """A command's output, or None if it fails or git is not installed. Its other lines are added to `warnings`."""
     command = ["git", "--literal-pathspecs", *arguments]
     try:
         done = subprocess.run(
@@ -26,14 +26,16 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
             f"git refuses the repository at {top}, because another user owns it; "
             f'if you trust it, run `git config --global --add safe.directory "{top.as_posix()}"`'
         )
+    if warnings is not None:
+        warnings += os.fsdecode(done.stderr).splitlines()
     return done.stdout if done.returncode == 0 else None
 
 
-def _environment(folder: Path) -> dict[str, str] | None:
+def _environment(folder: Path) -> dict[str, str]:
     given = {name: os.environ[name] for name in _PATH_VARIABLES if os.environ.get(name)}
+    environment = {name: value for name, value in os.environ.items() if name not in given} | {"LC_ALL": "C"}
     if not given:
-        return None
-    environment = {name: value for name, value in os.environ.items() if name not in given}
+        return environment
     top = git_root(Path.cwd())
     # They say nothing of a submodule or any other repository.
     if git_root(folder) == top:
@@ -43,7 +45,7 @@ def _environment(folder: Path) -> dict[str, str] | None:
     return environment
 
 
-def git_lines(folder: Path, *arguments: str) -> list[str] | None:
+def git_lines(folder: Path, *arguments: str, warnings: list[str] | None = None) -> list[str] | None:
     """The entries of a command's NUL-separated output."""
-    output = git(folder, *arguments)
+    output = git(folder, *arguments, warnings=warnings)
     return None if output is None else [entry for entry in os.fsdecode(output).split("\0") if entry]

@@ -1,6 +1,7 @@
 """A project's files: as they are on disk, as they are staged, or as a commit holds them."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from sqlguard.errors import UsageError
 from sqlguard.files.git import git, git_lines
 from sqlguard.files.history import committed_files, differences, is_under_pre_commit, read_blobs
 from sqlguard.model import limits
+from sqlguard.model.report import relative_path
 
 _NEVER_SOURCES = frozenset(("node_modules", "__pycache__", "site-packages"))
 # A file changed this recently could change again within one tick of a coarse file clock.
@@ -63,7 +65,10 @@ class WorkTree:
     @cached_property
     def listed_by_git(self) -> list[str] | None:
         untracked = () if self._tracked else ("--others", "--exclude-standard")
-        entries = git_lines(self.root, "ls-files", "-ztcs", *untracked) if git_root(self.root) else None
+        top, warnings = git_root(self.root), list[str]()
+        entries = git_lines(self.root, "ls-files", "-ztcs", *untracked, warnings=warnings) if top else None
+        for folder, reason in re.findall(r"could not open directory '(.*)': (.*)", "\n".join(warnings)):
+            self.unreadable[relative_path((top or self.root) / folder, self.root) + "/"] = reason
         if self._tracked and entries is None:
             raise UsageError(f"--tracked needs a git repository, and git finds none at {self.root}")
         # An entry is `? PATH` if untracked, and otherwise `TAG MODE BLOB STAGE\tPATH`.

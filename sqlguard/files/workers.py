@@ -21,6 +21,9 @@ from sqlguard.model.runtime import tuned_for_analysis
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+# Windows cannot wait on more.
+_MOST_WORKERS = 61
+
 
 @dataclass
 class _Worker(Generic[Job]):
@@ -108,7 +111,7 @@ def run_jobs(
     seconds_for: Callable[[list[Job]], float],
 ) -> Iterator[tuple[Job, Result | str]]:
     """Yields each job with its result, or with the reason why it has none."""
-    pool, supply = _Pool(work, processes, seconds_for), iter(batches)
+    pool, supply = _Pool(work, min(processes, _MOST_WORKERS), seconds_for), iter(batches)
     try:
         pool.hand_out(supply)
         while any(worker.batch for worker in pool.workers):

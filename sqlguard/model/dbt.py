@@ -34,7 +34,8 @@ class DbtFolder(Struct):
     declared: dict[str, NodeSettings] = {}
     compiled: dict[str, NodeSettings] = {}
     keys: list[DbtKey] = []
-    unreadable: list[str] = []
+    # The files that could not be read, each with its fault.
+    unreadable: dict[str, str] = {}
 
     def is_model(self, path: str) -> bool:
         return path.startswith(self.model_paths)

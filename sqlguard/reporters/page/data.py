@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import count
 
 from sqlguard import __version__
@@ -17,7 +18,7 @@ _LABELS = 4
 Paths = defaultdict[str, int]
 
 
-def page_data(report: Report, atlas: Atlas) -> dict[str, object]:
+def page_data(report: Report, atlas: Atlas, shown: Callable[[str], str]) -> dict[str, object]:
     paths: Paths = defaultdict(count().__next__)
     numbers = {name: number for number, name in enumerate(atlas.tables)}
 
@@ -26,7 +27,7 @@ def page_data(report: Report, atlas: Atlas) -> dict[str, object]:
 
     def rows(edges: list[Edge]) -> list[tuple[object, ...]]:
         return [
-            (*arc, edge.labels[:_LABELS], len(edge.labels), paths[edge.script_name], edge.line)
+            (*arc, list(map(shown, edge.labels[:_LABELS])), len(edge.labels), paths[edge.script_name], edge.line)
             for arc, edge in zip(arcs(edges), edges, strict=True)
         ]
 
@@ -37,7 +38,7 @@ def page_data(report: Report, atlas: Atlas) -> dict[str, object]:
         "counts": report.counts,
         "findings": [_finding(finding, paths) for finding in report.findings],
         "tables": [
-            {**_table(entry, paths), "joinDrawing": joins.of(number), "flowDrawing": flows.of(number)}
+            {**_table(entry, paths, shown), "joinDrawing": joins.of(number), "flowDrawing": flows.of(number)}
             for number, entry in enumerate(atlas.tables.values())
         ],
         "joins": rows(atlas.joins),
@@ -70,11 +71,11 @@ def _finding(finding: Finding, paths: Paths) -> dict[str, object]:
     }
 
 
-def _table(entry: Entry, paths: Paths) -> dict[str, object]:
-    name = entry.name
+def _table(entry: Entry, paths: Paths, shown: Callable[[str], str]) -> dict[str, object]:
+    name = shown(str(entry.name))
     return {
-        "name": str(name),
-        "schema": str(name).removesuffix(name.name).rstrip("."),
+        "name": name,
+        "schema": name.removesuffix(entry.name.name).rstrip(".") if name == str(entry.name) else "",
         "uses": {role: [(paths[path], sorted(at)) for path, at in uses.items()] for role, uses in entry.uses.items()},
         "definition": entry.definition and _definition(entry.definition, paths),
     }
