@@ -62,7 +62,7 @@ class Plugins:
                 self._add(name, _load(source))
             except (Exception, SystemExit) as error:
                 raise PluginError(f"plugin '{name}' failed to load: {type(error).__name__}: {error}") from error
-            if source not in _BUILT_IN:
+            if not isinstance(source, str):
                 _imported.update(sys.modules.keys() - before)
 
     @cached_property
