@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from statistics import fmean
 from typing import NamedTuple
-
-from fast_sugiyama import from_edges
 
 # More would be a hairball. The table's page lists them all.
 _NEAREST = 12
@@ -43,28 +41,25 @@ class Neighbourhoods:
                 self._next[-1, arc.target].append((arc.source, number))
 
     def of(self, table: int) -> Drawing | None:
-        tables, lines, left_out = [table], [], 0
+        # Until the end, columns and rows count from the table in the middle.
+        boxes: list[tuple[int, int, float]] = [(table, 0, 0)]
+        lines: list[tuple[int, ...]] = []
+        left_out = 0
         for direction in (-1, 1):
             layer, seen = {table: 0}, {table}
-            for limit in self._limits:
+            for distance, limit in enumerate(self._limits, 1):
                 steps = [(box, *step) for each, box in layer.items() for step in self._next[direction, each]]
                 reached = list(dict.fromkeys(other for _, other, _ in steps if other not in seen))[:limit]
-                left_out += len(self._next[direction, table]) - len(reached) if table in layer else 0
-                layer = {other: len(tables) + at for at, other in enumerate(reached)}
+                if distance == 1:
+                    left_out += len(self._next[direction, table]) - len(reached)
+                # Each stands level with those that lead to it, as far as it can, so that few lines cross.
+                levels = {each: fmean(boxes[box][2] for box, other, _ in steps if other == each) for each in reached}
+                reached.sort(key=levels.__getitem__)
+                layer = {other: len(boxes) + at for at, other in enumerate(reached)}
                 seen.update(reached)
-                tables += reached
+                boxes += [(each, direction * distance, at - (len(reached) - 1) / 2) for at, each in enumerate(reached)]
                 lines += [(arc, *(box, layer[other])[::direction]) for box, other, arc in steps if other in layer]
         if not lines:
             return None
-        places = _places(tuple([(one, other) for _, one, other in lines]))
-        return Drawing([(each, *place) for each, place in zip(tables, places, strict=True)], lines, left_out)
-
-
-@cache
-def _places(links: tuple[tuple[int, int], ...]) -> list[tuple[int, float]]:
-    """Remembered, since most neighbourhoods have one of a few shapes."""
-    positions = dict(from_edges(links, vertex_spacing=10, dummy_vertices=False)[0][0])
-    top, first = max(y for _, y in positions.values()), min(x for x, _ in positions.values())
-    return [
-        (round((top - positions[box][1]) / 10), round((positions[box][0] - first) / 10, 2)) for box in sorted(positions)
-    ]
+        left, top = min(column for _, column, _ in boxes), min(row for _, _, row in boxes)
+        return Drawing([(each, column - left, row - top) for each, column, row in boxes], lines, left_out)
