@@ -19,9 +19,10 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.12"
+        # The workflow's later steps keep their own Python.
         update-environment: false
     # Inputs reach the script as variables, so that none of them is run as shell code.
     - shell: bash
@@ -32,11 +33,16 @@ runs:
         FAIL_ON: ${{ inputs.fail-on }}
         SARIF_FILE: ${{ inputs.sarif-file }}
       run: |
+        # setup-python would have set this. A self-hosted runner's Python cannot find libpython without it.
+        libraries="$(dirname "$PYTHON")/../lib"
+        [ ! -d "$libraries" ] || export LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         home="$RUNNER_TEMP/sqlguard"
         "$PYTHON" -m venv "$home"
         bin="$home/bin"; [ -d "$bin" ] || bin="$home/Scripts"
-        "$bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH"
-        options=(--format github)
+        install=("$bin/python" -m pip install --quiet --only-binary sqlglotc)
+        "${install[@]}" "${GITHUB_ACTION_PATH}[fast]" || "${install[@]}" "$GITHUB_ACTION_PATH"
+        # GitHub shows ten annotations of each severity, so the log lists every finding too.
+        options=(--format text --format github)
         [ -z "$SARIF_FILE" ] || options+=(--format sarif "--output=$SARIF_FILE")
         [ -z "$SINCE" ] || options+=("--since=$SINCE")
         [ -z "$FAIL_ON" ] || options+=("--fail-on=$FAIL_ON")

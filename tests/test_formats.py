@@ -107,6 +107,14 @@ def test_sarif(odd):
         ]
 
 
+def test_a_sarif_message_links_to_each_related_location(folder):
+    sql = 'CREATE VIEW "v[1]" AS SELECT * FROM t; CREATE VIEW w AS SELECT * FROM "v[1]"; DELETE FROM w'
+    report = folder.write({"a.sql": sql}).sqlguard("check", "--dialect=postgres", "--protect=t", "--format=sarif").json
+    [result] = report["runs"][0]["results"]
+    assert result["message"]["text"].endswith(r"See: [w is a view of v\[1\]](1); [v\[1\] is a view of t](2)")
+    assert [each["id"] for each in result["relatedLocations"]] == [1, 2]
+
+
 def test_github_annotations(odd):
     first, _ = odd.sqlguard("check", "--select", "full-outer-join", "--format", "github").out.splitlines()
     assert first.startswith("::error file=a%2Cb%3A ü 100%25.sql,line=1,endLine=1,col=")

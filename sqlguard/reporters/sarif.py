@@ -39,7 +39,7 @@ def _run(report: Report, findings: list[Finding]) -> dict[str, Any]:
                 "ruleId": finding.rule,
                 "ruleIndex": indexes[finding.rule],
                 "level": finding.severity,
-                "message": _message(finding.message + (f". Help: {finding.help}" if finding.help else "")),
+                "message": _result_message(finding),
                 "locations": [_location(report, finding.location)],
                 "relatedLocations": [
                     {"id": number, **_location(report, each.location), "message": _message(each.message)}
@@ -68,9 +68,20 @@ def _braces_doubled(text: str) -> str:
 
 def _message(text: str) -> dict[str, str]:
     """Braces mark arguments, and `[text](target)` is a link."""
-    if "](" in text:
-        text = re.sub(r"[\\\[\]]", r"\\\g<0>", text)
-    return {"text": _braces_doubled(text)}
+    return {"text": _braces_doubled(_unlinked(text) if "](" in text else text)}
+
+
+def _result_message(finding: Finding) -> dict[str, str]:
+    """GitHub shows a related location only if the message links to it by its id."""
+    text = finding.message + (f". Help: {finding.help}" if finding.help else "")
+    if not finding.related:
+        return _message(text)
+    links = (f"[{_unlinked(each.message)}]({number})" for number, each in enumerate(finding.related, 1))
+    return {"text": _braces_doubled(f"{_unlinked(text)}. See: {'; '.join(links)}")}
+
+
+def _unlinked(text: str) -> str:
+    return re.sub(r"[\\\[\]]", r"\\\g<0>", text)
 
 
 def _location(report: Report, at: Location) -> dict[str, Any]:
