@@ -82,10 +82,15 @@ class Bench:
 
     def hook(self, size: int = 2000) -> Iterator[Row]:
         folder, name = self.warm(size)
-        edit = editor(folder / name)
+        change = editor(folder / name)
+
+        def edit() -> None:
+            change()
+            subprocess.run(["git", "add", "--", name], cwd=folder, check=True)
+
         label = f"One {(folder / name).stat().st_size / 1000:.0f} KB file edited among {size:,}"
         entries = {
-            "sqlguard": [tool("sqlguard"), "check", "--tracked", "--quiet"],
+            "sqlguard": [tool("sqlguard"), "check", "--staged", "--quiet"],
             "sqlfluff": [tool("sqlfluff"), "lint"],
         }
         yield (

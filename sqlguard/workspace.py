@@ -18,6 +18,7 @@ from sqlguard.errors import UsageError
 from sqlguard.files import cache as caching
 from sqlguard.files.discovery import Discovered, discover
 from sqlguard.files.history import Change, is_under_pre_commit
+from sqlguard.files.parser_build import refuse_mismatched_parser
 from sqlguard.files.roots import Roots
 from sqlguard.files.roots import resolved as resolved
 from sqlguard.files.store import Progress, Store
@@ -163,6 +164,7 @@ class Workspace:
                     raise UsageError(f"{shown}: not valid YAML: {fault}; correct it, or add it to `exclude`")
 
     def load(self, progress: Progress | None = None) -> Snapshot:
+        refuse_mismatched_parser()
         store = Store(self._source, self.found.files, self.cache)
         store.load(self.request.jobs, progress, remember=self._source is self.tree)
         for folder in self.found.dbt_folders:

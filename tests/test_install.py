@@ -49,13 +49,32 @@ def test_from_a_wheel_with_the_example_plugin(wheel, folder, tmp_path):
     assert (folder.root / "reports/a.txt").read_text() == "7\n"
 
 
-def test_from_a_git_url_without_the_compiled_parser(published, folder, tmp_path):
+def test_from_a_git_url_without_the_compiled_parser_and_then_with_it(published, folder, tmp_path):
     programs = install(tmp_path / "venv", f"git+{published.as_uri()}")
     folder.write({"a.sql": "SELECT * FROM (" * 150 + FULL_JOIN + ") s" * 150})
-    compiled = run([programs / "sqlguard", "check", "--no-cache"], folder.root)
-    assert "error[full-outer-join]" in compiled.out
+    plain = run([programs / "sqlguard", "check", "--no-cache"], folder.root)
+    assert "error[full-outer-join]" in plain.out
+    assert "sqlglotc" not in run([programs / "pip", "freeze"], tmp_path).out
+    run([programs / "pip", "install", "-q", "sqlguard-lint[fast]"], tmp_path, check=True)
+    assert "sqlglotc" in run([programs / "pip", "freeze"], tmp_path).out
+    assert run([programs / "sqlguard", "check", "--no-cache"], folder.root) == plain
+    # What installing SQLMesh afterwards does.
+    run([programs / "pip", "install", "-q", "sqlglot~=30.8.0"], tmp_path, check=True)
+    broken = run([programs / "sqlguard", "check"], folder.root)
+    assert (broken.code, "pip uninstall sqlglotc" in broken.err) == (2, True)
     run([programs / "pip", "uninstall", "-qy", "sqlglotc"], tmp_path, check=True)
-    assert run([programs / "sqlguard", "check", "--no-cache"], folder.root) == compiled
+    assert run([programs / "sqlguard", "check", "--no-cache"], folder.root) == plain
+
+
+@pytest.mark.parametrize(
+    "platforms",
+    [("manylinux_2_28_x86_64", "manylinux2014_x86_64"), ("musllinux_1_2_x86_64",)],
+    ids=["RHEL 8", "Alpine"],
+)
+def test_a_plain_install_needs_no_compiler_and_admits_sqlmeshs_sqlglot(wheel, tmp_path, platforms):
+    options = ["--only-binary", ":all:", "--dest", tmp_path, *(f"--platform={name}" for name in platforms)]
+    run([sys.executable, "-m", "pip", "download", "-q", *options, wheel, "sqlglot~=30.8.0"], tmp_path, check=True)
+    assert [file.name.split("-")[:2] for file in tmp_path.glob("sqlglot*")] == [["sqlglot", "30.8.0"]]
 
 
 def test_the_github_actions_script(published, repo, tmp_path):
@@ -68,4 +87,5 @@ def test_the_github_actions_script(published, repo, tmp_path):
     runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": str(tmp_path / "action")}
     result = run(["bash", "-eo", "pipefail", "-c", step["run"]], repo.root, inputs | runner)
     assert (result.code, re.findall(r"^::error file=(.*?),", result.out, re.M)) == (1, ["my sql/new.sql"])
+    assert "my sql/new.sql:1:23: error[full-outer-join]" in result.out
     assert len(json.loads((repo.root / "out.sarif").read_text())["runs"][0]["results"]) == 1
