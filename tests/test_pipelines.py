@@ -70,6 +70,25 @@ def test_ties_go_by_path_and_migrations_by_version(folder):
     assert impact(folder, "m/V10__x.sql") == []
 
 
+NUMBERED = {
+    "files": ["01_a.sql", "2_b.sql", "10_c.sql"],
+    "folders": ["1_archive/z.sql", "2_purge/y.sql", "3_load/x.sql"],
+    "after a word": ["step1.sql", "step2a.sql", "step2b.sql"],
+    "dates": ["2024-01-31_z.sql", "2024-02-01_y.sql", "2024-10-01_x.sql"],
+}
+
+
+@pytest.mark.parametrize("case", NUMBERED)
+def test_numbers_outrank_stages(folder, case):
+    scripts = ["INSERT INTO old SELECT * FROM t", "DELETE FROM t", "INSERT INTO t VALUES (1)"]
+    assert order(folder.write(dict(zip(NUMBERED[case], scripts, strict=True)))) == NUMBERED[case]
+
+
+def test_creation_outranks_numbers(folder):
+    folder.write({"1.sql": "SELECT * FROM t", "2.sql": "CREATE TABLE t (n int)", "3.sql": "INSERT INTO t VALUES (1)"})
+    assert order(folder) == ["2.sql", "3.sql", "1.sql"]
+
+
 def test_each_version_of_a_pipeline_keeps_to_its_own_folder(repo):
     repo.write({f"{version}/{name}": sql for version in ("duck", "pg") for name, sql in CHAIN.items()})
     assert order(repo, "pg") == ["pg/c_base.sql", "pg/b_top.sql", "pg/a_report.sql", "pg/d_side.sql"]

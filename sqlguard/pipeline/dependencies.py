@@ -17,6 +17,7 @@ from sqlguard.pipeline.cycles import CycleLink, links_of
 from sqlguard.pipeline.handlers import Handler, Namesakes, likeness
 from sqlguard.pipeline.makers import Need, cycle_among
 from sqlguard.pipeline.nodes import Node, natural_order
+from sqlguard.pipeline.numbering import is_numbered, numbered_before
 from sqlguard.pipeline.walks import components, post_order
 
 if TYPE_CHECKING:
@@ -45,6 +46,30 @@ class Life:
 
     def after(self, stage: int) -> Iterator[Handler]:
         return self.handlers(range(stage + 1, Stage.DROPS + 1))
+
+    def ahead_of(self, node: Node, stage: int) -> Iterator[Handler]:
+        """Those that go before a node. Numbers in names outrank stages, and a migration outranks other scripts."""
+        if _is_migration(node):
+            yield from self.before(stage)
+            return
+        for other_stage, handlers in self.stages.items():
+            if stage == other_stage == Stage.READS:
+                continue
+            for handler in handlers:
+                is_first = None
+                if self._follows_numbers(node, stage) and self._follows_numbers(handler.node, other_stage):
+                    is_first = numbered_before(handler.node.path, node.path)
+                if is_first is None:
+                    is_migrated = stage > Stage.CREATES and other_stage < Stage.READS and _is_migration(handler.node)
+                    is_first = other_stage < stage or is_migrated
+                if is_first:
+                    yield handler
+
+    def _follows_numbers(self, node: Node, stage: int) -> bool:
+        """A script that is numbered before the one that creates its table cannot mean that."""
+        if node.task or not is_numbered(node.path):
+            return False
+        return stage == CLEARS or not (self.creators and numbered_before(node.path, self.creators[0].node.path))
 
     @property
     def is_source(self) -> bool:
@@ -176,10 +201,13 @@ class Dependencies:
 
         def wishes(node: Node) -> Iterator[Node]:
             yield from self._musts[node]
-            for life, stage, _ in self.parts[node] if node.task or not migration(node.path) else ():
-                if (life, stage) not in waits:
-                    waits[life, stage] = life.before(stage)
-                for handler in waits[life, stage]:
+            if _is_migration(node):
+                return
+            for life, stage, _ in self.parts[node]:
+                handlers = life.ahead_of(node, stage)
+                if node.task or not is_numbered(node.path):
+                    handlers = waits.setdefault((life, stage), handlers)
+                for handler in handlers:
                     yield handler.node
 
         starts = sorted(self.nodes, key=lambda node: not _only_sets_up(node))
@@ -193,7 +221,7 @@ class Dependencies:
         """The nodes just before one, each with the tables that tie them. None are listed for `depends_on` alone."""
         found: dict[Node, list[Part]] = {other: [] for other in self._musts[node]}
         for part in self.parts[node]:
-            for other, _ in part.life.before(part.stage):
+            for other, _ in part.life.ahead_of(node, part.stage):
                 if other is not node:
                     found.setdefault(other, []).append(part)
         return found
@@ -207,10 +235,15 @@ class Dependencies:
                     yield links_of(self._project, cycle)
 
 
+def _is_migration(node: Node) -> bool:
+    return not node.task and migration(node.path) is not None
+
+
 def _only_sets_up(node: Node) -> bool:
-    """A script of functions, types or schemas needs no table, and any query may use it."""
+    """A script of functions, types or schemas needs no table, and any query may use it. One with a number stays put."""
     return (
         not node.task
+        and not is_numbered(node.path.rpartition("/")[2])
         and bool(node.accesses)
         and all(not a.is_table and a.stage == Stage.CREATES for a in node.accesses)
     )
