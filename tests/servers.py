@@ -95,7 +95,7 @@ def mariadb(need):
         with subprocess.Popen([daemon, *options, "--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"]) as process:
             try:
                 wait_until(lambda: not run([*client, "-e", "SELECT 1"], home).code)
-                grant = f"GRANT ALL ON *.* TO tester@localhost IDENTIFIED BY '{PASSWORD}'"
+                grant = f"GRANT ALL ON *.* TO tester@localhost IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION"
                 run([*client, "-e", grant], home, check=True)
                 yield Server(new_database)
             finally:
@@ -130,6 +130,20 @@ class Db:
         result = self.run("--format", "json", *arguments)
         assert result.code == 0, result.err
         return [step["name"] for step in result.json["steps"] if step["status"] == status]
+
+    def snapshot(self):
+        """Every table's rows, the run state's included."""
+        inspector = inspect(self.engine)
+        tables = {table: sorted(self.rows(table), key=repr) for table in inspector.get_table_names()}
+        return tables, sorted(inspector.get_view_names())
+
+    def refusal(self, *arguments):
+        """What a run says when it is refused, and so changes nothing."""
+        before = self.snapshot()
+        result = self.run("--format", "json", *arguments)
+        assert (result.code, bool(result.json["refused"])) == (1, True), result.err
+        assert self.snapshot() == before
+        return result.err
 
     def start(self, *arguments):
         command = [BIN / "sqlguard", "run", "--db", self.url, *arguments]

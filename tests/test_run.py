@@ -1,10 +1,10 @@
 """`run` on a folder of scripts, against SQLite, PostgreSQL and MariaDB."""
 
-import random
 import shutil
 import signal
 
 import pytest
+from sqlalchemy import inspect
 
 SHOP = {
     "paid.sql": "-- Sales that were paid.\nCREATE TABLE paid AS SELECT id, amount FROM sale WHERE amount > 0;\n",
@@ -75,23 +75,23 @@ def test_targets_and_force(shop):
 
 
 @pytest.mark.parametrize("root", [{}, {"sqlguard.toml": ""}], ids=["apart", "one project"])
-def test_what_a_run_of_another_folder_wrote_makes_its_users_stale(db, root):
-    db.execute("CREATE TABLE log (n int)")
+def test_what_a_run_of_another_folder_wrote_makes_its_readers_stale(db, root):
     scripts = {
         "load/a.sql": "CREATE TABLE a AS SELECT 1 AS n",
         "sum/more.sql": "UPDATE a SET n = n + 10",
         "use/b.sql": "CREATE TABLE b AS SELECT n FROM a",
     }
-    db.folder.write(root | {name: f"{sql}; INSERT INTO log SELECT count(*) FROM log" for name, sql in scripts.items()})
+    db.folder.write(root | scripts)
 
     def run_each():
         return [name for folder in ("load", "sum", "use") for name in db.ran(folder)]
 
     assert (run_each(), run_each()) == (list(scripts), [])
     db.folder.write({"load/a.sql": "CREATE TABLE a AS SELECT 2 AS n"})
-    db.ran("load")
+    assert "more.sql, which would not run again" in db.refusal("load")
+    db.ran("load", "--replace", "a")
     assert "a.sql, which is not in this run, wrote" in db.run("use", "--dry-run").out
-    assert (run_each(), db.rows("b")) == (["sum/more.sql", "use/b.sql"], [(12,)])
+    assert (run_each(), db.rows("b")) == (["use/b.sql"], [(2,)])
 
 
 def test_a_colleague_shares_the_state(built, tmp_path, monkeypatch):
@@ -146,6 +146,8 @@ def test_a_kill_in_mid_run_loses_nothing(built, how):
     _, told = process.communicate(timeout=60)
     if how != signal.SIGKILL:
         assert (process.returncode, "paid.sql:2: error: interrupted" in told) == (1, True)
+    elif built.kind == "mariadb":
+        assert built.ran("refund") == []
     assert built.rows("paid") == [(1, 5), (2, 20), (3, 30)]
     built.folder.write({"paid.sql": SHOP["paid.sql"].replace("> 0", "> 25")})
     assert built.ran() == ["paid.sql", "big.sql", "list.sql"]
@@ -167,7 +169,7 @@ def test_error_findings_stop_the_run_until_they_are_baselined(shop):
     shop.folder.write(
         {
             "sqlguard.toml": '[rules.protected-table-write]\ntables = ["sale"]\n',
-            "trim.sql": "\nDELETE FROM sale WHERE id = 4",
+            "trim.sql": "\nINSERT INTO sale VALUES (5, 0)",
         }
     )
     for options in ((), ("--dry-run",), ("--force",)):
@@ -197,7 +199,7 @@ def test_another_owners_table_is_replaced_only_when_told(shop, sql):
     assert shop.ran("--replace", "ref*") == EVERY
     assert len(shop.rows("refund")) == 4
     assert shop.run("--clean").code == 0
-    assert shop.tables() == {"sale"} | ({"old"} if "RENAME" in sql else set())
+    assert shop.tables() == {"sale"} | ({"old", "refund"} if "RENAME" in sql else set())
 
 
 def test_a_table_that_took_the_place_of_ours_is_not_ours(built):
@@ -224,9 +226,9 @@ def test_clean_drops_only_what_runs_of_this_pipeline_made(built, tmp_path):
     assert built.run("--clean", "big").out.split()[:2] == ["dropped", "table"]
     assert built.tables() == {"sale", "paid", "refund", "theirs"}
     assert built.run("--clean").code == 0
-    assert (built.tables(), built.rows("sale")[0]) == ({"sale", "theirs"}, (1, 5))
+    assert (built.tables(), built.rows("sale")[0]) == ({"sale", "theirs"}, (1, 5, None))
     assert [file.name for file in (built.folder.root / "reports").iterdir()] == ["notes.txt"]
-    assert built.ran() == ["mark.sql", "paid.sql", "big.sql"]
+    assert built.ran() == ["paid.sql", "big.sql"]
 
 
 def test_a_dry_run_changes_nothing(shop):
@@ -259,9 +261,8 @@ def test_views_and_keys_do_not_stand_in_the_way(db):
         }
     )
     assert db.ran() == ["shelf.sql", "jar.sql", "seen.sql"]
-    assert db.ran("shelf", "--force") == ["shelf.sql"]
-    assert db.rows("seen_too") == [(1,), (2,)]
-    assert db.ran() == ["jar.sql", "seen.sql"]
+    assert db.ran("shelf", "--force") == ["shelf.sql", "jar.sql", "seen.sql"]
+    assert (db.rows("seen_too"), db.ran()) == ([(1,), (2,)], [])
     assert db.ran("--force") == ["shelf.sql", "jar.sql", "seen.sql"]
     if db.kind != "sqlite":
         with pytest.raises(Exception, match=r"(?i)foreign key"):
@@ -287,59 +288,35 @@ LOADS = {
 }
 
 
-def test_a_load_that_runs_again_replaces_its_rows_unless_the_table_is_kept(shop):
+def test_a_load_is_rebuilt_with_its_table_and_a_kept_table_collects_rows(shop):
     shop.folder.write(LOADS)
     assert shop.ran("keep") == ["schema.sql", "load.sql", "keep.sql"]
     shop.folder.write({"load.sql": LOADS["load.sql"] + " AND nothing_here"})
-    assert (shop.run("keep").code, shop.rows("stock")) == (1, [(20,), (30,)])
+    failed = shop.run("keep")
+    assert ("schema.sql, since it stands or falls with load.sql" in failed.err, shop.rows("stock")) == (
+        True,
+        [(20,), (30,)],
+    )
     shop.folder.write({"load.sql": LOADS["load.sql"].replace("> 10", "> 25")})
-    assert shop.ran("keep") == ["load.sql", "keep.sql"]
-    assert shop.ran("keep", "schema", "--force") == ["schema.sql", "load.sql", "keep.sql"]
-    assert (shop.rows("stock"), shop.rows("history")) == ([(30,)], [(1,), (1,), (2,)])
+    assert shop.ran("keep") == ["schema.sql", "load.sql"]
+    assert shop.ran("keep.sql", "--force") == ["keep.sql"]
+    assert (shop.rows("stock"), shop.rows("history")) == ([(30,)], [(1,), (2,)])
 
 
-@pytest.mark.parametrize(
-    ("scripts", "edited"),
-    [
-        ({"a.sql": "CREATE TABLE t (n int)", "b.sql": "INSERT INTO t VALUES (1)"}, "b.sql"),
-        ({"a.sql": "CREATE TABLE t AS SELECT 1 AS n", "b.sql": "UPDATE t SET n = n * n WHERE n = 1"}, "b.sql"),
-        (
-            {
-                "a.sql": "CREATE TABLE u AS SELECT 1 AS n",
-                "b.sql": "UPDATE u SET n = n * n; INSERT INTO t VALUES (1)",
-                "c.sql": "CREATE TABLE t (n int)",
-                "d.sql": "UPDATE u SET n = 2",
-            },
-            "d.sql",
-        ),
-    ],
-    ids=["emptied", "created again", "on the way"],
-)
-def test_starting_over_loses_no_rows_that_others_wrote(db, scripts, edited):
-    db.folder.write(scripts)
-    db.ran()
-    db.execute("INSERT INTO t VALUES (7)")
-    db.folder.write({"later.sql": "UPDATE t SET n = n WHERE n > 0"})
-    assert db.ran() == ["later.sql"]
-    db.folder.write({edited: f"-- Edited.\n{scripts[edited]}"})
-    refused = db.run()
-    assert (refused.code, "has rows that no run wrote" in refused.err, db.rows("t")) == (1, True, [(1,), (7,)])
-    db.ran("--replace", "t")
-    db.folder.write(scripts)
-    assert edited in db.ran()
-    assert db.rows("t") == [(1,)]
+def test_an_index_script_does_not_rebuild_the_other_tables_that_it_serves(built):
+    built.folder.write({"index.sql": "CREATE INDEX by_id ON big (id); CREATE INDEX refund_id ON refund (id)"})
+    assert built.ran() == ["index.sql"]
+    assert built.ran("--force", "refund.sql") == ["refund.sql", "index.sql"]
+    assert built.ran() == []
+    assert [index["name"] for index in inspect(built.engine).get_indexes("refund")] == ["refund_id"]
 
 
-@pytest.mark.parametrize("edited", ["V1__table.sql", "V2__column.sql"])
-def test_an_edited_migration_does_not_run_again_on_live_rows(db, edited):
-    scripts = {"V1__table.sql": "CREATE TABLE t (n int)", "V2__column.sql": "ALTER TABLE t ADD COLUMN m int"}
-    db.folder.write(scripts)
-    db.ran()
-    db.folder.write({edited: f"-- Edited.\n{scripts[edited]}"})
-    assert edited in db.ran()
-    db.execute("INSERT INTO t VALUES (7, 8)")
-    db.folder.write(scripts)
-    assert (db.run().code, db.rows("t")) == (1, [(7, 8)])
+def test_a_staging_table_that_a_later_script_drops_is_not_missing(db):
+    use = "CREATE TABLE t AS SELECT n FROM stage"
+    db.folder.write({"a.sql": "CREATE TABLE stage AS SELECT 1 AS n", "b.sql": use, "c.sql": "DROP TABLE stage"})
+    assert (len(db.ran()), db.ran()) == (3, [])
+    db.folder.write({"b.sql": use.replace("n FROM", "n + 1 AS n FROM")})
+    assert (len(db.ran()), db.ran(), db.tables(), db.rows("t")) == (3, [], {"t"}, [(2,)])
 
 
 def test_a_first_load_adds_to_the_rows_that_others_wrote(db):
@@ -348,37 +325,3 @@ def test_a_first_load_adds_to_the_rows_that_others_wrote(db):
     db.execute("INSERT INTO t VALUES (7)")
     db.folder.write({"b.sql": "INSERT INTO t VALUES (1)"})
     assert (db.ran(), db.rows("t")) == (["b.sql"], [(1,), (7,)])
-
-
-def random_script(rng, name, earlier):
-    source, number = rng.choice(earlier), rng.randint(1, 9)
-    return {
-        "made": f"CREATE TABLE {name[0]} AS SELECT id, amount + {number} AS amount FROM {source}",
-        "empty": f"CREATE TABLE {name[0]} (id int, amount int) -- {number}",
-        "adds": f"INSERT INTO {name[0]} (id, amount) SELECT id + {number}0, amount FROM {source}",
-        "more": f"INSERT INTO {name[0]} (id, amount) VALUES ({number}00, {number})",
-        "scales": f"UPDATE {name[0]} SET amount = amount * {number + 1}",
-    }[name[1]]
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_after_any_edits_the_tables_are_those_of_a_first_build(db, seed):
-    db.execute("CREATE TABLE sale (id int, amount int)", "INSERT INTO sale VALUES (1, 5), (2, 20)")
-    rng, tables = random.Random(seed), ["sale", "t1", "t2", "t3"]
-    names = [
-        (t, kind)
-        for t in tables[1:]
-        for kind in (rng.choice(["made", "empty"]), *rng.sample(["adds", "more", "scales"], 2))
-    ]
-    for edited in (names, *(rng.sample(names, 2) for _ in range(4))):
-        db.folder.write(
-            {f"{t}_{kind}.sql": random_script(rng, (t, kind), tables[: tables.index(t)]) for t, kind in edited}
-        )
-        db.ran(*rng.sample(tables[1:], rng.randint(0, 1)))
-    db.ran()
-    assert db.ran() == []
-    after_edits = [sorted(db.rows(table)) for table in tables]
-    db.run("--clean")
-    assert db.tables() == {"sale"}
-    db.ran()
-    assert after_edits == [sorted(db.rows(table)) for table in tables]

@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-from hashlib import sha256
 from urllib.parse import quote
 
 import pytest
@@ -51,7 +50,7 @@ def test_sqlite_results_go_to_an_attached_file(sqlite, config, monkeypatch):
     assert (len(sqlite.ran(root)), sqlite.ran(root), len(sqlite.ran(root, "--force"))) == (2, [], 2)
     assert Db(sqlite.folder, "sqlite", f"sqlite:///{root}/result.db").rows("boat") == [(2,)]
     assert ((root / "reports/all.txt").read_text(), sqlite.rows("boat")) == ("2\n", [(1,), (2,)])
-    assert sqlite.run(root, "--clean").out.splitlines()[-1] == "dropped table result.boat"
+    assert sqlite.run(root, "--clean").out.splitlines()[0] == "dropped table result.boat"
 
 
 def test_sqlite_triggers_pragmas_and_vacuum(sqlite):
@@ -71,10 +70,11 @@ def test_postgres_routines_types_schemas_and_quoted_names(postgres):
         "a_use.sql": 'SET search_path TO mart; SELECT twice(2) AS n, \'up\'::mood AS m INTO "Mixed Case";\nCREATE INDEX CONCURRENTLY i ON "Mixed Case" (n)',
         "b_call.sql": 'DO $$ BEGIN DROP TABLE IF EXISTS mart.made; CREATE TABLE mart.made AS SELECT n FROM mart."Mixed Case"; END $$',
         "c_view.sql": "CREATE MATERIALIZED VIEW Other.Held AS SELECT * FROM mart.made; COMMENT ON MATERIALIZED VIEW other.held IS 'a;b'",
-        "z.sql": "\\set ON_ERROR_STOP on\nCREATE SCHEMA mart; CREATE TYPE mart.mood AS ENUM ('up');\nCREATE FUNCTION mart.twice(n int) RETURNS int LANGUAGE sql\nBEGIN ATOMIC SELECT n * 2; END;",
+        "y.sql": "CREATE TYPE mart.mood AS ENUM ('up')",
+        "z.sql": "\\set ON_ERROR_STOP on\nCREATE SCHEMA mart; \nCREATE OR REPLACE FUNCTION mart.twice(n int) RETURNS int LANGUAGE sql\nBEGIN ATOMIC SELECT n * 2; END;",
     }
     postgres.folder.write(files)
-    assert postgres.ran() == ["z.sql", "a_use.sql", "b_call.sql", "c_view.sql"]
+    assert postgres.ran() == ["y.sql", "z.sql", "a_use.sql", "b_call.sql", "c_view.sql"]
     assert postgres.ran() == []
     postgres.folder.write(
         {
@@ -84,12 +84,12 @@ def test_postgres_routines_types_schemas_and_quoted_names(postgres):
     )
     assert len(postgres.ran()) == 4
     assert postgres.rows("other.held") == [(6,)]
-    assert postgres.run("--clean").out.splitlines() == [
+    assert sorted(postgres.run("--clean").out.splitlines()) == [
         "dropped materialized view other.held",
-        "dropped table mart.made",
         "dropped table mart.Mixed Case",
+        "dropped table mart.made",
     ]
-    assert len(postgres.ran()) == 4
+    assert len(postgres.ran()) == 3
 
 
 @pytest.mark.parametrize(
@@ -99,6 +99,7 @@ def test_postgres_routines_types_schemas_and_quoted_names(postgres):
         "DROP TABLE base CASCADE; CREATE TABLE base AS SELECT 2 AS n",
         "DROP SCHEMA theirs CASCADE",
         "DO $$ BEGIN EXECUTE 'DROP ' || 'VIEW theirs.v'; END $$",
+        "DO $$ BEGIN EXECUTE reverse('v.srieht WEIV PORD'); END $$",
     ],
 )
 def test_postgres_keeps_what_others_built_on_a_table(postgres, sql):
@@ -106,15 +107,17 @@ def test_postgres_keeps_what_others_built_on_a_table(postgres, sql):
     postgres.ran()
     postgres.execute("CREATE SCHEMA theirs", "CREATE VIEW theirs.v AS SELECT n FROM base")
     postgres.folder.write({"base.sql": sql})
-    for result in (postgres.run(), postgres.run("--clean")):
-        assert (result.code, "no run created view theirs.v" in result.err) == (1, True)
+    result = postgres.run("--force", "base.sql")
+    assert (result.code, "view theirs.v" in result.err) == (1, True)
     assert postgres.rows("theirs.v") == [(1,)]
 
 
 def test_postgres_loads_a_table_from_a_do_block_only_once(postgres):
-    postgres.folder.write({"a.sql": "DO $$ BEGIN CREATE TABLE t (n int); END $$", "b.sql": "INSERT INTO t VALUES (1)"})
+    block = "DO $$ BEGIN CREATE TABLE t (n int); INSERT INTO t VALUES (1); END $$"
+    postgres.folder.write({"a.sql": block})
     postgres.ran()
-    assert (postgres.ran("b.sql", "--force"), postgres.rows("t")) == (["b.sql"], [(1,)])
+    postgres.folder.write({"a.sql": block.replace("BEGIN", "BEGIN -- Once.\n")})
+    assert (postgres.ran("--force"), postgres.rows("t")) == ([], [(1,)])
 
 
 def test_postgres_errors_are_at_their_own_line(postgres):
@@ -133,14 +136,14 @@ MYSQL_STEPS = [
     "CREATE TABLE copy LIKE t; INSERT INTO copy SELECT t.* FROM t; TRUNCATE copy; INSERT copy SELECT {db}.t.* FROM {db}.t",
     "CREATE TABLE named AS SELECT sum(t.t*2), max({db}.t.id*2) AS m FROM t; UPDATE named SET m = `sum(t.t*2)`",
     "SET @n = (SELECT count(*) FROM t)",
-    "CREATE TABLE scratch AS SELECT t.id AS t FROM t t; CREATE TEMPORARY TABLE tmp AS SELECT * FROM scratch; DROP TABLE IF EXISTS scratch, absent",
+    "CREATE TABLE scratch AS SELECT t.id AS t FROM t t; CREATE TEMPORARY TABLE tmp AS SELECT * FROM scratch; DROP TABLE IF EXISTS scratch",
     "CREATE VIEW v AS SELECT t.t FROM t",
     "CREATE TABLE total AS WITH t AS (SELECT 5 AS id) SELECT @n AS n, (SELECT sum(t) FROM v) AS t, t.id, (SELECT count(*) FROM tmp) AS c FROM t",
     "DROP TABLE tmp",
 ]
 
 
-def test_mariadb_builds_aside_what_its_client_builds_in_place(folder, mariadb_server):
+def test_mariadb_rebuilds_what_its_client_builds(folder, mariadb_server):
     ours, theirs = (Db(folder, "mariadb", (made := mariadb_server.new_database()).url) for _ in range(2))
     script, names = ";\n".join(MYSQL_STEPS), [each.engine.url.database for each in (ours, theirs)]
     made.client("-e", script.format(db=names[1]))
@@ -158,24 +161,13 @@ def test_mariadb_routines_see_the_new_table(mariadb):
     script = """CREATE TABLE a (n int);
 DELIMITER //
 CREATE TRIGGER bump BEFORE INSERT ON a FOR EACH ROW IF NEW.n > 0 THEN SET NEW.n = NEW.n + 1; END IF //
-CREATE PROCEDURE fill() BEGIN INSERT INTO a VALUES (1); INSERT INTO a VALUES (0); END//
+CREATE OR REPLACE PROCEDURE fill() BEGIN INSERT INTO a VALUES (1); INSERT INTO a VALUES (0); END//
 DELIMITER ;
 /*!40101 SET @x = 1 */; # a comment; with a semicolon
 CALL fill();"""
     mariadb.folder.write({"a.sql": script})
     assert mariadb.ran() == mariadb.ran("--force") == ["a.sql"]
     assert mariadb.rows("a") == [(0,), (2,)]
-
-
-def test_mariadb_loses_no_row_written_to_a_table_that_is_copied_aside(mariadb):
-    mariadb.folder.write({"a.sql": "CREATE TABLE log (n int)"})
-    mariadb.ran()
-    mariadb.execute(
-        "CREATE TABLE b (n int)", "CREATE TRIGGER t AFTER INSERT ON b FOR EACH ROW INSERT INTO log VALUES (2)"
-    )
-    mariadb.folder.write({"b.sql": "INSERT INTO log VALUES (1); INSERT INTO b VALUES (1); CREATE TABLE c (n int)"})
-    assert "log was changed while the step worked on a copy" in mariadb.run().err
-    assert mariadb.rows("log") == [(2,)]
 
 
 def test_mariadb_keeps_a_database_with_others_tables(mariadb):
@@ -210,7 +202,7 @@ def test_a_column_is_replaced_and_survives_a_failure(db):
     db.folder.write({"score.sql": add.replace("* 2", "* wrong")})
     assert (db.run().code, db.rows("a")) == (1, [(1, 2)])
     db.folder.write({"score.sql": add.replace("* 2", "* 3")})
-    assert (db.ran(), db.rows("a")) == (["score.sql"], [(1, 3)])
+    assert (db.ran(), db.rows("a")) == (["a.sql", "score.sql"], [(1, 3)])
     assert db.ran("--force") == ["a.sql", "score.sql"]
 
 
@@ -230,10 +222,16 @@ def test_a_column_is_replaced_and_survives_a_failure(db):
         ),
         (
             {"a.sql": "CREATE TABLE t (n int)", "b.sql": "CREATE TABLE t (m int)", "c.sql": "SELECT * FROM t"},
-            2,
-            "a.sql and b.sql each create t",
+            1,
+            "a.sql and b.sql each create main.t",
         ),
         ({"a.sql": b"\0\1\2\xff\0\0\3"}, 2, "a.sql: not a text file"),
+        ({".config.sql": "DELETE FROM t", "a.sql": "SELECT 1"}, 1, ".config.sql:1: error: this runs before every step"),
+        (
+            {"a.sql": "CREATE TABLE a (n int);\nPRAGMA foreign_keys=ON; DELETE FROM a"},
+            1,
+            "a.sql:2: error: a script is run as one",
+        ),
         ({"notes.txt": ""}, 2, "no SQL files found"),
     ],
 )
@@ -269,49 +267,34 @@ def test_reports_of_one_name_keep_their_folders(sqlite):
     }
 
 
-def test_state_of_version_1_opens_and_a_later_one_is_refused(sqlite):
-    sqlite.folder.write({"a.sql": "CREATE TABLE a AS SELECT 1 AS n"})
-    digest = "f027f44bb8a37d1168a2b922f13152066e4bd6d5a6e0ee35d85600a56e6a5ce2"
-    records = [
-        {
-            "record": "step",
-            "pipeline": "p",
-            "step": "a.sql",
-            "digest": digest,
-            "serial": 1,
-            "checkout": "elsewhere",
-            "outputs": [["main", "a", ""]],
-            "wrote": [["main", "a"]],
-            "report": "",
-            "report_path": "",
-        },
-        {
-            "record": "object",
-            "pipeline": "p",
-            "step": "a.sql",
-            "kind": "table",
-            "schema": "main",
-            "name": "a",
-            "stamp": "1e2920c050e23134",
-            "is_whole": True,
-            "parts": [],
-            "rows": 1,
-        },
-    ]
-    sqlite.execute(
-        "CREATE TABLE a AS SELECT 1 AS n",
-        "CREATE TABLE sqlguard_state (id VARCHAR(64) PRIMARY KEY, version INTEGER, details TEXT)",
+COPIED_URLS = {
+    "a socket as host": ("postgres", "postgres://{login}@{socket}/{name}?sslmode=disable"),
+    "Prisma": ("postgres", "postgresql://{login}@{socket}/{name}?schema=Sales&pgbouncer=true&connection_limit=1"),
+    "JDBC": ("postgres", "jdbc:postgresql://{login}@{socket}/{name}?currentSchema=Sales&ssl=false"),
+    "a MySQL socket as host": ("mariadb", "mysql://{login}@{socket}/{name}?ssl-mode=DISABLED"),
+    "a socket in brackets": ("mariadb", "mysql://{login}@({path})/{name}?ssl-mode=PREFERRED"),
+    "a socket as an option": ("mariadb", "mysql://{login}@localhost/{name}?socket={path}&connection_limit=1"),
+}
+
+
+@pytest.mark.parametrize("case", COPIED_URLS)
+def test_urls_as_people_copy_them(request, case):
+    kind, form = COPIED_URLS[case]
+    db = request.getfixturevalue(kind)
+    [path] = db.engine.url.query.values()
+    url = form.format(
+        login=f"tester:{quote(PASSWORD, safe='')}", socket=quote(path, safe=""), path=path, name=db.engine.url.database
     )
-    sqlite.execute(
-        *(
-            f"INSERT INTO sqlguard_state VALUES ('{sha256(key).hexdigest()}', 1, '{json.dumps(each)}')"
-            for key, each in zip((b"step\0p\0a.sql", b"table\0main\0a"), records, strict=True)
-        )
-    )
-    assert (sqlite.ran(), sqlite.ran("--force")) == ([], ["a.sql"])
-    sqlite.execute("UPDATE sqlguard_state SET version = 2")
-    result = sqlite.run()
-    assert (result.code, "not 2; upgrade it" in result.err) == (2, True)
+    db.folder.write({"a.sql": "CREATE TABLE a AS SELECT 1 AS n"})
+    told = [db.folder.sqlguard("run", "--db", url).err for _ in range(2)]
+    assert told == ["1 script: 1 ran\n", "1 script: 1 up to date\n"]
+    assert db.rows('"Sales".a' if "Sales" in url else "a") == [(1,)]
+
+
+@pytest.mark.parametrize("mode", ["REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY", "SOMETIMES"])
+def test_a_mysql_url_that_asks_for_tls_does_not_go_without(mariadb, mode):
+    result = mariadb.folder.write({"a.sql": "SELECT 1"}).sqlguard("run", "--db", f"{mariadb.url}&ssl-mode={mode}")
+    assert (result.code, "ssl" in result.err.lower()) == (2, True)
 
 
 @pytest.mark.parametrize("kind", ["postgres", "mariadb"])

@@ -291,14 +291,14 @@ def test_every_key_runs(db):
     assert db.rows(f"{schema}.stop") == [(1, f"Quay, {schema}", 10), (2, None, 20)]
     assert db.ran() == []
     folder.write({"sub/size.sql": (folder.root / "sub/size.sql").read_text().replace("10", "100")})
-    assert db.ran("sub/sqmake.yml") == ["sub/size", "sub/count"]
-    assert (db.ran(), db.rows(f"{schema}.total")) == (["tell"], [(300,)])
+    assert db.ran("sub/sqmake.yml") == ["load", "sub/size", "sub/count"]
+    assert (db.ran(), db.rows(f"{schema}.total")) == ([], [(300,)])
     db.execute(f"ALTER TABLE {schema}.stop DROP COLUMN size")
-    assert db.ran("sub/count") == ["sub/size", "sub/count"]
+    assert db.ran("sub/count", "--replace", "stop") == ["load", "sub/size", "sub/count"]
     (folder.root / "stops.csv").unlink()
-    assert db.ran("--replace", "stop") == ["fetch", "load", "sub/size", "sub/count", "tell"]
+    assert db.ran() == ["fetch", "load", "sub/size", "sub/count"]
     assert db.run("--clean").code == 0
-    assert ((folder.root / "stops.csv").exists(), (folder.root / "told.txt").read_text()) == (False, "told\n" * 3)
+    assert ((folder.root / "stops.csv").exists(), (folder.root / "told.txt").read_text()) == (False, "told\n")
 
 
 def test_outputs_that_sqmake_left_are_kept(sqlite):

@@ -17,9 +17,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--db", metavar="URL", help="the database (default: $SQLGUARD_DB, or `db` in the sqmake.yml)")
     parser.add_argument("--dry-run", action="store_true", help="show the plan with its reasons, and change nothing")
     either = parser.add_mutually_exclusive_group()
-    either.add_argument("--force", action="store_true", help="run the targets even if they are up to date")
-    either.add_argument("--clean", action="store_true", help="drop what earlier runs of the targets made")
-    replace = "let these tables be replaced, though no run created them or wrote all their rows"
+    either.add_argument(
+        "--force", action="store_true", help="run builds even if they are up to date, and a change again if it is named"
+    )
+    either.add_argument("--clean", action="store_true", help="drop what the builds among the targets made")
+    replace = "let these tables or files be replaced, whatever is lost with them"
     parser.add_argument("--replace", action="append", default=[], metavar="PATTERN", help=replace)
     parser.add_argument("--state-schema", default="", metavar="NAME", help="keep the table of run state here")
     parser.add_argument("-v", "--verbose", action="store_true", help="show each statement")

@@ -14,6 +14,12 @@ from sqlguard.reading.tokens import QUOTED, STRING, Tokens
 
 _ODD_SPACE = re.compile(f"[{INVISIBLE}\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
+_TOKEN, _ESCAPING_TOKEN = (
+    re.compile(rf"""--[^\n]*|/\*.*?\*/|(\w*(?:'(?:{inside})*+')+|"[^"]*"|[\w.]+|\S)""", re.S)
+    for inside in ("[^']+", r"[^'\\]+|\\.")
+)
+_SQL_BODY = frozenset(("PLPGSQL", "SQL"))
+
 
 class Cut(NamedTuple):
     """A statement's range in the text, with the comments before it, and its range among `tokens`."""
@@ -23,6 +29,29 @@ class Cut(NamedTuple):
     tokens: Tokens
     first: int
     stop: int
+
+    def spelling(self, text: str) -> Iterator[str]:
+        """Its tokens as the script has them, without comments and layout. That goes for a routine's body too."""
+        tokens, rows = self.tokens, None
+        has_body = tokens.words[self.first] == "DO" or not _SQL_BODY.isdisjoint(tokens.words[self.first : self.stop])
+        for at in range(self.first, self.stop):
+            start, end = tokens.span(at, at)
+            # Masking puts a few tokens in the place of many, such as the rows of an INSERT, and they overlap.
+            if at + 1 < self.stop and tokens.span(at + 1, at + 1)[0] == start:
+                rows = start
+            elif rows is not None and start > rows:
+                pattern = _ESCAPING_TOKEN if tokens.dialect.backslash_escapes else _TOKEN
+                yield from filter(None, pattern.findall(text, rows, end))
+                rows = None
+            elif rows is not None:
+                continue
+            elif tokens.words[at] not in (STRING, QUOTED):
+                yield from tokens.holes.restore(tokens.code[tokens.items[at].start : tokens.items[at].end + 1]).split()
+            elif has_body and text[start] == "$" and not (body := split(tokens.string(at).text, tokens.dialect)).faults:
+                for statement in body.statements:
+                    yield from (*statement.spelling(body.text), ";")
+            else:
+                yield text[start:end]
 
 
 class Split(NamedTuple):

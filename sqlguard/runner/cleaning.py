@@ -1,73 +1,73 @@
-"""`--clean`: drop what earlier runs made, and nothing that has since taken its place."""
+"""`--clean`: drop what builds made, under the same guards as a rebuild. A change is never undone."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from sqlguard.model.report import relative_path
-from sqlguard.runner.database import Database
-from sqlguard.runner.files import remove, stamp_of
-from sqlguard.runner.ownership import Ledger
+from sqlguard.pipeline.walks import post_order
+from sqlguard.runner.console import Console
+from sqlguard.runner.effects import Action
+from sqlguard.runner.files import writing
+from sqlguard.runner.guard import Guard, refusal
+from sqlguard.runner.plan import Plan
+from sqlguard.runner.results import Result
 from sqlguard.runner.session import Name, Session
-from sqlguard.runner.state import UNFINISHED, Changes, Made, Ran, State
-from sqlguard.runner.targets import Steps
+from sqlguard.runner.state import Made
+from sqlguard.runner.undoing import keep_copy
 
 
-class Cleaning:
-    def __init__(self, steps: Steps, database: Database, state: State, is_dry: bool) -> None:
-        self._steps, self._database, self._state, self._is_dry = steps, database, state, is_dry
-        self._by_name = {step.node.name: step for step in steps.every}
-        self._made: dict[str, list[Made]] = defaultdict(list)
-        for made in (each for each in state.records.values() if isinstance(each, Made)):
-            makers = {(made.pipeline, made.step), *((part.pipeline, part.step) for part in made.parts)}
-            for step in (step for pipeline, step in makers if pipeline == state.pipeline):
-                self._made[step].append(made)
+def clean(plan: Plan, session: Session, allowed: tuple[str, ...], is_dry: bool, console: Console) -> Result:
+    """With no target, the work of removed scripts goes too."""
+    graph, history, state = plan.graph, plan.history, plan.state
+    ids = {history.ids[step] for step in graph.asked if step not in plan.roles.changes}
+    ids |= {
+        ran.id
+        for ran in history.others
+        if ran.id in history.removed and not ran.is_change and graph.scope.would_hold(ran.step)
+    }
+    kept = {
+        table
+        for table, users in graph.users.items()
+        if table not in plan.roles.built and any(Action.KEEP in each for each in users.values())
+    }
+    made = [each for each in state.every(Made) if each.steps and each.steps[0] in ids and each.name not in kept]
 
-    def run(self) -> Iterator[str]:
-        """Yields each thing as it goes, the latest first. With no target, the work of removed scripts goes too."""
-        asked = {step.node.name for step in self._steps.asked}
-        for ran in sorted(self._state.runs(), key=lambda ran: -ran.serial):
-            step = self._by_name.get(ran.step)
-            if ran.step in asked or (not step and self._steps.scope.would_hold(ran.step)):
-                with self._database.looking(step or next(iter(self._steps.every), None)) as session:
-                    yield from self._undo(ran, session)
+    def is_own(table: Name) -> bool:
+        return bool((found := session.find(table)) and state.owns(found))
 
-    def _undo(self, ran: Ran, session: Session) -> list[str]:
-        ledger = session.ledger = Ledger(session, self._state, ran.step, ())
-        made = self._made[ran.step]
+    def dependants(table: Name) -> list[Name]:
+        every = session.dependants(found) if (found := session.find(table)) else []
+        return [each for each in every if (each in plan.roles.built or each in named) and is_own(each)]
+
+    named = [each.name for each in made if each.stamp and is_own(each.name)]
+    tables = list(filter(None, map(session.find, post_order(named, dependants))))
+    plan.reasons = {}
+    guard = Guard(plan, allowed, {found.name for found in tables})
+    if refused := [refusal(*risk) for found in tables for risk in guard.risks(session, found, True, set(), found.name)]:
+        return Result(refused=refused)
+    paths = [each.name.name for each in made if each.name == plan.written.made(each.name.name).name]
+    files = {
+        path: graph.scope.folder / path
+        for path in paths
+        if (graph.scope.folder / path).is_file() and not plan.written.risk(path)
+    }
+    if not is_dry and made:
         session.begin()
-        gone = [line for each in made if each.kind == "table" for line in self._drop(each, ran, session, ledger)]
-        files = [each for each in made if each.kind == "file"]
-        if not self._is_dry:
-            session.before_commit()
-            # What it did to the rows of other steps' tables stays, so a later run must still know that it ran.
-            trace = replace(ran, digest=UNFINISHED, outputs=()) if self._steps.scope.names else None
-            changes: Changes = {**ledger.changes(), **dict.fromkeys(each.key for each in files), ran.key: trace}
-            self._state.save(session, changes)
-        folder = self._steps.scope.folder
-        stamps = {folder / each.name: each.stamp for each in files} | {folder / ran.report_path: ran.report}
-        for file in (file for file, stamp in stamps.items() if stamp and stamp_of(file) == stamp):
-            if not self._is_dry:
-                remove(file)
-            gone.append(f"file {relative_path(file, Path.cwd())}")
-        return gone
-
-    def _drop(self, made: Made, ran: Ran, session: Session, ledger: Ledger) -> Iterator[str]:
-        table = Name(made.schema, made.name)
-        # A file that SQLite has not attached may still hold the table, so its record is kept.
-        if not session.has_schema(table.schema) or not (found := ledger.watch(table)):
-            return
-        if self._state.owns(found) and made.is_by(ran.pipeline, ran.step):
-            if not self._is_dry:
-                session.make_room(found)
-            yield f"{found.kind} {table}"
-            return
-        for part in sorted(ledger.earlier_parts(table), key=lambda part: part.kind == "column"):
-            if not self._is_dry:
-                session.drop_part(part.kind, table, part.name)
-            ledger.forget_part(part)
-            yield f"{part.kind} {table}.{part.name}"
+        for found in tables:
+            if not found.name.matches(allowed):
+                keep_copy(session, found, state.made(found.name), console)
+            session.drop(found)
+        state.save(
+            session,
+            plan.news,
+            [
+                *(Made(found.name) for found in tables),
+                *(each for each in made if not each.stamp and each.name.name not in paths),
+            ],
+        )
+        for path, file in files.items():
+            with writing(file):
+                file.unlink()
+            plan.written.note(path)
+    return Result(dropped=[*map(str, tables), *(f"file {relative_path(file, Path.cwd())}" for file in files.values())])

@@ -28,7 +28,9 @@ class Console:
         self._is_verbose, self._has_stdout = is_verbose, has_stdout
         self._secrets: set[str] = set()
         self._pattern: re.Pattern[str] | None = None
-        self.where = ""
+        # The step that is running, its current line, and when it started.
+        self._name, self.where, self.started = "", "", time.monotonic()
+        self.numbers: dict[str, str] = {}
         self.hide(os.environ.get(name) for name in _PASSWORD_VARIABLES)
 
     def hide(self, passwords: Iterable[str | None]) -> None:
@@ -63,16 +65,20 @@ class Console:
         if self._is_verbose:
             self.say(f"{where}:\n    " + code.strip().replace("\n", "\n    "))
 
+    def running(self, name: str, where: str) -> None:
+        self._name, self.where, self.started = name, where, time.monotonic()
+
     @contextmanager
-    def progress(self, label: str, where: str) -> Iterator[None]:
+    def progress(self) -> Iterator[None]:
         """Plain lines, which serve a CI log as well as a terminal."""
-        self.where, started, done = where, time.monotonic(), threading.Event()
+        done = threading.Event()
 
         def tell() -> None:
             for wait in chain(_FIRST_WAITS, repeat(_LATER_WAIT)):
                 if done.wait(wait):
                     return
-                self.say(f"{label} is running: {duration(time.monotonic() - started)}, at {self.where}")
+                elapsed = duration(time.monotonic() - self.started)
+                self.say(f"{self.numbers[self._name]} {self._name} is running: {elapsed}, at {self.where}")
 
         teller = threading.Thread(target=tell, daemon=True)
         teller.start()

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 class Failure(Exception):
     """`where` is the file and line, once known. `offset` is the place in the statement, if the server gave one."""
 
-    def __init__(self, message: str, where: str = "", offset: int | None = None, code: str = "") -> None:
+    def __init__(self, message: str, where: str = "", offset: int | None = None) -> None:
         super().__init__(message)
-        self.message, self.where, self.offset, self.code = message, where, offset, code
+        self.message, self.where, self.offset = message, where, offset
 
     def __str__(self) -> str:
         return f"{self.where}: {self.message}" if self.where else self.message

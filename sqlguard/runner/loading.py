@@ -2,9 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 from sqlalchemy import column, insert, quoted_name, table
 
@@ -13,37 +13,55 @@ from sqlguard.model import limits
 from sqlguard.model.text import decode
 from sqlguard.runner.failures import Failure
 from sqlguard.runner.session import Name, Session
+from sqlguard.runner.steps import NOT_UNICODE, Load
 
 _BATCH_ROWS = 2000
+_NUMBERS = (
+    (
+        re.compile(r"(?:unsigned )?(?:tiny|small|medium|big ?)?int(?:eger|\d)?\b"),
+        re.compile(r"\s*[-+]?[0-9]+(?:\.0*)?\s*"),
+    ),
+    (
+        re.compile(r"real|float|double|numeric|decimal"),
+        re.compile(r"\s*[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|NaN|Infinity)\s*"),
+    ),
+)
 
 
-def load_csv(session: Session, target: Name, file: Path) -> None:
+def load_csv(session: Session, target: Name, load: Load) -> None:
     if not session.has(target):
         raise Failure(f"there is no table {target} to load; create it in `init_code`")
-    rows = _rows(file)
-    known = {name.lower(): name for name in session.columns(target)}
-    header = [name.strip().lower() for name in next(rows, [])]
+    file, rows, types = load.file, _rows(load), session.columns(target)
+    known = {name.lower(): name for name in types}
+    header = [name.strip().lower() for name in next(rows, (0, []))[1]]
     if not header or len(set(header)) < len(header):
         raise Failure(f"{file.name} must start with a row that names each column once")
     for name in (name for name in header if name not in known):
         raise Failure(f"{file.name} has a column '{name}' that {target} lacks{suggestion(name, known)}")
     names = [known[name] for name in header]
-    schema, name = (quoted_name(part, True) for part in session.working_name(target))
+    schema, name = (quoted_name(part, True) for part in target)
     statement = insert(table(name, *(column(quoted_name(each, True)) for each in names), schema=schema))
-    while batch := [dict(zip(names, [cell or None for cell in row], strict=True)) for row in islice(rows, _BATCH_ROWS)]:
-        session.ask(statement, batch)
+    # SQLite would store any text in these, and MySQL may store its first digits.
+    numbers = {at: form for at, name in enumerate(names) for kind, form in _NUMBERS if kind.match(types[name])}
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        for line, row in batch:
+            for at in (at for at, form in numbers.items() if row[at] and not form.fullmatch(row[at])):
+                advice = "write numbers plainly, as 1234.25, or load the column as text"
+                problem = f"'{row[at][:40]}' does not fit {names[at]}, of type {types[names[at]]}"
+                raise Failure(f"{file.name}:{line}: {problem}; {advice}")
+        session.ask(statement, [dict(zip(names, [cell or None for cell in row], strict=True)) for _, row in batch])
 
 
-def _rows(file: Path) -> Iterator[list[str]]:
-    """Rows of one length. Those with nothing in them are left out."""
-    try:
-        if file.stat().st_size > limits.FILE_BYTES:
-            raise Failure(f"{file.name} is over {limits.FILE_BYTES >> 20} MB; load it with a `sh` command")
-        text = decode(file.read_bytes())
-    except OSError as error:
-        raise Failure(f"{file}: {error.strerror}") from None
-    if text is None:
-        raise Failure(f"{file.name} is not a text file; save it as CSV")
+def _rows(load: Load) -> Iterator[tuple[int, list[str]]]:
+    """Rows of one length, with their lines. Those with nothing in them are left out."""
+    file, data = load.file, load.data
+    if data is None:
+        too_large = f"is over {limits.FILE_BYTES >> 20} MB; load it with a `sh` command"
+        raise Failure(f"{file.name} {too_large}" if file.is_file() else f"{file}: there is no such file")
+    if load.is_undecoded:
+        raise Failure(f"{file.name} {NOT_UNICODE}")
+    if (text := decode(data, load.encoding)) is None:
+        raise Failure(f"{file.name} is not a text file{load.encoding and f' in {load.encoding}'}; save it as CSV")
     csv.field_size_limit(limits.FILE_BYTES)
     delimiter = max(",;\t|", key=text.lstrip().partition("\n")[0].count)
     reader, width = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True), 0
@@ -56,6 +74,6 @@ def _rows(file: Path) -> Iterator[list[str]]:
                 raise Failure(
                     f"{file.name}:{reader.line_num}: the row has {len(row)} values, and the first has {width}"
                 )
-            yield row
+            yield reader.line_num, row
     except csv.Error as error:
         raise Failure(f"{file.name}:{reader.line_num}: {error}") from None

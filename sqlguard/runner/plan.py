@@ -1,107 +1,198 @@
-"""Decide which steps are stale, and why."""
+"""Decide which steps run, why, and which of them stand or fall together."""
 
 from __future__ import annotations
 
-from sqlguard.catalogue.migrations import migration
-from sqlguard.model.names import TableName
-from sqlguard.runner.database import Look
-from sqlguard.runner.files import stamp_of
-from sqlguard.runner.outsiders import Outsiders
-from sqlguard.runner.rebuilds import Rebuild
-from sqlguard.runner.session import Name
-from sqlguard.runner.state import UNFINISHED, Key, Made, Ran, State
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+from sqlguard.pipeline.walks import post_order
+from sqlguard.runner.effects import READS, Action
+from sqlguard.runner.files import Written
+from sqlguard.runner.graph import Graph
+from sqlguard.runner.history import History
+from sqlguard.runner.roles import Roles
+from sqlguard.runner.session import Name, Session
+from sqlguard.runner.state import State
 from sqlguard.runner.steps import Step
-from sqlguard.runner.targets import Steps
+from sqlguard.runner.upgrade import adopt
 
 
 class Plan:
-    def __init__(self, steps: Steps, rebuilds: list[Rebuild], state: State, look: Look, is_forced: bool) -> None:
-        self._steps, self._rebuilds, self._state, self._look = steps, rebuilds, state, look
+    """`reasons` has the steps to run, in order. `chosen` has those that the targets take, stale or not."""
+
+    def __init__(self, graph: Graph, state: State, session: Session, is_forced: bool) -> None:
+        self.graph, self.state, self._session = graph, state, session
+        self.repeated = graph.named if is_forced else set()
+        self.history = history = History(graph, state)
+        self.roles = roles = Roles(graph, history, self.repeated)
+        self.written = Written(graph.scope.folder, history.pipeline, state)
+        # What the state should learn even if no step runs.
+        self.news = [*adopt(graph, roles, history, state, session), *history.moves()]
+        self._exists = cache(session.has)
+        self._steps_by_id = {step_id: step for step, step_id in history.ids.items()}
+        self._outside_writes = {
+            table: ran for ran in history.others if ran.id not in history.removed for table in ran.wrote
+        }
         # Tasks that no run has recorded, but whose outputs are all there, as after a run of SQMake.
-        self.found_done: list[Ran] = []
-        self._outsiders = Outsiders(state, steps.every)
-        forced = set(steps.asked) if is_forced else set()
-        self._own = {step: "forced" if step in forced else self._own_reason(step) for step in steps.chosen}
-        self.reasons = self._stale = self._spread()
-        while self._start_over():
+        new = (step for step in graph.steps if step not in history.last and not step.is_group)
+        self.found_done = [s for s in new if (s.declared or s.files) and not any(self.missing_outputs(s, session))]
+        forced = self.repeated | {step for step in graph.asked if is_forced and step not in roles.changes}
+        self._own = {
+            step: "forced" if step in forced else self._own_reason(step) for step in graph.steps if not step.is_group
+        }
+        self._edited = {step for step, reason in self._own.items() if reason}
+        self.reasons = self._spread()
+        while more := dict(self._rebuilds()):
+            self._own |= more
             self.reasons = self._spread()
-        # A task with no commands only passes staleness on.
-        self.to_run = [step for step in self.reasons if step.commands]
-        running = {step.node.name for step in self.reasons}
-        self.found_done = [ran for ran in self.found_done if ran.step not in running]
+        # The steps of each table that is rebuilt, with those of its views and child tables.
+        self._groups = {
+            table: [
+                step
+                for step, actions in graph.users[table].items()
+                if step in self.reasons and actions != {Action.READ}
+            ]
+            for table in roles.builders
+            if graph.creator[table] in self.reasons and (state.made(table) or self._exists(table))
+        }
+        mates: dict[Step, list[Step]] = defaultdict(list)
+        for table, group in self._groups.items():
+            mates[group[0]] += group
+            mates[graph.creator[table]] += group
+        needed = set(post_order(graph.asked, lambda step: (*roles.upstream[step], *mates[step])))
+        self.chosen = [step for step in graph.steps if step in needed]
+        self.found_done = [step for step in self.found_done if step in needed and step not in self.reasons]
+        self.reasons = {step: reason for step, reason in self.reasons.items() if step in needed}
+        self.rebuilt = {table for table in roles.builders if graph.creator[table] in self.reasons}
+
+    def missing_outputs(self, step: Step, session: Session) -> Iterator[Name | str]:
+        for names, column in self.graph.effects[step].declared:
+            if not any(session.has(table, column) for table in names):
+                yield f"{names[0]}.{column}" if column else names[0]
+        yield from (name for name in step.files if not (step.folder / name).exists())
+
+    def _was_dropped(self, table: Name) -> bool:
+        return bool((made := self.state.made(table)) and not made.stamp and not self._exists(table))
 
     def _own_reason(self, step: Step) -> str:
-        ran = self._state.ran(step)
-        if not step.commands:
+        last = self.history.last.get(step)
+        if not last:
+            return "" if step in self.found_done else "it has not run before"
+        if step in self.roles.changes:
             return ""
-        if ran and ran.digest != step.digest:
-            return (
-                "its SQL or commands changed"
-                if ran.digest != UNFINISHED
-                else "its last run did not finish, or was cleaned"
-            )
-        if not ran and not (step.declared_tables or step.declared_files):
-            return "it has not run before"
-        with self._look(step) as session:
-            recorded = [(Name(schema, name), column) for schema, name, column in ran.outputs] if ran else []
-            if missing := step.missing_output(session, [*recorded, *step.declared(session)]):
+        if not last.is_finished:
+            return "its last run did not finish"
+        if last.digest != step.digest:
+            return "its SQL or commands changed"
+        if last.data and step.data not in ("", last.data):
+            return "its data file changed"
+        gone = (table for table in last.outputs if not self._exists(table))
+        for missing in (*gone, *self.missing_outputs(step, self._session)):
+            if not (isinstance(missing, Name) and self._was_dropped(missing)):
                 return f"{missing} is missing"
-            if ran and (reason := self._outsiders.overtook(step, ran, session)):
-                return reason
-        if not ran:
-            self.found_done.append(self._state.run_of(step, step.digest, 0))
-        elif ran.report and step.report and stamp_of(step.report) != ran.report:
-            return f"its report {'is not that of its last run' if step.report.exists() else 'is missing'}"
+        for table in self.graph.effects[step].uses:
+            if (
+                (ran := self._outside_writes.get(table))
+                and ran.serial > last.serial
+                and self.graph.effects[step].uses[table] <= READS
+            ):
+                return f"{ran.step}, which is not in this run, wrote {table} since"
+        if step.report and not (step.folder / step.report).exists():
+            return "its report is missing"
+        if step.report and self.written.is_outdated(step.report):
+            return "its report is not that of its last run"
         return ""
-
-    def _serial(self, step: Step) -> int:
-        return ran.serial if (ran := self._state.ran(step)) else 0
 
     def _spread(self) -> dict[Step, str]:
         reasons: dict[Step, str] = {}
         latest: dict[Step, int] = {}
-        for step in self._steps.chosen:
-            passed_on = max((latest[other] for other in step.upstream), default=0)
-            latest[step] = self._serial(step) if step.commands else passed_on
-            if self._own[step]:
+        for step in self.graph.steps:
+            upstream, last = self.roles.upstream[step], self.history.last.get(step)
+            passed_on = max((latest[other] for other in upstream), default=0)
+            latest[step] = passed_on if step.is_group else last.serial if last else 0
+            if self._own.get(step):
                 reasons[step] = self._own[step]
-            elif running := next((other for other in step.upstream if other in reasons), None):
+            elif step in self.roles.changes:
+                continue
+            elif running := next((other for other in upstream if other in reasons), None):
                 reasons[step] = f"upstream {running.name} runs"
             elif passed_on > latest[step]:
-                reasons[step] = f"upstream {max(step.upstream, key=latest.__getitem__).name} ran since"
+                reasons[step] = f"upstream {max(upstream, key=latest.__getitem__).name} ran since"
         return reasons
 
-    def _start_over(self) -> bool:
-        """Whether some step would change a table for the second time, and another must now run first."""
-        count, names = 0, {step.node.name for step in self._steps.every}
-        # A step that has not run may be one that did, under another name.
-        renamed = max((ran.serial for ran in self._state.runs() if ran.step not in names), default=0)
-        for table, _, origin, _, repeaters in self._rebuilds:
-            again = (s for s in repeaters if s in self.reasons and (self._serial(s) or renamed) > self._serial(origin))
-            if origin not in self.reasons and (step := next(again, None)):
-                self._own[origin] = f"{step.name} would change {table} a second time"
-                count += 1
-        return bool(count)
+    def _rebuilds(self) -> Iterator[tuple[Step, str]]:
+        """A table equals a first build's only if each of its builders ran once since it was created, in order."""
+        for table, builders in self.roles.builders.items():
+            creator, applied = builders[0], []
+            if creator not in self.reasons:
+                applied = self._applied(table)
+                if why := self._why_rebuild(table, applied):
+                    yield creator, why
+            for step in builders[len(applied) :]:
+                if step not in self.reasons:
+                    yield step, f"{table} lacks its work"
 
-    def _counted(self, step: Step) -> list[Made]:
-        """The tables that a step created, and would replace."""
-        ran = self._state.ran(step)
-        records = (self._state.made(Key("table", *table)) for table in (ran.wrote if ran else ()))
-        return [made for made in records if made and made.rows is not None and made.step == step.node.name]
+    def _applied(self, table: Name) -> list[Step | None]:
+        """The builds that have worked on a table since it was created. None stands for one that is gone."""
+        if not (made := self.state.made(table)):
+            return [step for step in self.roles.builders[table] if step in self.history.last or step in self.found_done]
+        applied = []
+        for step_id in made.steps:
+            step, ran = self._steps_by_id.get(step_id), self.state.ran(step_id)
+            is_here = (
+                (step not in self.roles.changes or step in self.reasons) if step else step_id in self.history.removed
+            )
+            if is_here and ran and not ran.is_change:
+                applied.append(step)
+        return applied
 
-    def emptied_by(self, step: Step) -> list[Name]:
-        """The tables that a step adds to, and so must first empty of the rows of its last run."""
-        return [
-            Name(made.schema, made.name)
-            for table, creator, origin, empties, _ in self._rebuilds
-            if empties and origin is step and creator not in self.reasons
-            for made in self._counted(creator)
-            if made.rows and table.may_be(TableName(made.name, made.schema))
-        ]
+    def _why_rebuild(self, table: Name, applied: list[Step | None]) -> str:
+        users = self.graph.users[table]
+        if applied != self.roles.builders[table][: len(applied)]:
+            return f"the steps that make {table} have changed"
+        for step in filter(None, applied):
+            # An index or grant that is in place is skipped, unless it was edited.
+            if step in self.reasons and (users[step] - READS != {Action.ATTACH} or step in self._edited):
+                return f"{step.name} would change {table} a second time"
+        if self._was_dropped(table) and (
+            reader := next((step for step in users if step in self.reasons and users[step] != {Action.DROP}), None)
+        ):
+            return f"{reader.name} needs {table}"
+        return ""
 
-    def started_over_by(self, step: Step) -> list[Name]:
-        """The tables that may lose rows in a step, though no stale script says so. A migration means to run once."""
-        if migration(step.node.path) and not step.node.task and (ran := self._state.ran(step)):
-            return [Name(*table) for table in ran.wrote]
-        replaced = [] if step in self._stale else [Name(made.schema, made.name) for made in self._counted(step)]
-        return replaced + self.emptied_by(step)
+    def held_up_by(self, step: Step, cause: Step, known: dict[Step, Step]) -> dict[Step, Step]:
+        """A step that was not done and all downstream of it, each with the step that failed."""
+        held = {step: cause}
+        for later in self.reasons:
+            if later not in known and any(other in held for other in self.roles.upstream[later]):
+                held[later] = cause
+        return held
+
+    def batches(self) -> Iterator[list[Step]]:
+        """A rebuild is committed as one, with the steps in between, as far as one transaction can hold them."""
+        position, reach = self.graph.position, dict[Step, int]()
+        for group in self._groups.values():
+            last = max(position[step] for step in group if step is group[0] or not _only_indexes(step))
+            reach[group[0]] = max(last, reach.get(group[0], 0))
+        batch: list[Step] = []
+        end = -1
+        for step in (step for step in self.reasons if not step.is_group):
+            if batch and (position[step] > end or not self._can_follow(batch[-1], step)):
+                yield batch
+                batch = []
+            batch.append(step)
+            end = max(end, reach.get(step, 0))
+        if batch:
+            yield batch
+
+    def _can_follow(self, one: Step, two: Step) -> bool:
+        if any(step in self.roles.changes or step.has_shell for step in (one, two)) or any(
+            each.refuses_transactions for each in one.statements
+        ):
+            return False
+        return [(each.spelling, one.home) for each in one.setup] == [(each.spelling, two.home) for each in two.setup]
+
+
+def _only_indexes(step: Step) -> bool:
+    return all(each.kind == "index" or each.verb in ("SET", "ANALYZE") for each in step.statements) and not step.loads

@@ -20,6 +20,7 @@ class Outcome(Struct):
     reason: str = ""
     seconds: float = 0.0
     error: str = ""
+    kind: Literal["build", "change"] = "build"
 
 
 class Result(Struct):

@@ -6,25 +6,30 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from msgspec import Struct
 
 from sqlguard.errors import UsageError
-from sqlguard.pipeline.cycles import cycle_text
-from sqlguard.runner.cleaning import Cleaning
+from sqlguard.runner.cleaning import clean
 from sqlguard.runner.console import Console, duration
-from sqlguard.runner.database import Database, Look, parse_url, passwords_in
+from sqlguard.runner.database import Database
+from sqlguard.runner.execution import Batch
 from sqlguard.runner.failures import Failure
-from sqlguard.runner.guard import blocking_findings, refusals, rows_at_risk
+from sqlguard.runner.graph import Graph
+from sqlguard.runner.guard import Guard
+from sqlguard.runner.placing import Placer
 from sqlguard.runner.plan import Plan
-from sqlguard.runner.rebuilds import rebuilds
+from sqlguard.runner.refusals import refusals
 from sqlguard.runner.results import Outcome, Result
 from sqlguard.runner.scope import Scope
-from sqlguard.runner.state import State
-from sqlguard.runner.steps import Files, Step
-from sqlguard.runner.targets import Steps
+from sqlguard.runner.session import Session
+from sqlguard.runner.state import Aside, State
+from sqlguard.runner.steps import Sources, Step
+from sqlguard.runner.undoing import restore
+from sqlguard.runner.upgrade import convert
+from sqlguard.runner.urls import parse_url, passwords_in
 
 
 class Options(Struct, frozen=True):
@@ -32,7 +37,7 @@ class Options(Struct, frozen=True):
     is_dry: bool = False
     is_forced: bool = False
     is_cleaning: bool = False
-    # Patterns for the tables that may be replaced though no run created them.
+    # Patterns for the tables and files that may be replaced, whatever is lost with them.
     replaceable: tuple[str, ...] = ()
     state_schema: str = ""
 
@@ -42,116 +47,135 @@ class Run:
         self._scope, self._options, self._console = scope, options, console
         self._is_interrupted = False
         console.hide(password for text in (options.url, scope.url) for password in passwords_in(text))
-        scope.refuse_faults()
+        sources = Sources(scope.project.config)
+        scope.refuse_faults(sources)
         if not (url := options.url or scope.url):
             raise UsageError("name the database with --db URL, SQLGUARD_DB, or `db` in a sqmake.yml")
-        self._database = Database(parse_url(url), Path.cwd() if options.url else scope.folder, options.state_schema)
-        files = Files(scope.root, self._database.dialect)
-        self._steps = Steps(scope, files)
-        self._rebuilds = list(rebuilds(scope.project, self._steps))
-        self._database.attach_for(self._steps.every)
+        self._database = Database(parse_url(url, Path.cwd() if options.url else scope.folder), options.state_schema)
+        self._steps = [Step(node, sources, self._database.dialect, scope.folder) for node in scope.nodes]
+        self._database.note_schemas(self._steps)
         for path, reason in () if scope.names else scope.left_out.items():
-            console.say(f"notice: {files.shown(path)} is left out, since it {reason}")
+            console.say(f"notice: {sources.shown(path)} is left out, since it {reason}")
 
     def run(self) -> Result:
-        database, options = self._database, self._options
-        if not options.is_cleaning and (cycles := self._cycles()):
-            return self._refuse(Result(), cycles)
+        database, options, console = self._database, self._options, self._console
         waiting = "Waiting for another run on this database to finish"
-        with self._stopping(), nullcontext() if options.is_dry else database.locked(lambda: self._console.say(waiting)):
-            with database.session() as session:
-                state = State(session, database.state_schema, self._steps.every, self._scope.home)
-            return self._clean(state) if options.is_cleaning else self._build(state)
-
-    def _cycles(self) -> list[str]:
-        cycles = self._steps.graph.cycles({step.node for step in self._steps.chosen})
-        return [f"no order satisfies this cycle: {cycle_text(links)}" for links in cycles]
-
-    def _refuse(self, result: Result, reasons: list[str]) -> Result:
-        result.refused = reasons
-        self._console.say("\n".join([*reasons, "Nothing was run."]))
+        with self._stopping(), nullcontext() if options.is_dry else database.locked(lambda: console.say(waiting)):
+            with closing(database.open()) as session:
+                plan = self._plan(session)
+                guard = Guard(plan, options.replaceable, plan.rebuilt)
+                result = self._clean(plan, session) if options.is_cleaning else self._check(plan, guard, session)
+            if result.refused:
+                console.say("\n".join([*result.refused, "Nothing was run."]))
+            elif not options.is_cleaning:
+                if not options.is_dry and (plan.reasons or plan.found_done or plan.news):
+                    self._execute(plan, guard, {outcome.name: outcome for outcome in result.steps})
+                console.say(result.summary("task" if self._scope.pipeline else "script"))
         return result
 
-    def _clean(self, state: State) -> Result:
-        result, is_dry = Result(), self._options.is_dry
-        for thing in Cleaning(self._steps, self._database, state, is_dry).run():
-            result.dropped.append(thing)
+    def _plan(self, session: Session) -> Plan:
+        database = self._database
+        schemas = session.schemas()
+        state = State(
+            session,
+            database.state_schema
+            or next((each for each in session.search_path() if each in schemas), session.search_path()[-1]),
+        )
+        state.remember(convert(state))
+        if state.every(Aside) and self._options.is_dry:
+            self._console.say("notice: a run is under way or was killed, so some tables are not yet put back")
+        elif state.every(Aside):
+            restore(session, state, self._console, keeps_rows=True)
+        database.look_around(session, self._steps)
+        graph = Graph(self._scope, self._steps, Placer(self._steps, session, database.dialect))
+        return Plan(graph, state, session, self._options.is_forced)
+
+    def _clean(self, plan: Plan, session: Session) -> Result:
+        is_dry = self._options.is_dry
+        result = clean(plan, session, self._options.replaceable, is_dry, self._console)
+        for thing in result.dropped:
             self._console.tell(f"{'would drop' if is_dry else 'dropped'} {thing}")
-        if not result.dropped:
+        if not result.dropped and not result.refused:
             self._console.say("Nothing to drop")
         return result
 
-    def _build(self, state: State) -> Result:
-        self._steps.refuse_rivals()
-        with self._database.looks() as look:
-            plan = Plan(self._steps, self._rebuilds, state, look, self._options.is_forced)
-            refused = self._guard(plan, look, state)
-        outcomes = {step: Outcome(step.name, "fresh") for step in self._steps.chosen if step.commands}
-        for step in plan.to_run:
-            outcomes[step] = Outcome(step.name, "planned", plan.reasons[step])
-            if self._options.is_dry:
-                self._console.tell(f"would run {step.name}: {plan.reasons[step]}")
-        result = Result(list(outcomes.values()))
-        if refused:
-            return self._refuse(result, refused)
-        for ran in plan.found_done:
-            self._console.say(f"notice: task {ran.step} is taken as done, since its outputs are all there")
-        if not self._options.is_dry and (plan.to_run or plan.found_done):
-            self._execute(plan, state, outcomes)
-        self._console.say(result.summary("task" if self._scope.pipeline else "script"))
+    def _check(self, plan: Plan, guard: Guard, session: Session) -> Result:
+        if cycles := list(plan.graph.cycles(set(plan.chosen))):
+            return Result(refused=cycles)
+        result, console = Result(), self._console
+        for step in (step for step in plan.chosen if not step.is_group):
+            reason, why_change = plan.reasons.get(step, ""), plan.roles.changes.get(step)
+            result.steps.append(
+                Outcome(step.name, "planned" if reason else "fresh", reason, kind="change" if why_change else "build")
+            )
+            if reason and self._options.is_dry:
+                console.tell(
+                    f"would run {step.name}: {reason}" + (f" (a change, since it {why_change})" if why_change else "")
+                )
+            elif (
+                why_change
+                and not reason
+                and (other := next((each for each in plan.roles.upstream[step] if each in plan.reasons), None))
+            ):
+                console.say(
+                    f"notice: {other.name} runs, but {step.name} does not follow: it {why_change}, and so runs once"
+                )
+        for step in plan.found_done:
+            console.say(f"notice: task {step.name} is taken as done, since its outputs are all there")
+        result.refused = list(dict.fromkeys(refusals(plan, guard, session, self._database.dialect)))
         return result
 
-    def _guard(self, plan: Plan, look: Look, state: State) -> list[str]:
-        steps, allowed = plan.to_run, self._options.replaceable
-        if steps and (findings := list(blocking_findings(self._scope, steps))):
-            return [*findings, "Correct these findings, or accept them with `sqlguard baseline`."]
-        refused = *refusals(steps, self._database, look, state, allowed), *rows_at_risk(plan, look, state, allowed)
-        return list(dict.fromkeys(refused))
-
-    def _execute(self, plan: Plan, state: State, outcomes: dict[Step, Outcome]) -> None:
-        self._database.may_create = True
-        with self._database.session() as session:
-            state.create(session)
+    def _execute(self, plan: Plan, guard: Guard, outcomes: dict[str, Outcome]) -> None:
+        database, console = self._database, self._console
+        database.is_running = True
+        with closing(database.open()) as session:
+            plan.state.create(session, database.dialect)
             session.begin()
-            state.save(session, {ran.key: ran for ran in plan.found_done})
-        numbers = {step: f"[{at}/{len(plan.to_run)}]" for at, step in enumerate(plan.to_run, 1)}
-        # For each step that has not been brought up to date, the one that failed.
+            found_done = [plan.history.record(step, 0, step in plan.roles.changes) for step in plan.found_done]
+            plan.state.save(session, [*plan.news, *found_done])
+        batches = list(plan.batches())
+        steps = [step for batch in batches for step in batch]
+        console.numbers = {step.name: f"[{at}/{len(steps)}]" for at, step in enumerate(steps, 1)}
+        # For each step that will not be brought up to date, the one that failed.
         causes: dict[Step, Step] = {}
-        for step in plan.reasons:
-            if cause := next((causes[other] for other in step.upstream if other in causes), None):
-                causes[step] = cause
-            if not (outcome := outcomes.get(step)):
-                continue
-            if self._is_interrupted or self._database.has_lost_lock:
-                outcome.status, outcome.error = "stopped", "the run was interrupted"
-            elif cause:
-                outcome.status, outcome.error = "stopped", f"it depends on {cause.name}"
-                self._console.say(f"{numbers[step]} not run: {step.name}, since {outcome.error}")
-            else:
-                self._execute_step(step, plan, state, outcome, numbers[step])
-                causes |= {step: step} if outcome.error else {}
+        for batch in batches:
+            cause = next((causes[step] for step in batch if step in causes), None)
+            if not cause and database.is_running and not self._is_interrupted:
+                cause = self._execute_batch(Batch(batch, plan, guard, database, console), outcomes)
+            for step in batch:
+                outcome = outcomes[step.name]
+                if outcome.status == "planned" and not cause:
+                    outcome.status, outcome.error = "stopped", "the run was interrupted"
+                elif outcome.status == "planned" and cause:
+                    outcome.status, outcome.error = (
+                        "stopped",
+                        f"it {'depends on' if step in causes else 'stands or falls with'} {cause.name}",
+                    )
+                    console.say(f"{console.numbers[step.name]} not run: {step.name}, since {outcome.error}")
+                if cause and step not in causes:
+                    causes |= plan.held_up_by(step, cause, causes)
 
-    def _execute_step(self, step: Step, plan: Plan, state: State, outcome: Outcome, number: str) -> None:
-        # It imports the parser, which a run with nothing to do has no need of.
-        from sqlguard.runner.execution import Execution
-
-        started, database, console = time.monotonic(), self._database, self._console
+    def _execute_batch(self, batch: Batch, outcomes: dict[str, Outcome]) -> Step | None:
+        """Returns the step that failed."""
+        console = self._console
         try:
-            with console.progress(f"{number} {step.name}", step.where):
-                database.check_lock()
-                with database.session() as session:
-                    execution = Execution(step, session, database, state, console, self._options.replaceable)
-                    execution.run(plan.emptied_by(step))
+            with console.progress():
+                batch.run()
         except (Failure, KeyboardInterrupt) as error:
+            outcome = outcomes[batch.step.name]
+            outcome.status, outcome.seconds = "failed", round(time.monotonic() - console.started, 3)
             if isinstance(error, Failure) and not self._is_interrupted:
-                outcome.error = f"{error.where or step.where}: error: {error.message}"
+                outcome.error = f"{error.where or batch.step.where}: error: {error.message}"
             else:
                 outcome.error = f"{console.where}: error: interrupted"
-        outcome.status, outcome.seconds = "failed" if outcome.error else "ran", round(time.monotonic() - started, 3)
-        if outcome.error:
-            console.say(f"{number} failed: {step.name}\n{outcome.error}")
-        else:
-            console.tell(f"{number} ran {step.name} in {duration(outcome.seconds)}: {outcome.reason}")
+            outcome.error += batch.aftermath
+            console.say(f"{console.numbers[outcome.name]} failed: {outcome.name}\n{outcome.error}")
+            return batch.step
+        for step, seconds in batch.seconds.items():
+            outcome = outcomes[step.name]
+            outcome.status, outcome.seconds = "ran", round(seconds, 3)
+            console.tell(f"{console.numbers[step.name]} ran {step.name} in {duration(seconds)}: {outcome.reason}")
+        return None
 
     @contextmanager
     def _stopping(self) -> Iterator[None]:

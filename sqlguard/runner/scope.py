@@ -14,7 +14,7 @@ from sqlguard.errors import UsageError
 from sqlguard.files.store import Progress
 from sqlguard.model.report import relative_path
 from sqlguard.model.sqmake import FILE_NAMES, Fault
-from sqlguard.runner.steps import Files
+from sqlguard.runner.steps import Sources
 from sqlguard.workspace import open_workspace, resolved
 
 _FAULTS_TOLD = 5
@@ -86,16 +86,16 @@ class Scope:
         """The `db` of the makefile asked for, or else of the one that includes it."""
         return (self.project.makefiles[self.makefile].db or self.pipeline.makefile.db) if self.pipeline else ""
 
-    def refuse_faults(self) -> None:
+    def refuse_faults(self, sources: Sources) -> None:
         """No baseline can make a malformed pipeline run."""
         if not self.pipeline:
             return
-        files, faults = Files(self.root), []
+        faults = []
         for path in sorted(self.pipeline.paths):
-            files.text(path)
+            sources.text(path)
             faults += [Fault(path, *fault) for fault in self.project.makefiles[path].faults]
         if told := (faults or self.pipeline.faults)[:_FAULTS_TOLD]:
-            raise UsageError("; ".join(f"{files.where(each.path, each.at.start)}: {each.message}" for each in told))
+            raise UsageError("; ".join(f"{sources.where(each.path, each.at.start)}: {each.message}" for each in told))
 
     def would_hold(self, name: str) -> bool:
         """Whether a step that is no longer there would be run, had it stayed."""

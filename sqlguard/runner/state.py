@@ -2,180 +2,135 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
-import platform
-import secrets
-from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Column, Integer, MetaData, String, Table, Text, delete, insert, select
-from sqlalchemy.dialects.mysql import LONGTEXT
-from sqlalchemy.schema import CreateTable
 
 from sqlguard.errors import UsageError
-from sqlguard.runner.session import Found, Name, Session
-from sqlguard.runner.steps import Step
+from sqlguard.runner.session import Found, Name, Part, Session, digest_of
 
-TABLE = "sqlguard_state"
-VERSION = 1
-# Stands for a stamp that a swap is about to change.
-ANY_STAMP = ""
-# Stands for the digest of a step that changed the database and is not done.
-UNFINISHED = ""
+VERSION = 2
 
 
-class Ran(Struct, frozen=True, tag="step", tag_field="record"):
-    """A step's last run.
+class Ran(Struct, frozen=True, omit_defaults=True, tag="step", tag_field="record"):
+    """A step's last run. `serial` orders the runs of all steps, and `checkout` is a digest of machine and folder."""
 
-    `serial` orders the runs of all steps. It is 0 for a task whose outputs were found in place.
-    An output is a schema, a table and perhaps a column.
-    """
-
+    id: str
     pipeline: str
-    step: str
-    digest: str
-    serial: int
-    # A digest of the machine and folder that it ran in.
     checkout: str
-    outputs: tuple[tuple[str, str, str], ...] = ()
-    # The schema and name of each table that it made or changed.
-    wrote: tuple[tuple[str, str], ...] = ()
-    # The digest of its report, and that file's path from the run's folder.
-    report: str = ""
-    report_path: str = ""
-
-    @property
-    def key(self) -> Key:
-        return Key("step", self.pipeline, self.step)
-
-
-class Part(NamedTuple):
-    """A column, index or trigger that a step added to a table that it did not create."""
-
-    kind: str
-    name: str
-    pipeline: str
     step: str
+    serial: int
+    digest: str = ""
+    # Every form in which it has run as a change, the latest first.
+    identities: tuple[str, ...] = ()
+    data: str = ""
+    is_change: bool = False
+    is_finished: bool = True
+    outputs: tuple[Name, ...] = ()
+    wrote: tuple[Name, ...] = ()
+    # Those of them that it only took rows from.
+    purged: tuple[Name, ...] = ()
+    # Format 1's digest of its text, until a run has the script to take the others from.
+    old_digest: str | None = None
 
 
-class Made(Struct, frozen=True, tag="object", tag_field="record"):
-    """A table or view, a routine, a type or a file that a run created. Unless `is_whole`, it made only the `parts`."""
+class Made(Struct, frozen=True, omit_defaults=True, tag="table", tag_field="record"):
+    """A table or view as runs left it, with no stamp if they dropped it. A file's name is its pipeline and path."""
 
-    pipeline: str
-    step: str
-    kind: str
-    schema: str
-    name: str
-    stamp: str = ANY_STAMP
-    is_whole: bool = True
-    parts: tuple[Part, ...] = ()
-    # How many of a table's rows runs put there, if they may start it over.
-    rows: int | None = None
-
-    @property
-    def key(self) -> Key:
-        return Key(self.kind, self.schema, self.name)
-
-    def is_by(self, pipeline: str, step: str) -> bool:
-        return (self.pipeline, self.step) == (pipeline, step)
+    name: Name
+    stamp: str = ""
+    # Empty once it is known to hold what others wrote.
+    contents: str = ""
+    parts: frozenset[Part] = frozenset()
+    # The ids of the steps that made it so, in order.
+    steps: tuple[str, ...] = ()
+    # Why it may be the only copy of its rows.
+    lost_source: str = ""
+    # All that format 1 knew of its rows, or -1 for a view.
+    old_count: int | None = None
 
 
-class Key(NamedTuple):
-    kind: str
-    scope: str
-    name: str
+class Aside(Struct, frozen=True, tag="aside", tag_field="record"):
+    """How to take back the building of a table in MySQL. It is stored only while that goes on."""
+
+    name: Name
+    restore: tuple[str, ...] = ()
+    is_new: bool = False
 
 
-Changes = dict[Key, Ran | Made | None]
+Record = Ran | Made | Aside
+Kind = TypeVar("Kind", Ran, Made, Aside)
+
+
+def _id(record: Record) -> str:
+    return digest_of(type(record).__name__, *([record.id] if isinstance(record, Ran) else record.name))
 
 
 class State:
-    def __init__(self, session: Session, schema: str, steps: list[Step], home: Path) -> None:
-        self.checkout = hashlib.sha256(os.fsencode(f"{platform.node()} {home}")).hexdigest()[:16]
-        self.name = Name(schema, TABLE)
-        self._table = Table(
-            TABLE,
-            MetaData(),
-            Column("id", String(64), primary_key=True),
-            Column("version", Integer, nullable=False),
-            Column("details", Text().with_variant(LONGTEXT(charset="utf8mb4"), "mysql"), nullable=False),
-            schema=schema,
-            mysql_engine="InnoDB",
-        )
-        self.records = {each.key: each for each in self._read(session)} if session.find(self.name) else {}
-        self.serial = max((each.serial for each in self.records.values() if isinstance(each, Ran)), default=0)
-        self.pipeline = self._recognise(steps)
-
-    def _read(self, session: Session) -> Iterable[Ran | Made]:
-        for version, details in session.ask(select(self._table.c.version, self._table.c.details)):
-            if version != VERSION:
+    def __init__(self, session: Session, schema: str) -> None:
+        self.name = Name(schema, "sqlguard_state")
+        self._table = session.quoted(*self.name)
+        self._records: dict[str, Record] = {}
+        self.serial = 0
+        # The rows of format 1.
+        self.old: list[str] = []
+        for version, details in (
+            session.ask(f"SELECT version, details FROM {self._table}") if session.find(self.name) else ()
+        ):
+            if version > VERSION:
                 raise UsageError(
-                    f"{self.name}: this sqlguard reads run state version {VERSION}, not {version}; upgrade it"
+                    f"{self.name}: this sqlguard reads run state up to version {VERSION}, not {version}; upgrade it"
                 )
-            try:
-                yield msgspec.json.decode(details, type=Ran | Made)
-            except msgspec.DecodeError as error:
-                raise UsageError(f"{self.name}: the run state is corrupt ({error})") from None
+            if version == VERSION:
+                self.remember([self.decoded(details, Record)])
+            else:
+                self.old.append(details)
 
-    def _recognise(self, steps: list[Step]) -> str:
-        """Pipelines can share a database, and clones differ in path. So a new clone's is known by most of its steps."""
-        runs = sorted((each for each in self.records.values() if isinstance(each, Ran)), key=lambda each: each.key)
-        if own := next((ran.pipeline for ran in runs if ran.checkout == self.checkout), None):
-            return own
-        by_name, digests = {step.node.name: step for step in steps}, {step.digest for step in steps}
+    def decoded(self, details: str, kind: Any) -> Any:
+        try:
+            return msgspec.json.decode(details, type=kind)
+        except msgspec.DecodeError as error:
+            raise UsageError(f"{self.name}: the run state is corrupt ({error})") from None
 
-        def is_here(ran: Ran) -> bool:
-            step = by_name.get(ran.step)
-            names = {access.table.name.lower() for access in step.node.accesses} if step else set()
-            is_alike = ran.digest == UNFINISHED or any(name.lower() in names for _, name, _ in ran.outputs)
-            return ran.digest in digests or bool(step and is_alike)
+    def every(self, kind: type[Kind]) -> list[Kind]:
+        return [each for each in self._records.values() if isinstance(each, kind)]
 
-        sizes, votes = Counter(ran.pipeline for ran in runs), Counter(ran.pipeline for ran in runs if is_here(ran))
-        likely = (name for name, count in votes.most_common() if 2 * count >= min(sizes[name], len(steps)))
-        return next(likely, secrets.token_hex(8))
+    def ran(self, step_id: str) -> Ran | None:
+        return cast("Ran | None", self._records.get(digest_of("Ran", step_id)))
 
-    def run_of(self, step: Step, digest: str, serial: int) -> Ran:
-        return Ran(self.pipeline, step.node.name, digest, serial, self.checkout)
-
-    def runs(self) -> list[Ran]:
-        return [each for each in self.records.values() if isinstance(each, Ran) and each.pipeline == self.pipeline]
-
-    def ran(self, step: Step) -> Ran | None:
-        record = self.records.get(Key("step", self.pipeline, step.node.name))
-        return record if isinstance(record, Ran) else None
-
-    def made(self, key: Key) -> Made | None:
-        record = self.records.get(key)
-        return record if isinstance(record, Made) else None
-
-    def record_of(self, found: Found | None) -> Made | None:
-        """The record of this very table, and not just of one that had its name."""
-        made = self.made(Key("table", *found.name)) if found else None
-        return made if made and found and made.stamp in (found.stamp, ANY_STAMP) else None
+    def made(self, name: Name) -> Made | None:
+        return cast("Made | None", self._records.get(digest_of("Made", *name)))
 
     def owns(self, found: Found) -> bool:
-        return bool((made := self.record_of(found)) and made.is_whole)
+        return bool((made := self.made(found.name)) and made.stamp == found.stamp)
 
-    def create(self, session: Session) -> None:
+    def remember(self, records: Iterable[Record]) -> None:
+        for record in records:
+            self._records[_id(record)] = record
+            self.serial = max(self.serial, record.serial if isinstance(record, Ran) else 0)
+
+    def create(self, session: Session, dialect: str) -> None:
         if not session.find(self.name):
             session.make_schema(self.name.schema)
-            session.ask(CreateTable(self._table))
+            text, options = ("LONGTEXT CHARACTER SET utf8mb4", "ENGINE=InnoDB") if dialect == "mysql" else ("TEXT", "")
+            columns = f"id VARCHAR(64) PRIMARY KEY, version INTEGER NOT NULL, details {text} NOT NULL"
+            session.execute(f"CREATE TABLE {self._table} ({columns}) {options}")
 
-    def save(self, session: Session, changes: Changes) -> None:
-        """Write changes in the session's transaction, and commit it."""
-        changes = {key: record for key, record in changes.items() if self.records.get(key) != record}
-        ids = {key: hashlib.sha256("\0".join(key).encode()).hexdigest() for key in changes}
-        for key, record in changes.items():
-            session.ask(delete(self._table).where(self._table.c.id == ids[key]))
-            if record:
-                details = msgspec.json.encode(record).decode()
-                session.ask(insert(self._table).values(id=ids[key], version=VERSION, details=details))
+    def save(self, session: Session, records: Sequence[Record], forgotten: Sequence[Record] = ()) -> None:
+        """Write records in the session's transaction, and commit it. The first save replaces format 1."""
+        table, written = self._table.replace(":", r"\:"), {_id(each): each for each in records}
+        if self.old:
+            session.execute(f"DELETE FROM {self._table}")
+            written = self._records | written
+        for key in (*written, *map(_id, forgotten)):
+            session.ask(f"DELETE FROM {table} WHERE id = :id", id=key)
+        for key in written.keys() - map(_id, forgotten):
+            details = msgspec.json.encode(written[key]).decode()
+            session.ask(f"INSERT INTO {table} VALUES (:id, {VERSION}, :details)", id=key, details=details)
         session.execute("COMMIT")
-        for key, record in changes.items():
-            self.records.pop(key, None)
-            self.records |= {key: record} if record else {}
+        self.old = []
+        self.remember(records)
+        for each in forgotten:
+            self._records.pop(_id(each), None)

@@ -1,43 +1,33 @@
-"""A script or task as the runner sees it: its commands, read from disk once, and their digest."""
+"""A script or task as the runner sees it: its commands, read from disk once, and their digests."""
 
 from __future__ import annotations
 
-import hashlib
+import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
+from hashlib import sha256
+from itertools import dropwhile, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from sqlguard.catalogue.migrations import runs_once
+from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
-from sqlguard.model.names import TableName, parse_name
+from sqlguard.model import limits
+from sqlguard.model.names import parse_name
 from sqlguard.model.report import path_shower
 from sqlguard.model.sqmake import Command, Text
-from sqlguard.model.summary import Stage
-from sqlguard.model.text import decode, line_starts
+from sqlguard.model.text import decode, decode_unicode, line_starts
 from sqlguard.pipeline.nodes import CONFIG_SCRIPT, Node
 from sqlguard.pipeline.tasks import path_from
 from sqlguard.reading.excerpt import Excerpt
 from sqlguard.runner.failures import Failure
-from sqlguard.runner.session import Name, Session
+from sqlguard.runner.session import digest_of
+from sqlguard.runner.statements import Statement, statements_of
 
-if TYPE_CHECKING:
-    from sqlguard.runner.statements import Statement
-
-
-class Sql:
-    """It is cut into statements only if it is going to run."""
-
-    def __init__(self, source: Excerpt, dialect: str, locate: Callable[[int], str]) -> None:
-        self.text, self._dialect = source.text, dialect
-        self._locate = lambda offset: locate(source.origin(offset))
-
-    @cached_property
-    def statements(self) -> list[Statement]:
-        from sqlguard.runner.statements import statements_of
-
-        return statements_of(self.text, self._dialect, self._locate)
+NOT_UNICODE = "is not Unicode; set `encoding` in the config, or save it as UTF-8"
+_QUOTED_OR_WORD = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`|\$(\w*)\$.*?\$\2\$)|(\w+)| """, re.S)
 
 
 class Shell(NamedTuple):
@@ -47,30 +37,45 @@ class Shell(NamedTuple):
 
 
 class Load(NamedTuple):
-    """`text` is the table's name."""
-
-    text: str
+    table: str
     where: str
     file: Path
+    encoding: str
+
+    @property
+    def is_undecoded(self) -> bool:
+        data = self.data or b""
+        return not (self.encoding or data.isascii() or decode_unicode(data) or b"\0" in data)
+
+    @property
+    def data(self) -> bytes | None:
+        with suppress(OSError):
+            if self.file.stat().st_size <= limits.FILE_BYTES:
+                return self.file.read_bytes()
+        return None
 
 
-class Files:
+class Sources:
     """The project's text, and where in it an offset lies as seen from the working folder."""
 
-    def __init__(self, root: Path, dialect: str = "") -> None:
-        self.root, self._dialect, self.shown = root, dialect, path_shower(root, Path.cwd())
+    def __init__(self, config: Config) -> None:
+        self.config, self.root, self.shown = config, config.root, path_shower(config.root, Path.cwd())
         self._texts: dict[str, str] = {}
         self._lines: dict[str, memoryview] = {}
-        self._configs: dict[str, tuple[str, Sql] | None] = {}
+        # The files that are not Unicode, and have no `encoding`.
+        self.guessed: set[str] = set()
 
     def text(self, path: str) -> str:
         if path not in self._texts:
             try:
-                text = decode((self.root / path).read_bytes())
+                data = (self.root / path).read_bytes()
             except OSError as error:
                 raise UsageError(f"{self.shown(path)}: {error.strerror}") from None
-            if text is None:
-                raise UsageError(f"{self.shown(path)}: not a text file")
+            encoding = self.config.encoding_for(path)
+            if (text := decode(data, encoding)) is None:
+                raise UsageError(f"{self.shown(path)}: not a text file{encoding and f' in {encoding}'}")
+            if not (encoding or text.isascii() or decode_unicode(data)):
+                self.guessed.add(path)
             self._texts[path] = text
         return self._texts[path]
 
@@ -79,112 +84,121 @@ class Files:
             self._lines[path] = memoryview(line_starts(self.text(path))).cast("I")
         return f"{self.shown(path)}:{bisect_right(self._lines[path], offset)}"
 
-    def sql(self, path: str, inline: Text | None = None) -> Sql:
-        source = Excerpt(self.text(path))
-        if inline:
-            from sqlguard.reading.hosts.sqmake import excerpt_of
-
-            source = excerpt_of(inline, source.text)
-        return Sql(source, self._dialect, lambda offset: self.where(path, offset))
-
-    def config_for(self, path: str) -> tuple[str, Sql] | None:
+    def config_for(self, path: str) -> str:
         """The nearest `.config.sql` at or above a file's folder."""
-        folder = path.rpartition("/")[0]
-        if folder not in self._configs:
-            config = f"{folder}/{CONFIG_SCRIPT}".removeprefix("/")
-            if (self.root / config).is_file():
-                self._configs[folder] = config, self.sql(config)
-            else:
-                self._configs[folder] = self.config_for(folder) if folder else None
-        return self._configs[folder]
+        nearest_first = ((folder / CONFIG_SCRIPT).as_posix() for folder in Path(path).parents)
+        return next((each for each in nearest_first if (self.root / each).is_file()), "")
 
 
 class Step:
     """`folder` is where the pipeline runs: shell commands start there, and reports and file outputs are under it."""
 
-    def __init__(self, node: Node, files: Files, folder: Path) -> None:
-        self.node, self.folder, self._files = node, folder, files
-        self.name = node.name if node.task else files.shown(node.path)
-        self.where = f"{files.shown(node.path)}:{node.line}"
-        config = files.config_for(node.path)
-        self.config_path = config[0] if config else ""
-        self.config = config[1] if config else None
-        self.home = (files.root / (self.config_path or node.path)).parent
-        self.commands: list[Sql | Shell | Load] = [] if node.task else [files.sql(node.path)]
+    def __init__(self, node: Node, sources: Sources, dialect: str, folder: Path) -> None:
+        self.node, self.folder, self._sources, self._dialect = node, folder, sources, dialect
+        self.name = node.name if node.task else sources.shown(node.path)
+        self.where = f"{sources.shown(node.path)}:{node.line}"
+        self.is_migration = not node.task and runs_once(f"{sources.root.name}/{node.path}")
+        # What fails it when its turn comes, and the files whose characters could be misread.
+        self.faults: list[Failure] = []
+        self.undecoded: list[str] = []
+        self._texts: list[str] = []
+        self.config_path = sources.config_for(node.path)
+        self.home = (sources.root / (self.config_path or node.path)).parent
+        self.config = self._sql(self.config_path) if self.config_path else []
+        self.commands: list[Statement | Shell | Load] = [] if node.task else [*self._sql(node.path)]
         for command in node.task.commands if node.task else ():
             self.commands += self._commands(command)
+        self.statements = [each for each in self.commands if isinstance(each, Statement)]
+        self.loads = [each for each in self.commands if isinstance(each, Load)]
+        self.has_shell = any(isinstance(each, Shell) for each in self.commands)
+        # A task with no commands only stands for those that it depends on.
+        self.is_group = bool(node.task and not node.task.commands)
         outputs = node.task.outputs if node.task else ()
-        self.declared_files = [each.name.value for each in outputs if each.is_file]
-        self.declared_tables: list[tuple[TableName, str]] = [
-            (parse_name(each.name.value), each.column.value if each.column else "")
-            for each in outputs
-            if not each.is_file
+        self.files = [each.name.value for each in outputs if each.is_file]
+        self.declared = [
+            (parse_name(o.name.value), o.column.value if o.column else "") for o in outputs if not o.is_file
         ]
-        self.report: Path | None = None
-        self.upstream: list[Step] = []
-        # As mined, and so with those that a DO block or a call creates.
-        self.written_tables: list[TableName] = []
+        self.report = ""
+        self.setup = self._setup()
+        own = list(map(_spelling, self.commands))
+        # A build reruns when `digest` changes. A change is known by `identity`: its statements, and where they act.
+        self.digest = digest_of(*map(_spelling, self.config), *own)
+        placing = [each.spelling for each in self.config if each.verb == "USE" or "SEARCH_PATH" in each.words[1:3]]
+        self.identity = digest_of(
+            *(_QUOTED_OR_WORD.sub(lambda at: at[1] or (at[3] or "").upper(), each) for each in placing + own)
+        )
 
-    def _commands(self, command: Command) -> list[Sql | Shell | Load]:
-        files, makefile = self._files, self.node.path
-        where = files.where(makefile, command.start)
-        path = path_from(makefile, command.file.value, files.root) if command.file else ""
+    @property
+    def outputs(self) -> list[str]:
+        """The files that it writes, by their paths from its folder."""
+        return [*self.files, self.report] if self.report else self.files
+
+    @property
+    def data(self) -> str:
+        """A digest of the files that it loads. Empty while one is not there."""
+        files = [load.data for load in self.loads]
+        stamps = [sha256(data.replace(b"\r\n", b"\n")).hexdigest() for data in files if data is not None]
+        return digest_of(*stamps) if stamps and len(stamps) == len(files) else ""
+
+    @cached_property
+    def old_digests(self) -> set[str]:
+        """As state format 1 has it: of the text, read as Windows-1252 if it was not Unicode."""
+        names = [load.file.name for load in self.loads]
+        encoding = self._sources.config.encoding_for(self.node.path) or "cp1252"
+        misread = [text.encode(encoding, "replace").decode("cp1252", "replace") for text in self._texts]
+        return {digest_of(*self._texts, *names), digest_of(*misread, *names)}
+
+    def _setup(self) -> list[Statement]:
+        """What SQLite must be told before a transaction starts."""
+        head = [*self.config, *takewhile(lambda each: each.verb in ("PRAGMA", "ATTACH"), self.statements)]
+        setup = [each for each in head if each.verb == "PRAGMA"]
+        for late in list(dropwhile(lambda each: each.verb in ("PRAGMA", "VACUUM", "SELECT"), self.statements[::-1])):
+            if late.verb == "PRAGMA" and "foreign_keys =" in late.spelling.lower() and late not in setup:
+                self.faults.append(
+                    Failure("a script is run as one transaction, so this must be at its top", late.where())
+                )
+        return [each for each in (*self.config, *self.statements) if each in setup or each.verb == "ATTACH"]
+
+    def _note(self, path: str, text: str, significant: str) -> None:
+        self._texts.append(text)
+        if path in self._sources.guessed and not significant.isascii():
+            self.undecoded.append(self._sources.shown(path))
+
+    def _sql(self, path: str, inline: Text | None = None) -> list[Statement]:
+        source = Excerpt(self._sources.text(path))
+        if inline:
+            from sqlguard.reading.hosts.sqmake import excerpt_of
+
+            source = excerpt_of(inline, source.text)
+        statements, faults = statements_of(
+            source.text, self._dialect, lambda at: self._sources.where(path, source.origin(at))
+        )
+        self._note(path, source.text, "".join(each.spelling for each in statements))
+        self.faults += faults
+        return statements
+
+    def _commands(self, command: Command) -> list[Statement | Shell | Load]:
+        sources, makefile = self._sources, self.node.path
+        where = sources.where(makefile, command.start)
+        path = path_from(makefile, command.file.value, sources.root) if command.file else makefile
         if command.type == "sh":
-            return [Shell(command.code.value if command.code else files.text(path), where, command.system_shell)]
+            text = command.code.value if command.code else sources.text(path)
+            self._note(path, text, text)
+            return [Shell(text, where, command.system_shell)]
         if command.type == "sql":
-            return [files.sql(makefile, command.code) if command.code else files.sql(path)]
+            return [*self._sql(makefile if command.code else path, command.code)]
         assert command.file
         assert command.table
         # SQMake looks for the file from the pipeline's folder, even for an included task.
-        file = files.root / path if (files.root / path).exists() else self.folder / command.file.value
-        before, after = ([files.sql(makefile, text)] if text else [] for text in (command.code, command.cleanup))
-        return [*before, Load(command.table.value, where, file), *after]
+        file = sources.root / path if (sources.root / path).exists() else self.folder / command.file.value
+        before = self._sql(makefile, command.code) if command.code else []
+        self._note(makefile, command.table.value, command.table.value)
+        after = self._sql(makefile, command.cleanup) if command.cleanup else []
+        return [*before, Load(command.table.value, where, file, sources.config.encoding_for(path)), *after]
 
-    @cached_property
-    def digest(self) -> str:
-        """Of the text, so that a checkout with other line ends has the same. A data file counts by its name."""
-        texts = [command.text for command in (self.config, *self.commands) if command]
-        texts += [command.file.name for command in self.commands if isinstance(command, Load)]
-        return hashlib.sha256("\0".join(texts).encode()).hexdigest() if self.commands else "no commands"
 
-    @property
-    def sql(self) -> list[Sql]:
-        return [command for command in self.commands if isinstance(command, Sql)]
-
-    @property
-    def statements(self) -> list[Statement]:
-        return [each for command in self.sql for each in command.statements]
-
-    @cached_property
-    def attachments(self) -> list[Statement]:
-        with suppress(Failure):
-            attaching = (command for command in self.sql if "attach" in command.text.lower())
-            return [each for command in attaching for each in command.statements if each.verb == "ATTACH"]
-        return []
-
-    @property
-    def only_reads(self) -> bool:
-        """Whether the rows of its queries are all that it leaves."""
-        is_sql = 0 < len(self.sql) == len(self.commands) and not self.declared_tables
-        return is_sql and all(access.stage == Stage.READS for access in self.node.accesses)
-
-    def spellings(self, session: Session, table: TableName) -> list[Name]:
-        """A name may be in either case, and a bare one in the makefile's `schema` or where SQL would put it."""
-        schema = self.node.pipeline.makefile.schema if self.node.pipeline else ""
-        placed = TableName(table.name, table.schema or schema), table
-        return [
-            session.name(each, quotes) for each in placed for quotes in ("", session.quoted(each.schema, each.name))
-        ]
-
-    def find_declared(self, session: Session, table: TableName) -> Name:
-        names = self.spellings(session, table)
-        return next(filter(session.has, names), names[0])
-
-    def declared(self, session: Session) -> list[tuple[Name, str]]:
-        return [(self.find_declared(session, table), column) for table, column in self.declared_tables]
-
-    def missing_output(self, session: Session, tables: Iterable[tuple[Name, str]]) -> str | None:
-        missing = (
-            f"{table}.{column}".rstrip(".") for table, column in dict.fromkeys(tables) if not session.has(table, column)
-        )
-        return next(missing, None) or next((n for n in self.declared_files if not (self.folder / n).exists()), None)
+def _spelling(command: Statement | Shell | Load) -> str:
+    if isinstance(command, Load):
+        return f"load {command.file.name} into {command.table}"
+    # In hexadecimal, since letter case matters to a shell.
+    return command.text.encode().hex() if isinstance(command, Shell) else command.spelling
