@@ -61,6 +61,7 @@ def write_repository(folder: Path, files: Mapping[str, str], dialect: str) -> Pa
     for name, text in {**files, **configs}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
-    for command in (["init", "-q"], ["add", "-A"]):
+    commit = "-c user.name=benchmark -c user.email= commit -q --no-gpg-sign --no-verify -m files".split()
+    for command in (["init", "-q"], ["add", "-A"], commit):
         subprocess.run(["git", *command], cwd=folder, check=True)
     return folder
