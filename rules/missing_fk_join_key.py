@@ -129,7 +129,7 @@ def _against_key(pairing: Pairing) -> Finding | None:
 
 def _against_usage(pairing: Pairing) -> Finding | None:
     join, usage = pairing.join, pairing.usage
-    if not usage.settled or pairing.stated_keys or pairing.script.is_migration or join.style == "semi":
+    if not usage.settled or pairing.stated_keys or pairing.is_in_migration or join.style == "semi":
         return None
     if any(habit.pairs <= pairing.used for habit in usage.habits) or _is_linked_otherwise(pairing):
         return None
@@ -143,7 +143,7 @@ def _against_usage(pairing: Pairing) -> Finding | None:
     if is_time_window or not _claims_a_relationship(pairing) or all(name_the_same_key(*pair) for pair in pairing.used):
         return None
     habit = usage.habits[0]
-    example = Related(pairing.script.project.keys.example(habit), "the usual join is")
+    example = Related(pairing.keys.example(habit), "the usual join is")
     return _finding(
         pairing, f"unlike {habit.files} of the {usage.files} files that join them", "warning", habit.pairs, example
     )

@@ -14,12 +14,14 @@ class Flow(Options, frozen=True, rename={"sources": "from"}):
 def restricted_data_flow(script: Script, *, flows: tuple[Flow, ...] = ()) -> Iterator[Finding]:
     """A restricted column or table reaches a destination that is forbidden to it.
 
-    Values are followed from the write back through expressions, `SELECT *`, CTEs, temp tables, views and
-    the tables that other scripts fill, and the finding shows each hop. Creating a view counts as a write.
-    A hash or a maximum of a value still carries it.
+    Values are followed from the write back through expressions, `SELECT *`, whole rows, CTEs, temp tables,
+    views, variables, cursors, routines and the tables that other scripts fill, and the finding shows each
+    hop. Creating a view counts as a write. A hash or a maximum of a value still carries it.
+
+    It is a warning where the flow is possible and not proven: a bare column may be another table's, or a
+    placeholder or an expression that is not understood has the restricted table in its scope.
 
     A column that only filters, joins, orders, is counted, or chooses a branch of a CASE is left alone.
-    Values are not followed through variables, procedure calls or T-SQL's OUTPUT clause.
 
     ## Config
 
@@ -54,10 +56,12 @@ def restricted_data_flow(script: Script, *, flows: tuple[Flow, ...] = ()) -> Ite
             continue
         (destination, via), shown = forbidden[0][1], feeds[:_FEEDS_SHOWN]
         more = f" and {len(feeds) - len(shown)} more" if feeds != shown else ""
+        verb = "reaches" if feeds[0].certain else "may reach"
         yield Finding(
             write.location,
-            f"restricted data from {', '.join(map(str, shown))}{more} reaches {destination}",
+            f"restricted data from {', '.join(map(str, shown))}{more} {verb} {destination}",
             f"{', '.join(map(str, feeds))} to {destination}".lower(),
             "leave the data out of this write, or out of a table on the way",
+            None if feeds[0].certain else "warning",
             related=tuple(dict.fromkeys((*(hop for feed in shown for hop in feed.hops), *via))),
         )

@@ -9,13 +9,13 @@ from sqlguard.errors import suggestion
 from sqlguard.joins.bad_columns import BadColumn
 from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key, Operand
-from sqlguard.joins.sources import Source
+from sqlguard.joins.sources import Source, declared_type
 from sqlguard.keys.grain import Many, several_rows
 from sqlguard.keys.keys import Habit, Usage
 from sqlguard.keys.pairings import Pairing
-from sqlguard.lineage.column_types import DeclaredType, declared_type
 from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
+from sqlguard.lineage.types import DeclaredType
 from sqlguard.lineage.writes import Operation, Write
 from sqlguard.model.findings import WITHHELD, Finding, Location, Related, Severity
 from sqlguard.model.names import TableName

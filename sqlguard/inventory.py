@@ -13,6 +13,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, get_args
 
 from msgspec import Struct
 
+from sqlguard.binding.binder import Binder
 from sqlguard.check.engine import no_sql_found
 from sqlguard.check.since import base_commit
 from sqlguard.config.loading import Request, build_config
@@ -41,7 +42,6 @@ from sqlguard.questions.predicates import Comparison, Filter
 from sqlguard.questions.relationships import GapRow, KeyPair, Relationship, TableUse, gap_rows, table_uses
 from sqlguard.questions.rows import Row, Rows
 from sqlguard.questions.selection import JOIN_TYPES, TYPES, Count, CountBy, Mined, Selection, checked, counts
-from sqlguard.questions.tracing import Tracer
 from sqlguard.questions.usage import Dependency, Use, UseFinder, dependencies
 from sqlguard.workspace import Snapshot, Workspace, open_workspace
 
@@ -163,7 +163,7 @@ class Inventory:
 
     def comparisons(self, script: _PathLike | None = None) -> Rows[Comparison]:
         """Each test that links the two sides of a join."""
-        return self._traced(Comparison, predicates.comparisons, script)
+        return self._rows(Comparison, predicates.comparisons, script)
 
     def filters(self, script: _PathLike | None = None) -> Rows[Filter]:
         """Each test in a WHERE, HAVING or QUALIFY clause."""
@@ -305,8 +305,8 @@ class Inventory:
         with _analysing():
             return Rows.of(kind, self._each(self._paths if script is None else [self._script(script)], ask, kind))
 
-    def _traced(self, kind: type[Row], ask: Callable[[Tracer], list[Row]], script: _PathLike | None) -> Rows[Row]:
-        return self._rows(kind, lambda each: ask(Tracer(each)), script)
+    def _traced(self, kind: type[Row], ask: Callable[[Binder], list[Row]], script: _PathLike | None) -> Rows[Row]:
+        return self._rows(kind, lambda each: ask(each.binder), script)
 
     def _script(self, given: _PathLike) -> str:
         path = Path(given)

@@ -110,7 +110,7 @@ LEAKS = {
         INSERT export.a SELECT id FROM crm.customer WHERE email LIKE '%' ORDER BY email
         INSERT export.a SELECT COUNT(email), CASE WHEN email IS NULL THEN 0 END FROM crm.customer GROUP BY email
         INSERT export.a SELECT m.id FROM mystery m JOIN hr.staff s ON s.id = m.id
-        INSERT export.a SELECT grade FROM mystery m JOIN hr.staff s ON s.id = m.id
+        INSERT export.a SELECT grade FROM mystery m JOIN hr.staff s ON s.id = m.id --!
         INSERT export.a SELECT id FROM crm.customer EXCEPT SELECT email FROM crm.customer
         INSERT export.a SELECT email FROM crm.supplier
         INSERT work.a SELECT email FROM crm.customer

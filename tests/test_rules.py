@@ -170,7 +170,7 @@ def test_unresolved_join_key():
         ("postgres", "SELECT 1 FROM c.patient JOIN c.visit USING (patient_id) JOIN b ON b.x = patient_id"),
         (
             "postgres",
-            "DO $$ BEGIN PERFORM 1 FROM c.patient p JOIN c.visit v ON v.mrn = p.mrn AND v.site = n AND v.seen = r.d; END $$",
+            "DO $$ DECLARE n int; r record; BEGIN PERFORM 1 FROM c.patient p JOIN c.visit v ON v.mrn = p.mrn AND v.site = n AND v.seen = r.d; END $$",
         ),
         ("postgres", "SELECT 1 FROM c.patient p JOIN c.patient q ON q.ctid = p.ctid"),
         ("postgres", "SELECT 1 FROM a JOIN b ON {{ keys('a', 'b') }}"),
@@ -211,9 +211,9 @@ def test_ranges_can_be_allowed():
     assert_clean("unresolved-join-key", "SELECT 1 FROM a JOIN b ON a.d < b.d", allow_range=True)
 
 
-def test_a_column_that_the_project_fills_exists_whatever_the_ddl_says():
+def test_an_insert_into_a_missing_column_does_not_make_it_exist():
     files = {**DDL, "load.sql": "INSERT INTO c.visit (site, ward) SELECT 1, 2"}
-    assert_clean("unresolved-join-key", "SELECT 1 FROM w JOIN c.visit v ON v.ward = w.id", files=files)
+    assert_flags("unresolved-join-key", "SELECT 1 FROM w JOIN c.visit v ON v.ward = w.id", [1], files=files)
 
 
 def test_protected_table_write():

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from sqlguard.binding.outputs import Made, bound_value, tested_references
+from sqlguard.binding.binder import Binder
+from sqlguard.binding.references import tested_references
 from sqlguard.joins.joins import Join
 from sqlguard.joins.scope import Scope
-from sqlguard.joins.sources import Source
-from sqlguard.keys.grain import Cell, Grain, Many, Repeat, cells_behind, cells_in, cells_of, inside
+from sqlguard.joins.sources import Made, Source
+from sqlguard.keys.grain import Cell, Grain, Many, Repeat, bound_value, cells_behind, cells_in, cells_of, inside
 from sqlguard.model import limits
-from sqlguard.model.facts import Form, WriteClause
+from sqlguard.model.expressions import Form
+from sqlguard.model.facts import WriteClause
 from sqlguard.model.findings import Location
-
-if TYPE_CHECKING:
-    from sqlguard.binding.resolver import Resolver
 
 
 class FanOut(NamedTuple):
@@ -35,13 +34,13 @@ class FanOut(NamedTuple):
     column: str = ""
 
 
-def fan_outs(resolver: Resolver) -> Iterator[FanOut]:
-    for index, query in enumerate(resolver.queries):
+def fan_outs(binder: Binder) -> Iterator[FanOut]:
+    for index, query in enumerate(binder.queries):
         if query.summed and query.relations:
-            yield from _under_sums(Scope(resolver, index))
-    for write in resolver.facts.writes:
-        if not write.table and "update" in (write.operation, *write.actions) and resolver.queries[write.query].joins:
-            yield from _under_write(Scope(resolver, write.query), write)
+            yield from _under_sums(Scope(binder, index))
+    for write in binder.facts.writes:
+        if not write.table and "update" in (write.operation, *write.actions) and binder.queries[write.query].joins:
+            yield from _under_write(Scope(binder, write.query), write)
 
 
 def _under_write(scope: Scope, write: WriteClause) -> Iterator[FanOut]:
@@ -49,11 +48,11 @@ def _under_write(scope: Scope, write: WriteClause) -> Iterator[FanOut]:
         return
     # A second match fails a MERGE. It changes an UPDATE only if it brings another value.
     is_merge = write.operation == "merge"
-    assigned = [output.value for output in scope.query.outputs if output.name in write.columns]
-    cells = cells_behind(scope, filter(None, (bound_value(*scope.place, value) for value in assigned)))
+    assigned = [output.value for output in scope.query.outputs if output.name.lower() in write.column_names]
+    cells = cells_behind(scope, filter(None, (bound_value(scope, value) for value in assigned)))
     if not is_merge and all(at == write.relation for at, _ in cells):
         return
-    grain, use = Grain(scope, [write.relation]), scope.resolver.locate(write.start, write.end)
+    grain, use = Grain(scope, [write.relation]), scope.binder.locate(write.start, write.end)
     for repeat in grain.repeats() if is_merge else grain.repeats_that_vary(cells):
         if join := _join_of(scope, repeat):
             sources = scope.source(write.relation), scope.source(repeat.relation)
@@ -67,11 +66,11 @@ def _under_sums(scope: Scope) -> Iterator[FanOut]:
     top = _Level(scope, cells_in(scope, query.group_by or ()))
     for value in query.summed:
         sums_groups = value.form == Form.AGGREGATE or (value.form == Form.WINDOW and query.group_by is not None)
-        made = None if sums_groups or not value.columns else bound_value(*scope.place, value)
+        made = None if sums_groups or not value.columns else bound_value(scope, value)
         if made and (cells := frozenset(cells_behind(scope, [made]))) not in seen:
             seen.add(cells)
             reference = value.columns[0]
-            use = scope.resolver.locate(reference.start, reference.start + len(reference.name))
+            use = scope.binder.locate(reference.start, reference.end)
             yield from _under_sum(top, made, use)
 
 
@@ -93,7 +92,7 @@ def _under_sum(top: _Level, made: Made, use: Location) -> Iterator[FanOut]:
                 yield FanOut(join, exit_point or join.location, source, repeater, repeat.many, "sum", use, values[0][1])
         if len(pinned) == 1 and (below := level.below(source)):
             pending += [
-                (below[inner.index], made, exit_point or (source.location if inner.resolver.path != use.path else None))
+                (below[inner.index], made, exit_point or (source.location if inner.binder.path != use.path else None))
                 for inner, made in inside(source, {column for _, column in cells})
                 if inner.index in below
             ]
@@ -126,8 +125,8 @@ class _Level:
     def _narrowing(self, source: Source) -> set[str]:
         """The columns of a source that the query tests or groups by."""
         scope = self.scope
-        tested = cells_of(scope, (scope.resolver.bind(scope.index, ref) for ref in tested_references(*scope.place)))
-        using = {name.lower() for clause in scope.query.joins for name in clause.using}
+        tested = cells_of(scope, (scope.binder.bind(scope.index, ref) for ref in tested_references(scope.query)))
+        using = {each.name.lower() for clause in scope.query.joins for each in clause.using}
         return using | {column for at, column in (*self._grouped, *tested) if at == source.index}
 
 

@@ -9,10 +9,10 @@ from sqlguard.binding.bindings import Bound
 from sqlguard.joins.joins import Join
 from sqlguard.joins.scope import Scope
 from sqlguard.joins.sources import Source
-from sqlguard.model.facts import ColumnRef, Condition, Form, Value
+from sqlguard.model.expressions import ColumnRef, Condition, Form, Value
 from sqlguard.model.findings import Location
 
-_COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "like", "true")
+_COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "like", "ilike", "true")
 _STRICT_FORMS = (Form.COLUMN, Form.CAST, Form.COMPUTED)
 
 
@@ -28,7 +28,7 @@ def null_rejections(join: Join) -> list[Rejection]:
     """One for each optional side of an outer join whose unmatched rows WHERE discards."""
     scope, where = join.scope, join.scope.query.where
     # ClickHouse pads with zeros and empty strings.
-    if not where or scope.statement.incomplete or scope.resolver.facts.dialect == "clickhouse":
+    if not where or scope.statement.incomplete or scope.binder.facts.dialect == "clickhouse":
         return []
     found = []
     for side in _optional_sides(join):
@@ -39,7 +39,7 @@ def null_rejections(join: Join) -> list[Rejection]:
         filters = [part for part in where.conjuncts() if not any(ref.outer_mark for ref in part.columns())]
         if null := next(filter(None, (padded.prevents(True, part, scope.index) for part in filters)), None):
             reference, bound = null
-            location = scope.resolver.locate(reference.start, reference.start + len(reference.name))
+            location = scope.binder.locate(reference.start, reference.end)
             found.append(Rejection(scope.source(bound.relation), bound.column, location))
     return found
 
@@ -65,7 +65,7 @@ class _Padded:
     """Three-valued logic over a row in which every column of some relations is NULL."""
 
     def __init__(self, scope: Scope, relations: Collection[int]) -> None:
-        self._scope, self._resolver, self._relations = scope, scope.resolver, relations
+        self._scope, self._binder, self._relations = scope, scope.binder, relations
 
     def prevents(self, outcome: bool, condition: Condition, query: int) -> _Null:
         """A NULL column that keeps a condition from ever having this outcome."""
@@ -87,7 +87,7 @@ class _Padded:
         if operator == "in":
             return left if outcome or not subqueries else None
         if operator == "exists" and outcome:
-            inner = self._resolver.queries[subqueries[0]]
+            inner = self._binder.queries[subqueries[0]]
             is_plain = not (inner.one_row or inner.having)
             return self.prevents(True, inner.where, subqueries[0]) if inner.where and is_plain else None
         if operator == "is null":
@@ -96,14 +96,19 @@ class _Padded:
 
     def _null_in(self, value: Value | None, query: int) -> _Null:
         for reference in value.columns if value and value.form in _STRICT_FORMS else ():
-            bound = self._resolver.bind(query, reference)
-            is_padded = isinstance(bound, Bound) and bound.query == self._scope.index and bound[1] in self._relations
-            if is_padded and isinstance(bound, Bound) and (reference.qualifier or self._owns(bound)):
+            bound = self._binder.bind(query, reference)
+            if (
+                not isinstance(bound, Bound)
+                or bound.query != self._scope.index
+                or bound.relation not in self._relations
+            ):
+                continue
+            if reference.qualifier or self._owns(bound):
                 return reference, bound
         return None
 
     def _owns(self, bound: Bound) -> bool:
         """A bare name may be a variable or an alias, or the column that USING makes of both sides."""
         name = bound.column.lower()
-        is_merged = any(j.style == "natural" or name in map(str.lower, j.using) for j in self._scope.query.joins)
+        is_merged = any(j.style == "natural" or j.merges(name) for j in self._scope.query.joins)
         return not is_merged and bool(self._scope.source(bound.relation).has_column(name))

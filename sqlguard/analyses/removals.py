@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from sqlguard.catalogue.catalogue import Step, is_same
-from sqlguard.catalogue.migrations import is_undo, runs_after, runs_once
+from sqlguard.binding.binder import Binder
+from sqlguard.catalogue.catalogue import Catalogue
+from sqlguard.catalogue.files import Ddl
+from sqlguard.catalogue.migrations import is_undo, migration, runs_after, runs_once
+from sqlguard.catalogue.places import is_same
 from sqlguard.lineage.mentions import Mentions
+from sqlguard.lineage.writes import writes_to
+from sqlguard.model.facts import Definition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
-
-if TYPE_CHECKING:
-    from sqlguard.binding.resolver import Resolver
-    from sqlguard.project.project import Project
 
 
 class Removal(NamedTuple):
@@ -22,29 +24,34 @@ class Removal(NamedTuple):
     table: TableName
     column: str
     new_name: str
-    step: Step
+    definition: Definition
+    binder: Binder
 
     @property
     def location(self) -> Location:
-        return self.step.resolver.locate(self.step.definition.start, self.step.definition.end)
+        return self.binder.locate(self.definition.start, self.definition.end)
 
     def uses(self) -> Iterator[Location]:
-        """Each use in the scripts that may run afterwards. Files are loaded as the uses are asked for."""
-        own, project = self.step.resolver, _project(self.step)
-        mentions = Mentions(project, self.table, self.column.lower())
-        # A file that creates the table uses it as it stood then.
-        creators = {step.resolver.path for step in _steps(project, self.table) if _creates(step, self.table)}
+        """Each use in the scripts that may run afterwards."""
+        own = self.binder
+        mentions = Mentions(own.catalogue, self.table, self.column.lower())
         for path in mentions.paths():
-            is_own = path == own.path
-            if is_own or (path not in creators and _outlives(path, own.path)):
-                yield from mentions.all_in(project.resolver(path), self.step.definition.end if is_own else 0)
+            if path == own.path:
+                yield from mentions.all_in(own, self.definition.end)
+            elif _outlives(path, own.path):
+                user = own.at(path)
+                # A file that creates the table uses it as it stood then.
+                if not any(_creates(each, self.table) for each in user.file.ddl(self.table)):
+                    yield from mentions.all_in(user, 0)
 
 
-def removals(resolver: Resolver) -> Iterator[Removal]:
-    facts = resolver.facts
+def removals(binder: Binder) -> Iterator[Removal]:
+    facts = binder.facts
+    if not facts.definitions:
+        return
     # What could not be read may create anything again.
-    unread = max((gap.end for gap in facts.gaps if gap.serious or not runs_once(resolver.path)), default=0)
-    judges_tables = runs_once(resolver.path) or _only_retires(resolver)
+    unread = max((gap.end for gap in facts.gaps if gap.serious or not runs_once(binder.path)), default=0)
+    judges_tables = runs_once(binder.path) or _only_retires(binder)
     for definition in facts.definitions:
         gone = [(column, "") for column in definition.dropped_columns] + list(definition.renamed_columns)
         if definition.kind in ("drop", "rename") and judges_tables:
@@ -52,29 +59,20 @@ def removals(resolver: Resolver) -> Iterator[Removal]:
         old = definition.other if definition.kind == "rename" else definition.table
         if not gone or not old or old.temporary or old.unknown_name or definition.end < unread:
             continue
-        if is_undo(resolver.path) or 0 <= facts.undo_start < definition.start:
+        if is_undo(binder.path) or 0 <= facts.undo_start < definition.start:
             return
         for column, new_name in gone:
-            table = resolver.place(old)
-            removal = Removal(table, column, new_name, Step(table, definition, resolver))
+            removal = Removal(binder.place(old), column, new_name, definition, binder)
             if _is_final(removal):
                 yield removal
 
 
-def _only_retires(resolver: Resolver) -> bool:
+def _only_retires(binder: Binder) -> bool:
     """A script that also builds or loads tables drops them to make room."""
-    facts = resolver.facts
-    return not facts.queries and all(write.operation in ("drop", "rename", "alter") for write in facts.writes)
-
-
-def _project(step: Step) -> Project:
-    assert step.resolver.project
-    return step.resolver.project
-
-
-def _steps(project: Project, table: TableName) -> Iterator[Step]:
-    for path in project.catalogue.paths(table):
-        yield from project.resolver(path).steps(table)
+    facts = binder.facts
+    return not any(query.is_select for query in facts.queries) and all(
+        write.operation in ("drop", "rename", "alter") for write in facts.writes
+    )
 
 
 def _outlives(path: str, remover: str) -> bool:
@@ -88,39 +86,57 @@ def _outlives(path: str, remover: str) -> bool:
 
 
 def _is_final(removal: Removal) -> bool:
-    own, start, table = removal.step.resolver, removal.step.definition.start, removal.table
-    is_migration, project = runs_once(own.path), _project(removal.step)
-    for step in own.steps(table):
-        # Any script but a migration is free to clear away what it made.
-        if _undoes(step, removal) if step.definition.start >= start else not is_migration and _restores(step, removal):
-            return False
-    if any(own.steps(TableName(table.name, temporary=True))):
+    own, start, table = removal.binder, removal.definition.start, removal.table
+    if own.file.ddl(TableName(table.name, temporary=True)):
         return False
-    for step in _steps(project, table):
-        path = step.resolver.path
-        if path == own.path or is_undo(path) or runs_after(path, own.path) is False:
+    by_column = own.catalogue.memo.ask({}, _ddl_by_column, own.catalogue, table)
+    concerned = [by_column.get(removal.column.lower(), [])] if removal.column else []
+    for step in (step for steps in (*concerned, by_column.get("", [])) for step in steps):
+        path = step.file.path
+        if path == own.path:
+            # Any script but a migration is free to clear away what it made.
+            is_later = step.definition.start >= start
+            is_back = _undoes(step, removal) if is_later else not runs_once(path) and _restores(step, removal)
+        elif is_undo(path) or (is_after := runs_after(path, own.path)) is False:
             continue
-        if runs_after(path, own.path):
-            if _undoes(step, removal):
-                return False
-        elif _restores(step, removal) and (_may_run_again(step, table) or _tears_down(removal, step.resolver)):
+        elif is_after:
+            is_back = _undoes(step, removal)
+        else:
+            is_back = _restores(step, removal) and (_may_run_again(step, removal) or _tears_down(removal, path))
+        if is_back:
             return False
     return True
 
 
-def _tears_down(removal: Removal, schema_file: Resolver) -> bool:
+def _ddl_by_column(catalogue: Catalogue, table: TableName) -> dict[str, list[Ddl]]:
+    """The DDL that names each column, and under "" that which may bear on any. The latest comes first."""
+    found = defaultdict(list)
+    for step in sorted(catalogue.ddl(table), key=lambda each: (migration(each.file.path) or ("", ()))[:2])[::-1]:
+        made = step.definition
+        names = [
+            *(each.name for each in made.columns),
+            *made.dropped_columns,
+            *(new for _, new in made.renamed_columns),
+        ]
+        for name in set(map(str.lower, names)) if made.kind == "alter" and not made.incomplete else [""]:
+            found[name].append(step)
+    return found
+
+
+def _tears_down(removal: Removal, schema_file: str) -> bool:
     """Whether a script drops most of what a schema file creates, so that the file can be run again."""
-    own, summaries = removal.step.resolver.path, _project(removal.step).summaries
-    created = {name.name.lower() for name in summaries[schema_file.path].created}
-    is_most = 2 * len(created.intersection(summaries[own].changed)) > len(created)
-    return is_most and not removal.column and not runs_once(own)
+    own, summary = removal.binder.path, removal.binder.catalogue.index.summary
+    if removal.column or runs_once(own):
+        return False
+    created = {name.name.lower() for name in summary(schema_file).created}
+    return 2 * len(created.intersection(summary(own).changed)) > len(created)
 
 
-def _creates(step: Step, table: TableName) -> bool:
+def _creates(step: Ddl, table: TableName) -> bool:
     return step.definition.kind not in ("alter", "drop") and is_same(table, step.name)
 
 
-def _restores(step: Step, removal: Removal) -> bool:
+def _restores(step: Ddl, removal: Removal) -> bool:
     definition, column = step.definition, removal.column.lower()
     if not column:
         return _creates(step, removal.table)
@@ -131,20 +147,20 @@ def _restores(step: Step, removal: Removal) -> bool:
     )
 
 
-def _undoes(step: Step, removal: Removal) -> bool:
+def _undoes(step: Ddl, removal: Removal) -> bool:
     """Whether a later step brings it back, or removes it again and so is the one to blame."""
     definition = step.definition
     is_again = definition.kind in ("drop", "rename") or removal.column.lower() in map(
         str.lower, definition.dropped_columns
     )
-    return _restores(step, removal) or (is_again and definition != removal.step.definition)
+    return _restores(step, removal) or (is_again and definition != removal.definition)
 
 
-def _may_run_again(step: Step, table: TableName) -> bool:
+def _may_run_again(step: Ddl, removal: Removal) -> bool:
     """Whether DDL in no known order may come later, unlike a schema file that the changes started from."""
     if step.definition.kind != "table":
         return True
-    if runs_once(step.resolver.path):
+    if runs_once(step.file.path):
         return False
-    writes = step.resolver.writes_to(table)
+    writes = writes_to(removal.binder.of(step.file), removal.table)
     return any(write.operation in ("drop", "replace", "truncate") or write.clause.query >= 0 for write in writes)

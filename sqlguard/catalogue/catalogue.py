@@ -1,200 +1,189 @@
-"""Find what the project's DDL says of a table, as one script at one point would see it."""
+"""Find what the project's DDL says of a table or routine, as one script at one point would see it."""
 
-from __future__ import annotations
-
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sqlguard.catalogue.migrations import migration
-from sqlguard.catalogue.tables import Table
-from sqlguard.model.facts import NO_QUERY, Definition
+from sqlguard.catalogue.columns import Columns
+from sqlguard.catalogue.dbt import Dbt
+from sqlguard.catalogue.files import Ddl, Files, SqlFile
+from sqlguard.catalogue.history import NOTHING, History, merged
+from sqlguard.catalogue.index import Index
+from sqlguard.catalogue.memo import Memo, Tracker
+from sqlguard.catalogue.migrations import Migration, migration
+from sqlguard.catalogue.placement import Placement
+from sqlguard.catalogue.places import is_same, same_table
+from sqlguard.catalogue.tables import DefiningQuery, ForeignKey, Table, UniqueKey
+from sqlguard.config.settings import Config
+from sqlguard.model.dbt import DbtFolder
+from sqlguard.model.facts import NO_QUERY, FileFacts
+from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
+from sqlguard.model.routines import Routine
+from sqlguard.model.summary import Summary
 
-if TYPE_CHECKING:
-    from sqlguard.binding.resolver import Resolver
-    from sqlguard.project.project import Project
-
-# What a bare name in DDL most likely means.
-DEFAULT_SCHEMAS = ("", "dbo", "public", "main")
 _CREATES = ("table", "view", "synonym", "rename")
+_SYNONYM_CHAIN = 8
 
 
-class Step(NamedTuple):
-    """A definition, with its name placed."""
+class Defined(NamedTuple):
+    """A routine, by its file and its index there."""
 
-    name: TableName
-    definition: Definition
-    resolver: Resolver
+    file: SqlFile
+    number: int
 
+    @property
+    def routine(self) -> Routine:
+        return self.file.facts.routines[self.number]
 
-def same_table(used: TableName, defined: TableName) -> bool:
-    """Whether a name in a statement can be taken to mean a name in DDL."""
-    if used.unknown_schema or defined.unknown_schema or used.unknown_name or defined.unknown_name:
-        return used.name.lower() == defined.name.lower() and used.schema.lower() in ("", defined.schema.lower())
-    return used.may_be(defined) and (bool(defined.schema) or used.schema.lower() in DEFAULT_SCHEMAS)
-
-
-def fold(steps: Iterable[Step], name: TableName, keep_dropped: bool = False) -> Table | None:
-    """The table after some steps that are known to run in order."""
-    table: Table | None = None
-    dropped = False
-    steps = list(steps)
-    # Nothing before the last drop that is followed by a CREATE can matter.
-    fresh = [
-        at
-        for at in range(1, len(steps))
-        if (steps[at - 1].definition.kind, steps[at].definition.kind) == ("drop", "table")
-    ]
-    for step in steps[max(fresh, default=0) :]:
-        definition, resolver = step.definition, step.resolver
-        if definition.kind == "drop":
-            dropped = True
-        elif definition.kind == "rename" and not is_same(name, step.name):
-            table = None
-        elif definition.kind == "alter":
-            if table:
-                table.apply(definition, resolver)
-        else:
-            # A second CREATE with no DROP between may be in another branch, or be IF NOT EXISTS.
-            rival = table if table and not dropped and definition.kind == "table" else None
-            table, dropped = _created(step), False
-            if rival and (rival.source or rival.columns.keys() != table.columns.keys()):
-                table.incomplete = True
-            if rival and not name.temporary:
-                _forget_disputed_types(table, rival)
-    return None if dropped and not keep_dropped else table
-
-
-def is_same(one: TableName, other: TableName) -> bool:
-    """Whether either name can be taken to mean the other."""
-    return same_table(one, other) or same_table(other, one)
-
-
-def _created(step: Step) -> Table:
-    definition, resolver = step.definition, step.resolver
-    table = Table(step.name, definition.kind, resolver.locate(definition.start, definition.end))
-    if definition.other and definition.kind == "synonym":
-        table.synonym_for, table.incomplete = resolver.place(definition.other), True
-    elif definition.other:
-        original = resolver.table(resolver.place(definition.other), definition.statement)
-        if original and definition.kind == "rename":
-            table = original.copy()
-            table.name = step.name
-            table.foreign_keys = [replace(key, table=step.name) for key in table.foreign_keys]
-        elif original:
-            table.columns, table.source = dict(original.columns), original.source
-            table.incomplete = original.incomplete
-        else:
-            table.kind, table.incomplete = "table", True
-    table.apply(definition, resolver)
-    return table
+    @property
+    def location(self) -> Location:
+        return self.file.locate(self.routine.start, self.routine.end)
 
 
 class Catalogue:
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self._tables: dict[TableName, Table | None] = {}
+    """`describe` gives a query's columns, which are those of the view or table that it makes."""
+
+    def __init__(
+        self,
+        config: Config | None,
+        summaries: Mapping[str, Summary],
+        load_facts: Callable[[str], FileFacts],
+        dbt_folders: Iterable[DbtFolder],
+        describe: Callable[["Catalogue", SqlFile, int], Columns],
+    ) -> None:
+        self.tracker = Tracker()
+        # The answers that belong to no one file, of every layer.
+        self.memo = Memo(self.tracker)
+        self.dbt = Dbt(summaries, dbt_folders)
+        self.placement = Placement(config, self.dbt)
+        self.index = Index(summaries, self.placement, self.tracker)
+        self.files = Files(load_facts, self.placement, self.tracker)
+        self.config, self.describe = config, partial(describe, self)
         # The names looked up so far whose definitions disagree.
         self.conflicts: set[TableName] = set()
 
-    @cached_property
-    def _index(self) -> tuple[dict[str, list[tuple[TableName, str]]], dict[str, list[str]]]:
-        """By a table's own name: the names created and where, and the files that change it."""
-        created: dict[str, list[tuple[TableName, str]]] = defaultdict(list)
-        changed: dict[str, list[str]] = defaultdict(list)
-        for path, summary in self._project.summaries.items():
-            for written in summary.created:
-                name = self._project.placement.place(written, path) if written.dbt or not written.schema else written
-                created[name.name.lower()].append((name, path))
-            for last_part in summary.changed:
-                changed[last_part].append(path)
-        return created, changed
-
     def names(self) -> list[TableName]:
         """Each distinct name that DDL creates."""
-        found = {name.key: name for entries in self._index[0].values() for name, _ in entries}
+        found = {name.key: name for entries in self.index.whole("creators").values() for name, _ in entries}
         return [found[key] for key in sorted(found)]
 
     def schemas_of(self, name: TableName) -> dict[str, str]:
         """The schemas that hold a table of this name, by their lower case."""
-        entries = self._index[0].get(name.name.lower(), ())
-        return {found.known_schema: found.schema for found, _ in entries if name.may_be(found)}
+        return self.memo.ask({}, self._schemas_of, name)
+
+    def _schemas_of(self, name: TableName) -> dict[str, str]:
+        return {found.known_schema: found.schema for found, _ in self.index.creators(name) if name.may_be(found)}
+
+    def place(self, name: TableName) -> TableName:
+        """A bare name is in the first schema of its search path that has it, or in the only one that does."""
+        if name.temporary or name.unknown_name or (name.schema and not name.search_path) or not self.config:
+            return name
+        schemas = self.schemas_of(replace(name, schema=""))
+        if name.search_path:
+            found = next((entry for entry in name.search_path if entry.lower() in schemas), name.schema)
+            return replace(name, schema=found, search_path=())
+        return replace(name, schema=next(iter(schemas.values()))) if len(schemas) == 1 and "" not in schemas else name
+
+    def place_in(self, name: TableName, file: SqlFile) -> TableName:
+        """Where a name that a file uses is."""
+        return file.place(name) if name.dbt else self.place(file.place(name))
 
     def table(self, name: TableName) -> Table | None:
         """Today's table. None if nothing defines it, or definitions conflict."""
-        if name not in self._tables:
-            self._tables[name] = None
-            self._tables[name] = self._today(name)
-        return self._tables[name]
+        return self.memo.ask(None, self._today, name)
 
-    def seen_from(self, name: TableName, resolver: Resolver, statement: int) -> Table | None:
+    def seen_from(self, name: TableName, file: SqlFile, statement: int) -> Table | None:
         """A script's own definition comes first, and a migration sees only those before it."""
-        own = [step for step in resolver.steps(name) if step.definition.statement < statement]
-        if name.temporary:
-            return fold(own, name)
-        if here := migration(resolver.path):
-            earlier = [
-                path
-                for path in self.paths(name)
-                if (other := migration(path)) and other.folder == here.folder and other.order < here.order
-            ]
-            table = None if here.undoes else fold([*self._history(name, earlier), *own], name)
-            # With a schema file beside them, the migrations need not tell the whole story.
-            if table and not all(migration(path) for _, path in self._creators(name)):
-                table.incomplete = True
-            return table
-        if own and (table := fold(own, name)):
-            self._alter_from(table, name, [path for path in self._changers(name) if path != resolver.path])
-            return table
-        return self.table(name)
+        return file.memo.ask(None, self._seen_after, name, file, file.ddl_before(name, statement))
+
+    def real_name(self, name: TableName, file: SqlFile, statement: int) -> TableName:
+        """What a placed name stands for, through any synonyms."""
+        for _ in range(_SYNONYM_CHAIN):
+            table = self.seen_from(name, file, statement)
+            if not table or not table.synonym_for:
+                break
+            name = table.synonym_for
+        return name
 
     def renamed_to(self, name: TableName) -> TableName:
         """What a table that no longer has this name is called now."""
-        for path in self._changers(name) if self.table(name) is None else ():
-            for step in self._project.resolver(path).steps(name):
-                if step.definition.kind == "rename" and not is_same(name, step.name):
-                    return step.name
+        for ddl in self.ddl(name) if self.table(name) is None else ():
+            if ddl.definition.kind == "rename" and not is_same(name, ddl.name):
+                return ddl.name
         return name
-
-    def is_written(self, table: Table, column: str) -> bool:
-        """Whether some script fills a column that the DDL lacks, which shows that the DDL is out of date."""
-        if table.name.temporary or column in table.dropped:
-            return False
-        for path in self._project.writers_of(table.name):
-            resolver = self._project.resolver(path)
-            for write in resolver.facts.writes:
-                target = resolver.facts.target_of(write)
-                if (
-                    target
-                    and write.operation in ("insert", "update", "merge")
-                    and resolver.place(target).may_be(table.name)
-                ):
-                    given = (
-                        write.columns or (resolver.output_names(write.query) if write.query != NO_QUERY else None) or ()
-                    )
-                    if column in map(str.lower, given) and (write.columns or len(given) != len(table.columns)):
-                        return True
-        return False
-
-    def _creators(self, name: TableName) -> list[tuple[TableName, str]]:
-        entries = [entry for entry in self._index[0].get(name.name.lower(), ()) if same_table(name, entry[0])]
-        return [entry for entry in entries if name.schema and entry[0].schema] or entries
-
-    def _changers(self, name: TableName) -> list[str]:
-        return self._index[1].get(name.name.lower(), [])
 
     def paths(self, name: TableName) -> list[str]:
         """The files whose DDL may be about a table."""
-        return sorted({*(path for _, path in self._creators(name)), *self._changers(name)})
+        return self.memo.ask([], self._paths, name)
 
-    def _history(self, name: TableName, paths: Iterable[str]) -> Iterator[Step]:
-        ordered = sorted((step.order, path) for path in paths if (step := migration(path)) and not step.undoes)
-        for _, path in ordered:
-            yield from self._project.resolver(path).steps(name)
+    def ddl(self, name: TableName) -> list[Ddl]:
+        """All the DDL about a table, by path."""
+        return self.memo.ask([], self._ddl, name)
+
+    def routines(self, name: TableName) -> list[Defined]:
+        """The procedures and functions that a call of this name may mean."""
+        return self.memo.ask([], self._routines, name)
+
+    def _routines(self, name: TableName) -> list[Defined]:
+        files = [self.files[path] for path in self.index.definers(name)]
+        return [
+            Defined(file, number)
+            for file in files
+            for number in file.routine_numbers.get(name.name.lower(), ())
+            if is_same(name, file.facts.routines[number].name)
+        ]
+
+    def _paths(self, name: TableName) -> list[str]:
+        return sorted({*(path for _, path in self._creators(name)), *self.index.changers(name)})
+
+    def _ddl(self, name: TableName) -> list[Ddl]:
+        return [each for path in self.paths(name) for each in self.files[path].ddl(name)]
+
+    def _creators(self, name: TableName) -> list[tuple[TableName, str]]:
+        entries = [entry for entry in self.index.creators(name) if same_table(name, entry[0])]
+        return [entry for entry in entries if name.schema and entry[0].schema] or entries
+
+    def _is_all_migrations(self, name: TableName) -> bool:
+        return all(migration(path) for _, path in self._creators(name))
+
+    def history(self, name: TableName, steps: list[Ddl], memo: Memo) -> History:
+        return History(name, steps, self._created, memo)
+
+    def _own_history(self, name: TableName, file: SqlFile) -> History | None:
+        start, here = NOTHING, None if name.temporary else migration(file.path)
+        if here and (series := self.memo.ask(None, self._series, name, here.folder)):
+            start = series.after(bisect_left(series.steps, here.order, key=lambda each: _version(each).order))
+        return History(name, file.ddl(name), self._created, file.memo, start)
+
+    def _series(self, name: TableName, folder: str) -> History | None:
+        """What one folder's migrations do to a table."""
+        versions = (
+            (each.order, path)
+            for path in self.paths(name)
+            if (each := migration(path)) and not each.undoes and each.folder == folder
+        )
+        steps = [each for _, path in sorted(versions) for each in self.files[path].ddl(name)]
+        return self.history(name, steps, self.memo)
+
+    def _seen_after(self, name: TableName, file: SqlFile, count: int) -> Table | None:
+        here = None if name.temporary else migration(file.path)
+        if here and here.undoes:
+            return None
+        history = file.memo.ask(None, self._own_history, name, file) if count or here else None
+        table = history.after(count).standing if history else None
+        if name.temporary:
+            return table
+        if here:
+            # With a schema file beside them, the migrations need not tell the whole story.
+            is_whole = not table or self.memo.ask(True, self._is_all_migrations, name)
+            return table if is_whole or not table else replace(table, incomplete=True)
+        if not table:
+            return self.table(name)
+        return self._altered_elsewhere(table, name, {file.path})
 
     def _today(self, name: TableName) -> Table | None:
         creators = self._creators(name)
@@ -206,54 +195,85 @@ class Catalogue:
             if path in folded:
                 continue
             if step := migration(path):
-                paths = [p for p in self.paths(name) if (other := migration(p)) and other.folder == step.folder]
-                version = fold(self._history(name, paths), name)
+                folded.update(p for p in self.paths(name) if (other := migration(p)) and other.folder == step.folder)
+                series = self.memo.ask(None, self._series, name, step.folder)
+                version = series.last.standing if series else None
             else:
-                paths = [path]
-                version = fold(self._project.resolver(path).steps(name), name, keep_dropped=True)
-            folded.update(paths)
-            if table and version and not _merge(table, version):
+                folded.add(path)
+                file = self.files[path]
+                own = file.memo.ask(None, self._own_history, name, file)
+                version = own.last.table if own else None
+            if table and version and not (version := merged(table, version)):
                 self.conflicts.add(name)
                 return None
-            table = table or version
+            table = version or table
         if table:
-            self._alter_from(table, name, [path for path in self._changers(name) if path not in folded])
+            table = self._altered_elsewhere(table, name, folded)
             # The DDL may be for another database than this name's, or a placeholder may have another value.
-            table.incomplete |= (
-                name.unknown_schema or name.unknown_name or bool(name.database and not table.name.database)
-            )
-        return self._project.dbt.with_declared_keys(name, table)
+            if name.unknown_schema or name.unknown_name or (name.database and not table.name.database):
+                table = replace(table, incomplete=True)
+        return self._with_dbt_keys(name, table)
 
-    def _alter_from(self, table: Table, name: TableName, paths: Iterable[str]) -> None:
-        for path in paths:
-            steps = list(self._project.resolver(path).steps(name))
+    def _altered_elsewhere(self, table: Table, name: TableName, folded: set[str]) -> Table:
+        """Other files' ALTERs run at no known time."""
+        alters = [each for each in self.memo.ask([], self._loose_alters, name) if each.file.path not in folded]
+        if alters:
+            table = table.copy()
+        for each in alters:
+            if is_same(table.name, each.name):
+                table.apply(each, in_order=False)
+        return table
+
+    def _loose_alters(self, name: TableName) -> list[Ddl]:
+        found = []
+        for path in self.index.changers(name):
+            own = self.files[path].ddl(name)
             # A file that makes its own table of this name alters that one.
-            if not any(step.definition.kind in _CREATES and is_same(name, step.name) for step in steps):
-                for step in steps:
-                    if step.definition.kind == "alter" and is_same(table.name, step.name):
-                        table.apply(step.definition, step.resolver, in_order=False)
+            if not any(each.definition.kind in _CREATES and is_same(name, each.name) for each in own):
+                found += [each for each in own if each.definition.kind == "alter"]
+        return found
+
+    def _created(self, ddl: Ddl) -> Table:
+        definition, file = ddl.definition, ddl.file
+        table = Table(ddl.name, definition.kind, ddl.location)
+        other = definition.other and self.place_in(definition.other, file)
+        if other and definition.kind == "synonym":
+            table.synonym_for, table.incomplete = other, True
+        elif other:
+            # A history table is named by the statement that makes the versioned one.
+            original = self.seen_from(other, file, definition.statement + definition.is_history)
+            if original and definition.kind == "rename":
+                table = original.copy()
+                table.name = ddl.name
+                table.foreign_keys = [replace(key, table=ddl.name) for key in table.foreign_keys]
+            elif original:
+                table.columns, table.source = dict(original.columns), original.source
+                table.incomplete = original.incomplete
+            else:
+                table.kind, table.incomplete = "table", True
+            table.history_of = other if definition.is_history else table.history_of
+        table.apply(ddl)
+        if definition.query != NO_QUERY:
+            is_renaming = table.kind == "view" or not any(column.type for column in definition.columns)
+            names = tuple(column.name for column in definition.columns) if is_renaming else ()
+            table.source = DefiningQuery(file, definition.query, names, partial(self.describe, file, definition.query))
+        return table
+
+    def _with_dbt_keys(self, name: TableName, table: Table | None) -> Table | None:
+        if keys := self.dbt.keys_of(name):
+            table = table and table.copy()
+        for key in keys:
+            location = Location(key.path, key.line, 1, key.line, 2)
+            table = table or Table(name, "table", location, incomplete=True)
+            if key.ref_table:
+                parent = self.dbt.place(key.ref_table, key.path) if key.ref_table.dbt else key.ref_table
+                table.add_foreign_key(ForeignKey(name, key.columns, parent, key.ref_columns, "declared", location))
+            else:
+                table.add_unique_key(UniqueKey(key.columns, key.primary, location))
+        return table
 
 
-def _merge(table: Table, other: Table) -> bool:
-    """Add another definition's keys to a table's, if the two are of the same table."""
-    primary_keys = {frozenset(map(str.lower, each.primary_key)) for each in (table, other)} - {frozenset()}
-    if _outline(table) != _outline(other) or len(primary_keys) > 1:
-        return False
-    table.incomplete |= other.incomplete
-    for unique in other.unique_keys:
-        table.add_unique_key(unique)
-    for foreign in other.foreign_keys:
-        table.add_foreign_key(foreign)
-    _forget_disputed_types(table, other)
-    return True
-
-
-def _forget_disputed_types(table: Table, other: Table) -> None:
-    for name in table.columns.keys() & other.columns.keys():
-        if table.columns[name].type != other.columns[name].type:
-            table.columns[name] = replace(table.columns[name], type="")
-
-
-def _outline(table: Table) -> object:
-    made = table.source and table.source[0].outline(table.source[1])
-    return table.kind, table.synonym_for, table.columns.keys(), made
+def _version(ddl: Ddl) -> Migration:
+    found = migration(ddl.file.path)
+    assert found
+    return found

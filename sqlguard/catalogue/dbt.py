@@ -1,20 +1,13 @@
 """Give dbt's `ref()`, `source()` and `this` their real names, and its tests' keys to their tables."""
 
-from __future__ import annotations
-
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
 
-from sqlguard.catalogue.tables import ForeignKey, Table, UniqueKey
 from sqlguard.model.dbt import DbtFolder, DbtKey
-from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
-
-if TYPE_CHECKING:
-    from sqlguard.project.project import Project
+from sqlguard.model.summary import Summary
 
 
 def _named(name: str, settings: dict[str, str]) -> TableName:
@@ -26,8 +19,8 @@ def _named(name: str, settings: dict[str, str]) -> TableName:
 
 
 class Dbt:
-    def __init__(self, project: Project, folders: Iterable[DbtFolder]) -> None:
-        self._project = project
+    def __init__(self, summaries: Mapping[str, Summary], folders: Iterable[DbtFolder]) -> None:
+        self._summaries = summaries
         self.folders = sorted(folders, key=lambda folder: -len(folder.path))
         self._placed: dict[tuple[str, str, str], TableName] = {}
 
@@ -56,7 +49,7 @@ class Dbt:
         return {
             (folder.path, _model_name(path)): path
             for folder in self.folders
-            for path in self._project.summaries
+            for path in self._summaries
             if folder.is_model(path)
         }
 
@@ -69,7 +62,7 @@ class Dbt:
                 if f"{path.rpartition('.')[0]}/".startswith(prefix):
                     settings |= inherited
         settings |= folder.declared.get(model, {})
-        settings |= self._project.summaries[path].model_config if path else ()
+        settings |= self._summaries[path].model_config if path else ()
         return TableName(model) if settings.get("materialized") == "ephemeral" else _named(model, settings)
 
     @cached_property
@@ -83,16 +76,12 @@ class Dbt:
     def table_names(self) -> list[TableName]:
         return list(self._keys)
 
-    def with_declared_keys(self, name: TableName, table: Table | None) -> Table | None:
-        for key in self._keys.get(name, ()) if self.folders else ():
-            location = Location(key.path, key.line, 1, key.line, 2)
-            table = table or Table(name, "table", location, incomplete=True)
-            if key.ref_table:
-                parent = self.place(key.ref_table, key.path) if key.ref_table.dbt else key.ref_table
-                table.add_foreign_key(ForeignKey(name, key.columns, parent, key.ref_columns, "declared", location))
-            else:
-                table.add_unique_key(UniqueKey(key.columns, key.primary, location))
-        return table
+    def keys_of(self, name: TableName) -> list[DbtKey]:
+        return self._keys.get(name, []) if self.folders else []
+
+    def model_configs(self) -> list[tuple[str, tuple[tuple[str, str], ...]]]:
+        """All that placing a model takes from SQL files."""
+        return [(path, self._summaries[path].model_config) for path in self._model_paths.values()]
 
 
 def _model_name(path: str) -> str:

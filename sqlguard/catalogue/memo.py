@@ -1,36 +1,96 @@
-"""Remember the answers to questions that lead to other questions."""
+"""Remember answers, each with the inputs that it was worked out from."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from sqlguard.model import limits
 
 Answer = TypeVar("Answer")
+# A topic and a key, such as the files that create a table of one name.
+Input = tuple[str, str]
+# One input, or a set of other Inputs. Answers share these, so that passing them on takes no time.
+Inputs = Input | frozenset[Any]
+
+EVERYTHING: Input = ("everything", "")
+# An answer that has more inputs than this is taken to depend on every file.
+_MOST_INPUTS = 400
 
 
-class Depth:
-    """How many questions are open. One is shared by a whole project, since views lead from file to file."""
+class Tracker:
+    """Notes the inputs of the questions that are open. A project has one, since views lead from file to file."""
 
-    open = 0
+    def __init__(self) -> None:
+        self.open = 0
+        self._log: list[Inputs] = []
+
+    def note(self, inputs: Inputs) -> None:
+        if self.open:
+            self._log.append(inputs)
+
+    def run(self, compute: Callable[..., Answer], *arguments: object) -> tuple[Answer, Inputs | None]:
+        """An answer, and its inputs if it has any. They count for the question around it too."""
+        log, mark = self._log, len(self._log)
+        self.open += 1
+        try:
+            answer = compute(*arguments)
+            inputs = _joined(log[mark:]) if len(log) > mark else None
+        finally:
+            self.open -= 1
+            del log[mark:]
+        if inputs and self.open:
+            log.append(inputs)
+        return answer, inputs
+
+
+def _joined(noted: list[Inputs]) -> Inputs:
+    if len(noted) == 1:
+        return noted[0]
+    distinct = frozenset(noted)
+    if len(distinct) == 1:
+        return noted[0]
+    return EVERYTHING if EVERYTHING in distinct else distinct
+
+
+def flattened(inputs: Inputs | None) -> list[Input]:
+    found: set[Input] = set()
+    pending, seen = [inputs] if inputs else [], set()
+    while pending:
+        each = pending.pop()
+        if not isinstance(each, frozenset):
+            found.add(each)
+        elif each not in seen:
+            seen.add(each)
+            pending += each
+        if len(found) > _MOST_INPUTS or each is EVERYTHING:
+            return [EVERYTHING]
+    return sorted(found)
 
 
 class Memo:
-    def __init__(self, depth: Depth) -> None:
-        self._depth = depth
-        self._answers: dict[Hashable, Any] = {}
+    """Whatever outlives the check of one script, and depends on another file, must be remembered here."""
 
-    def ask(self, unknown: Answer, compute: Callable[..., Answer], *arguments: Hashable) -> Answer:
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
+        self._answers: dict[Hashable, tuple[Any, Inputs | None]] = {}
+
+    def keep(self, compute: Callable[..., Answer], *arguments: Hashable) -> Answer:
+        """For what depends on no other file, and leads to no other question."""
+        key = compute, arguments
+        if key not in self._answers:
+            self._answers[key] = compute(*arguments), None
+        answer: Answer = self._answers[key][0]
+        return answer
+
+    def ask(self, unknown: Any, compute: Callable[..., Answer], *arguments: Hashable) -> Answer:
         """A question that leads back to itself, or is too deep, has the answer `unknown`."""
-        key = compute.__name__, arguments
-        answers, depth = self._answers, self._depth
-        if key not in answers:
-            if depth.open >= limits.TRACE_STEPS:
-                return unknown
-            answers[key] = unknown
-            depth.open += 1
-            try:
-                answers[key] = compute(*arguments)
-            finally:
-                depth.open -= 1
-        answer: Answer = answers[key]
+        key, tracker = (compute, arguments), self._tracker
+        known = self._answers.get(key)
+        if known is None:
+            if tracker.open >= limits.TRACE_STEPS:
+                return cast(Answer, unknown)
+            self._answers[key] = unknown, None
+            known = self._answers[key] = tracker.run(compute, *arguments)
+        elif known[1]:
+            tracker.note(known[1])
+        answer: Answer = known[0]
         return answer

@@ -1,9 +1,23 @@
-"""Compare the schemas and databases that tables are in."""
+"""Compare tables' names, and the schemas and databases that they are in."""
 
 from sqlguard.model.names import TableName
 
+# What a bare name in DDL most likely means.
+DEFAULT_SCHEMAS = ("", "dbo", "public", "main")
 _SYSTEM_SCHEMAS = ("sys", "information_schema", "pg_catalog", "performance_schema", "mysql", "sysibm", "syscat")
 _SYSTEM_DATABASES = ("master", "msdb", "tempdb", "snowflake", "system")
+
+
+def same_table(used: TableName, defined: TableName) -> bool:
+    """Whether a name in a statement can be taken to mean a name in DDL."""
+    if used.unknown_schema or defined.unknown_schema or used.unknown_name or defined.unknown_name:
+        return used.name.lower() == defined.name.lower() and used.schema.lower() in ("", defined.schema.lower())
+    return used.may_be(defined) and (bool(defined.schema) or used.schema.lower() in DEFAULT_SCHEMAS)
+
+
+def is_same(one: TableName, other: TableName) -> bool:
+    """Whether either name can be taken to mean the other."""
+    return same_table(one, other) or same_table(other, one)
 
 
 def in_two_databases(one: TableName, other: TableName) -> bool:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
-from sqlguard.model.facts import NO_QUERY, ColumnDefinition, Constraint, Definition
+from sqlguard.catalogue.columns import UNKNOWN_COLUMNS, Columns
+from sqlguard.catalogue.files import Ddl, SqlFile
+from sqlguard.model.expressions import STAR
+from sqlguard.model.facts import ColumnDefinition, Constraint
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
-
-if TYPE_CHECKING:
-    from sqlguard.binding.resolver import Resolver
 
 Evidence = Literal["declared", "configured", "usage", "name"]
 ColumnPairs = frozenset[tuple[str, str]]
@@ -46,7 +47,16 @@ class UniqueKey(Struct, frozen=True):
         return frozenset(column.lower() for column in self.columns)
 
 
-class Table(Struct, eq=False):
+class DefiningQuery(NamedTuple):
+    """The query that makes a view or table, the names that are given to its columns, and a way to get its own."""
+
+    file: SqlFile
+    query: int
+    names: tuple[str, ...]
+    columns: Callable[[], Columns]
+
+
+class Table(Struct, eq=False, dict=True):
     """A table, view or synonym. `columns` holds the declared ones, by their names in lower case."""
 
     name: TableName
@@ -57,11 +67,11 @@ class Table(Struct, eq=False):
     foreign_keys: list[ForeignKey] = []
     # There may be columns that nothing shows.
     incomplete: bool = False
-    # The query that makes it, and the names that it gives that query's columns.
-    source: tuple[Resolver, int] | None = None
-    source_names: tuple[str, ...] = ()
+    source: DefiningQuery | None = None
     synonym_for: TableName | None = None
-    # Columns that are gone, and those that may be.
+    # The table whose past rows it keeps.
+    history_of: TableName | None = None
+    # Columns that are gone though `columns` never listed them, and those that may be gone.
     dropped: set[str] = set()
     doubtful: set[str] = set()
 
@@ -70,25 +80,35 @@ class Table(Struct, eq=False):
         return next((key.columns for key in self.unique_keys if key.primary), ())
 
     def has_column(self, name: str) -> bool | None:
-        """None if the DDL does not say."""
-        if name in self.doubtful:
-            return None
-        if name in self.columns:
-            return True
-        found: bool | None = False
-        if self.source and not self.source_names and name not in self.dropped:
-            found = self.source[0].query_has(self.source[1], name)
-        return None if found is False and self.incomplete else found
+        """For a name in lower case. None if the DDL does not say."""
+        return self.known_columns().has(name)
 
     def column_names(self) -> list[str] | None:
         """Every column in order, if all are known."""
-        made: list[str] | None = []
-        if self.source and not self.source_names:
-            made = self.source[0].output_names(self.source[1])
-        if made is None or self.incomplete or self.doubtful:
-            return None
-        kept = [name for name in made if name.lower() not in self.dropped and name.lower() not in self.columns]
-        return kept + [column.name for column in self.columns.values()]
+        columns = self.known_columns()
+        return list(columns.names) if columns.is_listed else None
+
+    def known_columns(self) -> Columns:
+        made = self.source.columns() if self.source else None
+        # The query's columns are asked for each time, since that notes their inputs.
+        kept: tuple[Columns | None, Columns] | None = self.__dict__.get("kept")
+        if not kept or kept[0] is not made:
+            kept = self.__dict__["kept"] = made, self._with(made)
+        return kept[1]
+
+    def _with(self, made: Columns | None) -> Columns:
+        names = [column.name for column in self.columns.values()]
+        if made and self.source and not self.source.names:
+            hidden = self.dropped | self.columns.keys()
+            names = [*(name for name in made.names if name.lower() not in hidden), *names]
+        elif made and self.source and made.is_listed:
+            names += [name for name in made.names[len(self.source.names) :] if name.lower() not in self.dropped]
+        if self.incomplete or self.doubtful or not names:
+            names = [name for name in names if name.lower() not in self.doubtful and name != STAR]
+            return Columns([*names, STAR], is_ordered=False) if names else UNKNOWN_COLUMNS
+        if not made or (self.source and self.source.names):
+            return Columns(names)
+        return Columns(names, made.is_exact, bool(made.lead))
 
     def copy(self) -> Table:
         return structs.replace(
@@ -100,8 +120,14 @@ class Table(Struct, eq=False):
             doubtful=set(self.doubtful),
         )
 
-    def apply(self, step: Definition, resolver: Resolver, in_order: bool = True) -> None:
+    def altered(self, ddl: Ddl) -> Table:
+        table = self.copy()
+        table.apply(ddl)
+        return table
+
+    def apply(self, ddl: Ddl, in_order: bool = True) -> None:
         """Take in a CREATE or ALTER. Out of order, what it removes is only in doubt."""
+        step = ddl.definition
         self.incomplete |= step.incomplete
         for old, new in step.renamed_columns:
             if in_order:
@@ -109,29 +135,30 @@ class Table(Struct, eq=False):
             else:
                 self.doubtful |= {old.lower(), new.lower()}
         for name in map(str.lower, step.dropped_columns):
-            self._drop_column(name) if in_order else self.doubtful.add(name)
-        for name in map(str.lower, step.dropped_constraints) if in_order else ():
-            self._drop_constraint(name)
+            if in_order:
+                self._drop_column(name)
+            else:
+                self.doubtful.add(name)
+        if in_order:
+            for name in step.dropped_constraints:
+                self._drop_constraint(name.lower())
         for column in step.columns:
             known = self.columns.get(column.name.lower())
             self.columns[column.name.lower()] = column if column.type or not known else known
         for constraint in step.constraints:
-            self._add_constraint(constraint, resolver)
-        if step.query != NO_QUERY:
-            self.source = resolver, step.query
-            is_renaming = self.kind == "view" or not any(column.type for column in step.columns)
-            self.source_names = tuple(column.name for column in step.columns) if is_renaming else ()
+            self._add_constraint(constraint, ddl.file)
 
-    def _add_constraint(self, constraint: Constraint, resolver: Resolver) -> None:
-        location = resolver.locate(constraint.start, constraint.start + 1)
+    def _add_constraint(self, constraint: Constraint, file: SqlFile) -> None:
+        location, columns = file.locate(constraint.start, constraint.start + 1), constraint.columns
         if constraint.ref_table:
-            parent = resolver.place(constraint.ref_table, by_catalogue=False)
-            key = ForeignKey(
-                self.name, constraint.columns, parent, constraint.ref_columns, "declared", location, 0, constraint.name
+            parent = file.place(constraint.ref_table)
+            self.add_foreign_key(
+                ForeignKey(
+                    self.name, columns, parent, constraint.ref_columns, "declared", location, name=constraint.name
+                )
             )
-            self.add_foreign_key(key)
         else:
-            self.add_unique_key(UniqueKey(constraint.columns, constraint.kind == "primary", location, constraint.name))
+            self.add_unique_key(UniqueKey(columns, constraint.kind == "primary", location, constraint.name))
 
     def add_foreign_key(self, key: ForeignKey) -> None:
         def identity(key: ForeignKey) -> tuple[str, ...]:
@@ -145,8 +172,8 @@ class Table(Struct, eq=False):
             self.unique_keys.append(key)
 
     def _drop_column(self, name: str) -> None:
-        self.columns.pop(name, None)
-        self.dropped.add(name)
+        if self.columns.pop(name, None) is None or self.source or self.incomplete:
+            self.dropped.add(name)
         self.unique_keys = [key for key in self.unique_keys if name not in key.column_set]
         self.foreign_keys = [key for key in self.foreign_keys if name not in map(str.lower, key.columns)]
 
@@ -159,7 +186,8 @@ class Table(Struct, eq=False):
             (new.lower() if name == old else name): ColumnDefinition(new, column.type) if name == old else column
             for name, column in self.columns.items()
         }
-        self.dropped.add(old)
+        if self.source or self.incomplete:
+            self.dropped.add(old)
         self.unique_keys = [structs.replace(key, columns=renamed(key.columns)) for key in self.unique_keys]
         self.foreign_keys = [structs.replace(key, columns=renamed(key.columns)) for key in self.foreign_keys]
 

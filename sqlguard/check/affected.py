@@ -34,7 +34,7 @@ class _Reach:
         self._project, self._edits = project, edits
 
     def _names(self, tables: Iterable[TableName], path: str) -> set[str]:
-        place = self._project.placement.place
+        place = self._project.catalogue.placement.place
         return {(place(table, path) if table.dbt else table).name.lower() for table in tables}
 
     @cached_property
@@ -82,7 +82,7 @@ class _Reach:
         """Those that drop or rename something that an edited script names."""
         project = self._project
         tables = [
-            project.placement.place(table, edit.path)
+            project.catalogue.placement.place(table, edit.path)
             for edit in self._edits
             for table in (*edit.after.read, *edit.after.written)
         ]
@@ -95,7 +95,7 @@ class _Reach:
                     paths.add(path)
                     summary = project.summaries[path]
                     if summary.read and any(access.is_view for access in summary.accesses):
-                        tables += [project.placement.place(table, path) for table in summary.read]
+                        tables += [project.catalogue.placement.place(table, path) for table in summary.read]
         text = "\n".join(edit.text for edit in self._edits)
         for path in paths:
             if names.intersection(project.summaries[path].changed):

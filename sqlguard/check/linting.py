@@ -81,7 +81,7 @@ def _lint_script(script: Script, batch: Batch, plugins: Plugins) -> Linted:
         kept += [finding for finding in audit if not suppressor.hides(finding)]
     linted = Linted(kept, suppressed=len(found) - len(kept))
     if batch.is_main:
-        facts = script.resolver.facts
+        facts = script.binder.facts
         linted.statements, linted.unanalysed = len(facts.statements), len(facts.gaps)
     return linted
 

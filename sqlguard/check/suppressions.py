@@ -13,34 +13,34 @@ from sqlguard.project.script import Script
 
 class Suppressor:
     def __init__(self, script: Script, config: Config) -> None:
-        self._resolver, self._config = script.resolver, config
-        self._comments = script.resolver.facts.suppressions
+        self._binder, self._config = script.binder, config
+        self._comments = script.binder.facts.suppressions
         self._used: set[tuple[Suppression, str]] = set()
         # For each rule: the comments that cover a whole file (line 0), and each line.
         self._covering: dict[tuple[str, int], list[Suppression]] = defaultdict(list)
         last_lines = self._statement_ends() if self._comments else {}
         for comment in self._comments:
-            first = self._resolver.line_of(comment.target)
+            first = self._binder.file.line_of(comment.target)
             last = max(first, last_lines.get(first, 0)) if comment.scope == "statement" else first
             for rule in comment.rules:
                 if not self._refusal(comment, rule):
                     for line in (
                         (0,)
                         if comment.scope == "file"
-                        else (self._resolver.line_of(comment.start), *range(first, last + 1))
+                        else (self._binder.file.line_of(comment.start), *range(first, last + 1))
                     ):
                         self._covering[rule, line].append(comment)
 
     def _statement_ends(self) -> dict[int, int]:
         """For each line on which statements start, the last line that they reach."""
         ends: dict[int, int] = {}
-        for statement in self._resolver.facts.statements:
-            at = self._resolver.locate(statement.start, statement.end)
+        for statement in self._binder.facts.statements:
+            at = self._binder.locate(statement.start, statement.end)
             ends[at.line] = max(at.end_line, ends.get(at.line, 0))
         return ends
 
     def _refusal(self, comment: Suppression, rule: str) -> Ignore | None:
-        policy, at = self._config.settings.suppressions, self._resolver.locate(comment.start, comment.end)
+        policy, at = self._config.settings.suppressions, self._binder.locate(comment.start, comment.end)
         if rule not in self._config.known_rules:
             return Ignore(at, rule, "unknown-rule", self._config.known_rules)
         if rule in policy.forbid:
@@ -48,7 +48,7 @@ class Suppressor:
         return Ignore(at, rule, "no-reason") if policy.require_reason and not comment.reason else None
 
     def hides(self, finding: Finding) -> bool:
-        if not self._comments or finding.location.path != self._resolver.path:
+        if not self._comments or finding.location.path != self._binder.path:
             return False
         comments = [c for line in (0, finding.location.line) for c in self._covering.get((finding.rule, line), ())]
         self._used.update((comment, finding.rule) for comment in comments)
@@ -58,7 +58,7 @@ class Suppressor:
         """The comments that can hide nothing, whatever the rules find."""
         for comment in self._comments:
             if not comment.rules:
-                yield Ignore(self._resolver.locate(comment.start, comment.end), "", "no-rule")
+                yield Ignore(self._binder.locate(comment.start, comment.end), "", "no-rule")
             for rule in comment.rules:
                 if refusal := self._refusal(comment, rule):
                     yield refusal
@@ -68,7 +68,7 @@ class Suppressor:
         for comment in self._comments:
             for rule in comment.rules:
                 if rule in ran and (comment, rule) not in self._used and not self._refusal(comment, rule):
-                    yield Ignore(self._resolver.locate(comment.start, comment.end), rule, "unused")
+                    yield Ignore(self._binder.locate(comment.start, comment.end), rule, "unused")
 
 
 def expired_allowances(config: Config, today: date) -> Iterator[Ignore]:

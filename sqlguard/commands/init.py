@@ -83,7 +83,7 @@ class _Survey:
             yield f"DDL in {plural(defining, 'file')} defines {len(project.catalogue.names()):,} tables and views."
         else:
             yield "No DDL: add your CREATE TABLE scripts, so that columns and foreign keys can be checked."
-        for folder in project.dbt.folders:
+        for folder in project.catalogue.dbt.folders:
             yield f"A dbt project is in {folder.path or './'}."
         yield f"{plural(len(self.pairs), 'pair')} of schemas are joined. None is approved."
 

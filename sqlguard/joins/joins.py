@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal
 
-from sqlguard.binding.bindings import Unbound
+from sqlguard.binding.bindings import Bound, Unbound
 from sqlguard.joins.bad_columns import BadColumn, bad_columns
 from sqlguard.joins.links import (
     EQUALS,
@@ -35,7 +35,7 @@ _LATER_JOINS = 64
 class Join:
     def __init__(self, scope: Scope, clause: JoinClause) -> None:
         self.scope, self.clause = scope, clause
-        self._resolver = scope.resolver
+        self._binder = scope.binder
 
     @property
     def kind(self) -> str:
@@ -53,7 +53,7 @@ class Join:
 
     @property
     def location(self) -> Location:
-        return self._resolver.locate(self.clause.start, self.clause.end)
+        return self._binder.locate(self.clause.start, self.clause.end)
 
     @property
     def target(self) -> Source:
@@ -95,7 +95,7 @@ class Join:
         return [
             key
             for test in tests
-            for key in equated(self._resolver, test)
+            for key in equated(self._binder, test)
             if key.right.source.query == key.left.source.query == index
             and key.left.source.index < first <= key.right.source.index <= last
         ]
@@ -142,7 +142,7 @@ class Join:
             for relation, column in scope.fixed:
                 fixed += [(o.table.key, o.column.lower()) for o in scope.source(relation).origins(column)]
             inners = [scope.source(at).inner_query() for at in range(len(scope.query.relations))]
-            for inner in [*inners, *((scope.resolver, branch) for branch in scope.query.branches)]:
+            for inner in [*inners, *((scope.binder, branch) for branch in scope.query.branches)]:
                 if inner and inner not in seen:
                     seen.add(inner)
                     pending.append(Scope(*inner))
@@ -166,10 +166,10 @@ class Join:
         on = self.scope.on(self.clause)
         linking = [test for test in (*on, *self._where) if self._spans_both_sides(test.places())]
         doubts = {
-            "unknown" if reference.unknown else bound.reason
+            bound.reason if isinstance(bound, Unbound) and not reference.unknown else "unknown"
             for test in (*filter(self._may_link, on), *self.scope.unbound_links)
             for reference, bound in (*test.left, *test.right)
-            if isinstance(bound, Unbound)
+            if not isinstance(bound, Bound)
         }
         if self.scope.statement.incomplete or doubts - {"unplaced"} or any(map(self.scope.may_use_alias, on)):
             return "unknown"
@@ -237,14 +237,14 @@ class Join:
 
 def correlations(scope: Scope, subquery: int) -> list[Key]:
     """The equalities that tie a subquery's sources to those of the queries around it."""
-    resolver = scope.resolver
+    binder = scope.binder
     return [
         key
-        for inner in nested_queries(resolver, subquery)
-        for query in [resolver.queries[inner]]
+        for inner in nested_queries(binder, subquery)
+        for query in [binder.queries[inner]]
         for condition in (query.where, *(join.condition for join in query.joins))
-        for test in bound_tests(resolver, inner, condition)
+        for test in bound_tests(binder, inner, condition)
         if test.condition.operator in EQUALS
-        for key in equated(resolver, test)
+        for key in equated(binder, test)
         if key.left.source.query < subquery and key.right.source.query == inner
     ]

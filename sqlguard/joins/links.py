@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from sqlguard.binding.bindings import Bound, Unbound
+from sqlguard.binding.binder import Binder
+from sqlguard.binding.bindings import Binding, Bound, Unbound
 from sqlguard.joins.sources import Source
-from sqlguard.lineage.origins import Origins, shaped
-from sqlguard.model.facts import ColumnRef, Condition, Form, Value
-
-if TYPE_CHECKING:
-    from sqlguard.binding.resolver import Resolver
+from sqlguard.lineage.nodes import Label
+from sqlguard.lineage.origins import Origins, distinct, shaped
+from sqlguard.model.expressions import ColumnRef, Condition, Form, Value
 
 EQUALS = ("=", "<=>")
 RANGES = ("<", "<=", ">", ">=", "between", "<>")
@@ -44,7 +43,8 @@ class Operand(Struct, frozen=True):
             return self.source.origins(self.columns[0])
         if any(reference.unknown for reference in references):
             return ()
-        return shaped([origin for column in self.columns for origin in self.source.origins(column)], self.value)
+        found = distinct(origin for column in self.columns for origin in self.source.origins(column))
+        return shaped(found, Label.CAST if self.value.form == Form.CAST else Label.COMPUTED)
 
 
 class Key(NamedTuple):
@@ -58,26 +58,24 @@ class Test(NamedTuple):
     """A comparison, with the columns of each side bound. `required` unless it lies under OR or NOT."""
 
     condition: Condition
-    left: list[tuple[ColumnRef, Bound | Unbound]]
-    right: list[tuple[ColumnRef, Bound | Unbound]]
+    left: list[tuple[ColumnRef, Binding]]
+    right: list[tuple[ColumnRef, Binding]]
     required: bool
 
     def has_unbound(self) -> bool:
-        return any(isinstance(bound, Unbound) for _, bound in (*self.left, *self.right))
+        return any(not isinstance(bound, Bound) for _, bound in (*self.left, *self.right))
 
     def places(self) -> set[tuple[int, int]]:
         return {bound[:2] for _, bound in (*self.left, *self.right) if isinstance(bound, Bound)}
 
 
-def bound_tests(
-    resolver: Resolver, query: int, condition: Condition | None, visible: range | None = None
-) -> list[Test]:
-    def bind(value: Value | None) -> list[tuple[ColumnRef, Bound | Unbound]]:
+def bound_tests(binder: Binder, query: int, condition: Condition | None, visible: range | None = None) -> list[Test]:
+    def bind(value: Value | None) -> list[tuple[ColumnRef, Binding]]:
         if value is None:
             return []
-        found = [(ref, resolver.bind(query, ref, visible)) for ref in (*value.columns, *value.steering)]
+        found = [(ref, binder.bind(query, ref)) for ref in value.references]
         for subquery in value.subqueries:
-            found += outer_references(resolver, subquery)
+            found += outer_references(binder, subquery)
         return found
 
     return [
@@ -94,7 +92,7 @@ def _settled(test: Test, query: int, visible: range | None) -> Test:
             continue
         (reference, unbound), bound = bare[0], known[0][1]
         if isinstance(unbound, Unbound) and isinstance(bound, Bound):
-            others = [at for at in unbound.candidates if (query, at) != bound[:2]]
+            others = [at for scope, at in unbound.candidates if scope == query and (scope, at) != bound[:2]]
             if visible and bound.relation < visible[-1] and visible[-1] in others:
                 others = [visible[-1]]
             if unbound.reason == "unplaced" and len(others) == 1:
@@ -102,48 +100,48 @@ def _settled(test: Test, query: int, visible: range | None) -> Test:
     return test
 
 
-def nested_queries(resolver: Resolver, index: int) -> Iterator[int]:
+def nested_queries(binder: Binder, index: int) -> Iterator[int]:
     """A subquery, and those in it that can see the queries around it."""
     pending = [index]
     while pending:
         yield (index := pending.pop())
-        query = resolver.queries[index]
+        query = binder.queries[index]
         pending += query.branches
         pending += [relation.query for relation in query.relations if relation.kind == "subquery"]
 
 
-def outer_references(resolver: Resolver, index: int) -> Iterator[tuple[ColumnRef, Bound]]:
+def outer_references(binder: Binder, index: int) -> Iterator[tuple[ColumnRef, Bound]]:
     """The columns of enclosing queries that a subquery's conditions use."""
-    for inner in nested_queries(resolver, index):
-        query = resolver.queries[inner]
+    for inner in nested_queries(binder, index):
+        query = binder.queries[inner]
         for condition in (query.where, *(join.condition for join in query.joins)):
-            for test in bound_tests(resolver, inner, condition):
+            for test in bound_tests(binder, inner, condition):
                 for reference, bound in (*test.left, *test.right):
                     if isinstance(bound, Bound) and bound.query < index:
                         yield reference, bound
 
 
-def operands(resolver: Resolver, value: Value | None, bound: list[tuple[ColumnRef, Bound | Unbound]]) -> list[Operand]:
+def operands(binder: Binder, value: Value | None, bound: list[tuple[ColumnRef, Binding]]) -> list[Operand]:
     """One operand for each source whose columns make up a side's value."""
     if value is None:
         return []
     if value.form == Form.COLUMN and isinstance(only := bound[0][1], Bound):
-        return [Operand(Source(resolver, only.query, only.relation), (only.column,), value)]
+        return [Operand(Source(binder, only.query, only.relation), (only.column,), value)]
     columns: dict[tuple[int, int], list[str]] = {}
     for _, each in bound[: len(value.columns)]:
         if isinstance(each, Bound):
             columns.setdefault((each.query, each.relation), []).append(each.column)
-    return [Operand(Source(resolver, *place), tuple(names), value) for place, names in columns.items()]
+    return [Operand(Source(binder, *place), tuple(names), value) for place, names in columns.items()]
 
 
-def equated(resolver: Resolver, test: Test) -> Iterator[Key]:
+def equated(binder: Binder, test: Test) -> Iterator[Key]:
     """Each pair of operands that an equality ties, both ways round."""
     if test.condition.operator in EQUALS:
-        for one in operands(resolver, test.condition.left, test.left):
-            for other in operands(resolver, test.condition.right, test.right):
+        for one in operands(binder, test.condition.left, test.left):
+            for other in operands(binder, test.condition.right, test.right):
                 yield Key(one, other)
                 yield Key(other, one)
 
 
 def plain_operand(source: Source, column: str) -> Operand:
-    return Operand(source, (column,), Value(Form.COLUMN, (ColumnRef(column, 0),)))
+    return Operand(source, (column,), Value(Form.COLUMN, (ColumnRef(column, 0, 0),)))

@@ -5,16 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound
 from sqlguard.joins.links import Key, Test, bound_tests, equated, plain_operand
 from sqlguard.joins.sources import Source, fixed_columns
-from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.facts import JoinClause
-
-if TYPE_CHECKING:
-    from sqlguard.binding.resolver import Resolver
 
 
 class Groups:
@@ -35,22 +31,22 @@ class Groups:
 
 
 class Scope:
-    def __init__(self, resolver: Resolver, index: int) -> None:
-        self.resolver, self.index = resolver, index
-        self.query = resolver.queries[index]
-        self.statement = resolver.facts.statements[self.query.statement]
+    def __init__(self, binder: Binder, index: int) -> None:
+        self.binder, self.index = binder, index
+        self.query = binder.queries[index]
+        self.statement = binder.facts.statements[self.query.statement]
         self._on: dict[int, list[Test]] = {}
 
     @property
-    def place(self) -> tuple[Resolver, int]:
-        return self.resolver, self.index
+    def place(self) -> tuple[Binder, int]:
+        return self.binder, self.index
 
     def source(self, relation: int) -> Source:
-        return Source(self.resolver, self.index, relation)
+        return Source(self.binder, self.index, relation)
 
     @cached_property
     def where(self) -> list[Test]:
-        return bound_tests(self.resolver, self.index, self.query.where)
+        return bound_tests(self.binder, self.index, self.query.where)
 
     @cached_property
     def where_by_relation(self) -> dict[int, list[Test]]:
@@ -69,44 +65,39 @@ class Scope:
     def on(self, clause: JoinClause) -> list[Test]:
         if id(clause) not in self._on:
             visible = range(clause.left, clause.last + 1)
-            self._on[id(clause)] = bound_tests(self.resolver, self.index, clause.condition, visible)
+            self._on[id(clause)] = bound_tests(self.binder, self.index, clause.condition, visible)
         return self._on[id(clause)]
 
     def may_use_alias(self, test: Test) -> bool:
         """Whether a comparison of columns has a bare name that may stand for an item of the select list."""
-        if not (test.left and test.right and DIALECTS[self.resolver.facts.dialect].aliases_in_on):
+        if not (test.left and test.right and self.binder.dialect.aliases_in_on):
             return False
-        positions = self.resolver.output_positions(self.index)
+        positions = self.binder.output_positions(self.index)
         for reference, bound in (*test.left, *test.right):
             name = reference.name.lower()
             if reference.qualifier or name not in positions:
                 continue
-            is_column = isinstance(bound, Bound) and self.resolver.relation_has(bound.query, bound.relation, name)
+            is_column = isinstance(bound, Bound) and self.binder.relation_has(bound.query, bound.relation, name)
             made_of = self.query.outputs[positions[name]].value.columns
             if not is_column and any(column.name.lower() != name for column in made_of):
                 return True
         return False
 
     def using_keys(self, clause: JoinClause) -> list[Key]:
-        def holder(relations: range, name: str) -> Source:
-            sources = [self.source(at) for at in relations]
-            return min(sources, key=lambda source: {True: 0, None: 1, False: 2}[source.has_column(name)])
-
-        left, right = range(clause.left, clause.first), range(clause.first, clause.last + 1)
+        pairs = (self.binder.using(self.index, clause, named.name) for named in clause.using)
         return [
-            Key(plain_operand(holder(left, name), name), plain_operand(holder(right, name), name))
-            for name in (clause.using if left else ())
+            Key(*(plain_operand(self.source(each.relation), each.column) for each in pair)) for pair in pairs if pair
         ]
 
     @cached_property
     def fixed(self) -> set[tuple[int, str]]:
-        return fixed_columns(self.resolver, self.index)
+        return fixed_columns(self.binder, self.index)
 
     @cached_property
     def all_keys(self) -> list[Key]:
         """Every equality between columns, from WHERE and from all joins."""
         tests = [*self.where, *(test for clause in self.query.joins for test in self.on(clause))]
-        keys = [key for test in tests for key in equated(self.resolver, test)]
+        keys = [key for test in tests for key in equated(self.binder, test)]
         return keys + [key for clause in self.query.joins for key in self.using_keys(clause)]
 
     def connections(self, clause: JoinClause) -> Groups:
@@ -135,8 +126,8 @@ class Scope:
             if clause.style == "lateral":
                 groups.tie(joined, (self.index, clause.first - 1))
         for at, relation in enumerate(self.query.relations):
-            for reference in relation.arguments.columns if relation.arguments else ():
-                if isinstance(bound := self.resolver.bind(self.index, reference), Bound):
+            for reference in (each for argument in relation.arguments for each in argument.columns):
+                if isinstance(bound := self.binder.bind(self.index, reference), Bound):
                     groups.tie((self.index, at), bound[:2])
         for test in tests:
             places = [place if place[0] == self.index else "outer" for place in test.places()]

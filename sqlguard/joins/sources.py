@@ -4,47 +4,54 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from sqlguard.binding.bindings import Bound
+from sqlguard.binding.binder import Binder
+from sqlguard.binding.bindings import Bound, Unbound
 from sqlguard.catalogue.tables import Table
-from sqlguard.lineage.origins import Origins
-from sqlguard.model.facts import NO_QUERY, Condition, Form, Relation, Value, WriteClause
+from sqlguard.lineage.nodes import Edge, Label, OfQuery, OfRelation, Wanted
+from sqlguard.lineage.origins import Origins, origins
+from sqlguard.lineage.step import defined_by, step, written
+from sqlguard.lineage.types import DeclaredType, type_of
+from sqlguard.lineage.writes import Write, fills_of, writes_to
+from sqlguard.model.expressions import Condition, Form, Value
+from sqlguard.model.facts import NO_QUERY, Relation
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
-
-if TYPE_CHECKING:
-    from sqlguard.binding.resolver import Resolver
 
 _MAX_DEPTH = 50
 
 
 class Source(Struct, frozen=True):
-    resolver: Resolver
+    binder: Binder
     query: int
     index: int
 
     @property
     def relation(self) -> Relation:
-        return self.resolver.queries[self.query].relations[self.index]
+        return self.binder.queries[self.query].relations[self.index]
 
     @property
     def table(self) -> TableName | None:
         """None for a CTE, subquery or function."""
         table = self.relation.table
-        return table and self.resolver.place(table)
+        return table and self.binder.place(table)
 
     @property
     def real_table(self) -> TableName | None:
         """The table, or the one that it is a synonym for."""
         table = self.table
-        return table and self.resolver.real_name(table, self.resolver.queries[self.query].statement)
+        return table and self.binder.catalogue.real_name(table, self.binder.file, self._statement)
+
+    @property
+    def _statement(self) -> int:
+        return self.binder.queries[self.query].statement
 
     @property
     def definition(self) -> Table | None:
-        return self.resolver.table_of(self.query, self.relation)
+        return self.binder.table_of(self.query, self.index)
 
     @property
     def name(self) -> str:
@@ -69,68 +76,70 @@ class Source(Struct, frozen=True):
 
     @property
     def location(self) -> Location:
-        return self.resolver.locate(self.relation.start, self.relation.end)
+        return self.binder.locate(self.relation.start, self.relation.end)
 
     @property
     def identity(self) -> str:
         """A name that does not change when a CTE or alias is renamed: the table's, or the first one inside."""
-        source = self
+        source, queries = self, self.binder.queries
         for _ in range(_MAX_DEPTH):
             inner = source.relation.query
-            while inner != NO_QUERY and source.resolver.queries[inner].branches:
-                inner = source.resolver.queries[inner].branches[0]
-            if inner == NO_QUERY or not source.resolver.queries[inner].relations:
+            while inner != NO_QUERY and queries[inner].branches:
+                inner = queries[inner].branches[0]
+            if inner == NO_QUERY or not queries[inner].relations:
                 break
-            source = Source(source.resolver, inner, 0)
+            source = Source(self.binder, inner, 0)
         return source.table.key if source.table else "(rows)"
 
+    def node(self, column: str) -> OfRelation:
+        return OfRelation(self.binder, Wanted(column), self.query, self.index)
+
     def origins(self, column: str) -> Origins:
-        return self.resolver.lineage.of_column(self.query, self.index, column)
+        return origins(self.node(column))
 
     def has_column(self, column: str) -> bool | None:
-        return self.resolver.relation_has(self.query, self.index, column.lower())
+        return self.binder.relation_has(self.query, self.index, column.lower())
 
-    def inner_query(self) -> tuple[Resolver, int] | None:
+    def inner_query(self) -> tuple[Binder, int] | None:
         """The one query that makes all its rows: a CTE's, a view's or CREATE AS's, or a temp table's only fill."""
         relation, table = self.relation, self.table
         if relation.query != NO_QUERY:
-            return self.resolver, relation.query
+            return self.binder, relation.query
         if table and table.temporary:
             fill = self._only_fill(table)
-            return (self.resolver, fill.query) if fill else None
-        definition = self.definition
-        return definition.source if definition else None
+            return (self.binder, fill.clause.query) if fill else None
+        made = definition.source if (definition := self.definition) else None
+        return (self.binder.of(made.file), made.query) if made else None
 
-    def _only_fill(self, table: TableName) -> WriteClause | None:
-        statement = self.resolver.queries[self.query].statement
-        fills = list(islice((f for f in self.resolver.lineage.fills(table, statement) if f.operation != "update"), 2))
-        return fills[0] if len(fills) == 1 and fills[0].table and fills[0].query != NO_QUERY else None
+    def _only_fill(self, table: TableName) -> Write | None:
+        return self.binder.memo.ask(None, _only_fill, self.binder, table, self._statement)
 
-    def inner_column(self, column: str) -> str | int | None:
-        """The name or position of the inner query's output that gives a column, if one does."""
-        table, renamed = self.table, self.relation.column_aliases
-        if table and table.temporary and not renamed:
-            fill = self._only_fill(table)
-            return self.resolver.lineage.written_output(fill, table, column) if fill else None
-        if not renamed and (definition := self.definition):
-            renamed = definition.source_names
-        names = [name.lower() for name in renamed]
-        return names.index(column.lower()) if column.lower() in names else None if names else column
+    def inner_column(self, column: str) -> OfQuery | None:
+        """The output of the inner query that gives a column, if one surely does."""
+        table, definition, wanted = self.table, self.definition, Wanted(column)
+        edges: list[Edge] = []
+        if not table:
+            edges = step(self.node(column))
+        elif self.relation.column_aliases:
+            return None
+        elif table.temporary and (fill := self._only_fill(table)):
+            edges = written(fill, wanted)
+        elif definition and not table.temporary:
+            edges = defined_by(self.binder, definition, wanted)
+        return next((edge.node for edge in edges if not edge.certainty and isinstance(edge.node, OfQuery)), None)
 
     def is_rewritten(self, columns: Iterable[str]) -> bool:
         """Whether a table may have lost rows that its inner query made, or got other values in these columns."""
-        table, project, names = self.table, self.resolver.project, set(map(str.lower, columns))
+        table, binder, names = self.table, self.binder, set(map(str.lower, columns))
         if not table:
             return False
-        is_shared = project and not table.temporary
-        resolvers = map(project.resolver, project.writers_of(table)) if project and is_shared else [self.resolver]
-        before = self.resolver.queries[self.query].statement
+        writers = [binder] if table.temporary else map(binder.at, binder.catalogue.index.writers(table))
         return any(
             write.operation in ("delete", "merge")
-            or (write.operation == "update" and not names.isdisjoint(map(str.lower, write.clause.columns)))
-            for resolver in resolvers
-            for write in resolver.writes_to(table)
-            if is_shared or write.clause.statement < before
+            or (write.operation == "update" and not names.isdisjoint(write.clause.column_names))
+            for writer in writers
+            for write in writes_to(writer, table)
+            if not table.temporary or write.clause.statement < self._statement
         )
 
     def is_unique_on(self, columns: Iterable[str], depth: int = 0) -> bool | None:
@@ -141,7 +150,7 @@ class Source(Struct, frozen=True):
         wanted = {column.lower() for column in columns}
         if self.relation.one_row:
             return True
-        if self.relation.pivot_columns is not None or depth > _MAX_DEPTH:
+        if depth > _MAX_DEPTH:
             return None
         definition = self.definition
         keys = definition.unique_keys if definition else []
@@ -149,51 +158,94 @@ class Source(Struct, frozen=True):
             return True
         if not (inner := self.inner_query()):
             return False if keys else None
-        outputs = [self.inner_column(name) for name in wanted]
-        wanted = {output for output in outputs if isinstance(output, str)}
-        if positions := [output for output in outputs if isinstance(output, int)]:
-            given = inner[0].output_names(inner[1]) or []
-            wanted |= {given[position].lower() for position in positions if position < len(given)}
-        return _query_is_unique_on(*inner, wanted, depth + 1)
+        outputs = [output for name in wanted if (output := self.inner_column(name))]
+        return _query_is_unique_on(*inner, outputs, depth + 1)
 
 
-def _query_is_unique_on(resolver: Resolver, index: int, wanted: set[str], depth: int) -> bool | None:
-    query = resolver.queries[index]
+def declared_type(source: Source, column: str) -> DeclaredType | None:
+    """None if no DDL gives one, or the column is cast or computed on the way."""
+    return type_of(source.node(column))
+
+
+def _only_fill(binder: Binder, table: TableName, statement: int) -> Write | None:
+    fills = list(islice((each for each in fills_of(binder, table, statement) if each.operation != "update"), 2))
+    return fills[0] if len(fills) == 1 and fills[0].clause.table and fills[0].clause.query != NO_QUERY else None
+
+
+class Made(NamedTuple):
+    """An output, by the columns that make it. `label` is the strongest change that any of them undergoes."""
+
+    label: Label
+    columns: tuple[Bound, ...]
+    steering: tuple[Bound, ...] = ()
+
+
+def made_of(edges: list[Edge]) -> Made | None:
+    """None if some column cannot be placed."""
+    label = max((edge.label for edge in edges if edge.label != Label.STEERING), default=Label.COMPUTED)
+    columns: list[Bound] = []
+    steering: list[Bound] = []
+    is_unplaced = bool(edges) and any(edge.certainty and not edge.node.wanted.sure for edge in edges)
+    for node, own_label, certainty, _ in edges:
+        if isinstance(node, OfRelation) and not certainty:
+            name = node.wanted.column
+            name = (
+                node.binder.relation_columns(node.query, node.relation).names[name] if isinstance(name, int) else name
+            )
+            (steering if own_label == Label.STEERING else columns).append(Bound(node.query, node.relation, name))
+    return None if is_unplaced else Made(label, tuple(columns), tuple(steering))
+
+
+def output_value(node: OfQuery) -> Value | None:
+    """The expression of an output of a SELECT, unless it comes through a `*`."""
+    (columns, fields), column = node.binder.heading(node.query), node.wanted.column
+    position = column if isinstance(column, int) else columns.positions.get(column.lower(), len(fields))
+    return getattr(fields[position], "value", None) if position < len(fields) else None
+
+
+def _query_is_unique_on(binder: Binder, index: int, outputs: list[OfQuery], depth: int) -> bool | None:
+    query = binder.queries[index]
     if query.one_row:
         return True
-    if query.branches or query.thinned or resolver.facts.statements[query.statement].incomplete:
+    if query.branches or query.thinned or binder.facts.statements[query.statement].incomplete:
         return None
-
-    def identity(value: Value) -> object:
-        return value.form, [(ref.name.lower(), resolver.bind(index, ref)[:2]) for ref in value.columns]
-
-    fixed = fixed_columns(resolver, index)
-    given = [output.value for output in query.outputs if output.name.lower() in wanted]
-    known = [identity(value) for value in given]
-    grouping = (
-        query.group_by if query.group_by is not None else [o.value for o in query.outputs] if query.distinct else None
-    )
-    if grouping is not None:
-        aliases = {output.name.lower(): output.value for output in query.outputs}
-
-        def is_given(value: Value) -> bool:
-            if value.form == Form.CONSTANT or identity(value) in known:
-                return True
-            reference = value.columns[0] if value.form == Form.COLUMN else None
-            bound = reference and resolver.bind(index, reference)
-            if isinstance(bound, Bound) and (bound.relation, bound.column.lower()) in fixed:
-                return True
-            return bool(reference and not reference.qualifier and aliases.get(reference.name.lower()) in given)
-
-        return True if all(map(is_given, grouping)) else None
+    fixed = fixed_columns(binder, index)
+    made = [each for output in outputs if (each := made_of(step(output)))]
+    passed = {
+        (each.columns[0].relation, each.columns[0].column.lower())
+        for each in made
+        if each.label <= Label.CAST and each.columns
+    }
+    if query.group_by is not None or query.distinct:
+        given = [value for output in outputs if (value := output_value(output))]
+        grouping = [output.value for output in query.outputs] if query.group_by is None else query.group_by
+        if query.group_by is None and any(output.star for output in query.outputs):
+            return None
+        return all(_is_given(binder, index, value, given, fixed | passed) for value in grouping) or None
     if len(query.relations) != 1:
-        singles = (Source(resolver, index, at).is_unique_on((), depth + 8) for at in range(len(query.relations)))
+        singles = (Source(binder, index, at).is_unique_on((), depth + 8) for at in range(len(query.relations)))
         return all(singles) or None
-    passed = {value.columns[0].name for value in given if value.form in (Form.COLUMN, Form.CAST)}
-    passed |= {name for name in wanted if resolver.stars(index, name)} | {column for _, column in fixed}
-    unique = Source(resolver, index, 0).is_unique_on(passed, depth)
+    unique = Source(binder, index, 0).is_unique_on({column for _, column in passed | fixed}, depth)
     is_filtered = query.where or any(output.value.form == Form.WINDOW for output in query.outputs)
     return None if unique is False and is_filtered else unique
+
+
+def _is_given(binder: Binder, index: int, value: Value, given: list[Value], cells: set[tuple[int, str]]) -> bool:
+    """Whether one of a query's grouping values is among some of its outputs, or some of its relations' columns."""
+
+    def identity(value: Value) -> object:
+        return value.form, [(ref.name.lower(), binder.bind(index, ref)[:2]) for ref in value.columns]
+
+    if value.form == Form.CONSTANT or identity(value) in map(identity, given):
+        return True
+    if value.form != Form.COLUMN:
+        return False
+    reference = value.columns[0]
+    bound = binder.bind(index, reference)
+    if isinstance(bound, Bound) and (bound.relation, bound.column.lower()) in cells:
+        return True
+    position = None if reference.qualifier else binder.output_positions(index).get(reference.name.lower())
+    return position is not None and binder.queries[index].outputs[position].value in given
 
 
 def equalities(condition: Condition | None) -> Iterator[tuple[Value, Value]]:
@@ -203,19 +255,19 @@ def equalities(condition: Condition | None) -> Iterator[tuple[Value, Value]]:
             yield part.left, part.right
 
 
-def fixed_columns(resolver: Resolver, index: int) -> set[tuple[int, str]]:
+def fixed_columns(binder: Binder, index: int) -> set[tuple[int, str]]:
     """The relations' columns that a query's WHERE and ON clauses set equal to one value."""
-    query = resolver.queries[index]
+    query = binder.queries[index]
     fixed = set()
     for condition in (query.where, *(join.condition for join in query.joins)):
         for sides in equalities(condition):
             for column, other in (sides, sides[::-1]):
                 if len(column.columns) != 1:
                     continue
-                bound = resolver.bind(index, column.columns[0])
-                others = [resolver.bind(index, reference) for reference in other.columns]
+                bound = binder.bind(index, column.columns[0])
+                others = [binder.bind(index, reference) for reference in other.columns]
                 varies = any(
-                    each.query == index if isinstance(each, Bound) else each.reason in ("ambiguous", "unplaced")
+                    each.reason in ("ambiguous", "unplaced") if isinstance(each, Unbound) else each[0] == index
                     for each in others
                 )
                 if isinstance(bound, Bound) and bound.query == index and not varies:

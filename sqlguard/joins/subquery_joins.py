@@ -13,7 +13,8 @@ from sqlguard.joins.links import (
 )
 from sqlguard.joins.scope import Scope
 from sqlguard.joins.sources import Source
-from sqlguard.model.facts import Form, JoinClause, SemiJoin
+from sqlguard.model.expressions import STAR
+from sqlguard.model.facts import JoinClause, SemiJoin
 
 
 class SubqueryJoin(Join):
@@ -22,8 +23,8 @@ class SubqueryJoin(Join):
     def __init__(self, scope: Scope, semi: SemiJoin) -> None:
         super().__init__(scope, JoinClause(semi.kind, "semi", semi.start, semi.end, 0, 0, -1))
         self._semi = semi
-        queries = scope.resolver.queries
-        self._inner = [at for at in nested_queries(scope.resolver, semi.query) if queries[at].relations]
+        queries = scope.binder.queries
+        self._inner = [at for at in nested_queries(scope.binder, semi.query) if queries[at].relations]
 
     @property
     def is_join(self) -> bool:
@@ -34,11 +35,11 @@ class SubqueryJoin(Join):
 
     @property
     def _is_correlated(self) -> bool:
-        return any(True for _ in outer_references(self._resolver, self._semi.query))
+        return any(True for _ in outer_references(self._binder, self._semi.query))
 
     @property
     def target(self) -> Source:
-        return self.keys[0].right.source if self.keys else Source(self._resolver, min(self._inner), 0)
+        return self.keys[0].right.source if self.keys else Source(self._binder, min(self._inner), 0)
 
     @property
     def joined(self) -> list[Source]:
@@ -46,17 +47,17 @@ class SubqueryJoin(Join):
 
     @cached_property
     def keys(self) -> list[Key]:
-        resolver, queries = self._resolver, self._resolver.queries
+        binder, queries = self._binder, self._binder.queries
         keys = []
         for inner in queries[self._semi.query].branches or (self._semi.query,):
             for tested, output in zip(self._semi.operands, queries[inner].outputs, strict=False):
-                if output.value.form != Form.STAR:
-                    left = [(ref, resolver.bind(self.scope.index, ref)) for ref in tested.columns]
-                    right = [(ref, resolver.bind(inner, ref)) for ref in output.value.columns]
+                if output.name != STAR:
+                    left = [(ref, binder.bind(self.scope.index, ref)) for ref in tested.columns]
+                    right = [(ref, binder.bind(inner, ref)) for ref in output.value.columns]
                     keys += [
                         Key(one, other)
-                        for one in operands(resolver, tested, left)
-                        for other in operands(resolver, output.value, right)
+                        for one in operands(binder, tested, left)
+                        for other in operands(binder, output.value, right)
                     ]
         return keys + correlations(self.scope, self._semi.query)
 

@@ -9,14 +9,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from sqlguard.binding.bindings import Bound, Unbound
-from sqlguard.binding.outputs import Column, Made, bound_value, branch_columns, made_of
+from sqlguard.binding.bindings import Binding, Bound
 from sqlguard.catalogue.tables import Table, UniqueKey
 from sqlguard.joins.links import EQUALS, Test
 from sqlguard.joins.scope import Scope
-from sqlguard.joins.sources import Source
+from sqlguard.joins.sources import Made, Source, made_of, output_value
+from sqlguard.keys.keys import Keys
+from sqlguard.lineage.nodes import Label, OfQuery, Wanted
+from sqlguard.lineage.outputs import of_value
+from sqlguard.lineage.step import step
 from sqlguard.model.dialects import word_set
-from sqlguard.model.facts import ColumnRef, Form, Value
+from sqlguard.model.expressions import ColumnRef, Form, Value
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import KEY_WORDS, is_named_after, is_named_like_key, words
 
@@ -134,7 +137,7 @@ class Grain:
         elif condition.operator in (*EQUALS, "in", "true", "is true", "is false", "is null"):
             self._learn((*left, *right))
 
-    def _cells(self, side: list[tuple[ColumnRef, Bound | Unbound]]) -> list[Cell]:
+    def _cells(self, side: list[tuple[ColumnRef, Binding]]) -> list[Cell]:
         return cells_of(self._scope, (bound for _, bound in side))
 
     def _equate(self, left: list[Cell], right: list[Cell]) -> None:
@@ -203,7 +206,7 @@ class Grain:
                 return True
             matched[partner.definition].add(its_column)
             for origin in (origin for origin in origins if not origin.table.may_be(table)):
-                matched[partner.resolver.table(origin.table, self._scope.query.statement)].add(origin.column.lower())
+                matched[partner.binder.table(origin.table, self._scope.query.statement)].add(origin.column.lower())
         return any(key.column_set <= on for parent, on in matched.items() if parent for key in parent.unique_keys)
 
     def _settle_lookups(self) -> None:
@@ -216,19 +219,19 @@ class Grain:
         self._spread()
 
 
-def cells_of(scope: Scope, columns: Iterable[Bound | Unbound]) -> list[Cell]:
+def cells_of(scope: Scope, columns: Iterable[Binding]) -> list[Cell]:
     """The columns that belong to the query's own relations."""
     return [(b.relation, b.column.lower()) for b in columns if isinstance(b, Bound) and b.query == scope.index]
 
 
 def cells_in(scope: Scope, values: Iterable[Value]) -> list[Cell]:
     """The own columns of some values, seen through select-list aliases."""
-    resolver, index = scope.resolver, scope.index
-    found: list[Bound | Unbound] = []
-    for reference in (ref for value in values for ref in (*value.columns, *value.steering)):
-        found.append(resolver.bind(index, reference))
-        if not reference.qualifier and reference.name.lower() in resolver.output_positions(index):
-            made = made_of(resolver, index, reference.name)
+    binder, index = scope.binder, scope.index
+    found: list[Binding] = []
+    for reference in (ref for value in values for ref in value.references):
+        found.append(binder.bind(index, reference))
+        if not reference.qualifier and reference.name.lower() in binder.output_positions(index):
+            made = made_of(step(OfQuery(binder, Wanted(reference.name), index)))
             found += (*made.columns, *made.steering) if made else ()
     return cells_of(scope, found)
 
@@ -236,25 +239,35 @@ def cells_in(scope: Scope, values: Iterable[Value]) -> list[Cell]:
 def inside(source: Source, columns: Iterable[str]) -> list[tuple[Scope, list[Made]]]:
     """Each SELECT whose rows a source holds untouched, and what these columns are made of there."""
     inner, names = source.inner_query(), sorted(columns)
-    if not inner or source.relation.pivot_columns is not None or source.is_rewritten(names):
+    if not inner or source.is_rewritten(names):
         return []
-    outputs = [output for name in names if (output := source.inner_column(name)) is not None]
+    outputs = [output for name in names if (output := source.inner_column(name))]
     return list(_selects(Scope(*inner), outputs)) if len(outputs) == len(names) else []
 
 
-def _selects(scope: Scope, outputs: list[Column]) -> Iterator[tuple[Scope, list[Made]]]:
+def _selects(scope: Scope, outputs: list[OfQuery]) -> Iterator[tuple[Scope, list[Made]]]:
     query = scope.query
     if query.thinned or query.one_row or scope.statement.incomplete or (query.branches and query.distinct):
         return
     if query.branches:
-        by_branch = [dict(branch_columns(*scope.place, output)) for output in outputs]
+        by_branch = [
+            {node.query: node for node, _, certainty, _ in step(output) if isinstance(node, OfQuery) and not certainty}
+            for output in outputs
+        ]
         for branch in query.branches:
-            yield from _selects(Scope(scope.resolver, branch), [columns[branch] for columns in by_branch])
+            if all(branch in each for each in by_branch):
+                yield from _selects(Scope(scope.binder, branch), [each[branch] for each in by_branch])
         return
     # A predicate on a rank or a total may keep one row of each group.
-    plain = [made for output in outputs if (made := made_of(*scope.place, output)) and made.form < Form.AGGREGATE]
+    if any((value := output_value(output)) and value.form >= Form.AGGREGATE for output in outputs):
+        return
+    plain = [made for output in outputs if (made := made_of(step(output))) and made.label < Label.AGGREGATED]
     if len(plain) == len(outputs):
         yield scope, plain
+
+
+def bound_value(scope: Scope, value: Value) -> Made | None:
+    return made_of(of_value(scope.binder, scope.index, value, Wanted()))
 
 
 def cells_behind(scope: Scope, values: Iterable[Made]) -> list[Cell]:
@@ -263,11 +276,11 @@ def cells_behind(scope: Scope, values: Iterable[Made]) -> list[Cell]:
 
 def several_rows(source: Source, columns: Iterable[str]) -> Many | None:
     """Known keys that show that several of a source's rows can agree on these columns."""
-    return source.resolver.memo.ask(None, _several_rows, source, frozenset(map(str.lower, columns)))
+    return source.binder.memo.ask(None, _several_rows, source, frozenset(map(str.lower, columns)))
 
 
 def _several_rows(source: Source, columns: frozenset[str]) -> Many | None:
-    if any(map(_picks_one, columns)) or source.relation.pivot_columns is not None or source.is_unique_on(columns):
+    if any(map(_picks_one, columns)) or source.is_unique_on(columns):
         return None
     table = source.definition
     if table and table.unique_keys:
@@ -283,7 +296,7 @@ def _several_selected(scope: Scope, made: list[Made]) -> Many | None:
     if query.group_by is None and not query.distinct:
         return next((repeat.many for repeat in grain.repeats()), None)
     grouping = [output.value for output in query.outputs] if query.group_by is None else query.group_by
-    plain = [each for value in grouping if value.form != Form.STAR and (each := bound_value(*scope.place, value))]
+    plain = [each for value in grouping if (each := bound_value(scope, value))]
     # A name or an amount beside the key is likely to depend on it.
     finer = [cell for cell in cells_behind(scope, plain) if is_named_like_key(cell[1])]
     return next((repeat.many for repeat in grain.repeats_that_vary(finer)), None)
@@ -293,8 +306,7 @@ def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> 
     key = max(table.unique_keys, key=lambda key: (len(key.column_set & columns), key.primary))
     if not table.doubtful.isdisjoint(key.column_set | columns):
         return None
-    project = source.resolver.project
-    foreign_keys = project.keys.stated(table.name, table) if project else []
+    foreign_keys = Keys(source.binder.catalogue).stated(table.name, table)
     keyed = key.column_set.union(*(map(str.lower, each.columns) for each in (*table.foreign_keys, *foreign_keys)))
     may_be_natural = any(_may_be_natural_key(table, column) for column in columns - keyed)
     return Many(table.name, key, not may_be_natural and not keyed.isdisjoint(columns), may_be_natural)
@@ -302,9 +314,9 @@ def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> 
 
 def _names_a_table(source: Source, column: str) -> bool:
     """Whether the project defines the `orders` that `order_id` speaks of."""
-    project, stem = source.resolver.project, [word for word in words(column) if word not in KEY_WORDS]
+    stem = [word for word in words(column) if word not in KEY_WORDS]
     names = {glue.join(stem) + plural for glue in ("", "_") for plural in ("", "s", "es")}
-    return bool(project and stem and any(project.catalogue.schemas_of(TableName(name)) for name in names))
+    return bool(stem and any(source.binder.catalogue.schemas_of(TableName(name)) for name in names))
 
 
 def _picks_one(column: str) -> bool:

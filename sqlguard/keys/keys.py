@@ -1,25 +1,20 @@
 """Foreign keys, each with its evidence: declared, configured, usage or name."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sqlguard.catalogue.catalogue import same_table
+from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.migrations import migration
+from sqlguard.catalogue.places import same_table
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
 from sqlguard.keys.inference import NameInference
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import is_named_after
 from sqlguard.model.summary import Vote
-
-if TYPE_CHECKING:
-    from sqlguard.project.project import Project
 
 _MIN_FILES = 3
 _MIN_SHARE = 0.75
@@ -42,9 +37,8 @@ class Usage(NamedTuple):
 
 
 class Keys:
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self._usage: dict[tuple[TableName, TableName], Usage] = {}
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
 
     def stated(self, name: TableName, table: Table | None) -> list[ForeignKey]:
         """A table's declared and configured foreign keys, with the parent's columns filled in."""
@@ -58,35 +52,23 @@ class Keys:
         if not parent.schema and key.table.schema:
             # A bare parent is most likely beside its child.
             beside = replace(parent, schema=key.table.schema, search_path=())
-            parent = beside if beside.known_schema in self._project.catalogue.schemas_of(beside) else parent
-        parent = self._project.catalogue.renamed_to(self._project.placement.place_by_catalogue(parent))
-        table = self._project.table(parent)
+            parent = beside if beside.known_schema in self._catalogue.schemas_of(beside) else parent
+        parent = self._catalogue.renamed_to(self._catalogue.place(parent))
+        table = self._catalogue.table(parent)
         ref_columns = key.ref_columns or (table.primary_key if table else ())
         # A later migration may have renamed the parent's column.
         if table and any(table.has_column(column.lower()) is False for column in ref_columns):
             ref_columns = table.primary_key
         return replace(key, ref_table=parent, ref_columns=ref_columns)
 
-    @cached_property
+    @property
     def _configured(self) -> list[ForeignKey]:
-        config = self._project.config
-        return [ForeignKey(*key, "configured", config.locate(text)) for text, key in config.foreign_keys.items()]
-
-    @cached_property
-    def _votes(self) -> dict[frozenset[str], list[tuple[str, Vote]]]:
-        votes = defaultdict(list)
-        place = self._project.placement.place
-        for path, summary in self._project.summaries.items():
-            for vote in summary.votes:
-                if vote.left.dbt or vote.right.dbt:
-                    vote = replace(vote, left=place(vote.left, path), right=place(vote.right, path))
-                votes[frozenset((vote.left.name.lower(), vote.right.name.lower()))].append((path, vote))
-        return votes
+        return self._catalogue.memo.keep(_configured_keys, self._catalogue)
 
     def _ballots(self, left: TableName, right: TableName) -> Iterator[tuple[str, ColumnPairs, Vote]]:
         """Each file's ways of joining the pair, oriented as asked. Migrations knew other schemas, and have no say."""
-        place = self._project.placement.place
-        for path, vote in self._votes.get(frozenset((left.name.lower(), right.name.lower())), ()):
+        place = self._catalogue.placement.place
+        for path, vote in self._catalogue.index.votes(left, right):
             one, other = place(vote.left, path), place(vote.right, path)
             if migration(path):
                 continue
@@ -96,30 +78,28 @@ class Keys:
                 yield path, frozenset((b, a) for a, b in vote.pairs), vote
 
     def usage(self, left: TableName, right: TableName) -> Usage:
-        if (left, right) not in self._usage:
-            self._usage[left, right] = _tally(list(self._ballots(left, right)))
-        return self._usage[left, right]
+        return self._catalogue.memo.ask(Usage([], 0, False), self._usage, left, right)
+
+    def _usage(self, left: TableName, right: TableName) -> Usage:
+        return _tally(list(self._ballots(left, right)))
 
     def example(self, habit: Habit) -> Location:
         path, start, end = habit.example
-        return self._project.resolver(path).locate(start, end)
+        return self._catalogue.files[path].locate(start, end)
 
-    @cached_property
     def _tables(self) -> list[Table]:
-        names = [*self._project.catalogue.names(), *self._project.dbt.table_names()]
-        tables = {table.name.key: table for name in names if (table := self._project.table(name))}
+        names = [*self._catalogue.names(), *self._catalogue.dbt.table_names()]
+        tables = {table.name.key: table for name in names if (table := self._catalogue.table(name))}
         return [table for table in tables.values() if table.kind == "table"]
 
     def all(self) -> list[ForeignKey]:
         """Every key once, under its strongest evidence."""
-        inference = NameInference(self._tables)
-        stated = [key for table in self._tables for key in self.stated(table.name, table) if key.evidence == "declared"]
+        tables = self._tables()
+        inference = NameInference(tables)
+        stated = [key for table in tables for key in self.stated(table.name, table) if key.evidence == "declared"]
         taken = {(key.table.key, column.lower()) for key in (*stated, *self._configured) for column in key.columns}
         named = [
-            k
-            for table in self._tables
-            for k in inference.keys_of(table)
-            if (k.table.key, k.columns[0].lower()) not in taken
+            k for table in tables for k in inference.keys_of(table) if (k.table.key, k.columns[0].lower()) not in taken
         ]
         found: dict[frozenset[tuple[str, str]], list[ForeignKey]] = defaultdict(list)
         for key in (*stated, *self._configured, *self._habitual(), *named):
@@ -132,14 +112,12 @@ class Keys:
         return sorted(keys, key=lambda key: (key.table.key, sorted(key.pairs), key.ref_table.key))
 
     def _habitual(self) -> Iterator[ForeignKey]:
-        placement = self._project.placement
+        catalogue = self._catalogue
         pairs = {
             tuple(
-                sorted(
-                    (placement.place_by_catalogue(placement.place(t, path)) for t in (vote.left, vote.right)), key=str
-                )
+                sorted((catalogue.place(catalogue.placement.place(t, path)) for t in (vote.left, vote.right)), key=str)
             )
-            for votes in self._votes.values()
+            for votes in catalogue.index.whole("votes").values()
             if len(votes) >= _MIN_FILES
             for path, vote in votes
         }
@@ -151,17 +129,23 @@ class Keys:
                 yield ForeignKey(*child, *parent, "usage", self.example(habit))
 
     def _spelled(self, name: TableName, columns: tuple[str, ...]) -> tuple[str, ...]:
-        declared = table.columns if (table := self._project.table(name)) else {}
+        declared = table.columns if (table := self._catalogue.table(name)) else {}
         return tuple(declared[column].name if column in declared else column for column in columns)
 
     def _parenthood(self, name: TableName, columns: tuple[str, ...]) -> tuple[bool, bool, bool]:
         """How much one end of a habit looks like the parent."""
-        table, lowered = self._project.table(name), {column.lower() for column in columns}
+        table, lowered = self._catalogue.table(name), {column.lower() for column in columns}
         return (
             bool(table and any(key.column_set <= lowered for key in table.unique_keys)),
             any(column in ("id", "uuid") or column.startswith("pk_") for column in lowered),
             any(is_named_after(column, name.name) for column in columns),
         )
+
+
+def _configured_keys(catalogue: Catalogue) -> list[ForeignKey]:
+    if not (config := catalogue.config):
+        return []
+    return [ForeignKey(*key, "configured", config.locate(text)) for text, key in config.foreign_keys.items()]
 
 
 def _same_tables(one: ForeignKey, other: ForeignKey) -> bool:

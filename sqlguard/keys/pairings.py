@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
 from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key
-from sqlguard.keys.keys import Usage, refers_to
+from sqlguard.keys.keys import Keys, Usage, refers_to
 from sqlguard.lineage.origins import Origin
 from sqlguard.model.names import TableName
-
-if TYPE_CHECKING:
-    from sqlguard.project.script import Script
 
 
 class Pairing(Struct, dict=True):
     """Column pairs here are in lower case, with the earlier table's first."""
 
-    script: Script
+    keys: Keys
     join: Join
     left: Origin
     right: Origin
@@ -48,13 +45,17 @@ class Pairing(Struct, dict=True):
 
     @property
     def usage(self) -> Usage:
-        return self.script.project.keys.usage(self.left.table, self.right.table)
+        return self.keys.usage(self.left.table, self.right.table)
+
+    @property
+    def is_in_migration(self) -> bool:
+        return migration(self.join.scope.binder.path) is not None
 
     def definition(self, table: TableName) -> Table | None:
-        return self.script.resolver.table(table, self.join.scope.query.statement)
+        return self.join.scope.binder.table(table, self.join.scope.query.statement)
 
     def foreign_keys(self, table: TableName) -> list[ForeignKey]:
-        return self.script.project.keys.stated(table, self.definition(table))
+        return self.keys.stated(table, self.definition(table))
 
     @cached_property
     def stated_keys(self) -> list[tuple[ForeignKey, ColumnPairs]]:
@@ -101,9 +102,9 @@ class Pairing(Struct, dict=True):
         return written | {lowered: column.name for lowered, column in (table.columns.items() if table else ())}
 
 
-def pairings(script: Script, join: Join) -> list[Pairing]:
+def pairings(keys: Keys, join: Join) -> list[Pairing]:
     found: dict[tuple[TableName, TableName], Pairing] = {}
     for link in join.traced_keys:
         _, left, right = link
-        found.setdefault((left.table, right.table), Pairing(script, join, left, right)).links.append(link)
+        found.setdefault((left.table, right.table), Pairing(keys, join, left, right)).links.append(link)
     return list(found.values())

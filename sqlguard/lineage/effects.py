@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from sqlguard.model.facts import NO_QUERY, Condition, Definition, FileFacts, Query, WriteClause
+from sqlguard.model.expressions import Condition
+from sqlguard.model.facts import NO_QUERY, Definition, FileFacts, Query, WriteClause
 
 
 def effects_of(facts: FileFacts, write: WriteClause) -> Iterator[str]:
@@ -14,7 +15,7 @@ def effects_of(facts: FileFacts, write: WriteClause) -> Iterator[str]:
         for step in _definitions_in(facts, write.statement):
             yield from _alterations(step)
     if write.operation == "update" or "update" in write.actions:
-        yield from (f"sets {column.lower()}" for column in write.columns)
+        yield from (f"sets {column}" for column in write.column_names)
     if write.operation in ("update", "delete"):
         queries = list(_choosing_rows(facts, write))
         if not any(query.semi_joins or _narrows(query.where) for query in queries):

@@ -1,21 +1,32 @@
-"""Find the chosen tables and columns whose values reach a write, and the way that they take."""
+"""Walk back from a write, across scripts, to the chosen tables and columns whose values reach it."""
 
-from __future__ import annotations
-
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from sqlguard.catalogue.catalogue import is_same
-from sqlguard.lineage.flow_graph import EVERY, Edge, Node, Stored, Wanted, edges_of, written
-from sqlguard.lineage.writes import Write
-from sqlguard.model.facts import NO_QUERY
+from sqlguard.binding.binder import Binder
+from sqlguard.catalogue.memo import Inputs
+from sqlguard.catalogue.places import is_same
+from sqlguard.lineage.nodes import Certainty, Edge, Hop, Label, Node, OfTable, Wanted
+from sqlguard.lineage.step import step, written
+from sqlguard.lineage.writes import Write, writes_to
+from sqlguard.model.expressions import STAR
 from sqlguard.model.findings import Related
 from sqlguard.model.names import TableName, split_name
 
-if TYPE_CHECKING:
-    from sqlguard.project.project import Project
+# For each node that a walk has met: the one that its value goes on to, and the hop between them.
+_Onward = dict[Node, tuple[Node | None, Hop | None]]
+
+_WORDING = {
+    "read": "{name} is read",
+    "write": "it is written to {name}{column}",
+    "view": "view {name} passes it on{column}",
+    "copy": "{name} is copied",
+    "variable": "it goes into {name}",
+    "call": "{name} returns it",
+    "unknown": "this is not understood, and may take it",
+}
 
 
 class Feed(NamedTuple):
@@ -24,76 +35,109 @@ class Feed(NamedTuple):
     table: TableName
     column: str
     hops: tuple[Related, ...]
+    # It is not proven: a column may be another table's, or something on the way is not understood.
+    certain: bool = True
 
     def __str__(self) -> str:
-        return str(self.table) if self.column == EVERY else f"{self.table}.{self.column}"
+        return str(self.table) if self.column == STAR else f"{self.table}.{self.column}"
 
 
 class Flows:
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self._edges: dict[Node, list[Edge]] = {}
-        self._selected: dict[tuple[Stored, str], str | None] = {}
-        # For some patterns, the nodes that nothing they select is known to reach.
-        self._clean: dict[tuple[str, ...], set[Node]] = defaultdict(set)
-
     def into(self, write: Write, patterns: tuple[str, ...]) -> list[Feed]:
-        """What feeds a write, of the tables and `table.column`s that match. Steering and filtering do not feed."""
-        clean = self._clean[patterns]
-        onward: dict[Node, tuple[Node | None, Related | None]] = {
-            node: (None, hop) for rendering in _renderings(write) for node, hop in written(rendering, Wanted(EVERY))
-        }
-        pending, is_whole = deque(onward), True
-        feeds: dict[tuple[str, str], Feed] = {}
-        while pending:
-            node = pending.popleft()
-            if isinstance(node, Stored) and not node.table.temporary:
-                # What the target already holds is not this write's doing.
-                if is_same(node.table, write.table):
-                    is_whole = False
-                    continue
-                for column in filter(None, (self._selects(pattern, node) for pattern in patterns)):
-                    if (key := (node.table.key, column.lower())) not in feeds:
-                        feeds[key] = Feed(node.table, column, tuple(_hops(node, onward)))
-            if node not in self._edges:
-                self._edges[node] = list(edges_of(self._project, node))
-            for earlier, hop in self._edges[node]:
-                if earlier not in onward and earlier not in clean:
-                    onward[earlier] = node, hop
-                    pending.append(earlier)
-        if is_whole and not feeds:
-            clean.update(onward)
-        return [feeds[key] for key in sorted(feeds)]
+        """What feeds a write, of the tables and `table.column`s that match: what is proven or, with none, what may.
 
-    def _selects(self, pattern: str, node: Stored) -> str | None:
-        if (node, pattern) not in self._selected:
-            self._selected[node, pattern] = self._column_for(pattern, node)
-        return self._selected[node, pattern]
+        Steering and filtering do not feed.
+        """
+        tracker = write.binder.catalogue.tracker
+        (possible, met), inputs = tracker.run(_walk, write, patterns, False)
+        for node in met:
+            node.memo.keep(_clean_nodes, patterns)[node] = inputs
+        return possible and (_walk(write, patterns, True)[0] or possible)
 
-    def _column_for(self, pattern: str, node: Stored) -> str | None:
-        """A pattern that spells out a table and a column is taken as evidence that the table has the column."""
-        *qualifiers, last = split_name(pattern.lower())
-        table, wanted = node.table, node.wanted
-        is_column_of = bool(qualifiers) and table.matches(".".join(qualifiers))
-        if table.matches(pattern) or (is_column_of and last == EVERY):
-            return EVERY if wanted.sure else None
-        column = last if wanted.column == EVERY else str(wanted.column)
-        if not is_column_of or not fnmatchcase(column.lower(), last) or last in wanted.left_out:
-            return None
-        definition = self._project.resolver(node.path).table(table, node.statement)
-        has_it = definition.has_column(column.lower()) if definition else None
-        is_vouched = has_it is None and not any(mark in qualifiers[-1] + last for mark in "*?")
-        return column if has_it or is_vouched or (wanted.sure and wanted.column != EVERY) else None
+
+def _clean_nodes(_patterns: tuple[str, ...]) -> dict[Node, Inputs | None]:
+    """The nodes that nothing which some patterns select can reach, each with the inputs that showed it."""
+    return {}
+
+
+def _walk(write: Write, patterns: tuple[str, ...], is_strict: bool) -> tuple[list[Feed], list[Node]]:
+    """The feeds, and the nodes that have turned out to be clean."""
+    onward: _Onward = {}
+    pending: deque[Node] = deque()
+    tracker = write.binder.catalogue.tracker
+
+    def follow(edges: list[Edge], later: Node | None) -> None:
+        for node, label, certainty, hop in edges:
+            if label == Label.STEERING or (is_strict and certainty == Certainty.ASSUMED) or node in onward:
+                continue
+            clean = node.memo.keep(_clean_nodes, patterns)
+            if node not in clean:
+                onward[node] = later, hop
+                pending.append(node)
+            elif inputs := clean[node]:
+                tracker.note(inputs)
+
+    for rendering in _renderings(write):
+        follow(written(rendering, Wanted()), None)
+    feeds: dict[tuple[str, str], Feed] = {}
+    is_whole = True
+    while pending:
+        node = pending.popleft()
+        if isinstance(node, OfTable) and not node.table.temporary:
+            # What the target already holds is not this write's doing.
+            if is_same(node.table, write.table):
+                is_whole = False
+                continue
+            for column, is_proven in node.memo.ask([], _selected, node, patterns):
+                if (is_proven or not is_strict) and (key := (node.table.key, column.lower())) not in feeds:
+                    feeds[key] = Feed(node.table, column, tuple(_hops(node, onward)), is_strict)
+        follow(node.memo.ask([], step, node), node)
+    return [feeds[key] for key in sorted(feeds)], list(onward) if is_whole and not feeds else []
+
+
+def _selected(node: OfTable, patterns: tuple[str, ...]) -> list[tuple[str, bool]]:
+    return [found for pattern in patterns if (found := _column_for(pattern, node))]
+
+
+def _column_for(pattern: str, node: OfTable) -> tuple[str, bool] | None:
+    """The column that a pattern selects, and whether the table is known to have it.
+
+    A pattern that spells out a table and a column is taken as evidence that it does.
+    """
+    *qualifiers, last = split_name(pattern.lower())
+    table, wanted = node.table, node.wanted
+    is_column_of = bool(qualifiers) and table.matches(".".join(qualifiers))
+    if table.matches(pattern) or (is_column_of and last == STAR):
+        return STAR, wanted.sure
+    column = last if wanted.column == STAR else str(wanted.column)
+    if not is_column_of or not fnmatchcase(column.lower(), last) or last in wanted.left_out:
+        return None
+    definition = node.binder.table(table, node.statement)
+    has_it = definition.has_column(column.lower()) if definition else None
+    is_vouched = has_it is None and not any(mark in qualifiers[-1] + last for mark in "*?")
+    if has_it or is_vouched or (wanted.sure and wanted.column != STAR):
+        return column, True
+    # `*.ssn` says nothing of a table with no DDL that is read whole.
+    return (column, False) if has_it is None and wanted.column != STAR else None
 
 
 def _renderings(write: Write) -> list[Write]:
     """A template gives one write for each way through its branches."""
-    if write.clause.query == NO_QUERY:
+    if not write.clause.fills:
         return [write]
-    return [each for each in write.resolver.writes_to(write.table) if each.start == write.clause.start]
+    return write.binder.memo.ask({}, _writes_by_start, write.binder, write.table)[write.clause.start]
 
 
-def _hops(node: Node | None, onward: dict[Node, tuple[Node | None, Related | None]]) -> Iterator[Related]:
+def _writes_by_start(binder: Binder, table: TableName) -> dict[int, list[Write]]:
+    found: dict[int, list[Write]] = {}
+    for write in writes_to(binder, table):
+        found.setdefault(write.clause.start, []).append(write)
+    return found
+
+
+def _hops(node: Node | None, onward: _Onward) -> Iterator[Related]:
     while node:
         node, hop = onward[node]
-        yield from [hop] if hop else ()
+        if hop:
+            column = "" if hop.column == STAR else f" as {hop.column}"
+            yield Related(hop.location, _WORDING.get(hop.kind, "{name}").format(name=hop.name, column=column))

@@ -1,22 +1,18 @@
 """Find where scripts provably use a table or one of its columns, whether or not it still exists."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from sqlguard.binding.bindings import Bound
-from sqlguard.binding.outputs import references
-from sqlguard.catalogue.catalogue import is_same
-from sqlguard.joins.sources import Source
-from sqlguard.model.facts import NO_QUERY, ColumnRef
+from sqlguard.binding.binder import Binder, binder_of
+from sqlguard.binding.bindings import Bound, Place, Unbound
+from sqlguard.catalogue.catalogue import Catalogue
+from sqlguard.catalogue.places import is_same
+from sqlguard.lineage.fills import is_definition
+from sqlguard.lineage.writes import fills_of, writes_to
+from sqlguard.model.expressions import ColumnRef
+from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
-
-if TYPE_CHECKING:
-    from sqlguard.binding.resolver import Resolver
-    from sqlguard.project.project import Project
 
 _USES_ROWS = ("insert", "update", "delete", "merge", "load", "truncate", "replace", "refresh")
 _Span = tuple[int, int]
@@ -25,124 +21,137 @@ _Span = tuple[int, int]
 class Mentions:
     """`column` is in lower case, and empty for the table itself."""
 
-    def __init__(self, project: Project, table: TableName, column: str) -> None:
-        self._project, self._table, self._column = project, table, column
+    def __init__(self, catalogue: Catalogue, table: TableName, column: str) -> None:
+        self._catalogue, self._table, self._column = catalogue, table, column
 
-    def paths(self) -> Iterator[str]:
-        """The scripts that name the table or, for a column, a view that passes it on with `*`."""
-        project, pending = self._project, [self._table]
-        seen: set[str] = set()
-        while pending:
-            table = pending.pop()
-            for path in sorted({*project.readers_of(table), *project.writers_of(table)} - seen):
-                seen.add(path)
-                yield path
-                if self._column and project.summaries[path].created:
-                    resolver = project.resolver(path)
-                    pending += [
-                        resolver.place(made.table)
-                        for made in resolver.facts.definitions
-                        if made.kind == "view" and made.query != NO_QUERY and self._stars(resolver, made.query)
-                    ]
+    def paths(self) -> list[str]:
+        """The scripts that may use it."""
+        if not self._column:
+            return _users(self._catalogue, self._table)
+        return self._catalogue.memo.ask({}, _users_by_column, self._catalogue, self._table).get(self._column, [])
 
-    def first_in(self, resolver: Resolver, after: int) -> Location | None:
-        return next(iter(self.all_in(resolver, after)), None)
+    def first_in(self, binder: Binder, after: int) -> Location | None:
+        return next(iter(self.all_in(binder, after)), None)
 
-    def all_in(self, resolver: Resolver, after: int) -> list[Location]:
-        spans = self._column_spans(resolver) if self._column else self._table_spans(resolver)
-        undo_start = resolver.facts.undo_start
+    def all_in(self, binder: Binder, after: int) -> list[Location]:
+        spans = self._column_spans(binder) if self._column else self._table_spans(binder)
+        undo_start = binder.facts.undo_start
         kept = {span for span in spans if span[0] >= after and not 0 <= undo_start < span[0]}
-        return [resolver.locate(*span) for span in sorted(kept)]
+        return [binder.locate(*span) for span in sorted(kept)]
 
     def _is_table(self, used: TableName | None) -> bool:
         """A name that may as well mean another schema's or database's table does not count."""
         table = self._table
         if not used or not is_same(used, table) or (used.known_database and not table.known_database):
             return False
-        schemas = self._project.catalogue.schemas_of(TableName(table.name)).keys()
+        schemas = self._catalogue.schemas_of(TableName(table.name)).keys()
         is_placed = used.known_schema and table.known_schema
         return bool(is_placed) or len({*schemas, used.known_schema, table.known_schema} - {""}) < 2
 
-    def _table_spans(self, resolver: Resolver) -> Iterator[_Span]:
-        for relation in (*resolver.facts.bare_reads, *(r for query in resolver.queries for r in query.relations)):
-            if relation.kind == "table" and relation.table and self._is_table(resolver.place(relation.table)):
+    def _table_spans(self, binder: Binder) -> Iterator[_Span]:
+        for relation in (*binder.facts.bare_reads, *(r for query in binder.queries for r in query.relations)):
+            if relation.kind == "table" and relation.table and self._is_table(binder.place(relation.table)):
                 yield relation.start, relation.end
-        yield from self._write_spans(resolver)
+        yield from self._write_spans(binder)
 
-    def _write_spans(self, resolver: Resolver) -> Iterator[_Span]:
-        for write in resolver.writes_to(self._table):
-            is_named = not self._column or self._column in map(str.lower, write.clause.columns)
+    def _write_spans(self, binder: Binder) -> Iterator[_Span]:
+        for write in writes_to(binder, self._table):
+            is_named = not self._column or self._column in write.clause.column_names
             if is_named and write.operation in _USES_ROWS and self._is_table(write.table):
                 yield write.clause.start, write.clause.end
 
-    def _column_spans(self, resolver: Resolver) -> Iterator[_Span]:
-        yield from self._write_spans(resolver)
-        named: dict[str, list[tuple[int, ColumnRef]]] = resolver.memo.ask({}, _references_by_name, resolver)
-        for index, reference in named.get(self._column, ()):
-            if self._means_column(resolver, index, reference):
-                yield reference.start, reference.start + len(reference.name)
-        for index, query in enumerate(resolver.queries):
-            for join in query.joins:
+    def _column_spans(self, binder: Binder) -> Iterator[_Span]:
+        yield from self._write_spans(binder)
+        for index, reference in binder.memo.keep(_references_by_name, binder).get(self._column, ()):
+            if self._means_column(binder, index, reference):
+                yield reference.start, reference.end
+        for index, query in enumerate(binder.queries):
+            for join in (join for join in query.joins if join.merges(self._column)):
                 sides = range(join.left, join.first), range(join.first, join.last + 1)
-                if self._column in map(str.lower, join.using) and any(
-                    self._is_only_holder([Source(resolver, index, at) for at in side]) for side in sides
-                ):
+                if any(self._is_only_holder(binder, [(index, at) for at in side]) for side in sides):
                     yield join.start, join.end
 
-    def _means_column(self, resolver: Resolver, index: int, reference: ColumnRef) -> bool:
-        if reference.qualifier:
-            bound = resolver.bind(index, reference)
-            return isinstance(bound, Bound) and self._holds(Source(resolver, bound.query, bound.relation))
-        query = resolver.queries[index]
-        statement = resolver.facts.statements[query.statement]
-        is_alias = any(
-            output.name.lower() == self._column
-            and all(ref.name.lower() != self._column for ref in output.value.columns)
-            for output in query.outputs
-        )
-        if is_alias or statement.has_variables or statement.incomplete:
+    def _means_column(self, binder: Binder, index: int, reference: ColumnRef) -> bool:
+        bound = binder.bind(index, reference)
+        if not reference.qualifier and binder.facts.statements[binder.queries[index].statement].incomplete:
             return False
-        visible: list[Source] = []
-        while index != NO_QUERY and not any(map(self._holds, visible)):
-            visible += [Source(resolver, index, at) for at in range(len(resolver.queries[index].relations))]
-            index = resolver.queries[index].outer
-        return self._is_only_holder(visible)
+        if isinstance(bound, Bound):
+            return self._holds(binder, bound[:2])
+        return isinstance(bound, Unbound) and self._is_only_holder(binder, list(bound.candidates))
 
-    def _is_only_holder(self, sources: list[Source]) -> bool:
-        others = [source for source in sources if not self._holds(source)]
-        return len(others) < len(sources) and all(source.has_column(self._column) is False for source in others)
+    def _is_only_holder(self, binder: Binder, places: list[Place]) -> bool:
+        others = [place for place in places if not self._holds(binder, place)]
+        return len(others) < len(places) and all(binder.relation_has(*each, self._column) is False for each in others)
 
-    def _holds(self, source: Source) -> bool:
-        """Whether a source is the table, or gets the column from it through `*`."""
-        relation = source.relation
-        if relation.pivot_columns is not None or relation.column_aliases:
+    def _holds(self, binder: Binder, place: Place) -> bool:
+        """Whether a relation is the table, or would get the column from it through `*`."""
+        query = binder.queries[place[0]]
+        relation = query.relations[place[1]]
+        if relation.column_aliases:
             return False
-        if self._is_table(source.real_table):
+        if relation.query != NO_QUERY:
+            return self._stars(binder, relation.query)
+        if not relation.table:
+            return False
+        name = binder.place(relation.table)
+        if self._is_table(self._catalogue.real_name(name, binder.file, query.statement)):
             return True
-        table = source.definition
-        if table and self._column in table.columns:
-            return False
+        table = binder.table_of(*place)
         # A stored copy keeps the column.
-        is_live = not source.table or source.table.temporary or (table and table.kind == "view")
-        inner = source.inner_query() if is_live else None
-        return inner is not None and self._stars(*inner)
-
-    def _stars(self, resolver: Resolver, index: int) -> bool:
-        return resolver.memo.ask(False, self._passes_on, resolver, index, self._table, self._column)
-
-    def _passes_on(self, resolver: Resolver, index: int, _table: TableName, column: str) -> bool:
-        query = resolver.queries[index]
-        if query.branches:
-            return self._stars(resolver, query.branches[0])
-        starred = [resolver.starred(index, star) for star in resolver.stars(index, column)]
-        if column in resolver.output_positions(index) or None in starred:
+        if (
+            not table
+            or not table.source
+            or self._column in table.columns
+            or not (name.temporary or table.kind == "view")
+        ):
             return False
-        return self._is_only_holder([Source(resolver, index, at) for relations in starred for at in relations or ()])
+        is_copy = table.kind == "view" or all(
+            is_definition(each.clause) or each.operation == "update" for each in fills_of(binder, name, query.statement)
+        )
+        return is_copy and self._stars(binder.of(table.source.file), table.source.query)
+
+    def _stars(self, binder: Binder, index: int) -> bool:
+        return binder.memo.ask(False, self._passes_on, binder, index)
+
+    def _passes_on(self, binder: Binder, index: int) -> bool:
+        query = binder.queries[index]
+        if query.branches:
+            return self._stars(binder, query.branches[0])
+        if self._column in binder.output_positions(index):
+            return False
+        places = binder.starred_with(index, self._column)
+        return places is not None and self._is_only_holder(binder, places)
 
 
-def _references_by_name(resolver: Resolver) -> dict[str, list[tuple[int, ColumnRef]]]:
+def _users(catalogue: Catalogue, table: TableName) -> list[str]:
+    return sorted({*catalogue.index.readers(table), *catalogue.index.writers(table)})
+
+
+def _users_by_column(catalogue: Catalogue, table: TableName) -> dict[str, list[str]]:
+    """For each name, the scripts that have it and use the table, or a view that may pass it on with `*`."""
     found = defaultdict(list)
-    for index in range(len(resolver.queries)):
-        for reference in references(resolver, index):
+    pending, seen = [table], set()
+    while pending:
+        for path in _users(catalogue, pending.pop()):
+            if path in seen:
+                continue
+            seen.add(path)
+            binder = binder_of(catalogue.files[path], catalogue)
+            facts = binder.facts
+            names = {*binder.memo.keep(_references_by_name, binder), *(n for w in facts.writes for n in w.column_names)}
+            for name in names | {each.name.lower() for q in facts.queries for join in q.joins for each in join.using}:
+                found[name].append(path)
+            for view in (made for made in facts.definitions if made.kind == "view"):
+                if any(
+                    each.star for at in binder.file.queries_of(view.statement) for each in facts.queries[at].outputs
+                ):
+                    pending.append(binder.place(view.table))
+    return found
+
+
+def _references_by_name(binder: Binder) -> dict[str, list[tuple[int, ColumnRef]]]:
+    found = defaultdict(list)
+    for index in range(len(binder.queries)):
+        for reference in binder.references(index):
             found[reference.name.lower()].append((index, reference))
     return found

@@ -1,23 +1,22 @@
-"""Trace a column through CTEs, subqueries, unions, temp tables and views to base tables."""
+"""Walk from a column, through queries, temp tables and views, to the columns of stored tables."""
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from sqlguard.binding.bindings import Bound
-from sqlguard.binding.outputs import Column, branch_columns, by_position, output_at, star_holders
-from sqlguard.model.facts import NO_QUERY, Form, Value, WriteClause
+from msgspec.structs import replace
+
+from sqlguard.lineage.nodes import AfterWrites, Edge, Hop, Label, Node, OfQuery, OfTable, OfVariable
+from sqlguard.lineage.step import step
+from sqlguard.lineage.writes import fills_of
+from sqlguard.model import limits
+from sqlguard.model.expressions import STAR
 from sqlguard.model.findings import Related
-from sqlguard.model.names import UNSEEN, TableName
-
-if TYPE_CHECKING:
-    from sqlguard.binding.resolver import Resolver
+from sqlguard.model.names import TableName
 
 _MAX_CHAIN = 8
+_STRIDE = 64
 
 
 class Origin(NamedTuple):
@@ -34,6 +33,7 @@ class Origin(NamedTuple):
     # Rows were grouped, made distinct or thinned on the way.
     regrouped: bool = False
     via: tuple[Related, ...] = ()
+    certain: bool = True
 
     def __str__(self) -> str:
         return f"{self.table}.{self.column}"
@@ -43,187 +43,118 @@ class Origin(NamedTuple):
         """How a baseline's subject names it."""
         return f"{self.surface.key}.{self.surface_column.lower()}"
 
-    def through(self, hop: Related) -> Origin:
-        return self._replace(via=(hop, *self.via[: _MAX_CHAIN - 1]))
-
 
 Origins = tuple[Origin, ...]
 
 
-def _distinct(origins: Iterable[Origin]) -> Origins:
+def origins(node: Node) -> Origins:
+    """The columns that a value provably comes from, within reach of its own statement. Rules judge joins by these."""
+    return node.memo.ask((), _walk, node, True)
+
+
+def dependencies(edges: list[Edge]) -> Origins:
+    """Every column that may bear on a value: also what steers it, what is uncertain, and what variables bring."""
+    return _gathered(edges, None, is_strict=False)
+
+
+def _walk(node: Node, is_strict: bool) -> Origins:
+    if isinstance(node, OfTable):
+        return _of_table(node, is_strict)
+    if isinstance(node, AfterWrites) and node.count > _STRIDE:
+        # In strides, so that a long run of writes is no deep recursion.
+        node.memo.ask((), _walk, replace(node, count=node.count - _STRIDE), is_strict)
+    found = _gathered(step(node), node, is_strict)
+    if isinstance(node, OfQuery):
+        query = node.binder.queries[node.query]
+        if query.group_by is not None or query.distinct or query.thinned:
+            return tuple([each if each.regrouped else each._replace(regrouped=True) for each in found])
+    if is_strict and isinstance(node, AfterWrites) and len(found) > limits.TEMP_TABLE_ORIGINS:
+        return _thinned(found)
+    return found
+
+
+def _of_table(node: OfTable, is_strict: bool) -> Origins:
+    binder, name, column = node.binder, node.table, str(node.wanted.column)
+    if is_strict and column == STAR:
+        return ()
+    itself = Origin(name, column, name, column)
+    if name.temporary:
+        found = _gathered(step(node), node, is_strict)
+        is_fed = found or is_strict or any(each.clause.query >= 0 for each in fills_of(binder, name, node.statement))
+        return found if is_fed else (itself,)
+    table = binder.table(name, node.statement)
+    if not table or not (table.synonym_for or (table.kind == "view" and table.source)):
+        return (itself,)
+    return _gathered(step(node), node, is_strict) or (itself._replace(exact=False),)
+
+
+def _gathered(edges: list[Edge], node: Node | None, is_strict: bool) -> Origins:
+    if is_strict:
+        edges = [e for e in edges if not e.certainty and e.label != Label.STEERING and not _leaves_statement(e)]
+    if len(edges) == 1:
+        return _along(edges[0], edges[0].node.memo.ask((), _walk, edges[0].node, is_strict), node)
     found: dict[tuple[str, str, str], Origin] = {}
-    for origin in origins:
-        found.setdefault((origin.surface.key, origin.table.key, origin.column.lower()), origin)
+    for edge in edges:
+        behind = edge.node.memo.ask((), _walk, edge.node, is_strict)
+        if isinstance(node, AfterWrites) and found:
+            behind = tuple([each for each in behind if not _is_known(each, found)])
+        for origin in _along(edge, behind, node):
+            if not _is_known(origin, found):
+                found[_key(origin)] = origin
     return tuple(found.values())
 
 
-class Lineage:
-    def __init__(self, resolver: Resolver) -> None:
-        self._resolver = resolver
-        self._queries = resolver.queries
-        self._ask = resolver.memo.ask
-        self._temporary: dict[tuple[str, int, str], Origins] = {}
-
-    def of_column(self, query: int, index: int, column: str) -> Origins:
-        relation = self._queries[query].relations[index]
-        name = column.lower()
-        if relation.pivot_columns and name in map(str.lower, relation.pivot_columns):
-            return ()
-        aliases = [alias.lower() for alias in relation.column_aliases]
-        if relation.query != NO_QUERY:
-            return self.of_output(relation.query, aliases.index(name) if name in aliases else column)
-        if relation.table is None or relation.table.name == UNSEEN:
-            return self._ask((), self._of_arguments, query, index) if relation.arguments else ()
-        if name in aliases:
-            names = (table := self._resolver.table_of(query, relation)) and table.column_names()
-            if not names or aliases.index(name) >= len(names):
-                return ()
-            column = names[aliases.index(name)]
-        return self.of_table(self._resolver.place(relation.table), column, self._queries[query].statement)
-
-    def _of_arguments(self, query: int, index: int) -> Origins:
-        """What UNNEST or `APPLY (VALUES ...)` makes comes from the columns that it is given."""
-        relation = self._queries[query].relations[index]
-        return (
-            self.of_value(query, relation.arguments) if relation.arguments and len(relation.column_aliases) < 2 else ()
-        )
-
-    def of_table(self, name: TableName, column: str, statement: int, depth: int = 0) -> Origins:
-        if name.temporary:
-            return self._of_temporary(name, column, statement)
-        itself = (Origin(name, column, name, column),)
-        table = self._resolver.table(name, statement)
-        if table and table.synonym_for and depth < _MAX_CHAIN:
-            hop = Related(table.location, f"{table.name} is a synonym for {table.synonym_for}")
-            return tuple(o.through(hop) for o in self.of_table(table.synonym_for, column, statement, depth + 1))
-        if not table or table.kind != "view" or not table.source:
-            return itself
-        resolver, query = table.source
-        renamed = [alias.lower() for alias in table.source_names]
-        origins = resolver.lineage.of_output(
-            query, renamed.index(column.lower()) if column.lower() in renamed else column
-        )
-        return tuple(
-            origin._replace(surface=name, surface_column=column).through(
-                Related(table.location, f"view {table.name} takes {column} from {origin.surface}")
-            )
-            for origin in origins
-        ) or (itself[0]._replace(exact=False),)
-
-    def of_value(self, query: int, value: Value) -> Origins:
-        origins: list[Origin] = []
-        for reference in value.columns:
-            bound = self._resolver.bind(query, reference)
-            if isinstance(bound, Bound):
-                origins += () if reference.unknown else self.of_column(*bound)
-            elif bound.reason == "no-column":
-                # Some dialects let a select list use its own earlier aliases.
-                position = self._resolver.output_positions(query).get(reference.name.lower())
-                origins += () if position is None else self.of_output(query, position)
-        for subquery in value.subqueries:
-            origins += self.of_output(subquery, 0)
-        return shaped(origins, value)
-
-    def of_output(self, query: int, column: str | int) -> Origins:
-        """The origins of a query's output, given by name or position."""
-        return self._ask((), self._regrouped, query, column)
-
-    def _regrouped(self, index: int, column: str | int) -> Origins:
-        origins, query = self._of_output(index, column), self._queries[index]
-        if query.group_by is not None or query.distinct or query.thinned:
-            return tuple([origin._replace(regrouped=True) for origin in origins])
-        return origins
-
-    def _of_output(self, index: int, column: str | int) -> Origins:
-        resolver = self._resolver
-        if self._queries[index].branches:
-            return _distinct([o for branch in branch_columns(resolver, index, column) for o in self.of_output(*branch)])
-        output = output_at(resolver, index, column)
-        if isinstance(output, str):
-            holders = star_holders(resolver, index, output)
-            return self.of_column(index, holders[0], output) if len(holders) == 1 else ()
-        return self.of_value(index, output) if output else ()
-
-    @cached_property
-    def _temporary_writes(self) -> dict[str, list[WriteClause]]:
-        writes = defaultdict(list)
-        for write in self._resolver.facts.writes:
-            table = self._resolver.facts.target_of(write)
-            if table and table.temporary and write.operation not in ("alter", "delete"):
-                writes[table.name.lower()].append(write)
-        return writes
-
-    def fills(self, name: TableName, statement: int) -> list[WriteClause]:
-        """The writes that put into a temp table what a statement finds there."""
-        writes = self._temporary_writes.get(name.name.lower(), [])
-        stop = bisect_left(writes, statement, key=lambda write: write.statement)
-        return writes[self._first_fills[name.name.lower()][stop] : stop] if writes else []
-
-    @cached_property
-    def _first_fills(self) -> dict[str, list[int]]:
-        """For each temp table and each count of its writes, the first of them whose rows are still there."""
-        firsts = {name: [0] for name in self._temporary_writes}
-        for name, writes in self._temporary_writes.items():
-            for at, write in enumerate(writes):
-                empties = write.operation in ("drop", "truncate", "create")
-                remakes = write.operation == "create-as" or (write.operation == "replace" and not write.actions)
-                firsts[name].append(at + 1 if empties else at if remakes else firsts[name][-1])
-        return firsts
-
-    def _of_temporary(self, name: TableName, column: str, statement: int) -> Origins:
-        writes = self._temporary_writes.get(name.name.lower(), [])
-        key = name.key, bisect_left(writes, statement, key=lambda write: write.statement), column.lower()
-        if key not in self._temporary:
-            self._temporary[key] = ()
-            self._temporary[key] = _distinct(
-                [
-                    origin.through(
-                        Related(
-                            self._resolver.locate(write.start, write.end),
-                            f"{name} takes {column} from {origin.surface}",
-                        )
-                    )
-                    for write in self.fills(name, statement)
-                    for origin in self.of_written(write, name, column)
-                ]
-            )
-        return self._temporary[key]
-
-    def of_written(self, write: WriteClause, target: TableName, column: str) -> Origins:
-        """The origins of what a write puts in one column."""
-        if write.query == NO_QUERY:
-            return ()
-        name = column.lower()
-        if write.table is None:
-            outputs = self._queries[write.query].outputs
-            return _distinct(
-                o for out in outputs if out.name.lower() == name for o in self.of_value(write.query, out.value)
-            )
-        output = self.written_output(write, target, column)
-        return () if output is None else self.of_output(write.query, output)
-
-    def written_output(self, write: WriteClause, target: TableName, column: str) -> Column | None:
-        """The output of an INSERT's or CREATE AS's query that fills one column, if any does."""
-        name, listed = column.lower(), [each.lower() for each in write.columns or self._implied_columns(write, target)]
-        if not listed:
-            return column
-        return by_position(self._resolver, write.query, listed.index(name), column) if name in listed else None
-
-    def _implied_columns(self, write: WriteClause, target: TableName) -> Iterable[str]:
-        if write.operation != "insert":
-            made = self._resolver.table(target, write.statement + 1)
-            return made.source_names if made else ()
-        table = self._resolver.table(target, write.statement)
-        names = (table and table.column_names()) or []
-        given = self._resolver.output_names(write.query)
-        # An INSERT leaves out the identity column, which comes first.
-        return names[1:] if given and len(names) == len(given) + 1 and self._resolver.facts.dialect == "tsql" else names
+def _leaves_statement(edge: Edge) -> bool:
+    return isinstance(edge.node, OfVariable) or (edge.hop is not None and edge.hop.kind == "call")
 
 
-def shaped(origins: Iterable[Origin], value: Value) -> Origins:
-    """Origins as they are after the expression that holds their columns."""
-    if value.form == Form.CAST:
-        origins = (origin._replace(cast=True) for origin in origins)
-    elif value.form != Form.COLUMN:
-        origins = (origin._replace(exact=False) for origin in origins)
-    return _distinct(origins)
+def _key(origin: Origin) -> tuple[str, str, str]:
+    return origin.surface.key, origin.table.key, origin.column.lower()
+
+
+def _is_known(origin: Origin, found: dict[tuple[str, str, str], Origin]) -> bool:
+    known = found.get(_key(origin))
+    return known is not None and known.certain >= origin.certain
+
+
+def _along(edge: Edge, found: Origins, node: Node | None) -> Origins:
+    """Origins as they are on the near side of an edge."""
+    if edge.label:
+        found = shaped(found, edge.label)
+    if edge.certainty:
+        found = tuple([each._replace(certain=False) for each in found])
+    if edge.hop and edge.hop.kind in ("write", "view", "synonym"):
+        found = tuple([_through(each, edge.hop, node) for each in found])
+    return found
+
+
+def _through(origin: Origin, hop: Hop, node: Node | None) -> Origin:
+    message = hop.name if hop.kind == "synonym" else f"{hop.name} takes {hop.column} from {origin.surface}"
+    if hop.kind == "view" and isinstance(node, OfTable):
+        message = f"view {message}"
+        origin = origin._replace(surface=node.table, surface_column=str(hop.column))
+    return origin._replace(via=(Related(hop.location, message), *origin.via[: _MAX_CHAIN - 1]))
+
+
+def shaped(found: Iterable[Origin], label: Label) -> Origins:
+    if label == Label.CAST:
+        return tuple([each._replace(cast=True) for each in found])
+    return tuple([each._replace(exact=False) if each.exact and label else each for each in found])
+
+
+def distinct(found: Iterable[Origin]) -> Origins:
+    kept: dict[tuple[str, str, str], Origin] = {}
+    for origin in found:
+        kept.setdefault(_key(origin), origin)
+    return tuple(kept.values())
+
+
+def _thinned(found: Origins) -> Origins:
+    """The first few, and one from each further schema."""
+    kept = list(found[: limits.TEMP_TABLE_ORIGINS])
+    places = {(each.surface.known_database, each.surface.known_schema) for each in kept}
+    for each in found[limits.TEMP_TABLE_ORIGINS :]:
+        if (place := (each.surface.known_database, each.surface.known_schema)) not in places:
+            places.add(place)
+            kept.append(each)
+    return tuple(kept)

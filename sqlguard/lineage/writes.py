@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from sqlguard.binding.bindings import Bound
-from sqlguard.joins.sources import Source
+from sqlguard.binding.binder import Binder
+from sqlguard.catalogue.places import is_same
+from sqlguard.catalogue.tables import Table
 from sqlguard.lineage.effects import effects_of
-from sqlguard.model.dialects import DIALECTS
-from sqlguard.model.facts import NO_QUERY, Form, WriteClause
+from sqlguard.lineage.fills import is_definition
+from sqlguard.lineage.nodes import Certainty, Label, Node, OfQuery, OfRelation, OfTable, Wanted
+from sqlguard.lineage.outputs import of_query, of_relation
+from sqlguard.model.facts import NO_QUERY, WriteClause
 from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
-
-if TYPE_CHECKING:
-    from sqlguard.binding.resolver import Resolver
 
 Operation = Literal[
     "alter", "create", "create-as", "delete", "drop", "insert", "load",
     "merge", "refresh", "rename", "replace", "swap", "truncate", "update",
 ]  # fmt: skip
+# Tables, each with its own names for the columns that are written.
+_Targets = dict[TableName, tuple[str, ...]]
 
-_MAX_DEPTH = 50
+_MOST_REACHED = 50
 # The others act on a view or synonym itself.
 _PASS_THROUGH = ("insert", "update", "delete", "merge", "load", "truncate")
 
@@ -36,7 +40,7 @@ class Reached(NamedTuple):
 
 
 class Write(Struct, frozen=True):
-    resolver: Resolver
+    binder: Binder
     clause: WriteClause
     table: TableName
     start: int
@@ -54,20 +58,32 @@ class Write(Struct, frozen=True):
     @property
     def effects(self) -> tuple[str, ...]:
         """What it does beyond its operation, with no alias or literal: `sets name`, `no WHERE`, `drops fax`."""
-        return tuple(effects_of(self.resolver.facts, self.clause))
+        return tuple(effects_of(self.binder.facts, self.clause))
 
     @property
     def location(self) -> Location:
-        return self.resolver.locate(self.start, self.start + self.clause.end - self.clause.start)
+        return self.binder.locate(self.start, self.start + self.clause.end - self.clause.start)
 
     @property
-    def source(self) -> Source | None:
-        """The first relation that feeds it."""
-        queries, index = self.resolver.queries, self.clause.query
-        while index != NO_QUERY and queries[index].branches:
-            index = next((b for b in queries[index].branches if queries[b].relations or queries[b].branches), NO_QUERY)
-        count = len(queries[index].relations) if index != NO_QUERY else 0
-        return next((Source(self.resolver, index, at) for at in range(count) if at != self.clause.relation), None)
+    def visits_every_row(self) -> bool:
+        """For an UPDATE or DELETE."""
+        query = None if self.clause.table else self.binder.queries[self.clause.query]
+        return bool(
+            query and not (query.where or query.thinned) and len(query.relations) == 1 and query.relations[0].table
+        )
+
+    @property
+    def empties(self) -> bool:
+        """Whether none of the rows that the table had are left."""
+        if self.operation == "delete":
+            return self.visits_every_row
+        if self.operation == "create":
+            return self.table.temporary
+        return self.operation in ("drop", "truncate") or is_definition(self.clause)
+
+    def is_start(self, refilled: bool) -> bool:
+        """Whether to look no further back for a table's rows. One that is emptied and then read was not always."""
+        return self.empties and (refilled or (self.table.temporary and self.operation != "delete"))
 
     @property
     def reached(self) -> list[Reached]:
@@ -75,79 +91,134 @@ class Write(Struct, frozen=True):
         found = [Reached(self.table)]
         if self.operation not in _PASS_THROUGH and not (self.operation == "replace" and self.clause.actions):
             return found
-        pending = [(found[0], self.clause.columns)]
-        while pending and len(found) < _MAX_DEPTH:
+        pending = [(found[0], self.clause.column_names)]
+        while pending and len(found) < _MOST_REACHED:
             (name, via), columns = pending.pop()
-            table = self.resolver.table(name, self.clause.statement)
-            under: list[tuple[TableName, tuple[str, ...]]] = []
-            if table and table.synonym_for:
-                under = [(table.synonym_for, columns)]
-            elif table and table.kind == "view" and table.source:
-                under = list(tables_under(*table.source, columns, table.source_names))
-            for base, base_columns in under if table else ():
-                assert table
-                hop = Related(
-                    table.location, f"{table.name} is a {table.kind} {'for' if table.synonym_for else 'of'} {base}"
-                )
+            if not (table := self.binder.table(name, self.clause.statement)):
+                continue
+            for base, base_columns in _under(self.binder, table, columns).items():
+                relation = "for" if table.synonym_for else "of"
+                hop = Related(table.location, f"{table.name} is a {table.kind} {relation} {base}")
                 if all(base != other.table for other in found):
                     found.append(Reached(base, (*via, hop)))
                     pending.append((found[-1], base_columns))
         return found
 
 
-def resolve_writes(resolver: Resolver) -> Iterator[Write]:
-    for clause in resolver.facts.writes:
-        for table in targets_of(resolver, clause):
-            for start in (clause.start, *clause.repeats):
-                yield Write(resolver, clause, table, start)
+def writes_of(binder: Binder) -> list[Write]:
+    """A file's writes in order, each once however often a dump repeats it."""
+    return binder.memo.ask([], _writes, binder)
 
 
-def targets_of(resolver: Resolver, clause: WriteClause) -> list[TableName]:
+def _writes(binder: Binder) -> list[Write]:
+    clauses = binder.facts.writes
+    return [Write(binder, clause, table, clause.start) for clause in clauses for table in targets_of(binder, clause)]
+
+
+def _writes_by_name(binder: Binder) -> dict[str, list[Write]]:
+    writes = defaultdict(list)
+    for write in writes_of(binder):
+        writes[write.table.name.lower()].append(write)
+    return writes
+
+
+def writes_to(binder: Binder, name: TableName) -> list[Write]:
+    """A file's writes to a placed table, in order."""
+    return binder.memo.ask([], _writes_to, binder, name)
+
+
+def _writes_to(binder: Binder, name: TableName) -> list[Write]:
+    alike: list[Write] = binder.memo.ask({}, _writes_by_name, binder).get(name.name.lower(), [])
+    return [write for write in alike if is_same(name, write.table)]
+
+
+def writes_before(binder: Binder, name: TableName, statement: int) -> int:
+    """How many of a file's writes to a table come before a statement."""
+    return bisect_left(writes_to(binder, name), statement, key=lambda write: write.clause.statement)
+
+
+def fills_of(binder: Binder, name: TableName, statement: int) -> Iterator[Write]:
+    """The writes that put into a temp table what a statement finds there, the latest first."""
+    writes, refilled = writes_to(binder, name), False
+    for at in range(writes_before(binder, name, statement) - 1, -1, -1):
+        write = writes[at]
+        if write.operation not in ("alter", "create", "delete", "drop", "truncate"):
+            yield write
+            refilled |= write.operation != "update"
+        if write.is_start(refilled):
+            return
+
+
+def targets_of(binder: Binder, clause: WriteClause) -> list[TableName]:
     if clause.table:
-        return [resolver.place(clause.table, by_catalogue=clause.operation not in ("create", "create-as"))]
-    source = Source(resolver, clause.query, clause.relation)
-    tables = list(dict.fromkeys(table for table, _ in _tables_of(source, clause.columns, 0)))
-    return _owners_of_bare_columns(source, clause) or tables or [resolver.place(TableName(source.name))]
+        is_created = clause.operation in ("create", "create-as")
+        return [binder.file.place(clause.table) if is_created else binder.place(clause.table)]
+    relation = binder.queries[clause.query].relations[clause.relation]
+    if owners := _owners_of_bare_columns(binder, clause):
+        return owners
+    if relation.table:
+        return [binder.place(relation.table)]
+    starts = [OfRelation(binder, Wanted(column), clause.query, clause.relation) for column in clause.column_names]
+    tables = _copied_from(starts) or _first_tables(binder, relation.query)
+    return list(tables) or [binder.place(TableName(relation.name or "__subquery__"))]
 
 
-def _owners_of_bare_columns(target: Source, clause: WriteClause) -> list[TableName]:
+def _owners_of_bare_columns(binder: Binder, clause: WriteClause) -> list[TableName]:
     """MySQL's UPDATE of joined tables writes to whichever has the column, if the first does not."""
-    if clause.operation != "update" or DIALECTS[target.resolver.facts.dialect].client != "mysql":
+    relations = binder.queries[clause.query].relations
+    if clause.operation != "update" or clause.relation or len(relations) == 1 or binder.dialect.client != "mysql":
         return []
-    relations = range(len(target.resolver.queries[target.query].relations))
-    sources = [target, *(Source(target.resolver, target.query, at) for at in relations)]
-    owners = [next((each for each in sources if each.has_column(column)), target) for column in clause.columns]
-    is_elsewhere = target.index == 0 and any(owner != target for owner in owners)
-    return list(dict.fromkeys(owner.table for owner in owners if owner.table)) if is_elsewhere else []
+    owners = [
+        next((at for at in range(len(relations)) if binder.relation_has(clause.query, at, column)), 0)
+        for column in clause.column_names
+    ]
+    tables = (relations[at].table for at in dict.fromkeys(owners))
+    return [binder.place(table) for table in tables if table] if any(owners) else []
 
 
-def _tables_of(source: Source, columns: tuple[str, ...], depth: int) -> Iterator[tuple[TableName, tuple[str, ...]]]:
-    if source.table:
-        yield source.table, columns
-    elif source.relation.query != NO_QUERY and depth < _MAX_DEPTH:
-        yield from tables_under(
-            source.resolver, source.relation.query, columns, source.relation.column_aliases, depth + 1
-        )
+def _under(binder: Binder, table: Table, columns: tuple[str, ...]) -> _Targets:
+    """What a write to some columns of a view or synonym changes."""
+    if table.synonym_for:
+        return {table.synonym_for: columns}
+    if table.kind != "view" or not table.source:
+        return {}
+    inner, query = binder.of(table.source.file), table.source.query
+    positions = {name.lower(): at for at, name in enumerate(table.source.names)}
+    starts = [OfQuery(inner, Wanted(positions.get(column.lower(), column)), query) for column in columns]
+    return _copied_from(starts) or _first_tables(inner, query)
 
 
-def tables_under(
-    resolver: Resolver, index: int, columns: tuple[str, ...], renamed: tuple[str, ...], depth: int = 0
-) -> Iterator[tuple[TableName, tuple[str, ...]]]:
-    """The tables that a write to these columns of a query changes, each with its own names for them."""
-    query = resolver.queries[index]
-    for branch in query.branches:
-        yield from tables_under(resolver, branch, columns, renamed, depth + 1)
-    positions = {name.lower(): at for at, name in enumerate(renamed)} or resolver.output_positions(index)
-    owners: dict[int, list[str]] = {}
-    for column in columns if query.relations else ():
-        position = positions.get(column.lower(), len(query.outputs))
-        if position < len(query.outputs) and query.outputs[position].value.form == Form.COLUMN:
-            bound = resolver.bind(index, query.outputs[position].value.columns[0])
-            if isinstance(bound, Bound) and bound.query == index:
-                owners.setdefault(bound.relation, []).append(bound.column)
-            continue
-        starred = [at for star in resolver.stars(index, column.lower()) for at in resolver.starred(index, star) or ()]
-        for at in [at for at in starred if resolver.relation_has(index, at, column.lower()) is not False][:1]:
-            owners.setdefault(at, []).append(column)
-    for at, names in owners.items() or ([(0, [])] if query.relations else []):
-        yield from _tables_of(Source(resolver, index, at), tuple(names), depth)
+def _copied_from(starts: list[OfQuery] | list[OfRelation]) -> _Targets:
+    """The tables of one statement whose columns these are, unchanged."""
+    found: _Targets = {}
+    pending: list[Node] = list(reversed(starts))
+    seen = set(pending)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, OfTable):
+            found[node.table] = (*found.get(node.table, ()), str(node.wanted.column))
+        elif isinstance(node, OfQuery | OfRelation):
+            edges = of_query(node) if isinstance(node, OfQuery) else of_relation(node)
+            copied = [edge for edge in edges if edge.label == Label.COPIED and edge.certainty < Certainty.ASSUMED]
+            # Of several relations that may have a column, the first is the likeliest to be written.
+            for edge in reversed([edge for edge in copied if not edge.certainty] or copied[:1]):
+                if edge.node not in seen:
+                    seen.add(edge.node)
+                    pending.append(edge.node)
+    return found
+
+
+def _first_tables(binder: Binder, index: int) -> _Targets:
+    """The table that each branch of a query starts from."""
+    found: _Targets = {}
+    pending, seen = [index], {NO_QUERY}
+    while pending:
+        if (index := pending.pop()) not in seen:
+            seen.add(index)
+            query = binder.queries[index]
+            pending += reversed(query.branches)
+            for relation in query.relations[:1]:
+                pending.append(relation.query)
+                if relation.table:
+                    found[binder.place(relation.table)] = ()
+    return found

@@ -1,16 +1,123 @@
-"""Find the targets and assignments in the tree of an UPDATE, DELETE or MERGE."""
+"""Mine an UPDATE, DELETE or MERGE: the rows that it visits, its targets and what it puts in them."""
 
 from sqlglot import exp
 
+from sqlguard.mining.conditions import clause_condition, condition
 from sqlguard.mining.expressions import Expressions
-from sqlguard.mining.from_clause import FromClause, is_plain_table, name_parts
+from sqlguard.mining.from_clause import Ctes, FromClause, is_plain_table, name_parts
 from sqlguard.mining.parsing import Unparsed
-from sqlguard.model.facts import ColumnRef, Condition, Form, Output, Relation, Value
+from sqlguard.mining.queries import QueryBuilder, other_clauses, unnamed
+from sqlguard.mining.returning import returned_rows
+from sqlguard.mining.select_list import assignments_of, outputs_of
+from sqlguard.mining.targets import keyword_span, unparsed_change
+from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition
+from sqlguard.model.facts import NO_QUERY, Fill, Output, Query, Relation, Star, WriteClause
+from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.tokens import Tokens
 
 
-def changed_relations(tokens: Tokens, node: exp.Expr, source: FromClause) -> dict[int, tuple[str, ...]]:
-    """Fill in the FROM clause of an UPDATE or DELETE. Returns its targets, with their columns if several."""
+class ChangeMiner:
+    def __init__(self, builder: QueryBuilder, change: DataStatement, outer: int, ctes: Ctes) -> None:
+        self._builder, self._change, self._outer, self._ctes = builder, change, outer, ctes
+        self._mining, self._tokens = builder.mining, change.tokens
+
+    def mine(self) -> int:
+        """Returns the query of its RETURNING or OUTPUT clause."""
+        change, mined = self._change, self._mining.mined
+        index = self._builder.attempt(self._mining.repairs.apply(change.verb, change.stop), self._build)
+        target = None
+        if index != NO_QUERY and mined.writes and mined.writes[-1].query == index:
+            target = mined.queries[index].relations[mined.writes[-1].relation]
+        else:
+            mined.writes += unparsed_change(change, self._mining.number)
+        return returned_rows(self._builder, change, target, index, self._ctes)
+
+    def _build(self, node: exp.Expr) -> int:
+        if type(node) not in (exp.Update, exp.Delete, exp.Merge):
+            raise Unparsed("the statement does not parse")
+        mining, args = self._mining, node.args
+        index = self._builder.reserve()
+        expressions, source = self._builder.from_clause(index, self._outer, self._ctes)
+        actions: tuple[str, ...] = ()
+        guards: tuple[Condition, ...] = ()
+        fills: list[Fill] = []
+        if type(node) is exp.Merge:
+            actions, targets = self._merge_source(node, source), [0]
+            guards = _guards(args["whens"], expressions)
+            clauses = [when.args["then"] for when in args["whens"].expressions if when.args.get("then")]
+            fills = [fill for each in clauses if (fill := self._merged_row(each, index, len(source.relations)))]
+            updates = [each.args.get("expressions") for each in clauses if type(each) is exp.Update]
+            assigned = [item for each in updates if type(each) is list for item in each if type(item) is not exp.Star]
+        else:
+            targets = _changed_relations(self._tokens, node, source)
+            assigned = node.expressions if type(node) is exp.Update else []
+        columns, outputs = assignments_of(assigned, expressions)
+        where = clause_condition(expressions, args.get("where"))
+        others = (*source.clauses, *other_clauses(node, expressions))
+        mining.mined.queries[index] = Query(
+            mining.number,
+            mining.offset(self._change.verb),
+            self._outer,
+            relations=tuple(source.relations),
+            outputs=outputs,
+            joins=tuple(source.joins),
+            where=where,
+            semi_joins=tuple(expressions.semi_joins),
+            thinned=bool(args.get("limit")) or self._tokens.words[self._change.verb + 1] == "TOP",
+            clauses=others,
+            guards=guards,
+        )
+        fills = [Fill(index, columns, assigns=True), *fills] if columns else fills
+        named = tuple(column for fill in fills for column in fill.columns)
+        span = keyword_span(self._tokens, self._change.verb)
+        for relation, own in _columns_by_target(targets, source.relations, named).items():
+            mining.mined.writes.append(
+                WriteClause(node.key, *span, mining.number, None, index, relation, own, actions, fills=tuple(fills))
+            )
+        return index
+
+    def _merge_source(self, node: exp.Expr, source: FromClause) -> tuple[str, ...]:
+        """Fill in the FROM clause of a MERGE, and return what it can do."""
+        tokens, args, stop = self._tokens, node.args, self._change.stop
+        source.add_target(node.this)
+        using = tokens.find(("USING",), self._change.verb, stop)
+        source.add_merge_source(args["using"], using, args.get("on") or None, args.get("using_cond") or [])
+        spelled = {tokens.words[at].lower() for at in tokens.level(using, stop)}
+        return tuple(action for action in ("delete", "insert", "update") if action in spelled)
+
+    def _merged_row(self, action: exp.Expr, merge: int, relations: int) -> Fill | None:
+        """What a MERGE's INSERT, or its `UPDATE SET *`, writes. It sees the source alone."""
+        parts = list(action.iter_expressions())
+        by_name = any(type(part) is exp.Star for part in parts)
+        copies = by_name or any(type(part) is exp.Var and part.name == "ROW" for part in parts)
+        row = action.args.get("expression") if type(action) is exp.Insert else None
+        if not copies and not isinstance(row, exp.Expr):
+            return None
+        index = self._builder.reserve()
+        expressions = self._builder.expressions(index, self._ctes)
+        start = expressions.start_of(action)
+        columns: tuple[ColumnRef, ...] = ()
+        outputs: tuple[Output, ...] = (Output(STAR, CONSTANT, Star(ColumnRef(STAR, start, start + 1))),)
+        if isinstance(row, exp.Expr) and not copies:
+            columns = tuple(map(expressions.reference, action.this.expressions if action.this else ()))
+            outputs = tuple(map(unnamed, outputs_of(row.expressions or [row], expressions)))
+        query = Query(self._mining.number, start, merge, outputs=outputs, outer_visible=(1, relations))
+        self._mining.mined.queries[index] = query
+        return Fill(index, columns, by_name)
+
+
+def _guards(whens: exp.Expr, expressions: Expressions) -> tuple[Condition, ...]:
+    return tuple(
+        condition(expressions, guard.this if type(guard) is exp.Where else guard)
+        for when in whens.expressions
+        for action in [when.args.get("then")]
+        for guard in (when.args.get("condition"), action and action.args.get("where"))
+        if guard
+    )
+
+
+def _changed_relations(tokens: Tokens, node: exp.Expr, source: FromClause) -> list[int]:
+    """Fill in the FROM clause of an UPDATE or DELETE. Returns the relations that it may change."""
     args = node.args
     if type(node) is exp.Update:
         named, listed = [node.this], [args["from_"].this] if args.get("from_") else []
@@ -31,12 +138,13 @@ def changed_relations(tokens: Tokens, node: exp.Expr, source: FromClause) -> dic
                 source.add_implicit(other)
             aliases = [relation.alias.lower() for relation in source.relations]
             restore = tokens.holes.restore
-            return {aliases.index(a): () for name in found if (a := restore(name).lower()) in aliases}
+            source.see(candidates)
+            return [aliases.index(alias) for name in found if (alias := restore(name).lower()) in aliases]
     source.add_target(named[0])
     joined = len(source.relations)
     for other in listed:
         source.add_implicit(other)
-    return _assigned_relations(node, source.relations[:joined]) if joined > 1 else {0: ()}
+    return list(range(joined)) if type(node) is exp.Update else [0]
 
 
 def _position(target: exp.Expr, listed: list[exp.Expr], even_if_aliased: bool) -> str:
@@ -65,57 +173,15 @@ def _position(target: exp.Expr, listed: list[exp.Expr], even_if_aliased: bool) -
     return (chosen.alias or name_parts(chosen)[-1]) if chosen else ""
 
 
-def _assigned_relations(node: exp.Expr, relations: list[Relation]) -> dict[int, tuple[str, ...]]:
+def _columns_by_target(
+    targets: list[int], relations: list[Relation], columns: tuple[ColumnRef, ...]
+) -> dict[int, tuple[ColumnRef, ...]]:
     """In MySQL's UPDATE of joined tables, the SET list says which are written."""
-    aliases = [relation.alias.lower() for relation in relations]
-    targets: dict[int, tuple[str, ...]] = {}
-    for assignment in node.expressions:
-        alias = assignment.this.text("table").lower() if isinstance(assignment.this, exp.Expr) else ""
-        position = aliases.index(alias) if alias in aliases else 0
-        targets[position] = (*targets.get(position, ()), assignment.name or assignment.this.name)
-    return targets or {0: ()}
-
-
-def assignments_of(node: exp.Expr, expressions: Expressions) -> list[Output]:
-    if type(node) is not exp.EQ:
-        return [Output("", expressions.value(node))]
-    value = expressions.value(node.expression)
-    columns = node.this.expressions if type(node.this) is exp.Tuple else [node.this.unnest()]
-    return [Output(column.name, value) for column in columns]
-
-
-def merge_guards(whens: exp.Expr, expressions: Expressions) -> tuple[Condition, ...]:
-    return tuple(
-        expressions.condition(guard.this if type(guard) is exp.Where else guard)
-        for when in whens.expressions
-        for action in [when.args.get("then")]
-        for guard in (when.args.get("condition"), action and action.args.get("where"))
-        if guard
-    )
-
-
-def _copies_the_row(action: exp.Expr) -> bool:
-    """`UPDATE SET *`, `INSERT *` or `INSERT ROW`."""
-    return any(
-        type(part) is exp.Star or (type(part) is exp.Var and part.name == "ROW") for part in action.iter_expressions()
-    )
-
-
-def merge_outputs(whens: exp.Expr, expressions: Expressions, source_alias: str) -> list[Output]:
-    outputs: list[Output] = []
-    for when in whens.expressions:
-        action = when.args.get("then")
-        if action and _copies_the_row(action):
-            outputs.append(Output("*", Value(Form.STAR, (ColumnRef("*", 0, source_alias),))))
-        elif type(action) is exp.Update:
-            assignments = action.args.get("expressions")
-            for assignment in assignments if isinstance(assignments, list) else ():
-                outputs += assignments_of(assignment, expressions)
-        elif type(action) is exp.Insert:
-            names = [column.name for column in action.this.expressions] if action.this else []
-            values = action.expression.expressions if isinstance(action.expression, exp.Expr) else []
-            outputs += [
-                Output(names[at] if at < len(names) else "", expressions.value(value))
-                for at, value in enumerate(values)
-            ]
-    return outputs
+    if len(targets) < 2 or not columns:
+        return dict.fromkeys(targets, columns)
+    positions = {relations[at].alias.lower(): at for at in targets}
+    found: dict[int, tuple[ColumnRef, ...]] = {}
+    for column in columns:
+        at = positions.get(column.qualifier.lower().rpartition(".")[2], targets[0])
+        found[at] = (*found.get(at, ()), column)
+    return found

@@ -17,6 +17,7 @@ _CONSTRAINTS = word_set("CONSTRAINT UNIQUE CHECK") | {"PRIMARY KEY", "FOREIGN KE
 _CLAUSE_OR_COLUMN = word_set("KEY INDEX FULLTEXT SPATIAL EXCLUDE PERIOD SUPPLEMENTAL PROJECTION")
 _CONTINUES_TYPE = word_set("PRECISION VARYING WITH WITHOUT LOCAL TIME ZONE")
 _NO_TYPE = _CONSTRAINTS | word_set("AS NOT NULL DEFAULT REFERENCES GENERATED COMMENT OPTIONS SET DROP ADD")
+_GENERATED = word_set("IDENTITY AS GENERATED")
 _INDEX_OPTIONS = word_set("KEY INDEX CLUSTERED NONCLUSTERED HASH NULLS NOT DISTINCT USING BTREE") | {
     "CLUSTERED INDEX",
     "NONCLUSTERED INDEX",
@@ -51,7 +52,9 @@ class Elements:
         if _is_column(tokens, start, stop):
             column = tokens.items[start].text
             self.incomplete |= HOLE in column
-            self.columns.append(ColumnDefinition(tokens.holes.restore(column), column_type(tokens, start + 1, stop)))
+            is_generated = tokens.find(_GENERATED, start + 1, stop) < stop
+            kind = column_type(tokens, start + 1, stop)
+            self.columns.append(ColumnDefinition(tokens.holes.restore(column), kind, is_generated))
             start += 1
         self._read_constraints(column, start, stop)
 

@@ -34,6 +34,8 @@ class Ddl:
     definitions: list[Definition] = field(default_factory=list)
     reads: list[Relation] = field(default_factory=list)
     body: int | None = None
+    # Where the name of the table that it indexes starts.
+    indexed: int | None = None
 
     def read(self) -> None:
         tokens, verb = self.statement.tokens, self.statement.verb
@@ -117,11 +119,20 @@ class Ddl:
             incomplete=elements.incomplete or not is_listed or "VIRTUAL" in modifiers,
             if_not_exists=words[name - 1] == "EXISTS",
         )
+        self._history(name)
+
+    def _history(self, name: int) -> None:
+        """The table in which T-SQL keeps the past rows of the one that is named."""
+        words, stop = self.statement.tokens.words, self.statement.stop
+        if "HISTORY_TABLE" in words[name:stop]:
+            versioned = table_at(self.statement, name)[0]
+            self._define("table", words.index("HISTORY_TABLE", name) + 2, other=versioned, is_history=True)
 
     def _index(self, kind_at: int) -> None:
         tokens, words, stop = self.statement.tokens, self.statement.tokens.words, self.statement.stop
         name = tokens.skip(tokens.find(("ON",), kind_at, stop) + 1, ("ONLY",))
         opener = tokens.find(("(",), name, stop)
+        self.indexed = name
         if "UNIQUE" not in words[self.statement.verb : kind_at] or opener not in tokens.closers:
             return
         inside = range(opener + 1, tokens.closers[opener])
@@ -150,6 +161,7 @@ class Ddl:
                 changes.read(action, at, stop)
         if changes:
             self._define("alter", name, **changes.details())
+        self._history(name)
 
     def _table_action(self, table: TableName, action: str, at: int, stop: int) -> bool:
         """Handle an action that involves a second table. Returns whether it is one."""

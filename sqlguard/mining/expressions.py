@@ -1,50 +1,36 @@
-"""Reduce sqlglot expressions to values and conditions."""
+"""Reduce sqlglot expressions to values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import cache
+from itertools import compress
 from typing import Any
 
 from msgspec.structs import replace
 from sqlglot import exp
 
-from sqlguard.mining.clauses import CLAUSES, JOIN_WORDS
+from sqlguard.mining.mined import Mining
 from sqlguard.mining.nulls import STRICT
+from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
-from sqlguard.mining.terms import terms
 from sqlguard.model.dialects import word_set
-from sqlguard.model.facts import ColumnRef, Condition, Form, SemiJoin, Value
+from sqlguard.model.expressions import CONSTANT, NULL, STAR, ColumnRef, Form, Value
+from sqlguard.model.facts import SemiJoin
+from sqlguard.model.names import TableName
+from sqlguard.model.routines import END, Assignment
+from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name
 from sqlguard.reading.excerpt import HOLE
-from sqlguard.reading.tokens import Tokens
 
-CONSTANT = Value(Form.CONSTANT)
-ENDS_CONDITION = CLAUSES - {"FROM"} | word_set("JOIN STRAIGHT_JOIN ON WHEN SET RETURNING OUTPUT PIVOT UNPIVOT , ) ;")
-_ENDS_OPERAND = ENDS_CONDITION | word_set("AND OR ( NOT THEN ELSE")
-_ENDS_CLAUSE = ENDS_CONDITION | word_set("CONNECT START FETCH OFFSET WITH") | {"START WITH", "CONNECT BY", "CLUSTER BY"}
-_KEYWORDS: dict[type, str] = {
-    exp.Where: "WHERE",
-    exp.Having: "HAVING",
-    exp.Qualify: "QUALIFY",
-    exp.Join: "ON",
-    exp.Merge: "ON",
-}
-
-_OPERATORS: dict[type, str] = {
-    exp.EQ: "=",
-    exp.NullSafeEQ: "<=>",
-    exp.NullSafeNEQ: "is distinct from",
-    exp.NEQ: "<>",
-    exp.GT: ">",
-    exp.GTE: ">=",
-    exp.LT: "<",
-    exp.LTE: "<=",
-    exp.Like: "like",
-    exp.ILike: "like",
-}
 _COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
-_LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Identifier, exp.Var, exp.DataType, exp.National, exp.Star)
+_LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.National, exp.Parameter, exp.Placeholder)
 _NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default") | word_set(
     "utc_date utc_time utc_timestamp current_schema current_role system_user"
 )
+_OF_A_SEQUENCE = ("nextval", "currval")
+# T-SQL calls these on a column, as in `doc.value(...)`. So it does with the spatial ones, such as STDistance.
+_METHODS = word_set("value query exist nodes modify write tostring getancestor getlevel isdescendantof")
+# The functions that sqlglot does not know, and the position at which each takes a keyword.
+_KEYWORD_ARGUMENTS = {"isjson": 1, "get_format": 0}
 
 
 @cache
@@ -52,7 +38,10 @@ def _role(kind: type) -> str:
     """How the walk treats a class of node. Looked up once for each, since isinstance is slow here."""
     for role, classes in (
         ("column", exp.Column),
-        ("leaf", (*_LEAVES, exp.Parameter, exp.Placeholder)),
+        ("leaf", _LEAVES),
+        ("name", (exp.Identifier, exp.NextValueFor)),
+        ("star", exp.Star),
+        ("opaque", (exp.Columns, exp.PositionalColumn)),
         ("query", (exp.Select, exp.SetOperation)),
         ("membership", (exp.Exists, exp.In)),
         ("window", exp.Window),
@@ -61,6 +50,8 @@ def _role(kind: type) -> str:
         ("aggregate", exp.AggFunc),
         ("choice", (exp.Case, exp.If)),
         ("clause", (exp.Where, exp.Ordered)),
+        ("call", exp.Anonymous),
+        ("setting", exp.PropertyEQ),
         ("", STRICT),
     ):
         if issubclass(kind, classes):
@@ -68,228 +59,266 @@ def _role(kind: type) -> str:
     return "null-safe"
 
 
-def condition_end(tokens: Tokens, start: int, stop: int, enders: frozenset[str] = ENDS_CONDITION) -> int:
-    """The index past the condition or operand that starts at `start`."""
-    words, cases = tokens.words, 0
-    for at in tokens.level(start, stop):
-        word = words[at]
-        cases += (word == "CASE") - (word == "END")
-        ends = word in enders and word != "("
-        if cases <= 0 and (ends or (word in JOIN_WORDS and words[at + 1] not in ("(", ".", "["))):
-            return at
-    return stop
+@dataclass(slots=True)
+class _Parts:
+    """What a walk has found in one value."""
 
+    form: Form = Form.COMPUTED
+    columns: list[ColumnRef] = field(default_factory=list)
+    steering: list[ColumnRef] = field(default_factory=list)
+    subqueries: list[int] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)
+    calls: list[TableName] = field(default_factory=list)
 
-def _lacks_text(test: Condition) -> bool:
-    """Whether a test may link two tables through a computed side. Those of `=` have their text already."""
-    left, right = test.left, test.right
-    if left and right:
-        return test.operator != "=" and bool((left.form or right.form) and left.columns and right.columns)
-    return bool(left and len(left.columns) > 1)
+    def take(self, value: Value, into: list[ColumnRef]) -> None:
+        into += value.columns
+        self.steering += value.steering
+        self.subqueries += value.subqueries
+        self.variables += value.variables
+        self.calls += value.calls
+
+    def value(self) -> Value:
+        takes_rows = self.form >= Form.AGGREGATE or self.columns or self.steering or self.subqueries
+        if not (takes_rows or self.variables or self.calls):
+            return CONSTANT
+        return Value(
+            self.form if takes_rows else Form.CONSTANT,
+            tuple(self.columns),
+            tuple(self.steering),
+            tuple(self.subqueries),
+            variables=tuple(self.variables),
+            calls=tuple(self.calls),
+        )
 
 
 class Expressions:
-    """Reads the expressions of one query. `subquery` builds a nested query and returns its index."""
+    """Reads the expressions of the query at `index`. `subquery` builds a nested query and returns its index."""
 
-    def __init__(self, tokens: Tokens, stop: int, subquery: Callable[[exp.Expr], int]) -> None:
-        self._tokens, self._stop, self._subquery = tokens, stop, subquery
-        self._origin = tokens.source.origin
+    def __init__(self, mining: Mining, index: int, subquery: Callable[[exp.Expr], int]) -> None:
+        self.mining, self.index, self._subquery = mining, index, subquery
+        self._tokens, self._origin, self._seen = mining.tokens, mining.tokens.source.origin, mining.seen
         self.semi_joins: list[SemiJoin] = []
         self.summed: list[Value] = []
+        # The definitions of the WINDOW clause, by name in lower case.
+        self.windows: dict[str, exp.Expr] = {}
 
-    def column(self, node: exp.Expr) -> ColumnRef | None:
-        """None for a variable or parameter."""
-        args: dict[str, Any] = node.args
-        identifier = args["this"]
-        name = identifier.args.get("this")
+    def start_of(self, node: exp.Expr) -> int:
+        """Where the first name or literal of an expression is in the file."""
+        found = next((each.meta["start"] for each in node.dfs() if "start" in each.meta), None)
+        return self.mining.offset(self.mining.statement.start) if found is None else self._origin(found)
+
+    def name(self, identifier: exp.Expr, qualifiers: Iterable[exp.Expr] = ()) -> ColumnRef:
+        """A reference to a column, from the parts of its name."""
+        name, meta = identifier.args.get("this"), identifier.meta
         if type(name) is not str:
-            name = identifier.name
-        qualifier = ""
-        if table := args.get("table"):
-            qualifier = table.name
-            if args.get("db") or args.get("catalog"):
-                qualifier = ".".join(node.text(part) for part in ("catalog", "db", "table")).lstrip(".")
-        elif not identifier.args.get("quoted") and (name[:1] in "@$" or name.lower() in _NILADIC):
-            return None
-        start = self._origin(identifier.meta.get("start", 0))
+            name = STAR if type(identifier) is exp.Star else identifier.name
+        at = meta.get("start", 0)
+        self._seen.add(at)
+        start = self._origin(at)
+        qualifier, qualifier_start = "", -1
+        for part in qualifiers:
+            if not qualifier:
+                qualifier_start = self._origin(part.meta.get("start", at))
+            qualifier = f"{qualifier}.{part.name}" if qualifier else part.name
         if HOLE not in name and HOLE not in qualifier:
-            return ColumnRef(name, start, qualifier, False, bool(args.get("join_mark")))
+            end = start + meta.get("end", at) + 1 - at
+            return ColumnRef(name, start, end, qualifier, qualifier_start, bool(identifier.args.get("quoted")))
         holes = self._tokens.holes
-        if table := holes.tables.get(qualifier):
-            return ColumnRef(holes.restore(name), start, table.name, HOLE in name)
-        name, qualifier = holes.restore(name), holes.restore(qualifier)
-        # A bind parameter is a value; other placeholders are text and may be a column.
-        return None if (qualifier or name)[0] in ":%" else ColumnRef(name, start, qualifier, True)
+        end = self._tokens.source.span(at, meta.get("end", at) + 1)[1]
+        table = holes.tables.get(qualifier)
+        qualifier = table.name if table else holes.restore(qualifier)
+        return ColumnRef(holes.restore(name), start, end, qualifier, qualifier_start, unknown=HOLE in name or not table)
 
-    def _receiver(self, node: exp.Expr) -> ColumnRef | None:
-        """In `a.shape.STIntersects(...)` the parser cannot tell a column from a function's schema, and nor can we."""
-        path = node.this
-        if type(path) is exp.Dot and type(path.this) is exp.Identifier and isinstance(node.expression, exp.Func):
-            return ColumnRef(path.name, self._origin(path.this.meta.get("start", 0)), path.this.name, True)
-        return None
+    def reference(self, node: exp.Expr) -> ColumnRef:
+        """The name in a Column or Identifier node, whatever it may mean."""
+        args: dict[str, Any] = node.args
+        if type(node) is not exp.Column:
+            return self.name(node)
+        if not (table := args.get("table")):
+            return self.name(args["this"])
+        parts = (args.get("catalog"), args.get("db"), table) if args.get("db") else (table,)
+        found = self.name(args["this"], filter(None, parts))
+        return replace(found, outer_mark=True) if args.get("join_mark") else found
+
+    def _column(self, node: exp.Expr) -> ColumnRef | str | None:
+        """A column, the name of a variable, or None for a built-in value."""
+        found = self.reference(node)
+        head = found.qualifier or found.name
+        if head[:1] in "@$:%" and not found.quoted and (found.unknown or head[:1] in "@$"):
+            return str(found).lower().removeprefix(":")
+        if found.qualifier:
+            return None if found.name.lower() in _OF_A_SEQUENCE else found
+        if found.name.lower() in _NILADIC and not found.quoted:
+            return None
+        return replace(found, outer_mark=True) if node.args.get("join_mark") else found
 
     def value(self, node: exp.Expr | None) -> Value:
         while type(node) is exp.Paren:
             node = node.this
-        if node is None or type(node) is exp.Literal:
+        kind = type(node)
+        if node is None or kind is exp.Literal:
             return CONSTANT
-        if type(node) is exp.Column:
-            column = self.column(node)
+        if kind is exp.Column and type(node.args["this"]) is not exp.Star:
+            column = self._column(node)
+            if isinstance(column, str):
+                return Value(Form.CONSTANT, variables=(column,))
             return Value(Form.COLUMN, (column,)) if column else CONSTANT
-        if isinstance(node, (exp.Cast, exp.Convert)):
+        if kind is exp.Null:
+            return NULL
+        if isinstance(node, (exp.Cast, exp.Convert)) and not node.args.get("style"):
             inner = self.value(node.this if isinstance(node, exp.Cast) else node.expression)
             return replace(inner, form=Form.CAST) if inner.form == Form.COLUMN else inner
+        if isinstance(node, exp.Convert):
+            inner, style = self.value(node.expression), self.value(node.args["style"])
+            form = Form.CAST if inner.form == Form.COLUMN else inner.form
+            return replace(inner, form=form, steering=inner.steering + style.references)
         return self.combined([node])
 
     def combined(self, nodes: list[exp.Expr]) -> Value:
         """One value computed from all these expressions."""
-        columns: list[ColumnRef] = []
-        steering: list[ColumnRef] = []
-        subqueries: list[int] = []
-        form = Form.COMPUTED
-        pending = [(node, columns) for node in reversed(nodes)]
+        parts = _Parts()
+        steering = parts.steering
+        pending = [(node, parts.columns) for node in reversed(nodes)]
         while pending:
             node, into = pending.pop()
             kind: type = type(node)
             role = _role(kind)
-            if role == "column":
-                if type(node.args["this"]) is not exp.Star and (column := self.column(node)):
-                    into.append(column)
-                continue
-            if kind is exp.Dot and (receiver := self._receiver(node)):
-                steering.append(receiver)
             if role == "leaf":
                 continue
-            if role == "query":
-                subqueries.append(self._subquery(node))
+            if role == "column" and type(node.args["this"]) is not exp.Star:
+                column = self._column(node)
+                if type(column) is ColumnRef:
+                    into.append(column)
+                elif type(column) is str and into is not steering:
+                    parts.variables.append(column)
                 continue
-            if role == "membership" and (type(node) is exp.Exists or node.args.get("query")):
-                steering += self.condition(node).columns()
+            if role and self._is_taken_whole(role, node, parts, into):
                 continue
             chooser = None
             if role == "window":
-                form = Form.WINDOW
-                pending += [(part, steering) for part in node.iter_expressions() if part is not node.this]
+                parts.form = Form.WINDOW
+                pending += [(part, steering) for part in self._window_parts(node)]
                 pending.append((node.this, into))
                 continue
             if role in ("count", "sum", "aggregate"):
-                form = max(form, Form.AGGREGATE)
+                parts.form = max(parts.form, Form.AGGREGATE)
                 into = steering if role == "count" else into
-                if role == "sum" and type(node.this) is not exp.Distinct and not node.find(exp.Select):
+                if role == "sum" and type(node.this) is not exp.Distinct and not node.find(exp.Select, exp.Star):
                     self.summed.append(self._summand(node))
             elif role == "clause":
                 # An aggregate's FILTER or ORDER BY. In `WITHIN GROUP (ORDER BY x)`, x may be the value.
                 into = steering if node.parent and node.parent.this else into
+            elif role == "call":
+                parts.form = max(parts.form, Form.NULL_SAFE)
+                pending += [(argument, into) for argument in reversed(self._arguments(node, parts, into))]
+                continue
             elif role:
-                form = max(form, Form.NULL_SAFE)
+                parts.form = max(parts.form, Form.NULL_SAFE)
                 chooser = node.args.get("this") if role == "choice" else None
             for part in node.iter_expressions(reverse=True):
                 pending.append((part, steering if part is chooser else into))
-        if form < Form.AGGREGATE and not (columns or steering or subqueries):
-            return CONSTANT
-        return Value(form, tuple(columns), tuple(steering), tuple(subqueries))
+        return parts.value()
 
-    def _summand(self, call: exp.Expr) -> Value:
-        value = self.value(call.this)
-        while (parent := call.parent) and type(parent) in (exp.Filter, exp.Window) and parent.this is call:
-            parts = [parent.expression] if type(parent) is exp.Filter else parent.args.get("partition_by") or []
-            steering = filter(None, (self.column(column) for part in parts for column in part.find_all(exp.Column)))
-            form = Form.WINDOW if type(parent) is exp.Window else value.form
-            value, call = replace(value, form=form, steering=(*value.steering, *steering)), parent
+    def _is_taken_whole(self, role: str, node: exp.Expr, parts: _Parts, into: list[ColumnRef]) -> bool:
+        """Deals with the nodes that the walk does not enter."""
+        if role in ("column", "star"):
+            # `COUNT(*)` takes no value. Any other `*` takes the whole row.
+            if into is not parts.steering:
+                parts.subqueries.append(self._subquery(exp.Select(expressions=[node.copy()])))
+            elif role == "column":
+                self.reference(node)
+        elif role == "name":
+            self._seen.update(each.meta.get("start", 0) for each in node.find_all(exp.Identifier))
+        elif role == "opaque":
+            start = self.start_of(node)
+            into.append(ColumnRef(STAR, start, start + 1, unknown=True))
+        elif role == "query":
+            parts.subqueries.append(self._subquery(node))
+        elif role == "membership" and (type(node) is exp.Exists or node.args.get("query")):
+            operands = [] if type(node) is exp.Exists else self.operands(node.this)
+            self.semi_join(node.args.get("query") or node.this, operands, negated=False)
+            parts.steering += [reference for operand in operands for reference in operand.references]
+        elif role == "setting" and node.this.name.startswith("@"):
+            parts.take(self.assigned(node.this, node.expression), into)
+        else:
+            return False
+        return True
+
+    def assigned(self, variable: exp.Expr, node: exp.Expr, adds: bool = False) -> Value:
+        """The value in `@a = x` or `@a := x`, which is noted as the variable's."""
+        value, statement = self.value(node), self.mining.statement
+        span = self._tokens.span(statement.start, statement.stop - 1)
+        owner = self.mining.context.owner
+        self.mining.mined.assignments.append(
+            Assignment((variable.name.lower(),), *span, owner, value, until=0 if adds else END, query=self.index)
+        )
         return value
 
-    def condition(self, node: exp.Expr, negated: bool = False) -> Condition:
-        """One that makes up a whole clause also keeps its words."""
-        condition = self._reduced(node, negated)
-        keyword = _KEYWORDS.get(type(node.parent))
-        if keyword is None or (keyword == "ON" and not any(map(_lacks_text, condition.tests()))):
-            return condition
-        start = self._clause_start(node, keyword)
-        if start is None:
-            return condition
-        stop = condition_end(self._tokens, start, self._stop, _ENDS_CLAUSE)
-        return replace(condition, terms=terms(self._tokens, start, stop, keyword == "ON"))
+    def _window_parts(self, node: exp.Expr) -> list[exp.Expr]:
+        """What follows OVER, with that of any named window that it builds on."""
+        found: list[exp.Expr] = []
+        window: exp.Expr | None = node
+        for _ in range(len(self.windows) + 1):
+            if window:
+                found += [part for part in window.iter_expressions() if part is not window.this]
+                window = self.windows.get(window.text("alias").lower())
+        return found
 
-    def _clause_start(self, node: exp.Expr, keyword: str) -> int | None:
-        """The token after a clause's keyword, found by going back from the first name or literal in it."""
-        first = node
-        while isinstance(inner := first.args.get("this"), exp.Expr):
-            first = inner
-        offset = first.meta.get("start")
-        if offset is None:
-            offset = next((each.meta["start"] for each in node.dfs() if "start" in each.meta), None)
-        if offset is None:
-            return None
-        tokens, words = self._tokens, self._tokens.words
-        at = tokens.index_at(offset)
-        while at >= 0 and words[at] != keyword:
-            at = tokens.enclosing_opener(at) - 1 if words[at] == ")" else at - 1
-        return at + 1 if at >= 0 else None
+    def _arguments(self, call: exp.Expr, parts: _Parts, into: list[ColumnRef]) -> list[exp.Expr]:
+        """Notes a function that sqlglot does not know, and returns the arguments that are values."""
+        name, arguments = call.name.lower(), call.expressions
+        if name == "values" and len(arguments) == 1 and type(arguments[0]) in (exp.Identifier, exp.Column):
+            into.append(replace(self.reference(arguments[0]), qualifier="excluded"))
+            return []
+        if call.name == UNPARSED:
+            # Its bare words were picked out of text that did not parse, and need not be columns.
+            is_bare = [
+                type(each) is exp.Column and not each.args.get("table") and each.name[:1] != "@" for each in arguments
+            ]
+            into += [replace(self.reference(each), unknown=True) for each in compress(arguments, is_bare)]
+            return [each for each, bare in zip(arguments, is_bare, strict=True) if not bare]
+        path = call.parent.this if type(call.parent) is exp.Dot and call.parent.expression is call else None
+        owners = list(path.flatten()) if type(path) is exp.Dot else [path] if path else []
+        is_path = bool(owners) and all(type(each) is exp.Identifier for each in owners)
+        is_method = name in _METHODS or call.name.startswith("ST")
+        if is_path and is_method and self._tokens.dialect.has_methods:
+            receiver = self.name(owners[-1], owners[:-1])
+            if receiver.name.startswith("@"):
+                parts.variables.append(receiver.name.lower())
+            else:
+                into.append(receiver)
+        elif (at := call.meta.get("start", getattr(call.this, "meta", {}).get("start"))) is not None:
+            self._note_call(self._tokens.index_at(at), parts)
+        keyword = _KEYWORD_ARGUMENTS.get(name)
+        return [argument for position, argument in enumerate(arguments) if position != keyword]
 
-    def _reduced(self, node: exp.Expr, negated: bool) -> Condition:
-        while type(node) is exp.Paren:
-            node = node.this
-        kind = type(node)
-        if kind is exp.And or kind is exp.Or:
-            operator = "and" if kind is exp.And else "or"
-            parts: list[Condition] = []
-            for operand in node.flatten():
-                part = self.condition(operand)
-                parts += part.parts if part.operator == operator else (part,)
-            return Condition(operator, parts=tuple(parts))
-        if kind is exp.Not:
-            inner = self.condition(node.this, negated=not negated)
-            if inner.operator == "is null":
-                return replace(inner, operator="is not null")
-            return Condition("not", parts=(inner,))
-        if kind is exp.Exists:
-            return self._semi_join("exists", node.this, [], negated)
-        if kind is exp.In and node.args.get("query"):
-            return self._semi_join("in", node.args["query"], self._operands(node.this), negated)
-        if kind is exp.In:
-            others = [*node.expressions, *filter(None, map(node.args.get, ("unnest", "field")))]
-            return Condition("in", self.value(node.this), self.combined(others))
-        if kind is exp.Between:
-            return Condition("between", self.value(node.this), self.combined([node.args["low"], node.args["high"]]))
-        if kind is exp.Is and type(node.expression) is exp.Null:
-            return Condition("is not null" if node.args.get("negate") else "is null", self.value(node.this))
-        if kind is exp.Is and type(node.expression) is exp.Boolean and not node.args.get("negate"):
-            return Condition("is true" if node.expression.this else "is false", self.value(node.this))
-        if kind in _OPERATORS:
-            return self._comparison(node, _OPERATORS[kind], negated)
-        return Condition("true", self.value(node))
+    def _note_call(self, last: int, parts: _Parts) -> None:
+        tokens = self._tokens
+        if tokens.words[last + 1] != "(" or not may_be_own_function(tokens, last):
+            return
+        if call := call_at(tokens, start_of_name(tokens, last), self.mining.context):
+            self.mining.mined.calls.append(call)
+            parts.calls.append(call.name)
 
-    def _comparison(self, node: exp.Expr, operator: str, negated: bool) -> Condition:
-        left, right = node.this, node.expression
-        if operator == "=" and type(right) is exp.Any and isinstance(right.this, exp.Query):
-            return self._semi_join("in", right.this, self._operands(left), negated)
-        if operator == "=" and type(left) is exp.Tuple and type(right) is exp.Tuple and left.expressions:
-            pairs = zip(left.expressions, right.expressions, strict=False)
-            return Condition("and", parts=tuple(Condition("=", self.value(a), self.value(b)) for a, b in pairs))
-        one, other = self.value(left), self.value(right)
-        if operator == "=" and one.columns and other.columns and (one.form or other.form):
-            one, other = self._with_text(node, one, other)
-        return Condition(operator, one, other)
+    def _summand(self, call: exp.Expr) -> Value:
+        calls = len(self.mining.mined.calls)
+        value = self.value(call.this)
+        # The walk comes to them again.
+        del self.mining.mined.calls[calls:]
+        while (parent := call.parent) and type(parent) in (exp.Filter, exp.Window) and parent.this is call:
+            parts = [parent.expression] if type(parent) is exp.Filter else parent.args.get("partition_by") or []
+            found = (self._column(column) for part in parts for column in part.find_all(exp.Column))
+            steering = tuple(each for each in found if isinstance(each, ColumnRef))
+            form = Form.WINDOW if type(parent) is exp.Window else value.form
+            value, call = replace(value, form=form, steering=value.steering + steering), parent
+        return value
 
-    def _with_text(self, node: exp.Expr, left: Value, right: Value) -> tuple[Value, Value]:
-        tokens, words = self._tokens, self._tokens.words
-        sign = marked_index(node)
-        if sign is None or words[sign] != "=":
-            return left, right
-        start, cases = sign, 0
-        while start and (words[start - 1] == ")" or cases or words[start - 1] not in _ENDS_OPERAND):
-            start = max(tokens.enclosing_opener(start - 1), 0) if words[start - 1] == ")" else start - 1
-            cases += (words[start] == "END") - (words[start] == "CASE")
-        stop = condition_end(tokens, sign + 1, self._stop, _ENDS_OPERAND)
-        return (
-            replace(left, text=tokens.text(start, sign)) if left.form else left,
-            replace(right, text=tokens.text(sign + 1, stop)) if right.form else right,
-        )
-
-    def _operands(self, node: exp.Expr) -> list[Value]:
+    def operands(self, node: exp.Expr) -> list[Value]:
+        """What IN tests: one value, or each of a row's."""
         return [self.value(part) for part in (node.expressions if type(node) is exp.Tuple else [node])]
 
-    def _semi_join(self, operator: str, query: exp.Expr, operands: list[Value], negated: bool) -> Condition:
+    def semi_join(self, query: exp.Expr, operands: list[Value], negated: bool) -> int:
+        """Build the subquery of an EXISTS or IN, and note the join."""
         index = self._subquery(query)
         select = query.find(exp.Select, bfs=False)
         keyword = marked_index(select) if select else None
@@ -299,6 +328,4 @@ class Expressions:
                 keyword -= 1
             span = self._tokens.span(keyword - (words[keyword - 1] == "NOT"), keyword)
             self.semi_joins.append(SemiJoin("ANTI JOIN" if negated else "SEMI JOIN", *span, index, tuple(operands)))
-        tested = Value(Form.COMPUTED, tuple(column for operand in operands for column in operand.columns))
-        left = operands[0] if len(operands) == 1 else tested
-        return Condition(operator, left, Value(Form.COMPUTED, subqueries=(index,)))
+        return index

@@ -1,20 +1,25 @@
 """Read a FROM clause into relations and the joins between them."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from msgspec.structs import replace
 from sqlglot import exp
 
 from sqlguard.mining.clauses import JOIN_HINTS, join_start, merge_condition
-from sqlguard.mining.expressions import Expressions, condition_end
-from sqlguard.mining.repairs import Repairs, marked_index
-from sqlguard.model.facts import Condition, JoinClause, JoinStyle, Relation
-from sqlguard.reading.context import Context
+from sqlguard.mining.conditions import condition, condition_end
+from sqlguard.mining.expressions import Expressions
+from sqlguard.mining.repairs import marked_index
+from sqlguard.model.expressions import Condition, Form, Value
+from sqlguard.model.facts import JoinClause, JoinStyle, Relation
 
 # A CTE's query index and column names, by its name in lower case.
 Ctes = dict[str, tuple[int, tuple[str, ...]]]
 
-_TRIGGER_ROWS = ("inserted", "deleted")
+# The first and the stop of the relations that a lateral subquery can see.
+Visible = tuple[int, int] | None
+
+_TRIGGER_ROWS: dict[str, Literal["old", "new"]] = {"inserted": "new", "deleted": "old"}
 
 
 def name_parts(table: exp.Expr) -> list[str]:
@@ -38,27 +43,33 @@ def is_plain_table(node: exp.Expr) -> bool:
 
 
 class FromClause:
-    """`derived` builds a subquery and returns its index; its flag says whether the subquery is lateral."""
+    """`derived` builds a subquery, and `pivoted` one for a relation, its joins and a PIVOT. Both return its index."""
 
     def __init__(
         self,
-        repairs: Repairs,
-        stop: int,
-        context: Context,
-        ctes: Ctes,
         expressions: Expressions,
-        derived: Callable[[exp.Expr, bool], int],
+        ctes: Ctes,
+        derived: Callable[[exp.Expr, Visible], int],
+        pivoted: Callable[[exp.Expr, list[exp.Expr], exp.Expr], int],
     ) -> None:
-        self._tokens, self._conditions, self._stop = repairs.tokens, repairs.conditions, stop
-        self._context, self._ctes, self._expressions, self._derived = context, ctes, expressions, derived
+        mining = self._mining = expressions.mining
+        self._tokens, self._context, self._stop = mining.tokens, mining.context, mining.statement.stop
+        self._ctes, self._expressions, self._derived, self._pivoted = ctes, expressions, derived, pivoted
         self.relations: list[Relation] = []
         self.joins: list[JoinClause] = []
+        # The names in what is neither a relation nor a join's condition.
+        self.clauses: list[tuple[str, Value]] = []
 
-    def add(self, node: exp.Expr, joins: list[exp.Expr] | None = None) -> None:
-        """Add a relation, or a bracketed group of them, and those joined to it."""
+    def add(self, node: exp.Expr, joins: list[exp.Expr] | None = None, match: exp.Expr | None = None) -> None:
+        """Add a relation, or a bracketed group of them, and those joined to it. `match` is a MATCH_RECOGNIZE."""
         left = len(self.relations)
+        joins = [*(node.args.get("joins") or ()), *(joins or ())]
+        pivot, joined = (match, len(joins)) if match else _take_last_pivot(node, joins)
         inner = node.args.get("this")
-        if type(node) is exp.Subquery and isinstance(inner, exp.Expr) and _is_group(inner):
+        if pivot:
+            node.set("joins", None)
+            self.relations.append(self._pivot(node, joins[:joined], pivot))
+        elif type(node) is exp.Subquery and isinstance(inner, exp.Expr) and _is_group(inner):
             self.add(inner)
             if node.alias and len(self.relations) == left + 1:
                 self.relations[-1] = replace(self.relations[-1], alias=node.alias)
@@ -66,8 +77,19 @@ class FromClause:
                 self.relations.append(Relation("rows", node.alias, *self._span(node)))
         else:
             self.relations.append(self._relation(node))
-        for join in (*(node.args.get("joins") or ()), *(joins or ())):
+        for join in joins[joined:]:
             left = self._join(join, left)
+
+    def _pivot(self, node: exp.Expr, joins: list[exp.Expr], pivot: exp.Expr) -> Relation:
+        query = self._pivoted(node, joins, pivot)
+        first = self._mining.mined.queries[query].relations[0]
+        alias, names = self._alias(pivot)
+        name = str(first.table or first.name) if not joins else ""
+        return Relation("subquery", alias or first.alias, first.start, first.end, None, query, name, names)
+
+    def see(self, nodes: list[exp.Expr]) -> None:
+        """Account for names that repeat those of relations."""
+        self._mining.seen.update(each.meta.get("start", 0) for node in nodes for each in node.find_all(exp.Identifier))
 
     def add_target(self, node: exp.Expr) -> None:
         """In most dialects a write's target is a table even if a CTE has its name."""
@@ -94,9 +116,9 @@ class FromClause:
                 0,
                 1,
                 len(self.relations) - 1,
-                self._expressions.condition(on) if on else None,
+                condition(self._expressions, on, keyword) if on else None,
                 self._condition_text(keyword) if on else "",
-                tuple(column.name for column in columns),
+                tuple(map(self._expressions.reference, columns)),
             )
         )
 
@@ -129,27 +151,29 @@ class FromClause:
         start = join_start(words, keyword)
         spelled = [word for word in words[start:keyword] if word not in JOIN_HINTS]
         on, using = node.args.get("on"), node.args.get("using") or []
-        condition: Condition | None = None
+        predicate: Condition | None = None
         text = ""
-        if keyword in self._conditions:
-            condition = self._expressions.condition(on) if on and not using else None
-            text = self._condition_text(self._conditions[keyword])
+        if (on_at := self._mining.repairs.conditions.get(keyword)) is not None:
+            predicate = condition(self._expressions, on, on_at) if on and not using else None
+            text = self._condition_text(on_at)
+        if match := node.args.get("match_condition"):
+            self.clauses.append(("join", self._expressions.value(match)))
         joined = self.relations[first]
         style: JoinStyle = "using" if using else "on"
         if words[keyword] == "APPLY" or type(node.this) in (exp.Lateral, exp.Unnest) or "ARRAY" in spelled:
             style = "lateral"
         elif "NATURAL" in spelled:
             style = "natural"
-        elif not using and ("CROSS" in spelled or (not condition and {"POSITIONAL", "ASOF"}.intersection(spelled))):
+        elif not using and ("CROSS" in spelled or (not predicate and {"POSITIONAL", "ASOF"}.intersection(spelled))):
             style = "cross"
         span = self._tokens.span(start, keyword)
         if joined.kind in ("table", "cte") and 0 < joined.start - span[1] < 4 and joined.end > joined.start:
             span = span[0], joined.end
         kind = f"{spelled[-1]} APPLY" if words[keyword] == "APPLY" else _join_kind(spelled)
-        names = tuple(column.name for column in using)
-        self.joins.append(JoinClause(kind, style, *span, left, first, last, condition, text, names))
-        for pivot in node.args.get("pivots") or ():
-            self.relations.append(Relation("rows", pivot.alias, *span))
+        names = tuple(map(self._expressions.reference, using))
+        self.joins.append(JoinClause(kind, style, *span, left, first, last, predicate, text, names))
+        for item in node.expressions:
+            self.relations.append(self._relation(item))
         return left
 
     def _comma_join(self, left: int, first: int, last: int, lateral: bool = False) -> None:
@@ -162,38 +186,53 @@ class FromClause:
         start = keyword + (self._tokens.words[keyword] == "ON")
         return self._tokens.text(start, condition_end(self._tokens, keyword + 1, self._stop))
 
-    def _relation(self, node: exp.Expr) -> Relation:
-        alias_node = node.args.get("alias")
-        alias = self._tokens.holes.restore(alias_node.name) if alias_node else ""
-        names = tuple(column.name for column in alias_node.args.get("columns") or ()) if alias_node else ()
-        inner = node.args.get("this")
-        if is_plain_table(node):
-            relation = self._named(node, alias, names)
-        elif isinstance(node, exp.Query) or (type(node) is exp.Lateral and isinstance(inner, exp.Query)):
-            query = self._derived(
-                node.this if type(node) in (exp.Subquery, exp.Lateral) else node, type(node) is exp.Lateral
-            )
-            relation = Relation("subquery", alias, *self._span(node), query=query, column_aliases=names)
-        else:
-            given = [part for part in node.iter_expressions() if part.arg_key not in ("alias", "joins", "pivots")]
-            function = node.find(exp.Func)
-            name = "" if not function else function.name if type(function) is exp.Anonymous else function.key
-            relation = Relation(
-                "rows",
-                alias or (names[0] if type(node) is exp.Unnest and names else name),
-                *self._span(node),
-                name="__values__" if type(node) is exp.Values else name,
-                column_aliases=names,
-                arguments=self._expressions.combined(given),
-                one_row=type(node) is exp.Values and len(node.expressions) == 1,
-            )
-        for pivot in node.args.get("pivots") or ():
-            made = {found.name for found in pivot.find_all(exp.Identifier, exp.Literal)}
-            self._expressions.combined(list(pivot.find_all(exp.Subquery)))
-            relation = replace(relation, alias=pivot.alias or relation.alias, pivot_columns=tuple(sorted(made)))
-        return relation
+    def _alias(self, node: exp.Expr) -> tuple[str, tuple[str, ...]]:
+        """A relation's alias, and the names that it gives its columns."""
+        alias = node.args.get("alias")
+        if not alias:
+            return "", ()
+        return self._tokens.holes.restore(alias.name), tuple(each.name for each in alias.args.get("columns") or ())
 
-    def _named(self, node: exp.Expr, alias: str, names: tuple[str, ...]) -> Relation:
+    def _relation(self, node: exp.Expr) -> Relation:
+        alias, names = self._alias(node)
+        if type(node) is exp.Table and is_plain_table(node):
+            return self._named(node, alias, names)
+        is_lateral = type(node) is exp.Lateral
+        inner = node.this if is_lateral or type(node) is exp.Subquery else node
+        if not isinstance(inner, (exp.Query, exp.Values, exp.Pivot)):
+            return self._function(node, alias, names)
+        # VALUES may use the relations before it with no LATERAL, as a function may.
+        rows = inner.unnest()
+        sees_earlier = is_lateral or type(rows) is exp.Values
+        query = self._derived(inner, (0, len(self.relations)) if sees_earlier else None)
+        if type(rows) is not exp.Values:
+            return Relation("subquery", alias, *self._span(node), query=query, column_aliases=names)
+        if not alias:
+            alias, names = self._alias(rows)
+        one_row = len(rows.expressions) == 1
+        return Relation("rows", alias, *self._span(node), None, query, "__values__", names, one_row=one_row)
+
+    def _function(self, node: exp.Expr, alias: str, names: tuple[str, ...]) -> Relation:
+        function = node.find(exp.Func)
+        name = "" if not function else function.name if type(function) is exp.Anonymous else function.key
+        span = self._span(node)
+        if type(node) is exp.Unnest:
+            arguments = tuple(self._expressions.combined([each]) for each in node.expressions)
+            offset = node.args.get("offset")
+            names += (offset.name,) if isinstance(offset, exp.Expr) else ()
+            by_argument = 1 < len(arguments) <= len(names)
+            alias = alias or (names[0] if names else name)
+            return Relation(
+                "rows", alias, *span, name=name, column_aliases=names, arguments=arguments, by_argument=by_argument
+            )
+        given = self._expressions.combined(
+            [part for part in node.iter_expressions() if part.arg_key not in ("alias", "joins")]
+        )
+        call = given.calls[0] if given.calls and given.calls[0].name == name else None
+        arguments = (replace(given, calls=given.calls[1:]) if call else given,)
+        return Relation("rows", alias or name, *span, name=name, column_aliases=names, arguments=arguments, call=call)
+
+    def _named(self, node: exp.Table, alias: str, names: tuple[str, ...]) -> Relation:
         parts, span = name_parts(node), self._span(node)
         bare = parts[0].lower() if len(parts) == 1 else ""
         if bare in self._ctes:
@@ -201,10 +240,11 @@ class FromClause:
             name = self._tokens.holes.restore(parts[0])
             return Relation("cte", alias or name, *span, query=query, name=name, column_aliases=names or cte_names)
         if bare in _TRIGGER_ROWS and self._context.trigger_table:
-            return Relation("changed", alias or parts[0], *span, self._context.trigger_table)
+            return Relation(_TRIGGER_ROWS[bare], alias or parts[0], *span, self._context.trigger_table)
         may_be_array = self._tokens.dialect.arrays_in_from and len(parts) > 1
         if may_be_array and any(parts[0].lower() == other.alias.lower() for other in self.relations):
-            return Relation("rows", alias, *span, name=".".join(parts))
+            path = Value(Form.COMPUTED, (self._expressions.name(node.parts[1], node.parts[:1]),))
+            return Relation("rows", alias, *span, name=".".join(parts), arguments=(path,))
         if parts[-1].lower() == "dual" and len(parts) < 3:
             return Relation("rows", alias or parts[-1], *span, name=parts[-1], one_row=True)
         if self._tokens.holes.restore(parts[0])[:1] == "@" and self._tokens.dialect.name == "snowflake":
@@ -222,6 +262,7 @@ class FromClause:
             last = args["this"].expression if type(args["this"]) is exp.Dot else args["this"]
             end = ((alias and alias.this) or last).meta.get("end")
             if "start" in first and end is not None:
+                self._mining.seen.add(first["start"])
                 return tokens.source.span(first["start"], end + 1)
         for inside in node.walk(bfs=False):
             if type(inside) is exp.Select and (keyword := marked_index(inside)) is not None:
@@ -232,11 +273,24 @@ class FromClause:
         return tokens.span(self._stop - 1, self._stop - 1)
 
 
+def _take_last_pivot(node: exp.Expr, joins: list[exp.Expr]) -> tuple[exp.Expr | None, int]:
+    """Detach the outermost PIVOT that takes in a relation, and count the joins that it takes in as well."""
+    for count in range(len(joins), -1, -1):
+        holder = joins[count - 1] if count else node
+        # The parser gives one that follows an APPLY to what is applied.
+        if count and type(holder.this) is exp.Lateral and not holder.args.get("pivots"):
+            holder = holder.this.this
+        if pivots := holder.args.get("pivots"):
+            holder.set("pivots", pivots[:-1])
+            return pivots[-1], count
+    return None, 0
+
+
 def _is_group(node: exp.Expr) -> bool:
     """Whether brackets hold tables and joins, not a query."""
     while type(node) is exp.Subquery and not node.args.get("joins") and not node.alias:
         node = node.this
-    return not isinstance(node, (exp.Select, exp.SetOperation))
+    return not isinstance(node, (exp.Select, exp.SetOperation, exp.Values, exp.Pivot))
 
 
 def _join_kind(spelled: list[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from sqlguard.mining.clauses import is_join, join_start
-from sqlguard.mining.statements import Mined
+from sqlguard.mining.mined import Mined
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.model.facts import Gap

@@ -7,7 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from sqlguard.mining.losses import Ledger
-from sqlguard.mining.statements import Mined, StatementMiner
+from sqlguard.mining.mined import Mined
+from sqlguard.mining.statements import StatementMiner, fed_by
+from sqlguard.mining.variables import linked_assignments
 from sqlguard.model.dialects import DIALECTS, Dialect
 from sqlguard.model.facts import NO_QUERY, Definition, FileFacts, Gap, Relation, Settings, WriteClause, unreadable
 from sqlguard.model.names import TableName
@@ -110,7 +112,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
     place: dict[str, Any] = {"search_path": (settings.database,)} if is_schema else {"database": settings.database}
     for source in [*rendering.variants, *rendering.fragments]:
         is_fragment = not any(source is variant for variant in rendering.variants)
-        selects = len(mined.selects)
+        first = len(mined.statements)
         for statement in reader.read(source, Context(fragment=is_fragment, **place)):
             tokens = statement.tokens
             # Renderings of a template, and choices of dynamic SQL, share many of their statements.
@@ -120,30 +122,36 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
                     continue
                 seen.add(key)
             StatementMiner(statement, mined).mine()
-        model_queries += [] if is_fragment else mined.selects[selects:][-1:]
+        if not is_fragment:
+            model_queries += [each.result for each in mined.statements[first:] if each.result != NO_QUERY][-1:]
     if settings.dbt == "model":
         _add_model(mined, model_queries)
     mentions = [Relation("table", table.name, start, end, table) for start, end, table in rendering.mentions]
     if not settings.is_makefile:
         ledger.expect_text(text, dialect, rendering.is_template, reader.repeats)
     gaps = ledger.settle(mined, [*rendering.gaps, *reader.gaps, *mined.gaps])
+    # This also gives `INSERT ... EXEC` its dynamic queries.
+    assignments = linked_assignments(mined, reader.procedures)
     return FileFacts(
         dialect.name,
         line_starts(text),
-        tuple(mined.statements),
-        tuple(mined.queries),
-        tuple(
+        statements=tuple(mined.statements),
+        queries=tuple(mined.queries),
+        writes=tuple(
             replace(write, repeats=tuple(reader.repeats[write.start])) if write.start in reader.repeats else write
             for write in mined.writes
         ),
-        tuple(mined.definitions),
-        gaps,
-        suppressions(text, [*rendering.directives, *reader.directives]),
-        (*mined.bare_reads, *mentions),
-        tuple(sorted(rendering.config.items())),
-        undo_start(text) if mined.definitions else -1,
-        tuple(dict.fromkeys(reader.objects)),
-        reader.runs_scripts,
+        definitions=tuple(mined.definitions),
+        gaps=gaps,
+        suppressions=suppressions(text, [*rendering.directives, *reader.directives]),
+        bare_reads=(*mined.bare_reads, *mentions),
+        model_config=tuple(sorted(rendering.config.items())),
+        undo_start=undo_start(text) if mined.definitions else -1,
+        objects=tuple(dict.fromkeys(reader.objects)),
+        runs_scripts=reader.runs_scripts,
+        routines=reader.procedures.finished_routines(),
+        calls=tuple(dict.fromkeys([*reader.procedures.calls, *mined.calls])),
+        assignments=assignments,
     )
 
 
@@ -153,7 +161,7 @@ def _add_model(mined: Mined, queries: list[int]) -> None:
     for query in queries or [NO_QUERY]:
         number = mined.queries[query].statement if query != NO_QUERY else len(mined.statements)
         start = mined.statements[number].start if query != NO_QUERY else 0
-        mined.writes.append(WriteClause("create-as", start, start + 1, number, this, query))
+        mined.writes.append(fed_by(WriteClause("create-as", start, start + 1, number, this), query))
         # Columns that only some renderings have may or may not be there.
         mined.definitions.append(
             Definition("table", this, start, start + 1, number, query=query, incomplete=len(queries) != 1)

@@ -18,6 +18,8 @@ from sqlguard.reading.tokens import Tokens, sqlglot_dialect
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 TOO_DEEP = f"nested more than {limits.NESTING} deep"
+# The function that stands for an expression which did not parse.
+UNPARSED = "unparsed"
 
 _MAX_RECOVERIES = 40
 # All retries of one statement may together read this many tokens.
@@ -212,4 +214,4 @@ def _columns_only(items: list[Token], at: Token) -> list[Token]:
             arguments.append(items[index:end])
         index = end
     listed = [token for argument in arguments for token in (*spell(",", at), *argument)][1:]
-    return [*spell("unparsed (", at), *listed, *spell(")", at)]
+    return [*spell(f"{UNPARSED} (", at), *listed, *spell(")", at)]

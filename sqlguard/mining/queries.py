@@ -1,249 +1,305 @@
-"""Turn one statement's tree into queries, and the writes that UPDATE, DELETE and MERGE make."""
+"""Parse tokens, and turn their tree into queries."""
+
+from collections.abc import Callable
+from typing import Any
 
 from msgspec.structs import replace
 from sqlglot import exp
+from sqlglot.tokenizer_core import Token
 
-from sqlguard.mining.changes import assignments_of, changed_relations, merge_guards, merge_outputs
+from sqlguard.mining.conditions import clause_condition, condition
 from sqlguard.mining.expressions import Expressions
-from sqlguard.mining.from_clause import Ctes, FromClause
-from sqlguard.mining.parsing import Unparsed
-from sqlguard.mining.repairs import Repairs, marked_index
-from sqlguard.mining.targets import insert_writes, keyword_span
-from sqlguard.model.facts import NO_QUERY, ColumnRef, Condition, Form, Output, Query, Relation, Value, WriteClause
+from sqlguard.mining.from_clause import Ctes, FromClause, Visible
+from sqlguard.mining.mined import Mining
+from sqlguard.mining.parsing import TOO_DEEP, Unparsed, parse
+from sqlguard.mining.pivots import reshaped
+from sqlguard.mining.repairs import marked_index
+from sqlguard.mining.select_list import outputs_of
+from sqlguard.model import limits
+from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition, Form, Value
+from sqlguard.model.facts import NO_QUERY, Gap, Output, Query, Star, unlisted
 from sqlguard.reading.excerpt import HOLE
-from sqlguard.reading.reader import DataStatement
+from sqlguard.reading.starters import CHANGES
 
-_WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
-_UNKNOWN_OUTPUTS = Output("*", Value(Form.STAR, (ColumnRef("*", 0, "", True),)))
+# sqlglot's keys for the other clauses that can hold a column, with their names.
+_CLAUSES = {
+    "distinct": "distinct on",
+    "prewhere": "where",
+    "connect": "connect by",
+    "windows": "window",
+    "distribute": "order by",
+    "sort": "order by",
+    "cluster": "order by",
+    "order": "order by",
+    "limit": "limit",
+    "offset": "limit",
+}
 
 
 class QueryBuilder:
-    """Appends to the file's lists of queries and writes."""
+    """`write` mines the write whose keyword is at an index, and returns the query of its RETURNING clause."""
 
-    def __init__(
-        self, statement: DataStatement, number: int, repairs: Repairs, queries: list[Query], writes: list[WriteClause]
-    ) -> None:
-        self._statement, self._number, self._repairs = statement, number, repairs
-        self._tokens = statement.tokens
-        self._queries, self._writes = queries, writes
+    def __init__(self, mining: Mining, write: Callable[["QueryBuilder", int, int, Ctes], int]) -> None:
+        self.mining, self._write = mining, write
+        self._tokens, self._number, self._queries = mining.tokens, mining.number, mining.mined.queries
 
-    def build(self, node: exp.Expr, outer: int = NO_QUERY, ctes: Ctes | None = None, index: int = NO_QUERY) -> int:
+    def query(self, items: list[Token], outer: int = NO_QUERY, ctes: Ctes | None = None, is_part: bool = False) -> int:
+        return self.attempt(items, lambda tree: self.build(tree, outer, ctes or {}), is_part)
+
+    def attempt(self, items: list[Token], build: Callable[[exp.Expr], int], is_part: bool = False) -> int:
+        """Parse tokens and build from their tree. A failure leaves no facts but a gap: the statement, or this part."""
+        mining, tokens, mined = self.mining, self._tokens, self.mining.mined
+        lists: tuple[list[Any], ...] = mined.queries, mined.writes, mined.calls, mined.assignments
+        lengths = list(map(len, lists))
+        try:
+            if not items:
+                raise Unparsed("the statement does not parse")
+            if mining.repairs.nested_joins > limits.NESTING:
+                raise Unparsed(TOO_DEEP)
+            parsed = parse(tokens, items, may_cut=not mining.repairs.lacks_condition)
+            query = build(parsed.tree)
+        except Unparsed as failure:
+            for facts, length in zip(lists, lengths, strict=True):
+                del facts[length:]
+            self._note_gap(failure, items if is_part else [])
+            return NO_QUERY
+        mining.incomplete |= parsed.recovered
+        for first, last in () if mining.context.fragment else parsed.skipped:
+            span = tokens.source.span(first.start, last.end + 1)
+            mined.gaps.append(Gap(*span, f"part of the statement does not parse as {tokens.dialect.name}", False))
+        return query
+
+    def _note_gap(self, failure: Unparsed, part: list[Token]) -> None:
+        tokens, statement = self._tokens, self.mining.statement
+        reason = failure.reason + (f" as {tokens.dialect.name}" if failure.token and failure.token.line else "")
+        span = tokens.span(statement.start, statement.stop - 1)
+        if part:
+            reason, span = reason.replace("the", "part of the", 1), tokens.source.span(part[0].start, part[-1].end + 1)
+        fault = tokens.source.origin(failure.token.start) if failure.token else -1
+        self.mining.mined.gaps.append(Gap(*span, reason, False, fault=fault))
+
+    def reserve(self) -> int:
+        """A query's index is taken before its subqueries', so that an outer one's is always the lower."""
+        return self.mining.add(Query(self._number))
+
+    def build(self, node: exp.Expr, outer: int, ctes: Ctes, index: int = NO_QUERY, visible: Visible = None) -> int:
         if index == NO_QUERY:
-            index = self._reserve()
-        ctes = self._with_ctes(node, outer, ctes or {})
-        while type(node) in (exp.Subquery, exp.Paren) and isinstance(node.this, exp.Query):
+            index = self.reserve()
+        ctes = self._with_ctes(node, outer, ctes, visible)
+        wrappers = []
+        while type(node) in (exp.Subquery, exp.Paren) and isinstance(node.this, (exp.Query, exp.Values)):
+            wrappers.append(node)
             node = node.this
-            ctes = self._with_ctes(node, outer, ctes)
-        if type(node) is exp.Select:
-            query = self._select(node, index, outer, ctes)
-        elif isinstance(node, exp.SetOperation):
-            query = self._set_operation(node, outer, ctes)
-        elif isinstance(node, _WRITES):
-            query = self._write(node, outer, ctes)
-        elif isinstance(node, (exp.Values, exp.Table, exp.Pivot, exp.Subquery)):
-            source = self._from_clause(index, outer, ctes)[1]
-            source.add(node.this if type(node) is exp.Pivot else node)
-            query = Query(self._number, outer, tuple(source.relations), (_UNKNOWN_OUTPUTS,), tuple(source.joins))
-        elif HOLE in node.name:
-            query = Query(self._number, outer, outputs=(_UNKNOWN_OUTPUTS,))
-        else:
-            raise Unparsed("the statement does not parse")
-        self._queries[index] = query
+            ctes = self._with_ctes(node, outer, ctes, visible)
+        query = self._query_of(node, index, outer, ctes, visible)
+        if wrappers:
+            expressions = self.expressions(index, ctes)
+            clauses = [clause for each in wrappers for clause in other_clauses(each, expressions)]
+            query = replace(query, clauses=(*query.clauses, *clauses)) if clauses else query
+        self._queries[index] = replace(query, outer_visible=visible) if visible else query
         return index
 
-    def _reserve(self) -> int:
-        self._queries.append(Query(self._number))
-        return len(self._queries) - 1
+    def _query_of(self, node: exp.Expr, index: int, outer: int, ctes: Ctes, visible: Visible) -> Query:
+        if type(node) is exp.Select:
+            keyword = marked_index(node)
+            if keyword is None or self._tokens.words[keyword] not in CHANGES:
+                return self._select(node, keyword, index, outer, ctes, visible)
+            returned = self._write(self, keyword, outer, ctes)
+            branches = () if returned == NO_QUERY else (returned,)
+            return Query(self._number, self.mining.offset(keyword), outer, branches=branches)
+        if isinstance(node, exp.SetOperation):
+            return self._set_operation(node, index, outer, ctes, visible)
+        if type(node) is exp.Values:
+            return self._values(node, outer, ctes, visible)
+        if type(node) is exp.Pivot:
+            return self._reshaped(node.this, [], node, index, outer, ctes)
+        expressions, source = self.from_clause(index, outer, ctes, visible)
+        start = expressions.start_of(node)
+        if isinstance(node, (exp.Table, exp.Subquery)):
+            source.add(node)
+            everything = Output(STAR, CONSTANT, Star(ColumnRef(STAR, start, start + 1)))
+            return Query(self._number, start, outer, tuple(source.relations), (everything,), tuple(source.joins))
+        if HOLE not in node.name:
+            raise Unparsed("the statement does not parse")
+        return Query(self._number, start, outer, outputs=(unlisted(start),))
 
-    def _with_ctes(self, node: exp.Expr, outer: int, ctes: Ctes) -> Ctes:
+    def _with_ctes(self, node: exp.Expr, outer: int, ctes: Ctes, visible: Visible) -> Ctes:
         clause = node.args.get("with_")
         if not clause:
             return ctes
         ctes = dict(ctes)
-        recursive = clause.args.get("recursive")
         entries = [
-            (cte, cte.alias.lower(), (self._reserve(), tuple(cte.alias_column_names))) for cte in clause.expressions
+            (cte, cte.alias.lower(), (self.reserve(), tuple(cte.alias_column_names))) for cte in clause.expressions
         ]
-        if recursive:
+        if clause.args.get("recursive"):
             ctes |= {name: entry for _, name, entry in entries}
         for cte, name, entry in entries:
             if self._tokens.dialect.recursive_without_keyword and _recurs(cte.this, name):
                 ctes[name] = entry
-            if isinstance(cte.this, (exp.Query, exp.Values, exp.Pivot, *_WRITES)) or HOLE in cte.this.name:
-                self.build(cte.this, outer, ctes, entry[0])
+            if isinstance(cte.this, (exp.Query, exp.Values, exp.Pivot)) or HOLE in cte.this.name:
+                self.build(cte.this, outer, ctes, entry[0], visible)
             ctes[name] = entry
         return ctes
 
-    def _from_clause(self, index: int, outer: int, ctes: Ctes) -> tuple[Expressions, FromClause]:
-        stop = self._statement.stop
-        expressions = Expressions(self._tokens, stop, lambda node: self.build(node, index, ctes))
-        return expressions, FromClause(
-            self._repairs,
-            stop,
-            self._statement.context,
-            ctes,
-            expressions,
-            lambda node, lateral: self.build(node, index if lateral else outer, ctes),
+    def expressions(self, index: int, ctes: Ctes) -> Expressions:
+        return Expressions(self.mining, index, lambda node: self.build(node, index, ctes))
+
+    def from_clause(
+        self, index: int, outer: int, ctes: Ctes, visible: Visible = None
+    ) -> tuple[Expressions, FromClause]:
+        def derived(node: exp.Expr, lateral: Visible) -> int:
+            return self.build(node, index if lateral else outer, ctes, visible=lateral or visible)
+
+        def pivoted(node: exp.Expr, joins: list[exp.Expr], pivot: exp.Expr) -> int:
+            inner = self.reserve()
+            self._queries[inner] = self._reshaped(node, joins, pivot, inner, outer, ctes)
+            return inner
+
+        expressions = self.expressions(index, ctes)
+        return expressions, FromClause(expressions, ctes, derived, pivoted)
+
+    def _reshaped(
+        self, node: exp.Expr, joins: list[exp.Expr], pivot: exp.Expr, index: int, outer: int, ctes: Ctes
+    ) -> Query:
+        expressions, source = self.from_clause(index, outer, ctes)
+        source.add(node, joins)
+        outputs, others = reshaped(pivot, expressions)
+        return Query(
+            self._number,
+            expressions.start_of(pivot),
+            outer,
+            relations=tuple(source.relations),
+            outputs=outputs,
+            joins=tuple(source.joins),
+            semi_joins=tuple(expressions.semi_joins),
+            thinned=True,
+            clauses=(("from", others), *source.clauses),
         )
 
-    def _select(self, node: exp.Expr, index: int, outer: int, ctes: Ctes) -> Query:
+    def _select(
+        self, node: exp.Expr, keyword: int | None, index: int, outer: int, ctes: Ctes, visible: Visible
+    ) -> Query:
         args = node.args
-        expressions, source = self._from_clause(index, outer, ctes)
+        expressions, source = self.from_clause(index, outer, ctes, visible)
         if from_ := args.get("from_"):
-            source.add(from_.this, args.get("joins"))
+            source.add(from_.this, args.get("joins"), args.get("match"))
         for lateral in args.get("laterals") or ():
             source.add(lateral)
-        outputs = self._outputs(args.get("expressions") or [], expressions)
-        where, having, qualify = (
-            expressions.condition(clause.this) if (clause := args.get(name)) else None
-            for name in ("where", "having", "qualify")
-        )
-        if where and self._tokens.dialect.name in ("oracle", "snowflake", "redshift", "exasol"):
+        expressions.windows = {window.name.lower(): window for window in args.get("windows") or ()}
+        outputs = outputs_of(args.get("expressions") or [], expressions)
+        if args.get("exclude"):
+            outputs = _without(outputs, tuple(map(expressions.reference, args["exclude"])))
+        where = clause_condition(expressions, args.get("where"))
+        if where and self._tokens.dialect.has_outer_marks:
             source.mark_outer_joins(args["where"])
-        group_by = self._group_by(args["group"], outputs, expressions) if args.get("group") else None
-        order_by = (
-            tuple([expressions.value(item.this) for item in args["order"].expressions]) if args.get("order") else ()
-        )
-        for name in ("limit", "connect"):
-            if (clause := args.get(name)) and clause.find(exp.Select):
-                expressions.combined([clause])
+        having = clause_condition(expressions, args.get("having"))
+        qualify = self._qualify(args["qualify"], keyword, expressions) if args.get("qualify") else None
+        group_by = _group_by(args["group"], outputs, expressions) if args.get("group") else None
+        clauses = (*source.clauses, *other_clauses(node, expressions))
         distinct, limit = args.get("distinct"), args.get("limit")
         aggregates = group_by is None and any(output.value.form == Form.AGGREGATE for output in outputs)
         return Query(
             self._number,
+            expressions.start_of(node) if keyword is None else self.mining.offset(keyword),
             outer,
-            tuple(source.relations),
-            outputs,
-            tuple(source.joins),
-            where,
-            tuple(expressions.semi_joins),
-            group_by,
-            distinct is not None and not distinct.args.get("on"),
-            aggregates or _is_one(limit) or not (from_ or _UNKNOWN_OUTPUTS in outputs),
-            bool(qualify or limit or (distinct and distinct.args.get("on"))),
-            (),
-            having,
-            qualify,
-            tuple(expressions.summed),
-            order_by,
+            relations=tuple(source.relations),
+            outputs=outputs,
+            joins=tuple(source.joins),
+            where=where,
+            semi_joins=tuple(expressions.semi_joins),
+            group_by=group_by,
+            distinct=distinct is not None and not distinct.args.get("on"),
+            one_row=aggregates or _is_one(limit) or not (from_ or any(output.name == STAR for output in outputs)),
+            thinned=bool(qualify or limit or (distinct and distinct.args.get("on"))),
+            having=having,
+            qualify=qualify,
+            summed=tuple(expressions.summed),
+            clauses=clauses,
+            is_select=True,
         )
 
-    def _outputs(self, items: list[exp.Expr], expressions: Expressions) -> tuple[Output, ...]:
-        outputs: list[Output] = []
-        for item in items:
-            kind = type(item)
-            if kind is exp.Star or (kind is exp.Column and type(item.this) is exp.Star):
-                outputs += self._star(item, expressions)
-                continue
-            if kind is exp.Dot and type(item.expression) is exp.Star:
-                expressions.value(item.this)
-                outputs.append(_UNKNOWN_OUTPUTS)
-                continue
-            if kind is exp.Alias:
-                name, item = item.args["alias"].name, item.args["this"]
-            else:
-                # sqlglot names `CAST('x' AS text)` after its literal.
-                is_named = kind is exp.Column or (kind in (exp.Cast, exp.Dot, exp.Paren) and item.find(exp.Column))
-                name = item.output_name if is_named else ""
-            value = expressions.value(item)
-            if value.form > Form.CAST and isinstance(item.unnest(), (exp.Predicate, exp.Connector, exp.Not)):
-                value = replace(value, is_test=True)
-            outputs.append(_UNKNOWN_OUTPUTS if HOLE in name else Output(name, value))
-        return tuple(outputs)
+    def _qualify(self, clause: exp.Expr, select: int | None, expressions: Expressions) -> Condition:
+        stop = self.mining.statement.stop
+        keyword = stop if select is None else self._tokens.find(("QUALIFY",), select, stop)
+        return condition(expressions, clause.this, keyword if keyword < stop else None)
 
-    def _star(self, item: exp.Expr, expressions: Expressions) -> list[Output]:
-        star = item if type(item) is exp.Star else item.this
-        if star.args.get("rename") or star.args.get("ilike"):
-            return [_UNKNOWN_OUTPUTS]
-        replaced = self._outputs(star.args.get("replace") or [], expressions)
-        left_out = tuple(ColumnRef(column.name, 0) for column in (*(star.args.get("except_") or ()), *replaced))
-        kept = Output("*", Value(Form.STAR, (ColumnRef("*", 0, item.text("table")),), left_out))
-        # A replaced column keeps its place, which this list cannot show.
-        return [kept, *replaced, _UNKNOWN_OUTPUTS] if replaced else [kept]
-
-    @staticmethod
-    def _group_by(group: exp.Expr, outputs: tuple[Output, ...], expressions: Expressions) -> tuple[Value, ...]:
-        if group.args.get("all"):
-            return tuple(output.value for output in outputs if output.value.form < Form.AGGREGATE)
-        values = []
-        for item in group.iter_expressions():
-            ordinal = int(item.name) if type(item) is exp.Literal and item.is_int else 0
-            values.append(outputs[ordinal - 1].value if 0 < ordinal <= len(outputs) else expressions.value(item))
-        return tuple(values)
-
-    def _set_operation(self, node: exp.Expr, outer: int, ctes: Ctes) -> Query:
-        distinct = bool(node.args.get("distinct"))
+    def _set_operation(self, top: exp.Expr, index: int, outer: int, ctes: Ctes, visible: Visible) -> Query:
+        node, by_name = top, bool(top.args.get("by_name"))
         operands: list[tuple[exp.Expr, bool]] = []
         while True:
             # Only a union takes rows from its right side.
             operands.append((node.expression, type(node) is exp.Union))
             node = node.this
-            if not isinstance(node, exp.SetOperation) or node.args.get("with_"):
+            if (
+                not isinstance(node, exp.SetOperation)
+                or node.args.get("with_")
+                or bool(node.args.get("by_name")) != by_name
+            ):
                 break
-        built = [(self.build(side, outer, ctes), gives) for side, gives in reversed([*operands, (node, True)])]
-        branches = tuple(branch for branch, gives in built if gives)
-        return Query(self._number, outer, distinct=distinct, branches=branches)
-
-    def _write(self, node: exp.Expr, outer: int, ctes: Ctes) -> Query:
-        """Record a write, and return the query that its RETURNING clause makes."""
-        keyword = marked_index(node)
-        if keyword is None:
-            raise Unparsed("the statement does not parse")
-        written = len(self._writes)
-        if type(node) is exp.Insert:
-            stop = min(self._tokens.enclosing_closer(keyword), self._statement.stop)
-            query = self.build(node.expression, outer, ctes) if node.expression else NO_QUERY
-            found = insert_writes(self._statement, keyword, stop, self._number)[0]
-            self._writes += [replace(write, query=query) for write in found]
-            changed = Relation("changed", "", 0, 0, found[0].table) if found else None
-        else:
-            self._change(node, keyword, outer, ctes)
-            target = self._writes[-1]
-            changed = self._queries[target.query].relations[target.relation] if len(self._writes) > written else None
-        returning = node.args.get("returning")
-        if not returning or not changed or not changed.table:
-            return Query(self._number, outer)
-        expressions = self._from_clause(outer, outer, ctes)[0]
-        outputs = self._outputs(returning.expressions, expressions)
-        return Query(self._number, outer, (replace(changed, kind="changed"),), outputs)
-
-    def _change(self, node: exp.Expr, keyword: int, outer: int, ctes: Ctes) -> None:
-        args = node.args
-        index = self._reserve()
-        expressions, source = self._from_clause(index, outer, ctes)
-        actions: tuple[str, ...] = ()
-        outputs: list[Output] = []
-        guards: tuple[Condition, ...] = ()
-        if type(node) is exp.Merge:
-            source.add_target(node.this)
-            using = self._tokens.find(("USING",), keyword, self._statement.stop)
-            source.add_merge_source(args["using"], using, args.get("on") or None, args.get("using_cond") or [])
-            targets: dict[int, tuple[str, ...]] = {0: ()}
-            outputs = merge_outputs(args["whens"], expressions, source.relations[-1].alias)
-            guards = merge_guards(args["whens"], expressions)
-            spelled = {self._tokens.words[at].lower() for at in self._tokens.level(using, self._statement.stop)}
-            actions = tuple(action for action in ("delete", "insert", "update") if action in spelled)
-        else:
-            targets = changed_relations(self._tokens, node, source)
-            for assignment in node.expressions if type(node) is exp.Update else ():
-                outputs += assignments_of(assignment, expressions)
-        where = expressions.condition(args["where"].this) if args.get("where") else None
-        self._queries[index] = Query(
+        sides = reversed([*operands, (node, True)])
+        built = [(self.build(side, outer, ctes, visible=visible), gives) for side, gives in sides]
+        return Query(
             self._number,
+            self._queries[built[0][0]].start,
             outer,
-            tuple(source.relations),
-            tuple(outputs),
-            tuple(source.joins),
-            where,
-            tuple(expressions.semi_joins),
-            guards=guards,
+            distinct=bool(top.args.get("distinct")),
+            branches=tuple(branch for branch, gives in built if gives),
+            clauses=tuple(other_clauses(top, self.expressions(index, ctes))),
+            limiting=tuple(branch for branch, gives in built if not gives),
+            by_name=by_name,
         )
-        span = keyword_span(self._tokens, keyword)
-        assigned = tuple(output.name for output in outputs if output.value.form != Form.STAR)
-        self._writes += [
-            WriteClause(node.key, *span, self._number, None, index, relation, columns or assigned, actions)
-            for relation, columns in targets.items()
-        ]
+
+    def _values(self, node: exp.Expr, outer: int, ctes: Ctes, visible: Visible) -> Query:
+        rows: list[int] = []
+        widths: set[int] = set()
+        for row in node.expressions:
+            items = row.expressions if type(row) is exp.Tuple else [row]
+            # A literal row adds nothing but its width.
+            if len(items) in widths and all(type(item) in (exp.Literal, exp.Null) for item in items):
+                continue
+            widths.add(len(items))
+            rows.append(index := self.reserve())
+            expressions = self.expressions(index, ctes)
+            outputs = tuple(unnamed(output) for output in outputs_of(items, expressions))
+            start = expressions.start_of(row)
+            self._queries[index] = Query(self._number, start, outer, outputs=outputs, outer_visible=visible)
+        start = self._queries[rows[0]].start if rows else 0
+        return Query(self._number, start, outer, one_row=len(node.expressions) == 1, branches=tuple(rows))
+
+
+def unnamed(output: Output) -> Output:
+    """An item of VALUES does not take its column's name."""
+    return output if output.name in ("", STAR) else replace(output, name="")
+
+
+def other_clauses(node: exp.Expr, expressions: Expressions) -> list[tuple[str, Value]]:
+    found = []
+    for key, given in node.args.items():
+        if given and key in _CLAUSES and given is not True:
+            value = expressions.combined(given if type(given) is list else [given])
+            if value.form != Form.CONSTANT:
+                found.append((_CLAUSES[key], value))
+    return found
+
+
+def _without(outputs: tuple[Output, ...], excluded: tuple[ColumnRef, ...]) -> tuple[Output, ...]:
+    """Redshift's EXCLUDE follows the whole select list."""
+    names = {reference.name.lower() for reference in excluded}
+    return tuple(
+        replace(output, star=replace(output.star, excluded=excluded)) if output.star else output
+        for output in outputs
+        if output.name.lower() not in names
+    )
+
+
+def _group_by(group: exp.Expr, outputs: tuple[Output, ...], expressions: Expressions) -> tuple[Value, ...]:
+    if group.args.get("all"):
+        return tuple(output.value for output in outputs if output.value.form < Form.AGGREGATE)
+    values = []
+    for item in group.iter_expressions():
+        ordinal = int(item.name) if type(item) is exp.Literal and item.is_int else 0
+        values.append(outputs[ordinal - 1].value if 0 < ordinal <= len(outputs) else expressions.value(item))
+    return tuple(values)
 
 
 def _is_one(limit: exp.Expr | None) -> bool:

@@ -21,8 +21,8 @@ from sqlguard.mining.clauses import (
 )
 from sqlguard.model.dialects import word_set
 from sqlguard.reading.excerpt import HOLE
-from sqlguard.reading.starters import opens_query
-from sqlguard.reading.tokens import STRING, Tokens
+from sqlguard.reading.starters import opens_query, starts_statement
+from sqlguard.reading.tokens import QUOTED, STRING, Tokens
 
 _TABLE_HINTS = word_set(
     "NOLOCK READUNCOMMITTED READCOMMITTED READPAST ROWLOCK PAGLOCK TABLOCK TABLOCKX UPDLOCK XLOCK HOLDLOCK NOEXPAND"
@@ -46,14 +46,27 @@ _TYPES = {
     ",": TokenType.COMMA,
     ".": TokenType.DOT,
     "*": TokenType.STAR,
+    "+": TokenType.PLUS,
     "AS": TokenType.ALIAS,
-    **{word: TokenType[word] for word in ("AND", "FROM", "ON", "SELECT", "TEXT", "TRUE", "WITH")},
+    **{word: TokenType[word] for word in word_set("AND DELETE FROM ON SELECT SET TEXT THEN TRUE UPDATE WHEN WITH")},
 }
 
 
 def spell(text: str, at: Token) -> list[Token]:
     """New tokens for some words, placed at an existing one."""
     return [Token(_TYPES.get(word, TokenType.VAR), word, 0, 0, at.start, at.end) for word in text.split()]
+
+
+def _dotted(name: list[str], at: Token) -> list[Token]:
+    parts = [Token(TokenType.IDENTIFIER, part, 0, 0, at.start, at.end) for part in name]
+    return [token for part in parts for token in (*spell(".", part), part)][1:]
+
+
+def stand_in_for_write(tokens: Tokens, keyword: int) -> list[Token]:
+    """A SELECT that the parser takes in the place of a write, marked with the write's keyword."""
+    items = spell(f"SELECT {HOLE}", tokens.items[keyword])
+    items[0].comments = [str(keyword)]
+    return items
 
 
 def marked_index(node: exp.Expr) -> int | None:
@@ -73,8 +86,8 @@ class Repairs:
     nested_joins: int = 0
     # SELECT's INTO keywords.
     intos: list[int] = field(default_factory=list)
-    # Writes that stand in a FROM clause.
-    nested_writes: list[tuple[int, int]] = field(default_factory=list)
+    # The ranges of hints, options and the like.
+    skipped: list[tuple[int, int]] = field(default_factory=list)
     _edits: list[tuple[int, int, list[Token]]] = field(default_factory=list)
     _open_joins: list[list[int]] = field(default_factory=list)
     _ends: list[int] = field(default_factory=list)
@@ -111,6 +124,11 @@ class Repairs:
         self._edits.append((start, min(stop, self._stop), spell(text, self.tokens.items[start])))
         return stop
 
+    def _skip(self, start: int, stop: int) -> int:
+        """Drop words that are known to name no column or table of their own."""
+        self.skipped.append((start, stop))
+        return self._drop(start, stop)
+
     def _level_end(self, index: int) -> int:
         """The closing bracket around a token, or the statement's end."""
         return min(self.tokens.enclosing_closer(index), self._stop)
@@ -132,10 +150,7 @@ class Repairs:
             self._open_joins.append([])
         self._open_joins[-1].append(index)
 
-    def _on(self, index: int) -> int | None:
-        words = self.tokens.words
-        if words[index + 1] in ("CONFLICT", "DUPLICATE"):
-            return self._drop(index, self.tokens.find(("RETURNING",), index, self._level_end(index)))
+    def _on(self, index: int) -> None:
         if self._ends and self._ends[-1] == self._level_end(index):
             waiting = self._open_joins[-1]
             while len(waiting) > 1 and not self._needs_on(waiting[-1]) and self._needs_on(waiting[-2]):
@@ -144,7 +159,6 @@ class Repairs:
                 join, previous = waiting.pop(), next(reversed(self.conditions), -1)
                 self.nested_joins += join < previous and self._level_end(previous) == self._ends[-1]
                 self.conditions[join] = index
-        return None
 
     def _needs_on(self, join: int) -> bool:
         words = self.tokens.words
@@ -163,7 +177,7 @@ class Repairs:
     def _with(self, index: int) -> int | None:
         after = self.tokens.words[index + 1]
         if after == "(" and not opens_query(self.tokens, index + 1):
-            return self._drop(index, self.tokens.after(index + 1))
+            return self._skip(index, self.tokens.after(index + 1))
         if after in ("CHECK", "CASCADED", "LOCAL", "NO", "READ", "UR") and self.tokens.words[index + 2] != "AS":
             return self._drop(index, self._level_end(index))
         if after == "DATA" and self.tokens.words[index + 2] not in ("AS", "("):
@@ -178,15 +192,15 @@ class Repairs:
         is_hint = self.tokens.words[opener] == "(" and (
             self.tokens.words[index] != "INDEX" or self.tokens.dialect.name == "tsql"
         )
-        return self._drop(opener, self.tokens.after(opener)) if is_hint else None
+        return self._skip(opener, self.tokens.after(opener)) if is_hint else None
 
     def _option(self, index: int) -> int | None:
-        return self._drop(index, self.tokens.after(index + 1)) if self.tokens.words[index + 1] == "(" else None
+        return self._skip(index, self.tokens.after(index + 1)) if self.tokens.words[index + 1] == "(" else None
 
     def _for(self, index: int) -> int | None:
         words = self.tokens.words
         is_tail = words[index + 1] in ("XML", "JSON", "BROWSE", "UPDATE", "READ", "SHARE", "NO", "KEY")
-        return self._drop(index, self._level_end(index)) if is_tail and words[index + 2] != "IN" else None
+        return self._skip(index, self._level_end(index)) if is_tail and words[index + 2] != "IN" else None
 
     def _collate(self, index: int) -> int | None:
         return None if self.tokens.words[index + 1] == "(" else self._drop(index, index + 2)
@@ -200,7 +214,7 @@ class Repairs:
         end = self.tokens.find(CLAUSES, index + 1, self._level_end(index))
         if words[index + 1] not in ("OUTFILE", "DUMPFILE"):
             end = min(end, self._end_of_targets(index + 1))
-        return self._drop(first, end)
+        return self._skip(first, end)
 
     def _end_of_targets(self, index: int) -> int:
         tokens = self.tokens
@@ -214,18 +228,29 @@ class Repairs:
         index -= words[index] == "PERCENT"
         return index - 4 if words[index] == ")" and words[index - 3] == "TOP" else index
 
+    def _nested_write(self, index: int) -> int | None:
+        """A write in a CTE or a FROM clause is mined from its own tokens."""
+        tokens, words = self.tokens, self.tokens.words
+        opener = tokens.enclosing_opener(index)
+        is_first = opener == index - 1 or (words[index - 1] == ")" and words[opener + 1] == "WITH")
+        if opener < self._start or opener not in tokens.closers or not is_first or not starts_statement(tokens, index):
+            return None
+        self._edits.append((index, tokens.closers[opener], stand_in_for_write(tokens, index)))
+        return tokens.closers[opener]
+
     def _change(self, index: int) -> int | None:
         """Drop what may stand between UPDATE, DELETE or MERGE and its target."""
         tokens, words = self.tokens, self.tokens.words
-        if index > self._start and words[index - 2] in ("FROM", "JOIN") and index - 1 in tokens.closers:
-            self.nested_writes.append((index, tokens.closers[index - 1]))
-            return self._drop(index, tokens.closers[index - 1], f"SELECT {HOLE}")
+        if resume := self._nested_write(index):
+            return resume
         at = index + 1
         if words[at] == "TOP":
             at = tokens.skip(tokens.after(at + 1), ("PERCENT",))
         if words[at] == "WHERE" and words[index] == "DELETE":
             # Oracle's MERGE can delete the rows that it has just updated.
-            return self._drop(index, tokens.find(("WHEN",), at, self._stop))
+            end = tokens.find(("WHEN", "LOG"), at, self._stop)
+            self._edits.append((end, end, spell("THEN DELETE", tokens.items[index])))
+            return self._drop(index, at + 1, "WHEN MATCHED AND")
         at = tokens.skip(at, _WRITE_MODIFIERS)
         for dot in tokens.level(at, tokens.find(("FROM", "SET", "USING"), at, self._stop)):
             if words[dot : dot + 2] == [".", "*"]:
@@ -261,10 +286,10 @@ class Repairs:
         return self._drop(index, self._stop) if is_outermost else None
 
     def _where(self, index: int) -> int | None:
-        return self._drop(index, index + 4) if self.tokens.words[index + 1 : index + 3] == ["CURRENT", "OF"] else None
+        return self._skip(index, index + 4) if self.tokens.words[index + 1 : index + 3] == ["CURRENT", "OF"] else None
 
     def _log(self, index: int) -> int | None:
-        return self._drop(index, self._stop) if self.tokens.words[index + 1] == "ERRORS" else None
+        return self._skip(index, self._stop) if self.tokens.words[index + 1] == "ERRORS" else None
 
     def _comparison(self, index: int) -> None:
         """Join `> =` into one operator, and turn `+=` and the old outer join `*=` into `=`."""
@@ -291,12 +316,14 @@ class Repairs:
         tokens = self.tokens
         if not (name := tokens.named_by_call(index)):
             return None
-        parts = [
-            Token(TokenType.IDENTIFIER, part, 0, 0, tokens.items[index].start, tokens.items[index].end) for part in name
-        ]
-        dotted = [token for part in parts for token in (*spell(".", part), part)][1:]
-        self._edits.append((index, tokens.after(index + 1), dotted))
+        self._edits.append((index, tokens.after(index + 1), _dotted(name, tokens.items[index])))
         return tokens.after(index + 1)
+
+    def _quoted_path(self, index: int) -> None:
+        """BigQuery's parser splits `a.b`.c itself, and loses the positions."""
+        tokens, item = self.tokens, self.tokens.items[index]
+        if tokens.words[index + 1] == "." and "." in item.text.strip(".") and tokens.dialect.name == "bigquery":
+            self._edits.append((index, index + 1, _dotted(item.text.split("."), item)))
 
     def _type(self, index: int) -> None:
         """Unknown text where a type is due, and T-SQL's old `FROM ::function()`."""
@@ -315,7 +342,11 @@ class Repairs:
             return None
         end = index + 1
         while tokens.words[end] == "." and tokens.is_name(end + 1):
-            end = tokens.after(end + 2) if tokens.words[end + 2] == "(" else end + 2
+            after = tokens.after(end + 2) if tokens.words[end + 2] == "(" else end + 2
+            if any(map(tokens.is_name, range(end + 2, after))):
+                # Its arguments may hold columns.
+                return self._drop(index + 1, end + 2, "+ method")
+            end = after
         return self._drop(index + 1, end)
 
     def _union(self, index: int) -> int | None:
@@ -326,7 +357,7 @@ class Repairs:
 
     def _search(self, index: int) -> int | None:
         if self.tokens.words[index + 1] in ("DEPTH", "BREADTH"):
-            return self._drop(index, self.tokens.find(("SET",), index, self._stop) + 2)
+            return self._skip(index, self.tokens.find(("SET",), index, self._stop) + 2)
         return None
 
     def _perform(self, index: int) -> None:
@@ -334,7 +365,7 @@ class Repairs:
             self._drop(index, index + 1, "SELECT")
 
 
-_MARKED = word_set("SELECT INSERT UPDATE DELETE MERGE =")
+_MARKED = word_set("SELECT WHERE HAVING AND OR = <> != < <= > >=")
 _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     **dict.fromkeys(("JOIN", "APPLY", "STRAIGHT_JOIN"), Repairs._join),
     **dict.fromkeys(("ON", "USING"), Repairs._on),
@@ -343,11 +374,13 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     **dict.fromkeys(_TABLE_HINTS, Repairs._bare_hint),
     **dict.fromkeys(("AS", "::"), Repairs._type),
     ")": Repairs._member,
+    QUOTED: Repairs._quoted_path,
     "COLLATE": Repairs._collate,
     "FOR": Repairs._for,
     **dict.fromkeys(("IDENTIFIER", "OPENQUERY", "TABLE"), Repairs._identifier),
     **dict.fromkeys(("USE", "FORCE", "IGNORE"), Repairs._index_hint),
     "IN": Repairs._in,
+    "INSERT": Repairs._nested_write,
     "INTO": Repairs._into,
     "LOG": Repairs._log,
     "OPTION": Repairs._option,

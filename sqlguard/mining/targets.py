@@ -2,10 +2,11 @@
 
 from msgspec.structs import replace
 
-from sqlguard.mining.clauses import is_output_clause, output_clause
 from sqlguard.model.dialects import word_set
+from sqlguard.model.expressions import ColumnRef
 from sqlguard.model.facts import Relation, WriteClause
 from sqlguard.model.names import TableName
+from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import opens_query, skip_if_exists
 from sqlguard.reading.tokens import STRING, Tokens
@@ -21,12 +22,20 @@ def table_at(statement: DataStatement, index: int) -> tuple[TableName | None, in
     return (statement.context.table(tokens, parts) if parts and parts[-1] else None), after
 
 
-def column_list(tokens: Tokens, opener: int) -> tuple[str, ...]:
+def listed_columns(tokens: Tokens, opener: int) -> tuple[ColumnRef, ...]:
     """The first name of each item in brackets."""
-    items = tokens.split(opener + 1, tokens.closers.get(opener, opener))
-    return tuple(
-        tokens.holes.restore((tokens.dotted(start)[0] or [tokens.items[start].text])[-1]) for start, _ in items
-    )
+    columns = []
+    for start, _ in tokens.split(opener + 1, tokens.closers.get(opener, opener)):
+        parts, after = tokens.dotted(start)
+        name, last = parts[-1] if parts else tokens.items[start].text, max(after - 1, start)
+        # A dotted name is a field of a column, or a column after its table's name.
+        is_unknown = HOLE in name or len(parts) != 1
+        columns.append(ColumnRef(tokens.holes.restore(name), *tokens.span(last, last), unknown=is_unknown))
+    return tuple(columns)
+
+
+def column_list(tokens: Tokens, opener: int) -> tuple[str, ...]:
+    return tuple(column.name for column in listed_columns(tokens, opener))
 
 
 def target_index(tokens: Tokens, keyword: int) -> int:
@@ -58,7 +67,7 @@ def write_at(statement: DataStatement, number: int, operation: str, keyword: int
     while tokens.words[after] in ("WITH", "PARTITION") and tokens.words[after + 1] == "(":
         after = tokens.after(after + 1)
     listed = after in tokens.closers and not opens_query(tokens, after) and operation in ("insert", "replace", "load")
-    return [WriteClause(operation, *span, number, table, columns=column_list(tokens, after) if listed else ())]
+    return [WriteClause(operation, *span, number, table, columns=listed_columns(tokens, after) if listed else ())]
 
 
 def query_start(tokens: Tokens, start: int, stop: int) -> int:
@@ -80,7 +89,7 @@ def insert_writes(statement: DataStatement, keyword: int, stop: int, number: int
         intos = [at for at in tokens.level(name, stop) if words[at] == "INTO"]
         writes = [write for at in intos for write in write_at(statement, number, "insert", at, at + 1)]
         body = next((at for at in tokens.level(intos[-1] if intos else name, stop) if opens_query(tokens, at)), stop)
-        return [replace(write, columns=()) for write in writes], body
+        return writes, body
     body = query_start(tokens, name, stop)
     if words[tokens.skip(name, ("LOCAL",))] == "DIRECTORY" and STRING in words[name + 1 : name + 3]:
         return [], body
@@ -94,17 +103,6 @@ def insert_writes(statement: DataStatement, keyword: int, stop: int, number: int
         actions = ("insert", "update")
     writes = write_at(statement, number, "replace" if "REPLACE" in head else "insert", keyword, name)
     return [replace(write, actions=actions) if actions else write for write in writes], body
-
-
-def output_writes(statement: DataStatement, number: int) -> list[WriteClause]:
-    """T-SQL's OUTPUT ... INTO."""
-    tokens = statement.tokens
-    writes = []
-    for at in tokens.level(statement.verb, statement.stop):
-        is_output = tokens.words[at] == "OUTPUT" and is_output_clause(tokens, at)
-        if is_output and (into := output_clause(tokens, at, statement.stop)[0]) is not None:
-            writes += write_at(statement, number, "insert", into, into + 1)
-    return writes
 
 
 def unparsed_change(statement: DataStatement, number: int) -> list[WriteClause]:

@@ -59,6 +59,18 @@ class Dialect(Struct, frozen=True):
     arrays_in_from: bool = False
     # Double-quoted text that names no column is a string.
     quoted_names_may_be_strings: bool = False
+    # `a.b(...)` may call a method of a column `a`.
+    has_methods: bool = False
+    # `(+)` after a column makes a join an outer one.
+    has_outer_marks: bool = False
+    # An INSERT's PARTITION clause names columns, not partitions.
+    partitions_are_columns: bool = False
+    # The clauses that may use the select list's aliases. None for all, the list itself too.
+    alias_clauses: frozenset[str] | None = None
+    # An INSERT with no column list gives no value to an identity or computed column.
+    skips_generated_columns: bool = False
+    # An alias alone means its whole row.
+    has_row_values: bool = True
 
 
 _DOLLAR_STRING = r"(?<![\w$])\$(?P<tag>(?:[^\W\d]\w*)?)\$(?s:.*?)\$(?P=tag)\$"
@@ -66,6 +78,8 @@ _E_STRING = r"(?<=\b[eE])'(?>(?:[^'\\]++|\\(?s:.)|'')*)'"
 _RAW_STRING = r"""(?<=\b[rR])(?:'(?!'')[^']*+'|"(?!"")[^"]*+")"""
 _TRIPLE_STRING = r"""'''(?s:\\.|.)*?'''|\"\"\"(?s:\\.|.)*?\"\"\""""
 _Q_STRING = r"(?<=[qQ])'(?s:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<mark>[^\s\w']).*?(?P=mark))'"
+
+_AFTER_GROUPING = frozenset({"order by", "group by", "having", "qualify", "window"})
 
 _TSQL = Dialect(
     "tsql",
@@ -87,6 +101,10 @@ _TSQL = Dialect(
     temp_prefixes="#@",
     writes_through_ctes=True,
     output_clause=True,
+    has_methods=True,
+    skips_generated_columns=True,
+    alias_clauses=frozenset({"order by"}),
+    has_row_values=False,
     target_in_from=True,
     recursive_without_keyword=True,
 )
@@ -99,6 +117,7 @@ _POSTGRES = Dialect(
     client_variable=r"\\set\s+(\w+)\s+'?([\w.]+)'?\s*$",
     enders=word_set("LOOP"),
     inline_routines=False,
+    alias_clauses=frozenset({"order by", "group by", "distinct on"}),
     select_into_creates=True,
 )
 _MYSQL = Dialect(
@@ -109,6 +128,8 @@ _MYSQL = Dialect(
     line_comments=(r"--(?![\d(@.])", "#"),
     name_characters="@",
     client="mysql",
+    alias_clauses=_AFTER_GROUPING | {"select"},
+    has_row_values=False,
     client_line=r"(?:source[ \t]+\S+\.\w+|\\[.!]|(?:no)?warnings?[ \t]*$|tee[ \t]+\S+$)",
     target_in_from=True,
     databases_are_schemas=True,
@@ -123,6 +144,7 @@ _HIVE = Dialect(
     client_line=r"(?:![a-z]|dfs[ \t]+-|add[ \t]+(?:jar|file|archive)s?\b|set[ \t]+\w+[.:][\w.:-]+[ \t]*=[^;\n]*;?$)",
     struct_fields=True,
     databases_are_schemas=True,
+    partitions_are_columns=True,
 )
 _SPARK = replace(_HIVE, name="spark", client="notebook", other_strings=(_RAW_STRING, _DOLLAR_STRING))
 _DOT_COMMAND = r"\.[a-z]+\b(?![ \t]*[,=)])"
@@ -137,6 +159,8 @@ _TABLE = (
     replace(
         _POSTGRES,
         name="redshift",
+        alias_clauses=None,
+        has_outer_marks=True,
         arrays_in_from=True,
         backslash_escapes=True,
         name_characters="#",
@@ -144,7 +168,13 @@ _TABLE = (
         struct_fields=True,
     ),
     replace(
-        _POSTGRES, name="duckdb", client="", client_line=_DOT_COMMAND, select_into_creates=False, struct_fields=True
+        _POSTGRES,
+        name="duckdb",
+        alias_clauses=None,
+        client="",
+        client_line=_DOT_COMMAND,
+        select_into_creates=False,
+        struct_fields=True,
     ),
     _MYSQL,
     replace(_MYSQL, name="doris"),
@@ -166,10 +196,13 @@ _TABLE = (
         client_variable=r"def(?:ine)?\s+(\w+)\s*=\s*['\"]?([\w.]+)['\"]?[\s;]*$",
         enders=word_set("LOOP"),
         has_packages=True,
+        alias_clauses=_AFTER_GROUPING,
+        has_outer_marks=True,
         recursive_without_keyword=True,
     ),
     Dialect(
         "bigquery",
+        alias_clauses=_AFTER_GROUPING,
         arrays_in_from=True,
         name_quotes="`",
         string_quotes="'\"",
@@ -188,6 +221,7 @@ _TABLE = (
         client_line=r"![a-z]+|(?:put|get|list|ls|rm|remove)[ \t]+(?:'?file:|[@{$])",
         use_selects="database",
         recursive_without_keyword=True,
+        has_outer_marks=True,
         aliases_in_on=True,
     ),
     _HIVE,
@@ -210,7 +244,7 @@ _TABLE = (
     Dialect("clickhouse", backslash_escapes=True, struct_fields=True, aliases_in_on=True, databases_are_schemas=True),
     Dialect("teradata", client_line=_DOT_COMMAND, target_in_from=True, aliases_in_on=True, databases_are_schemas=True),
     *(Dialect(name, struct_fields=True) for name in ("dremio", "drill", "druid", "solr", "tableau")),
-    Dialect("exasol"),
+    Dialect("exasol", has_outer_marks=True),
     Dialect("ansi", select_into_creates=True, target_in_from=True, writes_through_ctes=True),
 )
 DIALECTS = {dialect.name: dialect for dialect in _TABLE}

@@ -4,22 +4,17 @@ Positions are character offsets into the file's text. Queries lie in one flat li
 each other by index, so that no depth of SQL becomes a depth of recursion.
 """
 
-from collections.abc import Iterator
-from enum import IntEnum
 from typing import Literal
 
-from msgspec import Struct
-
+from sqlguard.model.expressions import STAR, ColumnRef, Condition, Form, Value
 from sqlguard.model.names import TableName
+from sqlguard.model.record import Fact
+from sqlguard.model.routines import SCRIPT, Assignment, Call, Routine
 from sqlguard.model.text import line_starts
 
 NO_QUERY = -1
 DbtRole = Literal["", "model", "other"]
 Role = Literal["defines", "calls", "needs"]
-
-
-class Fact(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    pass
 
 
 class Settings(Fact, frozen=True):
@@ -38,99 +33,42 @@ class Settings(Fact, frozen=True):
     preamble: str = ""
 
 
-class ColumnRef(Fact, frozen=True):
-    name: str
-    start: int
-    qualifier: str = ""
-    # A placeholder stands in the name or its qualifier.
-    unknown: bool = False
-    # Oracle's `(+)` follows it.
-    outer_mark: bool = False
+class Star(Fact, frozen=True):
+    """A `*` or `alias.*` in a select list, with its modifiers."""
 
-
-class Form(IntEnum):
-    """How an expression's value comes from its columns."""
-
-    COLUMN = 0
-    STAR = 1
-    CONSTANT = 2
-    CAST = 3
-    COMPUTED = 4
-    # Computed in a way that can turn NULL into a value, as COALESCE and CASE do.
-    NULL_SAFE = 5
-    AGGREGATE = 6
-    WINDOW = 7
-
-
-class Value(Fact, frozen=True):
-    """An expression, reduced to the columns in it."""
-
-    form: Form
-    columns: tuple[ColumnRef, ...] = ()
-    # Columns that only choose among values: CASE conditions, window partitions, COUNT's argument.
-    steering: tuple[ColumnRef, ...] = ()
-    subqueries: tuple[int, ...] = ()
-    # The source text of a computed join key.
-    text: str = ""
-    # An output that is a predicate, as `email IS NULL` is.
-    is_test: bool = False
-
-
-class Term(Fact, frozen=True):
-    """One test of a condition, as written. `sides` is the text before and after its operator."""
-
-    start: int
-    text: str
-    sides: tuple[str, ...] = ()
-
-
-class Condition(Fact, frozen=True):
-    """A predicate: `and`, `or` or `not` over `parts`, or a test of `left` against `right`."""
-
-    operator: str
-    left: Value | None = None
-    right: Value | None = None
-    parts: tuple["Condition", ...] = ()
-    # On a whole WHERE, HAVING or QUALIFY, and on an ON clause that computes with more than `=`.
-    terms: tuple[Term, ...] = ()
-
-    def tests(self) -> Iterator["Condition"]:
-        """The comparisons at the leaves, in source order."""
-        pending = [self]
-        while pending:
-            condition = pending.pop()
-            if condition.parts:
-                pending.extend(reversed(condition.parts))
-            else:
-                yield condition
-
-    def conjuncts(self) -> tuple["Condition", ...]:
-        """The parts that must each hold."""
-        return self.parts if self.operator == "and" else (self,)
-
-    def columns(self) -> Iterator[ColumnRef]:
-        for test in self.tests():
-            for side in (test.left, test.right):
-                if side:
-                    yield from side.columns
-                    yield from side.steering
+    reference: ColumnRef
+    excluded: tuple[ColumnRef, ...] = ()
+    replaced: tuple[tuple[ColumnRef, Value], ...] = ()
+    renamed: tuple[tuple[ColumnRef, str], ...] = ()
+    # An ILIKE pattern that the columns' names must match.
+    pattern: str = ""
 
 
 class Output(Fact, frozen=True):
-    """A select-list item, or an UPDATE's assignment."""
+    """A select-list item, or an UPDATE's assignment. `name` is empty where the server makes one up.
+
+    One that is named STAR and has no `star` stands for columns that cannot be listed, each made of `value`.
+    """
 
     name: str
     value: Value
+    star: Star | None = None
+
+
+def unlisted(start: int) -> Output:
+    """Any number of columns, which may come from anything in scope."""
+    return Output(STAR, Value(Form.COMPUTED, (ColumnRef(STAR, start, start + 1, unknown=True),)))
 
 
 class Relation(Fact, frozen=True):
     """An entry of a FROM clause.
 
-    `rows` is a function, VALUES or anything else with no table behind it. `changed` is the rows of
-    `table` that a write touched, as a trigger or RETURNING sees them.
+    `rows` is a function, VALUES or anything else with no table behind it. `old` and `new` are rows of `table`
+    before and after a write, as a trigger or RETURNING sees them, and `excluded` those that an upsert proposed.
+    None of these three is a read of the table.
     """
 
-    kind: Literal["table", "cte", "subquery", "rows", "changed"]
+    kind: Literal["table", "cte", "subquery", "rows", "old", "new", "excluded"]
     alias: str
     start: int
     end: int
@@ -139,10 +77,10 @@ class Relation(Fact, frozen=True):
     # A CTE's or function's own name.
     name: str = ""
     column_aliases: tuple[str, ...] = ()
-    # Set when a PIVOT or UNPIVOT reshapes the relation: the columns that it makes.
-    pivot_columns: tuple[str, ...] | None = None
-    # What a function or VALUES list is given.
-    arguments: Value | None = None
+    # What a function is given. With `by_argument`, each column is made of the argument in its place.
+    arguments: tuple[Value, ...] = ()
+    by_argument: bool = False
+    call: TableName | None = None
     one_row: bool = False
 
 
@@ -161,7 +99,11 @@ class JoinClause(Fact, frozen=True):
     last: int
     condition: Condition | None = None
     text: str = ""
-    using: tuple[str, ...] = ()
+    using: tuple[ColumnRef, ...] = ()
+
+    def merges(self, column: str) -> bool:
+        """Whether USING lists a column, named in lower case."""
+        return any(each.name.lower() == column for each in self.using)
 
 
 class SemiJoin(Fact, frozen=True):
@@ -175,9 +117,10 @@ class SemiJoin(Fact, frozen=True):
 
 
 class Query(Fact, frozen=True):
-    """A SELECT, a set operation over `branches`, or the rows that an UPDATE, DELETE or MERGE visits."""
+    """A SELECT, a row of VALUES, a set operation over `branches`, or the rows that an UPDATE or the like visits."""
 
     statement: int
+    start: int = 0
     outer: int = NO_QUERY
     relations: tuple[Relation, ...] = ()
     outputs: tuple[Output, ...] = ()
@@ -188,16 +131,38 @@ class Query(Fact, frozen=True):
     group_by: tuple[Value, ...] | None = None
     distinct: bool = False
     one_row: bool = False
-    # Rows are thinned in a way that the keys do not show: QUALIFY, DISTINCT ON, LIMIT.
+    # Rows are thinned in a way that the keys do not show: QUALIFY, DISTINCT ON, LIMIT, PIVOT.
     thinned: bool = False
+    # The first and the stop of the outer query's relations that it can see, if not all.
+    outer_visible: tuple[int, int] | None = None
     branches: tuple[int, ...] = ()
     having: Condition | None = None
     qualify: Condition | None = None
     # The arguments of SUM and AVG. The columns of their FILTER and PARTITION BY count as steering.
     summed: tuple[Value, ...] = ()
-    order_by: tuple[Value, ...] = ()
+    # Every other clause that holds names, such as `order by`, each with its own.
+    clauses: tuple[tuple[str, Value], ...] = ()
     # The conditions of a MERGE's WHEN clauses.
     guards: tuple[Condition, ...] = ()
+    # The right sides of EXCEPT and INTERSECT, which give no rows.
+    limiting: tuple[int, ...] = ()
+    # The branches are matched by their columns' names.
+    by_name: bool = False
+    # It is a SELECT, and not VALUES, a SET list or a clause that is kept in the shape of one.
+    is_select: bool = False
+
+
+class Fill(Fact, frozen=True):
+    """A query's outputs go to `columns` of a write's target, in order. With none listed, to the target's own."""
+
+    query: int
+    columns: tuple[ColumnRef, ...] = ()
+    by_name: bool = False
+    # It is a SET list, and so changes rows that are there.
+    assigns: bool = False
+    # Columns of the target that get a constant from a PARTITION clause, and those that it puts last.
+    fixed: tuple[str, ...] = ()
+    last: tuple[str, ...] = ()
 
 
 class WriteClause(Fact, frozen=True):
@@ -208,18 +173,29 @@ class WriteClause(Fact, frozen=True):
     end: int
     statement: int
     table: TableName | None = None
+    # The SELECT that feeds it, or the rows that it visits.
     query: int = NO_QUERY
     relation: int = -1
-    columns: tuple[str, ...] = ()
+    # The columns that it lists or assigns to.
+    columns: tuple[ColumnRef, ...] = ()
     # What a MERGE or upsert can do to its target.
     actions: tuple[str, ...] = ()
     # Where the same INSERT of literal rows starts again, as in a dump.
     repeats: tuple[int, ...] = ()
+    # Where its values come from.
+    fills: tuple[Fill, ...] = ()
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """In lower case."""
+        return tuple(column.name.lower() for column in self.columns)
 
 
 class ColumnDefinition(Fact, frozen=True):
     name: str
     type: str = ""
+    # The server gives it its value, as it does an identity or computed column.
+    is_generated: bool = False
 
 
 class Constraint(Fact, frozen=True):
@@ -233,7 +209,7 @@ class Constraint(Fact, frozen=True):
 
 
 class Definition(Fact, frozen=True):
-    """One DDL step. `other` is a synonym's target, a rename's old name or the table that is copied."""
+    """One DDL step. `other` is a synonym's target, a rename's old name, or a table that is copied or versioned."""
 
     kind: Literal["table", "view", "synonym", "alter", "drop", "rename"]
     table: TableName
@@ -250,6 +226,8 @@ class Definition(Fact, frozen=True):
     # There may be more columns than are listed.
     incomplete: bool = False
     if_not_exists: bool = False
+    # The server fills it with the past rows of `other`.
+    is_history: bool = False
 
     @property
     def keeps_rows(self) -> bool:
@@ -266,6 +244,11 @@ class Statement(Fact, frozen=True):
     has_variables: bool = False
     # In a routine's body, so it runs only when that is called.
     stored: bool = False
+    routine: int = SCRIPT
+    # The query whose rows it returns.
+    result: int = NO_QUERY
+    # For dynamic SQL, where the statement that runs it starts.
+    runs_at: int = -1
 
 
 class ObjectName(Fact, frozen=True):
@@ -324,6 +307,10 @@ class FileFacts(Fact, frozen=True):
     objects: tuple[ObjectName, ...] = ()
     # It has its client program run other files.
     runs_scripts: bool = False
+    routines: tuple[Routine, ...] = (Routine("script", TableName("")),)
+    calls: tuple[Call, ...] = ()
+    # In the order in which they take effect.
+    assignments: tuple[Assignment, ...] = ()
 
     def target_of(self, write: WriteClause) -> TableName | None:
         """The table that a write names, itself or through an entry of its FROM clause."""

@@ -8,8 +8,12 @@ NESTING = 200
 # Dynamic SQL and routine bodies inside one another.
 STRING_NESTING = 8
 DYNAMIC_CHARACTERS = 2**20
-# CTEs, subqueries, temp tables and views that one column is followed through.
-TRACE_STEPS = 600
+# Steps that one column is followed through. A CTE or subquery takes two, and a temp table or view four.
+TRACE_STEPS = 2400
+# Base columns that a temp table's join key is traced to. Past these, it is one in each further schema.
+TEMP_TABLE_ORIGINS = 24
+# In one select list, once each `*` is spelled out.
+COLUMNS = 4096
 # Renderings of one template, which together must take every branch.
 TEMPLATE_VARIANTS = 64
 # In a `sqmake.yml` and all that it includes.

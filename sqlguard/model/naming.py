@@ -28,6 +28,7 @@ _NAMED_THINGS = word_set(
     object param parameter partition proc procedure role routine schema server table tag test unit user
     variable view wait"""
 )
+_PACKAGES = word_set("api const constants dbms fnd pack package pck pkg util utils utl")
 _GLUED_KEY = re.compile(
     r"(?<=[a-z]{2})(?<!pa)(?<!val)(?<!flu)(?<!ac)(?<!vo)(?<!gr)(?<!liqu)id$|(?<=[a-z]{2})(?:code|key|num|number|date|time|year|month)$"
 )
@@ -84,6 +85,10 @@ def is_named_like_time(column: str) -> bool:
 
 def is_named_like_calendar(table: str) -> bool:
     return not _CALENDARS.isdisjoint(words(table))
+
+
+def is_named_like_package(name: str) -> bool:
+    return not _PACKAGES.isdisjoint(words(name))
 
 
 def is_descriptive(column: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Enough for the deepest nesting that is accepted, and for long chains of CTEs.
-_RECURSION_LIMIT = 12_000
+_RECURSION_LIMIT = 20_000
 # Parsing makes millions of short-lived objects, and looking for cycles among them takes a third of its time.
 _COLLECT_AFTER = 300_000
 

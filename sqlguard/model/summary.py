@@ -4,8 +4,8 @@ from enum import IntEnum
 
 from msgspec import msgpack
 
-from sqlguard.model.facts import Fact
 from sqlguard.model.names import TableName
+from sqlguard.model.record import Fact
 
 
 class Vote(Fact, frozen=True):
@@ -67,6 +67,9 @@ class Summary(Fact, frozen=True):
     has_types: bool = False
     has_gaps: bool = True
     runs_scripts: bool = False
+    # The last parts, in lower case, of the names of the routines that it defines and calls.
+    routines: tuple[str, ...] = ()
+    called: tuple[str, ...] = ()
     # Left encoded, since a hook needs those of a few files only.
     packed_accesses: bytes = b""
 

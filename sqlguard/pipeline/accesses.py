@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from sqlguard.binding.resolver import Resolver
+from sqlguard.binding.binder import Binder
 from sqlguard.lineage.writes import targets_of
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
@@ -18,12 +18,12 @@ _STAGES = {
 _PRECEDENCE = (Stage.DROPS, Stage.CREATES, Stage.FILLS, Stage.AMENDS, Stage.PREPARES, Stage.READS)
 
 
-def single_accesses(resolver: Resolver) -> list[Access]:
-    """Each use of a stored table, in file order. With a resolver that has no project, names stay as written."""
-    undo_start = resolver.facts.undo_start
+def single_accesses(binder: Binder) -> list[Access]:
+    """Each use of a stored table, in file order. With a binder that has no project, names stay as written."""
+    undo_start = binder.facts.undo_start
     found = [
         access
-        for access in _accesses(resolver)
+        for access in _accesses(binder)
         if not (access.table.temporary or access.table.unknown_name or 0 <= undo_start < access.start)
     ]
     return sorted(found, key=lambda access: access.start)
@@ -46,12 +46,12 @@ def _net(history: list[Access]) -> Iterator[Access]:
         yield replace(first, reads=any(access.reads for access in history))
 
 
-def _accesses(resolver: Resolver) -> Iterator[Access]:
-    facts = resolver.facts
+def _accesses(binder: Binder) -> Iterator[Access]:
+    facts = binder.facts
     stored = {number for number, statement in enumerate(facts.statements) if statement.stored}
 
     def access(table: TableName, stage: Stage, start: int, end: int, at_once: bool, is_table: bool = True) -> Access:
-        return Access(table, stage, start, end, resolver.line_of(start), stage == Stage.READS, at_once, is_table)
+        return Access(table, stage, start, end, binder.file.line_of(start), stage == Stage.READS, at_once, is_table)
 
     defining = set()
     for made in facts.definitions:
@@ -71,7 +71,7 @@ def _accesses(resolver: Resolver) -> Iterator[Access]:
                 yield access(key.ref_table, Stage.READS, key.start, key.start + 1, False)
     for write in facts.writes:
         if write.operation in _STAGES and write.statement not in defining:
-            for table in targets_of(resolver, write):
+            for table in targets_of(binder, write):
                 yield access(table, _STAGES[write.operation], write.start, write.end, write.statement not in stored)
     relations = [(r, query.statement not in stored) for query in facts.queries for r in query.relations]
     for relation, at_once in (*relations, *((relation, not stored) for relation in facts.bare_reads)):

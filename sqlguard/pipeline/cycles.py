@@ -35,9 +35,7 @@ def links_of(project: Project, cycle: list[Need]) -> list[CycleLink]:
     for node, maker, access, _ in cycle:
         declared = node.pipeline.depends_on[node.name].get(maker.name) if node.pipeline else None
         at = access or declared
-        location = project.resolver(access.path if access else node.path).locate(
-            *((at.start, at.end) if at else (0, 1))
-        )
+        location = project.binder(access.path if access else node.path).locate(*((at.start, at.end) if at else (0, 1)))
         links.append(CycleLink(node.name, maker.name, access.table if access else None, location))
     return links
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from sqlguard.catalogue.migrations import migration
+from sqlguard.lineage.writes import writes_to
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
 from sqlguard.pipeline.cycles import CycleLink, links_of
@@ -167,7 +168,7 @@ class Dependencies:
                             ),
                         )
                 elif Stage.FILLS <= stage <= Stage.AMENDS and any(made.is_view for _, made in makers):
-                    for write in self._project.resolver(access.path).writes_to(access.table):
+                    for write in writes_to(self._project.binder(access.path), access.table):
                         for reached in write.reached[1:]:
                             yield Handler(node, replace(access, table=reached.table, reads=False))
 

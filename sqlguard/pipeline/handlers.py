@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlguard.catalogue.catalogue import DEFAULT_SCHEMAS, is_same
+from sqlguard.catalogue.places import DEFAULT_SCHEMAS, is_same
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access
 from sqlguard.pipeline.nodes import Node

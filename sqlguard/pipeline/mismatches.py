@@ -116,9 +116,9 @@ class Mismatches:
         return {name.lower() for name in (*declared, *(column.name for made in changes for column in made.columns))}
 
     def _use_of(self, node: Node, table: TableName, column: str) -> Location | None:
-        for resolver, span in stretches_of(self._project, node):
-            used = Mentions(self._project, table, column).first_in(resolver, span.start)
-            if used and used.line <= resolver.line_of(span.stop - 1):
+        for binder, span in stretches_of(self._project, node):
+            used = Mentions(self._project.catalogue, table, column).first_in(binder, span.start)
+            if used and used.line <= binder.file.line_of(span.stop - 1):
                 return used
         return None
 
@@ -138,8 +138,8 @@ class Mismatches:
             return any(access.stage in (Stage.CREATES, Stage.FILLS) for access in writes)
         column = output.column.value.lower()
         for access in writes:
-            for resolver, made in definitions_of(self._project, node, access.table):
-                after = resolver.table(access.table, made.statement + 1) if made.kind != "alter" else None
+            for binder, made in definitions_of(self._project, node, access.table):
+                after = binder.table(access.table, made.statement + 1) if made.kind != "alter" else None
                 named = [*(each.name for each in made.columns), *(new for _, new in made.renamed_columns)]
                 if column in map(str.lower, named) or (
                     made.kind != "drop" and after and after.has_column(column) is not False
@@ -152,8 +152,8 @@ class Mismatches:
         assert node.task
         if not node.task.commands or any(command.type == "sh" for command in node.task.commands):
             return False
-        for resolver, span in stretches_of(self._project, node):
-            facts = resolver.facts
+        for binder, span in stretches_of(self._project, node):
+            facts = binder.facts
             writing = {write.statement for write in facts.writes} | {made.statement for made in facts.definitions}
             bare = (
                 facts.statements[q.statement] for q in facts.queries if not q.relations and q.statement not in writing
@@ -165,7 +165,7 @@ class Mismatches:
         return all(path in self._project.summaries for path, _ in node.stretches)
 
     def _at(self, text: Text) -> Location:
-        return self._project.resolver(self._path).locate(text.start, text.end)
+        return self._project.binder(self._path).locate(text.start, text.end)
 
     def _where(self, access: Access) -> Location:
-        return self._project.resolver(access.path).locate(access.start, access.end)
+        return self._project.binder(access.path).locate(access.start, access.end)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqlguard.binding.resolver import Resolver
+from sqlguard.binding.binder import Binder, lone_binder
 from sqlguard.catalogue.migrations import is_undo, migration
 from sqlguard.model.facts import Definition
 from sqlguard.model.names import TableName, parse_name
@@ -54,16 +54,16 @@ class Node(Struct, eq=False):
         return list(dict.fromkeys((self.path, *(stretch.path for stretch in self.stretches))))
 
 
-def stretches_of(project: Project, node: Node) -> list[tuple[Resolver, range]]:
+def stretches_of(project: Project, node: Node) -> list[tuple[Binder, range]]:
     """A node's SQL, as far as it was read."""
     stretches = node.stretches if node.task else (Stretch(node.path),)
-    return [(project.resolver(path), span) for path, span in stretches if path in project.summaries]
+    return [(project.binder(path), span) for path, span in stretches if path in project.summaries]
 
 
-def definitions_of(project: Project, node: Node, table: TableName) -> list[tuple[Resolver, Definition]]:
+def definitions_of(project: Project, node: Node, table: TableName) -> list[tuple[Binder, Definition]]:
     """A node's DDL about a table."""
-    steps = ((step, span) for resolver, span in stretches_of(project, node) for step in resolver.steps(table))
-    return [(step.resolver, step.definition) for step, span in steps if step.definition.start in span]
+    steps = ((step, span) for binder, span in stretches_of(project, node) for step in binder.file.ddl(table))
+    return [(project.binder(step.file.path), step.definition) for step, span in steps if step.definition.start in span]
 
 
 def natural_order(path: str) -> list[str | int]:
@@ -115,13 +115,13 @@ class Nodes:
         return [self._placed(access, path) for access in self._project.summaries[path].accesses]
 
     def _placed(self, access: Access, path: str) -> Access:
-        placement, table = self._project.placement, access.table
+        placement, table = self._project.catalogue.placement, access.table
         placed = placement.place(table, path)
         if table.dbt:
             # A source is never a model, whatever their names.
             placed = replace(placed, dbt="source" if table.dbt == "source" else "ref")
         elif table.search_path and access.stage != Stage.CREATES:
-            placed = placement.place_by_catalogue(placed)
+            placed = self._project.catalogue.place(placed)
         return replace(access, table=placed, path=path)
 
     def _tasks_of(self, pipeline: Pipeline) -> list[Node]:
@@ -134,7 +134,7 @@ class Nodes:
     def _task(self, named: NamedTask, pipeline: Pipeline) -> Node:
         stretches = tuple(each for command in named.task.commands for each in self._stretches(command, named.path))
         accesses = combined(access for stretch in stretches for access in self._accesses_in(stretch))
-        line = self._project.resolver(named.path).line_of(named.task.name.start)
+        line = self._project.binder(named.path).file.line_of(named.task.name.start)
         place = (*pipeline.path.split("/"), named.name)
         return Node(named.name, named.path, line, accesses, place, pipeline, named.task, stretches)
 
@@ -148,7 +148,7 @@ class Nodes:
         if path not in self._project.makefiles:
             return self._accesses(path) if path in self._project.summaries else []
         if path not in self._inline:
-            alone = Resolver(path, self._project.resolver(path).facts, None)
+            alone = lone_binder(self._project.binder(path).facts, path)
             self._inline[path] = [self._placed(access, path) for access in single_accesses(alone)]
         inline, edges = self._inline[path], (stretch.span.start, stretch.span.stop)
         first, last = (bisect_left(inline, edge, key=lambda access: access.start) for edge in edges)
@@ -168,6 +168,6 @@ class Nodes:
                     table.may_be(a.table) and a.stage < Stage.READS for a in node.accesses
                 ):
                     stage = Stage.AMENDS if output.column else Stage.FILLS if is_made else Stage.CREATES
-                    line = self._project.resolver(node.path).line_of(at.start)
+                    line = self._project.binder(node.path).file.line_of(at.start)
                     declared = self._placed(Access(table, stage, at.start, at.end, line), node.path)
                     node.accesses = combined([*node.accesses, declared])

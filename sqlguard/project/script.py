@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlguard.analyses.fan_outs import FanOut, fan_outs
 from sqlguard.analyses.removals import Removal, removals
-from sqlguard.binding.resolver import Resolver
+from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.migrations import migration
 from sqlguard.joins.joins import Join
 from sqlguard.joins.scope import Scope
@@ -15,7 +15,7 @@ from sqlguard.joins.sources import Source
 from sqlguard.joins.subquery_joins import SubqueryJoin
 from sqlguard.keys.pairings import Pairing, pairings
 from sqlguard.lineage.filters import Filters
-from sqlguard.lineage.writes import Write, resolve_writes
+from sqlguard.lineage.writes import Write, writes_of
 from sqlguard.model.findings import Location
 from sqlguard.model.globs import path_matches
 from sqlguard.model.names import UNSEEN, TableName
@@ -50,15 +50,10 @@ class Unanalysed(NamedTuple):
 
 
 class Script:
-    def __init__(self, resolver: Resolver) -> None:
-        self.resolver = resolver
-        self.path = resolver.path
-        self.dialect = resolver.facts.dialect
-
-    @property
-    def project(self) -> Project:
-        assert self.resolver.project
-        return self.resolver.project
+    def __init__(self, binder: Binder, project: Project) -> None:
+        self.binder, self.project = binder, project
+        self.path = binder.path
+        self.dialect = binder.facts.dialect
 
     @property
     def is_migration(self) -> bool:
@@ -67,8 +62,10 @@ class Script:
     @property
     def sees_types(self) -> bool:
         """Whether any table that it can read has a declared type. In a dbt project, none may."""
-        definitions = self.resolver.facts.definitions
-        return self.project.has_types or any(column.type for each in definitions for column in each.columns)
+        definitions = self.binder.facts.definitions
+        return self.binder.catalogue.index.has_types or any(
+            column.type for each in definitions for column in each.columns
+        )
 
     def is_in(self, patterns: Iterable[str]) -> bool:
         """Whether the script's path matches one of these globs."""
@@ -76,15 +73,15 @@ class Script:
 
     def pairings(self, join: Join) -> list[Pairing]:
         """A join's keys, grouped by the base tables that they are between."""
-        return pairings(self, join)
+        return pairings(self.project.keys, join)
 
     @cached_property
     def joins(self) -> list[Join]:
         """In file order. A join that several renderings of a template share is listed once."""
         joins: list[Join] = []
-        for index, query in enumerate(self.resolver.queries):
+        for index, query in enumerate(self.binder.queries):
             if query.joins or query.semi_joins:
-                scope = Scope(self.resolver, index)
+                scope = Scope(self.binder, index)
                 joins += [Join(scope, clause) for clause in query.joins]
                 joins += [join for semi in query.semi_joins if (join := SubqueryJoin(scope, semi)).is_join]
         joins.sort(key=lambda join: join.clause.start)
@@ -96,24 +93,26 @@ class Script:
 
     @cached_property
     def writes(self) -> list[Write]:
-        distinct = {(write.start, write.operation, write.table.key): write for write in resolve_writes(self.resolver)}
+        own = writes_of(self.binder)
+        repeated = (Write(self.binder, each.clause, each.table, start) for each in own for start in each.clause.repeats)
+        distinct = {(write.start, write.operation, write.table.key): write for write in (*own, *repeated)}
         return [distinct[key] for key in sorted(distinct)]
 
     @cached_property
     def reads(self) -> list[Read]:
-        resolver = self.resolver
-        targets = {(write.query, write.relation) for write in resolver.facts.writes}
+        binder = self.binder
+        targets = {(write.query, write.relation) for write in binder.facts.writes}
         found = [
-            (relation, Source(resolver, index, at))
-            for index, query in enumerate(resolver.queries)
+            (relation, Source(binder, index, at))
+            for index, query in enumerate(binder.queries)
             for at, relation in enumerate(query.relations)
             if relation.kind == "table" and (index, at) not in targets
         ]
         distinct = {
             (relation.start, relation.table.key): Read(
-                resolver.place(relation.table), resolver.locate(relation.start, relation.end), source
+                binder.place(relation.table), binder.locate(relation.start, relation.end), source
             )
-            for relation, source in [*((relation, None) for relation in resolver.facts.bare_reads), *found]
+            for relation, source in [*((relation, None) for relation in binder.facts.bare_reads), *found]
             if relation.table and relation.table.name != UNSEEN
         }
         return [distinct[key] for key in sorted(distinct)]
@@ -122,20 +121,20 @@ class Script:
     def fan_outs(self) -> list[FanOut]:
         """The joins that repeat rows under SUM or AVG, or in an UPDATE or MERGE. Each is listed once."""
         distinct: dict[Location, FanOut] = {}
-        for fan_out in fan_outs(self.resolver):
+        for fan_out in fan_outs(self.binder):
             distinct.setdefault(fan_out.location, fan_out)
         return list(distinct.values())
 
     @cached_property
     def removals(self) -> list[Removal]:
         """The stored tables and columns that it drops or renames, and that nothing creates again."""
-        return list(removals(self.resolver))
+        return list(removals(self.binder))
 
     @property
     def cycles(self) -> list[list[CycleLink]]:
         """The cycles of scripts, or of tasks, whose first link stands in this file."""
         project = self.project
-        nodes = project.nodes.in_file(self.path) if project.summaries[self.path].written or project.makefiles else ()
+        nodes = project.nodes.in_file(self.path) if self.binder.facts.writes or project.makefiles else ()
         cycles = (links_of(project, cycle) for node in nodes if (cycle := project.makers.cycle(node)))
         return [links for links in cycles if links[0].location.path == self.path]
 
@@ -150,18 +149,18 @@ class Script:
 
     @cached_property
     def _filters(self) -> Filters:
-        return Filters(self.resolver)
+        return Filters(self.binder)
 
     def may_filter(self, read: Read, column: str) -> bool:
         """Whether a predicate may test a column of the rows read: there, in the view read, or in every later use."""
         if read.source:
-            return self._filters.may_test(read.source, column)
+            return self._filters.may_test((read.source.query, read.source.index), column)
         # A macro may do anything with a model that it is handed.
-        return any(r.table and r.table.dbt for r in self.resolver.facts.bare_reads)
+        return any(r.table and r.table.dbt for r in self.binder.facts.bare_reads)
 
     @cached_property
     def gaps(self) -> list[Unanalysed]:
-        locate = self.resolver.locate
+        locate = self.binder.locate
         return [
             Unanalysed(
                 locate(gap.start, gap.end),
@@ -171,5 +170,5 @@ class Script:
                 locate(gap.fault, gap.fault + 1) if gap.fault >= 0 else None,
                 gap.digest,
             )
-            for gap in self.resolver.facts.gaps
+            for gap in self.binder.facts.gaps
         ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import msgpack
 
-from sqlguard.binding.resolver import Resolver
+from sqlguard.binding.binder import Binder, lone_binder
 from sqlguard.joins.joins import Join
 from sqlguard.joins.scope import Scope
 from sqlguard.model.facts import FileFacts
@@ -21,27 +21,30 @@ def summarise(facts: FileFacts) -> Summary:
     changed = [d.other if d.kind == "rename" else d.table for d in stored if d.kind in ("alter", "drop", "rename")]
     relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
     written = map(facts.target_of, facts.writes)
-    resolver = Resolver("", facts, None)
+    binder = lone_binder(facts)
+    routines = (each.name for each in facts.routines if each.kind in ("procedure", "function", "macro"))
     return Summary(
-        len(facts.statements),
-        tuple(dict.fromkeys(d.table for d in stored if d.kind not in ("alter", "drop"))),
-        tuple(dict.fromkeys(name.name.lower() for name in changed if name)),
-        _votes(resolver),
-        tuple(dict.fromkeys(r.table for r in relations if r.table and not r.table.temporary)),
-        tuple(dict.fromkeys(table for table in written if table and not table.temporary)),
-        facts.model_config,
-        any(column.type for definition in stored for column in definition.columns),
-        bool(facts.gaps),
-        facts.runs_scripts,
-        msgpack.encode(combined(single_accesses(resolver))),
+        statements=len(facts.statements),
+        created=tuple(dict.fromkeys(d.table for d in stored if d.kind not in ("alter", "drop"))),
+        changed=tuple(dict.fromkeys(name.name.lower() for name in changed if name)),
+        votes=_votes(binder),
+        read=tuple(dict.fromkeys(r.table for r in relations if r.table and not r.table.temporary)),
+        written=tuple(dict.fromkeys(table for table in written if table and not table.temporary)),
+        model_config=facts.model_config,
+        has_types=any(column.type for definition in stored for column in definition.columns),
+        has_gaps=bool(facts.gaps),
+        runs_scripts=facts.runs_scripts,
+        routines=tuple(dict.fromkeys(name.name.lower() for name in routines)),
+        called=tuple(dict.fromkeys(call.name.name.lower() for call in facts.calls)),
+        packed_accesses=msgpack.encode(combined(single_accesses(binder))),
     )
 
 
-def _votes(resolver: Resolver) -> tuple[Vote, ...]:
+def _votes(binder: Binder) -> tuple[Vote, ...]:
     votes: dict[object, Vote] = {}
-    for index, query in enumerate(resolver.queries):
+    for index, query in enumerate(binder.queries):
         if query.joins:
-            scope = Scope(resolver, index)
+            scope = Scope(binder, index)
             for vote in (vote for clause in query.joins for vote in _votes_of(Join(scope, clause))):
                 votes.setdefault((vote.left, vote.right, vote.pairs), vote)
     return tuple(votes.values())

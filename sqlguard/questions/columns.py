@@ -1,20 +1,21 @@
 """The columns that a script refers to, and the lineage of its outputs and aliases."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sqlguard.binding.bindings import Bound
-from sqlguard.lineage.origins import Origin, Origins
-from sqlguard.model.facts import NO_QUERY, Form, Output
-from sqlguard.model.names import UNSEEN
+from sqlguard.binding.binder import Binder
+from sqlguard.binding.bindings import Bound, Unbound
+from sqlguard.binding.headings import Passed
+from sqlguard.lineage.fills import filled, filled_columns
+from sqlguard.lineage.nodes import Column, Edge, OfQuery, OfRelation, Wanted
+from sqlguard.lineage.origins import Origins, dependencies
+from sqlguard.lineage.writes import Write, writes_of
+from sqlguard.model.expressions import STAR
+from sqlguard.model.facts import NO_QUERY, Fill
 from sqlguard.questions.selection import SUBQUERY
-from sqlguard.questions.tracing import Tracer, references_in, sources_of, tables_of
-
-_MAX_DEPTH = 50
+from sqlguard.questions.tracing import are_certain, mentions, origins_of, sources_of, tables_of
 
 
 class ColumnReference(Struct, frozen=True):
@@ -31,7 +32,10 @@ class ColumnReference(Struct, frozen=True):
 
 
 class OutputColumn(Struct, frozen=True):
-    """A column that a statement returns, or puts in `target`. `*` stands for those that nothing lists."""
+    """A column that a statement returns, or puts in `target`. `*` stands for those that nothing lists.
+
+    Unless it is `certain`, it depends on only some of `sources`.
+    """
 
     script_name: str
     line: int
@@ -39,6 +43,7 @@ class OutputColumn(Struct, frozen=True):
     name: str
     tables: tuple[str, ...]
     sources: tuple[str, ...]
+    certain: bool = True
 
 
 class AliasColumn(Struct, frozen=True):
@@ -50,123 +55,112 @@ class AliasColumn(Struct, frozen=True):
     name: str
     tables: tuple[str, ...]
     sources: tuple[str, ...]
+    certain: bool = True
 
 
-def references(tracer: Tracer) -> list[ColumnReference]:
-    rows: dict[tuple[int, str, str], ColumnReference] = {}
-    for mention in tracer.mentions():
-        reference, origins = mention.reference, tracer.origins(mention)
-        sources = sources_of(origins)
-        is_placed = bool(sources) or isinstance(mention.bound, Bound) or tracer.alias_position(mention) is not None
-        rows[reference.start, reference.name, f"{mention.clause} {reference.qualifier}"] = ColumnReference(
-            tracer.script.path,
-            tracer.line(reference.start),
-            mention.clause,
-            reference.qualifier or None,
-            reference.name,
-            tables_of(origins),
-            sources,
-            is_placed and sources == sources_of(tracer.origins(mention, certain=True)),
-        )
-    return list(dict.fromkeys(rows[key] for key in sorted(rows, key=lambda key: key[0])))
-
-
-def outputs(tracer: Tracer) -> list[OutputColumn]:
+def references(binder: Binder) -> list[ColumnReference]:
     rows = []
-    for index, (target, given) in _results(tracer).items():
-        columns = list(_columns_of(tracer, index))
-        is_countable = len(given) == len(columns) and all(name != "*" for name, _, _ in columns)
-        for position, (name, origins, offset) in enumerate(columns):
-            name = given[position] if is_countable else name or f"column {position + 1}"
-            line = tracer.line(offset)
-            rows.append(OutputColumn(tracer.script.path, line, target, name, tables_of(origins), sources_of(origins)))
+    for named in sorted(mentions(binder), key=lambda each: each.reference.start):
+        reference, origins = named.reference, origins_of(binder, named)
+        is_placed = bool(origins) or not isinstance(named.bound, Unbound)
+        rows.append(
+            ColumnReference(
+                binder.path,
+                binder.file.line_of(reference.start),
+                named.clause,
+                reference.qualifier or None,
+                reference.name,
+                tables_of(origins),
+                sources_of(origins),
+                is_placed and are_certain(origins),
+            )
+        )
     return list(dict.fromkeys(rows))
 
 
-def _results(tracer: Tracer) -> dict[int, tuple[str | None, tuple[str, ...]]]:
-    """The queries whose rows leave their statement, each with the table that gets them and its names for them."""
-    resolver = tracer.resolver
-    outermost = {query.statement: index for index, query in reversed(list(enumerate(resolver.queries)))}
-    results: dict[int, tuple[str | None, tuple[str, ...]]] = dict.fromkeys(outermost.values(), (None, ()))
-    for write in tracer.script.writes:
-        clause, table = write.clause, resolver.table(write.table, write.clause.statement)
-        implied = table.column_names() if table and clause.table and write.operation == "insert" else None
-        results[clause.query] = str(write.table), (clause.columns or tuple(implied or ())) if clause.table else ()
-    for made in resolver.facts.definitions:
-        name = str(resolver.place(made.table, by_catalogue=False))
-        results[made.query] = name, tuple(column.name for column in made.columns)
-    return {index: results[index] for index in sorted(results) if index != NO_QUERY}
+def outputs(binder: Binder) -> list[OutputColumn]:
+    fills = [(fill, write) for write in writes_of(binder) for fill in write.clause.fills]
+    results: list[tuple[int, str | None, Iterator[tuple[str, int, list[Edge]]]]] = [
+        (fill.query, str(write.table), _written(write, fill)) for fill, write in fills
+    ]
+    results += [
+        (index, None, _returned(binder, index)) for index in _results(binder, {fill.query for fill, _ in fills})
+    ]
+    rows = []
+    for index, target, columns in sorted(results, key=lambda each: each[0]):
+        for name, position, edges in columns:
+            origins, line = dependencies(edges), binder.file.line_of(_offset_of(binder, index, position))
+            name = name or f"column {position + 1}"
+            rows.append(OutputColumn(binder.path, line, target, name, *_described(origins)))
+    return list(dict.fromkeys(rows))
 
 
-def _columns_of(tracer: Tracer, index: int, depth: int = 0) -> Iterator[tuple[str, Origins, int]]:
-    """A query's columns as far as they are known, each with its origins and offset."""
-    query, lineage = tracer.resolver.queries[index], tracer.possible
-    if query.branches:
-        branches = [list(_columns_of(tracer, branch, depth + 1)) for branch in query.branches]
-        for position, (name, _, offset) in enumerate(branches[0]):
-            if name != "*" and (named := lineage.of_output(index, name or position)):
-                yield name, named, offset
-            else:
-                yield name, tuple(o for other in branches for each in other[position:][:1] for o in each[1]), offset
-    offset = tracer.resolver.facts.statements[query.statement].start
-    for output in query.outputs:
-        offset = next((reference.start for reference in references_in(output.value)), offset)
-        if output.value.form != Form.STAR:
-            yield output.name, lineage.of_value(index, output.value), offset
-        else:
-            yield from _starred(tracer, index, output, depth)
+def _described(origins: Origins) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
+    return tables_of(origins), sources_of(origins), are_certain(origins)
 
 
-def _starred(tracer: Tracer, index: int, star: Output, depth: int) -> Iterator[tuple[str, Origins, int]]:
-    resolver = tracer.resolver
-    query, left_out = resolver.queries[index], {reference.name.lower() for reference in star.value.steering}
-    relations = resolver.starred(index, star) if depth < _MAX_DEPTH else None
-    if relations is None:
-        yield "*", (), resolver.facts.statements[query.statement].start
-    shared = set() if star.value.columns[0].qualifier else {name.lower() for j in query.joins for name in j.using}
-    for at in relations or ():
-        for name, origins in _relation_columns(tracer, index, at, depth + 1):
-            if name.lower() not in left_out:
-                left_out |= shared & {name.lower()}
-                yield name, origins, query.relations[at].start
+def _results(binder: Binder, filling: set[int]) -> set[int]:
+    """The queries whose rows leave their statement for no table."""
+    outermost = {query.statement: index for index, query in reversed(list(enumerate(binder.queries)))}
+    writing = {write.statement for write in binder.facts.writes}
+    found = {
+        index
+        for statement, index in outermost.items()
+        if statement not in writing and (binder.queries[index].is_select or binder.queries[index].branches)
+    }
+    return (found | {each.result for each in binder.facts.statements}) - filling - {NO_QUERY}
 
 
-def _relation_columns(tracer: Tracer, index: int, at: int, depth: int) -> list[tuple[str, Origins]]:
-    resolver = tracer.resolver
-    relation = resolver.queries[index].relations[at]
-    if (names := resolver.relation_names(index, at)) is not None:
-        return [(name, tracer.possible.of_column(index, at, name)) for name in names]
-    if relation.query != NO_QUERY:
-        # Remembered, since CTEs that each read the last one twice would otherwise double the work.
-        return resolver.memo.ask([], _inner_columns, tracer, relation.query, depth)
-    table = relation.table and resolver.place(relation.table)
-    if table and table.temporary:
-        fills = tracer.possible.fills(table, resolver.queries[index].statement)
-        if made := [fill.query for fill in fills if fill.operation == "create-as" and fill.query != NO_QUERY]:
-            return resolver.memo.ask([], _inner_columns, tracer, made[0], depth)
-    return [("*", (Origin(table, "*", table, "*"),) if table and table.name != UNSEEN else ())]
+def _returned(binder: Binder, index: int) -> Iterator[tuple[str, int, list[Edge]]]:
+    for position, name in enumerate(binder.heading(index).columns.names):
+        yield name, position, [Edge(OfQuery(binder, Wanted(position), index))]
 
 
-def _inner_columns(tracer: Tracer, index: int, depth: int) -> list[tuple[str, Origins]]:
-    return list(dict.fromkeys((name, origins) for name, origins, _ in _columns_of(tracer, index, depth)))
+def _written(write: Write, fill: Fill) -> Iterator[tuple[str, int, list[Edge]]]:
+    """Under the target's names for them, where those are known."""
+    binder, given = write.binder, write.binder.heading(fill.query).columns
+    names = filled_columns(binder, write.clause, fill, write.table)
+    if not names or (given.is_listed and len(given.names) > len(names)):
+        yield from _returned(binder, fill.query)
+        return
+    for position, name in enumerate(names):
+        edges = filled(binder, write.clause, fill, write.table, Wanted(name))
+        if edges:
+            # What is only assumed of a `*` would list its whole table for every column.
+            yield name, position, [edge for edge in edges if not edge.certainty] or edges
 
 
-def aliases(tracer: Tracer) -> list[AliasColumn]:
+def _offset_of(binder: Binder, index: int, position: int) -> int:
+    """Where an output's first column is, or else that of an earlier one."""
+    while binder.queries[index].branches:
+        index = binder.queries[index].branches[0]
+    fields = binder.heading(index).fields
+    for at in range(min(position, len(fields) - 1), -1, -1):
+        field = fields[at]
+        if isinstance(field, Passed):
+            return binder.queries[field.place[0]].relations[field.place[1]].start
+        if field.value.references:
+            return field.value.references[0].start
+    return binder.facts.statements[binder.queries[index].statement].start
+
+
+def aliases(binder: Binder) -> list[AliasColumn]:
     """A CTE's or subquery's columns, and those of a table that the script uses."""
     used: dict[tuple[int, int], dict[str, str]] = defaultdict(dict)
-    for mention in tracer.mentions():
-        if isinstance(bound := mention.bound, Bound) and tracer.alias_position(mention) is None:
+    for named in mentions(binder):
+        if isinstance(bound := named.bound, Bound):
             used[bound.query, bound.relation].setdefault(bound.column.lower(), bound.column)
     rows = []
-    for index, query in enumerate(tracer.resolver.queries):
+    for index, query in enumerate(binder.queries):
         for at, relation in enumerate(query.relations):
-            columns = _relation_columns(tracer, index, at, 0) if relation.query != NO_QUERY else []
-            listed = {name.lower() for name, _ in columns}
-            columns = columns + [
-                (name, tracer.possible.of_column(index, at, name))
-                for key, name in used[index, at].items()
-                if key not in listed
+            names = binder.relation_columns(index, at).names if relation.query != NO_QUERY else ()
+            listed = set(map(str.lower, names))
+            columns: list[tuple[str, Column]] = [
+                (name, place if name == STAR else name) for place, name in enumerate(names) if name
             ]
-            where = tracer.script.path, tracer.line(relation.start), relation.alias or relation.name or SUBQUERY
-            rows += [AliasColumn(*where, name, tables_of(each), sources_of(each)) for name, each in columns if name]
+            columns += [(name, name) for key, name in used[index, at].items() if key not in listed]
+            where = binder.path, binder.file.line_of(relation.start), relation.alias or relation.name or SUBQUERY
+            for name, column in columns:
+                origins = dependencies([Edge(OfRelation(binder, Wanted(column), index, at))])
+                rows.append(AliasColumn(*where, name, *_described(origins)))
     return sorted(dict.fromkeys(rows), key=lambda row: row.line)

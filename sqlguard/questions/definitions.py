@@ -17,15 +17,15 @@ class Definition(Struct, frozen=True):
 
 
 def definitions(script: Script) -> list[Definition]:
-    resolver, facts = script.resolver, script.resolver.facts
+    binder, facts = script.binder, script.binder.facts
     made: list[tuple[int, str, TableName]] = [
-        (each.start, "table" if each.kind == "rename" else each.kind, resolver.place(each.table, by_catalogue=False))
+        (each.start, "table" if each.kind == "rename" else each.kind, binder.file.place(each.table))
         for each in facts.definitions
         if each.kind not in ("alter", "drop")
     ]
     made += [(each.start, each.kind, each.name) for each in facts.objects if each.role == "defines"]
     rows = (
-        Definition(script.path, resolver.line_of(start), kind, name.name, str(name))
+        Definition(script.path, binder.file.line_of(start), kind, name.name, str(name))
         for start, kind, name in sorted(made, key=lambda each: each[0])
         if not (name.temporary or name.unknown_name)
     )

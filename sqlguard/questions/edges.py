@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sqlguard.lineage.writes import fills_of
 from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.project.script import Script
 
@@ -60,19 +61,24 @@ def _are_stored(one: TableName, other: TableName) -> bool:
 
 
 def flow_ties(script: Script) -> list[Tie]:
-    resolver, feeds = script.resolver, _Feeds(script)
+    binder, feeds = script.binder, _Feeds(script)
     flows = [
-        (source, write.table, "view" if statement in resolver.view_statements else write.operation, write.location.line)
+        (
+            source,
+            write.table,
+            "view" if statement in binder.file.view_statements else write.operation,
+            write.location.line,
+        )
         for write in script.writes
         if write.operation not in ("delete", "drop", "truncate", "alter") and not write.table.temporary
         for statement in [write.clause.statement]
         for source in feeds.of(statement)
     ]
     flows += [
-        (resolver.place(made.other), resolver.place(made.table, by_catalogue=False), made.kind, line)
-        for made in resolver.facts.definitions
+        (binder.place(made.other), binder.file.place(made.table), made.kind, line)
+        for made in binder.facts.definitions
         if made.other and made.kind in ("synonym", "rename")
-        for line in [resolver.line_of(made.start)]
+        for line in [binder.file.line_of(made.start)]
     ]
     return [
         Tie(source, target, ((operation, ""),), script.path, line)
@@ -85,18 +91,18 @@ class _Feeds:
     """The stored tables that each statement reads, itself or through temp tables."""
 
     def __init__(self, script: Script) -> None:
-        self._resolver = resolver = script.resolver
-        facts = resolver.facts
+        self._binder = binder = script.binder
+        facts = binder.facts
         self._reads: dict[int, list[TableName]] = defaultdict(list)
         for query in facts.queries:
             self._reads[query.statement] += [
-                resolver.place(each.table) for each in query.relations if each.table and each.kind == "table"
+                binder.place(each.table) for each in query.relations if each.table and each.kind == "table"
             ]
         models = [write.statement for write in facts.writes if write.table and write.table.dbt == "this"]
         for read in facts.bare_reads:
             around = models or [at for at, each in enumerate(facts.statements) if each.start <= read.start < each.end]
             for statement in around:
-                self._reads[statement] += [resolver.place(read.table)] if read.table else []
+                self._reads[statement] += [binder.place(read.table)] if read.table else []
         self._found: dict[int, dict[TableName, None]] = {}
 
     def of(self, statement: int) -> Iterable[TableName]:
@@ -105,8 +111,8 @@ class _Feeds:
             for table in self._reads[statement]:
                 if not table.temporary:
                     found[table] = None
-                for fill in self._resolver.lineage.fills(table, statement) if table.temporary else ():
-                    found |= dict.fromkeys(self.of(fill.statement))
+                for fill in fills_of(self._binder, table, statement) if table.temporary else ():
+                    found |= dict.fromkeys(self.of(fill.clause.statement))
         return self._found[statement]
 
 

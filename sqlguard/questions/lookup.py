@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
-from sqlguard.binding.resolver import Resolver
+from sqlguard.binding.binder import Binder
 from sqlguard.errors import UsageError, suggestion
 from sqlguard.model.names import TableName, parse_name, split_name
 from sqlguard.project.project import Project
@@ -35,7 +35,7 @@ class Wanted(NamedTuple):
         return self._spells(name) or self.fits(parse_name(name))
 
     def is_local_to(self, script: Script) -> bool:
-        facts = script.resolver.facts
+        facts = script.binder.facts
         read = [each.table or TableName(each.name, temporary=True) for q in facts.queries for each in q.relations]
         return any(map(self.fits, [*read, *(write.table for write in facts.writes if write.table)]))
 
@@ -52,9 +52,9 @@ def unknown(noun: str, wrong: str, known: Iterable[str]) -> UsageError:
     return UsageError(f"unknown {noun} '{wrong}'{hint}")
 
 
-def tables_in(resolver: Resolver, statement: int) -> list[TableName]:
-    queries = [resolver.queries[index] for index in resolver.queries_of(statement)]
-    return [resolver.place(relation.table) for query in queries for relation in query.relations if relation.table]
+def tables_in(binder: Binder, statement: int) -> list[TableName]:
+    queries = [binder.queries[index] for index in binder.file.queries_of(statement)]
+    return [binder.place(relation.table) for query in queries for relation in query.relations if relation.table]
 
 
 class Lookup:
@@ -66,14 +66,14 @@ class Lookup:
     def _mentions(self) -> dict[TableName, list[str]]:
         """The scripts that name each stored table."""
         mentions = defaultdict(list)
-        place = self._project.placement.place
+        place = self._project.catalogue.placement.place
         for path, summary in self._project.summaries.items():
             for name in (*summary.created, *summary.read, *summary.written):
                 mentions[place(name, path) if name.dbt or not name.schema else name].append(path)
         return mentions
 
     def _placed(self, name: TableName) -> TableName:
-        return self._project.placement.place_by_catalogue(name)
+        return self._project.catalogue.place(name)
 
     def _spellings(self, pattern: str) -> list[TableName]:
         """A bare name is placed differently where it is created and where it is read, so both are tried."""
@@ -123,12 +123,12 @@ class Lookup:
 
     def _stand_ins_in(self, path: str) -> list[tuple[str, set[str]]]:
         if path not in self._stand_ins:
-            resolver = self._project.resolver(path)
+            binder = self._project.binder(path)
             self._stand_ins[path] = [
-                (resolver.place(made.table).name.lower(), {name.name.lower() for name in under})
-                for made in resolver.facts.definitions
+                (binder.place(made.table).name.lower(), {name.name.lower() for name in under})
+                for made in binder.facts.definitions
                 if made.kind in ("view", "synonym")
-                for under in [[made.other] if made.other else tables_in(resolver, made.statement)]
+                for under in [[made.other] if made.other else tables_in(binder, made.statement)]
             ]
         return self._stand_ins[path]
 

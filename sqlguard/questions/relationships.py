@@ -10,6 +10,7 @@ from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key
 from sqlguard.joins.sources import Source
 from sqlguard.lineage.origins import Origin
+from sqlguard.lineage.writes import Write
 from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.names import TableName
 from sqlguard.project.script import Script
@@ -75,7 +76,7 @@ class _Depths:
     """A table is at depth 1. Each CTE that is read through adds one, as does each enclosing subquery."""
 
     def __init__(self, script: Script) -> None:
-        queries = self._queries = script.resolver.queries
+        queries = self._queries = script.binder.queries
         self._layers: dict[int, int] = {}
         self._nesting = [0] * len(queries)
         for index, query in enumerate(queries):
@@ -130,7 +131,7 @@ def links(script: Script) -> list[Link]:
     depths = _Depths(script)
     found = [link for join in script.joins for link in _join_links(script.path, join, depths)]
     for write in script.writes:
-        if write.operation in _FED_WRITES and (source := write.source):
+        if write.operation in _FED_WRITES and (source := _first_source(write)):
             at = write.location
             row = Relationship(
                 at.path,
@@ -146,6 +147,14 @@ def links(script: Script) -> list[Link]:
             )
             found.append(Link(row, source, write.table))
     return sorted({link.row: link for link in found}.values(), key=lambda link: (link.row.line, link.row.column))
+
+
+def _first_source(write: Write) -> Source | None:
+    queries, index = write.binder.queries, write.clause.query
+    while index != NO_QUERY and queries[index].branches:
+        index = next((b for b in queries[index].branches if queries[b].relations or queries[b].branches), NO_QUERY)
+    count = len(queries[index].relations) if index != NO_QUERY else 0
+    return next((Source(write.binder, index, at) for at in range(count) if at != write.clause.relation), None)
 
 
 def _join_links(path: str, join: Join, depths: _Depths) -> Iterator[Link]:

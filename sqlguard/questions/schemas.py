@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sqlguard.catalogue.catalogue import Step, fold, same_table
+from sqlguard.catalogue.places import same_table
 from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.project.project import Project
 
@@ -28,7 +28,9 @@ def project_schema(project: Project, paths: list[str]) -> tuple[Schema, list[str
     """The tables that some files create, as the whole project leaves them; and those in conflict."""
     schema: Schema = {}
     conflicts = []
-    created = {project.placement.place(name, path) for path in paths for name in project.summaries[path].created}
+    created = {
+        project.catalogue.placement.place(name, path) for path in paths for name in project.summaries[path].created
+    }
     for name in sorted(created, key=lambda name: (name.key, str(name))):
         table = project.table(name)
         if table and table.kind == "table":
@@ -40,20 +42,21 @@ def project_schema(project: Project, paths: list[str]) -> tuple[Schema, list[str
 
 def file_schema(project: Project, path: str) -> Schema:
     """A table that the file only alters has just the columns and keys that the file adds."""
-    resolver = project.resolver(path)
+    binder = project.binder(path)
     tables: list[Table] = []
-    names = [resolver.place(d.table, by_catalogue=False) for d in resolver.facts.definitions if d.kind != "drop"]
+    names = [binder.file.place(d.table) for d in binder.facts.definitions if d.kind != "drop"]
     by_last_part: dict[str, list[Table]] = {}
     for name in dict.fromkeys(name for name in names if not name.temporary):
         alike = by_last_part.setdefault(name.name.lower(), [])
         if any(same_table(name, table.name) or same_table(table.name, name) for table in alike):
             continue
-        steps = list(resolver.steps(name))
+        steps = list(binder.file.ddl(name))
         if steps and steps[0].definition.kind == "alter":
             first = steps[0]
-            steps[0] = Step(first.name, replace(first.definition, kind="table"), resolver)
+            steps[0] = first._replace(definition=replace(first.definition, kind="table"))
         is_renamed = bool(steps) and steps[-1].definition.kind == "rename" and not same_table(name, steps[-1].name)
-        if (table := fold(steps, name, keep_dropped=not is_renamed)) and table.kind == "table":
+        last = project.catalogue.history(name, steps, binder.memo).last
+        if (table := last.standing if is_renamed else last.table) and table.kind == "table":
             alike.append(table)
             tables.append(table)
 

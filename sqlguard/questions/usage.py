@@ -7,16 +7,19 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound
 from sqlguard.joins.sources import Source
+from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.writes import Write
-from sqlguard.model.facts import NO_QUERY, Definition, Form
+from sqlguard.model.expressions import STAR
+from sqlguard.model.facts import NO_QUERY, Definition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName, split_name
 from sqlguard.project.script import Script
 from sqlguard.questions.lookup import Wanted, tables_in
-from sqlguard.questions.tracing import Mention, Tracer, references_in
+from sqlguard.questions.tracing import Mention, mentions, origins_of
 
 _FILLS = ("insert", "create-as", "replace", "load", "update", "merge")
 _ROLES = ("reads", "writes", "defines")
@@ -69,16 +72,16 @@ def touches(script: Script) -> Iterator[Touch]:
     for made, name in _definitions(script):
         if made.kind in ("view", "synonym") or (made.kind == "table" and made.query == NO_QUERY):
             defined.add((made.statement, name.key))
-            yield Touch(script.resolver.locate(made.start, made.end), name, "defines", made.kind)
+            yield Touch(script.binder.locate(made.start, made.end), name, "defines", made.kind)
     for write in script.writes:
         if (write.clause.statement, write.table.key) not in defined:
             yield Touch(write.location, write.table, "writes", write.operation, "target", write)
 
 
 def _definitions(script: Script) -> Iterator[tuple[Definition, TableName]]:
-    resolver = script.resolver
+    binder = script.binder
     return (
-        (made, resolver.place(made.table, by_catalogue=made.kind == "alter")) for made in resolver.facts.definitions
+        (made, (binder if made.kind == "alter" else binder.file).place(made.table)) for made in binder.facts.definitions
     )
 
 
@@ -107,8 +110,8 @@ def _behind(script: Script, name: TableName) -> Iterator[TableName]:
         table = script.project.table(pending.pop())
         under = [table.synonym_for] if table and table.synonym_for else []
         if table and table.kind == "view" and table.source:
-            resolver, index = table.source
-            under = tables_in(resolver, resolver.queries[index].statement)
+            binder = script.binder.of(table.source.file)
+            under = tables_in(binder, binder.queries[table.source.query].statement)
         for each in under:
             if each.key not in seen:
                 seen.add(each.key)
@@ -158,38 +161,34 @@ class UseFinder:
         return _in_order(found)
 
     def _reads(self, script: Script, column: str) -> Iterator[Use]:
-        tracer = Tracer(script)
-        names = {read.table.name.lower() for read in script.reads}
-        # A view may call the column anything.
-        for mention in tracer.mentions(None if names & self._stand_ins else _names_for(script, column)):
-            start, operation = mention.reference.start, mention.clause
-            for origin in self._origins(tracer, mention, column):
+        binder = script.binder
+        for named in mentions(binder):
+            for origin in self._origins(binder, named, column):
                 table = origin.table if self._wanted.fits(origin.table) else origin.surface
-                touch = Touch(script.resolver.locate(start, start + 1), origin.surface, "reads", operation)
-                is_proven = origin in self._origins(tracer, mention, column, True)
-                yield self._use(touch, table, column, is_proven)
+                location = binder.locate(named.reference.start, named.reference.end)
+                yield self._use(Touch(location, origin.surface, "reads", named.clause), table, column, origin.certain)
 
-    def _origins(self, tracer: Tracer, mention: Mention, column: str, certain: bool = False) -> list[Origin]:
+    def _origins(self, binder: Binder, named: Mention, column: str) -> list[Origin]:
         """A temp table's lineage passes through it, so a name that is bound to the table itself is taken first."""
-        name, bound = column.lower(), mention.bound
-        if isinstance(bound, Bound) and bound.column.lower() == name and tracer.alias_position(mention) is None:
-            table = Source(tracer.resolver, bound.query, bound.relation).table
+        name, bound = column.lower(), named.bound
+        if isinstance(bound, Bound) and bound.column.lower() == name:
+            table = Source(binder, bound.query, bound.relation).table
             if table and self._wanted.fits(table):
                 return [Origin(table, column, table, column)]
-        return [
-            origin
-            for origin in tracer.origins(mention, certain)
-            if (origin.column.lower() == name and self._wanted.fits(origin.table))
-            or (origin.surface_column.lower() == name and self._wanted.fits(origin.surface))
-        ]
+        found = []
+        for origin in origins_of(binder, named):
+            ends = ((origin.table, origin.column.lower()), (origin.surface, origin.surface_column.lower()))
+            if any(own == name and self._wanted.fits(table) for table, own in ends):
+                found.append(origin)
+            elif origin.column == STAR and self._wanted.fits(origin.table):
+                found.append(origin._replace(certain=False))
+        return found
 
     def _stars(self, script: Script, column: str) -> Iterator[Use]:
-        resolver = script.resolver
-        for index in range(len(resolver.queries)):
-            for at in (
-                at for star in resolver.stars(index, column.lower()) for at in resolver.starred(index, star) or ()
-            ):
-                source = Source(resolver, index, at)
+        binder = script.binder
+        for index in range(len(binder.queries)):
+            for place in binder.starred_with(index, column.lower()) or ():
+                source = Source(binder, *place)
                 if (
                     (table := source.table)
                     and self._wanted.fits(table)
@@ -198,35 +197,23 @@ class UseFinder:
                     yield self._use(Touch(source.location, table, "reads", "select *"), table, column, bool(has))
 
     def _defined(self, script: Script, column: str) -> Iterator[Use]:
-        resolver, name = script.resolver, column.lower()
+        binder, name = script.binder, column.lower()
         for made, table in _definitions(script):
             if self._wanted.fits(table):
                 renamed = (each for pair in made.renamed_columns for each in pair)
                 listed = {each.lower() for each in (*(c.name for c in made.columns), *made.dropped_columns, *renamed)}
-                is_made = made.kind == "view" and made.query != NO_QUERY and resolver.query_has(made.query, name)
+                is_made = (
+                    made.kind == "view" and made.query != NO_QUERY and binder.heading(made.query).columns.has(name)
+                )
                 if name in listed or (is_made and not made.columns):
-                    touch = Touch(resolver.locate(made.start, made.end), table, "defines", made.kind)
+                    touch = Touch(binder.locate(made.start, made.end), table, "defines", made.kind)
                     yield self._use(touch, table, column)
 
     def column_names(self, script: Script) -> set[str]:
         """What the script calls the table's columns, to suggest in place of one that is unknown."""
-        tracer = Tracer(script)
-        used = {o.column for each in tracer.mentions() for o in tracer.origins(each) if self._wanted.fits(o.table)}
+        binder = script.binder
+        used = {o.column for each in mentions(binder) for o in origins_of(binder, each) if self._wanted.fits(o.table)}
         return used | {c.name for made, table in _definitions(script) if self._wanted.fits(table) for c in made.columns}
-
-
-def _names_for(script: Script, column: str) -> set[str]:
-    """A column's name, and those that the script's queries, CTEs and temp tables may pass its values on under."""
-    names, facts = {column.lower()}, script.resolver.facts
-    names |= {name.lower() for query in facts.queries for each in query.relations for name in each.column_aliases}
-    if any(write.table and write.table.temporary for write in facts.writes):
-        names |= {name.lower() for write in facts.writes for name in write.columns}
-        names |= {each.name.lower() for made in facts.definitions for each in made.columns}
-    read_on = [output for query in facts.queries for output in query.outputs if output.value.form != Form.STAR]
-    passed = [(o.name.lower(), {ref.name.lower() for ref in references_in(o.value)}) for o in read_on]
-    while more := {name for name, used in passed if name not in names and not used.isdisjoint(names)}:
-        names |= more
-    return names
 
 
 def _fills(script: Script, write: Write, column: str) -> bool | None:
@@ -234,11 +221,13 @@ def _fills(script: Script, write: Write, column: str) -> bool | None:
     clause, name = write.clause, column.lower()
     if write.operation not in _FILLS:
         return False
-    if clause.columns:
-        return name in map(str.lower, clause.columns) or (None if "" in clause.columns else False)
-    if write.operation == "create-as" and clause.query != NO_QUERY:
-        return script.resolver.query_has(clause.query, name)
-    table = script.resolver.table(write.table, clause.statement)
+    if name in clause.column_names or any(each.name.lower() == name for fill in clause.fills for each in fill.columns):
+        return True
+    if clause.columns and all(fill.columns for fill in clause.fills):
+        return None if any(each.unknown for each in clause.columns) else False
+    if is_definition(clause) and clause.query != NO_QUERY:
+        return script.binder.heading(clause.query).columns.has(name)
+    table = script.binder.table(write.table, clause.statement)
     return table.has_column(name) if table else None
 
 

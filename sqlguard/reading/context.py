@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from sqlguard.model.names import TableName
+from sqlguard.model.routines import SCRIPT
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.tokens import STRING, Tokens
 
@@ -22,6 +23,10 @@ class Context:
     fragment: bool = False
     # Where the routine that holds the statement starts, or -1.
     routine: int = -1
+    # The index of that routine, or of one whose body is in a string, among the file's.
+    owner: int = SCRIPT
+    # For dynamic SQL, where the statement that runs it starts.
+    runs_at: int = -1
     # In a routine's body, which runs only when it is called.
     stored: bool = False
     trigger_table: TableName | None = None

@@ -6,12 +6,8 @@ Groups are atomic, not possessive: Python before 3.11.5 mismatches possessive gr
 import re
 from functools import cache
 
-from msgspec.structs import replace
-
 from sqlguard.model.dialects import Dialect
-from sqlguard.reading.excerpt import HOLE
 
-_QUOTE = "'"
 _QUOTED_NAMES = {'"': r'"[^"]*+"', "`": r"`[^`]*+`", "[": r"\[(?>(?:[^\]\n]++|\]\])*)\]"}
 _IN_SQLCMD = r'\[\w*+\$\(\w+\)[\w$()]*+\]|"\w*+\$\(\w+\)[\w$()]*+"'
 _QUOTED_PLACEHOLDERS = {"tsql": _IN_SQLCMD, "fabric": _IN_SQLCMD, "oracle": r'"\w*+&[\w&.]++"'}
@@ -26,7 +22,7 @@ _PLACEHOLDER = r"""
 """
 
 
-def _string(dialect: Dialect, quote: str) -> str:
+def string_pattern(dialect: Dialect, quote: str) -> str:
     if dialect.backslash_escapes:
         return rf"{quote}(?>(?:[^{quote}\\]++|\\(?s:.)|{quote}{quote})*)(?:{quote})"
     return rf"{quote}[^{quote}]*+(?>(?:{quote}{quote}[^{quote}]*+)*){quote}"
@@ -50,7 +46,7 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> r
     }
     plain = [_QUOTED_NAMES[quote] for quote in dialect.name_quotes]
     # The tokenizer reads '...' itself, unless a backslash may change where it ends.
-    simple = r"'[^'\\]*+'(?!')" if dialect.backslash_escapes else _string(dialect, "'")
+    simple = r"'[^'\\]*+'(?!')" if dialect.backslash_escapes else string_pattern(dialect, "'")
     stops = {
         "end": re.escape(delimiter) if delimiter else "",
         "other_string": "|".join(dialect.other_strings),
@@ -61,8 +57,8 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> r
         "backslash": r"\\[a-zA-Z!?;.]" if dialect.client in ("psql", "mysql") else "",
         "values": r"(?<![\w.$@#])[vV](?i:alues?)\s*+(?=\()",
         "stdin": r"(?<=\s)[sS](?i:tdin)\b(?>(?:[^;']|'[^']*+')*);" if has_stdin else "",
-        "glued": rf"(?>{_string(dialect, _QUOTE)})(?=[^\W\d_])",
-        "string": f"(?!{simple})(?:{'|'.join(_string(dialect, quote) for quote in dialect.string_quotes)})",
+        "glued": "(?>" + string_pattern(dialect, "'") + r")(?=[^\W\d_])",
+        "string": f"(?!{simple})(?:{'|'.join(string_pattern(dialect, quote) for quote in dialect.string_quotes)})",
         "open": f"(?!{'|'.join([simple, *plain])})[{re.escape(dialect.name_quotes + dialect.string_quotes)}]",
     }
     alternatives = [f"(?P<{name}>{pattern})" for name, pattern in stops.items() if pattern]
@@ -72,31 +68,3 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> r
     first += "\\n" * bool(anchored) + "@" * ("@" not in dialect.name_characters) + "sS" * has_stdin
     skip = f"[^{first}]*+"
     return re.compile(rf"{skip}(?:(?>{'|'.join([simple, *plain])}|(?s:.)){skip})*?(?:{'|'.join(alternatives)}|\Z)")
-
-
-@cache
-def skippable_rows(dialect: Dialect, inserted: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """Patterns for a first row that can hold no relationship, and for a run of more such rows.
-
-    An INSERT's row only has to hold no subquery. Elsewhere a row may name columns, and must not.
-    """
-    strings = "|".join(_string(dialect, quote) for quote in dialect.string_quotes)
-    if dialect.other_strings:
-        strings = (
-            rf"(?<!\b[eEqQrR])(?:{strings})|(?<=\b[eE]){_string(replace(dialect, backslash_escapes=True), _QUOTE)}"
-        )
-    # One that a word follows may be misquoted, which is for the scanner to see.
-    strings = rf"(?>{strings})(?![^\W\d_])"
-    comment = r"--[^\n]*+|/\*[^*]*+\*/"
-    if inserted:
-        atom = rf"""[^()'"`;/#$sS-]++|{strings}|{comment}|(?!(?i:select)\b|/[*/]|\$\w*\$)[-/$sS]"""
-    else:
-        atom = (
-            rf"[\s\d,.+:]++|{strings}|{comment}|-|(?i:null|true|false|default|current_\w++|as\s++\w++)\b"
-            rf"|(?:(?<=[:\d])|[@{HOLE}])\w++|(?!(?i:select|with)\b)\w++(?=\s*+[('])"
-        )
-    row = "(?!)"
-    for _ in range(3):
-        row = rf"\((?>(?:{atom}|{row})*)\)"
-    space = rf"\s*+(?>(?:(?:{comment})\s*+)*)"
-    return re.compile(row), re.compile(rf"(?>(?:{space},{space}{row}){{1,500}})")

@@ -5,20 +5,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from msgspec import structs
 from sqlglot.errors import TokenError
 
 from sqlguard.model import limits
 from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.model.facts import Gap, ObjectName
-from sqlguard.model.names import UNSEEN, TableName
+from sqlguard.model.names import UNSEEN
+from sqlguard.model.routines import SCRIPT
 from sqlguard.reading.carver import Piece, carve
 from sqlguard.reading.context import Context
 from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
 from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.extent import routine_end
+from sqlguard.reading.headers import read_header
 from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.masking import UNKNOWN_TEXT, mask
 from sqlguard.reading.objects import object_names
+from sqlguard.reading.procedures import Procedures, Scanner
 from sqlguard.reading.tokens import STRING, Tokens
 
 _EXECUTES = word_set("EXEC EXECUTE PREPARE OPEN UNLOAD SP_EXECUTESQL")
@@ -51,6 +55,7 @@ class Reader:
         self.directives: list[tuple[int, int, str]] = []
         self.repeats: dict[int, list[int]] = {}
         self.objects: list[ObjectName] = []
+        self.procedures = Procedures()
         self.runs_scripts = False
 
     def read(self, source: Excerpt, context: Context, depth: int = 0) -> Iterator[DataStatement]:
@@ -100,9 +105,23 @@ class Reader:
         header_end, in_atomic_body = 0, False
         unknown_from = None
         stored_until = tokens.count if context.stored else 0
-        for piece in carve(tokens, context.procedural):
-            if context.stored != (piece.start < stored_until):
-                context = replace(context, stored=not context.stored)
+        pieces = _with_members(tokens, list(carve(tokens, context.procedural)))
+        scanner = Scanner(
+            tokens,
+            self.procedures,
+            statements={piece.start: piece.stop for piece in pieces if piece.kind == "data"},
+            assigned={piece.verb: piece.start for piece in pieces if piece.kind == "assign"},
+        )
+        scanned, outer_owner = 0, context.owner
+        for piece in [*pieces, Piece("unknown", tokens.count, tokens.count, tokens.count)]:
+            if context.stored and scanned <= stored_until <= piece.start:
+                scanner.scan(scanned, stored_until, context)
+                scanned, context = stored_until, replace(context, stored=False, owner=outer_owner)
+            if piece.kind not in ("branch", "assign", "execute"):
+                scanner.scan(scanned, piece.start, context)
+                scanned = max(scanned, piece.stop if piece.kind == "data" else piece.start)
+            if piece.start == tokens.count:
+                break
             if piece.kind in ("routine", "execute", "object") or tokens.words[piece.start] == "CREATE":
                 self.objects += object_names(tokens, piece, context)
             unknown_from = unknown_from if piece.kind == "unknown" else None
@@ -129,15 +148,16 @@ class Reader:
                 inline = tokens.dialect.inline_routines
                 header_end = tokens.find((";", "BEGIN", "AS", "IS") if inline else (";",), piece.verb, tokens.count)
                 stored_until = stored_until if context.stored else routine_end(tokens, piece.verb)
-                body = _quoted_body(tokens, piece.verb)
-                if body:
-                    yield from self._routine(tokens, piece.verb, body, replace(context, stored=True), depth)
+                context = self._entered(tokens, piece, context)
+                scanner.header_end = header_end if inline else _end_of_parameters(tokens, piece.verb, header_end)
+                if body := _quoted_body(tokens, piece.verb):
+                    yield from self._routine(tokens, piece.verb, body, context, depth)
                 elif inline:
                     context = replace(
                         context,
                         procedural=True,
                         routine=tokens.span(piece.start, piece.start)[0],
-                        trigger_table=_trigger_table(tokens, piece, context),
+                        trigger_table=self.procedures.routines[context.owner].table,
                     )
             elif piece.kind == "execute":
                 yield from self._execute(tokens, piece.start, variables, context, depth)
@@ -153,6 +173,18 @@ class Reader:
             elif depth and tokens.holes.is_blank(tokens.words[piece.start]):
                 self._unknown_text(tokens, piece.start, piece.stop)
         yield context
+
+    def _entered(self, tokens: Tokens, piece: Piece, context: Context) -> Context:
+        """The context inside the routine that a piece defines."""
+        routines, word = self.procedures.routines, tokens.words[piece.start]
+        routine, parent = None, SCRIPT
+        if piece.start == piece.verb:
+            parent = context.owner if routines[context.owner].kind == "package" else routines[context.owner].parent
+            routine = read_header(tokens, piece.verb, context, routines[parent]) if parent else None
+        elif word == "CREATE" or not tokens.dialect.bare_variables:
+            routine = read_header(tokens, piece.verb, context)
+        owner = self.procedures.add(structs.replace(routine, parent=parent)) if routine else context.owner
+        return replace(context, stored=True, owner=owner)
 
     def _remote_queries(self, tokens: Tokens, piece: Piece, context: Context, depth: int) -> Iterator[DataStatement]:
         """The text of `OPENQUERY(server, '...')` runs on that server."""
@@ -195,7 +227,8 @@ class Reader:
             return
         choices, stop = variables.evaluate(start)
         block = words[start] == STRING and tokens.source.text[tokens.items[start].start] == "$"
-        inner = replace(context, fragment=True, procedural=block, trigger_table=None)
+        runs_at = tokens.span(index, index)[0] if context.runs_at < 0 else context.runs_at
+        inner = replace(context, fragment=True, procedural=block, trigger_table=None, runs_at=runs_at)
         for text in _distinct(choices):
             if PAST_LIMIT in tokens.holes.restore(text.text):
                 self.gaps.append(Gap(*tokens.span(index, stop - 1), PAST_LIMIT_REASON, True))
@@ -253,11 +286,18 @@ def _quoted_body(tokens: Tokens, header: int) -> int | None:
     return at + 1 if words[at] == "AS" and words[at + 1] == STRING else None
 
 
-def _trigger_table(tokens: Tokens, piece: Piece, context: Context) -> TableName | None:
-    if tokens.words[piece.verb] != "TRIGGER":
-        return None
-    parts = tokens.dotted(tokens.find(("ON", "AS"), piece.verb, tokens.count) + 1)[0]
-    return context.table(tokens, parts) if parts else None
+def _end_of_parameters(tokens: Tokens, kind_at: int, stop: int) -> int:
+    return kind_at if tokens.words[kind_at] == "TRIGGER" else tokens.after(tokens.find(("(",), kind_at, stop))
+
+
+def _with_members(tokens: Tokens, pieces: list[Piece]) -> list[Piece]:
+    """A package's procedures and functions start with no CREATE."""
+    words = tokens.words
+    if not any(piece.kind == "routine" and words[piece.verb] == "PACKAGE" for piece in pieces):
+        return pieces
+    starts = [at for at, word in enumerate(words) if word in ("PROCEDURE", "FUNCTION")]
+    members = [Piece("routine", at, at, at + 1) for at in starts if words[at - 1] in (";", "AS", "IS")]
+    return sorted([*pieces, *members], key=lambda piece: piece.start)
 
 
 def _note_assignments(tokens: Tokens, piece: Piece, variables: Variables) -> None:

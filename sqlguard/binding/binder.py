@@ -1,0 +1,227 @@
+"""Bind each name in one file's statements. Rules, questions and lineage all read this one answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from sqlguard.binding.bindings import Alias, Binding, Bound, Place, Row, Unbound, Variable
+from sqlguard.binding.headings import Headings
+from sqlguard.binding.references import Site, is_star, references_of
+from sqlguard.catalogue.catalogue import Catalogue
+from sqlguard.catalogue.columns import Columns
+from sqlguard.catalogue.files import SqlFile
+from sqlguard.config.settings import Config
+from sqlguard.model.dbt import DbtFolder
+from sqlguard.model.expressions import ColumnRef
+from sqlguard.model.facts import NO_QUERY, FileFacts, JoinClause
+from sqlguard.model.summary import Summary
+
+_ANYWHERE = Site("where")
+_UNKNOWN = Unbound("unknown")
+# In these a column wins over an alias, and with no DDL a name is more likely the column.
+_BEFORE_SELECT = ("where", "join", "from", "when", "connect by")
+_TRIGGER_ROWS = ("new", "old")
+
+
+def open_catalogue(
+    config: Config | None,
+    summaries: Mapping[str, Summary],
+    load_facts: Callable[[str], FileFacts],
+    dbt_folders: Iterable[DbtFolder] = (),
+) -> Catalogue:
+    """A catalogue whose views get their columns from the binder."""
+
+    def describe(catalogue: Catalogue, file: SqlFile, query: int) -> Columns:
+        return binder_of(file, catalogue).heading(query).columns
+
+    return Catalogue(config, summaries, load_facts, dbt_folders, describe)
+
+
+def binder_of(file: SqlFile, catalogue: Catalogue) -> Binder:
+    return file.memo.keep(Binder, file, catalogue)
+
+
+def lone_binder(facts: FileFacts, path: str = "") -> Binder:
+    """One that knows only what its own file says, and leaves names as they are written."""
+    catalogue = open_catalogue(None, {}, lambda _: facts)
+    return binder_of(catalogue.files[path], catalogue)
+
+
+class Binder(Headings):
+    def __init__(self, file: SqlFile, catalogue: Catalogue) -> None:
+        super().__init__(file, catalogue)
+        self._references: dict[int, dict[ColumnRef, Site]] = {}
+
+    def of(self, file: SqlFile) -> Binder:
+        """The binder of another file of the project."""
+        return self if file is self.file else binder_of(file, self.catalogue)
+
+    def at(self, path: str) -> Binder:
+        return self.of(self.catalogue.files[path])
+
+    def references(self, query: int) -> dict[ColumnRef, Site]:
+        if query not in self._references:
+            self._references[query] = references_of(self.queries[query])
+        return self._references[query]
+
+    def bind(self, query: int, reference: ColumnRef) -> Binding:
+        if not reference.qualifier:
+            return _UNKNOWN if reference.unknown else self.memo.ask(_UNKNOWN, self._bare, query, reference)
+        qualifier, scope = reference.qualifier.lower(), query
+        head, _, path = reference.qualifier.partition(".")
+        while scope != NO_QUERY:
+            if (found := self.aliased(scope, qualifier)) is not None:
+                return Row(scope, found) if is_star(reference) else Bound(scope, found, reference.name)
+            if path and (found := self.aliased(scope, head.lower())) is not None:
+                column, _, field = path.partition(".")
+                return Bound(scope, found, column, field.partition(".")[0] or reference.name)
+            scope = self.queries[scope].outer
+        return (
+            _UNKNOWN
+            if reference.unknown
+            else self._field(query, reference, head, path.partition(".")[0] or reference.name)
+        )
+
+    def _field(self, query: int, reference: ColumnRef, head: str, field: str) -> Binding:
+        """A name whose qualifier is no alias."""
+        site = self.references(query).get(reference, _ANYWHERE)
+        owner = self._named(query, replace(reference, name=head, qualifier=""), site)
+        if isinstance(owner, Bound) and self.relation_has(owner.query, owner.relation, head.lower()):
+            return owner._replace(field=field)
+        if isinstance(owner, Variable) or head.lower() in _TRIGGER_ROWS or self._may_be_variable(query, head.lower()):
+            return Variable(head.lower(), field)
+        if isinstance(owner, Alias) and self.dialect.struct_fields:
+            return owner
+        places = (owner[:2],) if isinstance(owner, Bound) else owner.candidates
+        if self.dialect.struct_fields and places and not (isinstance(owner, Unbound) and owner.reason == "no-column"):
+            return Unbound("maybe-field", places)
+        return Unbound("no-alias")
+
+    def _bare(self, query: int, reference: ColumnRef) -> Binding:
+        if is_star(reference):
+            return _UNKNOWN
+        return self._named(query, reference, self.references(query).get(reference, _ANYWHERE))
+
+    def _named(self, query: int, reference: ColumnRef, site: Site) -> Binding:
+        name = reference.name.lower()
+        is_alias = self._is_alias(query, reference, site)
+        if is_alias and (site.clause == "order by" or self.queries[query].branches):
+            return Alias(query, reference.name)
+        if self.queries[query].branches and self.heading(query).columns.has(name) is None:
+            return Alias(query, reference.name)
+        certain, possible, beyond = self._holders(query, name, site.visible)
+        if certain and not (is_alias and certain[0][0] != query):
+            if len(certain) == 1 or self._is_shared(certain[0][0], name, True):
+                return Bound(*certain[0], reference.name)
+            return Alias(query, reference.name) if is_alias else Unbound("ambiguous", certain)
+        if is_alias and not (possible and site.clause in _BEFORE_SELECT):
+            return Alias(query, reference.name, possible if site.clause == "select" else ())
+        if self._is_declared(query, name) or (not possible and self._may_be_variable(query, name)):
+            return Variable(name, candidates=possible)
+        if row := self._row(query, name, bool(possible)):
+            return Row(*row, possible)
+        if len(possible) == 1 or (possible and self._is_shared(possible[0][0], name, False)):
+            return Bound(*possible[0], reference.name, candidates=beyond if site.clause == "where" else ())
+        if possible:
+            return Unbound("unplaced", possible)
+        if self._is_outer_alias(query, name):
+            return _UNKNOWN
+        return Unbound(
+            "no-column", tuple((scope, at) for scope, visible in self.scopes(query, site.visible) for at in visible)
+        )
+
+    def _holders(
+        self, query: int, name: str, visible: range | None
+    ) -> tuple[tuple[Place, ...], tuple[Place, ...], tuple[Place, ...]]:
+        """In the nearest query that may have a column: the relations that do, or else those that may; then the next."""
+        possible: tuple[Place, ...] = ()
+        for scope, looked in self.scopes(query, visible):
+            relations = self.queries[scope].relations
+            answers = [
+                ((scope, at), self.relation_has(scope, at, name)) for at in looked if relations[at].kind != "excluded"
+            ]
+            certain = tuple(place for place, answer in answers if answer)
+            found = certain or tuple(place for place, answer in answers if answer is None)
+            if found and possible:
+                return (), possible, found
+            if certain:
+                return certain, (), ()
+            possible = possible or found
+        return (), possible, ()
+
+    def _is_alias(self, index: int, reference: ColumnRef, site: Site) -> bool:
+        """Whether the dialect lets a name mean an item of the select list, and one that is not that very column."""
+        query, allowed = self.queries[index], self.dialect.alias_clauses
+        if not (query.is_select or query.branches) or site.clause == "star" or (allowed and site.clause not in allowed):
+            return False
+        name = reference.name.lower()
+        if query.branches:
+            return bool(self.heading(index).columns.has(name))
+        position = self.output_positions(index).get(name)
+        if position is None or 0 <= site.output <= position:
+            return False
+        used = query.outputs[position].value.references
+        return site.clause == "order by" or not any(not each.qualifier and each.name.lower() == name for each in used)
+
+    def output_positions(self, query: int) -> dict[str, int]:
+        """The items of a select list, by their names in lower case."""
+        return self.memo.keep(self._output_positions, query)
+
+    def _output_positions(self, query: int) -> dict[str, int]:
+        outputs = self.queries[query].outputs
+        return {outputs[at].name.lower(): at for at in range(len(outputs) - 1, -1, -1)}
+
+    def _is_outer_alias(self, query: int, name: str) -> bool:
+        """Some servers let a subquery use the aliases of the query around it."""
+        if "having" not in (self.dialect.alias_clauses or ("having",)):
+            return False
+        return any(name in self.output_positions(scope) for scope, _ in self.scopes(query) if scope != query)
+
+    def _is_shared(self, query: int, name: str, certain: bool) -> bool:
+        """USING and NATURAL make one column of two."""
+        return any(join.merges(name) or (certain and join.style == "natural") for join in self.queries[query].joins)
+
+    def _row(self, query: int, name: str, may_be_column: bool) -> Place | None:
+        """With no DDL, a table's own name is more likely that of its column."""
+        for scope, _ in self.scopes(query) if self.dialect.has_row_values else ():
+            if (at := self.aliased(scope, name)) is not None:
+                relation = self.queries[scope].relations[at]
+                is_own_name = relation.alias == (relation.table.name if relation.table else relation.name)
+                return None if may_be_column and is_own_name else (scope, at)
+        return None
+
+    def _is_declared(self, query: int, name: str) -> bool:
+        statement = self.facts.statements[self.queries[query].statement]
+        return statement.has_variables and (statement.routine, name) in self._declared
+
+    @cached_property
+    def _declared(self) -> set[tuple[int, str]]:
+        """The parameters of each routine, and the variables that it assigns to."""
+        routines = enumerate(self.facts.routines)
+        parameters = {(number, each.name.lower()) for number, routine in routines for each in routine.parameters or ()}
+        return parameters | {(each.routine, name) for each in self.facts.assignments for name in each.variables}
+
+    def _may_be_variable(self, query: int, name: str) -> bool:
+        statement = self.facts.statements[self.queries[query].statement]
+        if not statement.has_variables:
+            return False
+        routine = self.facts.routines[statement.routine]
+        # A package's variables may be declared in another file, and a policy or rule sees its table's columns.
+        is_unseen = routine.parent or routine.kind == "package" or not routine.variables
+        return bool(is_unseen) or name in self.memo.keep(self._words_of, statement.routine)
+
+    def _words_of(self, routine: int) -> frozenset[str]:
+        return frozenset(self.facts.routines[routine].variables)
+
+    def using(self, query: int, join: JoinClause, name: str) -> list[Bound]:
+        """The columns that USING means on each side of a join."""
+        rank = {True: 0, None: 1, False: 2}
+        sides = range(join.left, join.first), range(join.first, join.last + 1)
+        return [
+            Bound(query, min(side, key=lambda at: rank[self.relation_has(query, at, name.lower())]), name)
+            for side in sides
+            if sides[0]
+        ]

@@ -1,0 +1,265 @@
+"""Work out the columns of each query and relation: their names, their order, and the output that makes each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from sqlguard.binding.bindings import Place
+from sqlguard.catalogue.catalogue import Catalogue, Defined
+from sqlguard.catalogue.columns import UNKNOWN_COLUMNS, Columns
+from sqlguard.catalogue.files import SqlFile
+from sqlguard.catalogue.tables import Table
+from sqlguard.model import limits
+from sqlguard.model.dialects import DIALECTS, word_set
+from sqlguard.model.expressions import STAR
+from sqlguard.model.facts import NO_QUERY, JoinClause, Output, Relation, Star, unlisted
+from sqlguard.model.names import TableName
+from sqlguard.model.routines import RESULT
+
+# Servers give every table these.
+_HIDDEN_COLUMNS = word_set(
+    """rowid oid _rowid_ _rowid ctid xmin xmax cmin cmax tableoid ora_rowscn identitycol rowguidcol _partitiontime
+    _partitiondate _table_suffix _file_name _metadata"""
+)
+
+
+class Passed(NamedTuple):
+    """A column that a `*` takes from a relation, where it is `column`.
+
+    One that is named STAR stands for those that the relation does not list, but for the ones `left_out`.
+    """
+
+    name: str
+    place: Place
+    column: str | int
+    left_out: frozenset[str] = frozenset()
+
+
+class Heading(NamedTuple):
+    """A query's columns, each with what makes it. A set operation has no `fields`: its branches do."""
+
+    columns: Columns
+    fields: Sequence[Output | Passed] = ()
+
+
+_UNKNOWN_HEADING = Heading(UNKNOWN_COLUMNS)
+
+
+class Headings:
+    """The relations of one file's queries, as the catalogue knows them."""
+
+    def __init__(self, file: SqlFile, catalogue: Catalogue) -> None:
+        self.file, self.catalogue = file, catalogue
+        self.path, self.facts, self.queries, self.memo = file.path, file.facts, file.facts.queries, file.memo
+        self.dialect = DIALECTS[file.facts.dialect or "ansi"]
+        self.locate = file.locate
+        self._aliases: dict[int, dict[str, int]] = {}
+
+    def place(self, name: TableName) -> TableName:
+        if name.temporary:
+            return name
+        return self.memo.ask(name, self.catalogue.place_in, name, self.file)
+
+    def table(self, name: TableName, statement: int) -> Table | None:
+        """What is known of a placed name when a statement runs."""
+        return self.catalogue.seen_from(name, self.file, statement)
+
+    def table_of(self, query: int, index: int) -> Table | None:
+        """The definition behind a relation, through any synonyms."""
+        return self.memo.ask(None, self._table_of, query, index) if self.queries[query].relations[index].table else None
+
+    def _table_of(self, query: int, index: int) -> Table | None:
+        name, statement = self.queries[query].relations[index].table, self.queries[query].statement
+        assert name
+        table = self.table(self.place(name), statement)
+        if table and table.synonym_for:
+            return self.table(self.catalogue.real_name(table.synonym_for, self.file, statement), statement)
+        return table
+
+    def scopes(self, index: int, visible: range | None = None) -> Iterator[tuple[int, range]]:
+        """A query and those around it, each with the relations that a name in the first can see."""
+        while index != NO_QUERY:
+            query = self.queries[index]
+            yield index, range(len(query.relations)) if visible is None else visible
+            index, visible = query.outer, range(*query.outer_visible) if query.outer_visible else None
+
+    def aliased(self, query: int, qualifier: str) -> int | None:
+        """The relation of one query that a qualifier, in lower case, names."""
+        relations = self.queries[query].relations
+        if query not in self._aliases:
+            self._aliases[query] = {relations[at].alias.lower(): at for at in range(len(relations) - 1, -1, -1)}
+        found = self._aliases[query].get(qualifier)
+        if found is not None or "." not in qualifier:
+            return found
+        *places, name = qualifier.split(".")
+        # Only a table's own name can be qualified. With an alias, this is a path into a struct.
+        named = [at for at, r in enumerate(relations) if r.table and r.alias.lower() == r.table.name.lower() == name]
+        exact = [at for at in named if (table := relations[at].table) and table.schema.lower() == places[-1]]
+        return next(iter(exact or named), None)
+
+    def relation_has(self, query: int, index: int, name: str) -> bool | None:
+        """Whether a relation has a column, named in lower case. None if that is not known."""
+        relation = self.queries[query].relations[index]
+        found = self.relation_columns(query, index).has(name)
+        return None if found is False and (("$" in name) or (relation.table and name in _HIDDEN_COLUMNS)) else found
+
+    def relation_columns(self, query: int, index: int) -> Columns:
+        return self.memo.ask(UNKNOWN_COLUMNS, self._relation_columns, query, index)
+
+    def _relation_columns(self, query: int, index: int) -> Columns:
+        relation = self.queries[query].relations[index]
+        if relation.by_argument:
+            return Columns(relation.column_aliases, is_whole=False)
+        columns = self.own_columns(query, index)
+        return columns.renamed(relation.column_aliases) if relation.column_aliases else columns
+
+    def own_columns(self, query: int, index: int) -> Columns:
+        """A relation's columns before its alias renames any."""
+        relation = self.queries[query].relations[index]
+        if relation.query != NO_QUERY:
+            return self.heading(relation.query).columns
+        if table := self.table_of(query, index):
+            return table.known_columns()
+        called = self.called(relation)
+        return self._returned_columns(called[0]) if len(called) == 1 else UNKNOWN_COLUMNS
+
+    def called(self, relation: Relation) -> list[Defined]:
+        """The project's routines that a function in FROM may be."""
+        return self.catalogue.routines(relation.call) if relation.call else []
+
+    def _returned_columns(self, defined: Defined) -> Columns:
+        routine, file = defined.routine, defined.file
+        if routine.columns:
+            # The only column also answers to the function's alias, and WITH ORDINALITY adds one.
+            return Columns(routine.columns, is_whole=False)
+        if routine.returns:
+            name = self.catalogue.place_in(routine.returns, file)
+            table = self.catalogue.seen_from(
+                name, file, file.statements_of(defined.number).stop - 1 + (not name.temporary)
+            )
+            return table.known_columns() if table and name.temporary else _loosely(table)
+        results = [
+            each for each in file.facts.assignments if each.routine == defined.number and RESULT in each.variables
+        ]
+        if routine.kind != "function" or len(results) != 1 or len(results[0].value.subqueries) != 1:
+            return UNKNOWN_COLUMNS
+        return self.catalogue.describe(file, results[0].value.subqueries[0])
+
+    def heading(self, index: int) -> Heading:
+        return self.memo.ask(_UNKNOWN_HEADING, self._heading, index)
+
+    def _heading(self, index: int) -> Heading:
+        query = self.queries[index]
+        is_whole = not self.facts.statements[query.statement].incomplete
+        if query.by_name:
+            branches = [self.heading(branch).columns for branch in query.branches]
+            names = {name.lower(): name for each in branches for name in each.names}
+            return Heading(Columns(list(names.values()), is_whole))
+        if query.branches:
+            return Heading(self.heading(query.branches[0]).columns)
+        if not any(output.star for output in query.outputs):
+            return Heading(Columns([output.name for output in query.outputs], is_whole), query.outputs)
+        fields: list[Output | Passed] = []
+        is_ordered = True
+        for output in query.outputs:
+            places = self.starred(index, output.star) if output.star else None
+            if not output.star:
+                fields.append(output)
+            elif not places or len(fields) + sum(len(self.relation_columns(*p).names) for p in places) > limits.COLUMNS:
+                fields.append(unlisted(output.star.reference.start))
+            else:
+                fields += _modified(self._passed(places), output.star)
+                listed = [self.relation_columns(*place) for place in places]
+                is_whole &= all(each.is_exact or STAR in each.positions for each in listed)
+                is_ordered &= all(each.lead or each.names[:1] == (STAR,) for each in listed)
+                is_ordered &= all(each.is_listed for each in listed) or not any(
+                    j.style == "natural" for j in query.joins
+                )
+        return Heading(Columns([field.name for field in fields], is_whole, is_ordered), fields)
+
+    def starred(self, index: int, star: Star) -> list[Place] | None:
+        """The relations whose columns a `*` stands for; None if that is not known."""
+        qualifier = star.reference.qualifier.lower()
+        for scope, visible in self.scopes(index):
+            query = self.queries[scope]
+            if qualifier and (found := self.aliased(scope, qualifier)) is not None:
+                return [(scope, found)]
+            if not qualifier and visible:
+                hidden = {j.first for j in query.joins if "SEMI" in j.kind or "ANTI" in j.kind}
+                return [(scope, at) for at in visible if at not in hidden and query.relations[at].kind != "excluded"]
+        return None
+
+    def starred_with(self, index: int, column: str) -> list[Place] | None:
+        """The relations from which a query's `*` would take a column, named in lower case, if they had it."""
+        places: list[Place] = []
+        for output in self.queries[index].outputs:
+            if output.name == STAR and not (
+                output.star and column in (each.name.lower() for each in output.star.excluded)
+            ):
+                found = self.starred(index, output.star) if output.star else None
+                if found is None:
+                    return None
+                places += found
+        return places
+
+    def _passed(self, places: list[Place]) -> list[Passed]:
+        """USING and NATURAL make one column of two, and put it first."""
+        merging = {join.first: join for join in self.queries[places[0][0]].joins if join.style in ("using", "natural")}
+        fields: list[Passed] = []
+        for place in places:
+            columns = self.relation_columns(*place)
+            own = [
+                Passed(name, place, name if name == STAR or (name and columns.positions[name.lower()] == at) else at)
+                for at, name in enumerate(columns.names or (STAR,))
+                if not (at and name == STAR == columns.names[at - 1])
+            ]
+            join = merging.get(place[1]) if fields else None
+            if join:
+                fields = _merged(fields, own, join)
+            else:
+                fields += own
+        return fields
+
+
+def _loosely(table: Table | None) -> Columns:
+    """A function's rows of a table's type."""
+    names = table and table.column_names()
+    return Columns(names, is_whole=False) if names else UNKNOWN_COLUMNS
+
+
+def _merged(left: list[Passed], right: list[Passed], join: JoinClause) -> list[Passed]:
+    on_left, on_right = ({each.name.lower(): each for each in reversed(side)} for side in (left, right))
+    names = [each.name for each in join.using] or [each.name for each in left if each.name.lower() in on_right]
+    shared = {name.lower(): name for name in names if name not in ("", STAR)}
+    first = [on_left.get(key) or Passed(name, on_left.get(STAR, left[0]).place, name) for key, name in shared.items()]
+    return first + [_without(each, frozenset(shared)) for each in (*left, *right) if each.name.lower() not in shared]
+
+
+def _without(field: Passed, names: frozenset[str]) -> Passed:
+    return field._replace(left_out=field.left_out | names) if field.name == STAR else field
+
+
+def _modified(fields: list[Passed], star: Star) -> Sequence[Output | Passed]:
+    """Apply ILIKE, EXCLUDE, REPLACE and RENAME. What they name among unlisted columns follows those."""
+    if not (star.pattern or star.excluded or star.replaced or star.renamed):
+        return fields
+    glob = star.pattern.lower().translate({ord("%"): "*", ord("_"): "?", ord("["): "[[]"}) or "*"
+    excluded = {each.name.lower() for each in star.excluded}
+    replaced = {each.name.lower(): Output(each.name, value) for each, value in star.replaced}
+    renamed = {each.name.lower(): (each.name, new) for each, new in star.renamed}
+    named = frozenset((*excluded, *replaced, *renamed))
+    listed = {each.name.lower() for each in fields}
+    kept: list[Output | Passed] = []
+    for field in fields:
+        key = field.name.lower()
+        if key == STAR:
+            kept.append(_without(field, named))
+            kept += [Passed(new, field.place, old) for name, (old, new) in renamed.items() if name not in listed]
+        elif key not in excluded and fnmatchcase(key, glob):
+            name = renamed[key][1] if key in renamed else field.name
+            kept.append(Output(name, replaced[key].value) if key in replaced else field._replace(name=name))
+    late = [output for key, output in replaced.items() if key not in listed]
+    # They keep their own places, which are not known.
+    return [*kept, *late, *kept[:1]] if late else kept

@@ -1,0 +1,44 @@
+"""What is known of the columns of a table or a query."""
+
+from collections.abc import Sequence
+
+from sqlguard.model.expressions import STAR
+
+
+class Columns:
+    """`names` are in order. STAR stands for any number that cannot be listed, and "" for one with a made-up name.
+
+    Unless the list `is_whole`, there may be others besides. Unless it `is_ordered`, no position is known.
+    """
+
+    __slots__ = ("is_exact", "lead", "names", "positions", "trail")
+
+    def __init__(self, names: Sequence[str], is_whole: bool = True, is_ordered: bool = True) -> None:
+        self.names = names
+        # The first of each name, in lower case.
+        self.positions = {names[at].lower(): at for at in range(len(names) - 1, -1, -1)}
+        is_open = STAR in self.positions
+        # No name but these can be right.
+        self.is_exact = is_whole and not is_open and "" not in self.positions and bool(names)
+        # How many of the first and of the last have a known position.
+        self.lead = self.positions.get(STAR, len(names)) if is_ordered else 0
+        self.trail = (list(reversed(names)).index(STAR) if is_open else len(names)) if is_ordered else 0
+
+    def has(self, name: str) -> bool | None:
+        """For a name in lower case. None if that is not known."""
+        return True if name in self.positions else False if self.is_exact else None
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether every column has its place in `names`."""
+        return 0 < self.lead == len(self.names)
+
+    def renamed(self, names: Sequence[str]) -> "Columns":
+        """With other names for the first few."""
+        if self.lead < len(names):
+            return Columns([*names, STAR])
+        is_whole = self.is_exact or len(names) == len(self.names)
+        return Columns([*names, *self.names[len(names) :]], is_whole)
+
+
+UNKNOWN_COLUMNS = Columns((STAR,))

@@ -1,0 +1,135 @@
+"""One file's facts, with their places and their DDL in order. Files are loaded only when something asks for them."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from operator import attrgetter
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from sqlguard.catalogue.memo import Memo, Tracker
+from sqlguard.catalogue.migrations import migration
+from sqlguard.catalogue.placement import Placement
+from sqlguard.catalogue.places import same_table
+from sqlguard.model.facts import Definition, FileFacts
+from sqlguard.model.findings import Location
+from sqlguard.model.names import TableName
+
+# Files that define tables stay loaded for as long as the catalogue refers to them.
+_LOADED_FILES = 256
+
+
+class Ddl(NamedTuple):
+    """A definition, with its name placed."""
+
+    name: TableName
+    definition: Definition
+    file: SqlFile
+
+    @property
+    def location(self) -> Location:
+        return self.file.locate(self.definition.start, self.definition.end)
+
+
+class SqlFile:
+    def __init__(self, path: str, facts: FileFacts, placement: Placement, tracker: Tracker) -> None:
+        self.path, self.facts, self._placement = path, facts, placement
+        # The answers about this file, of every layer.
+        self.memo = Memo(tracker)
+        self._ddl_about: dict[TableName, list[Ddl]] = {}
+
+    @cached_property
+    def _line_starts(self) -> memoryview:
+        return memoryview(self.facts.line_starts).cast("I")
+
+    def line_of(self, offset: int) -> int:
+        return bisect_right(self._line_starts, offset, hi=len(self._line_starts) - 1)
+
+    def locate(self, start: int, end: int) -> Location:
+        starts, line, end_line = self._line_starts, self.line_of(start), self.line_of(max(start, end - 1))
+        return Location(self.path, line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1)
+
+    def place(self, name: TableName) -> TableName:
+        """Where the config and dbt put a name, which is where a CREATE makes it."""
+        return self._placement.place(name, self.path)
+
+    def queries_of(self, statement: int) -> range:
+        queries, number = self.facts.queries, attrgetter("statement")
+        return range(bisect_left(queries, statement, key=number), bisect_right(queries, statement, key=number))
+
+    def statements_of(self, routine: int) -> range:
+        """From the first to the last statement of a routine."""
+        return self._statements_by_routine.get(routine, range(0))
+
+    @cached_property
+    def _statements_by_routine(self) -> dict[int, range]:
+        found: dict[int, range] = {}
+        for at, statement in enumerate(self.facts.statements):
+            found[statement.routine] = range(
+                found[statement.routine].start if statement.routine in found else at, at + 1
+            )
+        return found
+
+    @cached_property
+    def routine_numbers(self) -> dict[str, list[int]]:
+        """The indexes of its procedures and functions, by the last parts of their names in lower case."""
+        found = defaultdict(list)
+        for number, routine in enumerate(self.facts.routines):
+            if routine.kind in ("procedure", "function", "macro"):
+                found[routine.name.name.lower()].append(number)
+        return found
+
+    @cached_property
+    def view_statements(self) -> set[int]:
+        return {definition.statement for definition in self.facts.definitions if definition.kind == "view"}
+
+    @cached_property
+    def _ddl(self) -> dict[str, list[Ddl]]:
+        found = defaultdict(list)
+        undo_start = self.facts.undo_start if migration(self.path) else -1
+        for definition in self.facts.definitions:
+            if not 0 <= undo_start < definition.start:
+                ddl = Ddl(self.place(definition.table), definition, self)
+                old = definition.other if definition.kind == "rename" else None
+                for last_part in {ddl.name.name.lower(), (old or ddl.name).name.lower()}:
+                    found[last_part].append(ddl)
+        return found
+
+    def ddl(self, name: TableName) -> list[Ddl]:
+        """This file's DDL about a table, in order."""
+        if name not in self._ddl_about:
+            self._ddl_about[name] = [each for each in self._ddl.get(name.name.lower(), ()) if _is_about(each, name)]
+        return self._ddl_about[name]
+
+    def ddl_before(self, name: TableName, statement: int) -> int:
+        """How many of those come before a statement."""
+        own = self.ddl(name)
+        return bisect_left(own, statement, key=lambda each: each.definition.statement) if own else 0
+
+
+def _is_about(ddl: Ddl, name: TableName) -> bool:
+    kind, old = ddl.definition.kind, ddl.definition.other
+    if same_table(name, ddl.name) or (kind in ("alter", "drop") and same_table(ddl.name, name)):
+        return True
+    return kind == "rename" and old is not None and old.may_be(name)
+
+
+class Files:
+    def __init__(self, load: Callable[[str], FileFacts], placement: Placement, tracker: Tracker) -> None:
+        self._load, self._placement, self._tracker = load, placement, tracker
+        self._alive: WeakValueDictionary[str, SqlFile] = WeakValueDictionary()
+        self._recent: OrderedDict[str, SqlFile] = OrderedDict()
+
+    def __getitem__(self, path: str) -> SqlFile:
+        self._tracker.note(("file", path))
+        if path in self._recent:
+            self._recent.move_to_end(path)
+        else:
+            file = self._alive.get(path) or SqlFile(path, self._load(path), self._placement, self._tracker)
+            self._alive[path] = self._recent[path] = file
+            if len(self._recent) > _LOADED_FILES:
+                self._recent.popitem(last=False)
+        return self._recent[path]

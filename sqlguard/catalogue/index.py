@@ -1,0 +1,117 @@
+"""Which files do what to each name. All that one file learns of others starts here, and is noted as an input."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from sqlguard.catalogue.memo import EVERYTHING, Input, Tracker
+from sqlguard.catalogue.placement import Placement
+from sqlguard.model.names import TableName
+from sqlguard.model.summary import Summary, Vote
+
+# What one file adds to a topic: entries, each with its key.
+Topic = Callable[[Placement, str, Summary], Iterable[tuple[str, Any]]]
+
+
+class Index:
+    """A name's key is its last part, in lower case."""
+
+    def __init__(self, summaries: Mapping[str, Summary], placement: Placement, tracker: Tracker) -> None:
+        self._summaries, self._placement, self._tracker = summaries, placement, tracker
+        self._topics: dict[str, dict[str, list[Any]]] = {}
+
+    def creators(self, name: TableName) -> Sequence[tuple[TableName, str]]:
+        """Each table, view or synonym of this name that DDL creates, with its file."""
+        return self.answer(("creators", name.name.lower()))
+
+    def changers(self, name: TableName) -> Sequence[str]:
+        """The files that alter, drop or rename something of this name."""
+        return self.answer(("changers", name.name.lower()))
+
+    def readers(self, name: TableName) -> Sequence[str]:
+        return self.answer(("readers", name.name.lower()))
+
+    def writers(self, name: TableName) -> Sequence[str]:
+        return self.answer(("writers", name.name.lower()))
+
+    def definers(self, routine: TableName) -> Sequence[str]:
+        return self.answer(("definers", routine.name.lower()))
+
+    def callers(self, routine: TableName) -> Sequence[str]:
+        return self.answer(("callers", routine.name.lower()))
+
+    def votes(self, one: TableName, other: TableName) -> Sequence[tuple[str, Vote]]:
+        """Each way in which a file joins tables of these two names."""
+        return self.answer(("votes", _pair(one, other)))
+
+    @property
+    def has_types(self) -> bool:
+        """Whether any file gives a stored table's column a type."""
+        return bool(self.answer(("types", "")))
+
+    def summary(self, path: str) -> Summary:
+        self._tracker.note(("file", path))
+        return self._summaries[path]
+
+    @property
+    def summaries(self) -> Mapping[str, Summary]:
+        self._tracker.note(EVERYTHING)
+        return self._summaries
+
+    def whole(self, topic: str) -> Mapping[str, Sequence[Any]]:
+        self._tracker.note(EVERYTHING)
+        return self._built(topic)
+
+    def answer(self, question: Input) -> Sequence[Any]:
+        self._tracker.note(question)
+        return self._built(question[0]).get(question[1], ())
+
+    def _built(self, topic: str) -> dict[str, list[Any]]:
+        if topic not in self._topics:
+            entries: dict[str, list[Any]] = defaultdict(list)
+            of = _TOPICS[topic]
+            for path, summary in self._summaries.items():
+                for key, entry in of(self._placement, path, summary):
+                    listed = entries[key]
+                    if not listed or listed[-1] is not entry:
+                        listed.append(entry)
+            self._topics[topic] = entries
+        return self._topics[topic]
+
+
+def _pair(one: TableName, other: TableName) -> str:
+    return "\0".join(sorted((one.name.lower(), other.name.lower())))
+
+
+def _creators(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[TableName, str]]]:
+    for written in summary.created:
+        name = placement.place(written, path)
+        yield name.name.lower(), (name, path)
+
+
+def _naming(tables: Callable[[Summary], Iterable[TableName]]) -> Topic:
+    def entries(placement: Placement, path: str, summary: Summary) -> list[tuple[str, str]]:
+        return [((placement.place(name, path) if name.dbt else name).name.lower(), path) for name in tables(summary)]
+
+    return entries
+
+
+def _votes(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[str, Vote]]]:
+    for vote in summary.votes:
+        if vote.left.dbt or vote.right.dbt:
+            vote = replace(vote, left=placement.place(vote.left, path), right=placement.place(vote.right, path))
+        yield _pair(vote.left, vote.right), (path, vote)
+
+
+_TOPICS: dict[str, Topic] = {
+    "creators": _creators,
+    "changers": lambda _, path, summary: [(name, path) for name in summary.changed],
+    "readers": _naming(lambda summary: summary.read),
+    "writers": _naming(lambda summary: summary.written),
+    "definers": lambda _, path, summary: [(name, path) for name in summary.routines],
+    "callers": lambda _, path, summary: [(name, path) for name in summary.called],
+    "votes": _votes,
+    "types": lambda _, path, summary: [("", True)] * summary.has_types,
+}

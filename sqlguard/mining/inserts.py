@@ -1,0 +1,213 @@
+"""Mine an INSERT in each of its forms. Its head is read from tokens, and each of its other parts is parsed alone."""
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from sqlguard.mining import targets
+from sqlguard.mining.conditions import clause_condition
+from sqlguard.mining.from_clause import Ctes
+from sqlguard.mining.parsing import Unparsed
+from sqlguard.mining.queries import QueryBuilder, unnamed
+from sqlguard.mining.repairs import spell
+from sqlguard.mining.returning import listed_over, returned_rows
+from sqlguard.mining.select_list import assignments_of
+from sqlguard.model.dialects import word_set
+from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef
+from sqlguard.model.facts import NO_QUERY, Fill, Output, Query, Relation, Star, WriteClause
+from sqlguard.reading.calls import call_at
+from sqlguard.reading.reader import DataStatement
+from sqlguard.reading.tokens import STRING
+
+_LITERAL_WORDS = word_set(", NULL DEFAULT -") | {STRING}
+_ENDS_BRANCH = word_set("INTO WHEN ELSE")
+
+
+class InsertMiner:
+    def __init__(self, builder: QueryBuilder, insert: DataStatement, outer: int, ctes: Ctes) -> None:
+        self._builder, self._insert, self._outer, self._ctes = builder, insert, outer, ctes
+        self._mining, self._queries = builder.mining, builder.mining.mined.queries
+        self._tokens, self._words = insert.tokens, insert.tokens.words
+
+    def mine(self) -> int:
+        """Returns the query of its RETURNING or OUTPUT clause."""
+        insert, mining, tokens = self._insert, self._mining, self._tokens
+        tail = self._tail()
+        writes, body = targets.insert_writes(insert, insert.verb, insert.stop, mining.number)
+        body = min(body, tail)
+        query = NO_QUERY
+        if body < tail:
+            query = self._builder.query(mining.repairs.apply(body, tail), self._outer, self._ctes)
+        name = targets.target_index(tokens, insert.verb)
+        if self._words[name] in ("ALL", "FIRST") and self._words[name + 1] in ("INTO", "WHEN"):
+            self._branches(writes, name + 1, body, query)
+            return NO_QUERY
+        if not writes or not writes[0].table:
+            return NO_QUERY
+        after = tokens.dotted(name)[1]
+        source = body if body < tail else tokens.find(("VALUES", "VALUE", "SET", "TABLE"), after, tail)
+        mining.see(name, tokens.find(("OUTPUT",), after, source))
+        write = self._through_cte(writes[0])
+        alias = tokens.items[after + 1].text if self._words[after] == "AS" else writes[0].table.name
+        target = Relation("new", alias, *tokens.span(name, after - 1), write.table)
+        if self._words[source] == "TABLE":
+            query = self._everything_of(next(iter(targets.bare_read(insert, source + 1)), None))
+            mining.see(source, tail)
+        fills = [fill_of(insert, write, query if query != NO_QUERY else self._other_source(source, tail), source)]
+        if self._words[source] == "SET":
+            fills = [replace(self._assigned(source, tail, (target,), self._outer), assigns=False)]
+            write = replace(write, columns=fills[0].columns)
+        if self._words[tail] == "ON":
+            fills.append(self._upsert(tail, target, query, source))
+        mining.mined.writes.append(replace(write, query=query, fills=tuple(f for f in fills if f.query != NO_QUERY)))
+        if source == tail and self._words[tail] in ("EXEC", "EXECUTE"):
+            mining.mined.executed[mining.offset(tail)] = len(mining.mined.writes) - 1
+        return returned_rows(self._builder, insert, target, self._outer, self._ctes)
+
+    def _tail(self) -> int:
+        """Where the clauses after its source start."""
+        words, stop = self._words, self._insert.stop
+        at = self._tokens.find(("ON", "RETURNING"), self._insert.verb, stop)
+        while at < stop and words[at] == "ON" and words[at + 1] not in ("CONFLICT", "DUPLICATE"):
+            at = self._tokens.find(("ON", "RETURNING"), at + 1, stop)
+        return at
+
+    def _through_cte(self, write: WriteClause) -> WriteClause:
+        """T-SQL can insert into a CTE, and the rows go to the first table that it reads."""
+        table = write.table
+        if (
+            not (table and self._tokens.dialect.writes_through_ctes)
+            or table.schema
+            or table.name.lower() not in self._ctes
+        ):
+            return write
+        relations = self._queries[self._ctes[table.name.lower()][0]].relations
+        return replace(write, table=relations[0].table) if relations and relations[0].table else write
+
+    def _everything_of(self, relation: Relation | None) -> int:
+        if not relation:
+            return NO_QUERY
+        star = Output(STAR, CONSTANT, Star(ColumnRef(STAR, relation.start, relation.end)))
+        return self._mining.add(Query(self._mining.number, relation.start, relations=(relation,), outputs=(star,)))
+
+    def _other_source(self, source: int, tail: int) -> int:
+        """The query for VALUES, or for the procedure of `INSERT ... EXEC`."""
+        words = self._words
+        if source < tail:
+            return self._rows(source + 1, tail, ()) if words[source].startswith("VALUE") else NO_QUERY
+        if words[tail] not in ("EXEC", "EXECUTE"):
+            return NO_QUERY
+        call = call_at(self._tokens, tail + 1 + 2 * (words[tail + 2] == "="), self._mining.context, "procedure")
+        if not call or call.name.name.lower() == "sp_executesql":
+            return NO_QUERY
+        return self._everything_of(Relation("rows", "", call.start, call.end, name=call.name.name, call=call.name))
+
+    def _rows(self, at: int, stop: int, over: tuple[Relation, ...]) -> int:
+        tokens, words, mining = self._tokens, self._words, self._mining
+        if at not in tokens.closers and words[at] != "ROW":
+            return self._record(at, stop)
+        rows: list[int] = []
+        widths: set[int] = set()
+        while (at := tokens.skip(at, ("ROW",))) in tokens.closers and at < stop:
+            closer = tokens.closers[at]
+            if all(word in _LITERAL_WORDS or word.isdigit() for word in words[at + 1 : closer]):
+                width = words[at:closer].count(",") + 1
+                # A literal row adds nothing but its width.
+                if width not in widths and closer > at + 1:
+                    outputs = (Output("", CONSTANT),) * width
+                    rows.append(mining.add(Query(mining.number, mining.offset(at), outputs=outputs)))
+                widths.add(width)
+            elif (row := listed_over(self._builder, at, closer, over, self._outer, self._ctes)) != NO_QUERY:
+                self._queries[row] = replace(
+                    self._queries[row], outputs=tuple(map(unnamed, self._queries[row].outputs))
+                )
+                rows.append(row)
+            at = closer + 2 if words[closer + 1] == "," else stop
+        if len(rows) < 2:
+            return rows[0] if rows else NO_QUERY
+        return mining.add(Query(mining.number, self._queries[rows[0]].start, branches=tuple(rows)))
+
+    def _record(self, at: int, stop: int) -> int:
+        """PL/SQL's `VALUES record`, or a placeholder for the rows."""
+        if at >= stop or not self._tokens.is_name(at) or self._words[at] in ("OUTPUT", "OPTION"):
+            return NO_QUERY
+        after = self._tokens.dotted(at)[1]
+        row = listed_over(self._builder, at - 1, self._tokens.closers.get(after, after - 1) + 1, (), self._outer, {})
+        if row != NO_QUERY:
+            outputs = tuple(replace(output, name=STAR) for output in self._queries[row].outputs)
+            self._queries[row] = replace(self._queries[row], outputs=outputs)
+        return row
+
+    def _branches(self, writes: list[WriteClause], start: int, body: int, query: int) -> None:
+        """INSERT ALL and INSERT FIRST. Their conditions and VALUES use the columns of the one query."""
+        tokens, words, mining = self._tokens, self._words, self._mining
+        over = (Relation("subquery", "", *tokens.span(body, body), query=query),) if query != NO_QUERY else ()
+        by_start = {write.start: write for write in writes}
+        for at in [at for at in tokens.level(start, body) if words[at] in ("INTO", "WHEN")]:
+            if words[at] == "WHEN" and over:
+                listed_over(self._builder, at, tokens.find(("THEN",), at, body), over, self._outer, self._ctes)
+            elif write := by_start.get(mining.offset(at)):
+                stop = tokens.find(_ENDS_BRANCH, at + 1, body)
+                values = tokens.find(("VALUES",), at, stop)
+                mining.see(at, values)
+                given = self._rows(values + 1, stop, over) if over and values < stop else query
+                fills = () if given == NO_QUERY else (Fill(given, write.columns),)
+                mining.mined.writes.append(replace(write, query=query, fills=fills))
+
+    def _upsert(self, on: int, target: Relation, query: int, source: int) -> Fill:
+        tokens, words = self._tokens, self._words
+        stop = tokens.find(("RETURNING",), on, self._insert.stop)
+        old, proposed = replace(target, kind="old"), replace(target, kind="excluded", alias="excluded")
+        if words[on + 1] == "DUPLICATE":
+            relations = [old, proposed]
+            if query == NO_QUERY and (alias := tokens.find(("AS",), source, on) + 1) < on:
+                names = targets.column_list(tokens, alias + 1)
+                relations.append(replace(proposed, alias=tokens.items[alias].text, column_aliases=names))
+            # MySQL's assignments also see the tables of the SELECT.
+            return self._assigned(tokens.find(("UPDATE",), on, stop), stop, tuple(relations), query)
+        action = tokens.find(("DO",), on, stop)
+        if on + 2 in tokens.closers:
+            listed_over(self._builder, on + 2, tokens.closers[on + 2], (old,), self._outer, self._ctes)
+        if (where := tokens.find(("WHERE",), on, action)) < action:
+            listed_over(self._builder, where, action, (old,), self._outer, self._ctes)
+        return self._assigned(tokens.find(("SET",), action, stop), stop, (old, proposed), self._outer)
+
+    def _assigned(self, keyword: int, stop: int, relations: tuple[Relation, ...], outer: int) -> Fill:
+        """The assignments after a keyword, and any WHERE after them."""
+        if keyword + 1 >= stop:
+            return Fill(NO_QUERY)
+        builder, mining = self._builder, self._mining
+        columns: list[ColumnRef] = []
+
+        def build(tree: exp.Expr) -> int:
+            if type(tree) is not exp.Update:
+                raise Unparsed("the statement does not parse")
+            index = builder.reserve()
+            expressions = builder.expressions(index, self._ctes)
+            assigned, outputs = assignments_of(tree.expressions, expressions)
+            columns.extend(assigned)
+            where = clause_condition(expressions, tree.args.get("where"))
+            semi_joins = tuple(expressions.semi_joins)
+            start = mining.offset(keyword)
+            self._queries[index] = Query(
+                mining.number, start, outer, relations, outputs, where=where, semi_joins=semi_joins
+            )
+            return index
+
+        items = [*spell("UPDATE target SET", self._tokens.items[keyword]), *mining.repairs.apply(keyword + 1, stop)]
+        return Fill(builder.attempt(items, build, is_part=True), tuple(columns), assigns=True)
+
+
+def fill_of(insert: DataStatement, write: WriteClause, query: int, source: int) -> Fill:
+    """How the head of an INSERT, up to `source`, says that a query's columns are to be taken."""
+    tokens, words = insert.tokens, insert.tokens.words
+    fill = Fill(query, write.columns)
+    for at in tokens.level(insert.verb, source):
+        if words[at] == "BY" and words[at + 1] == "NAME":
+            fill = replace(fill, by_name=True)
+        elif words[at] == "PARTITION" and at + 1 in tokens.closers and tokens.dialect.partitions_are_columns:
+            listed = [
+                (tokens.items[a].text.lower(), b - a > 1) for a, b in tokens.split(at + 2, tokens.closers[at + 1])
+            ]
+            fixed, last = (tuple(name for name, has_value in listed if has_value is wanted) for wanted in (True, False))
+            fill = replace(fill, fixed=fixed, last=last)
+    return fill

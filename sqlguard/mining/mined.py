@@ -1,0 +1,53 @@
+"""What has been mined so far, of a file and of one statement."""
+
+from dataclasses import dataclass, field
+
+from sqlguard.mining.repairs import Repairs
+from sqlguard.model.facts import Definition, Gap, Query, Relation, Statement, WriteClause
+from sqlguard.model.routines import Assignment, Call
+from sqlguard.reading.reader import DataStatement
+
+
+@dataclass
+class Mined:
+    statements: list[Statement] = field(default_factory=list)
+    queries: list[Query] = field(default_factory=list)
+    writes: list[WriteClause] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)
+    bare_reads: list[Relation] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    assignments: list[Assignment] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    # The statements whose rows go to the caller, unless a cursor or loop takes them.
+    returning: list[int] = field(default_factory=list)
+    # For the EXEC of each `INSERT ... EXEC`, the index of its write.
+    executed: dict[int, int] = field(default_factory=dict)
+    # The routine that the last statement was in, and how many definitions came before it.
+    routine: int = -1
+    routine_definitions: int = 0
+
+
+class Mining:
+    """One statement, while it is mined."""
+
+    def __init__(self, statement: DataStatement, mined: Mined) -> None:
+        self.statement, self.mined = statement, mined
+        self.tokens, self.context = statement.tokens, statement.context
+        self.number = len(mined.statements)
+        self.repairs = Repairs(statement.tokens)
+        # Some of it was guessed at or left out.
+        self.incomplete = False
+        # The offsets, in the batch's code, of the names that have been accounted for.
+        self.seen: set[int] = set()
+
+    def add(self, query: Query) -> int:
+        self.mined.queries.append(query)
+        return len(self.mined.queries) - 1
+
+    def offset(self, index: int) -> int:
+        """Where a token is in the file."""
+        return self.tokens.source.origin(self.tokens.items[index].start)
+
+    def see(self, start: int, stop: int) -> None:
+        """Account for some tokens that the parser is not given."""
+        self.seen.update(item.start for item in self.tokens.items[start:stop])

@@ -1,0 +1,109 @@
+"""Read a select list, or a SET list, into outputs."""
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from sqlguard.mining.expressions import Expressions
+from sqlguard.mining.repairs import marked_index
+from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Value
+from sqlguard.model.facts import Output, Star
+from sqlguard.reading.excerpt import HOLE
+
+_ADDS = ("+", "-", "*", "/", "%", "&", "|")
+
+
+def outputs_of(items: list[exp.Expr], expressions: Expressions) -> tuple[Output, ...]:
+    return tuple([_output(item, expressions) for item in items])
+
+
+def _output(item: exp.Expr, expressions: Expressions) -> Output:
+    kind = type(item)
+    if kind is exp.Star or (kind is exp.Column and type(item.this) is exp.Star):
+        return Output(STAR, CONSTANT, _star(item, expressions))
+    if kind is exp.Dot and type(item.expression) is exp.Star:
+        return Output(STAR, expressions.combined([item.this]))
+    if kind is exp.Alias:
+        alias, item = item.args["alias"], item.args["this"]
+        name, at = alias.name, alias.meta.get("start", 0)
+        expressions.mining.seen.add(at)
+        # The T-SQL parser takes `@a = x` for an alias.
+        if name.startswith("@") and not alias.args.get("quoted") and not _is_string(expressions, at):
+            tokens = expressions.mining.tokens
+            return Output("", expressions.assigned(alias, item, tokens.words[tokens.index_at(at) + 1] in _ADDS))
+    else:
+        # sqlglot names `CAST('x' AS text)` after its literal.
+        is_named = kind is exp.Column or (kind in (exp.Cast, exp.Dot, exp.Paren) and item.find(exp.Column))
+        name = STAR if kind is exp.Columns else item.output_name if is_named else ""
+    value = expressions.value(item)
+    if value.form > Form.CAST and isinstance(item.unnest(), (exp.Predicate, exp.Connector, exp.Not)):
+        value = replace(value, is_test=True)
+    if kind is exp.Column and value.form == Form.CONSTANT and name[:1] in "@$":
+        name = ""
+    return Output(STAR if HOLE in name else name, value)
+
+
+def _is_string(expressions: Expressions, offset: int) -> bool:
+    return expressions.mining.tokens.code[offset] == "'"
+
+
+def _star(item: exp.Expr, expressions: Expressions) -> Star:
+    reference, args = expressions.reference, (item if type(item) is exp.Star else item.this).args
+    replaced, renamed = args.get("replace") or (), args.get("rename") or ()
+    return Star(
+        reference(item),
+        excluded=tuple(map(reference, args.get("except_") or ())),
+        replaced=tuple(
+            (reference(each.args["alias"]), expressions.value(each.this)) for each in replaced if each.alias
+        ),
+        renamed=tuple((reference(each.this), each.alias) for each in renamed),
+        pattern=args["ilike"].name if args.get("ilike") else "",
+    )
+
+
+def assignments_of(nodes: list[exp.Expr], expressions: Expressions) -> tuple[tuple[ColumnRef, ...], tuple[Output, ...]]:
+    """The columns that a SET list assigns to, and an output for each."""
+    pairs = [pair for node in nodes for pair in _assignment(node, expressions)]
+    return tuple(column for column, _ in pairs), tuple(Output(column.name, value) for column, value in pairs)
+
+
+def _assignment(node: exp.Expr, expressions: Expressions) -> list[tuple[ColumnRef, Value]]:
+    if type(node) not in (exp.EQ, exp.PropertyEQ):
+        value = expressions.value(node)
+        # `SET doc.modify(...)` changes the column that it is called on. A placeholder may set any.
+        start = expressions.start_of(node)
+        is_method = type(node) is exp.Dot and value.columns
+        return [(value.columns[0] if is_method else ColumnRef("", start, start + 1, unknown=True), value)]
+    target, source = node.this.unnest(), node.expression
+    sign = marked_index(node)
+    adds = sign is not None and expressions.mining.tokens.words[sign - 1] in _ADDS
+    if type(target) is exp.Tuple:
+        return list(zip(map(expressions.reference, target.expressions), _row(source, target, expressions), strict=True))
+    if target.name.startswith("@"):
+        # `SET @a = x = y` sets a column too.
+        if type(source) is exp.EQ:
+            expressions.assigned(target, source.this, adds)
+            return _assignment(source, expressions)
+        expressions.assigned(target, source, adds)
+        return []
+    if type(target) is exp.EQ:
+        expressions.assigned(target.this, target.expression)
+        target = target.expression
+    # In `SET a[1] = x`, the rest of the column stays.
+    named = target if type(target) in (exp.Column, exp.Identifier) else target.find(exp.Column) or target
+    column, value = expressions.reference(named), expressions.value(source)
+    if adds or named is not target:
+        kept = (column,) if adds else expressions.combined([target]).columns
+        value = replace(value, form=max(value.form, Form.COMPUTED), columns=(*kept, *value.columns))
+    return [(column, value)]
+
+
+def _row(source: exp.Expr, target: exp.Expr, expressions: Expressions) -> list[Value]:
+    """The value for each column in `SET (a, b) = ...`."""
+    count = len(target.expressions)
+    is_row = type(source) is exp.Tuple or (type(source) is exp.Anonymous and source.name.upper() == "ROW")
+    if is_row and len(source.expressions) == count:
+        return list(map(expressions.value, source.expressions))
+    value = expressions.value(source)
+    if type(source) is not exp.Subquery:
+        return [value] * count
+    return [replace(value, position=position) for position in range(count)]

@@ -1,0 +1,79 @@
+"""Routines, their calls and their variables."""
+
+from typing import Literal
+
+from sqlguard.model.expressions import Value
+from sqlguard.model.names import TableName
+from sqlguard.model.record import Fact
+
+# The index, among a file's routines, that stands for the code outside them all.
+SCRIPT = 0
+# An offset past all of a file.
+END = 2**40
+# As a variable's name: what its routine returns.
+RESULT = "<result>"
+
+
+class Parameter(Fact, frozen=True):
+    """PostgreSQL lets `name` be empty."""
+
+    name: str
+    mode: Literal["in", "out", "inout", "variadic"] = "in"
+    has_default: bool = False
+
+
+class Routine(Fact, frozen=True):
+    """A procedure, function, trigger, package, event or macro. `start` and `end` are those of its name."""
+
+    kind: str
+    name: TableName
+    start: int = 0
+    end: int = 0
+    # None if a placeholder hides some.
+    parameters: tuple[Parameter, ...] | None = None
+    # The columns that it is declared to return, or else the table, type or table variable that has them.
+    columns: tuple[str, ...] = ()
+    returns: TableName | None = None
+    # The table that a trigger is on.
+    table: TableName | None = None
+    # The package that holds it.
+    parent: int = SCRIPT
+    # Where variables have no sigil: every word outside its data statements, in lower case. Each may name one.
+    variables: tuple[str, ...] = ()
+    # Where its first loop starts, or -1.
+    first_loop: int = -1
+
+
+class Argument(Fact, frozen=True):
+    """`name` is the parameter's, if the call gives it."""
+
+    start: int
+    end: int
+    name: str = ""
+    variables: tuple[str, ...] = ()
+
+
+class Call(Fact, frozen=True):
+    """`routine` is the index of the caller. A trigger `fires` its function, and passes no parameters."""
+
+    name: TableName
+    start: int
+    end: int
+    routine: int
+    style: Literal["procedure", "function", "fires"]
+    # None if a placeholder hides some.
+    arguments: tuple[Argument, ...] | None
+
+
+class Assignment(Fact, frozen=True):
+    """Gives variables a value, from `end` on. Several variables take the columns of one row, in order."""
+
+    variables: tuple[str, ...]
+    start: int
+    end: int
+    routine: int
+    value: Value
+    # Up to this offset, the end of its block, what the variables held before is gone. 0 if it only adds to that.
+    until: int = END
+    # The query whose columns `value` may use, as in `SELECT @a = x FROM t`.
+    query: int = -1

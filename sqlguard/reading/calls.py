@@ -1,0 +1,106 @@
+"""Read calls of routines, and the variables in an expression, from tokens."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from sqlglot.tokenizer_core import TokenType
+
+from sqlguard.model.dialects import word_set
+from sqlguard.model.routines import Argument, Call
+from sqlguard.reading.context import Context
+from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.tokens import STRING, Tokens, sqlglot_dialect
+
+_NO_VARIABLE = word_set("AND AS CASE ELSE END FALSE FROM IN IS NOT NULL OR THEN TRUE WHEN")
+_PLAIN_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
+
+
+def variable_name(tokens: Tokens, at: int) -> str:
+    """In lower case. A colon before it only says that it is a variable."""
+    return tokens.holes.restore(tokens.items[at].text).lower().removeprefix(":")
+
+
+def variables_among(tokens: Tokens, indexes: Iterable[int]) -> tuple[str, ...]:
+    """Each name that may be a variable, with the field that is taken from it."""
+    words, found = tokens.words, []
+    for at in indexes:
+        word = words[at]
+        if not (word[0] == "@" or (tokens.dialect.bare_variables and tokens.is_name(at))):
+            continue
+        if word not in _NO_VARIABLE and words[at - 1] not in (".", "::") and words[at + 1] != "(":
+            has_field = words[at + 1] == "." and tokens.is_name(at + 2) and words[at + 3] != "("
+            found.append(variable_name(tokens, at) + (f".{variable_name(tokens, at + 2)}" if has_field else ""))
+    return tuple(dict.fromkeys(found))
+
+
+def start_of_name(tokens: Tokens, last: int) -> int:
+    """The first token of the dotted name that ends at `last`."""
+    while tokens.words[last - 1] == "." and (tokens.is_name(last - 2) or tokens.words[last - 2] == "."):
+        last -= 1 if tokens.words[last - 2] == "." else 2
+    return last
+
+
+def may_be_own_function(tokens: Tokens, last: int) -> bool:
+    """Whether the name that ends at `last`, before a bracket, is not that of a built-in function or a keyword."""
+    if tokens.words[last - 1] == ".":
+        return True
+    built_in = sqlglot_dialect(tokens.dialect).parser_class.FUNCTIONS
+    return tokens.items[last].token_type in _PLAIN_NAMES and tokens.words[last] not in built_in
+
+
+def call_at(
+    tokens: Tokens, first: int, context: Context, style: Literal["procedure", "function", "fires"] = "function"
+) -> Call | None:
+    """The call of the routine whose name starts at `first`."""
+    parts, after = tokens.dotted(first)
+    if not parts or not parts[-1]:
+        return None
+    if style == "procedure" and not tokens.dialect.bare_variables:
+        ranges = list(_unbracketed_arguments(tokens, after))
+    else:
+        ranges = list(tokens.split(after + 1, tokens.closers.get(after, after)))
+    is_hidden = any(_may_be_several(tokens, *each) for each in ranges)
+    arguments = None if is_hidden else tuple(_argument(tokens, *each) for each in ranges)
+    return Call(context.table(tokens, parts), *tokens.span(first, after - 1), context.owner, style, arguments)
+
+
+def _unbracketed_arguments(tokens: Tokens, at: int) -> Iterator[tuple[int, int]]:
+    """Each of EXEC's arguments is a single constant or variable, so no keyword is needed to end the list."""
+    words = tokens.words
+    at += 2 * (words[at] == ";" and words[at + 1].isdigit())
+    is_first = True
+    while at < tokens.count:
+        start = at
+        at = tokens.skip(at + 2 * (words[at + 1] == "=" and words[at].startswith("@")), ("-", "+", "."))
+        if at >= tokens.count or (is_first and at == start and not _starts_argument(tokens, at)):
+            return
+        at = tokens.skip(max(tokens.dotted(at)[1], tokens.after(at)), ("OUT", "OUTPUT"))
+        yield start, min(at, tokens.count)
+        if words[at] != ",":
+            return
+        at, is_first = at + 1, False
+
+
+def _starts_argument(tokens: Tokens, at: int) -> bool:
+    word = tokens.words[at]
+    if word in (STRING, "NULL", "DEFAULT") or word[0] in "@$" or word[0].isdigit():
+        return True
+    is_name = tokens.items[at].token_type in _PLAIN_NAMES
+    return is_name and word not in tokens.dialect.enders and tokens.words[at + 1] != ":" and word != "BULK"
+
+
+def _may_be_several(tokens: Tokens, start: int, stop: int) -> bool:
+    """A template's placeholder may hold any number of arguments, and VARIADIC spreads an array."""
+    word = tokens.words[start]
+    if HOLE in word or HOLE in tokens.words[stop - 1]:
+        return tokens.holes.restore(word)[0] not in ":%"
+    return word == "VARIADIC"
+
+
+def _argument(tokens: Tokens, start: int, stop: int) -> Argument:
+    words = tokens.words
+    is_named = words[start + 1] in ("=>", ":=") or (words[start + 1] == "=" and not tokens.dialect.bare_variables)
+    if not (is_named and start + 2 < stop):
+        return Argument(*tokens.span(start, stop - 1), "", variables_among(tokens, range(start, stop)))
+    variables = variables_among(tokens, range(start + 2, stop))
+    return Argument(*tokens.span(start, stop - 1), tokens.items[start].text, variables)

@@ -1,0 +1,89 @@
+"""Read a routine's header: its name, its parameters and what it returns."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from sqlguard.model.dialects import word_set
+from sqlguard.model.names import TableName
+from sqlguard.model.routines import Parameter, Routine
+from sqlguard.reading.context import Context
+from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.starters import skip_if_exists
+from sqlguard.reading.tokens import Tokens
+
+_KINDS = {"PROC": "procedure", "TABLE": "function"}
+_MODES = word_set("IN OUT INOUT VARIADIC")
+_ENDS_HEADER = word_set("AS IS BEGIN DECLARE ;")
+# After one of these, a parameter's first word was the start of its type.
+_CONTINUES_TYPE = word_set("PRECISION VARYING WITH WITHOUT DEFAULT ARRAY")
+
+
+def read_header(tokens: Tokens, kind_at: int, context: Context, package: Routine | None = None) -> Routine | None:
+    """The routine whose kind is named at `kind_at`."""
+    words = tokens.words
+    name_at = skip_if_exists(tokens, tokens.skip(kind_at + 1, ("BODY", "FUNCTION")))
+    parts, after = tokens.dotted(name_at)
+    if not parts or not parts[-1]:
+        return None
+    name = context.table(tokens, parts)
+    if package:
+        name = TableName(name.name, package.name.name, package.name.schema)
+    routine = Routine(_KINDS.get(words[kind_at], words[kind_at].lower()), name, *tokens.span(name_at, after - 1))
+    if routine.kind == "trigger":
+        parts = tokens.dotted(tokens.find(("ON", "AS"), after, tokens.count) + 1)[0]
+        return replace(routine, table=context.table(tokens, parts) if parts else None)
+    first, stop = _parameter_list(tokens, after)
+    parameters = tuple(_parameter(tokens, *item) for item in tokens.split(first, stop))
+    if not any(HOLE in tokens.items[start].text for start, _ in tokens.split(first, stop)):
+        routine = replace(routine, parameters=parameters)
+    if routine.kind == "function":
+        routine = replace(routine, columns=tuple(each.name for each in parameters if each.mode in ("out", "inout")))
+    return _with_returns(tokens, routine, stop, context)
+
+
+def _parameter_list(tokens: Tokens, after: int) -> tuple[int, int]:
+    """T-SQL needs no brackets around it, and may have AS before a type."""
+    words = tokens.words
+    # T-SQL numbers the members of a group of procedures, as in `p;1`.
+    after += 2 * (words[after] == ";" and words[after + 1].isdigit())
+    if after in tokens.closers:
+        return after + 1, tokens.closers[after]
+    if words[after].startswith("@"):
+        for at in tokens.level(after, tokens.count):
+            is_before_type = words[at - 1].startswith("@") and words[at - 2] != "="
+            if words[at] in ("WITH", "FOR") or (words[at] == "AS" and not is_before_type):
+                return after, at
+    return after, after
+
+
+def _parameter(tokens: Tokens, start: int, stop: int) -> Parameter:
+    words = tokens.words
+    spelled = {words[at] for at in tokens.level(start, stop)}
+    mode: Literal["in", "out", "inout", "variadic"] = "in"
+    if "VARIADIC" in spelled:
+        mode = "variadic"
+    elif "INOUT" in spelled or {"IN", "OUT"} <= spelled:
+        mode = "inout"
+    elif "OUT" in spelled or "OUTPUT" in words[start + 1 : stop]:
+        mode = "inout" if words[start].startswith("@") else "out"
+    at = min(tokens.skip(start, _MODES), stop - 1)
+    has_type = at + 1 < stop and tokens.is_name(at + 1) and words[at + 1] not in _CONTINUES_TYPE
+    is_named = has_type or tokens.dialect.inline_routines
+    return Parameter(tokens.items[at].text if is_named else "", mode, not spelled.isdisjoint(("DEFAULT", "=", ":=")))
+
+
+def _with_returns(tokens: Tokens, routine: Routine, start: int, context: Context) -> Routine:
+    words = tokens.words
+    stop = tokens.find(_ENDS_HEADER, start, tokens.count)
+    keyword = tokens.find(("RETURNS",), start, stop)
+    if keyword == stop:
+        return routine
+    at = tokens.skip(keyword + 1, ("SETOF",))
+    if words[at] != "TABLE":
+        parts = tokens.dotted(at)[0]
+        return replace(routine, returns=context.table(tokens, parts) if parts else None)
+    if at + 1 not in tokens.closers:
+        return routine
+    listed = tokens.split(at + 2, tokens.closers[at + 1])
+    return replace(routine, columns=tuple(tokens.items[first].text for first, _ in listed))

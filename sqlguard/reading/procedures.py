@@ -1,0 +1,235 @@
+"""Read the code between data statements: assignments, cursors, loops, RETURN and calls."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from sqlguard.model.dialects import word_set
+from sqlguard.model.expressions import Form, Value
+from sqlguard.model.names import TableName
+from sqlguard.model.routines import END, RESULT, Assignment, Call, Routine
+from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name, variable_name, variables_among
+from sqlguard.reading.context import Context
+from sqlguard.reading.starters import STARTERS
+from sqlguard.reading.tokens import Tokens
+
+_NESTING = {
+    **dict.fromkeys(word_set("BEGIN CASE THEN LOOP REPEAT DO"), 1),
+    **dict.fromkeys(word_set("END WHEN ELSIF ELSEIF"), -1),
+    "ELSE": 0,
+}
+_OPENS_NO_BLOCK = word_set("TRAN TRANSACTION DISTRIBUTED DIALOG CONVERSATION WORK ;")
+_LOOPS = word_set("WHILE LOOP REPEAT GOTO")
+_BEFORE_A_STATEMENT = word_set("; BEGIN THEN ELSE LOOP DO") | {""}
+_BEFORE_A_CALL = _BEFORE_A_STATEMENT | word_set(
+    "( , = := <> != < > <= >= + - * / || => AND OR NOT IF ELSIF ELSEIF WHILE WHEN CASE RETURN NEXT DEFAULT IN PRINT"
+)
+_CURSOR_OPTIONS = word_set("NO SCROLL INSENSITIVE ASENSITIVE BINARY =")
+_ENDS_EXPRESSION = STARTERS - {"REPLACE"} | word_set("; , ) INTO LOOP DO")
+
+
+@dataclass
+class Procedures:
+    """What a file's procedural code does. The miner adds the queries that lie in each assignment's stretch."""
+
+    routines: list[Routine] = field(default_factory=lambda: [Routine("script", TableName(""))])
+    calls: list[Call] = field(default_factory=list)
+    assignments: list[Assignment] = field(default_factory=list)
+    # Where a block of statements opens (1), closes (-1), or gives way to another, as at ELSE (0).
+    blocks: dict[int, int] = field(default_factory=dict)
+    # Where a statement may follow with no BEGIN, and so be conditional alone; and each BEGIN, which ends that.
+    guards: dict[int, bool] = field(default_factory=dict)
+    words: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+    def add(self, routine: Routine) -> int:
+        self.routines.append(routine)
+        return len(self.routines) - 1
+
+    def finished_routines(self) -> tuple[Routine, ...]:
+        return tuple(replace(each, variables=tuple(sorted(self.words[at]))) for at, each in enumerate(self.routines))
+
+
+class Scanner:
+    """Reads one batch. `statements` has the stop of each data statement by its start, and `assigned` the name
+    before each operator that assigns.
+    """
+
+    def __init__(self, tokens: Tokens, found: Procedures, statements: dict[int, int], assigned: dict[int, int]) -> None:
+        self._tokens, self._words, self._found = tokens, tokens.words, found
+        self._statements, self._assigned = statements, assigned
+        self._context = Context()
+        # The end of the last call's arguments. `@a = 1` among them is no assignment.
+        self._arguments_end = -1
+        # The token at which the last routine's header ends.
+        self.header_end = 0
+
+    def scan(self, start: int, stop: int, context: Context) -> None:
+        """Read a stretch that holds no data statement."""
+        tokens, words = self._tokens, self._words
+        self._context = context
+        if tokens.dialect.bare_variables and (context.procedural or context.stored):
+            named = (at for at in range(start, stop) if tokens.is_name(at) and words[at - 1] != ".")
+            self._found.words[context.owner].update(tokens.items[at].text.lower() for at in named)
+        for at in [at for at in range(max(start, self.header_end), stop) if words[at] in _READERS]:
+            _READERS[words[at]](self, at)
+
+    def _offset(self, at: int) -> int:
+        return self._tokens.source.origin(self._tokens.items[at].start)
+
+    def _control(self, at: int) -> None:
+        found, owner, offset = self._found, self._context.owner, self._offset(at)
+        word, before, after = self._words[at], self._words[at - 1], self._words[at + 1]
+        has_sigils = not self._tokens.dialect.bare_variables
+        is_other = before in ("EXIT", "CONTINUE") or (before == "END" and word != "END" and not has_sigils)
+        if is_other or (word == "REPEAT" and after == "(") or (word == "BEGIN" and after in _OPENS_NO_BLOCK):
+            return
+        if word in _NESTING and not (has_sigils and word == "ELSE"):
+            found.blocks[offset] = _NESTING[word]
+        if word in _LOOPS and found.routines[owner].first_loop < 0:
+            found.routines[owner] = replace(found.routines[owner], first_loop=offset)
+        if has_sigils and word in ("IF", "ELSE", "WHILE", "BEGIN"):
+            found.guards[offset] = word != "BEGIN"
+
+    def _expression_end(self, start: int) -> int:
+        tokens, words, cases = self._tokens, self._words, 0
+        if start in self._statements and words[start] != "(":
+            return self._statements[start]
+        for at in tokens.level(start, tokens.count):
+            word = words[at]
+            if word == "CASE" or (cases and word == "END"):
+                cases += 1 if word == "CASE" else -1
+            elif word == ";" or (not cases and (word in _ENDS_EXPRESSION or word in tokens.dialect.enders)):
+                return at
+        return tokens.count
+
+    def _outside_statements(self, at: int, stop: int) -> Iterator[int]:
+        while at < stop:
+            if at in self._statements:
+                at = self._statements[at]
+            else:
+                yield at
+                at += 1
+
+    def _assign(self, names: list[str], start: int, stop: int, replaces: bool = True) -> None:
+        if not names or start >= stop:
+            return
+        tokens = self._tokens
+        own = list(self._outside_statements(start, stop))
+        called = (at - 1 for at in own if self._words[at] == "(" and self._is_call(at))
+        calls = [self._context.table(tokens, tokens.dotted(start_of_name(tokens, at))[0]) for at in called]
+        value = Value(Form.COMPUTED, variables=variables_among(tokens, own), calls=tuple(calls))
+        span = tokens.span(start, stop - 1)
+        self._found.assignments.append(
+            Assignment(tuple(names), *span, self._context.owner, value, END if replaces else 0)
+        )
+
+    def _operator(self, at: int) -> None:
+        words = self._words
+        if at in self._assigned and self._offset(at) >= self._arguments_end:
+            name, adds = self._assigned[at], words[at - 1] in ("+", "||")
+            self._assign([variable_name(self._tokens, name)], at + 1, self._expression_end(at + 1), not adds)
+        elif words[at - 2] == "." and (words[at - 4] in _BEFORE_A_STATEMENT or words[at - 4] == "SET"):
+            self._assign([variable_name(self._tokens, at - 3)], at + 1, self._expression_end(at + 1), replaces=False)
+        elif words[at - 1] == ")" and words[(opener := self._tokens.enclosing_opener(at - 1)) - 1] == "SET":
+            self._assign(listed_variables(self._tokens, opener + 1), at + 1, self._expression_end(at + 1))
+
+    def _cursor(self, at: int) -> None:
+        tokens, words = self._tokens, self._words
+        keyword = tokens.find(("FOR", "IS", ";", "DECLARE"), at, min(at + 200, tokens.count))
+        name = at + 1
+        if words[at - 1] not in (";", "DECLARE", "IS", "AS"):
+            name = at - 1
+            while words[name] in _CURSOR_OPTIONS:
+                name -= 1
+        if words[keyword] in ("FOR", "IS") and name >= 0:
+            self._assign([variable_name(tokens, name)], keyword + 1, self._expression_end(keyword + 1))
+
+    def _open(self, at: int) -> None:
+        if self._words[at + 2] == "FOR":
+            self._assign([variable_name(self._tokens, at + 1)], at + 3, self._expression_end(at + 3))
+
+    def _loop(self, at: int) -> None:
+        names = listed_variables(self._tokens, at + 1)
+        keyword = at + 2 * len(names)
+        if names and self._words[keyword] in ("IN", "AS") and self._context.procedural:
+            self._assign(names, keyword + 1, self._expression_end(keyword + 1))
+
+    def _fetch(self, at: int) -> None:
+        into = self._tokens.find(("INTO", ";"), at, min(at + 8, self._tokens.count))
+        if self._words[into] == "INTO":
+            cursor = into - 3 if self._words[into - 1] == "COLLECT" else into - 1
+            self._assign(listed_variables(self._tokens, into + 1), cursor, cursor + 1)
+
+    def _return(self, at: int) -> None:
+        start = self._tokens.skip(at + 1, ("QUERY", "NEXT", "ROW"))
+        if self._context.owner:
+            self._assign([RESULT], start, self._expression_end(start), replaces=False)
+
+    def _execute(self, at: int) -> None:
+        tokens, words = self._tokens, self._words
+        if words[at + 1] in ("FUNCTION", "PROCEDURE"):
+            self._note(call_at(tokens, at + 2, self._context, "fires"))
+        elif tokens.dialect.bare_variables:
+            into = tokens.find(("INTO", ";"), at, tokens.count)
+            if words[into] == "INTO":
+                self._assign(listed_variables(tokens, into + 1), at, at + 1)
+        elif words[name := at + 1 + 2 * (words[at + 2] == "=")] not in ("AS", "ON", "TO") and words[name][:1] != "@":
+            self._note(call_at(tokens, name, self._context, "procedure"))
+
+    def _call(self, at: int) -> None:
+        if self._words[at - 1] != ".":
+            self._note(call_at(self._tokens, at + 1, self._context, "procedure"))
+
+    def _is_call(self, opener: int) -> bool:
+        tokens = self._tokens
+        if not (tokens.is_name(opener - 1) and may_be_own_function(tokens, opener - 1)):
+            return False
+        first = start_of_name(tokens, opener - 1)
+        if self._words[first - 1] not in _BEFORE_A_CALL:
+            return False
+        # T-SQL calls a function by its schema, and a method on a variable.
+        is_qualified = first < opener - 1 and not self._words[first].startswith("@")
+        return self._context.procedural if tokens.dialect.bare_variables else is_qualified
+
+    def _bracket(self, at: int) -> None:
+        if self._is_call(at):
+            first = start_of_name(self._tokens, at - 1)
+            is_statement = self._words[first - 1] in _BEFORE_A_STATEMENT and self._words[self._tokens.after(at)] == ";"
+            is_procedure = is_statement and self._tokens.dialect.has_packages
+            self._note(call_at(self._tokens, first, self._context, "procedure" if is_procedure else "function"))
+
+    def _note(self, call: Call | None) -> None:
+        if call:
+            self._found.calls.append(call)
+            if call.arguments:
+                self._arguments_end = max(self._arguments_end, call.arguments[-1].end)
+
+
+def listed_variables(tokens: Tokens, at: int) -> list[str]:
+    """The variables in a list such as INTO's. One whose field or element is set keeps its dot."""
+    names = []
+    at = tokens.skip(at, ("STRICT",))
+    while tokens.is_name(at):
+        after = tokens.dotted(at)[1]
+        after = tokens.after(after) if after in tokens.closers else after
+        names.append(variable_name(tokens, at) + "." * (after > at + 1))
+        if tokens.words[after] != ",":
+            break
+        at = after + 1
+    return names
+
+
+_READERS: dict[str, Callable[[Scanner, int], None]] = {
+    **dict.fromkeys((*_NESTING, *_LOOPS, "IF"), Scanner._control),
+    **dict.fromkeys(("=", ":=", "DEFAULT"), Scanner._operator),
+    **dict.fromkeys(("FOR", "FOREACH"), Scanner._loop),
+    **dict.fromkeys(("RETURN", "PIPE"), Scanner._return),
+    **dict.fromkeys(("EXEC", "EXECUTE"), Scanner._execute),
+    "(": Scanner._bracket,
+    "CALL": Scanner._call,
+    "CURSOR": Scanner._cursor,
+    "FETCH": Scanner._fetch,
+    "OPEN": Scanner._open,
+}
