@@ -47,7 +47,7 @@ def _writes(facts: FileFacts) -> Iterator[tuple[int, Use]]:
     for write in facts.writes:
         if (table := facts.target_of(write)) and write.statement not in defining:
             action = Action.ALTER if write.operation == "alter" else _ACTIONS.get(write.operation, Action.UPDATE)
-            uses = [Use(action, table, columns=frozenset(map(str.lower, write.columns)))]
+            uses = [Use(action, table, columns=frozenset(write.column_names))]
             uses += [Use(_ACTIONS.get(each, Action.UPDATE), table) for each in write.actions]
             yield from ((start, use) for start in (write.start, *write.repeats) for use in uses)
 

@@ -82,7 +82,7 @@ def _task_lines(scope: Scope, nodes: Iterable[Node]) -> set[tuple[str, int]]:
     lines: set[tuple[str, int]] = set()
     for node in nodes:
         if task := node.task:
-            line_of = scope.project.resolver(node.path).line_of
+            line_of = scope.project.binder(node.path).file.line_of
             texts = [task.name, *(text for command in task.commands for text in command.sql_parts)]
             texts += [output.column or output.name for output in task.outputs]
             lines |= {(node.path, n) for text in texts for n in range(line_of(text.start), line_of(text.end - 1) + 1)}
