@@ -17,7 +17,7 @@ from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.types import DeclaredType
 from sqlguard.lineage.writes import Operation, Write
-from sqlguard.model.findings import WITHHELD, Finding, Location, Related, Severity
+from sqlguard.model.findings import WITHHELD, Finding, Location, Related, Replacement, Severity
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import (
     is_descriptive,
@@ -39,6 +39,7 @@ from sqlguard.model.rule import (
     TablePattern,
     rule,
 )
+from sqlguard.model.spelling import nearest_name, respelling
 from sqlguard.pipeline.cycles import CycleLink, cycle_text
 from sqlguard.plugins import hookimpl
 from sqlguard.project.project import Project
@@ -73,6 +74,7 @@ __all__ = [
     "Rejection",
     "Related",
     "Removal",
+    "Replacement",
     "Report",
     "Reporter",
     "Rule",
@@ -98,8 +100,10 @@ __all__ = [
     "is_named_like_key",
     "is_system",
     "name_the_same_key",
+    "nearest_name",
     "null_rejections",
     "place_names",
+    "respelling",
     "rule",
     "several_rows",
     "suggestion",

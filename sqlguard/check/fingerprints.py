@@ -31,4 +31,5 @@ def _under(prefix: str, finding: Finding) -> Finding:
         return replace(location, path=prefix + location.path)
 
     related = tuple(replace(each, location=moved(each.location)) for each in finding.related)
-    return replace(finding, location=moved(finding.location), related=related)
+    edit = finding.replacement and replace(finding.replacement, location=moved(finding.replacement.location))
+    return replace(finding, location=moved(finding.location), related=related, replacement=edit)

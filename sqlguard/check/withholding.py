@@ -69,6 +69,7 @@ class Withholder:
         return re.sub(_STAGE_PATH, lambda found: _stand_in(found[0]), "".join(pieces) + text[done:])
 
     def finding(self, finding: Finding) -> Finding:
+        edit = finding.replacement
         return replace(
             finding,
             message=self.text(finding.message),
@@ -76,6 +77,7 @@ class Withholder:
             help=self.text(finding.help),
             related=tuple(replace(each, message=self.text(each.message)) for each in finding.related),
             details=tuple(map(self.text, finding.details)),
+            replacement=edit if edit and self.text(edit.text) == edit.text else None,
         )
 
     def entries(self, entries: Entries) -> Entries:

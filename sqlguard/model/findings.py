@@ -30,6 +30,13 @@ class Related(Struct, frozen=True, array_like=True, gc=False):
     message: str
 
 
+class Replacement(Struct, frozen=True, array_like=True, gc=False):
+    """Text that would likely put a finding right, and the range that it takes the place of."""
+
+    location: Location
+    text: str
+
+
 class Finding(Struct, frozen=True, array_like=True):
     """What a rule yields.
 
@@ -39,6 +46,8 @@ class Finding(Struct, frozen=True, array_like=True):
 
     A baselined finding is new again once it is more severe, has one of `details` that it did not have, or lists
     a path in `files` more often. Those are the other scripts that take part in it.
+
+    A terminal draws the findings of one rule that have the same `cause` as one, with a list of their places.
     """
 
     location: Location
@@ -51,3 +60,5 @@ class Finding(Struct, frozen=True, array_like=True):
     fingerprint: str = ""
     details: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    replacement: Replacement | None = None
+    cause: str = ""

@@ -23,7 +23,7 @@ def write_frames(report: Report, out: TextIO) -> None:
     console = Console(file=out)
     clickable = cache(report.clickable_path)
     lines_of = lru_cache(maxsize=1)(_lines)
-    for finding in report.findings:
+    for finding, *others in _by_cause(report.findings):
         at = finding.location
         style, margin = _STYLES[finding.severity or "error"], " " * len(str(at.line))
         rows = [
@@ -40,8 +40,18 @@ def write_frames(report: Report, out: TextIO) -> None:
                 [Segment(f"{at.line} | ", _GUTTER), Segment(printable(before + marked + after))],
                 [Segment(f"{margin} | ", _GUTTER), Segment(underline, style)],
             ]
-        rows += [[Segment(f"{margin} = ", _GUTTER), Segment(line)] for line in details(finding, clickable)]
+        places = (f"also at {clickable(f.location.path)}:{f.location.line}:{f.location.column}" for f in others)
+        notes = [*map(printable, places), *details(finding, clickable)]
+        rows += [[Segment(f"{margin} = ", _GUTTER), Segment(note)] for note in notes]
         console.print(Segments(part for row in (*rows, []) for part in (*row, Segment.line())), crop=False)
+
+
+def _by_cause(findings: list[Finding]) -> list[list[Finding]]:
+    groups: dict[object, list[Finding]] = {}
+    for number, finding in enumerate(findings):
+        key = (finding.rule, finding.severity, finding.cause, finding.related) if finding.cause else number
+        groups.setdefault(key, []).append(finding)
+    return list(groups.values())
 
 
 def _lines(file: Path, encoding: str) -> list[str]:

@@ -21,6 +21,7 @@ def write(report: Report, out: TextIO) -> None:
                 {"path": each.location.path, "line": each.location.line, "message": each.message}
                 for each in finding.related
             ],
+            "replacement": (edit := finding.replacement) and {**asdict(edit.location), "text": edit.text},
         }
         for finding in report.findings
     ]

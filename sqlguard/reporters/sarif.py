@@ -6,7 +6,7 @@ from typing import Any, TextIO
 from urllib.parse import quote
 
 from sqlguard import __version__
-from sqlguard.model.findings import SEVERITIES, Finding, Location
+from sqlguard.model.findings import SEVERITIES, Finding, Location, Replacement
 from sqlguard.model.report import Report
 from sqlguard.model.rule import Rule
 from sqlguard.reporters.plain import write_json
@@ -46,6 +46,7 @@ def _run(report: Report, findings: list[Finding]) -> dict[str, Any]:
                     for number, each in enumerate(finding.related, 1)
                 ],
                 "partialFingerprints": {"sqlguard/v1": finding.fingerprint},
+                **({"fixes": [_fix(report, finding.replacement)]} if finding.replacement else {}),
             }
             for finding in findings
         ],
@@ -82,6 +83,15 @@ def _result_message(finding: Finding) -> dict[str, str]:
 
 def _unlinked(text: str) -> str:
     return re.sub(r"[\\\[\]]", r"\\\g<0>", text)
+
+
+def _fix(report: Report, replacement: Replacement) -> dict[str, Any]:
+    place = _location(report, replacement.location)["physicalLocation"]
+    edit = {"deletedRegion": place["region"], "insertedContent": {"text": replacement.text}}
+    return {
+        "description": _message(f"Replace with {replacement.text}"),
+        "artifactChanges": [{"artifactLocation": place["artifactLocation"], "replacements": [edit]}],
+    }
 
 
 def _location(report: Report, at: Location) -> dict[str, Any]:
