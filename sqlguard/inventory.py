@@ -260,7 +260,7 @@ class Inventory:
 
     @cached_property
     def _dependencies(self) -> Dependencies:
-        return Dependencies(self._project, self._project.nodes.every)
+        return Dependencies(self._project.makers, self._project.nodes.every)
 
     @cached_property
     def _own_nodes(self) -> list[Node]:

@@ -41,6 +41,14 @@ class Tracker:
             log.append(inputs)
         return answer, inputs
 
+    def derived(self, name: Input, compute: Callable[..., Answer], *arguments: object) -> Answer:
+        """An answer that counts as an input itself: it takes many files to make, is quick, and seldom changes."""
+        mark = len(self._log)
+        answer = compute(*arguments)
+        del self._log[mark:]
+        self.note(name)
+        return answer
+
 
 def _joined(noted: list[Inputs]) -> Inputs:
     if len(noted) == 1:

@@ -142,7 +142,7 @@ class _Reach:
         for edit in self._edits:
             for node in project.nodes.in_file(edit.path) if edit.after.written else ():
                 if cycle := project.makers.cycle(node):
-                    yield from (link.location.path for link in links_of(project, cycle))
+                    yield from (link.location.path for link in links_of(project.nodes, cycle))
 
 
 class _Ballot(NamedTuple):

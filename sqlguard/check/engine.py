@@ -14,6 +14,7 @@ from sqlguard.check.fingerprints import fingerprinted
 from sqlguard.check.known import Entries, Entry, entries_of, match, moved
 from sqlguard.check.linting import Batch, Linted, batches, lint, merged
 from sqlguard.check.moves import find_moves
+from sqlguard.check.reuse import Reuse
 from sqlguard.check.since import base_commit
 from sqlguard.check.withholding import Withholder
 from sqlguard.config.files import git_root
@@ -145,9 +146,9 @@ def _linted(workspace: Workspace, snapshot: Snapshot, paths: list[str]) -> Linte
 def _batch_linted(workspace: Workspace, snapshot: Snapshot, paths: list[str], batch: Batch) -> Linted:
     config, keys = workspace.config, snapshot.store.keys
 
-    def run() -> Linted:
+    def run(reuse: Reuse | None = None) -> Linted:
         processes = process_count(workspace.request.jobs) if batch.is_pure else 1
-        linted = lint(snapshot.project, paths, workspace.plugins, batch, processes)
+        linted = lint(snapshot.project, paths, workspace.plugins, batch, processes, reuse)
         linted.findings = list(map(withholder(snapshot).finding, linted.findings))
         if batch.is_main and len(paths) == len(keys):
             from sqlguard.check.patterns import unmatched_patterns
@@ -165,9 +166,14 @@ def _batch_linted(workspace: Workspace, snapshot: Snapshot, paths: list[str], ba
         config.text,
         config.file,
         date.today(),
+        snapshot.found.dbt_state,
     )
-    inputs = (repr(settings), snapshot.found.dbt_state, "\0".join(keys), "".join(keys.values()), "\0".join(paths))
-    return workspace.cache.memo(digest(*(each.encode(errors="backslashreplace") for each in inputs)), Linted, run)
+    inputs = (repr(settings), "\0".join(keys), "".join(keys.values()), "\0".join(paths))
+    return workspace.cache.memo(
+        digest(*(each.encode(errors="backslashreplace") for each in inputs)),
+        Linted,
+        lambda: run(Reuse(snapshot.project, keys, workspace.cache, repr(settings))),
+    )
 
 
 def _findings_at(analysis: Analysis, commit: str, progress: Progress | None) -> Entries:

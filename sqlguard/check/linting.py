@@ -6,6 +6,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sqlguard.check.reuse import Reuse
 from sqlguard.check.suppressions import Suppressor, expired_allowances
 from sqlguard.config.settings import ActiveRule, Config
 from sqlguard.errors import PluginError
@@ -56,8 +57,11 @@ def merged(parts: Iterable[Linted]) -> Linted:
     return result
 
 
-def lint(project: Project, paths: list[str], plugins: Plugins, batch: Batch, processes: int = 1) -> Linted:
-    parts = survey(project, paths, partial(_lint_script, batch=batch, plugins=plugins), Linted, processes)
+def lint(
+    project: Project, paths: list[str], plugins: Plugins, batch: Batch, processes: int = 1, reuse: Reuse | None = None
+) -> Linted:
+    ask = partial(_lint_script, batch=batch, plugins=plugins)
+    parts = reuse.answers(paths, ask, Linted, processes) if reuse else survey(project, paths, ask, Linted, processes)
     config = project.config
     if batch.is_main and (expired := list(expired_allowances(config, project.today))):
         for active in batch.rules:

@@ -23,11 +23,13 @@ _UNUSED_SECONDS = 7 * 24 * 3600
 # Facts that no file has now are kept for a while, since a stash or a branch may bring them back.
 _SPARE_FACTS = 500
 _MEMOS = 40
+_KEYS_PER_QUERY = 500
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, entry BLOB, key TEXT) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS summaries (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS facts (key TEXT UNIQUE, value BLOB);
+CREATE TABLE IF NOT EXISTS answers (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS memos (key TEXT UNIQUE, value BLOB);
 """
 
@@ -173,6 +175,21 @@ class Cache:
             ("DELETE FROM files WHERE path = ?", ((path,) for path in gone)),
             ("DELETE FROM summaries WHERE key = ?", pruned),
             ("DELETE FROM facts WHERE key = ?", pruned),
+        )
+
+    def answers(self, keys: list[str]) -> dict[str, bytes]:
+        """What has been stored for single scripts."""
+        rows = []
+        for at in range(0, len(keys), _KEYS_PER_QUERY):
+            some = keys[at : at + _KEYS_PER_QUERY]
+            rows += self._select(f"SELECT key, value FROM answers WHERE key IN ({','.join('?' * len(some))})", *some)
+        return {key: value for key, stored in rows if (value := _unsealed(key, stored)) is not None}
+
+    def store_answers(self, answers: dict[str, bytes], files: int) -> None:
+        """There is room for a few answers for each of a project's files, since branches and hooks go back and forth."""
+        self._write(
+            ("REPLACE INTO answers VALUES (?, ?)", ((key, _sealed(key, value)) for key, value in answers.items())),
+            ("DELETE FROM answers WHERE rowid <= (SELECT max(rowid) FROM answers) - ?", [(4 * files + _SPARE_FACTS,)]),
         )
 
     def memo(self, key: str, kind: type[T], compute: Callable[[], T]) -> T:

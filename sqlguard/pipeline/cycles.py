@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
-
-if TYPE_CHECKING:
-    from sqlguard.pipeline.makers import Need
-    from sqlguard.project.project import Project
+from sqlguard.pipeline.makers import Need
+from sqlguard.pipeline.nodes import Nodes
 
 _LINKS_TOLD = 4
 
@@ -30,12 +28,12 @@ class CycleLink(NamedTuple):
         )
 
 
-def links_of(project: Project, cycle: list[Need]) -> list[CycleLink]:
+def links_of(nodes: Nodes, cycle: list[Need]) -> list[CycleLink]:
     links = []
     for node, maker, access, _ in cycle:
         declared = node.pipeline.depends_on[node.name].get(maker.name) if node.pipeline else None
         at = access or declared
-        location = project.binder(access.path if access else node.path).locate(*((at.start, at.end) if at else (0, 1)))
+        location = nodes.binder(access.path if access else node.path).locate(*((at.start, at.end) if at else (0, 1)))
         links.append(CycleLink(node.name, maker.name, access.table if access else None, location))
     return links
 

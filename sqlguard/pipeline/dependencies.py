@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,13 +16,10 @@ from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
 from sqlguard.pipeline.cycles import CycleLink, links_of
 from sqlguard.pipeline.handlers import Handler, Namesakes, likeness
-from sqlguard.pipeline.makers import Need, cycle_among
+from sqlguard.pipeline.makers import Makers, Need, cycle_among
 from sqlguard.pipeline.nodes import Node, natural_order
 from sqlguard.pipeline.numbering import is_numbered, numbered_before
 from sqlguard.pipeline.walks import components, post_order
-
-if TYPE_CHECKING:
-    from sqlguard.project.project import Project
 
 # A script that only drops a table, and that sorts before the one that creates it, makes room for it.
 CLEARS = -1
@@ -89,8 +86,8 @@ class Part(NamedTuple):
 class Dependencies:
     """The graph among some of a project's nodes. Where nothing else decides, they keep the order given."""
 
-    def __init__(self, project: Project, nodes: list[Node]) -> None:
-        self._project, self.nodes = project, nodes
+    def __init__(self, makers: Makers, nodes: list[Node]) -> None:
+        self._makers, self.nodes = makers, nodes
         self.parts: dict[Node, list[Part]] = {node: [] for node in nodes}
         self._lives: dict[object, Life] = {}
         self._found: dict[object, list[Life]] = {}
@@ -168,7 +165,7 @@ class Dependencies:
                             ),
                         )
                 elif Stage.FILLS <= stage <= Stage.AMENDS and any(made.is_view for _, made in makers):
-                    for write in writes_to(self._project.binder(access.path), access.table):
+                    for write in writes_to(self._makers.nodes.binder(access.path), access.table):
                         for reached in write.reached[1:]:
                             yield Handler(node, replace(access, table=reached.table, reads=False))
 
@@ -187,7 +184,7 @@ class Dependencies:
         """The needs without which a node would fail."""
         declared = [*node.depends_on, *([self._previous[node]] if node in self._previous else ())]
         may_need = any(part.stage > Stage.CREATES and part.life.creators for part in self.parts[node])
-        needs = [need for need in self._project.makers.needs(node) if not need.of_rows] if may_need else []
+        needs = [need for need in self._makers.needs(node) if not need.of_rows] if may_need else []
         return [need for need in (*(Need(node, other) for other in declared), *needs) if need.maker in self.parts]
 
     @cached_property
@@ -233,7 +230,7 @@ class Dependencies:
             for group in components(self.order, self._musts.__getitem__):
                 cycle = cycle_among(min(group, key=lambda node: node.place), group, self.musts)
                 if any(need.node in nodes for need in cycle):
-                    yield links_of(self._project, cycle)
+                    yield links_of(self._makers.nodes, cycle)
 
 
 def _is_migration(node: Node) -> bool:

@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlguard.catalogue.migrations import migration
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
 from sqlguard.pipeline.handlers import SURELY, Handler, Namesakes, likeness
-from sqlguard.pipeline.nodes import Node
+from sqlguard.pipeline.nodes import Node, Nodes
 from sqlguard.pipeline.walks import components, shortest_cycle
-
-if TYPE_CHECKING:
-    from sqlguard.project.project import Project
 
 
 class Need(NamedTuple):
@@ -29,8 +26,8 @@ class Need(NamedTuple):
 
 
 class Makers:
-    def __init__(self, project: Project) -> None:
-        self._project, self._nodes = project, project.nodes
+    def __init__(self, nodes: Nodes) -> None:
+        self.nodes = nodes
         self._written: dict[Node, dict[str, list[Handler]]] = {}
         # For each name: those that create a table of it, and those that fill one.
         self._namesakes: dict[str, tuple[Namesakes, Namesakes] | None] = {}
@@ -40,14 +37,14 @@ class Makers:
     @cached_property
     def _tasks_writing(self) -> dict[str, list[Node]]:
         found = defaultdict(list)
-        for task in self._nodes.tasks:
+        for task in self.nodes.tasks:
             for name in self._writes(task):
                 found[name].append(task)
         return found
 
     def writers(self, table: TableName) -> list[Handler]:
         """The nodes that create or change a table of this name, in whatever schema."""
-        scripts = filter(None, map(self._nodes.script, self._project.writers_of(table)))
+        scripts = filter(None, map(self.nodes.script, self.nodes.catalogue.index.writers(table)))
         name = table.name.lower()
         return [
             each for node in (*self._tasks_writing.get(name, ()), *scripts) for each in self._writes(node).get(name, ())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlguard.lineage.mentions import Mentions
 from sqlguard.model.findings import Location
@@ -12,12 +12,10 @@ from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.sqmake import Output, Text
 from sqlguard.model.summary import Access, Stage
 from sqlguard.pipeline.handlers import SURELY, Handler, likeness
+from sqlguard.pipeline.makers import Makers
 from sqlguard.pipeline.nodes import Node, definitions_of, stretches_of
 from sqlguard.pipeline.tasks import path_from
 from sqlguard.pipeline.walks import post_order
-
-if TYPE_CHECKING:
-    from sqlguard.project.project import Project
 
 
 class Undeclared(NamedTuple):
@@ -44,19 +42,19 @@ class Unmade(NamedTuple):
 class Mismatches:
     """For the tasks of one makefile."""
 
-    def __init__(self, project: Project, path: str) -> None:
-        self._project, self._path = project, path
-        self._tasks = project.nodes.in_file(path)
+    def __init__(self, makers: Makers, path: str) -> None:
+        self._makers, self._nodes, self._path = makers, makers.nodes, path
+        self._tasks = self._nodes.in_file(path)
 
     def faults(self) -> Iterator[tuple[Location, str]]:
         """Tasks and files that are named and do not exist, and names that are taken."""
-        for fault in (fault for pipeline in self._project.nodes.pipelines for fault in pipeline.faults):
+        for fault in (fault for pipeline in self._nodes.pipelines for fault in pipeline.faults):
             if fault.path == self._path:
                 yield self._at(fault.at), fault.message
-        for command in (command for task in self._project.makefiles[self._path].tasks for command in task.commands):
+        for command in (command for task in self._nodes.makefiles[self._path].tasks for command in task.commands):
             if command.type == "sql" and command.file:
-                script = path_from(self._path, command.file.value, self._project.root)
-                if script not in self._project.summaries and not (self._project.root / script).exists():
+                script = path_from(self._path, command.file.value, self._nodes.root)
+                if script not in self._nodes.summaries and not (self._nodes.root / script).exists():
                     yield self._at(command.file), f"the file {script} does not exist"
 
     def undeclared(self) -> Iterator[Undeclared]:
@@ -76,7 +74,7 @@ class Mismatches:
             return
         others = [
             each
-            for each in self._project.makers.writers(access.table)
+            for each in self._makers.writers(access.table)
             if each.node.pipeline is node.pipeline and each.node is not node and each.access.at_once
             if likeness(access.table, each.access.table) == SURELY
         ]
@@ -95,7 +93,7 @@ class Mismatches:
     @cached_property
     def _bits(self) -> dict[Node, int]:
         """A bit for each task, higher than those of the tasks that it depends on."""
-        return {node: 1 << at for at, node in enumerate(post_order(self._project.nodes.tasks, lambda n: n.depends_on))}
+        return {node: 1 << at for at, node in enumerate(post_order(self._nodes.tasks, lambda n: n.depends_on))}
 
     @cached_property
     def _ancestors(self) -> dict[Node, int]:
@@ -112,12 +110,12 @@ class Mismatches:
     def _added_columns(self, node: Node, table: TableName) -> set[str]:
         assert node.task
         declared = [o.column.value for o in node.task.outputs if o.column and parse_name(o.name.value).may_be(table)]
-        changes = [made for _, made in definitions_of(self._project, node, table) if made.kind == "alter"]
+        changes = [made for _, made in definitions_of(self._nodes, node, table) if made.kind == "alter"]
         return {name.lower() for name in (*declared, *(column.name for made in changes for column in made.columns))}
 
     def _use_of(self, node: Node, table: TableName, column: str) -> Location | None:
-        for binder, span in stretches_of(self._project, node):
-            used = Mentions(self._project.catalogue, table, column).first_in(binder, span.start)
+        for binder, span in stretches_of(self._nodes, node):
+            used = Mentions(self._nodes.catalogue, table, column).first_in(binder, span.start)
             if used and used.line <= binder.file.line_of(span.stop - 1):
                 return used
         return None
@@ -138,7 +136,7 @@ class Mismatches:
             return any(access.stage in (Stage.CREATES, Stage.FILLS) for access in writes)
         column = output.column.value.lower()
         for access in writes:
-            for binder, made in definitions_of(self._project, node, access.table):
+            for binder, made in definitions_of(self._nodes, node, access.table):
                 after = binder.table(access.table, made.statement + 1) if made.kind != "alter" else None
                 named = [*(each.name for each in made.columns), *(new for _, new in made.renamed_columns)]
                 if column in map(str.lower, named) or (
@@ -152,7 +150,7 @@ class Mismatches:
         assert node.task
         if not node.task.commands or any(command.type == "sh" for command in node.task.commands):
             return False
-        for binder, span in stretches_of(self._project, node):
+        for binder, span in stretches_of(self._nodes, node):
             facts = binder.facts
             writing = {write.statement for write in facts.writes} | {made.statement for made in facts.definitions}
             bare = (
@@ -162,10 +160,10 @@ class Mismatches:
             unknown = (write for write in facts.writes if write.table and write.table.unknown_name)
             if any(each.start in span for doubts in (facts.gaps, bare, calls, unknown) for each in doubts):
                 return False
-        return all(path in self._project.summaries for path, _ in node.stretches)
+        return all(path in self._nodes.summaries for path, _ in node.stretches)
 
     def _at(self, text: Text) -> Location:
-        return self._project.binder(self._path).locate(text.start, text.end)
+        return self._nodes.binder(self._path).locate(text.start, text.end)
 
     def _where(self, access: Access) -> Location:
-        return self._project.binder(access.path).locate(access.start, access.end)
+        return self._nodes.binder(access.path).locate(access.start, access.end)

@@ -5,24 +5,23 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqlguard.binding.binder import Binder, lone_binder
+from sqlguard.binding.binder import Binder, binder_of, lone_binder
+from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.migrations import is_undo, migration
 from sqlguard.model.facts import Definition
 from sqlguard.model.names import TableName, parse_name
-from sqlguard.model.sqmake import Command, Task
-from sqlguard.model.summary import Access, Stage
+from sqlguard.model.sqmake import Command, Makefile, Task
+from sqlguard.model.summary import Access, Stage, Summary
 from sqlguard.pipeline.accesses import combined, single_accesses
 from sqlguard.pipeline.tasks import NamedTask, Pipeline, path_from, pipelines_of
-
-if TYPE_CHECKING:
-    from sqlguard.project.project import Project
 
 CONFIG_SCRIPT = ".config.sql"
 
@@ -54,16 +53,16 @@ class Node(Struct, eq=False):
         return list(dict.fromkeys((self.path, *(stretch.path for stretch in self.stretches))))
 
 
-def stretches_of(project: Project, node: Node) -> list[tuple[Binder, range]]:
+def stretches_of(nodes: Nodes, node: Node) -> list[tuple[Binder, range]]:
     """A node's SQL, as far as it was read."""
     stretches = node.stretches if node.task else (Stretch(node.path),)
-    return [(project.binder(path), span) for path, span in stretches if path in project.summaries]
+    return [(nodes.binder(path), span) for path, span in stretches if path in nodes.summaries]
 
 
-def definitions_of(project: Project, node: Node, table: TableName) -> list[tuple[Binder, Definition]]:
+def definitions_of(nodes: Nodes, node: Node, table: TableName) -> list[tuple[Binder, Definition]]:
     """A node's DDL about a table."""
-    steps = ((step, span) for binder, span in stretches_of(project, node) for step in binder.file.ddl(table))
-    return [(project.binder(step.file.path), step.definition) for step, span in steps if step.definition.start in span]
+    steps = ((step, span) for binder, span in stretches_of(nodes, node) for step in binder.file.ddl(table))
+    return [(nodes.binder(step.file.path), step.definition) for step, span in steps if step.definition.start in span]
 
 
 def natural_order(path: str) -> list[str | int]:
@@ -72,16 +71,25 @@ def natural_order(path: str) -> list[str | int]:
 
 
 class Nodes:
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    """A project's scripts and tasks. `makefiles` are its `sqmake.yml` files and those that they include."""
+
+    def __init__(self, catalogue: Catalogue, makefiles: Mapping[str, Makefile], root: Path) -> None:
+        self.catalogue, self.makefiles, self.root = catalogue, makefiles, root
         self._scripts: dict[str, Node | None] = {}
         self._inline: dict[str, list[Access]] = {}
-        self.pipelines = pipelines_of(project.makefiles, project.root)
+        self.pipelines = pipelines_of(makefiles, root)
         self.tasks = [node for pipeline in self.pipelines for node in self._tasks_of(pipeline)]
-        self._in_tasks: dict[str, list[Node]] = {path: [] for path in project.makefiles}
+        self._in_tasks: dict[str, list[Node]] = {path: [] for path in makefiles}
         for task in self.tasks:
             for path in task.files:
                 self._in_tasks.setdefault(path, []).append(task)
+
+    def binder(self, path: str) -> Binder:
+        return binder_of(self.catalogue.files[path], self.catalogue)
+
+    @property
+    def summaries(self) -> Mapping[str, Summary]:
+        return self.catalogue.index.summaries
 
     def script(self, path: str) -> Node | None:
         """None for a file that is not run by itself."""
@@ -93,7 +101,7 @@ class Nodes:
 
     def why_left_out(self, path: str) -> str:
         """Why a script has no place among the others, to follow "it". Empty if it has one."""
-        summary = self._project.summaries[path]
+        summary = self.summaries[path]
         if path in self._in_tasks or not (is_undo(path) or summary.runs_scripts):
             return ""
         stages = {access.stage for access in summary.accesses}
@@ -105,23 +113,23 @@ class Nodes:
     @cached_property
     def every(self) -> list[Node]:
         """Tasks as they are listed, then scripts by their paths."""
-        return [*self.tasks, *filter(None, map(self.script, sorted(self._project.paths, key=natural_order)))]
+        return [*self.tasks, *filter(None, map(self.script, sorted(self.summaries, key=natural_order)))]
 
     def in_file(self, path: str) -> list[Node]:
         """A script, the tasks that run it, or a makefile's tasks."""
         return [node] if (node := self.script(path)) else self._in_tasks.get(path, [])
 
     def _accesses(self, path: str) -> list[Access]:
-        return [self._placed(access, path) for access in self._project.summaries[path].accesses]
+        return [self._placed(access, path) for access in self.summaries[path].accesses]
 
     def _placed(self, access: Access, path: str) -> Access:
-        placement, table = self._project.catalogue.placement, access.table
+        placement, table = self.catalogue.placement, access.table
         placed = placement.place(table, path)
         if table.dbt:
             # A source is never a model, whatever their names.
             placed = replace(placed, dbt="source" if table.dbt == "source" else "ref")
         elif table.search_path and access.stage != Stage.CREATES:
-            placed = self._project.catalogue.place(placed)
+            placed = self.catalogue.place(placed)
         return replace(access, table=placed, path=path)
 
     def _tasks_of(self, pipeline: Pipeline) -> list[Node]:
@@ -134,21 +142,21 @@ class Nodes:
     def _task(self, named: NamedTask, pipeline: Pipeline) -> Node:
         stretches = tuple(each for command in named.task.commands for each in self._stretches(command, named.path))
         accesses = combined(access for stretch in stretches for access in self._accesses_in(stretch))
-        line = self._project.binder(named.path).file.line_of(named.task.name.start)
+        line = self.binder(named.path).file.line_of(named.task.name.start)
         place = (*pipeline.path.split("/"), named.name)
         return Node(named.name, named.path, line, accesses, place, pipeline, named.task, stretches)
 
     def _stretches(self, command: Command, makefile: str) -> Iterator[Stretch]:
         if command.type == "sql" and command.file:
-            yield Stretch(path_from(makefile, command.file.value, self._project.root))
+            yield Stretch(path_from(makefile, command.file.value, self.root))
         yield from (Stretch(makefile, range(text.start, text.end)) for text in command.sql_parts)
 
     def _accesses_in(self, stretch: Stretch) -> list[Access]:
         path = stretch.path
-        if path not in self._project.makefiles:
-            return self._accesses(path) if path in self._project.summaries else []
+        if path not in self.makefiles:
+            return self._accesses(path) if path in self.summaries else []
         if path not in self._inline:
-            alone = lone_binder(self._project.binder(path).facts, path)
+            alone = lone_binder(self.binder(path).facts, path)
             self._inline[path] = [self._placed(access, path) for access in single_accesses(alone)]
         inline, edges = self._inline[path], (stretch.span.start, stretch.span.stop)
         first, last = (bisect_left(inline, edge, key=lambda access: access.start) for edge in edges)
@@ -168,6 +176,6 @@ class Nodes:
                     table.may_be(a.table) and a.stage < Stage.READS for a in node.accesses
                 ):
                     stage = Stage.AMENDS if output.column else Stage.FILLS if is_made else Stage.CREATES
-                    line = self._project.binder(node.path).file.line_of(at.start)
+                    line = self.binder(node.path).file.line_of(at.start)
                     declared = self._placed(Access(table, stage, at.start, at.end, line), node.path)
                     node.accesses = combined([*node.accesses, declared])

@@ -17,6 +17,7 @@ from sqlguard.model.facts import FileFacts
 from sqlguard.model.names import TableName
 from sqlguard.model.sqmake import Makefile
 from sqlguard.model.summary import Summary
+from sqlguard.pipeline.cycles import CycleLink, links_of
 from sqlguard.pipeline.makers import Makers
 from sqlguard.pipeline.nodes import Nodes
 from sqlguard.project.script import Script
@@ -51,11 +52,17 @@ class Project:
 
     @cached_property
     def nodes(self) -> Nodes:
-        return Nodes(self)
+        return Nodes(self.catalogue, self.makefiles, self.root)
 
     @cached_property
     def makers(self) -> Makers:
-        return Makers(self)
+        return Makers(self.nodes)
+
+    def cycles_at(self, path: str) -> list[list[CycleLink]]:
+        """The cycles of scripts, or of tasks, whose first link stands in a file."""
+        nodes = self.nodes.in_file(path) if self.summaries[path].written or self.makefiles else ()
+        cycles = (links_of(self.nodes, cycle) for node in nodes if (cycle := self.makers.cycle(node)))
+        return [links for links in cycles if links[0].location.path == path]
 
     def binder(self, path: str) -> Binder:
         return binder_of(self.catalogue.files[path], self.catalogue)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlguard.analyses.fan_outs import FanOut, fan_outs
 from sqlguard.analyses.removals import Removal, removals
 from sqlguard.binding.binder import Binder
+from sqlguard.catalogue.memo import EVERYTHING
 from sqlguard.catalogue.migrations import migration
 from sqlguard.joins.joins import Join
 from sqlguard.joins.scope import Scope
@@ -19,13 +20,16 @@ from sqlguard.lineage.writes import Write, writes_of
 from sqlguard.model.findings import Location
 from sqlguard.model.globs import path_matches
 from sqlguard.model.names import UNSEEN, TableName
-from sqlguard.pipeline.cycles import CycleLink, links_of
+from sqlguard.pipeline.cycles import CycleLink
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from sqlguard.pipeline.mismatches import Mismatches
     from sqlguard.project.project import Project
+
+# The topic of an input that stands for the cycles at one file.
+CYCLES = "cycles"
 
 
 class Read(NamedTuple):
@@ -133,10 +137,7 @@ class Script:
     @property
     def cycles(self) -> list[list[CycleLink]]:
         """The cycles of scripts, or of tasks, whose first link stands in this file."""
-        project = self.project
-        nodes = project.nodes.in_file(self.path) if self.binder.facts.writes or project.makefiles else ()
-        cycles = (links_of(project, cycle) for node in nodes if (cycle := project.makers.cycle(node)))
-        return [links for links in cycles if links[0].location.path == self.path]
+        return self.binder.catalogue.tracker.derived((CYCLES, self.path), self.project.cycles_at, self.path)
 
     @property
     def mismatches(self) -> Mismatches | None:
@@ -145,7 +146,8 @@ class Script:
             return None
         from sqlguard.pipeline.mismatches import Mismatches
 
-        return Mismatches(self.project, self.path)
+        self.binder.catalogue.tracker.note(EVERYTHING)
+        return Mismatches(self.project.makers, self.path)
 
     @cached_property
     def _filters(self) -> Filters:

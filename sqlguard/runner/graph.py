@@ -36,7 +36,7 @@ class Graph:
         self._of = {step.node: step for step in steps}
         self._read_through_views()
         self._tell_nodes()
-        self._dependencies = Dependencies(scope.project, scope.nodes)
+        self._dependencies = Dependencies(scope.project.makers, scope.nodes)
         self.steps = [self._of[node] for node in self._dependencies.order]
         self.position = {step: at for at, step in enumerate(self.steps)}
         # For each table, the steps that use it in running order, with what they do to it.

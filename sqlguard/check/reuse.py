@@ -1,0 +1,80 @@
+"""Keep each script's findings with the inputs that they came from, and use them again while those are the same."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from msgspec import Struct, msgpack
+
+from sqlguard.catalogue.memo import EVERYTHING, Input, flattened
+from sqlguard.files.cache import Cache, digest
+from sqlguard.project.project import Project
+from sqlguard.project.script import CYCLES, Script
+from sqlguard.project.survey import survey
+
+Answer = TypeVar("Answer")
+
+
+class _Kept(Struct, Generic[Answer], array_like=True):
+    """`state` is a digest of what the inputs were."""
+
+    answer: Answer
+    inputs: list[Input]
+    state: str
+
+
+class Reuse:
+    """`contents` has a key for each file's text and settings. `settings` stands for all else that answers depend on."""
+
+    def __init__(self, project: Project, contents: Mapping[str, str], cache: Cache, settings: str) -> None:
+        self._project, self._contents, self._cache = project, contents, cache
+        self._settings = _bytes((settings, project.catalogue.dbt.model_configs()))
+        self._states: dict[Input, bytes] = {}
+
+    def answers(
+        self, paths: list[str], ask: Callable[[Script], Answer], kind: type[Answer], processes: int
+    ) -> list[Answer]:
+        """Each script's answer, in the order of `paths`. Only those that may have changed are worked out."""
+        settings = digest(self._settings).encode()
+        keys = {path: digest(settings, _bytes((path, self._contents[path]))) for path in paths}
+        stored, kept_kind = self._cache.answers(list(keys.values())), _Kept[kind]  # type: ignore[valid-type]
+        decode = msgpack.Decoder(kept_kind).decode
+        known = {path: decode(stored[key]) for path, key in keys.items() if key in stored}
+        stale = [path for path in paths if path not in known or known[path].state != self._state(known[path].inputs)]
+
+        def tracked(script: Script) -> _Kept[Answer]:
+            answer, noted = self._project.catalogue.tracker.run(ask, script)
+            inputs = flattened(noted)
+            return _Kept(answer, inputs, self._state(inputs))
+
+        known.update(zip(stale, survey(self._project, stale, tracked, kept_kind, processes), strict=True))
+        if stale:
+            with suppress(UnicodeEncodeError):  # A path that is not valid Unicode.
+                self._cache.store_answers(
+                    {keys[path]: msgpack.encode(known[path]) for path in stale}, len(self._contents)
+                )
+        return [known[path].answer for path in paths]
+
+    def _state(self, inputs: list[Input]) -> str:
+        states = self._states
+        for each in inputs:
+            if each not in states:
+                states[each] = digest(_bytes(self._value(each))).encode()
+        return digest(b"".join([states[each] for each in inputs]))
+
+    def _value(self, question: Input) -> object:
+        topic, key = question
+        if question == EVERYTHING:
+            return self._contents
+        if topic == "file":
+            return self._contents.get(key)
+        if topic == CYCLES:
+            return self._project.cycles_at(key)
+        return self._project.catalogue.index.answer(question)
+
+
+def _bytes(value: object) -> bytes:
+    try:
+        return msgpack.encode(value, order="deterministic")
+    except UnicodeEncodeError:
+        return ascii(value).encode()
