@@ -332,9 +332,10 @@ def test_unanalysed_sql():
         """SELECT 1 FROM a JOIN b ON = = 1; --!
         DELETE FROM a WHERE = = 1 AND EXISTS (SELECT 1 FROM b); --!
         LEFT JOIN c ON c.i = a.i; --!
-        SELECT FROM FROM; --?
-        SELEC * FROM a; --?
+        SELECT FROM FROM; --!
+        SELEC * FROM a; --!
         EXEC (@sql); --?
+        FROBNICATE a; --?
         SET NOCOUNT ON; PRINT 'x'; GRANT SELECT ON a TO b; DBCC CHECKDB; CREATE SEQUENCE s; EXEC p 1""",
     )
 

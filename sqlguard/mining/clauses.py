@@ -16,6 +16,9 @@ def is_join(words: list[str], index: int) -> bool:
     """JOIN or APPLY, outside `OPTION (HASH JOIN)` and `USE INDEX FOR JOIN`."""
     if words[index] == "APPLY":
         return words[index - 1] in ("CROSS", "OUTER")
+    # Oracle's CREATE DIMENSION has a JOIN KEY.
+    if words[index + 1] == "KEY" and words[index + 2] == "(":
+        return False
     return words[index + 1] not in (")", ",") and words[index - 1] not in ("AS", "FOR")
 
 

@@ -4,6 +4,7 @@ The census checks that every keyword in the text became a token. The ledger chec
 """
 
 from bisect import bisect_left, bisect_right
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from sqlguard.mining.clauses import is_join, join_start
 from sqlguard.mining.mined import Mined
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import Dialect, word_set
-from sqlguard.model.facts import Gap
+from sqlguard.model.facts import SYNTAX_ERROR, Gap
 from sqlguard.reading import census
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.masking import OPEN_QUOTE
@@ -78,7 +79,7 @@ class Ledger:
         lost = {start for start in every if start not in found}
         causes = sorted(gap.start for gap in gaps if gap.reason == OPEN_QUOTE)
         settled: dict[int, Gap] = {}
-        for gap in sorted(gaps, key=lambda gap: (gap.start, -gap.end)):
+        for gap in sorted(_with_their_causes(gaps), key=lambda gap: (gap.start, -gap.end)):
             inside = every[bisect_left(every, gap.start) : bisect_left(every, gap.end)]
             named = {start: self._expected[start] for start in inside if self._expected[start].kind != "read"}
             serious = gap.serious or any(start in lost or each.kind == "write" for start, each in named.items())
@@ -92,6 +93,24 @@ class Ledger:
             reason = f"this {subject.split()[0].upper()} is not part of a statement that could be read"
             settled.setdefault(start, Gap(start, end, reason, kind != "read", subject))
         return tuple(gap for _, gap in sorted(settled.items()))
+
+
+def _with_their_causes(gaps: list[Gap]) -> list[Gap]:
+    """A stretch that could not be read takes the reason of a syntax error in it, or just after it."""
+    errors = sorted({gap for gap in gaps if gap.reason.startswith(SYNTAX_ERROR)}, key=lambda gap: gap.start)
+    if not errors:
+        return gaps
+    ends = list(accumulate((error.end for error in errors), max))
+    merged: dict[Gap, Gap] = {error: error for error in errors}
+    others = []
+    for gap in (gap for gap in gaps if gap not in merged):
+        at = bisect_right(ends, gap.start)
+        if at < len(errors) and errors[at].start <= gap.end and not gap.reason.startswith("dynamic"):
+            so_far = merged[errors[at]]
+            merged[errors[at]] = replace(so_far, start=min(so_far.start, gap.start), end=max(so_far.end, gap.end))
+        else:
+            others.append(gap)
+    return [*merged.values(), *others]
 
 
 def _first_table(tokens: Tokens, select: int) -> int | None:

@@ -1,6 +1,7 @@
 """One file's bytes to its facts. A pure function, so that it can be cached and run in parallel."""
 
 import re
+from bisect import bisect_left
 from collections import deque
 from typing import Any
 
@@ -11,7 +12,17 @@ from sqlguard.mining.mined import Mined
 from sqlguard.mining.statements import StatementMiner, fed_by
 from sqlguard.mining.variables import linked_assignments
 from sqlguard.model.dialects import DIALECTS, Dialect
-from sqlguard.model.facts import NO_QUERY, Definition, FileFacts, Gap, Relation, Settings, WriteClause, unreadable
+from sqlguard.model.facts import (
+    NO_QUERY,
+    SYNTAX_ERROR,
+    Definition,
+    FileFacts,
+    Gap,
+    Relation,
+    Settings,
+    WriteClause,
+    unreadable,
+)
 from sqlguard.model.names import TableName
 from sqlguard.model.text import INVISIBLE, decode, decode_unicode, line_starts
 from sqlguard.reading.context import Context
@@ -47,9 +58,12 @@ def mine(data: bytes, settings: Settings) -> FileFacts:
     for rival in rivals:
         if not any(_shortfall(best)) or len(text) > _RETRY_CHARACTERS:
             break
-        facts = _mine_as(DIALECTS[rival.dialect], text, rendering, holes, settings)
         # A dialect with less to show for itself may only seem to read more, unless it reads all.
         is_contender = rival.signs > first.signs or not (first.signs or settings.likely_dialect)
+        # Nearly any slip is right in some dialect.
+        if not is_contender and not rival.signs and all(gap.reason.startswith(SYNTAX_ERROR) for gap in _failures(best)):
+            continue
+        facts = _mine_as(DIALECTS[rival.dialect], text, rendering, holes, settings)
         if _shortfall(facts) < _shortfall(best) if is_contender else not any(_shortfall(facts)):
             best = facts
     if is_guessed and (gap := _first_foreign_word(DIALECTS[best.dialect], rendering, holes)):
@@ -76,9 +90,14 @@ def _first_foreign_word(dialect: Dialect, rendering: Rendering, holes: Holes) ->
     return Gap(*min(spans), reason, True, "encoding")
 
 
+def _failures(facts: FileFacts) -> list[Gap]:
+    """Unknown dynamic SQL is no fault of the dialect."""
+    return [gap for gap in facts.gaps if not gap.reason.startswith("dynamic SQL")]
+
+
 def _shortfall(facts: FileFacts) -> tuple[int, int]:
-    """How much of a file a dialect failed to read. Unknown dynamic SQL is no fault of the dialect."""
-    gaps = [gap for gap in facts.gaps if not gap.reason.startswith("dynamic SQL")]
+    """How much of a file a dialect failed to read."""
+    gaps = _failures(facts)
     return sum(gap.end - gap.start for gap in gaps if gap.serious), sum(gap.end - gap.start for gap in gaps)
 
 
@@ -105,7 +124,8 @@ def _render(text: str, holes: Holes, settings: Settings) -> Rendering:
 
 def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, settings: Settings) -> FileFacts:
     mined, ledger = Mined(), Ledger()
-    reader = Reader(dialect, holes, ledger.expect)
+    # A template's branches and loops are not rendered as they will be run.
+    reader = Reader(dialect, holes, ledger.expect, checks_syntax=not (rendering.is_template and "{%" in text))
     model_queries: list[int] = []
     seen: set[tuple[int, str]] = set()
     is_schema = dialect.databases_are_schemas and settings.database
@@ -130,6 +150,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
     if not settings.is_makefile:
         ledger.expect_text(text, dialect, rendering.is_template, reader.repeats)
     gaps = ledger.settle(mined, [*rendering.gaps, *reader.gaps, *mined.gaps])
+    _doubt_faulty_statements(mined, gaps)
     # This also gives `INSERT ... EXEC` its dynamic queries.
     assignments = linked_assignments(mined, reader.procedures)
     return FileFacts(
@@ -153,6 +174,21 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         calls=tuple(dict.fromkeys([*reader.procedures.calls, *mined.calls])),
         assignments=assignments,
     )
+
+
+def _doubt_faulty_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:
+    """What is read from a statement with a syntax error is not what was meant, so nothing follows from it."""
+    faults = sorted(gap.fault for gap in gaps if gap.reason.startswith(SYNTAX_ERROR))
+    if not faults:
+        return
+    spoilt = {
+        number
+        for number, statement in enumerate(mined.statements)
+        if bisect_left(faults, statement.start) < bisect_left(faults, statement.end)
+    }
+    for number in spoilt:
+        mined.statements[number] = replace(mined.statements[number], incomplete=True)
+    mined.definitions[:] = [replace(d, incomplete=True) if d.statement in spoilt else d for d in mined.definitions]
 
 
 def _add_model(mined: Mined, queries: list[int]) -> None:

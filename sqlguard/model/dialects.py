@@ -72,6 +72,13 @@ class Dialect(Struct, frozen=True):
     # An alias alone means its whole row.
     has_row_values: bool = True
 
+    # What its servers reject. Without `has_known_syntax`, nothing is called a syntax error.
+    has_known_syntax: bool = False
+    has_optional_semicolons: bool = False
+    rejects_trailing_commas: bool = False
+    # A table's constraint and a second ADD need a comma before them, and DELETE needs FROM.
+    has_strict_grammar: bool = False
+
 
 _DOLLAR_STRING = r"(?<![\w$])\$(?P<tag>(?:[^\W\d]\w*)?)\$(?s:.*?)\$(?P=tag)\$"
 _E_STRING = r"(?<=\b[eE])'(?>(?:[^'\\]++|\\(?s:.)|'')*)'"
@@ -107,6 +114,9 @@ _TSQL = Dialect(
     has_row_values=False,
     target_in_from=True,
     recursive_without_keyword=True,
+    has_known_syntax=True,
+    has_optional_semicolons=True,
+    rejects_trailing_commas=True,
 )
 _POSTGRES = Dialect(
     "postgres",
@@ -120,6 +130,7 @@ _POSTGRES = Dialect(
     alias_clauses=frozenset({"order by", "group by", "distinct on"}),
     select_into_creates=True,
 )
+_STRICT = {"has_known_syntax": True, "rejects_trailing_commas": True, "has_strict_grammar": True}
 _MYSQL = Dialect(
     "mysql",
     name_quotes="`",
@@ -146,14 +157,16 @@ _HIVE = Dialect(
     databases_are_schemas=True,
     partitions_are_columns=True,
 )
-_SPARK = replace(_HIVE, name="spark", client="notebook", other_strings=(_RAW_STRING, _DOLLAR_STRING))
+_SPARK = replace(
+    _HIVE, name="spark", has_known_syntax=True, client="notebook", other_strings=(_RAW_STRING, _DOLLAR_STRING)
+)
 _DOT_COMMAND = r"\.[a-z]+\b(?![ \t]*[,=)])"
-_TRINO = Dialect("trino", struct_fields=True)
+_TRINO = Dialect("trino", struct_fields=True, has_known_syntax=True)
 
 _TABLE = (
     _TSQL,
     replace(_TSQL, name="fabric"),
-    _POSTGRES,
+    replace(_POSTGRES, **_STRICT),
     replace(_POSTGRES, name="materialize"),
     replace(_POSTGRES, name="risingwave"),
     replace(
@@ -161,6 +174,7 @@ _TABLE = (
         name="redshift",
         alias_clauses=None,
         has_outer_marks=True,
+        has_known_syntax=True,
         arrays_in_from=True,
         backslash_escapes=True,
         name_characters="#",
@@ -171,12 +185,13 @@ _TABLE = (
         _POSTGRES,
         name="duckdb",
         alias_clauses=None,
+        has_known_syntax=True,
         client="",
         client_line=_DOT_COMMAND,
         select_into_creates=False,
         struct_fields=True,
     ),
-    _MYSQL,
+    replace(_MYSQL, **_STRICT),
     replace(_MYSQL, name="doris"),
     replace(_MYSQL, name="singlestore"),
     replace(_MYSQL, name="starrocks"),
@@ -187,8 +202,9 @@ _TABLE = (
         name_characters="@#",
         batch_separator=r"/[ \t]*(?=\n|\Z)",
         client_line=(
-            r"(?:prompt|rem|remark|spool|whenever|undef|undefine|def|define|accept|var|variable|host|pause|ttitle|btitle"
-            r"|connect(?![ \t]+by)|disconnect|show|clear)(?![\w$#.])(?![ \t]*[,(:=])|[@!$](?![\w$]*\$)"
+            r"(?:prompt|rem|remark)(?=\s|\Z)(?![ \t]*:=)"
+            r"|(?:prompt|rem|remark|spool|whenever|undef|undefine|def|define|accept|var|variable|host|pause"
+            r"|ttitle|btitle|connect(?![ \t]+by)|disconnect|show|clear)(?![\w$#.])(?![ \t]*[,(:=])|[@!$](?![\w$]*\$)"
             r"|exec(?:ute)?[ \t]+(?!immediate\b)"
             r"|col(?:umn)?[ \t]+\w+[ \t]+(?:format|new_value|heading|noprint)\b"
             r"|set[ \t]+(?!(?:transaction|role|constraints?|unused)\b)\w+[ \t]+[\w'\"&~^-]"
@@ -198,11 +214,14 @@ _TABLE = (
         has_packages=True,
         alias_clauses=_AFTER_GROUPING,
         has_outer_marks=True,
+        has_known_syntax=True,
+        rejects_trailing_commas=True,
         recursive_without_keyword=True,
     ),
     Dialect(
         "bigquery",
         alias_clauses=_AFTER_GROUPING,
+        has_known_syntax=True,
         arrays_in_from=True,
         name_quotes="`",
         string_quotes="'\"",
@@ -214,6 +233,7 @@ _TABLE = (
     ),
     Dialect(
         "snowflake",
+        has_known_syntax=True,
         name_quotes='"',
         backslash_escapes=True,
         other_strings=(r"(?<![\w$])\$\$(?s:.*?)\$\$",),
@@ -230,6 +250,8 @@ _TABLE = (
     replace(_SPARK, name="databricks"),
     Dialect(
         "sqlite",
+        has_known_syntax=True,
+        rejects_trailing_commas=True,
         name_quotes='"`[',
         client_line=_DOT_COMMAND,
         bare_variables=False,
@@ -246,6 +268,8 @@ _TABLE = (
     *(Dialect(name, struct_fields=True) for name in ("dremio", "drill", "druid", "solr", "tableau")),
     Dialect("exasol", has_outer_marks=True),
     Dialect("ansi", select_into_creates=True, target_in_from=True, writes_through_ctes=True),
+    Dialect("exasol"),
+    Dialect("ansi", has_known_syntax=True, select_into_creates=True, target_in_from=True, writes_through_ctes=True),
 )
 DIALECTS = {dialect.name: dialect for dialect in _TABLE}
 

@@ -13,6 +13,8 @@ from sqlguard.model.routines import SCRIPT, Assignment, Call, Routine
 from sqlguard.model.text import line_starts
 
 NO_QUERY = -1
+# Starts the reason of a gap that a server would reject too.
+SYNTAX_ERROR = "syntax error: "
 DbtRole = Literal["", "model", "other"]
 Role = Literal["defines", "calls", "needs"]
 

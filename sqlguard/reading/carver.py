@@ -22,21 +22,20 @@ from sqlguard.reading.starters import (
     starts_leading_statement,
     starts_statement,
 )
-from sqlguard.reading.tokens import STRING, Tokens
+from sqlguard.reading.tokens import QUOTED, STRING, Tokens
 
 Kind = Literal["data", "routine", "block", "branch", "assign", "execute", "place", "object", "unknown"]
 
 # Statements that can hold no relationship of their own.
 _HARMLESS = word_set(
     """ABORT ADD ANALYZE ANALYSE ASSERT ATTACH AUDIT BACKUP BEGIN BREAK CALL CASE CHANGE CHARSET CHECK CHECKPOINT
-    CHECKSUM CLEAR CLOSE CLUSTER COLLECT COMMENT COMMIT CONNECT CONTINUE CONVERT CURSOR DATABASE DBCC DEALLOCATE
-    DECLARE DENY DESC DESCRIBE DETACH DISABLE DISCARD DO ELSE ELSEIF ELSIF ENABLE END EXCEPTION EXEC EXECUTE EXIT
-    EXPLAIN EXPORT FETCH FLASHBACK FLUSH FOR FORALL FOREACH FSCK GENERATE GET GO GOTO GRANT HANDLER IF IMPORT
-    INSTALL INVALIDATE ITERATE KILL LEAVE LET LISTEN LOAD LOCK LOOP MOVE MSCK NOAUDIT NOTIFY NULL OPEN OPTIMIZE
-    PRAGMA PREPARE PRINT PURGE QUIT RAISE RAISERROR REASSIGN RECEIVE RECONFIGURE REFRESH REINDEX RELEASE REMOVE
-    RENAME REORG REPAIR REPEAT RESET RESIGNAL RESTORE RETURN REVERT REVOKE ROLLBACK SAVE SAVEPOINT SECURITY SEND SET
-    SETUSER SHOW SHUTDOWN SIGNAL START SUMMARIZE THROW UNCACHE UNLISTEN UNLOCK UNSET UNTIL USE VACUUM VALUES
-    WAITFOR WHEN WHILE XA < /"""
+    CHECKSUM CLEAR CLOSE CLUSTER COLLECT COMMENT COMMIT CONNECT CONTINUE CONVERT CURSOR DATABASE DBCC DEALLOCATE DECLARE
+    DENY DESC DESCRIBE DETACH DISABLE DISCARD DO ELSE ELSEIF ELSIF ENABLE END EXCEPTION EXEC EXECUTE EXIT EXPLAIN EXPORT
+    FETCH FLASHBACK FLUSH FOR FORALL FOREACH FSCK GENERATE GET GO GOTO GRANT HANDLER IF IMPORT INSTALL INVALIDATE
+    ITERATE KILL LEAVE LET LISTEN LOAD LOCK LOCKING LOOP MOVE MSCK NOAUDIT NOTIFY NULL OPEN OPTIMIZE PRAGMA PREPARE
+    PRINT PURGE QUIT RAISE RAISERROR REASSIGN RECEIVE RECONFIGURE REFRESH REINDEX RELEASE REMOVE RENAME REORG REPAIR
+    REPEAT RESET RESIGNAL RESTORE RETURN REVERT REVOKE ROLLBACK SAVE SAVEPOINT SECURITY SEND SET SETUSER SHOW SHUTDOWN
+    SIGNAL START SUMMARIZE THROW UNCACHE UNLISTEN UNLOCK UNSET UNTIL USE VACUUM VALUES WAITFOR WHEN WHILE XA < /"""
 )
 _BRANCHES = word_set("IF ELSE ELSEIF ELSIF THEN WHEN WHILE END LOOP EXCEPTION")
 # A statement may start after one of these.
@@ -45,7 +44,8 @@ _EXECUTES = word_set("EXEC EXECUTE PREPARE UNLOAD OPEN CALL SP_EXECUTESQL SP_REN
 _GRANTS = word_set("GRANT REVOKE DENY AUDIT NOAUDIT")
 _BEFORE_A_NAME = ROUTINES | word_set("ON CALL EXECUTE DECLARE EXISTS BODY FOR OPEN")
 _OTHER_OBJECTS = word_set("SCHEMA DATABASE TYPE DOMAIN SEQUENCE EXTENSION")
-_PLACES = word_set("SEARCH_PATH SCHEMA CURRENT_SCHEMA CATALOG")
+_PLACES = word_set("SEARCH_PATH SCHEMA CURRENT_SCHEMA CATALOG DATABASE ALL @@DATASET_ID @@DATASET_PROJECT_ID")
+_PLACERS = word_set("USE SET RESET DISCARD DATABASE")
 _TRANSACTION = word_set("TRANSACTION TRAN WORK ISOLATION IMMEDIATE EXCLUSIVE DEFERRED READ") | {";", ""}
 
 
@@ -145,7 +145,7 @@ def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:
         kind = "block"
     elif (word in _EXECUTES and before not in ROUTINES) or (word == "DO" and after in (STRING, "LANGUAGE")):
         kind = "execute"
-    elif word == "USE" or (word in ("SET", "RESET") and words[tokens.skip(index + 1, ("LOCAL", "SESSION"))] in _PLACES):
+    elif word in _PLACERS and _places_names(tokens, index):
         kind = "place"
     elif (after == "TABLE" and word.startswith("@")) or (
         word.startswith("@") and words[index + 1 : index + 3] == ["AS", "TABLE"]
@@ -157,6 +157,19 @@ def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:
     else:
         return None
     return Piece(kind, index, index, index + 1)
+
+
+def _places_names(tokens: Tokens, index: int) -> bool:
+    """Whether a statement of the session starts here, unlike the SET of ALTER ROLE or of ALTER TYPE ... SET SCHEMA."""
+    words = tokens.words
+    word, before = words[index], words[index - 1]
+    if word == "USE":
+        return before in _OPENERS or (tokens.dialect.has_optional_semicolons and before not in _BEFORE_A_NAME)
+    if word == "DATABASE":
+        return before in ("", ";")
+    setting = tokens.skip(index + 1, ("LOCAL", "SESSION"))
+    name = tokens.items[setting].text.upper() if words[setting] == QUOTED else words[setting]
+    return name in _PLACES and (before in _OPENERS or before == "SESSION")
 
 
 def _assignment(tokens: Tokens, index: int) -> int | None:

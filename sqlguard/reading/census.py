@@ -18,6 +18,7 @@ _TAG = re.compile(
     r"\{%-?\s*docs\b(?s:.*?)enddocs|\{\{[-+]?\s*[A-Za-z_][^\n;]*?\}\}|\{%[^\n;]*?%\}|(?<!\$)\{#(?s:.*?)#\}"
 )
 _QUOTED = {'"': r'"[^"]*+"', "`": r"`[^`]*+`", "[": r"\[[^\]\n]*+\]"}
+_MAY_START = r"""(?=[\n'"`\[/#$\\fF-]|\A)"""
 _BEFORE_A_BODY = re.compile(r"\b(?:as|do)\s*\Z", re.I)
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
@@ -79,14 +80,16 @@ def _lexer(dialect: Dialect) -> re.Pattern[str]:
         lines.append(r"delimiter[^\n]*")
     if dialect.client == "notebook":
         lines.append(r"%(?!sql)[a-z]{2}(?s:.*?)(?=^[ \t]*(?:%sql|-- COMMAND)|\Z)")
-    forms = [rf"(?im:^[^\S\n]*+(?:{line}))" for line in lines if line]
+    forms = [rf"(?:\A|\n)[^\S\n]*+(?im:{line})" for line in lines if line]
     if dialect.client == "psql":
         forms += [r"(?i:from\s+stdin)\b(?s:.*?)(?:\n\\\.|\Z)", r"\\[a-zA-Z!][^\n]*"]
     forms += [
         *dialect.other_strings,
         *(rf"{start}[^\n]*" for start in dialect.line_comments),
         r"/\*",
+        # A run of literal rows is one step.
+        r"'[^'\\]*+'(?>(?:[\d ,()]*+(?:\n(?=\())?[\d ,()]*+(?:null,[ ]?)*'[^'\\]*+')*)",
         *(rf"{q}(?>(?:[^{q}{escape}]++|\\(?s:.))*){q}" for q in dialect.string_quotes),
         *(_QUOTED[quote] for quote in dialect.name_quotes),
     ]
-    return re.compile("|".join(forms))
+    return re.compile(f"{_MAY_START}(?:{'|'.join(forms)})")

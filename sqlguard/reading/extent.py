@@ -47,7 +47,9 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
             index += 1
             continue
         before = words[index - 1]
-        if word == "(":
+        if before == "|>":
+            pass
+        elif word == "(":
             if verb == "SELECT" and _follows_a_whole_select(tokens, index):
                 break
             if query_due and (verb != "WITH" or before == ")") and opens_query(tokens, index):

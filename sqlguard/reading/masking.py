@@ -21,6 +21,7 @@ _COPY_END = re.compile(r"\n\\\.[ \t]*(?=\n|\Z)|\Z")
 _COPY_FROM_STDIN = re.compile(r"(?:stdin|STDIN|Stdin)\b")
 _IMPORT = re.compile(r"\.import\s.*?\s([\w.]+)\s*$")
 _STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|_[a-z0-9]+)\Z")
+_CONTINUED = re.compile(r"(?i:exec|col|def|acc|[tb]title)(?s:.*)(?<!-)-[ \t]*")
 _INSIDE_A_NAME = re.compile(r"\$\(\w+\)|&&?\w+\.?")
 _CODE_INSIDE_QUOTES = re.compile(r"'[^']*+(?>(?:''[^']*+)*)'|--[^\n]*|/\*(?s:.*?)\*/")
 
@@ -207,7 +208,12 @@ class _Masker:
         """`host` and `show` may be columns, so a client's word counts only where a statement is due."""
         pieces = chain([self.text[self._done : start]], reversed(self._pieces))
         last = next((code[-1] for piece in pieces if (code := piece[-2000:].rstrip())), ";")
-        return self._command(start, end) if last == ";" or self.text[start] in ":!\\" else start
+        if last != ";" and self.text[start] not in ":!\\":
+            return start
+        # In SQL*Plus, a dash carries a command on to the next line.
+        while self.dialect.has_packages and _CONTINUED.fullmatch(self.text, start, end) and end < len(self.text):
+            end = self._line_end(end + 1)
+        return self._command(start, end)
 
     def _command(self, start: int, end: int) -> int:
         line = self.text[start:end]

@@ -23,11 +23,14 @@ from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.masking import UNKNOWN_TEXT, mask
 from sqlguard.reading.objects import object_names
 from sqlguard.reading.procedures import Procedures, Scanner
+from sqlguard.reading.syntax.check import syntax_errors
 from sqlguard.reading.tokens import STRING, Tokens
 
 _EXECUTES = word_set("EXEC EXECUTE PREPARE OPEN UNLOAD SP_EXECUTESQL")
 _OTHER_LANGUAGES = re.compile(
-    r"c|internal|java\w*|js|scala|wasm|(?:pl)?(?:python|perl|tcl|v8|java|lua|rust)\w*|(?:pl)?r", re.I
+    r"c|internal|java\w*|js|scala|wasm|(?:pl)?(?:python|perl|tcl|v8|java|lua|rust)\w*|(?:pl)?r"
+    r"|pl(?:sh|proxy|ruby|php|go)",
+    re.I,
 )
 _LOOKS_LIKE_SQL = re.compile(
     r"\bselect\b.{1,2000}?\bfrom\b|\b(?:insert\s+into|delete\s+from|merge\s+into)\b", re.I | re.S
@@ -49,8 +52,10 @@ class DataStatement(NamedTuple):
 
 
 class Reader:
-    def __init__(self, dialect: Dialect, holes: Holes, on_batch: Callable[[Tokens], None]) -> None:
-        self._dialect, self._holes, self._on_batch = dialect, holes, on_batch
+    def __init__(
+        self, dialect: Dialect, holes: Holes, on_batch: Callable[[Tokens], None], checks_syntax: bool = False
+    ) -> None:
+        self._dialect, self._holes, self._on_batch, self._checks_syntax = dialect, holes, on_batch, checks_syntax
         self.gaps: list[Gap] = []
         self.directives: list[tuple[int, int, str]] = []
         self.repeats: dict[int, list[int]] = {}
@@ -78,8 +83,12 @@ class Reader:
                 self.gaps.append(Gap(*batch.source.span(0, len(batch.code)), "the text is not SQL", True))
                 continue
             self._on_batch(tokens)
+            pieces = list(carve(tokens, context.procedural))
+            # Text that is pieced together, or that a stray quote has turned inside out, proves nothing.
+            if self._checks_syntax and not context.fragment and not any(gap.serious for gap in masked.gaps):
+                self.gaps += syntax_errors(tokens, pieces, context.procedural)
             last = context
-            for item in self._batch(tokens, context, depth):
+            for item in self._batch(tokens, _with_members(tokens, pieces), context, depth):
                 if isinstance(item, Context):
                     last = item
                 else:
@@ -97,7 +106,9 @@ class Reader:
             return fragment.edit([(*cte.span(1), "WITH "), (end, end, f"\n{rest}")])
         return fragment
 
-    def _batch(self, tokens: Tokens, context: Context, depth: int) -> Iterator[DataStatement | Context]:
+    def _batch(
+        self, tokens: Tokens, pieces: list[Piece], context: Context, depth: int
+    ) -> Iterator[DataStatement | Context]:
         """Yields the batch's statements, then the context that it leaves."""
         variables = Variables(tokens)
         may_execute = not _EXECUTES.isdisjoint(tokens.words)
@@ -105,7 +116,6 @@ class Reader:
         header_end, in_atomic_body = 0, False
         unknown_from = None
         stored_until = tokens.count if context.stored else 0
-        pieces = _with_members(tokens, list(carve(tokens, context.procedural)))
         scanner = Scanner(
             tokens,
             self.procedures,

@@ -41,6 +41,8 @@ def starts_statement(tokens: Tokens, index: int) -> bool:
         return after not in ("ON", "TO", "USING", ",")
     if word == "WITH":
         return _starts_ctes(tokens, index)
+    if before == "|>":
+        return False
     if word in DDL:
         return tokens.is_name(index + 1) and after not in _NOT_A_TARGET - {"OR", "SET"}
     if word == "BULK":
@@ -112,6 +114,6 @@ def opens_query(tokens: Tokens, index: int) -> bool:
     for at in range(index, min(index + 300, tokens.count)):
         if words[at] != "(":
             if words[at] == "FROM":
-                return tokens.dialect.name == "duckdb" and words[at - 1] in ("AS", "(")
+                return words[at - 1] in ("AS", "(") and (tokens.dialect.name == "duckdb" or "|>" in tokens.code)
             return words[at] == "SELECT" or (words[at] == "WITH" and _starts_ctes(tokens, at))
     return False

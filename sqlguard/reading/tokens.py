@@ -85,6 +85,10 @@ class Tokens:
         self.words = words = [kind_of(token.token_type) or token.text.upper() for token in self.items]
         self.count = len(words)
         words += _PADDING
+        # Databricks has two names for one statement.
+        for index in [i for i, word in enumerate(words) if word == "CDC"] if dialect.client == "notebook" else ():
+            if words[index - 1] == "AUTO":
+                words[index - 1 : index + 1] = "APPLY", "CHANGES"
         self.closers: dict[int, int] = {}
         # Each bracket's index, and the opening bracket that is in force after it.
         self._brackets, self._inside = [-1], [-1]
@@ -209,6 +213,10 @@ class Tokens:
     def _continues_name(self, index: int) -> bool:
         """BigQuery project names hold dashes, unquoted."""
         return "-" in (self.words[index], self.words[index - 1]) and self.touches_previous(index)
+
+    def between(self, index: int) -> str:
+        """The spaces and comments before a token."""
+        return self.source.text[self.items[index - 1].end + 1 : self.items[index].start] if index < self.count else ""
 
     def touches_previous(self, index: int) -> bool:
         """Whether there is no space between a token and the one before."""

@@ -1,0 +1,145 @@
+"""Statements that run into one another, blocks that are never closed, and misspelt first words."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from sqlguard.model.dialects import word_set
+from sqlguard.reading.carver import Piece
+from sqlguard.reading.starters import ddl_object
+from sqlguard.reading.syntax.shapes import Fault
+from sqlguard.reading.tokens import Tokens
+
+MISSING_SEMICOLON = "a semicolon is missing before this"
+
+# Tools that cut a file at comments of their own send each part by itself.
+_TOOL_COMMENT = re.compile(r"changeset|name\s*:|:name|breakpoint|\+goose|migrat|//|!downs|drop below|@\w", re.I)
+_SURE_STARTS = re.compile(r"CREATE .*|INSERT INTO|DELETE FROM|(?:ALTER|DROP|TRUNCATE) TABLE|DROP VIEW")
+_SIMPLE_STATEMENTS = word_set("DROP COMMENT USE CALL RAISE COMMIT SET RETURN END")
+_SIMPLE_OBJECTS = word_set("SEQUENCE TYPE DOMAIN EXTENSION DATABASE")
+_BEFORE_A_STATEMENT = word_set("BEGIN THEN ELSE LOOP DO REPEAT : > >>") | {";", ""}
+_ENDS_ANOTHER_BLOCK = word_set("IF LOOP WHILE REPEAT FOR CONVERSATION")
+_NO_BLOCK = word_set(
+    "TRAN TRANSACTION DISTRIBUTED DIALOG CONVERSATION WORK ISOLATION READ NAME DEFERRED IMMEDIATE EXCLUSIVE BACKUP"
+)
+_COMMON_STATEMENTS = ("SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "TRUNCATE")
+
+
+def missing_semicolon(tokens: Tokens, shape: str, piece: Piece, procedural: bool) -> Iterator[Fault]:
+    """After a data statement."""
+    words, verb, stop = tokens.words, tokens.words[piece.verb], piece.stop
+    if procedural and (end := _block_word(tokens, shape, piece)):
+        yield Fault(end, MISSING_SEMICOLON)
+    if shape[stop] in ";)" or verb in ("WITH", "FROM") or not _starts_afresh(tokens, shape, stop):
+        return
+    is_plain = verb in ("SELECT", "UPDATE", "DELETE", "TRUNCATE", "DROP") or (
+        verb == "INSERT"
+        and words[piece.verb + 1] == "INTO"
+        and shape[stop - 1] == ")"
+        and "V" in shape[piece.verb : stop]
+    )
+    is_update = words[stop] == "UPDATE" and words[tokens.dotted(stop + 1)[1]] == "SET"
+    if _is_sure_start(tokens, stop) or is_update or (is_plain and words[stop] == "SELECT"):
+        before = piece.start - 1
+        while before >= 0 and words[before] != ";" and piece.start - before < 12:
+            before -= 1
+        # CREATE SCHEMA takes a list of statements.
+        if "SCHEMA" not in words[before + 1 : piece.start] and words[piece.start - 1] in _BEFORE_A_STATEMENT:
+            yield Fault(stop, MISSING_SEMICOLON)
+
+
+def unterminated_statements(tokens: Tokens, shape: str, piece: Piece) -> Iterator[Fault]:
+    """Before a statement that plainly starts at `piece`, a simple one that has not ended."""
+    words, start = tokens.words, piece.start
+    if shape[start - 1] == ";" or not _is_sure_start(tokens, start) or not _starts_afresh(tokens, shape, start):
+        return
+    first = shape.rfind(";", 0, start) + 1
+    has_quoted_body = not tokens.dialect.inline_routines and "As" in shape[first:start]
+    if words[first] == "CREATE":
+        is_simple = has_quoted_body or words[ddl_object(tokens, first)] in _SIMPLE_OBJECTS
+    else:
+        is_simple = words[first] in _SIMPLE_STATEMENTS and words[first + 1] not in ("STATEMENT", "QUERY")
+    if is_simple and "h" not in shape[first:start]:
+        yield Fault(start, MISSING_SEMICOLON)
+
+
+def _is_sure_start(tokens: Tokens, at: int) -> bool:
+    return bool(_SURE_STARTS.fullmatch(" ".join(tokens.words[at : at + 2])))
+
+
+def _starts_afresh(tokens: Tokens, shape: str, at: int) -> bool:
+    """Whether a token starts a line after what may be a statement's last word, and no tool cuts the file there."""
+    space = tokens.between(at)
+    is_last_word = shape[at - 1] in "nqdsvz)E" or tokens.words[at - 1] in ("CASCADE", "DESC", "ASC", "COMMIT", "IF")
+    return is_last_word and "\n" in space and not _TOOL_COMMENT.search(space)
+
+
+def _block_word(tokens: Tokens, shape: str, piece: Piece) -> int | None:
+    """A word of the block around a statement, which has been taken for a part of it."""
+    words, cases = tokens.words, 0
+    if "E" not in shape[piece.start : piece.stop] and "N" not in shape[piece.start : piece.stop]:
+        return None
+    # A multi-table INSERT has an ELSE of its own.
+    enders = ("END", "ELSIF") if "WHEN" in words[piece.verb : piece.verb + 3] else ("END", "ELSIF", "ELSE")
+    for at in tokens.level(piece.start + 1, piece.stop):
+        if shape[at] == "E" and words[at + 1] in ("IF", "LOOP", "WHILE") and shape[at + 2] == ";":
+            return at
+        if words[at] in enders and not cases:
+            return at if _starts_afresh(tokens, shape, at) and (shape[at + 1] == ";" or shape[at] != "E") else None
+        cases += (shape[at] == "C") - (shape[at] == "E")
+    return None
+
+
+def block_faults(tokens: Tokens, shape: str) -> Iterator[Fault]:
+    """More blocks opened than closed. Too many ENDs prove less, since the word is also a name."""
+    words, dialect = tokens.words, tokens.dialect
+    blocks: list[int] = []
+    ifs: list[int] = []
+    for at in [i for i, word in enumerate(words) if word in ("BEGIN", "CASE", "END", "IF")]:
+        word, before, after = words[at], words[at - 1], words[at + 1]
+        if word == "END":
+            if after == "IF" and not dialect.has_optional_semicolons:
+                del ifs[-1:]
+                if shape[at + 2] not in ";h" and words[at + 2] != "(" and "\n" in tokens.between(at + 2):
+                    yield Fault(at + 2, MISSING_SEMICOLON)
+            elif blocks:
+                is_other = after in _ENDS_ANOTHER_BLOCK and words[blocks[-1]] != "CASE"
+                if after == "CONVERSATION" or (is_other and not dialect.has_optional_semicolons):
+                    continue
+                blocks.pop()
+            elif (
+                dialect.has_optional_semicolons
+                and after != "CONVERSATION"
+                and before not in ("ROW", "TRANSACTION_ID", "SEQUENCE_NUMBER")
+            ):
+                yield Fault(at, "this END closes no BEGIN or CASE")
+        elif before == "END" and not dialect.has_optional_semicolons:
+            continue
+        elif word == "CASE":
+            blocks += [at] if shape[at + 1] not in ",)F=;" else []
+        elif word == "BEGIN":
+            is_due = (
+                dialect.has_optional_semicolons or before in _BEFORE_A_STATEMENT or before in (")", "AS", "IS", "ROW")
+            )
+            is_block = after not in _NO_BLOCK and (dialect.has_optional_semicolons or shape[at + 1] not in ";,=)")
+            blocks += [at] if is_due and is_block else []
+        elif before in _BEFORE_A_STATEMENT and not dialect.has_optional_semicolons:
+            if blocks and words[blocks[-1]] == "CASE":
+                is_statement = words[tokens.find(("THEN", "WHEN", "ELSE", "END", ";"), at, tokens.count)] == "THEN"
+            else:
+                is_statement = after != "(" or words[tokens.after(at + 1)] not in (",", ")", "AS")
+            ifs += [at] if is_statement else []
+            if is_statement and words[tokens.find(("THEN", ";"), at, tokens.count)] != "THEN":
+                yield Fault(at, "this IF has no THEN")
+    if ifs:
+        yield Fault(ifs[0], "an IF here has no END IF")
+    elif blocks:
+        yield Fault(blocks[0], f"a {words[blocks[0]]} here has no END")
+
+
+def misspelt_start(tokens: Tokens, shape: str, piece: Piece) -> Iterator[Fault]:
+    """A statement that the carver does not know, whose first word is nearly that of a common one."""
+    word = tokens.words[piece.start]
+    if shape[piece.start] == "n" and word.isalpha() and piece.stop > piece.start + 2:
+        for meant in get_close_matches(word, _COMMON_STATEMENTS, n=1, cutoff=0.8):
+            yield Fault(piece.start, f"no statement starts with this word; is it {meant}?")
