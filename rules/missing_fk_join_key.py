@@ -96,12 +96,22 @@ def _claims_a_relationship(pairing: Pairing) -> bool:
     """Totals are joined on what they are grouped by, and `city IN (SELECT city ...)` only compares values."""
     same_names = all(a == b for a, b in pairing.used)
     if pairing.join.style == "semi":
-        return not same_names and all(is_named_like_key(a) or is_named_like_key(b) for a, b in pairing.used)
+        is_named_so = all(is_named_like_key(a) or is_named_like_key(b) for a, b in pairing.used)
+        return not same_names and (is_named_so or _compares_declared_keys(pairing))
     return not (pairing.is_regrouped and same_names)
 
 
+def _compares_declared_keys(pairing: Pairing) -> bool:
+    return all(any(_is_declared_key(pairing, origin) for origin in ends) for _, *ends in pairing.links)
+
+
 def _is_linked_otherwise(pairing: Pairing) -> bool:
-    return any(is_named_like_key(column) for key in pairing.other_keys for side in key for column in side.columns)
+    return any(
+        is_named_like_key(column) or side.source.is_in_declared_key(column)
+        for key in pairing.other_keys
+        for side in key
+        for column in side.columns
+    )
 
 
 def _is_in_doubt(pairing: Pairing) -> bool:
@@ -124,7 +134,12 @@ def _against_key(pairing: Pairing) -> Finding | None:
     if not pairs & used and _is_linked_otherwise(pairing):
         return None
     how = "only part of their foreign key" if pairs & used else "not on their foreign key"
-    return _finding(pairing, how, "error", pairs, Related(key.location, f"key {key.evidence}"))
+    # Another equality may be the real link, and IN may only compare values. What the names suggest proves neither.
+    may_be_meant = pairing.other_keys and not pairs & used
+    may_be_meant = may_be_meant or (pairing.join.style == "semi" and not _compares_declared_keys(pairing))
+    return _finding(
+        pairing, how, "warning" if may_be_meant else "error", pairs, Related(key.location, f"key {key.evidence}")
+    )
 
 
 def _against_usage(pairing: Pairing) -> Finding | None:

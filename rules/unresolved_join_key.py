@@ -23,7 +23,8 @@ def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterato
 
     It is an error when the condition uses an unknown alias, a column that the DDL lacks or an ambiguous
     column; when nothing links the sides (a comma join, `ON 1 = 1`, a one-sided ON); and for NATURAL JOIN.
-    It is a warning when bare columns cannot be placed, or when only ranges link the sides.
+    It is a warning when bare columns cannot be placed, when only ranges link the sides, and when one side is
+    only pinned to a literal or variable (`ON s.name = 'rate'`) that no key shows to pick one row.
 
     CROSS JOIN, APPLY, LATERAL, UNNEST, a side with one row and a link made in WHERE are left alone. So is a
     range join to a CTE, temp table or model that is named as a list of dates or periods.
@@ -31,13 +32,13 @@ def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterato
     ## Bad
 
     ```sql
-    SELECT e.episode_id FROM episode e JOIN ward w ON w.active = 1
+    SELECT e.episode_id FROM episode e JOIN ward w ON w.ward_id = w.ward_id
     ```
 
     ## Good
 
     ```sql
-    SELECT e.episode_id FROM episode e JOIN ward w ON w.ward_id = e.ward_id AND w.active = 1
+    SELECT e.episode_id FROM episode e JOIN ward w ON w.ward_id = e.ward_id
     ```
 
     ## Options
@@ -72,7 +73,9 @@ def _is_meant(join: Join) -> bool:
 def _pins_one_key_on_both_sides(join: Join) -> bool:
     """`a.id = @id AND b.id = @id` links the two through the variable."""
     earlier = {column for relation, column in join.scope.fixed if relation < join.target.index}
-    return any(map(is_named_like_key, earlier & join.fixed_columns))
+    return join.is_pinned and any(
+        is_named_like_key(column) or join.target.is_in_declared_key(column) for column in earlier & join.fixed_columns
+    )
 
 
 def _is_built(source: Source) -> bool:
@@ -106,12 +109,9 @@ def _weak_link(join: Join) -> Finding:
     if join.linkage == "range":
         message = f"only a range links {sides}, so a row can match many"
         return Finding(join.location, message, subject, "add an equality on a key, or set `allow-range`", "warning")
-    # With no DDL, `ON s.id = @id` may well pick one row.
-    may_be_one_row = not join.target.definition and any(map(is_named_like_key, join.fixed_columns))
-    return Finding(
-        join.location,
-        f"nothing links {sides}, so every row meets every row",
-        subject,
-        "add the key, or write CROSS JOIN if that is meant",
-        "warning" if may_be_one_row else "error",
-    )
+    if join.is_pinned:
+        message = f"only a fixed value narrows the join of {sides}, and no key shows that it picks one row"
+        advice = "add the key, declare the column unique, or write CROSS JOIN if that is meant"
+        return Finding(join.location, message, subject, advice, "warning")
+    message = f"nothing links {sides}, so every row meets every row"
+    return Finding(join.location, message, subject, "add the key, or write CROSS JOIN if that is meant")

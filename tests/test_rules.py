@@ -136,7 +136,12 @@ def test_unresolved_join_key():
         SELECT 1 FROM c.patient p, c.visit v WHERE v.pat_id = p.patient_id --!
         SELECT 1 FROM c.patient p JOIN rpt.v_patient v ON v.patient_id = p.patient_id --!
         SELECT 1 FROM a JOIN (SELECT i FROM b) s ON s.j = a.j --!
-        SELECT 1 FROM a, b WHERE a.x = 1 AND b.y = 2 --!
+        SELECT 1 FROM a, b WHERE a.x = 1 AND b.y = 2 --?
+        SELECT 1 FROM a, b WHERE a.x > 1 --!
+        SELECT 1 FROM a JOIN b ON b.name = 'x' --?
+        SELECT 1 FROM a JOIN c.patient p ON p.surname = @name --?
+        SELECT 1 FROM a JOIN c.patient p ON p.mrn = 'x'
+        SELECT 1 FROM a JOIN b ON b.i = b.i AND b.name = 'x' --!
         SELECT 1 FROM a JOIN b ON 1 = 1 --!
         SELECT 1 FROM a JOIN b ON a.i = a.i JOIN d ON d.i = b.i --!
         SELECT 1 FROM a JOIN b ON b.i = a.i JOIN d ON b.j = a.j --!
@@ -351,7 +356,7 @@ def test_a_select_alias_in_on_may_link_the_sides(dialect):
     sql = """
     SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON k = c.code;
     SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON other = c.code; --!
-    SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON k = 'A'; --!
+    SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON k = 'A'; --?
     SELECT c.k FROM (SELECT code FROM orders) a JOIN customer c ON k = c.code; --!
     """
     assert_marked("unresolved-join-key", sql, dialect, files={})

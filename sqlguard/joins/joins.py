@@ -222,6 +222,16 @@ class Join:
         return {column for relation, column in self.scope.fixed if relation == self.clause.first}
 
     @property
+    def is_pinned(self) -> bool:
+        """Whether one side is narrowed to a fixed value, and ON does not try to compare columns."""
+        pinned = {relation for relation, _ in self.scope.fixed}
+        is_narrowed = any(all(source.index in pinned for source in side) for side in (self.joined, self.earlier))
+        return is_narrowed and not any(self._equates_own_columns(test) for test in self.scope.on(self.clause))
+
+    def _equates_own_columns(self, test: Test) -> bool:
+        return any(all(side.source.query == self.scope.index for side in key) for key in equated(self._binder, test))
+
+    @property
     def has_one_row_side(self) -> bool:
         def is_single(source: Source) -> bool | None:
             return source.is_unique_on(column for relation, column in self.scope.fixed if relation == source.index)

@@ -100,6 +100,17 @@ class Source(Struct, frozen=True):
     def has_column(self, column: str) -> bool | None:
         return self.binder.relation_has(self.query, self.index, column.lower())
 
+    def is_in_declared_key(self, column: str) -> bool:
+        """Whether a column, or one that it is a copy of, is part of a unique or foreign key."""
+        places = [(self.definition, column)]
+        places += [(self.binder.table(o.table, self._statement), o.column) for o in self.origins(column) if o.exact]
+        return any(
+            name.lower() in map(str.lower, columns)
+            for table, name in places
+            if table
+            for columns in [key.columns for key in table.unique_keys] + [key.columns for key in table.foreign_keys]
+        )
+
     def inner_query(self) -> tuple[Binder, int] | None:
         """The one query that makes all its rows: a CTE's, a view's or CREATE AS's, or a temp table's only fill."""
         relation, table = self.relation, self.table

@@ -13,24 +13,19 @@ from sqlguard.binding.bindings import Binding, Bound
 from sqlguard.catalogue.tables import Table, UniqueKey
 from sqlguard.joins.links import EQUALS, Test
 from sqlguard.joins.scope import Scope
-from sqlguard.joins.sources import Made, Source, made_of, output_value
+from sqlguard.joins.sources import Made, Source, declared_type, made_of, output_value
 from sqlguard.keys.keys import Keys
 from sqlguard.lineage.nodes import Label, OfQuery, Wanted
 from sqlguard.lineage.outputs import of_value
 from sqlguard.lineage.step import step
+from sqlguard.model import naming
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef, Form, Value
 from sqlguard.model.names import TableName
-from sqlguard.model.naming import KEY_WORDS, is_named_after, is_named_like_key, words
 
 # A relation's index, and one of its columns in lower case.
 Cell = tuple[int, str]
 
-# A predicate on such a column usually picks one row of several, which no key can declare.
-_PICKS_ONE = word_set(
-    """active current default effective end expiry first last latest main newest preferred primary rank rn rownum
-    until valid"""
-)
 _ONE_MATCH = word_set("SEMI ANTI ASOF ANY POSITIONAL")
 
 
@@ -126,7 +121,7 @@ class Grain:
         condition, left, right = test.condition, self._cells(test.left), self._cells(test.right)
         relations = {at for at, _ in (*left, *right)}
         is_correlated = any(query != self._scope.index for query, _ in test.places())
-        self._learn(cell for cell in (*left, *right) if _picks_one(cell[1]))
+        self._learn((at, column) for at, column in (*left, *right) if _picks_one(self._scope.source(at), column))
         if any(side and side.subqueries for side in (condition.left, condition.right)):
             self._narrowed |= relations
         elif condition.operator in EQUALS and test.required:
@@ -195,9 +190,11 @@ class Grain:
         for column, its_column in pairs:
             origins = [origin for origin in partner.origins(its_column) if origin.exact]
             # `order_item.order_id` has a parent, whatever it is joined to.
-            parents = [*(origin.table.name for origin in origins), *(words(table.name)[:-1] if len(pairs) == 1 else ())]
-            is_reference = not KEY_WORDS.isdisjoint(words(column)) and not is_named_after(column, table.name)
-            has_parent = any(is_named_after(column, parent) for parent in parents)
+            parents = [origin.table.name for origin in origins]
+            if len(pairs) == 1:
+                parents += naming.words(table.name)[:-1]
+            is_reference = naming.has_key_word(column) and not naming.is_named_after(column, table.name)
+            has_parent = any(naming.is_named_after(column, parent) for parent in parents)
             if (
                 is_reference
                 and not many.may_be_natural
@@ -280,7 +277,7 @@ def several_rows(source: Source, columns: Iterable[str]) -> Many | None:
 
 
 def _several_rows(source: Source, columns: frozenset[str]) -> Many | None:
-    if any(map(_picks_one, columns)) or source.is_unique_on(columns):
+    if any(_picks_one(source, column) for column in columns) or source.is_unique_on(columns):
         return None
     table = source.definition
     if table and table.unique_keys:
@@ -298,7 +295,11 @@ def _several_selected(scope: Scope, made: list[Made]) -> Many | None:
     grouping = [output.value for output in query.outputs] if query.group_by is None else query.group_by
     plain = [each for value in grouping if (each := bound_value(scope, value))]
     # A name or an amount beside the key is likely to depend on it.
-    finer = [cell for cell in cells_behind(scope, plain) if is_named_like_key(cell[1])]
+    finer = [
+        (at, column)
+        for at, column in cells_behind(scope, plain)
+        if naming.is_named_like_key(column) or scope.source(at).is_in_declared_key(column)
+    ]
     return next((repeat.many for repeat in grain.repeats_that_vary(finer)), None)
 
 
@@ -308,22 +309,20 @@ def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> 
         return None
     foreign_keys = Keys(source.binder.catalogue).stated(table.name, table)
     keyed = key.column_set.union(*(map(str.lower, each.columns) for each in (*table.foreign_keys, *foreign_keys)))
-    may_be_natural = any(_may_be_natural_key(table, column) for column in columns - keyed)
+    may_be_natural = any(naming.is_named_like_natural_key(column, table.name.name) for column in columns - keyed)
     return Many(table.name, key, not may_be_natural and not keyed.isdisjoint(columns), may_be_natural)
 
 
 def _names_a_table(source: Source, column: str) -> bool:
     """Whether the project defines the `orders` that `order_id` speaks of."""
-    stem = [word for word in words(column) if word not in KEY_WORDS]
-    names = {glue.join(stem) + plural for glue in ("", "_") for plural in ("", "s", "es")}
-    return bool(stem and any(source.binder.catalogue.schemas_of(TableName(name)) for name in names))
+    named = naming.stem(column)
+    names = {glue.join(named) + plural for glue in ("", "_") for plural in ("", "s", "es")}
+    return bool(named and any(source.binder.catalogue.schemas_of(TableName(name)) for name in names))
 
 
-def _picks_one(column: str) -> bool:
-    return not _PICKS_ONE.isdisjoint(words(column))
-
-
-def _may_be_natural_key(table: Table, column: str) -> bool:
-    """`country.code` and `product.product_no` are unique in practice, though a surrogate is the declared key."""
-    stem = [word for word in words(column) if word not in KEY_WORDS and word not in ("name", "label")]
-    return not stem or stem[-1] in ("email", "sku", "slug", "username") or is_named_after(stem[-1], table.name.name)
+def _picks_one(source: Source, column: str) -> bool:
+    """A key's column is judged by its key, whatever its name. But one instant can pick one version of a row."""
+    if not naming.is_named_like_selector(column):
+        return False
+    declared = declared_type(source, column)
+    return bool(declared and declared.family == "time") or not source.is_in_declared_key(column)

@@ -7,14 +7,12 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from sqlguard.catalogue.tables import ForeignKey, Table
-from sqlguard.model.naming import KEY_WORDS, Words, is_descriptive, type_family, words
+from sqlguard.model import naming
+from sqlguard.model.naming import is_descriptive, type_family, words
 
-# Words that mark what kind of table it is, not what it holds.
-_TABLE_MARKS = frozenset("tbl tb t ref dim fact fct lu lkp lookup stg d master".split())
 _LONGEST_ABBREVIATION = 5
 # The weight of a name that is just the parent's, and of one that holds even if the types differ.
 _BARE_TABLE_NAME, _STRONG = 1, 4
-_GENERIC = KEY_WORDS | {"name", "row", "type", "date", "year", "title", "rank", "value"}
 
 
 class _Parent(NamedTuple):
@@ -24,17 +22,8 @@ class _Parent(NamedTuple):
     ownership: int
 
 
-def _subject(table: Table) -> Words:
-    named = words(table.name.name)
-    return tuple(word for word in named if word not in _TABLE_MARKS) or named
-
-
-def _stem(column: str) -> Words:
-    return tuple(word for word in words(column) if word not in KEY_WORDS)
-
-
 def _ownership(table: Table, column: str) -> int:
-    subject, stem = _subject(table), _stem(column)
+    subject, stem = naming.subject(table.name.name), naming.stem(column)
     if not subject:
         return 0
     if not stem or "".join(stem) == "".join(subject):
@@ -65,10 +54,10 @@ class NameInference:
                 self._add(_Parent(table, column, _ownership(table, column)))
 
     def _add(self, parent: _Parent) -> None:
-        subject, key = _subject(parent.table), words(parent.column)
+        subject, key = naming.subject(parent.table.name.name), words(parent.column)
         suffixes = {key[-1:], ("id",)}
         names = [(5, (*subject, *key)), *((4, (*subject, *suffix)) for suffix in suffixes), (_BARE_TABLE_NAME, subject)]
-        if not _GENERIC.issuperset(key):
+        if not naming.is_generic(parent.column):
             names.append((3 + parent.ownership, key))
         if len(subject) > 1:
             names += [(2, (subject[-1], *suffix)) for suffix in suffixes] + [(0, subject[-1:])]

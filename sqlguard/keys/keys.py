@@ -13,7 +13,7 @@ from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
 from sqlguard.keys.inference import NameInference
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
-from sqlguard.model.naming import is_named_after
+from sqlguard.model.naming import is_named_after, is_named_like_surrogate
 from sqlguard.model.summary import Vote
 
 _MIN_FILES = 3
@@ -137,7 +137,7 @@ class Keys:
         table, lowered = self._catalogue.table(name), {column.lower() for column in columns}
         return (
             bool(table and any(key.column_set <= lowered for key in table.unique_keys)),
-            any(column in ("id", "uuid") or column.startswith("pk_") for column in lowered),
+            any(map(is_named_like_surrogate, columns)),
             any(is_named_after(column, name.name) for column in columns),
         )
 

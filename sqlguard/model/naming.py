@@ -1,4 +1,7 @@
-"""What names and types suggest about keys."""
+"""What names and types suggest about keys. Every list of words that guesses at a name's meaning is here.
+
+A guess may raise or withhold a warning. It yields to a declared key, and never raises an error.
+"""
 
 import re
 from functools import cache
@@ -29,9 +32,21 @@ _NAMED_THINGS = word_set(
     variable view wait"""
 )
 _PACKAGES = word_set("api const constants dbms fnd pack package pck pkg util utils utl")
-_GLUED_KEY = re.compile(
-    r"(?<=[a-z]{2})(?<!pa)(?<!val)(?<!flu)(?<!ac)(?<!vo)(?<!gr)(?<!liqu)id$|(?<=[a-z]{2})(?:code|key|num|number|date|time|year|month)$"
+# A predicate on such a column usually picks one row of several, which no key can declare.
+_PICKS_ONE = word_set(
+    """active current default effective end expiry first last latest main newest preferred primary rank rn rownum
+    until valid"""
 )
+# Words that mark what kind of table it is, not what it holds.
+_TABLE_MARKS = word_set("tbl tb t ref dim fact fct lu lkp lookup stg d master")
+# Names that a key of any table may have.
+_GENERIC = KEY_WORDS | word_set("name row type date year title rank value")
+_NATURAL_KEYS = word_set("email sku slug username")
+_LABELS = word_set("name label")
+_ENDS_IN_ID_BY_CHANCE = re.compile(
+    r".*(?:paid|valid|fluid|void|liquid|[ir]oid)|(?:ac|b|cov|gr|hybr|lip|medica|rap|sol)id"
+)
+_GLUED_KEY = re.compile(r"(?<=[a-z]{2})(?:id|code|key|num|number|date|time|year|month)$")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman"}
 
@@ -67,15 +82,52 @@ def words(name: str) -> Words:
     """`OrderItems_ID` is (order, item, id), as is `order_itemid`."""
     found: list[str] = []
     for word in map(str.lower, _WORD.findall(name)):
-        glued = None if word in KEY_WORDS or word in _JOINABLE else _GLUED_KEY.search(word)
+        is_whole = word in KEY_WORDS or word in _JOINABLE or _ENDS_IN_ID_BY_CHANCE.fullmatch(word)
+        glued = None if is_whole else _GLUED_KEY.search(word)
         found += [word[: glued.start()], glued[0]] if glued else [word]
     return tuple(map(_singular, found))
+
+
+def stem(column: str) -> Words:
+    """A name's words, less those that only say that it is a key."""
+    return tuple(word for word in words(column) if word not in KEY_WORDS)
+
+
+def subject(table: str) -> Words:
+    """What a table holds: `dim_customers` is (customer,)."""
+    return tuple(word for word in words(table) if word not in _TABLE_MARKS) or words(table)
+
+
+def has_key_word(column: str) -> bool:
+    return not KEY_WORDS.isdisjoint(words(column))
+
+
+def is_generic(column: str) -> bool:
+    """Whether a name, such as `id` or `type_code`, says nothing of what it identifies."""
+    return _GENERIC.issuperset(words(column))
+
+
+def is_named_like_selector(column: str) -> bool:
+    """Whether a test of it is likely to pick one row of several, as one of `is_current` does."""
+    return not _PICKS_ONE.isdisjoint(words(column))
+
+
+def is_named_like_natural_key(column: str, table: str) -> bool:
+    """`country.code` and `product.product_no` are unique in practice, though a surrogate is the declared key."""
+    named = [word for word in stem(column) if word not in _LABELS]
+    return not named or named[-1] in _NATURAL_KEYS or is_named_after(named[-1], table)
+
+
+def is_named_like_surrogate(column: str) -> bool:
+    """Whether a name reads as a table's own key, and not as a reference to another's."""
+    return words(column) in (("id",), ("uuid",)) or words(column)[:1] == ("pk",)
 
 
 def is_named_like_key(column: str) -> bool:
     """Whether a name reads as an identifier, a code or a period."""
     parts = words(column)
     is_abbreviated_id = len(column) <= 4 and column.lower().endswith("id")
+    is_abbreviated_id = is_abbreviated_id and not _ENDS_IN_ID_BY_CHANCE.fullmatch(column.lower())
     return is_abbreviated_id or not KEY_WORDS.isdisjoint(parts) or not _JOINABLE.isdisjoint(parts)
 
 
@@ -100,14 +152,12 @@ def is_descriptive(column: str) -> bool:
 def name_the_same_key(one: str, other: str) -> bool:
     """Whether two names are two ends of a key: `FK_Ward_ID` and `PK_Ward_ID`, `ndc_code` and `code`."""
     shorter, longer = sorted((words(one), words(other)), key=len)
-    stems = [[word for word in name if word not in KEY_WORDS] for name in (shorter, longer)]
-    return shorter != longer and ((bool(stems[0]) and stems[0] == stems[1]) or shorter == ("code",) == longer[-1:])
+    return shorter != longer and (() != stem(one) == stem(other) or shorter == ("code",) == longer[-1:])
 
 
 def is_named_after(column: str, table: str) -> bool:
     """Whether a column's name, less any key word, ends as a table's does: `home_country` and `countries`."""
-    stem, owner = [word for word in words(column) if word not in KEY_WORDS], words(table)
-    return bool(stem and owner) and stem[-1] == owner[-1]
+    return () != stem(column)[-1:] == words(table)[-1:]
 
 
 @cache
