@@ -311,6 +311,24 @@ def test_an_index_script_does_not_rebuild_the_other_tables_that_it_serves(built)
     assert [index["name"] for index in inspect(built.engine).get_indexes("refund")] == ["refund_id"]
 
 
+def test_numbered_scripts_may_create_one_table_in_turn(db):
+    scripts = {
+        "1.sql": "CREATE TABLE w AS SELECT 1 AS n; CREATE INDEX i ON w (n)",
+        "2.sql": "CREATE TABLE a AS SELECT n FROM w",
+        "3.sql": "DROP TABLE w; CREATE TABLE w AS SELECT 2 AS n",
+        "4.sql": "CREATE TABLE fresh AS SELECT n FROM w; DROP TABLE IF EXISTS b; ALTER TABLE fresh RENAME TO b",
+    }
+    db.folder.write(scripts)
+    assert (db.ran(), db.ran(), db.ran("--force", "2.sql"), db.ran(), db.ran()) == (
+        [*scripts],
+        [],
+        [*scripts][:3],
+        ["4.sql"],
+        [],
+    )
+    assert (db.rows("a"), db.rows("b"), db.tables()) == ([(1,)], [(2,)], {"a", "b", "w"})
+
+
 def test_a_staging_table_that_a_later_script_drops_is_not_missing(db):
     use = "CREATE TABLE t AS SELECT n FROM stage"
     db.folder.write({"a.sql": "CREATE TABLE stage AS SELECT 1 AS n", "b.sql": use, "c.sql": "DROP TABLE stage"})

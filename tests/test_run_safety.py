@@ -69,6 +69,22 @@ def test_an_order_that_matters_must_be_given(sqlite, case):
         assert len(sqlite.ran()) == len(scripts)
 
 
+def test_an_archive_is_brought_up_to_date_before_its_purge_first_runs(db):
+    db.execute(*ORDERS)
+    db.folder.write({"01_archive.sql": ARCHIVES["as a build"]})
+    db.ran()
+    db.execute("INSERT INTO orders VALUES (3, 9)")
+    db.folder.write({"02_purge.sql": PURGE})
+    assert (db.ran(), db.rows("archive")) == (["01_archive.sql", "02_purge.sql"], [(1,), (3,)])
+    assert "may be the only copy" in db.refusal("--force", "02_purge.sql")
+
+
+def test_postgres_finds_its_state_after_a_script_creates_the_users_schema(postgres):
+    postgres.execute(*ORDERS)
+    postgres.folder.write({"a.sql": "CREATE SCHEMA tester; UPDATE orders SET age = age + 1"})
+    assert (postgres.ran(), postgres.ran()) == (["a.sql"], [])
+
+
 def test_a_failed_archive_holds_up_its_purge(db):
     db.execute(*ORDERS)
     db.folder.write({"01_archive.sql": "CREATE TABLE archive AS SELECT wrong(id) FROM orders", "02_purge.sql": PURGE})
@@ -265,6 +281,27 @@ def test_postgres_security_in_scripts_is_rebuilt_with_its_table(postgres):
     assert (postgres.run().code, postgres.execute("SELECT policyname FROM pg_policies")) == (1, [("few",)])
 
 
+def test_postgres_rebuilds_a_table_with_its_partitions_and_functions(postgres):
+    scripts = {
+        "t.sql": "CREATE TABLE t (id serial, k int) PARTITION BY LIST (k); CREATE TABLE t1 PARTITION OF t DEFAULT",
+        "load.sql": "INSERT INTO t (k) VALUES (1)",
+        "f.sql": "CREATE OR REPLACE FUNCTION f() RETURNS SETOF t LANGUAGE sql AS 'TABLE t'",
+    }
+    postgres.folder.write(scripts)
+    postgres.ran()
+    postgres.execute("VACUUM FULL t")
+    assert (postgres.ran("--force", "load.sql"), postgres.rows("f()")) == ([*scripts], [(1, 1)])
+    postgres.execute("INSERT INTO t (k) VALUES (7)")
+    assert "t1 has rows that no run wrote" in postgres.refusal("--force")
+
+
+def test_a_change_that_moves_rows_is_not_forced_over_them(postgres):
+    postgres.execute(*ORDERS)
+    postgres.folder.write({"a.sql": f"CREATE TABLE archive AS WITH gone AS ({PURGE} RETURNING id) SELECT id FROM gone"})
+    postgres.ran()
+    assert "may be the only copy" in postgres.refusal("--force", "a.sql")
+
+
 def test_postgres_replaces_a_view_in_place_for_those_who_use_it(postgres):
     postgres.folder.write({"v.sql": "CREATE OR REPLACE VIEW v AS SELECT 1 AS n"})
     postgres.ran()
@@ -454,6 +491,34 @@ def test_an_edited_data_file_is_loaded_again(db):
     assert db.ran() == []
     data_task(db, "name,amount\na,2\n")
     assert (db.ran(), db.rows("t")) == (["load"], [("a", 2)])
+
+
+def test_an_edited_data_file_is_not_added_to_a_kept_table_again(sqlite):
+    data_task(sqlite, "name,amount\na,1\n")
+    makefile = (sqlite.folder.root / "sqmake.yml").read_text()
+    sqlite.folder.write({"sqmake.yml": makefile.replace("TABLE", "TABLE IF NOT EXISTS")})
+    sqlite.ran()
+    sqlite.folder.write({"a.csv": "name,amount\na,1\nb,2\n"})
+    assert "load was edited after it ran" in sqlite.refusal()
+
+
+def test_a_task_that_fails_after_its_shell_command_starts_from_nothing(db):
+    commands = [
+        ("sql", "CREATE TABLE t AS SELECT 1 AS n"),
+        ("sh", "test -e go && date > out"),
+        ("sql", "INSERT INTO t VALUES (2)"),
+    ]
+    task = {
+        "name": "a",
+        "commands": [{"type": kind, "code": code} for kind, code in commands],
+        "outputs": [{"file": "out"}],
+    }
+    db.folder.write({"sqmake.yml": json.dumps({"tasks": [task]})})
+    assert db.run().code == 1
+    db.folder.write({"go": ""})
+    assert (db.ran(), db.ran(), db.rows("t")) == (["a"], [], [(1,), (2,)])
+    db.folder.write({"out": "mine"})
+    assert "no run wrote out" in db.refusal("--force")
 
 
 def test_a_report_that_a_person_wrote_is_kept(db):

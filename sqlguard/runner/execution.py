@@ -166,8 +166,10 @@ class Batch:
 
     def _is_in_place(self, effect: Effect) -> bool:
         """Whether it is an index, grant or the like that a table which is not rebuilt has from this step."""
-        is_built = effect.action == Action.ATTACH and effect.table in self._plan.roles.built and not self._is_change
-        return is_built and self._plan.history.ids[self.step] in self._ledger.tables[effect.table].steps
+        if effect.action != Action.ATTACH or self._is_change or effect.table in self._ledger.fresh:
+            return False
+        steps = self._ledger.tables[effect.table].steps
+        return effect.table in self._plan.roles.built and self._plan.history.ids[self.step] in steps
 
     def _commit(self, is_finished: bool) -> None:
         session = self._session

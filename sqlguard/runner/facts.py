@@ -43,9 +43,14 @@ def _reads(facts: FileFacts) -> Iterator[tuple[int, Use]]:
 
 
 def _writes(facts: FileFacts) -> Iterator[tuple[int, Use]]:
-    defining = {made.statement for made in facts.definitions if made.kind != "alter"}
+    defined = {
+        (made.statement, table)
+        for made in facts.definitions
+        if made.kind != "alter"
+        for table in (made.table, made.other)
+    }
     for write in facts.writes:
-        if (table := facts.target_of(write)) and write.statement not in defining:
+        if (table := facts.target_of(write)) and (write.statement, table) not in defined:
             action = Action.ALTER if write.operation == "alter" else _ACTIONS.get(write.operation, Action.UPDATE)
             uses = [Use(action, table, columns=frozenset(write.column_names))]
             uses += [Use(_ACTIONS.get(each, Action.UPDATE), table) for each in write.actions]

@@ -117,6 +117,10 @@ class Graph:
         for links in self._dependencies.cycles({step.node for step in steps}):
             yield f"no order satisfies this cycle: {cycle_text(links)}"
 
+    def readers_before(self, step: Step, table: Name) -> list[Step]:
+        users = self.users.get(table, {})
+        return [each for each in users if Action.READ in users[each] and self.position[each] < self.position[step]]
+
     def musts(self, step: Step) -> list[Step]:
         """Those that it depends on, the migration before it, and those that create its tables."""
         return [self._of[need.maker] for need in self._dependencies.musts(step.node)]

@@ -63,9 +63,6 @@ class Guard:
         elif effect.action in (Action.CREATE, Action.DROP) and not self.can_stay(step, name):
             is_rebuild = self._is_rebuild(step, effect)
             yield from (refusal(*each) for each in self.risks(session, found, is_rebuild, gone, name))
-            if is_rebuild and not found.is_view and not name.matches(self.allowed):
-                builders = self._plan.roles.builders.get(name, [step])
-                yield from (refusal(name, risk) for each in builders if (risk := self._purge_risk(each, found)))
         elif name.matches(self.allowed) or (effect.action == Action.RENAME and self._state.made(found.name)):
             return
         elif effect.action in (Action.CREATE, Action.RENAME) and (risk := self._own_risk(session, found)):
@@ -129,7 +126,10 @@ class Guard:
             return ""
         for ran in filter(None, (self._state.ran(each) for each in made.steps if each not in self._replayed)):
             return f"{found} holds the work of {ran.step}, which would not run again"
-        return made.lost_source and f"{found} may be the only copy of its rows, since {made.lost_source}"
+        if made.lost_source:
+            return f"{found} may be the only copy of its rows, since {made.lost_source}"
+        builders = () if found.is_view else self._plan.roles.builders.get(found.name, ())
+        return next(filter(None, (self._purge_risk(step, found) for step in builders)), "")
 
     def _purge_risk(self, step: Step, output: object) -> str:
         """A change in this pipeline marks the copies of what it removes. One in another cannot know of them."""

@@ -10,12 +10,13 @@ from sqlguard.pipeline.walks import post_order
 from sqlguard.runner.effects import DESTRUCTIVE, READS, Action
 from sqlguard.runner.files import draft_of, stamp_of
 from sqlguard.runner.plan import Plan
-from sqlguard.runner.session import Name, Part, Session
+from sqlguard.runner.session import Found, Name, Part, Session
 from sqlguard.runner.state import Made, Record
 from sqlguard.runner.steps import Step
 
 # Stands for a stamp or for contents that are the runs' own, and are yet to be measured.
 _OWN = "own"
+_STORING = {Action.CREATE, Action.INSERT, Action.UPDATE}
 
 
 class Ledger:
@@ -52,12 +53,17 @@ class Ledger:
                 session.keep_writers_out(found)
             is_same = made.contents and made.contents == session.contents(found)
             self._others_parts[table] = session.parts(found) - made.parts
-            made = replace(made, stamp=_OWN, contents=_OWN if is_same else "")
+            made = (
+                replace(made, stamp=_OWN, contents=_OWN)
+                if is_same
+                else replace(made, stamp=_OWN, contents="", old_count=None)
+            )
         self.tables[table] = made
 
     def renew(self, table: Name) -> None:
         self.fresh.add(table)
-        self.tables[table], self._others_parts[table] = Made(table, _OWN, _OWN), set()
+        steps = self.tables[table].steps if table in self.tables else ()
+        self.tables[table], self._others_parts[table] = Made(table, _OWN, _OWN, steps=steps), set()
 
     def forget(self, tables: set[Name]) -> None:
         self.tables = {name: made for name, made in self.tables.items() if name not in tables}
@@ -67,10 +73,8 @@ class Ledger:
         effects, before, parts = self._graph.effects[step], dict(self.tables), dict(self._others_parts)
         for table, origin in effects.origins.items():
             if origin and is_whole:
-                self.tables[table], self._others_parts[table] = (
-                    replace(before[origin], name=table),
-                    parts.get(origin, set()),
-                )
+                self.tables[table] = replace(before[origin], name=table)
+                self._others_parts[table] = parts.get(origin, set())
             elif origin:
                 self.tables[table] = replace(before[table], contents="")
             elif is_whole and table not in in_place:
@@ -78,14 +82,12 @@ class Ledger:
             # Only its first creator starts a built table's history.
             is_first = self._graph.creator.get(table) is step or (table not in self._plan.roles.built and not origin)
             self.tables[table] = replace(self.tables[table], steps=() if is_first else before[origin or table].steps)
-        for table in effects.written:
-            steps = self.tables[table].steps
-            if table in effects.shared and (
-                effects.uses[table] - READS != {Action.KEEP} or (not steps and self.tables[table].stamp)
-            ):
-                self.tables[table] = replace(
-                    self.tables[table], steps=tuple(dict.fromkeys((*steps, self._plan.history.ids[step])))
-                )
+        for table, actions in effects.shared.items():
+            made = self.tables.get(table)
+            is_kept = made and Action.KEEP in actions and made.stamp and not made.steps
+            if made and (is_kept or actions - READS - {Action.KEEP}):
+                steps = dict.fromkeys((*made.steps, self._plan.history.ids[step]))
+                self.tables[table] = replace(made, steps=tuple(steps))
 
     def records(self, session: Session, steps: list[Step]) -> tuple[list[Record], list[Record]]:
         """Those to save, and those to forget."""
@@ -99,16 +101,7 @@ class Ledger:
                 elif (old := self._state.made(table)) and old.stamp:
                     forgotten.append(old)
             elif made.stamp == _OWN:
-                parts = session.parts(found) - self._others_parts.get(table, set())
-                # In SQLite and MySQL, others' views outlive a table that `--replace` let go.
-                parts |= (
-                    {Part("view", str(each)) for each in session.dependants(found)}
-                    if table in self.fresh
-                    else {part for part in made.parts if part.kind == "view"}
-                )
-                saved[table] = replace(
-                    made, stamp=found.stamp, contents=made.contents and session.contents(found), parts=frozenset(parts)
-                )
+                saved[table] = self._measured(session, found, made)
             elif self._state.made(table):
                 saved[table] = made
         for step in steps:
@@ -121,20 +114,25 @@ class Ledger:
                     saved[name] = replace(copy, lost_source=why)
         return list(saved.values()), forgotten
 
+    def _measured(self, session: Session, found: Found, made: Made) -> Made:
+        parts = session.parts(found) - self._others_parts.get(found.name, set())
+        # In SQLite and MySQL, others' views outlive a table that `--replace` let go.
+        parts |= {part for part in made.parts if part.kind == "view"}
+        if found.name in self.fresh:
+            parts |= {Part("view", str(each)) for each in session.dependants(found)}
+        contents = made.contents and session.contents(found)
+        return replace(made, stamp=found.stamp, contents=contents, parts=frozenset(parts))
+
     def _sole_copies(self, change: Step) -> Iterator[tuple[Name, str]]:
         """The tables and files that were made from rows which a change then overwrote or removed."""
         graph = self._graph
 
         def copies(table: Name) -> Iterator[Name]:
-            for step, actions in graph.users.get(table, {}).items():
-                if Action.READ in actions and graph.position[step] <= graph.position[change]:
-                    yield from (
-                        each
-                        for each in graph.effects[step].written
-                        if graph.effects[step].uses[each] & {Action.CREATE, Action.INSERT, Action.UPDATE}
-                    )
-                    if step.report:
-                        yield self._plan.written.made(step.report).name
+            readers = graph.readers_before(change, table)
+            for step in (*readers, change) if table in graph.effects[change].uses else readers:
+                yield from (name for name, actions in graph.effects[step].uses.items() if actions & _STORING)
+                if step.report:
+                    yield self._plan.written.made(step.report).name
 
         def is_passing(table: Name) -> bool:
             return any(table in graph.effects[step].removes for step in graph.users.get(table, ()))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from functools import cache
+from itertools import pairwise
 
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.runner.effects import READS, Action, Effect, Effects
@@ -31,6 +32,8 @@ class Placer:
         self._schemas = {*session.schemas(), *(self._fold(new.schema, sql) for new, sql in made if not new.search_path)}
         self._schemas |= {self._schema(s.subject) for step in steps for s in step.statements if s.kind == "schema"}
         self._created = {self._place(table, sql, None) for table, sql in made}
+        writes = (use.table for each in uses.values() for _, use in each if use.action not in READS)
+        self._written = self._created | {self._place(table, "", self._created) for table in writes if table.name}
         for step in steps:
             self._add_uses(step, uses[step])
             self._add_rest(step)
@@ -87,11 +90,12 @@ class Placer:
 
     def _add_unseen(self, effects: Effects, statement: Statement, use: Use) -> None:
         """A query that does not parse may read any table that its script names."""
-        if use.action not in READS:
+        nested = {word for before, word in pairwise(statement.words) if before == "("}
+        if use.action not in READS or not nested.isdisjoint(("INSERT", "UPDATE", "DELETE")):
             effects.unseen_at = effects.unseen_at or statement.where()
             effects.note_lasting(f"runs SQL that cannot be read at {statement.where()}")
             return
-        for table in sorted(self._created - effects.uses.keys()):
+        for table in sorted(self._written - effects.uses.keys()):
             if table.name.lower() in set(re.findall(r"\w+", statement.spelling.lower())) - {statement.name}:
                 effects.add(Effect(use.action, table, statement))
 
@@ -101,6 +105,10 @@ class Placer:
         for statement in step.statements:
             for schema in map(self._schema, granted_schemas(statement)):
                 for table in sorted(each for each in self._created if each.schema == schema):
+                    effects.add(Effect(Action.ATTACH, table, statement))
+            # PostgreSQL drops a function with the table whose rows it returns.
+            for written in statement.names_after("SETOF") if statement.kind == "function" else ():
+                if (table := self._place(parse_name(written), written, self._created)) in self._created:
                     effects.add(Effect(Action.ATTACH, table, statement))
         effects.loaded = {load.table: self._declared(step, parse_name(load.table))[0] for load in step.loads}
         effects.declared = [(self._declared(step, table), column) for table, column in step.declared]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from sqlguard.pipeline.walks import post_order
-from sqlguard.runner.effects import READS, Action
+from sqlguard.runner.effects import DESTRUCTIVE, READS, Action
 from sqlguard.runner.files import Written
 from sqlguard.runner.graph import Graph
 from sqlguard.runner.history import History
@@ -43,19 +43,20 @@ class Plan:
         }
         self._edited = {step for step, reason in self._own.items() if reason}
         self.reasons = self._spread()
-        while more := dict(self._rebuilds()):
+        while more := dict(self._rebuilds()) | dict(self._last_copies()):
             self._own |= more
             self.reasons = self._spread()
+        self._narrow()
+
+    def _narrow(self) -> None:
+        """Keep the steps that the targets need, and those that are rebuilt with them."""
+        graph, roles = self.graph, self.roles
         # The steps of each table that is rebuilt, with those of its views and child tables.
-        self._groups = {
-            table: [
-                step
-                for step, actions in graph.users[table].items()
-                if step in self.reasons and actions != {Action.READ}
-            ]
-            for table in roles.builders
-            if graph.creator[table] in self.reasons and (state.made(table) or self._exists(table))
-        }
+        self._groups: dict[Name, list[Step]] = {}
+        for table in roles.builders:
+            if graph.creator[table] in self.reasons and (self.state.made(table) or self._exists(table)):
+                users = graph.users[table]
+                self._groups[table] = [step for step in users if step in self.reasons and users[step] != {Action.READ}]
         mates: dict[Step, list[Step]] = defaultdict(list)
         for table, group in self._groups.items():
             mates[group[0]] += group
@@ -91,12 +92,8 @@ class Plan:
         for missing in (*gone, *self.missing_outputs(step, self._session)):
             if not (isinstance(missing, Name) and self._was_dropped(missing)):
                 return f"{missing} is missing"
-        for table in self.graph.effects[step].uses:
-            if (
-                (ran := self._outside_writes.get(table))
-                and ran.serial > last.serial
-                and self.graph.effects[step].uses[table] <= READS
-            ):
+        for table, actions in self.graph.effects[step].uses.items():
+            if actions <= READS and (ran := self._outside_writes.get(table)) and ran.serial > last.serial:
                 return f"{ran.step}, which is not in this run, wrote {table} since"
         if step.report and not (step.folder / step.report).exists():
             return "its report is missing"
@@ -133,6 +130,14 @@ class Plan:
                 if step not in self.reasons:
                     yield step, f"{table} lacks its work"
 
+    def _last_copies(self) -> Iterator[tuple[Step, str]]:
+        """A build that copies rows before a change removes them must have those that came since it last ran."""
+        for change in (step for step in self.reasons if step in self.roles.changes):
+            for table, actions in self.graph.effects[change].shared.items():
+                for step in self.graph.readers_before(change, table) if actions & DESTRUCTIVE else ():
+                    if step not in self.reasons and step not in self.roles.changes:
+                        yield step, f"{change.name} is about to change {table}"
+
     def _applied(self, table: Name) -> list[Step | None]:
         """The builds that have worked on a table since it was created. None stands for one that is gone."""
         if not (made := self.state.made(table)):
@@ -155,16 +160,13 @@ class Plan:
             # An index or grant that is in place is skipped, unless it was edited.
             if step in self.reasons and (users[step] - READS != {Action.ATTACH} or step in self._edited):
                 return f"{step.name} would change {table} a second time"
-        if self._was_dropped(table) and (
-            reader := next((step for step in users if step in self.reasons and users[step] != {Action.DROP}), None)
-        ):
-            return f"{reader.name} needs {table}"
-        return ""
+        needing = [step for step in users if step in self.reasons and users[step] != {Action.DROP}]
+        return f"{needing[0].name} needs {table}" if needing and self._was_dropped(table) else ""
 
     def held_up_by(self, step: Step, cause: Step, known: dict[Step, Step]) -> dict[Step, Step]:
         """A step that was not done and all downstream of it, each with the step that failed."""
         held = {step: cause}
-        for later in self.reasons:
+        for later in self.graph.steps[self.graph.position[step] :]:
             if later not in known and any(other in held for other in self.roles.upstream[later]):
                 held[later] = cause
         return held
@@ -187,9 +189,8 @@ class Plan:
             yield batch
 
     def _can_follow(self, one: Step, two: Step) -> bool:
-        if any(step in self.roles.changes or step.has_shell for step in (one, two)) or any(
-            each.refuses_transactions for each in one.statements
-        ):
+        is_late = any(each.refuses_transactions for each in one.statements)
+        if is_late or any(step in self.roles.changes or step.has_shell for step in (one, two)):
             return False
         return [(each.spelling, one.home) for each in one.setup] == [(each.spelling, two.home) for each in two.setup]
 

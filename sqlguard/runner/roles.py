@@ -55,5 +55,5 @@ class Roles:
 
 
 def _can_repeat(effect: Effect) -> bool:
-    is_optional = effect.statement and effect.statement.verb == "CREATE" and effect.statement.has("IF")
+    is_optional = effect.statement and effect.statement.verb == "CREATE" and effect.statement.has("IF", "SETOF")
     return effect.action in (*READS, Action.KEEP) or (effect.action == Action.ATTACH and bool(is_optional))

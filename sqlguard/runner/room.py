@@ -22,12 +22,14 @@ class Room:
         self.removed: set[Name] = set()
         # The views that their scripts replace as they stand.
         self.in_place: set[Name] = set()
+        self._rebuilt: set[Name] = set()
         self._permitted: set[Name] = set()
 
     def make(self, session: Session, steps: list[Step], console: Console) -> None:
-        replaced = []
+        graph, replaced = self._plan.graph, []
+        self._rebuilt = {t for t in self._plan.rebuilt if graph.position[graph.creator[t]] >= graph.position[steps[0]]}
         for step in steps:
-            effects, is_change = self._plan.graph.effects[step], step in self._plan.roles.changes
+            effects, is_change = graph.effects[step], step in self._plan.roles.changes
             self._permitted.update(effects.destroys, *map(session.tables_in, effects.dropped_schemas))
             for table, effect in effects.destroys.items():
                 found = session.find(table)
@@ -36,13 +38,18 @@ class Room:
                 can_stay = self._guard.can_stay(step, table)
                 if found and can_stay and (is_change or any(self._guard.risks(session, found, True, set(), table))):
                     self.in_place.add(table)
-                elif table in effects.creates and (effect.action == Action.CREATE or not is_change):
+                # A later creator's turn comes once the steps before it have used the table.
+                elif (
+                    step in (steps[0], graph.creator.get(table))
+                    and table in effects.creates
+                    and (effect.action == Action.CREATE or not is_change)
+                ):
                     replaced.append(table)
         self._permitted = set(post_order(self._permitted, lambda table: _dependants(session, table, only_doomed=True)))
         self.remove(session, replaced)
 
     def remove(self, session: Session, tables: Iterable[Name]) -> None:
-        rebuilt = self._plan.rebuilt - self._ledger.fresh - self.in_place
+        rebuilt = self._rebuilt - self._ledger.fresh - self.in_place
         for table in list(post_order(tables, lambda each: filter(rebuilt.__contains__, _dependants(session, each)))):
             found = session.find(table)
             if self._sets_aside and table not in self._ledger.fresh:

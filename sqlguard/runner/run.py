@@ -75,12 +75,7 @@ class Run:
 
     def _plan(self, session: Session) -> Plan:
         database = self._database
-        schemas = session.schemas()
-        state = State(
-            session,
-            database.state_schema
-            or next((each for each in session.search_path() if each in schemas), session.search_path()[-1]),
-        )
+        state = State(session, database.state_schema)
         state.remember(convert(state))
         if state.every(Aside) and self._options.is_dry:
             self._console.say("notice: a run is under way or was killed, so some tables are not yet put back")
@@ -104,22 +99,14 @@ class Run:
             return Result(refused=cycles)
         result, console = Result(), self._console
         for step in (step for step in plan.chosen if not step.is_group):
-            reason, why_change = plan.reasons.get(step, ""), plan.roles.changes.get(step)
-            result.steps.append(
-                Outcome(step.name, "planned" if reason else "fresh", reason, kind="change" if why_change else "build")
-            )
+            reason, why = plan.reasons.get(step, ""), plan.roles.changes.get(step)
+            outcome = Outcome(step.name, "planned" if reason else "fresh", reason, kind="change" if why else "build")
+            result.steps.append(outcome)
+            running = [each.name for each in plan.roles.upstream[step] if each in plan.reasons]
             if reason and self._options.is_dry:
-                console.tell(
-                    f"would run {step.name}: {reason}" + (f" (a change, since it {why_change})" if why_change else "")
-                )
-            elif (
-                why_change
-                and not reason
-                and (other := next((each for each in plan.roles.upstream[step] if each in plan.reasons), None))
-            ):
-                console.say(
-                    f"notice: {other.name} runs, but {step.name} does not follow: it {why_change}, and so runs once"
-                )
+                console.tell(f"would run {step.name}: {reason}" + (f" (a change, since it {why})" if why else ""))
+            elif why and running and not reason:
+                console.say(f"notice: {running[0]} runs, but {step.name} does not follow: it {why}, and so runs once")
         for step in plan.found_done:
             console.say(f"notice: task {step.name} is taken as done, since its outputs are all there")
         result.refused = list(dict.fromkeys(refusals(plan, guard, session, self._database.dialect)))
@@ -147,10 +134,8 @@ class Run:
                 if outcome.status == "planned" and not cause:
                     outcome.status, outcome.error = "stopped", "the run was interrupted"
                 elif outcome.status == "planned" and cause:
-                    outcome.status, outcome.error = (
-                        "stopped",
-                        f"it {'depends on' if step in causes else 'stands or falls with'} {cause.name}",
-                    )
+                    tie = "depends on" if step in causes else "stands or falls with"
+                    outcome.status, outcome.error = "stopped", f"it {tie} {cause.name}"
                     console.say(f"{console.numbers[step.name]} not run: {step.name}, since {outcome.error}")
                 if cause and step not in causes:
                     causes |= plan.held_up_by(step, cause, causes)

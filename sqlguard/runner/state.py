@@ -70,7 +70,12 @@ def _id(record: Record) -> str:
 
 class State:
     def __init__(self, session: Session, schema: str) -> None:
-        self.name = Name(schema, "sqlguard_state")
+        # A script may have created a schema that comes earlier on the search path than the one with the state.
+        names = [Name(each, "sqlguard_state") for each in ([schema] if schema else session.search_path())]
+        schemas = session.schemas()
+        self.name = (
+            list(filter(session.has, names)) or [each for each in names if each.schema in schemas] or names[-1:]
+        )[0]
         self._table = session.quoted(*self.name)
         self._records: dict[str, Record] = {}
         self.serial = 0

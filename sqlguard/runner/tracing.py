@@ -110,6 +110,8 @@ class Tracer:
     def _with_indirect(self, statement: Statement, uses: list[Use], effects: Effects) -> list[Use]:
         if statement.kind == "table" and ("INHERITS" in statement.words or "OF" in statement.words[:12]):
             uses = [*uses, *(use._replace(action=Action.ALTER) for use in uses if use.action == Action.REFER)]
+        if statement.verb == "ALTER" and statement.has("PARTITION") and statement.has("DROP", "TRUNCATE", "DETACH"):
+            uses = _turned(uses, Action.ALTER, Action.DELETE)
         # A column's default draws on its sequence only when rows come.
         if statement.kind == "table" and not statement.has("AS"):
             return uses

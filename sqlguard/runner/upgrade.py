@@ -76,14 +76,10 @@ def adopt(graph: Graph, roles: Roles, history: History, state: State, session: S
     for step in (step for step in graph.steps if step in old):
         upstream = [history.last[other] for other in roles.upstream[step] if other in history.last]
         # Format 1 put some steps in another order. That makes none stale, but a table created since does.
-        creators = (graph.creator.get(table) for table in graph.effects[step].uses)
-        is_stale = any(
-            each in old and old[each].serial > old[step].serial for each in (*creators, *graph.musts(step)) if each
-        )
-        is_stale |= any(
-            each in old and old[each].serial > old[step].serial and not graph.effects[step].written
-            for each in roles.upstream[step]
-        )
+        sources = [*map(graph.creator.get, graph.effects[step].uses), *graph.musts(step)]
+        if not graph.effects[step].written:
+            sources += roles.upstream[step]
+        is_stale = any(each and each in old and old[each].serial > old[step].serial for each in sources)
         ran = history.record(step, max(ran.serial for ran in (old[step], *upstream)), step in roles.changes)
         history.last[step] = replace(ran, outputs=old[step].outputs, digest="" if is_stale else ran.digest)
         adopted.append(history.last[step])
