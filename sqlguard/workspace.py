@@ -17,7 +17,7 @@ from sqlguard.config.settings import EXTENSIONS, Config
 from sqlguard.errors import UsageError
 from sqlguard.files import cache as caching
 from sqlguard.files.discovery import Discovered, discover
-from sqlguard.files.history import Change, is_under_pre_commit
+from sqlguard.files.history import Change
 from sqlguard.files.parser_build import refuse_mismatched_parser
 from sqlguard.files.roots import Roots
 from sqlguard.files.roots import resolved as resolved
@@ -66,8 +66,8 @@ class Workspace:
         self._asked = [
             (path.relative_to(root).as_posix() + "/" * path.is_dir()).removeprefix("./") for path in request.paths
         ]
-        # pre-commit names the changed scripts that it knows for such, less those that it was told to exclude.
-        named = (*EXTENSIONS, *FILE_NAMES) if is_under_pre_commit() else ()
+        # A hook knows scripts by the usual endings, and not by those that a config adds.
+        named = (*EXTENSIONS, *FILE_NAMES) if request.only_named else ()
         self._asked += [
             path for path, now in self.change.files.items() if now.after and not path.lower().endswith(named)
         ]

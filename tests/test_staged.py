@@ -1,6 +1,7 @@
 """`--staged` reports what a change causes in files that it does not touch, and nothing that was there before."""
 
 import json
+import random
 import shutil
 
 import pytest
@@ -98,6 +99,7 @@ NARROW = {
     "a new query": ({"new.sql": QUERY}, 1),
     "a write": ({"fill.sql": "INSERT INTO dbo.a (id) SELECT id FROM dbo.c"}, 1),
     "a comment in DDL": ({"ddl.sql": f"-- The table\n\n{TABLE}-- ends"}, 1),
+    "a last line end in DDL": ({"ddl.sql": TABLE.rstrip()}, 1),
     "other DDL": ({"c.sql": "CREATE TABLE dbo.c (id int)"}, 1),
     "DDL": ({"ddl.sql": TABLE.replace("x int", "x int, y int")}, 3),
     "no SQL": ({"README.md": "x", "app/pyproject.toml": "[project]", "notes.txt": None}, 0),
@@ -160,6 +162,43 @@ def test_a_first_commit_and_a_config_that_was_broken(repo):
     repo.commit({"sqlguard.toml": "not TOML"})
     stage(repo, {"sqlguard.toml": ""})
     assert repo.findings("--staged") == [("q.sql", 1, "full-outer-join")]
+
+
+def test_staged_scripts_are_checked_unless_the_caller_says_that_it_chose(repo, monkeypatch):
+    monkeypatch.setenv("PRE_COMMIT", "1")
+    stage(repo, {"a.sql": FULL_JOIN, "b.sql": FULL_JOIN})
+    assert [path for path, _, _ in repo.findings("--staged")] == ["a.sql", "b.sql"]
+    assert [path for path, _, _ in repo.findings("--staged", "--only-named", "b.sql")] == ["b.sql"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_it_agrees_with_a_full_check_on_random_changes(repo, seed):
+    chance = random.Random(seed)
+
+    def script(number):
+        one, other = (f"t{chance.randrange(12)}" for _ in range(2))
+        a, b = chance.choices(["id", "x", "y"], k=2)
+        return chance.choice(
+            [
+                f"CREATE TABLE t{number} (id int PRIMARY KEY, {chance.choice('xy')} int REFERENCES {one} (id))",
+                f"CREATE VIEW t{number} AS SELECT * FROM {one}",
+                f"CREATE TABLE t{number} AS SELECT {a} FROM {one}",
+                f"ALTER TABLE {one} {chance.choice([f'ADD {a} int', f'DROP COLUMN {a}'])}",
+                *[f"SELECT 1 FROM {one} l JOIN {other} r ON r.{a} = l.{b}"] * 2,
+            ]
+        )
+
+    repo.commit({"sqlguard.toml": 'dialect = "postgres"', **{f"{chr(97 + n)}.sql": script(n) for n in range(24)}})
+    for _ in range(6):
+        number = chance.randrange(12)
+        path = f"{chr(97 + number)}.sql"
+        stage(repo, {path: script(number)})
+        elsewhere = [
+            [finding for finding in repo.findings(*options) if finding[0] != path]
+            for options in (["--staged"], ["--since", "HEAD"])
+        ]
+        assert elsewhere[0] == elsewhere[1]
+        repo.git("commit", "--allow-empty", "-qm", "change")
 
 
 def test_it_needs_git(folder):

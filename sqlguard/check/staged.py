@@ -53,7 +53,7 @@ class StagedChange:
             edits = self._edits(snapshot)
             chosen = self._unbaselined.union(affected(snapshot.project, edits) if edits else ())
             paths = [path for path in paths if path in chosen]
-        # A changed script that pre-commit did not pass on is one that its `exclude` leaves out.
+        # A changed script that was not asked for is one that the hook's `exclude` leaves out.
         return [path for path in paths if path not in self._changes and not self._now.covers(path)]
 
     @cached_property
@@ -163,7 +163,7 @@ class StagedChange:
             with suppress(OSError):
                 new = self._now.tree.read(path)
             before = Summary() if old is None else store.summary_of(path, old)
-            is_same_code = old is not None and _IDLE_LINE.sub(b"", old) == _IDLE_LINE.sub(b"", new)
+            is_same_code = old is not None and _code(old) == _code(new)
             # A comment may still mark the part of a migration that undoes it.
             if not is_same_code or _stages(before) != _stages(after):
                 text = decode(new, self._now.config.encoding_for(path)) or ""
@@ -181,6 +181,10 @@ class StagedChange:
 def _judging(config: Config) -> Config:
     """A config without its comments and layout, and other tools' part of `pyproject.toml`."""
     return replace(config, file=None, text="")
+
+
+def _code(data: bytes) -> bytes:
+    return _IDLE_LINE.sub(b"", data).rstrip()
 
 
 def _stages(summary: Summary) -> list[object]:

@@ -43,12 +43,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--since", metavar="REF", help="report only what was introduced since this git ref")
     staged = "check the staged files, and report what they cause in any other; implies --tracked"
     parser.add_argument("--staged", action="store_true", help=staged)
+    parser.add_argument("--only-named", action="store_true", help="with --staged, skip staged SQL that is not a PATH")
     parser.add_argument("--quiet", action="store_true", help="print nothing when there is nothing to report")
 
 
 def run(arguments: Namespace) -> int:
     if arguments.fail_on_stale and arguments.no_baseline:
         raise UsageError("--fail-on-stale needs the baseline, which --no-baseline turns off")
+    if arguments.only_named and not arguments.staged:
+        raise UsageError("--only-named needs --staged")
     if arguments.since == "":
         raise UsageError("--since needs a git ref, and was given an empty one")
     workspaces = open_workspaces(request_from(arguments))

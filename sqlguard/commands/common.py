@@ -87,6 +87,7 @@ def request_from(arguments: Namespace) -> Request:
         baseline=not given.get("no_baseline"),
         since=given.get("since") or "",
         tracked=bool(given.get("tracked") or given.get("staged")),
+        only_named=given.get("only_named", False),
         staged=given.get("staged", False),
         cache=not arguments.no_cache,
         jobs=arguments.jobs,

@@ -30,6 +30,8 @@ class Request(Struct, frozen=True):
     tracked: bool = False
     # Also report what the staged change causes in files that were not asked for.
     staged: bool = False
+    # The caller has chosen among the staged scripts, and names those that it wants checked.
+    only_named: bool = False
     cache: bool = True
     # 0 for as many as there are cores.
     jobs: int = 0
