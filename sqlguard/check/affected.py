@@ -24,7 +24,8 @@ class Edit(NamedTuple):
 
 def affected(project: Project, edits: list[Edit]) -> set[str]:
     reach = _Reach(project, edits)
-    return {*reach.users(), *reach.removers(), *reach.dissenters(), *reach.cycle_heads(), *project.makefiles}
+    users = reach.users()
+    return {*users, *reach.removers(users), *reach.dissenters(), *reach.cycle_heads(), *project.makefiles}
 
 
 class _Reach:
@@ -78,13 +79,14 @@ class _Reach:
                     pending |= self._shaped(summaries[path], path)
         return found
 
-    def removers(self) -> Iterator[str]:
-        """Those that drop or rename something that an edited script names."""
+    def removers(self, users: set[str]) -> Iterator[str]:
+        """Those that drop or rename something that an edited script names, or that one of `users` may now mean."""
         project = self._project
+        scripts = {edit.path: edit.after for edit in self._edits} | {path: project.summaries[path] for path in users}
         tables = [
-            project.catalogue.placement.place(table, edit.path)
-            for edit in self._edits
-            for table in (*edit.after.read, *edit.after.written)
+            project.catalogue.placement.place(table, path)
+            for path, summary in scripts.items()
+            for table in (*summary.read, *summary.written)
         ]
         names: set[str] = set()
         paths: set[str] = set()
@@ -100,7 +102,7 @@ class _Reach:
         for path in paths:
             if names.intersection(project.summaries[path].changed):
                 removed = ((each.table.name.lower(), each.column.lower()) for each in project.script(path).removals)
-                if any(table in names and (column or table) in text for table, column in removed):
+                if any(table in names and (users or (column or table) in text) for table, column in removed):
                     yield path
 
     def dissenters(self) -> Iterator[str]:
