@@ -291,10 +291,10 @@ class _Changes:
         elif not explicit and word in ("CONSTRAINT", "FOREIGN KEY", "INDEX", "KEY", "UNIQUE"):
             self._drops_constraints = True
             name = skip_if_exists(tokens, at + 1)
-            self.dropped_constraints += [tokens.items[name].text] if name < stop else []
+            self.dropped_constraints += [tokens.holes.restore(tokens.items[name].text)] if name < stop else []
         elif word == "(":
             self.dropped += column_list(tokens, at)
         elif explicit or tokens.dialect.temp_prefixes != "#@" or (self.dropped and not self._drops_constraints):
             self.dropped.append(tokens.items[at].text)
         else:
-            self.dropped_constraints.append(tokens.items[at].text)
+            self.dropped_constraints.append(tokens.holes.restore(tokens.items[at].text))
