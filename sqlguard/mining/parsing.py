@@ -8,9 +8,10 @@ from sqlglot import exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from sqlguard.mining.older_sqlglot import IS_OLDER, respelled
 from sqlguard.mining.repairs import spell
 from sqlguard.model import limits
-from sqlguard.model.dialects import word_set
+from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.tokens import Tokens, sqlglot_dialect
 
@@ -60,6 +61,8 @@ def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:
     """Raises Unparsed. With `may_cut`, trailing words that hold no relationship can be left out."""
     if len(items) > limits.NESTING and _depth(items) > limits.NESTING:
         raise Unparsed(TOO_DEEP)
+    if IS_OLDER:
+        items = respelled(items)
     outcome = _attempt(tokens, items)
     if isinstance(outcome, exp.Expr):
         return Parsed(outcome)
@@ -87,7 +90,9 @@ def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:
 
 def _attempt(tokens: Tokens, items: list[Token]) -> exp.Expr | int:
     """The tree, or the index of the token at fault."""
-    parser = sqlglot_dialect(tokens.dialect).parser(max_nodes=_NODES_PER_TOKEN * len(items) + 1000)
+    # Athena's parser hands queries to Trino's, and in older versions takes no `max_nodes`.
+    dialect = DIALECTS["trino"] if tokens.dialect.name == "athena" else tokens.dialect
+    parser = sqlglot_dialect(dialect).parser(max_nodes=_NODES_PER_TOKEN * len(items) + 1000)
     try:
         trees = parser.parse(items, tokens.code)
     except ParseError as error:
