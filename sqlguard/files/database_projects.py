@@ -19,6 +19,8 @@ class DatabaseProject:
     dialect: str = "tsql"
     # Only those that name a database or a server, by their names in lower case.
     variables: dict[str, str] = field(default_factory=dict)
+    # No package adds objects to its database.
+    is_whole: bool = True
 
 
 @dataclass
@@ -82,6 +84,9 @@ def _read(path: str, data: bytes) -> tuple[DatabaseProject, list[_Reference]]:
             variable = _text(element, "DatabaseSqlCmdVariable")
             name = _text(element, "DatabaseVariableLiteralValue") or defaults.get(variable, "")
             target = posixpath.normpath(folder_of(path) + element.get("Include", "").replace("\\", "/"))
+            is_system = re.search(r"master|msdb|\.dll|Microsoft\.Build", element.get("Include", ""), re.I)
+            is_package = element.tag.endswith(("ArtifactReference", "PackageReference")) and not is_system
+            project.is_whole &= not is_package or bool(variable or name)
             references.append(
                 _Reference(
                     path=target if target.lower().endswith(".sqlproj") else "/",

@@ -1,6 +1,7 @@
 """Decide which files of a tree are SQL, and with what settings each is mined."""
 
 import os
+import re
 from functools import partial
 
 from msgspec import Struct
@@ -15,6 +16,11 @@ from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import DbtRole, Settings
 from sqlguard.model.globs import path_matches
 from sqlguard.model.sqmake import Makefile, makefiles_among
+
+_NODE_FILES = (".sql", ".py", ".csv")
+_PACKAGE_FILES = ("packages.yml", "dependencies.yml")
+_PACKAGE = rb"(?m)^[^#\n]*\b(?:package|git|local|tarball|private|projects)\W?:.*"
+_ONLY_MACROS = rb"dbt.(?:utils|expectations|date|external.tables)\b|codegen|audit.helper|spark.utils"
 
 
 class Discovered(Struct):
@@ -109,4 +115,10 @@ def _dbt_folder(tree: Tree, project_file: str, paths: list[str], config: Config,
         return folder
 
     state = digest(project_state.encode(), *marks)
-    return cache.memo(state, DbtFolder, read_rest), state
+    folder = cache.memo(state, DbtFolder, read_rest)
+    own = (path for path in paths if path.startswith(folder.path) and not path.startswith(folder.ignored_paths))
+    files = (path for path in own if path.endswith(".csv") or folder.is_model(path))
+    folder.nodes = sorted({path.rpartition("/")[2].rpartition(".")[0] for path in files if path.endswith(_NODE_FILES)})
+    listed = b"\n".join(_read_if_there(tree, folder.path + name) or b"" for name in _PACKAGE_FILES)
+    folder.has_packages = not all(re.search(_ONLY_MACROS, line) for line in re.findall(_PACKAGE, listed))
+    return folder, digest(state.encode(), listed, os.fsencode("\0".join(folder.nodes)))

@@ -61,6 +61,7 @@ def add_surroundings(
             likely_dialect="" if settings.dialect else _nearest(dialects, folder) or "",
             database=project.database if project and database is None else database or "",
             variables=tuple(sorted(project.variables.items())) if project else (),
+            in_database_project=bool(project and project.is_whole),
             preamble=preamble if preamble and re.search(_PLACES_NAMES, preamble) else "",
         )
 

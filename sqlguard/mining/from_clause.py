@@ -250,7 +250,9 @@ class FromClause:
         if self._tokens.holes.restore(parts[0])[:1] == "@" and self._tokens.dialect.name == "snowflake":
             return Relation("rows", alias, *span, name=self._tokens.holes.restore(".".join(parts)))
         table = self._context.table(self._tokens, parts)
-        return Relation("table", alias or table.name, *span, table, column_aliases=names)
+        last = (node.this.expression if type(node.this) is exp.Dot else node.this).meta.get("end")
+        name_start = -1 if last is None else self._tokens.name_start(last, table.name)
+        return Relation("table", alias or table.name, *span, table, column_aliases=names, name_start=name_start)
 
     def _span(self, node: exp.Expr) -> tuple[int, int]:
         """From a table's name to its alias; for a subquery, its opening bracket."""

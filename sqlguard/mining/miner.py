@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sqlguard.mining.hints import hints_in
 from sqlguard.mining.losses import Ledger
 from sqlguard.mining.mined import Mined
 from sqlguard.mining.statements import StatementMiner, fed_by
@@ -153,6 +154,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
     _doubt_faulty_statements(mined, gaps)
     # This also gives `INSERT ... EXEC` its dynamic queries.
     assignments = linked_assignments(mined, reader.procedures)
+    calls = tuple(dict.fromkeys([*reader.procedures.calls, *mined.calls]))
     return FileFacts(
         dialect.name,
         line_starts(text),
@@ -171,8 +173,10 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         objects=tuple(dict.fromkeys(reader.objects)),
         runs_scripts=reader.runs_scripts,
         routines=reader.procedures.finished_routines(),
-        calls=tuple(dict.fromkeys([*reader.procedures.calls, *mined.calls])),
+        calls=calls,
         assignments=assignments,
+        hints=hints_in(text, mined, calls),
+        in_database_project=settings.in_database_project,
     )
 
 
@@ -187,7 +191,7 @@ def _doubt_faulty_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:
         if bisect_left(faults, statement.start) < bisect_left(faults, statement.end)
     }
     for number in spoilt:
-        mined.statements[number] = replace(mined.statements[number], incomplete=True)
+        mined.statements[number] = replace(mined.statements[number], incomplete=True, hides_only_values=False)
     mined.definitions[:] = [replace(d, incomplete=True) if d.statement in spoilt else d for d in mined.definitions]
 
 

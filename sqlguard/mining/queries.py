@@ -138,6 +138,7 @@ class QueryBuilder:
                 ctes[name] = entry
             if isinstance(cte.this, (exp.Query, exp.Values, exp.Pivot)) or HOLE in cte.this.name:
                 self.build(cte.this, outer, ctes, entry[0], visible)
+                self._queries[entry[0]] = replace(self._queries[entry[0]], name=self._tokens.holes.restore(cte.alias))
             ctes[name] = entry
         return ctes
 

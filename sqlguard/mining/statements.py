@@ -26,6 +26,8 @@ _LOADS = word_set(
 )
 # Unknown text after one of these is a value, a type or a table, and adds no clause.
 _BEFORE_A_VALUE = word_set("= <> != < > <= >= + - / || LIKE BETWEEN LIMIT TOP INTERVAL :: THEN ELSE")
+_OPENS_A_VALUE = word_set("( , * SELECT DISTINCT WHERE HAVING ON AND OR NOT CASE WHEN IN") | {"GROUP BY", "ORDER BY"}
+_CLOSES_A_VALUE = _BEFORE_A_VALUE | word_set(") , * AS IS IN NOT AND OR WHEN END FROM WHERE") | {"GROUP BY", "ORDER BY"}
 _BEFORE_A_TABLE = word_set("FROM JOIN INTO UPDATE TABLE")
 
 
@@ -45,7 +47,8 @@ class StatementMiner:
             self._forget_temporary_tables()
         gaps = len(mined.gaps)
         result = self._by_verb(tokens.words[statement.verb])
-        incomplete = self._mining.incomplete or self._has_open_hole()
+        holes = self._open_holes()
+        incomplete = self._mining.incomplete or bool(holes)
         if len(mined.gaps) == gaps and not incomplete:
             mined.gaps += unread_names(self._mining, self._parsed_from)
         before = tokens.words[statement.start - 1]
@@ -61,6 +64,8 @@ class StatementMiner:
                 routine=context.owner,
                 result=result,
                 runs_at=context.runs_at,
+                hides_only_values=bool(holes) and not self._mining.incomplete and all(map(self._is_value, holes)),
+                is_fragment=context.fragment,
             )
         )
 
@@ -93,18 +98,24 @@ class StatementMiner:
             mined.routine_definitions = len(mined.definitions)
         mined.routine = self._statement.context.routine
 
-    def _has_open_hole(self) -> bool:
+    def _open_holes(self) -> list[int]:
         tokens, words, statement = self._tokens, self._tokens.words, self._statement
         if HOLE not in tokens.code:
-            return False
+            return []
+        found = []
         for at in range(statement.start, statement.stop):
             if HOLE in words[at] and words[at] not in tokens.holes.tables:
                 label = tokens.holes.restore(words[at])
                 is_name = "." in (words[at - 1], words[at + 1]) or words[at - 1] in _BEFORE_A_TABLE
                 is_type = words[at - 1] == "AS" and words[at + 1] == ")"
                 if not (is_name or is_type or label[0] in ":%" or words[at - 1] in _BEFORE_A_VALUE):
-                    return True
-        return False
+                    found.append(at)
+        return found
+
+    def _is_value(self, hole: int) -> bool:
+        words = self._tokens.words
+        is_last = hole + 1 == self._statement.stop
+        return words[hole - 1] in _OPENS_A_VALUE and (is_last or words[hole + 1] in _CLOSES_A_VALUE)
 
     def _select(self) -> int:
         statement, tokens = self._statement, self._tokens

@@ -62,12 +62,14 @@ def write_at(statement: DataStatement, number: int, operation: str, keyword: int
     if not table:
         return []
     span = tokens.span(keyword, max(after - 1, keyword))
+    name_start = tokens.name_start(tokens.items[after - 1].end, table.name)
     if tokens.words[after] == "AS" and tokens.words[after + 2] == "(":
         after += 2
     while tokens.words[after] in ("WITH", "PARTITION") and tokens.words[after + 1] == "(":
         after = tokens.after(after + 1)
     listed = after in tokens.closers and not opens_query(tokens, after) and operation in ("insert", "replace", "load")
-    return [WriteClause(operation, *span, number, table, columns=listed_columns(tokens, after) if listed else ())]
+    columns = listed_columns(tokens, after) if listed else ()
+    return [WriteClause(operation, *span, number, table, columns=columns, name_start=name_start)]
 
 
 def query_start(tokens: Tokens, start: int, stop: int) -> int:

@@ -36,6 +36,10 @@ class DbtFolder(Struct):
     keys: list[DbtKey] = []
     # The files that could not be read, each with its fault.
     unreadable: dict[str, str] = {}
+    # The names of all the files that `ref()` can mean: models in SQL or Python, snapshots and seeds.
+    nodes: list[str] = []
+    # Whether it installs a package that may bring models and sources.
+    has_packages: bool = False
 
     def is_model(self, path: str) -> bool:
         return path.startswith(self.model_paths)

@@ -13,6 +13,8 @@ from sqlguard.model.routines import SCRIPT, Assignment, Call, Routine
 from sqlguard.model.text import line_starts
 
 NO_QUERY = -1
+# After a table's name in `Hints.made`: it gains columns whose names are not known.
+ANY_COLUMN = ".*"
 # Starts the reason of a gap that a server would reject too.
 SYNTAX_ERROR = "syntax error: "
 DbtRole = Literal["", "model", "other"]
@@ -33,6 +35,8 @@ class Settings(Fact, frozen=True):
     variables: tuple[tuple[str, str], ...] = ()
     # SQL that runs before it, from a `.config.sql`.
     preamble: str = ""
+    # It lies in a database project, which defines every object of its own schemas.
+    in_database_project: bool = False
 
 
 class Star(Fact, frozen=True):
@@ -84,6 +88,8 @@ class Relation(Fact, frozen=True):
     by_argument: bool = False
     call: TableName | None = None
     one_row: bool = False
+    # Where the last part of a table's name starts, inside any quotes.
+    name_start: int = -1
 
 
 JoinStyle = Literal["on", "using", "natural", "implicit", "cross", "lateral", "semi"]
@@ -152,6 +158,8 @@ class Query(Fact, frozen=True):
     by_name: bool = False
     # It is a SELECT, and not VALUES, a SET list or a clause that is kept in the shape of one.
     is_select: bool = False
+    # The name of the CTE that it is.
+    name: str = ""
 
 
 class Fill(Fact, frozen=True):
@@ -186,6 +194,8 @@ class WriteClause(Fact, frozen=True):
     repeats: tuple[int, ...] = ()
     # Where its values come from.
     fills: tuple[Fill, ...] = ()
+    # Where the last part of `table` starts, inside any quotes.
+    name_start: int = -1
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -251,6 +261,10 @@ class Statement(Fact, frozen=True):
     result: int = NO_QUERY
     # For dynamic SQL, where the statement that runs it starts.
     runs_at: int = -1
+    # It is `incomplete` only by placeholders that each stand for a whole expression, and so bring no name into scope.
+    hides_only_values: bool = False
+    # It is a macro's body, a cell or dynamic SQL, which may be pasted into more.
+    is_fragment: bool = False
 
 
 class ObjectName(Fact, frozen=True):
@@ -290,6 +304,13 @@ class Suppression(Fact, frozen=True):
     scope: Literal["line", "statement", "file"]
 
 
+class Hints(Fact, frozen=True):
+    """Names in lower case: those that DDL which was not read may make, and those whose existence the file tests."""
+
+    made: tuple[str, ...] = ()
+    tested: tuple[str, ...] = ()
+
+
 class FileFacts(Fact, frozen=True):
     dialect: str
     # The offset at which each line starts, as packed unsigned ints.
@@ -313,6 +334,8 @@ class FileFacts(Fact, frozen=True):
     calls: tuple[Call, ...] = ()
     # In the order in which they take effect.
     assignments: tuple[Assignment, ...] = ()
+    hints: Hints = Hints()
+    in_database_project: bool = False
 
     def target_of(self, write: WriteClause) -> TableName | None:
         """The table that a write names, itself or through an entry of its FROM clause."""

@@ -63,6 +63,8 @@ class Call(Fact, frozen=True):
     style: Literal["procedure", "function", "fires"]
     # None if a placeholder hides some.
     arguments: tuple[Argument, ...] | None
+    # Where the last part of `name` starts, inside any quotes.
+    name_start: int = -1
 
 
 class Assignment(Fact, frozen=True):

@@ -61,7 +61,8 @@ def call_at(
         ranges = list(tokens.split(after + 1, tokens.closers.get(after, after)))
     is_hidden = any(_may_be_several(tokens, *each) for each in ranges)
     arguments = None if is_hidden else tuple(_argument(tokens, *each) for each in ranges)
-    return Call(context.table(tokens, parts), *tokens.span(first, after - 1), context.owner, style, arguments)
+    name, name_start = context.table(tokens, parts), tokens.name_start(tokens.items[after - 1].end, parts[-1])
+    return Call(name, *tokens.span(first, after - 1), context.owner, style, arguments, name_start=name_start)
 
 
 def _unbracketed_arguments(tokens: Tokens, at: int) -> Iterator[tuple[int, int]]:

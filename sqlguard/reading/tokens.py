@@ -226,6 +226,10 @@ class Tokens:
         """The file range from one token to another."""
         return self.source.span(self.items[first].start, self.items[min(last, self.count - 1)].end + 1)
 
+    def name_start(self, last: int, name: str) -> int:
+        """Where in the file a name starts, inside any quotes, given the offset in the code of its last character."""
+        return self.source.origin(max(last + 1 - len(name) - (self.code[last : last + 1] in ']"`'), 0))
+
     def text(self, start: int, stop: int) -> str:
         """The code of some tokens, on one line."""
         code = self.code[self.items[start].start : self.items[stop - 1].end + 1] if start < stop else ""

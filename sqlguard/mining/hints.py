@@ -1,0 +1,59 @@
+"""Pick out of a file's raw text the names that may exist though no DDL that was read makes them."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from sqlguard.mining.mined import Mined
+from sqlguard.model.facts import ANY_COLUMN, Hints
+from sqlguard.model.routines import Call
+
+_NAME = r"""[\w#$\[\]"`.]{1,400}"""
+_ALTER = re.compile(rf"alter\s+table\s+(?:(?:only|if\s+exists)\s+)*({_NAME})?[^;]{{0,200}}?\b(?:add|rename|change)\b")
+_ADDED = re.compile(r"""(\s*(?:column\s*)?\[?['{$%&])?[^;']{0,600}""")
+_KINDS = "table|view|proc|procedure|function|synonym|sequence|stream|alias"
+_CREATE = re.compile(rf"create\s+(?:\w+\s+){{0,4}}?(?:{_KINDS})\s+(?:if\s+not\s+exists\s+)?({_NAME})")
+_INTO = re.compile(rf"into\s+({_NAME})\s+from\b")
+_SNAPSHOT = re.compile(r"\{%-?\s*snapshot\s+(\w+)")
+_TESTS = re.compile(
+    r"(?:object_id|col_length|columnproperty|to_reg\w+|exists|name\]?\s*(?:=|in\b|like\b))[\s(]*(?:@\w+\s*\+\s*)?"
+    r"((?:n?'[^'\n]{1,200}'+[\s,)]*){1,20})"
+)
+_CHANGES_SCHEMA = re.compile("add|creat|column|table|renam")
+_QUOTED_WORD = re.compile(r"""['"]([\w.]+)['"]""")
+_WORD = re.compile(r"[\w#$]+")
+
+
+def hints_in(text: str, mined: Mined, calls: tuple[Call, ...]) -> Hints:
+    lower = text.lower()
+    # A few letters grow in lower case, and would move the offsets.
+    lower = lower if len(lower) == len(text) else text.encode("ascii", "replace").decode().lower()
+    made = set(_made(lower, mined))
+    for call in calls:
+        if call.arguments and _CHANGES_SCHEMA.search(call.name.name.lower()):
+            for word in _QUOTED_WORD.findall(lower, call.end, call.arguments[-1].end):
+                made.update(word.split("."))
+    tested = {word for literals in _TESTS.findall(lower) for word in _WORD.findall(literals)}
+    return Hints(tuple(sorted(made)), tuple(sorted(tested)))
+
+
+def _made(text: str, mined: Mined) -> Iterator[str]:
+    """DDL in comments counts: it was often run once, by hand."""
+    numbers = {each.statement for each in mined.definitions if not (each.table.unknown_name or each.incomplete)}
+    read = sorted((each.start, each.end) for at, each in enumerate(mined.statements) if at in numbers)
+
+    def is_read(offset: int) -> bool:
+        at = bisect_right(read, (offset, len(text)))
+        return bool(at) and offset < read[at - 1][1]
+
+    for alter in _ALTER.finditer(text):
+        if not is_read(alter.start()) and (added := _ADDED.match(text, alter.end())):
+            yield from _WORD.findall(added[0])
+            if added[1] and alter[1]:
+                yield _last_part(alter[1]) + ANY_COLUMN
+    for pattern in (_CREATE, _INTO, _SNAPSHOT):
+        yield from (_last_part(found[1]) for found in pattern.finditer(text) if not is_read(found.start()))
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition(".")[2].strip('[]"`')
