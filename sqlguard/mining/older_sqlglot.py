@@ -1,5 +1,6 @@
 """Respell what sqlglot misreads before version 30.35."""
 
+from sqlglot import exp
 from sqlglot._version import __version_tuple__
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -30,6 +31,14 @@ def respelled(items: list[Token]) -> list[Token]:
         if at not in dropped:
             result.append(item)
     return result + before.get(len(items), [])
+
+
+def mend(tree: exp.Expr) -> None:
+    """Snowflake's `* ILIKE 'a%'` comes back as a comparison."""
+    for test in list(tree.find_all(exp.ILike)):
+        if isinstance(star := test.this.this if isinstance(test.this, exp.Column) else test.this, exp.Star):
+            star.args["ilike"] = test.expression
+            test.replace(test.this)
 
 
 def _kind(items: list[Token], at: int) -> TokenType | None:

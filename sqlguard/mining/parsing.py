@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from sqlguard.mining.older_sqlglot import IS_OLDER, respelled
+from sqlguard.mining.older_sqlglot import IS_OLDER, mend, respelled
 from sqlguard.mining.repairs import spell
 from sqlguard.model import limits
 from sqlguard.model.dialects import DIALECTS, word_set
@@ -100,6 +100,8 @@ def _attempt(tokens: Tokens, items: list[Token]) -> exp.Expr | int:
         return next((i for i, item in enumerate(items) if (item.line, item.col) == place), 0)
     except Exception:  # sqlglot's function builders raise anything at all on odd arguments.
         return min(parser._index, len(items)) - 1
+    if IS_OLDER and trees and trees[0]:
+        mend(trees[0])
     return trees[0] if len(trees) == 1 and trees[0] and not isinstance(trees[0], exp.Command) else 0
 
 
