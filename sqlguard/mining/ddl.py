@@ -295,6 +295,6 @@ class _Changes:
         elif word == "(":
             self.dropped += column_list(tokens, at)
         elif explicit or tokens.dialect.temp_prefixes != "#@" or (self.dropped and not self._drops_constraints):
-            self.dropped.append(tokens.items[at].text)
+            self.dropped.append(tokens.holes.restore(tokens.items[at].text))
         else:
             self.dropped_constraints.append(tokens.holes.restore(tokens.items[at].text))
