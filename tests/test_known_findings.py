@@ -164,6 +164,13 @@ def test_a_version_1_file_hides_no_other_table_or_copy(version_1):
     ]
 
 
+def test_a_version_1_entry_holds_when_a_joins_keys_are_now_traced_otherwise(repo):
+    entry = {"path": "a.sql", "rule": "full-outer-join", "subject": "bed.ward_id = w.id", "count": 1}
+    sql = "WITH w AS (SELECT id FROM ward) SELECT 1 FROM w FULL JOIN bed ON bed.ward_id = w.id"
+    assert repo.write({"a.sql": sql, BASELINE: json.dumps({"version": 1, "findings": [entry]})}).findings() == []
+    assert repo.write({"a.sql": sql.replace("bed", "cot")}).findings() == [("a.sql", 1, "full-outer-join")]
+
+
 def test_prune_upgrades_a_version_1_file_and_keeps_the_entries_that_it_did_not_judge(version_1):
     before = version_1.data("check")
     assert "added 0, removed 0" in version_1.sqlguard("baseline", "--prune", "writes.sql").out

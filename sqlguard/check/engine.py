@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,9 @@ from msgspec import Struct
 
 from sqlguard.check import baseline
 from sqlguard.check.fingerprints import fingerprinted
-from sqlguard.check.known import Entries, Entry, entries_of, match, moved
+from sqlguard.check.known import Entries, Entry, Matched, entries_of, match, moved
 from sqlguard.check.linting import Batch, Linted, batches, lint, merged
-from sqlguard.check.moves import find_moves
+from sqlguard.check.moves import find_moves, words_of
 from sqlguard.check.reuse import Reuse
 from sqlguard.check.since import base_commit
 from sqlguard.check.withholding import Withholder
@@ -49,6 +50,18 @@ class Analysis(Struct):
         present = {*self.snapshot.store.keys, self.workspace.config.locate("").path}
         known = withholder(self.snapshot).entries(known)
         return moved(known, find_moves(self.workspace.tree, known, found, present))
+
+    def matched(self, known: Entries) -> Matched:
+        """Its findings against a baseline's entries, once those are `followed`."""
+
+        @cache
+        def words_in(path: str) -> frozenset[str]:
+            try:
+                return words_of(self.workspace.tree.read(path))
+            except OSError:
+                return frozenset()
+
+        return match(self.linted.findings, known, words_in) if known else Matched(self.linted.findings, [], known)
 
     def has_judged(self, key: Entry) -> bool:
         """Whether this run would have found a baseline entry, had it still been there."""
@@ -109,7 +122,7 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
         workspace, linted = analysis.workspace, analysis.linted
         known = analysis.followed(baselines[workspace])
         prefix = "" if workspace.root == root else relative_path(workspace.root, root) + "/"
-        findings, baselined, spare = match(linted.findings, known) if known else (linted.findings, [], known)
+        findings, baselined, spare = analysis.matched(known)
         if workspace in commits and findings:
             # What the baseline hides today cannot also excuse a copy of itself.
             earlier = match(baselined, _findings_at(analysis, commits[workspace], progress)).spare
@@ -195,5 +208,5 @@ def _shown_before(analysis: Analysis, change: StagedChange, findings: list[Findi
         snapshot = change.snapshot_before
         paths = [path for path in snapshot.store.keys if path in wanted]
         then = Analysis(change.before, snapshot, paths, _linted(change.before, snapshot, paths))
-    shown = match(then.linted.findings, then.followed(change.baseline_before)).new
+    shown = then.matched(then.followed(change.baseline_before)).new
     return analysis.followed(entries_of(shown))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import NamedTuple
 
 from sqlguard.model.findings import SEVERITIES, WITHHELD, Finding
@@ -67,8 +67,11 @@ class Matched(NamedTuple):
     spare: Entries
 
 
-def match(findings: Iterable[Finding], known: Entries) -> Matched:
-    """Give each finding an entry of its own. Exact matches come first, so that the changed copy is the new one."""
+def match(findings: Iterable[Finding], known: Entries, words_in: Callable[[str], Set[str]] | None = None) -> Matched:
+    """Give each finding an entry of its own. Exact matches come first, so that the changed copy is the new one.
+
+    `words_in` gives a file's words in lower case, and serves for version 1 entries.
+    """
     spare = known.copy()
     found = [(finding, entry_of(finding)) for finding in findings]
     unmatched = []
@@ -100,6 +103,8 @@ def match(findings: Iterable[Finding], known: Entries) -> Matched:
         unmatched = take(lambda entry: entry[:3], Entry.covers)
     if unmatched:
         unmatched = take(lambda entry: entry[:2], _is_earlier_spelling)
+    if unmatched and words_in:
+        unmatched = take(lambda entry: entry[:2], lambda stored, found: _is_traced_otherwise(stored, found, words_in))
     is_new = set(unmatched)
     return Matched(
         new=[found[at][0] for at in unmatched],
@@ -121,6 +126,13 @@ def _is_earlier_spelling(stored: Entry, found: Entry) -> bool:
         len(was) <= len(now) and all(part in ("", other) for part, other in zip(was, now, strict=False))
         for was, now in zip(old, new, strict=True)
     )
+
+
+def _is_traced_otherwise(stored: Entry, found: Entry, words_in: Callable[[str], Set[str]]) -> bool:
+    """Version 1 may have traced a join's keys to other tables. The join is still there while all its names are."""
+    if stored.severity or " = " not in stored.subject or " = " not in found.subject:
+        return False
+    return set(re.findall(r"\w+", stored.subject)) <= words_in(stored.path)
 
 
 def _parts_from_right(subject: str) -> list[list[str]]:

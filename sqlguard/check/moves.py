@@ -83,20 +83,20 @@ def _words_in(tree: WorkTree, step: Step, suffixes: tuple[str, ...]) -> tuple[Tr
     )
     blobs = read_blobs(tree.root, filter(None, (*deleted.values(), *added.values())))
     before, after = (
-        {path: _words(blobs.get(blob, b"")) for path, blob in side.items() if blob} for side in (deleted, added)
+        {path: words_of(blobs.get(blob, b"")) for path, blob in side.items() if blob} for side in (deleted, added)
     )
     return before, {**after, **_words_on_disk(tree, (path for path, blob in added.items() if not blob))}
 
 
 def _words_on_disk(tree: WorkTree, paths: Iterable[str]) -> Traits:
-    words = {}
+    words: dict[str, frozenset[Hashable]] = {}
     for path in paths:
         with suppress(OSError):
-            words[path] = _words(tree.read(path))
+            words[path] = words_of(tree.read(path))
     return words
 
 
-def _words(data: bytes) -> frozenset[Hashable]:
+def words_of(data: bytes) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", (decode(data) or "").lower()))
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from sqlguard.check import baseline, engine
-from sqlguard.check.known import Entries, entries_of, match
+from sqlguard.check.known import Entries, entries_of
 from sqlguard.commands.common import add_project_arguments, add_rule_arguments, notify, request_from
 from sqlguard.model.report import relative_path
 from sqlguard.reporters.plain import log_line, plural
@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> int:
         if not analysis.paths and not entries:
             continue
         before = analysis.followed(entries)
-        new, known, spare = match(analysis.linted.findings, before)
+        new, known, spare = analysis.matched(before)
         added = entries_of([] if arguments.prune else new)
         removed = Counter({entry: count for entry, count in spare.items() if analysis.has_judged(entry)})
         # A known finding is written as it is today, so that what has been mended cannot come back.
