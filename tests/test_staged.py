@@ -142,6 +142,14 @@ def test_it_looks_no_further_than_it_must(repo, staged, files):
     assert (report["findings"], report["summary"]["files"]) == ([], files)
 
 
+def test_an_edited_routines_callers_are_checked_and_theirs(repo):
+    function = "CREATE FUNCTION dbo.f (@a int) RETURNS int AS BEGIN RETURN @a END"
+    callers = {"p.sql": "CREATE PROCEDURE dbo.p AS SELECT dbo.f(1)", "job.sql": "EXEC dbo.p"}
+    repo.commit({"sqlguard.toml": 'dialect = "tsql"', "f.sql": function, "other.sql": QUERY, **callers})
+    stage(repo, {"f.sql": function.replace("@a int", "@a int, @b int = 1")})
+    assert repo.data("check", "--staged")["summary"]["files"] == 3
+
+
 def test_what_a_change_causes_can_be_baselined_in_the_same_commit(repo):
     repo.commit(DDL)
     stage(repo, {"ddl.sql": WITHOUT_X})
