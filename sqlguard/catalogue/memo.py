@@ -21,38 +21,37 @@ class Tracker:
 
     def __init__(self) -> None:
         self.open = 0
-        self._log: list[Inputs] = []
+        self.log: list[Inputs] = []
 
     def note(self, inputs: Inputs) -> None:
         if self.open:
-            self._log.append(inputs)
+            self.log.append(inputs)
 
     def run(self, compute: Callable[..., Answer], *arguments: object) -> tuple[Answer, Inputs | None]:
         """An answer, and its inputs if it has any. They count for the question around it too."""
-        log, mark = self._log, len(self._log)
+        log = self.log
+        mark = len(log)
         self.open += 1
         try:
             answer = compute(*arguments)
-            inputs = _joined(log[mark:]) if len(log) > mark else None
         finally:
             self.open -= 1
-            del log[mark:]
-        if inputs and self.open:
-            log.append(inputs)
-        return answer, inputs
+        if len(log) == mark:
+            return answer, None
+        if len(log) > mark + 1:
+            log[mark:] = (_joined(log[mark:]),)
+        return answer, log[-1] if self.open else log.pop()
 
     def derived(self, name: Input, compute: Callable[..., Answer], *arguments: object) -> Answer:
         """An answer that counts as an input itself: it takes many files to make, is quick, and seldom changes."""
-        mark = len(self._log)
+        mark = len(self.log)
         answer = compute(*arguments)
-        del self._log[mark:]
+        del self.log[mark:]
         self.note(name)
         return answer
 
 
 def _joined(noted: list[Inputs]) -> Inputs:
-    if len(noted) == 1:
-        return noted[0]
     distinct = frozenset(noted)
     if len(distinct) == 1:
         return noted[0]
@@ -98,7 +97,7 @@ class Memo:
                 return cast(Answer, unknown)
             self._answers[key] = unknown, None
             known = self._answers[key] = tracker.run(compute, *arguments)
-        elif known[1]:
-            tracker.note(known[1])
+        elif known[1] and tracker.open:
+            tracker.log.append(known[1])
         answer: Answer = known[0]
         return answer

@@ -119,13 +119,18 @@ class Shared(Struct, frozen=True, cache_hash=True):
 Node = OfQuery | OfRelation | OfTable | AfterWrites | OfVariable | Assigned | Shared
 
 
-class Hop(NamedTuple):
+class Hop(Struct, frozen=True):
     """A place on the way that a reader would want to see. `name` is the table, routine or variable there."""
 
     kind: Literal["read", "write", "view", "synonym", "copy", "history", "variable", "call", "unknown"]
-    location: Location
-    name: str
+    # Most hops are never shown, so their lines are worked out only on demand.
+    at: Location | tuple[Binder, int, int]
+    name: TableName | str
     column: Column = STAR
+
+    @property
+    def location(self) -> Location:
+        return self.at if isinstance(self.at, Location) else self.at[0].locate(*self.at[1:])
 
 
 class Edge(NamedTuple):

@@ -57,6 +57,13 @@ def dependencies(edges: list[Edge]) -> Origins:
     return _gathered(edges, None, is_strict=False)
 
 
+def _behind(node: Node, is_strict: bool) -> Origins:
+    # A table is only a step away from what is remembered anyway.
+    if type(node) is OfTable and node.table.temporary:
+        return _of_table(node, is_strict)
+    return node.memo.ask((), _walk, node, is_strict)
+
+
 def _walk(node: Node, is_strict: bool) -> Origins:
     if isinstance(node, OfTable):
         return _of_table(node, is_strict)
@@ -90,12 +97,12 @@ def _of_table(node: OfTable, is_strict: bool) -> Origins:
 
 def _gathered(edges: list[Edge], node: Node | None, is_strict: bool) -> Origins:
     if is_strict:
-        edges = [e for e in edges if not e.certainty and e.label != Label.STEERING and not _leaves_statement(e)]
+        edges = list(filter(_is_proven_here, edges))
     if len(edges) == 1:
-        return _along(edges[0], edges[0].node.memo.ask((), _walk, edges[0].node, is_strict), node)
+        return _along(edges[0], _behind(edges[0].node, is_strict), node)
     found: dict[tuple[str, str, str], Origin] = {}
     for edge in edges:
-        behind = edge.node.memo.ask((), _walk, edge.node, is_strict)
+        behind = _behind(edge.node, is_strict)
         if isinstance(node, AfterWrites) and found:
             behind = tuple([each for each in behind if not _is_known(each, found)])
         for origin in _along(edge, behind, node):
@@ -104,8 +111,9 @@ def _gathered(edges: list[Edge], node: Node | None, is_strict: bool) -> Origins:
     return tuple(found.values())
 
 
-def _leaves_statement(edge: Edge) -> bool:
-    return isinstance(edge.node, OfVariable) or (edge.hop is not None and edge.hop.kind == "call")
+def _is_proven_here(edge: Edge) -> bool:
+    node, label, certainty, hop = edge
+    return not (certainty or label is Label.STEERING or type(node) is OfVariable or (hop and hop.kind == "call"))
 
 
 def _key(origin: Origin) -> tuple[str, str, str]:
@@ -129,7 +137,7 @@ def _along(edge: Edge, found: Origins, node: Node | None) -> Origins:
 
 
 def _through(origin: Origin, hop: Hop, node: Node | None) -> Origin:
-    message = hop.name if hop.kind == "synonym" else f"{hop.name} takes {hop.column} from {origin.surface}"
+    message = str(hop.name) if hop.kind == "synonym" else f"{hop.name} takes {hop.column} from {origin.surface}"
     if hop.kind == "view" and isinstance(node, OfTable):
         message = f"view {message}"
         origin = origin._replace(surface=node.table, surface_column=str(hop.column))

@@ -164,7 +164,7 @@ def of_call(binder: Binder, name: TableName, wanted: Wanted) -> list[Edge]:
 def to_result(binder: Binder, defined: Defined, variable: str, wanted: Wanted) -> Edge:
     """To what a variable holds when its routine ends."""
     inside = Wanted(wanted.column, wanted.left_out, wanted.field, wanted.sure, in_call=True)
-    hop = Hop("call", defined.location, str(defined.routine.name))
+    hop = Hop("call", defined.location, defined.routine.name)
     return Edge(OfVariable(binder.of(defined.file), inside, defined.number, variable, END), hop=hop)
 
 
@@ -232,7 +232,7 @@ def of_relation(node: OfRelation) -> list[Edge]:
         return _of_proposed(binder, index, wanted)
     if relation.table and relation.table.name != UNSEEN:
         name = binder.place(relation.table)
-        hop = None if name.temporary else Hop("read", binder.locate(relation.start, relation.end), str(name))
+        hop = None if name.temporary else Hop("read", (binder, relation.start, relation.end), name)
         return of_read(binder, binder.queries[index].statement + (relation.kind == "new"), name, wanted, hop)
     edges = [edge for each in relation.arguments for edge in of_value(binder, index, each, wanted.to(STAR))]
     # A function that has a bare name's column cannot be told from one that does not.
@@ -313,8 +313,12 @@ def of_read(
     binder: Binder, statement: int, name: TableName, wanted: Wanted, hop: Hop | None, named_at: int | None = None
 ) -> list[Edge]:
     """To a table's column, or to each that is known and to the rest."""
-    each = [wanted.to(wanted.column, sure=wanted.sure) if wanted.field and not name.temporary else wanted]
-    if wanted.column == STAR and (table := binder.table(name, statement if named_at is None else named_at)):
+    if wanted.field and not name.temporary:
+        wanted = wanted.to(wanted.column, sure=wanted.sure)
+    if wanted.column != STAR:
+        return [Edge(OfTable(binder, wanted, name, statement), Label.COPIED, Certainty.SURE, hop)]
+    each = [wanted]
+    if table := binder.table(name, statement if named_at is None else named_at):
         left_out = wanted.left_out | table.doubtful | (table.dropped - table.columns.keys())
         names = table.known_columns().names
         each = [wanted.to(column) for column in names if column.lower() not in left_out and column not in ("", STAR)]

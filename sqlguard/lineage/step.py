@@ -104,8 +104,8 @@ def _through(write: Write, wanted: Wanted) -> list[Edge]:
     edges = written(write, wanted)
     if not edges:
         return edges
-    hop = Hop("write", write.location, str(write.table), wanted.column)
-    return [edge._replace(hop=hop) for edge in edges]
+    hop = Hop("write", (write.binder, write.clause.start, write.clause.end), write.table, wanted.column)
+    return [Edge(edge.node, edge.label, edge.certainty, hop) for edge in edges]
 
 
 def written(write: Write, wanted: Wanted) -> list[Edge]:

@@ -44,5 +44,11 @@ def _type_of(node: Node) -> DeclaredType | None:
         edges = step(node)
     else:
         return None
-    types = [type_of(edge.node) if edge.label == Label.COPIED else None for edge in edges if not edge.certainty]
-    return types[0] if len({each and each.family for each in types}) == 1 else None
+    found = None
+    for behind, label, certainty, _ in edges:
+        if not certainty:
+            each = type_of(behind) if label == Label.COPIED else None
+            if not each or (found and found.family != each.family):
+                return None
+            found = found or each
+    return found
