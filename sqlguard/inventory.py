@@ -33,8 +33,9 @@ from sqlguard.project.survey import survey
 from sqlguard.questions import columns, predicates, starts
 from sqlguard.questions.columns import AliasColumn, ColumnReference, OutputColumn
 from sqlguard.questions.definitions import Definition, definitions
-from sqlguard.questions.edges import Edge, Kind, Spellings, Tie, edges, ends_of, flow_ties, join_ties
+from sqlguard.questions.edges import Edge, Kind, Tie, edges, flow_ties, join_ties
 from sqlguard.questions.edges import around as edges_around
+from sqlguard.questions.identities import spelled
 from sqlguard.questions.impact import Downstream, Impact
 from sqlguard.questions.lookup import Lookup, Wanted, unknown
 from sqlguard.questions.pipeline import Step, script_edges, step_of
@@ -174,7 +175,7 @@ class Inventory:
         with _analysing():
             wanted, column = self._lookup.table_and_column(name)
             paths, stand_ins = self._lookup.reach(wanted)
-            finder = UseFinder(wanted, stand_ins)
+            finder = UseFinder(self._project.catalogue, wanted, stand_ins)
             find = finder.of_table if column is None else partial(finder.of_column, column=column)
             found = self._each(self._among(paths), find, Use)
             if not found and wanted.local:
@@ -228,7 +229,7 @@ class Inventory:
             if around is not None:
                 nodes, lives = starts.named(self._project, graph, around)
                 nodes += [node for life in lives for node, _ in life.stages[min(life.stages)] if not life.is_source]
-                centre = {*(node.name for node in nodes), *(str(life.name) for life in lives)}
+                centre = {*(node.name for node in nodes), *(spelled(graph.catalogue, life.name) for life in lives)}
                 found = edges_around(found, centre, hops)
             return Rows.of(Edge, found)
 
@@ -344,7 +345,7 @@ class Inventory:
     def _graph(self, kind: Kind, paths: list[str]) -> _Graph:
         ties = self._each(paths, join_ties if kind == "join" else flow_ties, Tie)
         gaps = [gap for path in paths for gap in self._gaps.get(path, ())]
-        return _Graph(edges(kind, ties, Spellings(ends_of(ties))), gaps)
+        return _Graph(edges(kind, ties, self._project.catalogue), gaps)
 
     def _whole_graph(self, kind: Kind) -> list[Edge]:
         """It takes every script to make and is small, so it is cached."""

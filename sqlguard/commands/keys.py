@@ -1,8 +1,12 @@
 """List the foreign keys: declared, configured, and inferred from usage or from names."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from msgspec.structs import replace
 
 from sqlguard.commands.common import add_format_arguments, add_project_arguments, list_gaps, open_project, output_to
+from sqlguard.questions.identities import identity
 from sqlguard.reporters.plain import write_csv, write_json, write_table
 
 _FIELDS = ("table", "columns", "ref_table", "ref_columns", "evidence", "files", "path", "line")
@@ -19,6 +23,8 @@ def run(arguments: Namespace) -> int:
         if len(paths) < len(project.paths):
             mentioned = {name.name.lower() for name in project.table_names(paths)}
             keys = [key for key in keys if key.table.name.lower() in mentioned]
+        same = partial(identity, project.catalogue)
+        keys = [replace(key, table=same(key.table), ref_table=same(key.ref_table)) for key in keys]
         list_gaps(project, paths)
     rows = [
         (

@@ -88,6 +88,7 @@ class Dependencies:
 
     def __init__(self, makers: Makers, nodes: list[Node]) -> None:
         self._makers, self.nodes = makers, nodes
+        self.catalogue = makers.nodes.catalogue
         self.parts: dict[Node, list[Part]] = {node: [] for node in nodes}
         self._lives: dict[object, Life] = {}
         self._found: dict[object, list[Life]] = {}

@@ -9,7 +9,8 @@ from sqlguard.model.names import TableName
 from sqlguard.project.project import Project
 from sqlguard.project.script import Script
 from sqlguard.project.survey import survey
-from sqlguard.questions.edges import Edge, Spellings, Tie, edges, ends_of, flow_ties, join_ties
+from sqlguard.questions.edges import Edge, Tie, edges, flow_ties, join_ties
+from sqlguard.questions.identities import identity, spelled
 from sqlguard.questions.relationships import GapRow, gap_rows
 from sqlguard.questions.usage import touches
 
@@ -49,23 +50,22 @@ def atlas_of(project: Project, paths: list[str], processes: int) -> Atlas:
     parts = survey(project, paths, _part_of, _Part, processes)
     joins = [tie for part in parts for tie in part.joins]
     flows = [tie for part in parts for tie in part.flows]
-    names = {*ends_of(joins), *ends_of(flows), *(use[0] for part in parts for use in part.uses)}
+    names = {use[0] for part in parts for use in part.uses}
+    names.update(name for tie in (*joins, *flows) for name in (tie.source, tie.target))
     last_parts = {name.name.lower() for name in names}
     keys = [key for key in project.keys.all() if key.table.name.lower() in last_parts]
-    spellings = Spellings([*names, *(name for key in keys for name in (key.table, key.ref_table))])
-    definitions: dict[str, Table | None] = {}
-    for name in sorted(spellings.text, key=lambda name: (bool(name.database), repr(name))):
-        text = spellings.text[name]
-        definitions[text] = definitions.get(text) or project.table(name)
-    chosen = sorted(set(spellings.chosen.values()), key=lambda name: (name.key, repr(name)))
-    tables = {str(name): Entry(name, definitions[str(name)]) for name in chosen}
+    names.update(name for key in keys for name in (key.table, key.ref_table))
+    catalogue, entries = project.catalogue, dict[str, Entry]()
+    for name in sorted(names, key=lambda name: (bool(name.database), repr(name))):
+        entry = entries.setdefault(spelled(catalogue, name), Entry(identity(catalogue, name), None))
+        entry.definition = entry.definition or project.table(name)
     for path, part in zip(paths, parts, strict=True):
         for name, role, line, operation in part.uses:
-            tables[spellings.text[name]].uses.setdefault(role, {}).setdefault(path, []).append((line, operation))
+            entries[spelled(catalogue, name)].uses.setdefault(role, {}).setdefault(path, []).append((line, operation))
     return Atlas(
-        tables,
-        edges("join", joins, spellings),
-        edges("flow", flows, spellings),
-        [(spellings.text[key.table], spellings.text[key.ref_table], key) for key in keys],
+        {text: entries[text] for text in sorted(entries, key=lambda text: (text.lower(), text))},
+        edges("join", joins, catalogue),
+        edges("flow", flows, catalogue),
+        [(spelled(catalogue, key.table), spelled(catalogue, key.ref_table), key) for key in keys],
         [gap for part in parts for gap in part.gaps],
     )

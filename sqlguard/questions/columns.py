@@ -10,12 +10,13 @@ from sqlguard.binding.bindings import Bound, Unbound
 from sqlguard.binding.headings import Passed
 from sqlguard.lineage.fills import filled, filled_columns
 from sqlguard.lineage.nodes import Column, Edge, OfQuery, OfRelation, Wanted
-from sqlguard.lineage.origins import Origins, dependencies
+from sqlguard.lineage.origins import dependencies
 from sqlguard.lineage.writes import Write, writes_of
 from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import NO_QUERY, Fill
+from sqlguard.questions.identities import spelled
 from sqlguard.questions.selection import SUBQUERY
-from sqlguard.questions.tracing import are_certain, mentions, origins_of, sources_of, tables_of
+from sqlguard.questions.tracing import mentions, origins_of, sources_of
 
 
 class ColumnReference(Struct, frozen=True):
@@ -62,6 +63,7 @@ def references(binder: Binder) -> list[ColumnReference]:
     rows = []
     for named in sorted(mentions(binder), key=lambda each: each.reference.start):
         reference, origins = named.reference, origins_of(binder, named)
+        sources = sources_of(binder, origins)
         is_placed = bool(origins) or not isinstance(named.bound, Unbound)
         rows.append(
             ColumnReference(
@@ -70,9 +72,9 @@ def references(binder: Binder) -> list[ColumnReference]:
                 named.clause,
                 reference.qualifier or None,
                 reference.name,
-                tables_of(origins),
-                sources_of(origins),
-                is_placed and are_certain(origins),
+                sources.tables,
+                sources.columns,
+                is_placed and sources.certain,
             )
         )
     return list(dict.fromkeys(rows))
@@ -81,7 +83,7 @@ def references(binder: Binder) -> list[ColumnReference]:
 def outputs(binder: Binder) -> list[OutputColumn]:
     fills = [(fill, write) for write in writes_of(binder) for fill in write.clause.fills]
     results: list[tuple[int, str | None, Iterator[tuple[str, int, list[Edge]]]]] = [
-        (fill.query, str(write.table), _written(write, fill)) for fill, write in fills
+        (fill.query, spelled(binder.catalogue, write.table), _written(write, fill)) for fill, write in fills
     ]
     results += [
         (index, None, _returned(binder, index)) for index in _results(binder, {fill.query for fill, _ in fills})
@@ -91,12 +93,8 @@ def outputs(binder: Binder) -> list[OutputColumn]:
         for name, position, edges in columns:
             origins, line = dependencies(edges), binder.file.line_of(_offset_of(binder, index, position))
             name = name or f"column {position + 1}"
-            rows.append(OutputColumn(binder.path, line, target, name, *_described(origins)))
+            rows.append(OutputColumn(binder.path, line, target, name, *sources_of(binder, origins)))
     return list(dict.fromkeys(rows))
-
-
-def _described(origins: Origins) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
-    return tables_of(origins), sources_of(origins), are_certain(origins)
 
 
 def _results(binder: Binder, filling: set[int]) -> set[int]:
@@ -162,5 +160,5 @@ def aliases(binder: Binder) -> list[AliasColumn]:
             where = binder.path, binder.file.line_of(relation.start), relation.alias or relation.name or SUBQUERY
             for name, column in columns:
                 origins = dependencies([Edge(OfRelation(binder, Wanted(column), index, at))])
-                rows.append(AliasColumn(*where, name, *_described(origins)))
+                rows.append(AliasColumn(*where, name, *sources_of(binder, origins)))
     return sorted(dict.fromkeys(rows), key=lambda row: row.line)

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from sqlguard.model.names import TableName
 from sqlguard.project.script import Script
+from sqlguard.questions.identities import spelled
 
 
 class Definition(Struct, frozen=True):
@@ -25,7 +26,7 @@ def definitions(script: Script) -> list[Definition]:
     ]
     made += [(each.start, each.kind, each.name) for each in facts.objects if each.role == "defines"]
     rows = (
-        Definition(script.path, binder.file.line_of(start), kind, name.name, str(name))
+        Definition(script.path, binder.file.line_of(start), kind, name.name, spelled(binder.catalogue, name))
         for start, kind, name in sorted(made, key=lambda each: each[0])
         if not (name.temporary or name.unknown_name)
     )

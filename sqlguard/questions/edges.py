@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
+from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.lineage.writes import fills_of
 from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.project.script import Script
+from sqlguard.questions.identities import spelled
 
 Kind = Literal["join", "flow"]
 
@@ -116,39 +118,19 @@ class _Feeds:
         return self._found[statement]
 
 
-class Spellings:
-    """One name for each table, however its letters are cased, and with or without the only database given for it."""
-
-    def __init__(self, names: Iterable[TableName]) -> None:
-        alike: dict[tuple[str, str], set[TableName]] = defaultdict(set)
-        for name in set(names):
-            alike[name.schema.lower(), name.name.lower()].add(name)
-        self.chosen: dict[TableName, TableName] = {}
-        for group in alike.values():
-            is_one = len({name.database.lower() for name in group} - {""}) < 2
-            first: dict[str, TableName] = {}
-            for name in sorted(group, key=lambda name: (not name.database, str(name), repr(name))):
-                self.chosen[name] = first.setdefault("" if is_one else name.key, name)
-        self.text = {name: str(chosen) for name, chosen in self.chosen.items()}
-
-
-def ends_of(ties: Iterable[Tie]) -> Iterator[TableName]:
-    return (name for tie in ties for name in (tie.source, tie.target))
-
-
-def edges(kind: Kind, ties: list[Tie], spellings: Spellings) -> list[Edge]:
+def edges(kind: Kind, ties: list[Tie], catalogue: Catalogue) -> list[Edge]:
     """A join has no direction of its own, so its edge runs the way in which it was first written."""
     groups: dict[tuple[str, str], list[tuple[Tie, bool]]] = {}
     for tie in ties:
-        ends = spellings.text[tie.source], spellings.text[tie.target]
+        ends = spelled(catalogue, tie.source), spelled(catalogue, tie.target)
         is_backward = kind == "join" and ends not in groups and ends[::-1] in groups
         if kind == "join" or ends[0] != ends[1]:
             groups.setdefault(ends[::-1] if is_backward else ends, []).append((tie, is_backward))
     found = []
     for ends, group in sorted(groups.items(), key=lambda item: (item[0][0].lower(), item[0][1].lower())):
         labels = [_label(kind, tie, is_backward) for tie, is_backward in group]
-        spelled = {label.lower(): label for label in reversed(labels)}
-        common = tuple(spelled[key] for key, _ in Counter(map(str.lower, labels)).most_common() if key)
+        cased = {label.lower(): label for label in reversed(labels)}
+        common = tuple(cased[key] for key, _ in Counter(map(str.lower, labels)).most_common() if key)
         first = group[0][0]
         found.append(Edge(kind, *ends, common, len(group), len({tie.path for tie, _ in group}), first.path, first.line))
     return found

@@ -13,6 +13,7 @@ from sqlguard.model.summary import Access, Stage
 from sqlguard.pipeline.dependencies import Dependencies, Life
 from sqlguard.pipeline.handlers import Handler
 from sqlguard.pipeline.nodes import Node
+from sqlguard.questions.identities import spelled
 
 # Whole paths would grow with the square of a chain's length. Each row's last step leads to the row before it.
 _PATH_STEPS = 40
@@ -60,13 +61,16 @@ class Downstream:
     def start_at_table(self, life: Life, before: tuple[str, ...] = ()) -> None:
         for node, access in life.after(Stage.CREATES):
             if access.reads:
-                self._arrive(_Arrival(node, 1, (*before, str(life.name), node.name), life, access))
+                self._arrive(_Arrival(node, 1, (*before, self._name(life), node.name), life, access))
 
     def start_at_former(self, node: Node) -> None:
         """The tables that a node of an earlier commit wrote, which it may no longer."""
         for access in (access for access in node.accesses if access.stage < Stage.READS):
             for life in self._graph.lives_of(Handler(node, access)):
                 self.start_at_table(life, (node.name,))
+
+    def _name(self, life: Life) -> str:
+        return spelled(self._graph.catalogue, life.name)
 
     def _arrive(self, arrival: _Arrival) -> None:
         if arrival.node not in self._reached:
@@ -91,13 +95,13 @@ class Downstream:
             path = path if len(path) <= _PATH_STEPS else (path[0], ELIDED, *path[2 - _PATH_STEPS :])
             for other, life, access in self._next(node):
                 if other not in self._reached:
-                    steps = (str(life.name), other.name) if life else (other.name,)
+                    steps = (self._name(life), other.name) if life else (other.name,)
                     self._arrive(_Arrival(other, depth + 1, (*path, *steps), life, access))
         position = self._graph.position
         return [self._row(each) for each in sorted(self._reached.values(), key=lambda a: (a.depth, position[a.node]))]
 
     def _row(self, arrival: _Arrival) -> Impact:
         node, depth, path, life, access = arrival
-        written = (str(part.life.name) for part in self._graph.parts[node] if part.stage != Stage.READS)
+        written = (self._name(part.life) for part in self._graph.parts[node] if part.stage != Stage.READS)
         place = (access.path, access.line) if access else (node.path, node.line)
-        return Impact(node.name, *place, depth, str(life.name) if life else None, tuple(dict.fromkeys(written)), path)
+        return Impact(node.name, *place, depth, self._name(life) if life else None, tuple(dict.fromkeys(written)), path)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from sqlguard.pipeline.dependencies import Dependencies
 from sqlguard.pipeline.nodes import Node
 from sqlguard.questions.edges import Edge
+from sqlguard.questions.identities import spelled
 
 
 class Step(Struct, frozen=True):
@@ -29,9 +30,13 @@ def script_edges(graph: Dependencies, nodes: list[Node], sources: bool) -> Itera
     """The edges that end at some nodes. One from a source table has the kind `source`."""
     for node in nodes:
         for other, parts in graph.upstream(node).items():
-            tables = tuple(dict.fromkeys(str(part.life.name) for part in parts))
+            tables = tuple(dict.fromkeys(spelled(graph.catalogue, part.life.name) for part in parts))
             place = (parts[0].access.path, parts[0].access.line) if parts else (node.path, node.line)
             yield Edge("script", other.name, node.name, tables, len(tables), 1, *place)
-        read = {str(life.name): access for life, _, access in graph.parts[node] if access.reads and life.is_source}
+        read = {
+            spelled(graph.catalogue, life.name): access
+            for life, _, access in graph.parts[node]
+            if access.reads and life.is_source
+        }
         for name, access in read.items() if sources else ():
             yield Edge("source", name, node.name, (), 1, 1, access.path, access.line)

@@ -12,7 +12,7 @@ from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Operand, Test
 from sqlguard.model.expressions import ColumnRef, Condition, Form, Value
 from sqlguard.project.script import Script
-from sqlguard.questions.tracing import Mention, mention, origins_of, sources_of, tables_of
+from sqlguard.questions.tracing import Mention, mention, origins_of, sources_of
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _SYMMETRIC = ("=", "<>", "<=>", "IS DISTINCT FROM")
@@ -65,7 +65,7 @@ def _opposite(operator: str) -> str:
 
 def _described(binder: Binder, mentions: list[Mention]) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
     origins = tuple(origin for each in mentions for origin in origins_of(binder, each))
-    return tuple(dict.fromkeys(str(each.reference) for each in mentions)), tables_of(origins), sources_of(origins)
+    return tuple(dict.fromkeys(str(each.reference) for each in mentions)), *sources_of(binder, origins)[:2]
 
 
 def filters(binder: Binder) -> list[Filter]:

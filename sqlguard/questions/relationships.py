@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from msgspec import Struct
 
 from sqlguard.joins.joins import Join
-from sqlguard.joins.links import Key
+from sqlguard.joins.links import Key, Operand
 from sqlguard.joins.sources import Source
 from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.writes import Write
 from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.names import TableName
 from sqlguard.project.script import Script
+from sqlguard.questions.identities import spelled
 
 _FED_WRITES = {"insert": "INSERT", "create-as": "INSERT", "replace": "INSERT", "update": "UPDATE", "merge": "MERGE"}
 
@@ -115,8 +117,8 @@ class Link(Struct):
                 *(row.script_name, row.line, row.column, row.join_type or "", row.source_table, row.target_table),
                 key.left.text,
                 key.right.text,
-                tuple(map(str, key.left.origins)),
-                tuple(map(str, key.right.origins)),
+                _columns_of(key.left),
+                _columns_of(key.right),
             )
             for key in self.keys
         )
@@ -139,14 +141,22 @@ def links(script: Script) -> list[Link]:
                 at.column,
                 _FED_WRITES[write.operation],
                 None,
-                source.name,
-                str(write.table),
+                _name_of(source),
+                spelled(script.binder.catalogue, write.table),
                 source.is_cte,
                 False,
                 depths.of(source),
             )
             found.append(Link(row, source, write.table))
     return sorted({link.row: link for link in found}.values(), key=lambda link: (link.row.line, link.row.column))
+
+
+def _name_of(source: Source) -> str:
+    return spelled(source.binder.catalogue, source.table) if source.table else source.name
+
+
+def _columns_of(operand: Operand) -> tuple[str, ...]:
+    return tuple(f"{spelled(operand.source.binder.catalogue, each.table)}.{each.column}" for each in operand.origins)
 
 
 def _first_source(write: Write) -> Source | None:
@@ -161,20 +171,20 @@ def _join_links(path: str, join: Join, depths: _Depths) -> Iterator[Link]:
     by_sources: dict[tuple[Source, Source], list[Key]] = {}
     for key in join.keys:
         by_sources.setdefault((key.left.source, key.right.source), []).append(key)
-    at = join.location
+    at, spell = join.location, partial(spelled, join.scope.binder.catalogue)
     for (source, target), keys in by_sources.items() or [((join.source, join.target), [])]:
         texts = dict.fromkeys([(key.left.text, key.right.text) for key in keys])
         lefts, rights = zip(*texts, strict=True) if texts else (None, None)
         traced = [each for each in join.traced_keys if len(by_sources) == 1 or each[0] in keys]
-        pairs = [(str(left.table), left.column, str(right.table), right.column) for _, left, right in traced]
+        pairs = [(spell(left.table), left.column, spell(right.table), right.column) for _, left, right in traced]
         row = Relationship(
             path,
             at.line,
             at.column,
             "JOIN",
             join.kind,
-            source.name,
-            target.name,
+            _name_of(source),
+            _name_of(target),
             source.is_cte,
             target.is_cte,
             depths.of(source, target),
@@ -190,7 +200,7 @@ def table_uses(script: Script, is_wanted: Callable[[TableName], bool] = bool) ->
     reads = [(read.location, read.table, "reads", "select") for read in script.reads]
     writes = [(write.location, write.table, "writes", write.operation) for write in script.writes]
     return [
-        TableUse(script.path, at.line, str(table), role, operation, table.temporary)
+        TableUse(script.path, at.line, spelled(script.binder.catalogue, table), role, operation, table.temporary)
         for at, table, role, operation in sorted([*reads, *writes], key=lambda use: use[0])
         if is_wanted(table)
     ]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sqlguard.catalogue.places import same_table
 from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.project.project import Project
+from sqlguard.questions.identities import identity, spelled
 
 Schema = dict[str, dict[str, Any]]
 
@@ -34,7 +35,11 @@ def project_schema(project: Project, paths: list[str]) -> tuple[Schema, list[str
     for name in sorted(created, key=lambda name: (name.key, str(name))):
         table = project.table(name)
         if table and table.kind == "table":
-            schema.setdefault(str(table.name), _described(table, list(map(project.keys.completed, table.foreign_keys))))
+            keys = [
+                replace(key, ref_table=identity(project.catalogue, key.ref_table))
+                for key in map(project.keys.completed, table.foreign_keys)
+            ]
+            schema.setdefault(spelled(project.catalogue, table.name), _described(table, keys))
         elif name in project.catalogue.conflicts:
             conflicts.append(str(name))
     return schema, conflicts

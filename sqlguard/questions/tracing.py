@@ -11,6 +11,7 @@ from sqlguard.lineage.nodes import Wanted
 from sqlguard.lineage.origins import Origins, dependencies
 from sqlguard.lineage.outputs import of_binding
 from sqlguard.model.expressions import ColumnRef
+from sqlguard.questions.identities import spelled
 
 
 class Mention(NamedTuple):
@@ -62,16 +63,21 @@ def _in_joins(binder: Binder, index: int) -> Iterator[Mention]:
                 )
 
 
-def tables_of(origins: Origins) -> tuple[str, ...]:
-    """The stored tables and views that the script itself names."""
-    return tuple(sorted({origin.surface.key: str(origin.surface) for origin in origins}.values(), key=str.lower))
+class Sources(NamedTuple):
+    """`tables` are the stored tables and views that a script itself names, and `columns` lie behind any views."""
+
+    tables: tuple[str, ...]
+    columns: tuple[str, ...]
+    certain: bool
 
 
-def sources_of(origins: Origins) -> tuple[str, ...]:
-    """Base columns, behind any views."""
-    return tuple(sorted({str(origin).lower(): str(origin) for origin in origins}.values(), key=str.lower))
-
-
-def are_certain(origins: Origins) -> bool:
-    proven = {str(origin).lower() for origin in origins if origin.certain}
-    return all(str(origin).lower() in proven for origin in origins)
+def sources_of(binder: Binder, origins: Origins) -> Sources:
+    tables = {spelled(binder.catalogue, origin.surface) for origin in origins}
+    named = [(f"{spelled(binder.catalogue, origin.table)}.{origin.column}", origin.certain) for origin in origins]
+    columns = {text.lower(): text for text, _ in named}
+    proven = {text.lower() for text, is_certain in named if is_certain}
+    return Sources(
+        tuple(sorted(tables, key=str.lower)),
+        tuple(columns[key] for key in sorted(columns)),
+        len(proven) == len(columns),
+    )

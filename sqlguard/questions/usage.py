@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound
+from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.joins.sources import Source
 from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.origins import Origin
@@ -18,6 +19,7 @@ from sqlguard.model.facts import NO_QUERY, Definition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName, split_name
 from sqlguard.project.script import Script
+from sqlguard.questions.identities import spelled
 from sqlguard.questions.lookup import Wanted, tables_in
 from sqlguard.questions.tracing import Mention, mentions, origins_of
 
@@ -86,15 +88,16 @@ def _definitions(script: Script) -> Iterator[tuple[Definition, TableName]]:
 
 
 def dependencies(script: Script) -> list[Dependency]:
+    catalogue = script.binder.catalogue
     grouped: dict[tuple[int, str], list[Touch]] = {}
     for touch in sorted(touches(script), key=lambda touch: touch.location):
         if not touch.table.temporary:
-            grouped.setdefault((_ROLES.index(touch.role), touch.table.key), []).append(touch)
+            grouped.setdefault((_ROLES.index(touch.role), spelled(catalogue, touch.table).lower()), []).append(touch)
     return [
         Dependency(
             script.path,
             group[0].location.line,
-            str(group[0].table),
+            spelled(catalogue, group[0].table),
             group[0].role,
             tuple(dict.fromkeys(touch.operation for touch in group)),
             tuple(dict.fromkeys(touch.location.line for touch in group)),
@@ -122,8 +125,8 @@ def _behind(script: Script, name: TableName) -> Iterator[TableName]:
 class UseFinder:
     """`stand_ins` are the last parts of the names, in lower case, of views and synonyms that may lead to the table."""
 
-    def __init__(self, wanted: Wanted, stand_ins: set[str]) -> None:
-        self._wanted, self._stand_ins = wanted, stand_ins
+    def __init__(self, catalogue: Catalogue, wanted: Wanted, stand_ins: set[str]) -> None:
+        self._catalogue, self._wanted, self._stand_ins = catalogue, wanted, stand_ins
         self._reached: dict[TableName, list[TableName]] = {}
 
     def _tables(self, script: Script, name: TableName) -> list[TableName]:
@@ -137,9 +140,10 @@ class UseFinder:
         return bool(name.schema) or len(split_name(self._wanted.pattern)) == 1
 
     def _use(self, touch: Touch, table: TableName, column: str | None = None, certain: bool = True) -> Use:
-        via = None if table == touch.table else str(touch.table)
+        via = None if table == touch.table else spelled(self._catalogue, touch.table)
         at, is_certain = touch.location, certain and self._is_certain(table)
-        return Use(at.path, at.line, str(table), column, touch.role, touch.operation, touch.side, via, is_certain)
+        name = spelled(self._catalogue, table)
+        return Use(at.path, at.line, name, column, touch.role, touch.operation, touch.side, via, is_certain)
 
     def _touched(self, script: Script) -> Iterator[tuple[Touch, TableName]]:
         for touch in touches(script):
