@@ -13,7 +13,7 @@ from sqlguard.catalogue.files import SqlFile
 from sqlguard.catalogue.tables import Table
 from sqlguard.model import limits
 from sqlguard.model.dialects import DIALECTS, word_set
-from sqlguard.model.expressions import STAR
+from sqlguard.model.expressions import STAR, ColumnRef, Form, Value
 from sqlguard.model.facts import NO_QUERY, JoinClause, Output, Relation, Star, unlisted
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import RESULT
@@ -168,7 +168,7 @@ class Headings:
             if not output.star:
                 fields.append(output)
             elif not places or len(fields) + sum(len(self.relation_columns(*p).names) for p in places) > limits.COLUMNS:
-                fields.append(unlisted(output.star.reference.start))
+                fields.append(unlisted(output.star.reference.start) if places else _fields_of(output.star.reference))
             else:
                 fields += _modified(self._passed(places), output.star)
                 listed = [self.relation_columns(*place) for place in places]
@@ -221,6 +221,14 @@ class Headings:
             else:
                 fields += own
         return fields
+
+
+def _fields_of(star: ColumnRef) -> Output:
+    """`x.*`, where `x` is no relation, spreads a record or a struct."""
+    if star.unknown or not star.qualifier:
+        return unlisted(star.start)
+    qualifier, _, name = star.qualifier.rpartition(".")
+    return Output(STAR, Value(Form.COMPUTED, (ColumnRef(name, star.qualifier_start, star.start, qualifier),)))
 
 
 def _loosely(table: Table | None) -> Columns:

@@ -144,7 +144,8 @@ class Expressions:
         """A column, the name of a variable, or None for a built-in value."""
         found = self.reference(node)
         head = found.qualifier or found.name
-        if head[:1] in "@$:%" and not found.quoted and (found.unknown or head[:1] in "@$"):
+        # A bind parameter is a value. Other placeholders, such as `${name}`, are text and may be a column.
+        if head.startswith(("@", ":", "%") if found.unknown else ("@", "$")) and not found.quoted:
             return str(found).lower().removeprefix(":")
         if found.qualifier:
             return None if found.name.lower() in _OF_A_SEQUENCE else found

@@ -160,7 +160,10 @@ class Scanner:
         into = self._tokens.find(("INTO", ";"), at, min(at + 8, self._tokens.count))
         if self._words[into] == "INTO":
             cursor = into - 3 if self._words[into - 1] == "COLLECT" else into - 1
-            self._assign(listed_variables(self._tokens, into + 1), cursor, cursor + 1)
+            if names := listed_variables(self._tokens, into + 1):
+                row = Value(Form.COMPUTED, variables=(variable_name(self._tokens, cursor),))
+                span = self._tokens.span(cursor, cursor)
+                self._found.assignments.append(Assignment(tuple(names), *span, self._context.owner, row))
 
     def _return(self, at: int) -> None:
         start = self._tokens.skip(at + 1, ("QUERY", "NEXT", "ROW"))
