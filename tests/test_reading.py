@@ -34,7 +34,10 @@ def test_writes_are_found_with_no_dialect_given(folder, dialect, sql, answers):
     assert found >= {name.rpartition(".")[2] for name in answers.get("writes", ())}
 
 
-@pytest.mark.parametrize("case", json.loads((CASES / "statements.json").read_text()), ids=lambda case: case["id"])
+REPORTED = [case for file in sorted(CASES.glob("statements*.json")) for case in json.loads(file.read_text())]
+
+
+@pytest.mark.parametrize("case", REPORTED, ids=lambda case: case["id"])
 def test_script_from_a_public_bug_report(folder, case):
     mined = folder.mine(case["sql"].encode(case.get("encoding", "utf-8")), case["dialect"])
 

@@ -15,7 +15,7 @@ from sqlguard.catalogue.index import Index
 from sqlguard.catalogue.memo import Memo, Tracker
 from sqlguard.catalogue.migrations import Migration, migration
 from sqlguard.catalogue.placement import Placement
-from sqlguard.catalogue.places import is_same, same_table
+from sqlguard.catalogue.places import DEFAULT_SCHEMAS, in_two_databases, is_same, same_table
 from sqlguard.catalogue.tables import DefiningQuery, ForeignKey, Table, UniqueKey
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
@@ -23,6 +23,7 @@ from sqlguard.model.facts import NO_QUERY, FileFacts
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import Routine
+from sqlguard.model.search_paths import DEFAULT, PUBLIC_SYNONYMS
 from sqlguard.model.summary import Summary
 
 _CREATES = ("table", "view", "synonym", "rename")
@@ -82,15 +83,48 @@ class Catalogue:
         """A bare name is in the first schema of its search path that has it, or in the only one that does."""
         if name.temporary or name.unknown_name or (name.schema and not name.search_path) or not self.config:
             return name
+        path, name = name.search_path, replace(name, search_path=())
         schemas = self.schemas_of(replace(name, schema=""))
-        if name.search_path:
-            found = next((entry for entry in name.search_path if entry.lower() in schemas), name.schema)
-            return replace(name, schema=found, search_path=())
-        return replace(name, schema=next(iter(schemas.values()))) if len(schemas) == 1 and "" not in schemas else name
+        for entry in path:
+            schema = entry or name.schema
+            # DDL that names no schema is about the default one.
+            if schema.lower() in schemas or ("" in schemas and entry.lower() in DEFAULT_SCHEMAS):
+                return replace(name, schema=schema)
+            if entry != PUBLIC_SYNONYMS and DEFAULT in path and entry and self._is_named_in(name, entry):
+                return replace(name, schema=entry)
+        if path and DEFAULT not in path:
+            likely = [entry for entry in path if entry.lower() not in ("public", PUBLIC_SYNONYMS)]
+            return replace(name, schema=likely[0]) if len(likely) == 1 else name
+        holders = [schema for schema in schemas.values() if schema != PUBLIC_SYNONYMS]
+        return replace(name, schema=holders[0]) if len(holders) == 1 and not name.schema else name
+
+    def _is_named_in(self, name: TableName, schema: str) -> bool:
+        """With no DDL, a script or the config that names a table with its schema shows that it is there."""
+        assert self.config
+        wanted = replace(name, schema=schema)
+        is_protected = any(each.schema and wanted.may_be(each) for each in self.config.protected_names)
+        return is_protected or schema.lower() in self.index.answer(("qualifiers", name.name.lower()))
 
     def place_in(self, name: TableName, file: SqlFile) -> TableName:
         """Where a name that a file uses is."""
-        return file.place(name) if name.dbt else self.place(file.place(name))
+        if name.dbt:
+            return file.place(name)
+        if not (name.schema or name.search_path or name.database) and file.has_public_synonyms and self.config:
+            name = replace(name, search_path=(DEFAULT, PUBLIC_SYNONYMS))
+        placed = self.place(file.place(name))
+        return replace(placed, search_path=()) if placed.search_path and self.config else placed
+
+    def tables_in(self, place: TableName, is_default: bool) -> list[TableName]:
+        """The tables that a script or the config names in the schema or database of `place`.
+
+        With `is_default`, that schema is the one where bare names are.
+        """
+        keys = [place.known_schema, *[""] * is_default] if place.known_schema else [f"{place.known_database}."]
+        named = [name for key in keys for name in self.index.answer(("places", key))]
+        for name in self.config.protected_names if self.config else ():
+            if (name.known_schema if place.known_schema else f"{name.known_database}.") in keys:
+                named.append(name)
+        return [name for name in dict.fromkeys(named) if not in_two_databases(name, place)]
 
     def table(self, name: TableName) -> Table | None:
         """Today's table. None if nothing defines it, or definitions conflict."""

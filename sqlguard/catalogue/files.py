@@ -14,6 +14,7 @@ from sqlguard.catalogue.memo import Memo, Tracker
 from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import same_table
+from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.facts import Definition, FileFacts
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
@@ -55,6 +56,10 @@ class SqlFile:
     def place(self, name: TableName) -> TableName:
         """Where the config and dbt put a name, which is where a CREATE makes it."""
         return self._placement.place(name, self.path)
+
+    @cached_property
+    def has_public_synonyms(self) -> bool:
+        return self.facts.dialect in DIALECTS and DIALECTS[self.facts.dialect].has_public_synonyms
 
     def queries_of(self, statement: int) -> range:
         queries, number = self.facts.queries, attrgetter("statement")

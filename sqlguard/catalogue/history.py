@@ -73,6 +73,8 @@ def merged(table: Table, other: Table) -> Table | None:
     table = table.copy()
     table.incomplete |= other.incomplete
     table.history_of = table.history_of or other.history_of
+    if other.parent:
+        table.parent, table.is_partition = other.parent, other.is_partition
     for unique in other.unique_keys:
         table.add_unique_key(unique)
     for foreign in other.foreign_keys:

@@ -1,5 +1,6 @@
 """Which files do what to each name. All that one file learns of others starts here, and is noted as an input."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -105,6 +106,30 @@ def _votes(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[
         yield _pair(vote.left, vote.right), (path, vote)
 
 
+def _qualifiers(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, str]]:
+    """The schemas in which scripts name each table. Interned, so that a run of the same one is listed once."""
+    for name in (*summary.read, *summary.written):
+        if name.schema and not name.search_path:
+            yield name.name.lower(), sys.intern(name.schema.lower())
+
+
+def _places(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, TableName]]:
+    """The tables that scripts name, by schema, and by database with a dot after it."""
+    for written in (*summary.created, *summary.read, *summary.written):
+        name = placement.place(written, path)
+        if not name.unknown_name and not name.unknown_schema:
+            yield name.known_schema, name
+            if name.known_database:
+                yield f"{name.known_database}.", name
+
+
+def _referrers(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, str]]:
+    """The files whose DDL may hang a foreign key or a partition on each table."""
+    for access in summary.accesses if summary.created or summary.changed else ():
+        if access.reads and access.is_table:
+            yield access.table.name.lower(), path
+
+
 _TOPICS: dict[str, Topic] = {
     "creators": _creators,
     "changers": lambda _, path, summary: [(name, path) for name in summary.changed],
@@ -113,5 +138,8 @@ _TOPICS: dict[str, Topic] = {
     "definers": lambda _, path, summary: [(name, path) for name in summary.routines],
     "callers": lambda _, path, summary: [(name, path) for name in summary.called],
     "votes": _votes,
+    "qualifiers": _qualifiers,
+    "places": _places,
+    "referrers": _referrers,
     "types": lambda _, path, summary: [("", True)] * summary.has_types,
 }

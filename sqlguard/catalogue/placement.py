@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from sqlguard.catalogue.dbt import Dbt
 from sqlguard.config.settings import Config
 from sqlguard.model.names import TableName
+from sqlguard.model.search_paths import DEFAULT
 
 
 class Placement:
@@ -19,7 +20,8 @@ class Placement:
             return name
         if name.dbt:
             return self._dbt.place(name, path)
-        if name.schema or name.temporary or name.unknown_name or name.search_path:
+        takes_default = DEFAULT in name.search_path or not (name.schema or name.search_path)
+        if not takes_default or name.temporary or name.unknown_name:
             return name
         default = self._config.default_schema_for(path)
         return replace(name, schema=default) if default else name

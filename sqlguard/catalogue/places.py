@@ -1,6 +1,7 @@
 """Compare tables' names, and the schemas and databases that they are in."""
 
 from sqlguard.model.names import TableName
+from sqlguard.model.search_paths import PUBLIC_SYNONYMS
 
 # What a bare name in DDL most likely means.
 DEFAULT_SCHEMAS = ("", "dbo", "public", "main")
@@ -10,6 +11,8 @@ _SYSTEM_DATABASES = ("master", "msdb", "tempdb", "snowflake", "system")
 
 def same_table(used: TableName, defined: TableName) -> bool:
     """Whether a name in a statement can be taken to mean a name in DDL."""
+    if (used.schema == PUBLIC_SYNONYMS) != (defined.schema == PUBLIC_SYNONYMS):
+        return False
     if used.unknown_schema or defined.unknown_schema or used.unknown_name or defined.unknown_name:
         return used.name.lower() == defined.name.lower() and used.schema.lower() in ("", defined.schema.lower())
     return used.may_be(defined) and (bool(defined.schema) or used.schema.lower() in DEFAULT_SCHEMAS)

@@ -29,6 +29,9 @@ class ForeignKey(Struct, frozen=True):
     location: Location
     files: int = 0
     name: str = ""
+    # As in `Constraint`.
+    on_delete: Literal["", "delete", "update"] = ""
+    follows_updates: bool = False
 
     @property
     def pairs(self) -> ColumnPairs:
@@ -71,6 +74,9 @@ class Table(Struct, eq=False, dict=True):
     synonym_for: TableName | None = None
     # The table whose past rows it keeps.
     history_of: TableName | None = None
+    # The table that it is a partition of, or that it inherits from.
+    parent: TableName | None = None
+    is_partition: bool = False
     # Columns that are gone though `columns` never listed them, and those that may be gone.
     dropped: set[str] = set()
     doubtful: set[str] = set()
@@ -129,6 +135,9 @@ class Table(Struct, eq=False, dict=True):
         """Take in a CREATE or ALTER. Out of order, what it removes is only in doubt."""
         step = ddl.definition
         self.incomplete |= step.incomplete
+        if step.link and step.other and (in_order or step.link != "none"):
+            self.parent = None if step.link == "none" else ddl.file.place(step.other)
+            self.is_partition = step.link == "partition"
         for old, new in step.renamed_columns:
             if in_order:
                 self._rename_column(old.lower(), new)
@@ -154,7 +163,15 @@ class Table(Struct, eq=False, dict=True):
             parent = file.place(constraint.ref_table)
             self.add_foreign_key(
                 ForeignKey(
-                    self.name, columns, parent, constraint.ref_columns, "declared", location, name=constraint.name
+                    self.name,
+                    columns,
+                    parent,
+                    constraint.ref_columns,
+                    "declared",
+                    location,
+                    name=constraint.name,
+                    on_delete=constraint.on_delete,
+                    follows_updates=constraint.follows_updates,
                 )
             )
         else:
@@ -164,8 +181,13 @@ class Table(Struct, eq=False, dict=True):
         def identity(key: ForeignKey) -> tuple[str, ...]:
             return tuple(part.lower() for part in (key.ref_table.key, *key.columns, "", *key.ref_columns))
 
-        if all(identity(known) != identity(key) for known in self.foreign_keys):
+        same = next((at for at, known in enumerate(self.foreign_keys) if identity(known) == identity(key)), None)
+        if same is None:
             self.foreign_keys.append(key)
+        elif key.on_delete or key.follows_updates:
+            self.foreign_keys[same] = structs.replace(
+                self.foreign_keys[same], on_delete=key.on_delete, follows_updates=key.follows_updates
+            )
 
     def add_unique_key(self, key: UniqueKey) -> None:
         if all((known.column_set, known.primary) != (key.column_set, key.primary) for known in self.unique_keys):

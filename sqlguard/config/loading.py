@@ -7,12 +7,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqlguard.config.settings import ActiveRule, CommonRuleOptions, Config, FailOn, FileSettings
+from sqlguard.config.settings import PROTECTING_RULE, ActiveRule, CommonRuleOptions, Config, FailOn, FileSettings
 from sqlguard.config.validation import Problems, field_types
 from sqlguard.errors import UsageError
 from sqlguard.model.rule import Rule
-
-PROTECTING_RULE = "protected-table-write"
 
 
 class Request(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """The config, checked and ready to use."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,7 +8,7 @@ from msgspec import Struct
 
 from sqlguard.model.findings import Location, Severity
 from sqlguard.model.globs import path_matches
-from sqlguard.model.names import TableName
+from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.report import relative_path
 from sqlguard.model.rule import Options, Rule
 
@@ -15,6 +16,7 @@ EXTENSIONS = tuple(
     """.sql .ddl .dml .tsql .psql .pgsql .plsql .pls .pks .pkb .pck .prc .fnc .trg .vw .hql .bqsql
     .sql.j2 .sql.jinja .sql.jinja2""".split()
 )
+PROTECTING_RULE = "protected-table-write"
 BASELINE_FILE = ".sqlguard-baseline.json"
 
 FailOn = Literal["error", "warning", "note", "never"]
@@ -71,7 +73,7 @@ class ActiveRule(Struct, frozen=True):
         return (not self.include or path_matches(path, self.include)) and not path_matches(path, self.exclude)
 
 
-class Config(Struct, frozen=True):
+class Config(Struct, frozen=True, dict=True):
     root: Path
     file: Path | None = None
     text: str = ""
@@ -79,6 +81,14 @@ class Config(Struct, frozen=True):
     rules: tuple[ActiveRule, ...] = ()
     known_rules: tuple[str, ...] = ()
     foreign_keys: dict[str, ConfiguredKey] = {}
+
+    @cached_property
+    def protected_names(self) -> list[TableName]:
+        """The protected patterns as names, since each says that such tables exist."""
+        entries = [
+            e for each in self.rules if each.rule.name == PROTECTING_RULE for e in each.options.get("tables", ())
+        ]
+        return [parse_name(entry if isinstance(entry, str) else entry.name) for entry in entries]
 
     def dialect_for(self, path: str) -> str:
         dialect = self.settings.dialect

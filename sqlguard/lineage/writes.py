@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.places import is_same
 from sqlguard.catalogue.tables import Table
+from sqlguard.lineage.cascades import Change, knock_on
 from sqlguard.lineage.effects import effects_of
 from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.nodes import Certainty, Label, Node, OfQuery, OfRelation, OfTable, Wanted
 from sqlguard.lineage.outputs import of_query, of_relation
+from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import NO_QUERY, WriteClause
 from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
@@ -27,13 +30,12 @@ Operation = Literal[
 # Tables, each with its own names for the columns that are written.
 _Targets = dict[TableName, tuple[str, ...]]
 
-_MOST_REACHED = 50
 # The others act on a view or synonym itself.
 _PASS_THROUGH = ("insert", "update", "delete", "merge", "load", "truncate")
 
 
 class Reached(NamedTuple):
-    """A table that a write changes, and the views and synonyms on the way."""
+    """A table that a write changes, and the views, synonyms and keys on the way."""
 
     table: TableName
     via: tuple[Related, ...] = ()
@@ -87,22 +89,42 @@ class Write(Struct, frozen=True):
 
     @property
     def reached(self) -> list[Reached]:
-        """Its own table first, then those under it if that is a view or synonym."""
-        found = [Reached(self.table)]
-        if self.operation not in _PASS_THROUGH and not (self.operation == "replace" and self.clause.actions):
-            return found
-        pending = [(found[0], self.clause.column_names)]
-        while pending and len(found) < _MOST_REACHED:
-            (name, via), columns = pending.pop()
-            if not (table := self.binder.table(name, self.clause.statement)):
-                continue
-            for base, base_columns in _under(self.binder, table, columns).items():
-                relation = "for" if table.synonym_for else "of"
-                hop = Related(table.location, f"{table.name} is a {table.kind} {relation} {base}")
-                if all(base != other.table for other in found):
-                    found.append(Reached(base, (*via, hop)))
-                    pending.append((found[-1], base_columns))
-        return found
+        """Its own table first, then all that change with it: under a view or synonym, by a cascade, or as its parts."""
+        change = Change(self.table, frozenset(self.actions), self.clause.column_names, self.clause.reach)
+        reached = self.binder.memo.ask([Reached(self.table)], _reached, self.binder, change, self.clause.statement)
+        if self.table.name == STAR:
+            is_default = self.table.known_schema == self.binder.dialect.default_schema.lower() != ""
+            hop = Related(self.location, "all that it holds goes with it")
+            return reached + [Reached(name, (hop,)) for name in self.binder.catalogue.tables_in(self.table, is_default)]
+        return reached
+
+
+def _reached(binder: Binder, first: Change, statement: int) -> list[Reached]:
+    found = {first.table: Reached(first.table)}
+    pending, seen = deque([(first, found[first.table].via)]), {first}
+    while pending:
+        change, via = pending.popleft()
+        for step, hop in _next_changes(binder, change, statement):
+            if step not in seen:
+                seen.add(step)
+                found.setdefault(step.table, Reached(step.table, (*via, hop)))
+                pending.append((step, (*via, hop)))
+    # A name that nothing has placed is where the server puts it when it is not told.
+    default = binder.dialect.default_schema
+    bare = [
+        each for each in found.values() if not (each.table.schema or each.table.temporary or each.table.unknown_name)
+    ]
+    return [*found.values(), *(Reached(replace(table, schema=default), via) for table, via in bare if default)]
+
+
+def _next_changes(binder: Binder, change: Change, statement: int) -> Iterator[tuple[Change, Related]]:
+    table = binder.table(change.table, statement)
+    if table and not change.actions.isdisjoint(_PASS_THROUGH):
+        for base, columns in _under(binder, table, change.columns).items():
+            hop = f"{table.name} is a {table.kind} {'for' if table.synonym_for else 'of'} {base}"
+            yield change._replace(table=base, columns=tuple(dict.fromkeys(columns))), Related(table.location, hop)
+    if not change.table.temporary and not change.table.unknown_name:
+        yield from knock_on(binder, change, table, statement)
 
 
 def writes_of(binder: Binder) -> list[Write]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec.structs import replace
+
 from sqlguard.mining.targets import column_list, table_at
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ColumnDefinition, Constraint
@@ -82,9 +84,8 @@ class Elements:
                     table, after = TableName(tokens.items[at + 1].text), at + 2
                 position = tokens.span(foreign_at or at, at)[0]
                 if table:
-                    self.constraints.append(
-                        Constraint("foreign", foreign_columns, position, name, table, column_list(tokens, after))
-                    )
+                    key = Constraint("foreign", foreign_columns, position, name, table, column_list(tokens, after))
+                    self.constraints.append(_with_actions(key, tokens, after, stop))
                 name, foreign_columns, foreign_at = "", (column,), None
 
     def _listed(self, at: int, stop: int, inline: bool) -> tuple[tuple[str, ...], str]:
@@ -95,6 +96,17 @@ class Elements:
         if not inline and at < stop and tokens.is_name(at):
             name, at = tokens.items[at].text, tokens.skip(at + 1, _INDEX_OPTIONS)
         return (column_list(tokens, at) if at < stop else ()), name
+
+
+def _with_actions(key: Constraint, tokens: Tokens, start: int, stop: int) -> Constraint:
+    words = tokens.words
+    for at in tokens.level(start, tokens.find(("REFERENCES",), start, stop)) if tokens.dialect.enforces_keys else ():
+        if words[at] == "ON" and words[at + 2] in ("CASCADE", "SET"):
+            if words[at + 1] == "DELETE":
+                key = replace(key, on_delete="delete" if words[at + 2] == "CASCADE" else "update")
+            else:
+                key = replace(key, follows_updates=True)
+    return key
 
 
 def _is_column(tokens: Tokens, start: int, stop: int) -> bool:

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from sqlguard.mining.columns import Elements, column_type
 from sqlguard.mining.targets import bare_read, column_list, table_at, write_at
 from sqlguard.model.dialects import word_set
+from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import ColumnDefinition, Constraint, Definition, Relation, WriteClause
 from sqlguard.model.names import TableName, split_name
 from sqlguard.reading.reader import DataStatement
-from sqlguard.reading.starters import ddl_object, opens_query, skip_if_exists
+from sqlguard.reading.starters import ddl_object, empties_a_place, opens_query, skip_if_exists
 from sqlguard.reading.tokens import STRING
 
 _TEMPORARY = word_set("TEMP TEMPORARY VOLATILE")
@@ -52,7 +53,9 @@ class Ddl:
     def _object_statement(self, word: str, kind_at: int) -> None:
         tokens = self.statement.tokens
         kind, name = tokens.words[kind_at], skip_if_exists(tokens, kind_at + 1)
-        if kind == "SCHEMA":
+        if empties_a_place(tokens, self.statement.verb):
+            self._drop_places(kind, name)
+        elif kind == "SCHEMA":
             self._transfer(name)
         elif kind.endswith("INDEX"):
             self._index(kind_at)
@@ -67,8 +70,19 @@ class Ddl:
         else:
             self._alter(tokens.skip(name, ("ONLY",)))
 
+    def _drop_places(self, kind: str, first: int) -> None:
+        """The write is to a table called `*`, which stands for all in the schema or database."""
+        statement, tokens = self.statement, self.statement.tokens
+        is_database = kind == "CATALOG" or (kind == "DATABASE" and not tokens.dialect.databases_are_schemas)
+        for start, _ in tokens.split(first, statement.stop):
+            parts, after = tokens.dotted(start)
+            if parts:
+                name = statement.context.table(tokens, [*parts, *[STAR] * (1 + is_database)])
+                every = replace(name, unknown_name=True, unknown_schema=name.unknown_schema or is_database)
+                self.writes.append(WriteClause("drop", *tokens.span(statement.verb, after - 1), self.number, every))
+
     def _define(self, kind: str, name: int, **details: object) -> None:
-        table, after = table_at(self.statement, name)
+        table, after = table_at(self.statement, name, is_new=kind not in ("alter", "drop"))
         if table:
             span = self.statement.tokens.span(self.statement.verb, max(after - 1, self.statement.verb))
             self.definitions.append(replace(Definition("table", table, *span, self.number), kind=kind, **details))
@@ -92,23 +106,35 @@ class Ddl:
         self.body = self._find_body(after)
         elements = Elements(statement)
         head_end = statement.stop if self.body is None else self.body
+        link, destination = "", 0
         for at in tokens.level(after, head_end):
             word = words[at]
-            if word == "(" and (at == after or words[at - 1] == "PARTITIONED BY"):
+            if word == "(" and at == after:
                 elements.read_list(at)
+            elif word == "(" and words[at - 1] == "PARTITIONED BY":
+                # An entry with no type is a column that the table has anyway, or an expression on one.
+                for first, stop in tokens.split(at + 1, tokens.closers.get(at, at)):
+                    if tokens.is_name(first + 1):
+                        elements.read(first, stop)
+            elif word == "TO" and at == after and words[kind_at] == "VIEW":
+                destination = at + 1
             elif word in ("LIKE", "CLONE") or (word, words[at - 1]) in (("OF", "PARTITION"), ("TABLE", "AS")):
                 elements.like = table_at(statement, at + 1)[0]
                 self.reads += bare_read(statement, at + 1) if word in ("CLONE", "TABLE") else []
+                link = "partition" if word == "OF" else link
             elif word == "COPY" and at == after and words[at + 1] != "GRANTS":
                 elements.like = table_at(statement, at + 1)[0]
                 self.reads += bare_read(statement, at + 1)
             elif word == "INHERITS":
-                elements.like = table_at(statement, at + 2)[0]
+                elements.like, link = table_at(statement, at + 2)[0], "inherits"
                 elements.incomplete |= "," in words[at : tokens.after(at + 1)]
         if "REPLACE" in modifiers or "ALTER" in modifiers:
             self._write("replace", name)
         else:
             self._write("create-as" if self.body is not None or self.reads else "create", name)
+        if destination:
+            # ClickHouse's materialized view puts its rows in another table.
+            self.writes += write_at(statement, self.number, "insert", destination - 1, destination)
         is_listed = bool(elements.columns) or self.body is not None or elements.like is not None
         self._define(
             "view" if words[kind_at] == "VIEW" else "table",
@@ -118,6 +144,7 @@ class Ddl:
             other=elements.like,
             incomplete=elements.incomplete or not is_listed or "VIRTUAL" in modifiers,
             if_not_exists=words[name - 1] == "EXISTS",
+            link=link,
         )
         self._history(name)
 
@@ -172,6 +199,9 @@ class Ddl:
         elif action == "SET" and words[at] == "SCHEMA":
             self.writes.pop()
             self._renamed(table, [*tokens.dotted(at + 1)[0], table.name])
+        elif words[at] in ("ATTACH", "DETACH") and words[at + 1] == "PARTITION" and not tokens.dialect.inline_routines:
+            self._write("alter", at + 2)
+            self._define("alter", at + 2, other=table, link="partition" if words[at] == "ATTACH" else "none")
         elif action in ("SWAP", "SWITCH", "EXCHANGE", "APPEND"):
             other = tokens.skip(tokens.find(("WITH", "TO", "FROM"), at, stop) + 1, ("TABLE",))
             self.writes[-1] = replace(self.writes[-1], operation="swap")

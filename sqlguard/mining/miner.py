@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from collections import deque
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -129,12 +128,11 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
     reader = Reader(dialect, holes, ledger.expect, checks_syntax=not (rendering.is_template and "{%" in text))
     model_queries: list[int] = []
     seen: set[tuple[int, str]] = set()
-    is_schema = dialect.databases_are_schemas and settings.database
-    place: dict[str, Any] = {"search_path": (settings.database,)} if is_schema else {"database": settings.database}
+    start = _first_context(dialect, holes, settings)
     for source in [*rendering.variants, *rendering.fragments]:
         is_fragment = not any(source is variant for variant in rendering.variants)
         first = len(mined.statements)
-        for statement in reader.read(source, Context(fragment=is_fragment, **place)):
+        for statement in reader.read(source, Context(fragment=is_fragment).at_place_of(start)):
             tokens = statement.tokens
             # Renderings of a template, and choices of dynamic SQL, share many of their statements.
             if len(rendering.variants) > 1 or statement.context.fragment:
@@ -178,6 +176,17 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         hints=hints_in(text, mined, calls),
         in_database_project=settings.in_database_project,
     )
+
+
+def _first_context(dialect: Dialect, holes: Holes, settings: Settings) -> Context:
+    """Where names are before the file's first statement: in its database, as its `.config.sql` leaves them."""
+    is_schema = dialect.databases_are_schemas and settings.database
+    context = Context(search_path=(settings.database,)) if is_schema else Context(database=settings.database)
+    if not settings.preamble:
+        return context
+    reader = Reader(dialect, holes, lambda _: None)
+    deque(reader.read(Excerpt(settings.preamble), context), maxlen=0)
+    return reader.last_context
 
 
 def _doubt_faulty_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:

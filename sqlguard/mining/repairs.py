@@ -19,6 +19,7 @@ from sqlguard.mining.clauses import (
     merge_condition,
     output_clause,
 )
+from sqlguard.mining.table_arguments import STANDS_FOR_A_TABLE, TAKES_A_TABLE, first_argument, marked_argument
 from sqlguard.model.dialects import word_set
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import opens_query, starts_statement
@@ -31,6 +32,7 @@ _TABLE_HINTS = word_set(
 _WRITE_MODIFIERS = word_set("LOW_PRIORITY QUICK IGNORE ONLY")
 _NEEDS_NO_ON = word_set("CROSS NATURAL ARRAY POSITIONAL")
 _ENDS_FROM = CLAUSES - {"FOR"} | word_set("SELECT SET RETURNING")
+_ENDS_A_VALUE = CLAUSES | word_set("WHEN THEN ELSE END AS ,")
 _SPLIT_OPERATORS = {
     ">=": TokenType.GTE,
     "<=": TokenType.LTE,
@@ -48,7 +50,10 @@ _TYPES = {
     "*": TokenType.STAR,
     "+": TokenType.PLUS,
     "AS": TokenType.ALIAS,
-    **{word: TokenType[word] for word in word_set("AND DELETE FROM ON SELECT SET TEXT THEN TRUE UPDATE WHEN WITH")},
+    **{
+        word: TokenType[word]
+        for word in word_set("AND DELETE EXCEPT FROM ON SELECT SET TEXT THEN TRUE UPDATE WHEN WITH")
+    },
 }
 
 
@@ -176,6 +181,8 @@ class Repairs:
 
     def _with(self, index: int) -> int | None:
         after = self.tokens.words[index + 1]
+        if after != "(" and self.tokens.is_name(index + 1):
+            self._ctes_without_as(index + 1)
         if after == "(" and not opens_query(self.tokens, index + 1):
             return self._skip(index, self.tokens.after(index + 1))
         if after in ("CHECK", "CASCADED", "LOCAL", "NO", "READ", "UR") and self.tokens.words[index + 2] != "AS":
@@ -186,6 +193,99 @@ class Repairs:
             end = self.tokens.after(index + 2)
             return self._drop(index + 1, end + 1) if self.tokens.words[end] == "," else self._drop(index, end)
         return None
+
+    def _ctes_without_as(self, name: int) -> None:
+        """Spark lets `WITH a (SELECT ...)` go without its AS."""
+        tokens = self.tokens
+        while tokens.is_name(name) and (body := tokens.skip(name + 1, ("AS",))) in tokens.closers:
+            if body == name + 1 and opens_query(tokens, body):
+                self._drop(body, body, "AS")
+            if tokens.words[tokens.after(body)] != ",":
+                return
+            name = tokens.after(body) + 1
+
+    def _assignment(self, index: int) -> None:
+        """The parser takes MySQL's `@a := value` only at the start of an item or of brackets."""
+        words, start = self.tokens.words, index - 1
+        if not words[start].startswith("@") or words[start - 1] in ("SELECT", ",", "(", "DISTINCT"):
+            return
+        end, cases = self._level_end(index), 0
+        for at in self.tokens.level(index + 1, end):
+            if not cases and words[at] in _ENDS_A_VALUE:
+                end = at
+                break
+            cases += (words[at] == "CASE") - (words[at] == "END")
+        self._drop(start, start, "(")
+        self._edits.append((end, end, spell(")", self.tokens.items[end - 1])))
+
+    def _as_query(self, start: int, stop: int, name: tuple[int, int]) -> int:
+        """Put a query of all of a table in the place of some tokens, among which is its name."""
+        items = self.tokens.items
+        query = [*spell("( SELECT * FROM", items[start]), *items[slice(*name)], *spell(")", items[stop - 1])]
+        self._edits.append((start, stop, query))
+        return stop
+
+    def _table(self, index: int) -> int | None:
+        if not (argument := marked_argument(self.tokens, index)):
+            return self._identifier(index)
+        first, stop, end = argument
+        # The parser knows some of these functions, and would insist on the word TABLE.
+        opener = self.tokens.enclosing_opener(index)
+        self.tokens.items[opener - 1].token_type = TokenType.IDENTIFIER
+        return self._as_query(index, end, (first, stop))
+
+    def _model(self, index: int) -> int | None:
+        """BigQuery's `MODEL m` argument names no table and no column."""
+        tokens = self.tokens
+        if tokens.words[index - 1] != "(" or tokens.words[index - 4 : index - 2] not in (["ML", "."], ["AI", "."]):
+            return None
+        tokens.items[index - 2].token_type = TokenType.IDENTIFIER
+        stop = tokens.dotted(index + 1)[1]
+        self.skipped.append((index, stop))
+        return self._drop(index, stop, "TRUE")
+
+    def _takes_a_table(self, index: int) -> int | None:
+        """Its other arguments name that table's columns, or are values."""
+        if not (name := first_argument(self.tokens, index)):
+            return None
+        closer = self.tokens.closers[index + 1]
+        self.skipped.append((index + 2, closer))
+        return self._as_query(index + 2, closer, name)
+
+    def _stands_for_a_table(self, index: int) -> int | None:
+        tokens, words = self.tokens, self.tokens.words
+        if name := first_argument(tokens, index):
+            stop = tokens.after(index + 1)
+            self.skipped.append((name[1], stop))
+            self._edits.append((index, stop, tokens.items[slice(*name)]))
+            return stop
+        is_prefix = (
+            words[index] == "STREAM" and words[index - 1] in ("FROM", "JOIN") and tokens.is_plain_name(index + 1)
+        )
+        if is_prefix and tokens.dialect.client == "notebook":
+            return self._skip(index, index + 1)
+        return None
+
+    def _exists(self, index: int) -> None:
+        """Spark has a function of this name, which tests an array."""
+        closer = self.tokens.closers.get(index + 1, index)
+        if self.tokens.find(("->",), index + 2, closer) < closer and not opens_query(self.tokens, index + 1):
+            self._drop(index, index + 1, "array_exists")
+
+    def _pipe(self, index: int) -> None:
+        """The parser lacks the pipe operators SET, DROP and RENAME, each of which is a SELECT in short."""
+        tokens, operator = self.tokens, self.tokens.words[index + 1]
+        end = tokens.find(("|>",), index + 1, self._level_end(index))
+        listed = list(tokens.split(index + 2, end))
+        if operator not in ("SET", "DROP", "RENAME") or not listed:
+            return
+        at = tokens.items[index + 1]
+        names = [token for first, _ in listed for token in (*spell(",", at), tokens.items[first])][1:]
+        head = [*spell("SELECT * EXCEPT (", at), *names, *spell(")" if operator == "DROP" else ") ,", at)]
+        self._edits.append((index + 1, end if operator == "DROP" else index + 2, head))
+        for first, stop in listed if operator == "SET" else ():
+            self._drop(first, first + 2)
+            self._edits.append((stop, stop, [*spell("AS", at), tokens.items[first]]))
 
     def _bare_hint(self, index: int) -> int | None:
         opener = index - 1
@@ -207,7 +307,7 @@ class Repairs:
 
     def _into(self, index: int) -> int | None:
         words = self.tokens.words
-        if words[index - 1] in ("INSERT", "MERGE") or words[self._before_top(index - 1)] == "MERGE":
+        if words[index - 1] in ("INSERT", "MERGE", "EVOLUTION") or words[self._before_top(index - 1)] == "MERGE":
             return None
         self.intos.append(index)
         first = index - 2 if words[index - 1] == "COLLECT" else index
@@ -243,7 +343,7 @@ class Repairs:
         tokens, words = self.tokens, self.tokens.words
         if resume := self._nested_write(index):
             return resume
-        at = index + 1
+        at = index + 1 + 3 * (words[index + 1 : index + 4] == ["WITH", "SCHEMA", "EVOLUTION"])
         if words[at] == "TOP":
             at = tokens.skip(tokens.after(at + 1), ("PERCENT",))
         if words[at] == "WHERE" and words[index] == "DELETE":
@@ -377,7 +477,14 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     QUOTED: Repairs._quoted_path,
     "COLLATE": Repairs._collate,
     "FOR": Repairs._for,
-    **dict.fromkeys(("IDENTIFIER", "OPENQUERY", "TABLE"), Repairs._identifier),
+    **dict.fromkeys(("IDENTIFIER", "OPENQUERY"), Repairs._identifier),
+    **dict.fromkeys(TAKES_A_TABLE, Repairs._takes_a_table),
+    **dict.fromkeys(STANDS_FOR_A_TABLE, Repairs._stands_for_a_table),
+    ":=": Repairs._assignment,
+    "|>": Repairs._pipe,
+    "EXISTS": Repairs._exists,
+    "MODEL": Repairs._model,
+    "TABLE": Repairs._table,
     **dict.fromkeys(("USE", "FORCE", "IGNORE"), Repairs._index_hint),
     "IN": Repairs._in,
     "INSERT": Repairs._nested_write,

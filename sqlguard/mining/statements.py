@@ -186,7 +186,7 @@ class StatementMiner:
         if ddl.body is not None and ddl.writes and ddl.definitions:
             self._parsed_from = ddl.body
             query = self._builder.query(self._repairs.apply(ddl.body, self._statement.stop))
-            ddl.writes[0] = fed_by(ddl.writes[0], query)
+            ddl.writes[:] = [fed_by(write, query) for write in ddl.writes]
             ddl.definitions[0] = replace(ddl.definitions[0], query=query, incomplete=query == NO_QUERY)
         if ddl.indexed is not None:
             mine_index(self._builder, ddl.indexed)
@@ -219,4 +219,8 @@ def _mine_write(builder: QueryBuilder, keyword: int, outer: int, ctes: Ctes) -> 
     stop = min(statement.tokens.enclosing_closer(keyword), statement.stop)
     write = statement._replace(start=keyword, verb=keyword, stop=stop)
     miner = InsertMiner if statement.tokens.words[keyword] in _INSERTS else ChangeMiner
-    return miner(builder, write, outer, ctes).mine()
+    returned = miner(builder, write, outer, ctes).mine()
+    writes = builder.mining.mined.writes
+    if writes and statement.tokens.words[targets.target_index(statement.tokens, keyword) - 1] == "ONLY":
+        writes[-1] = replace(writes[-1], reach="only")
+    return returned

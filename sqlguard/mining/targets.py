@@ -6,6 +6,7 @@ from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef
 from sqlguard.model.facts import Relation, WriteClause
 from sqlguard.model.names import TableName
+from sqlguard.model.search_paths import PUBLIC_SYNONYMS
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import opens_query, skip_if_exists
@@ -15,11 +16,15 @@ _BEFORE_TARGET = word_set("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE ONLY 
 _NOT_AN_ALIAS = word_set("ON WHERE JOIN INNER LEFT RIGHT FULL CROSS WITH SET")
 
 
-def table_at(statement: DataStatement, index: int) -> tuple[TableName | None, int]:
+def table_at(statement: DataStatement, index: int, is_new: bool = False) -> tuple[TableName | None, int]:
     """The table named at `index`, and the index after its name."""
     tokens = statement.tokens
     parts, after = tokens.dotted(index) if index < statement.stop else ([], index)
-    return (statement.context.table(tokens, parts) if parts and parts[-1] else None), after
+    if not parts or not parts[-1]:
+        return None, after
+    if tokens.words[index - 2 : index] == ["PUBLIC", "SYNONYM"]:
+        return TableName(tokens.holes.restore(parts[-1]), PUBLIC_SYNONYMS), after
+    return (statement.context.created if is_new else statement.context.table)(tokens, parts), after
 
 
 def listed_columns(tokens: Tokens, opener: int) -> tuple[ColumnRef, ...]:
@@ -46,6 +51,8 @@ def target_index(tokens: Tokens, keyword: int) -> int:
         at = tokens.after(at + 1)
     elif words[at] == "OR":
         at += 2
+    elif words[at : at + 3] == ["WITH", "SCHEMA", "EVOLUTION"]:
+        at += 3
     return tokens.skip(at, _BEFORE_TARGET)
 
 
@@ -58,7 +65,8 @@ def keyword_span(tokens: Tokens, keyword: int) -> tuple[int, int]:
 def write_at(statement: DataStatement, number: int, operation: str, keyword: int, name: int) -> list[WriteClause]:
     """The write to the table named at `name`, if one is, with the column list that may follow."""
     tokens = statement.tokens
-    table, after = table_at(statement, name)
+    is_new = operation in ("create", "create-as") or tokens.words[keyword] == "CREATE"
+    table, after = table_at(statement, name, is_new)
     if not table:
         return []
     span = tokens.span(keyword, max(after - 1, keyword))
@@ -131,7 +139,12 @@ def truncate_writes(statement: DataStatement, number: int) -> list[WriteClause]:
     first = skip_if_exists(tokens, tokens.skip(statement.verb + 1, ("TABLE", "MATERIALIZED", "VIEW")))
     names = [tokens.skip(start, ("ONLY",)) for start, _ in tokens.split(first, statement.stop)]
     operation = words[statement.verb].lower()
-    return [write for name in names for write in write_at(statement, number, operation, statement.verb, name)]
+    cascades = tokens.find(("CASCADE",), first, statement.stop) < statement.stop
+    return [
+        replace(write, reach="cascade" if cascades else "only" if words[name - 1] == "ONLY" else "")
+        for name in names
+        for write in write_at(statement, number, operation, statement.verb, name)
+    ]
 
 
 def bare_read(statement: DataStatement, name: int) -> list[Relation]:

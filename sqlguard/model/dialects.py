@@ -43,6 +43,17 @@ class Dialect(Struct, frozen=True):
     select_into_creates: bool = False
     use_selects: Literal["database", "schema"] = "schema"
     databases_are_schemas: bool = False
+    # The schema of `db..t`, and the one that a bare name most likely means.
+    default_schema: str = ""
+    # Whether a bare name in a routine or view is looked for in its own schema: before the default one, or alone.
+    routine_schema: Literal["", "first", "only"] = ""
+    # CREATE SCHEMA and CREATE DATABASE also USE what they make, and USE DATABASE goes to the default schema.
+    enters_new_places: bool = False
+    has_public_synonyms: bool = False
+    # DROP SCHEMA takes the schema's tables with it, even without CASCADE.
+    drops_full_schemas: bool = False
+    # Foreign keys are not only declared, so their actions run.
+    enforces_keys: bool = False
     temp_prefixes: str = ""
     # The target of an UPDATE or DELETE that its FROM clause lists again is that entry, not a self-join.
     target_in_from: bool = False
@@ -105,6 +116,9 @@ _TSQL = Dialect(
     concatenation="+",
     select_into_creates=True,
     use_selects="database",
+    default_schema="dbo",
+    routine_schema="first",
+    enforces_keys=True,
     temp_prefixes="#@",
     writes_through_ctes=True,
     output_clause=True,
@@ -127,10 +141,11 @@ _POSTGRES = Dialect(
     client_variable=r"\\set\s+(\w+)\s+'?([\w.]+)'?\s*$",
     enders=word_set("LOOP"),
     inline_routines=False,
+    default_schema="public",
     alias_clauses=frozenset({"order by", "group by", "distinct on"}),
     select_into_creates=True,
 )
-_STRICT = {"has_known_syntax": True, "rejects_trailing_commas": True, "has_strict_grammar": True}
+_SERVER = {"enforces_keys": True, "has_known_syntax": True, "rejects_trailing_commas": True, "has_strict_grammar": True}
 _MYSQL = Dialect(
     "mysql",
     name_quotes="`",
@@ -139,6 +154,8 @@ _MYSQL = Dialect(
     line_comments=(r"--(?![\d(@.])", "#"),
     name_characters="@",
     client="mysql",
+    routine_schema="only",
+    drops_full_schemas=True,
     alias_clauses=_AFTER_GROUPING | {"select"},
     has_row_values=False,
     client_line=r"(?:source[ \t]+\S+\.\w+|\\[.!]|(?:no)?warnings?[ \t]*$|tee[ \t]+\S+$)",
@@ -166,7 +183,7 @@ _TRINO = Dialect("trino", struct_fields=True, has_known_syntax=True)
 _TABLE = (
     _TSQL,
     replace(_TSQL, name="fabric"),
-    replace(_POSTGRES, **_STRICT),
+    replace(_POSTGRES, **_SERVER),
     replace(_POSTGRES, name="materialize"),
     replace(_POSTGRES, name="risingwave"),
     replace(
@@ -184,6 +201,7 @@ _TABLE = (
     replace(
         _POSTGRES,
         name="duckdb",
+        default_schema="main",
         alias_clauses=None,
         has_known_syntax=True,
         client="",
@@ -191,7 +209,7 @@ _TABLE = (
         select_into_creates=False,
         struct_fields=True,
     ),
-    replace(_MYSQL, **_STRICT),
+    replace(_MYSQL, **_SERVER),
     replace(_MYSQL, name="doris"),
     replace(_MYSQL, name="singlestore"),
     replace(_MYSQL, name="starrocks"),
@@ -212,6 +230,9 @@ _TABLE = (
         client_variable=r"def(?:ine)?\s+(\w+)\s*=\s*['\"]?([\w.]+)['\"]?[\s;]*$",
         enders=word_set("LOOP"),
         has_packages=True,
+        routine_schema="only",
+        has_public_synonyms=True,
+        enforces_keys=True,
         alias_clauses=_AFTER_GROUPING,
         has_outer_marks=True,
         has_known_syntax=True,
@@ -240,6 +261,10 @@ _TABLE = (
         line_comments=("--", "(?<![:/])//"),
         client_line=r"![a-z]+|(?:put|get|list|ls|rm|remove)[ \t]+(?:'?file:|[@{$])",
         use_selects="database",
+        default_schema="PUBLIC",
+        routine_schema="only",
+        enters_new_places=True,
+        drops_full_schemas=True,
         recursive_without_keyword=True,
         has_outer_marks=True,
         aliases_in_on=True,
@@ -250,6 +275,8 @@ _TABLE = (
     replace(_SPARK, name="databricks"),
     Dialect(
         "sqlite",
+        default_schema="main",
+        enforces_keys=True,
         has_known_syntax=True,
         rejects_trailing_commas=True,
         name_quotes='"`[',
@@ -263,11 +290,18 @@ _TABLE = (
     replace(_TRINO, name="presto"),
     replace(_TRINO, name="athena", databases_are_schemas=True),
     replace(_TRINO, name="dune"),
-    Dialect("clickhouse", backslash_escapes=True, struct_fields=True, aliases_in_on=True, databases_are_schemas=True),
+    Dialect(
+        "clickhouse",
+        drops_full_schemas=True,
+        backslash_escapes=True,
+        struct_fields=True,
+        aliases_in_on=True,
+        databases_are_schemas=True,
+    ),
     Dialect("teradata", client_line=_DOT_COMMAND, target_in_from=True, aliases_in_on=True, databases_are_schemas=True),
     *(Dialect(name, struct_fields=True) for name in ("dremio", "drill", "druid", "solr", "tableau")),
     Dialect("exasol", has_outer_marks=True),
-    Dialect("ansi", select_into_creates=True, target_in_from=True, writes_through_ctes=True),
+    Dialect("ansi", enforces_keys=True, select_into_creates=True, target_in_from=True, writes_through_ctes=True),
     Dialect("exasol"),
     Dialect("ansi", has_known_syntax=True, select_into_creates=True, target_in_from=True, writes_through_ctes=True),
 )

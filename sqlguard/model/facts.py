@@ -196,6 +196,8 @@ class WriteClause(Fact, frozen=True):
     fills: tuple[Fill, ...] = ()
     # Where the last part of `table` starts, inside any quotes.
     name_start: int = -1
+    # The word that widens it to the tables that refer to its own, or that keeps it from those that inherit.
+    reach: Literal["", "cascade", "only"] = ""
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -218,6 +220,9 @@ class Constraint(Fact, frozen=True):
     ref_table: TableName | None = None
     # Empty when the reference is to the primary key.
     ref_columns: tuple[str, ...] = ()
+    # What befalls the rows that refer to one that is deleted, and whether they follow a change of its key.
+    on_delete: Literal["", "delete", "update"] = ""
+    follows_updates: bool = False
 
 
 class Definition(Fact, frozen=True):
@@ -240,6 +245,8 @@ class Definition(Fact, frozen=True):
     if_not_exists: bool = False
     # The server fills it with the past rows of `other`.
     is_history: bool = False
+    # From now on it is a partition of `other`, inherits from it, or does neither.
+    link: Literal["", "partition", "inherits", "none"] = ""
 
     @property
     def keeps_rows(self) -> bool:

@@ -18,6 +18,7 @@ from sqlguard.reading.starters import (
     STARTERS,
     TABLE_OBJECTS,
     ddl_object,
+    empties_a_place,
     opens_query,
     starts_leading_statement,
     starts_statement,
@@ -45,7 +46,7 @@ _GRANTS = word_set("GRANT REVOKE DENY AUDIT NOAUDIT")
 _BEFORE_A_NAME = ROUTINES | word_set("ON CALL EXECUTE DECLARE EXISTS BODY FOR OPEN")
 _OTHER_OBJECTS = word_set("SCHEMA DATABASE TYPE DOMAIN SEQUENCE EXTENSION")
 _PLACES = word_set("SEARCH_PATH SCHEMA CURRENT_SCHEMA CATALOG DATABASE ALL @@DATASET_ID @@DATASET_PROJECT_ID")
-_PLACERS = word_set("USE SET RESET DISCARD DATABASE")
+_PLACERS = word_set("USE SET RESET DISCARD DATABASE COMMIT ROLLBACK ABORT")
 _TRANSACTION = word_set("TRANSACTION TRAN WORK ISOLATION IMMEDIATE EXCLUSIVE DEFERRED READ") | {";", ""}
 
 
@@ -112,6 +113,7 @@ def _data_statement(tokens: Tokens, index: int, due: bool) -> Piece | None:
             kind in TABLE_OBJECTS
             or (word == "CREATE" and kind.endswith("INDEX"))
             or (kind == "SCHEMA" and words[index + 3] == "TRANSFER")
+            or empties_a_place(tokens, index)
         )
         # BigQuery's CREATE TABLE FUNCTION is a routine.
         starts = starts and words[ddl_object(tokens, index) + 1] != "FUNCTION"
@@ -167,6 +169,8 @@ def _places_names(tokens: Tokens, index: int) -> bool:
         return before in _OPENERS or (tokens.dialect.has_optional_semicolons and before not in _BEFORE_A_NAME)
     if word == "DATABASE":
         return before in ("", ";")
+    if word in ("COMMIT", "ROLLBACK", "ABORT"):
+        return before in ("", ";") and words[index + 1] != "TO" and not tokens.dialect.inline_routines
     setting = tokens.skip(index + 1, ("LOCAL", "SESSION"))
     name = tokens.items[setting].text.upper() if words[setting] == QUOTED else words[setting]
     return name in _PLACES and (before in _OPENERS or before == "SESSION")

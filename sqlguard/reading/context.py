@@ -3,20 +3,28 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import SCRIPT
+from sqlguard.model.search_paths import DEFAULT, PUBLIC_SYNONYMS
 from sqlguard.reading.excerpt import HOLE
-from sqlguard.reading.tokens import STRING, Tokens
+from sqlguard.reading.tokens import Tokens
 
 # Placeholders that masking leaves alone: those inside quoted names, and those spelled like names.
 _UNKNOWN = re.compile(rf"{HOLE}|\$\(|\{{\w*\}}|&&|^[&$@?]|^<\w+>$|^%\w+%$")
-_FALLBACK_SCHEMAS = ("public", "$user", "pg_catalog", "pg_temp", "")
+# In Spark, these before a quoted path name a format and no schema.
+_FILE_FORMATS = ("avro", "binaryfile", "csv", "delta", "json", "orc", "parquet", "text", "xml")
 
 
 @dataclass(frozen=True, slots=True)
 class Context:
     database: str = ""
     search_path: tuple[str, ...] = ()
+    # The path that comes back when the transaction ends, after SET LOCAL.
+    session_path: tuple[str, ...] | None = None
+    # The schema of the routine or view, where that is searched before the default one.
+    own_schema: str = ""
     # Inside a routine or block.
     procedural: bool = False
     # Text that may be only part of a statement: a macro's body, or dynamic SQL.
@@ -38,7 +46,7 @@ class Context:
         holes = tokens.holes
         if len(parts) == 1 and parts[0] in holes.tables:
             return holes.tables[parts[0]]
-        name, schema, database = parts[-1], "".join(parts[-2:-1]), ".".join(parts[:-2])
+        name, schema, database = parts[-1], "".join(parts[-2:-1]).strip(), ".".join(parts[:-2])
         prefixed = name[:1] == "#" or (name[:1] == "@" and not schema)
         if (
             (prefixed and name[0] in tokens.dialect.temp_prefixes)
@@ -51,54 +59,39 @@ class Context:
         search_path: tuple[str, ...] = ()
         unknown_name = bool(_UNKNOWN.search(name))
         # A placeholder alone may hold a qualified name.
-        if len(parts) == 1 and not unknown_name and self.search_path:
-            likely = [entry for entry in self.search_path if entry.lower() not in _FALLBACK_SCHEMAS]
-            schema = "".join(likely or self.search_path[-1:]) if len(likely) < 2 else ""
-            search_path = self.search_path if len(self.search_path) > 1 else ()
+        if len(parts) == 1 and not unknown_name and not database:
+            search_path = (self.own_schema, DEFAULT) if self.own_schema else self.search_path
+            if len(search_path) == 1:
+                schema = search_path[0]
+                search_path = (schema, PUBLIC_SYNONYMS) if tokens.dialect.has_public_synonyms else ()
+        elif len(parts) > 2 and not parts[-2] and tokens.dialect.default_schema:
+            schema, search_path = tokens.dialect.default_schema, (DEFAULT,)
         if len(parts) > 1 or not unknown_name:
             database = database or self.database
+        is_file = schema.lower() in _FILE_FORMATS and ("/" in name or name.startswith("{file"))
         return TableName(
             holes.restore(name),
             holes.restore(schema),
             holes.restore(database),
-            False,
-            unknown_name,
-            bool(_UNKNOWN.search(schema)),
-            bool(_UNKNOWN.search(database)),
-            "",
-            search_path,
+            unknown_name=unknown_name,
+            unknown_schema=is_file or bool(_UNKNOWN.search(schema)),
+            unknown_database=bool(_UNKNOWN.search(database)),
+            search_path=tuple(map(holes.restore, search_path)) if search_path else (),
         )
 
-    def placed(self, tokens: Tokens, index: int) -> "Context":
-        """The context after the USE or SET statement at `index`."""
-        words = tokens.words
-        if words[index] == "RESET":
-            return replace(self, search_path=())
-        at = tokens.skip(index + 1, ("LOCAL", "SESSION"))
-        level: str = tokens.dialect.use_selects
-        if words[at] in ("ROLE", "WAREHOUSE", "SECONDARY") and tokens.is_name(at + 1):
-            return self
-        if words[index] == "SET" or (words[at] in ("DATABASE", "SCHEMA", "CATALOG") and tokens.is_name(at + 1)):
-            level = {"CATALOG": "database", "DATABASE": level}.get(words[at], "schema")
-            at = tokens.skip(at + 1, ("TO", "="))
-        if words[index] == "SET" and level == "schema":
-            return replace(self, search_path=_search_path(tokens, at))
-        parts = tokens.dotted(at)[0] or ([tokens.items[at].text] if words[at] == STRING else [])
-        if not parts:
-            return self
-        if len(parts) > 1:
-            return replace(self, database=parts[-2], search_path=(parts[-1],))
-        if level == "database":
-            return replace(self, database=parts[0], search_path=())
-        return replace(self, search_path=(parts[0],))
+    def created(self, tokens: Tokens, parts: list[str]) -> TableName:
+        """Place the name of something new, which goes in the first schema of the search path."""
+        if self.own_schema or len(self.search_path) > 1:
+            return replace(self, own_schema="", search_path=self.search_path[:1]).created(tokens, parts)
+        name = self.table(tokens, parts)
+        return structs.replace(name, search_path=()) if PUBLIC_SYNONYMS in name.search_path else name
 
-
-def _search_path(tokens: Tokens, index: int) -> tuple[str, ...]:
-    entries: list[str] = []
-    while tokens.is_name(index) or tokens.words[index] == STRING:
-        if tokens.words[index] not in ("DEFAULT", "FROM"):
-            entries += [entry.strip() for entry in tokens.items[index].text.split(",")]
-        if tokens.words[index + 1] != ",":
-            break
-        index += 2
-    return tuple(entry for entry in entries if entry not in ("", "$user"))
+    def at_place_of(self, other: "Context") -> "Context":
+        """This context, with names placed as in another."""
+        return replace(
+            self,
+            database=other.database,
+            search_path=other.search_path,
+            session_path=other.session_path,
+            own_schema=other.own_schema,
+        )

@@ -26,7 +26,7 @@ def read_header(tokens: Tokens, kind_at: int, context: Context, package: Routine
     parts, after = tokens.dotted(name_at)
     if not parts or not parts[-1]:
         return None
-    name = context.table(tokens, parts)
+    name = context.created(tokens, parts)
     if package:
         name = TableName(name.name, package.name.name, package.name.schema)
     routine = Routine(_KINDS.get(words[kind_at], words[kind_at].lower()), name, *tokens.span(name_at, after - 1))

@@ -21,7 +21,8 @@ def object_names(tokens: Tokens, piece: Piece, context: Context) -> Iterator[Obj
         parts = parts[:-1] if qualifier_only else parts
         if parts and parts[-1]:
             span = tokens.span(at, after - 1)
-            yield ObjectName(role, kind, context.table(tokens, parts), *span, context.stored)
+            place = context.created if role == "defines" else context.table
+            yield ObjectName(role, kind, place(tokens, parts), *span, context.stored)
 
     def after_on(limit: tuple[str, ...]) -> int:
         on = tokens.find(("ON", ";", *limit), start + 1, min(start + 200, tokens.count))
@@ -30,7 +31,9 @@ def object_names(tokens: Tokens, piece: Piece, context: Context) -> Iterator[Obj
     if words[start] in ("CREATE", "ALTER"):
         kind_at = ddl_object(tokens, start)
         kind = {"PROC": "procedure", "TABLE": "function"}.get(words[kind_at], words[kind_at].lower().rpartition(" ")[2])
-        if piece.kind != "data" and (words[start] == "CREATE" or tokens.dialect.inline_routines):
+        if (piece.kind != "data" or kind in ("schema", "database")) and (
+            words[start] == "CREATE" or tokens.dialect.inline_routines
+        ):
             yield from named("defines", kind, skip_if_exists(tokens, tokens.skip(kind_at + 1, ("BODY", "FUNCTION"))))
         if kind in ("index", "trigger"):
             yield from named("needs", kind, tokens.skip(after_on(("AS", "BEGIN")), ("ONLY", "TABLE")))

@@ -13,6 +13,7 @@ from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.model.facts import Gap, ObjectName
 from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
+from sqlguard.reading import placing
 from sqlguard.reading.carver import Piece, carve
 from sqlguard.reading.context import Context
 from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
@@ -23,10 +24,10 @@ from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.masking import UNKNOWN_TEXT, mask
 from sqlguard.reading.objects import object_names
 from sqlguard.reading.procedures import Procedures, Scanner
+from sqlguard.reading.starters import ddl_object, skip_if_exists
 from sqlguard.reading.syntax.check import syntax_errors
 from sqlguard.reading.tokens import STRING, Tokens
 
-_EXECUTES = word_set("EXEC EXECUTE PREPARE OPEN UNLOAD SP_EXECUTESQL")
 _OTHER_LANGUAGES = re.compile(
     r"c|internal|java\w*|js|scala|wasm|(?:pl)?(?:python|perl|tcl|v8|java|lua|rust)\w*|(?:pl)?r"
     r"|pl(?:sh|proxy|ruby|php|go)",
@@ -39,6 +40,16 @@ _STARTS_WITH_JOIN = re.compile(r"\s*(?:(?:left|right|full|inner|cross|outer)\s+)
 _STARTS_WITH_CTE = re.compile(r"\s*(,?)\s*\w+\s+as\s*\(", re.I)
 _INCLUDE = re.compile(r"(?:\\(?:ir?|include\w*|\.)|\.read|source|:r)\s|@", re.I)
 _RUNS_ITS_ARGUMENT = word_set("sp_executesql sp_msforeachdb sp_msforeachtable sp_sqlexec")
+
+# Built-in routines that run SQL, each with the place of that argument. From the right, where others may be left out.
+_RUNNERS = {
+    "dbms_sql.parse": 1,
+    "dbms_utility.exec_ddl_statement": 0,
+    "dblink_exec": 1,
+    "dblink": 1,
+    "cron.schedule": -1,
+}
+_RUNNER_WORDS = word_set("DBMS_SQL DBMS_UTILITY DBLINK_EXEC DBLINK CRON")
 
 
 class DataStatement(NamedTuple):
@@ -62,6 +73,7 @@ class Reader:
         self.objects: list[ObjectName] = []
         self.procedures = Procedures()
         self.runs_scripts = False
+        self.last_context = Context()
 
     def read(self, source: Excerpt, context: Context, depth: int = 0) -> Iterator[DataStatement]:
         whole = source.span(0, len(source.text))
@@ -88,12 +100,14 @@ class Reader:
             if self._checks_syntax and not context.fragment and not any(gap.serious for gap in masked.gaps):
                 self.gaps += syntax_errors(tokens, pieces, context.procedural)
             last = context
-            for item in self._batch(tokens, _with_members(tokens, pieces), context, depth):
+            for item in self._batch(tokens, _with_runners(tokens, _with_members(tokens, pieces)), context, depth):
                 if isinstance(item, Context):
                     last = item
                 else:
                     yield item
-            context = replace(context, database=last.database, search_path=last.search_path)
+            context = context.at_place_of(last)
+        if not depth:
+            self.last_context = context
         for cell in masked.embedded:
             yield from self.read(notebooks.without_prefixes(cell), replace(context, fragment=True), depth + 1)
 
@@ -111,7 +125,7 @@ class Reader:
     ) -> Iterator[DataStatement | Context]:
         """Yields the batch's statements, then the context that it leaves."""
         variables = Variables(tokens)
-        may_execute = not _EXECUTES.isdisjoint(tokens.words)
+        may_execute = any(piece.kind == "execute" for piece in pieces)
         has_remote_queries = "OPENQUERY" in tokens.words
         header_end, in_atomic_body = 0, False
         unknown_from = None
@@ -122,11 +136,12 @@ class Reader:
             statements={piece.start: piece.stop for piece in pieces if piece.kind == "data"},
             assigned={piece.verb: piece.start for piece in pieces if piece.kind == "assign"},
         )
-        scanned, outer_owner = 0, context.owner
+        scanned, outer = 0, context
+        sets_config = "SET_CONFIG" in tokens.words or "set_config" in tokens.words
         for piece in [*pieces, Piece("unknown", tokens.count, tokens.count, tokens.count)]:
             if context.stored and scanned <= stored_until <= piece.start:
                 scanner.scan(scanned, stored_until, context)
-                scanned, context = stored_until, replace(context, stored=False, owner=outer_owner)
+                scanned, context = stored_until, replace(context, stored=False, owner=outer.owner).at_place_of(outer)
             if piece.kind not in ("branch", "assign", "execute"):
                 scanner.scan(scanned, piece.start, context)
                 scanned = max(scanned, piece.stop if piece.kind == "data" else piece.start)
@@ -134,31 +149,38 @@ class Reader:
                 break
             if piece.kind in ("routine", "execute", "object") or tokens.words[piece.start] == "CREATE":
                 self.objects += object_names(tokens, piece, context)
+            if tokens.words[piece.start] == "CREATE" and tokens.dialect.enters_new_places:
+                context = placing.after_creating(context, tokens, piece.start)
             unknown_from = unknown_from if piece.kind == "unknown" else None
             if piece.kind == "data":
                 if may_execute:
                     _note_assignments(tokens, piece, variables)
-                yield DataStatement(tokens, piece.start, piece.verb, piece.stop, context)
+                yield DataStatement(tokens, piece.start, piece.verb, piece.stop, _of_view(tokens, piece, context))
+                if sets_config:
+                    context = placing.configured(context, tokens, piece.start, piece.stop)
                 if has_remote_queries:
                     yield from self._remote_queries(tokens, piece, context, depth)
             elif piece.kind == "branch":
                 variables.branch(piece.start)
                 if in_atomic_body and tokens.words[piece.start] == "END":
                     context, in_atomic_body = replace(context, procedural=False), False
+                elif context.session_path is not None and tokens.words[piece.start] == "END":
+                    context = placing.placed(context, tokens, piece.start)
             elif piece.kind == "assign":
                 if may_execute and piece.start >= header_end:
                     variables.assign(piece.start, piece.verb)
             elif piece.kind == "place":
                 if piece.start >= header_end:
-                    context = context.placed(tokens, piece.start)
+                    context = placing.placed(context, tokens, piece.start)
             elif piece.kind == "block":
                 in_atomic_body = not tokens.dialect.inline_routines and not context.procedural
                 context = replace(context, procedural=True)
             elif piece.kind == "routine":
                 inline = tokens.dialect.inline_routines
                 header_end = tokens.find((";", "BEGIN", "AS", "IS") if inline else (";",), piece.verb, tokens.count)
-                stored_until = stored_until if context.stored else routine_end(tokens, piece.verb)
-                context = self._entered(tokens, piece, context)
+                if not context.stored:
+                    stored_until, outer = routine_end(tokens, piece.verb), context
+                context = self._entered(tokens, piece, context, header_end)
                 scanner.header_end = header_end if inline else _end_of_parameters(tokens, piece.verb, header_end)
                 if body := _quoted_body(tokens, piece.verb):
                     yield from self._routine(tokens, piece.verb, body, context, depth)
@@ -184,7 +206,7 @@ class Reader:
                 self._unknown_text(tokens, piece.start, piece.stop)
         yield context
 
-    def _entered(self, tokens: Tokens, piece: Piece, context: Context) -> Context:
+    def _entered(self, tokens: Tokens, piece: Piece, context: Context, header_end: int) -> Context:
         """The context inside the routine that a piece defines."""
         routines, word = self.procedures.routines, tokens.words[piece.start]
         routine, parent = None, SCRIPT
@@ -194,13 +216,23 @@ class Reader:
         elif word == "CREATE" or not tokens.dialect.bare_variables:
             routine = read_header(tokens, piece.verb, context)
         owner = self.procedures.add(structs.replace(routine, parent=parent)) if routine else context.owner
+        if routine and parent == SCRIPT:
+            # A trigger that is named with no schema is in its table's.
+            name = (
+                routine.table
+                if routine.table and not routine.name.schema and not tokens.dialect.has_packages
+                else routine.name
+            )
+            context = placing.inside(context, tokens, name, tokens.words[piece.start : header_end + 2])
         return replace(context, stored=True, owner=owner)
 
     def _remote_queries(self, tokens: Tokens, piece: Piece, context: Context, depth: int) -> Iterator[DataStatement]:
         """The text of `OPENQUERY(server, '...')` runs on that server."""
         for at in range(piece.start, piece.stop):
             if tokens.words[at] == "OPENQUERY" and tokens.words[at + 4] == STRING and not tokens.named_by_call(at):
-                remote = replace(context, database=tokens.items[at + 2].text, search_path=(), fragment=True)
+                remote = replace(
+                    context, database=tokens.items[at + 2].text, search_path=(), own_schema="", fragment=True
+                )
                 yield from self.read(tokens.string(at + 4), remote, depth + 1)
 
     def _routine(self, tokens: Tokens, header: int, body: int, context: Context, depth: int) -> Iterator[DataStatement]:
@@ -214,8 +246,8 @@ class Reader:
                 self.gaps.append(Gap(*tokens.span(body, body), reason, False))
             return
         for at in tokens.level(header, end):
-            if words[at] == "SET" and words[at + 1] == "SEARCH_PATH":
-                context = context.placed(tokens, at)
+            if words[at] == "SET" and at + 1 < end and tokens.items[at + 1].text.lower() == "search_path":
+                context = placing.placed(context, tokens, at)
         yield from self.read(text, replace(context, procedural=True), depth + 1)
 
     def _execute(
@@ -238,7 +270,8 @@ class Reader:
         choices, stop = variables.evaluate(start)
         block = words[start] == STRING and tokens.source.text[tokens.items[start].start] == "$"
         runs_at = tokens.span(index, index)[0] if context.runs_at < 0 else context.runs_at
-        inner = replace(context, fragment=True, procedural=block, trigger_table=None, runs_at=runs_at)
+        # T-SQL runs it as a batch of its own, outside the routine's schema.
+        inner = replace(context, fragment=True, procedural=block, trigger_table=None, runs_at=runs_at, own_schema="")
         for text in _distinct(choices):
             if PAST_LIMIT in tokens.holes.restore(text.text):
                 self.gaps.append(Gap(*tokens.span(index, stop - 1), PAST_LIMIT_REASON, True))
@@ -250,6 +283,16 @@ class Reader:
 
     def _unknown_text(self, tokens: Tokens, start: int, stop: int) -> None:
         self.gaps.append(Gap(*tokens.span(start, stop - 1), UNKNOWN_TEXT, False))
+
+
+def _of_view(tokens: Tokens, piece: Piece, context: Context) -> Context:
+    """A view's query looks in the view's own schema, as a routine does, except in MySQL."""
+    words = tokens.words
+    if words[piece.start] not in ("CREATE", "ALTER") or tokens.dialect.databases_are_schemas:
+        return context
+    kind = ddl_object(tokens, piece.start)
+    parts = tokens.dotted(skip_if_exists(tokens, kind + 1))[0] if words[kind] == "VIEW" else []
+    return placing.inside(context, tokens, context.created(tokens, parts), []) if len(parts) > 1 else context
 
 
 def _distinct(choices: Choices) -> list[Excerpt]:
@@ -274,6 +317,8 @@ def _dynamic_text(tokens: Tokens, index: int, called: str, arguments: int, conte
         if word.startswith("SP_") and words[index - 1] in ("EXEC", "EXECUTE", "="):
             return None
         return arguments + 2 if words[arguments + 1] == "=" else arguments
+    if word in _RUNNER_WORDS:
+        return _runner_argument(tokens, index)
     if word == "PREPARE":
         return index + 3 if words[index + 2] == "FROM" and tokens.dialect.client == "mysql" else None
     if word == "OPEN":
@@ -285,6 +330,28 @@ def _dynamic_text(tokens: Tokens, index: int, called: str, arguments: int, conte
         return index + 1
     runs_expression = word == "EXECUTE" and context.procedural and not tokens.dialect.inline_routines
     return index + 1 if runs_expression and after not in ("FUNCTION", "PROCEDURE") else None
+
+
+def _runner_argument(tokens: Tokens, index: int) -> int | None:
+    parts, opener = tokens.dotted(index)
+    position = _RUNNERS.get(".".join(parts).lower())
+    starts = [start for start, _ in tokens.split(opener + 1, tokens.closers.get(opener, opener))]
+    if position is None or not starts:
+        return None
+    start = starts[min(position, len(starts) - 1)]
+    return start + 2 if tokens.words[start + 1] == "=>" else start
+
+
+def _with_runners(tokens: Tokens, pieces: list[Piece]) -> list[Piece]:
+    """These are called like any function, also inside a query."""
+    if _RUNNER_WORDS.isdisjoint(tokens.words):
+        return pieces
+    calls = [
+        Piece("execute", at, at, at + 1)
+        for at, word in enumerate(tokens.words)
+        if word in _RUNNER_WORDS and tokens.words[at - 1] not in ("FUNCTION", "PROCEDURE")
+    ]
+    return sorted([*pieces, *calls], key=lambda piece: piece.start)
 
 
 def _quoted_body(tokens: Tokens, header: int) -> int | None:

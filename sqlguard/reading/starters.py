@@ -30,6 +30,7 @@ _NOT_A_TARGET = word_set(
     OPTION OR OUTPUT PARTITION PARTITIONS RANGE RESTRICT ROW ROWS SET STATISTICS SUBPARTITION THEN TO UNION
     USING VALUES WHEN WHERE WITH"""
 )
+_AFTER_CTES = CHANGES | word_set("SELECT AS ;")
 _ROUTINE_OPTIONS = word_set("SCHEMABINDING ENCRYPTION VIEW_METADATA RECOMPILE NATIVE_COMPILATION")
 
 
@@ -83,8 +84,13 @@ def starts_leading_statement(tokens: Tokens, index: int) -> bool:
 def _starts_ctes(tokens: Tokens, index: int) -> bool:
     words = tokens.words
     name = index + 1 + (words[index + 1] == "RECURSIVE")
-    if words[name] == "XMLNAMESPACES" or words[name].startswith(HOLE):
+    if words[name] == "XMLNAMESPACES":
         return True
+    if words[name].startswith(HOLE):
+        # Unknown text after another statement's WITH, as in `RESTART WITH`, is a value or an option.
+        is_due = words[index - 1] in ("", ";", "(", "AS")
+        ahead = words[tokens.find(_AFTER_CTES, name, min(name + 200, tokens.count))]
+        return is_due or (ahead not in ("", ";") and words[index - 1] not in ("RESTART", "START"))
     after = tokens.after(name + 1) if words[name + 1] == "(" else name + 1
     if words[name + 1] == "(" and words[name + 2] == "SELECT":
         return tokens.is_name(name)
@@ -102,6 +108,26 @@ def ddl_object(tokens: Tokens, index: int) -> int:
     if tokens.words[at] in _MYSQL_OPTIONS:
         return tokens.find(_OBJECTS, at, min(at + 24, tokens.count))
     return at
+
+
+def empties_a_place(tokens: Tokens, index: int) -> bool:
+    """Whether the CREATE or DROP at `index` does away with a schema or database, and with the tables in it."""
+    words, dialect = tokens.words, tokens.dialect
+    kind = ddl_object(tokens, index)
+    if words[kind] not in ("SCHEMA", "DATABASE", "CATALOG", "NAMESPACE", "USER") or words[index] == "ALTER":
+        return False
+    if words[index] == "CREATE":
+        return "REPLACE" in words[index:kind] and words[kind] != "USER" and words[kind + 1] != "ROLE"
+    after = tokens.dotted(skip_if_exists(tokens, kind + 1))[1]
+    # `DROP DATABASE LINK x` and the like drop something else.
+    if words[kind + 1] in ("LINK", "ROLE", "SCOPED", "AUDIT", "ENCRYPTION") and tokens.is_name(after):
+        return False
+    while words[after] == ",":
+        after = tokens.dotted(after + 1)[1]
+    if words[kind] == "USER":
+        return dialect.has_public_synonyms and words[after] == "CASCADE"
+    is_database = words[kind] == "DATABASE" and not dialect.databases_are_schemas
+    return is_database or words[after] == "CASCADE" or (dialect.drops_full_schemas and words[after] != "RESTRICT")
 
 
 def skip_if_exists(tokens: Tokens, index: int) -> int:

@@ -203,8 +203,23 @@ class Tokens:
         if words[index] == "OPENQUERY" and words[index + 4] == STRING and self._is_write_target(index):
             remote = _FIRST_TABLE.search(items[index + 4].text)
             parts = list(split_name(remote[1])) if remote else [self.holes.marker("OPENQUERY(...)")]
-            return [items[index + 2].text, *[""] * (2 - len(parts)), *parts]
-        return [self.holes.marker("IDENTIFIER(...)")] if words[index] == "IDENTIFIER" else []
+            # The space stands for a schema that is left to the other server.
+            return [items[index + 2].text, *[" "] * (2 - len(parts)), *parts]
+        return self._computed_name(index + 2, self.closers[index + 1]) if words[index] == "IDENTIFIER" else []
+
+    def _computed_name(self, start: int, stop: int) -> list[str]:
+        """What is known of a name that is put together, as `:db || '.customer'` is."""
+        words, items, holes = self.words, self.items, self.holes
+        if stop - start > 2 and all(words[at] == "||" for at in range(start + 1, stop, 2)):
+            pieces = (
+                items[at].text
+                if words[at] == STRING
+                else holes.marker(f"{{{holes.restore(items[at].text).lstrip(':$')}}}")
+                for at in range(start, stop, 2)
+            )
+            return list(split_name("".join(pieces)))
+        names = [holes.restore(items[at].text) for at in range(start, stop) if self.is_name(at)]
+        return [holes.marker(f"IDENTIFIER({names[0] if stop - start == 1 and names else '...'})")]
 
     def _is_write_target(self, index: int) -> bool:
         before = self.words[index - 2] if self.words[index - 1] in ("FROM", "INTO") else self.words[index - 1]
