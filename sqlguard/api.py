@@ -1,8 +1,12 @@
 """All that a rule or reporter may import."""
 
+from sqlguard.analyses.calls import RoutineCall, Signature
 from sqlguard.analyses.fan_outs import FanOut
+from sqlguard.analyses.grouping import Ungrouped
+from sqlguard.analyses.idle_tests import IdleTest
 from sqlguard.analyses.null_rejection import Rejection, null_rejections
 from sqlguard.analyses.removals import Removal
+from sqlguard.analyses.widths import Miscount
 from sqlguard.catalogue.places import are_apart, in_two_databases, is_in, is_system, place_names
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
 from sqlguard.errors import suggestion
@@ -28,6 +32,7 @@ from sqlguard.model.naming import (
     type_family,
 )
 from sqlguard.model.report import Report, Reporter
+from sqlguard.model.routines import Argument
 from sqlguard.model.rule import (
     Allowance,
     ColumnPattern,
@@ -48,6 +53,7 @@ from sqlguard.project.script import Read, Script, Unanalysed
 __all__ = [
     "WITHHELD",
     "Allowance",
+    "Argument",
     "BadColumn",
     "ColumnPairs",
     "ColumnPattern",
@@ -58,11 +64,13 @@ __all__ = [
     "Finding",
     "ForeignKey",
     "Habit",
+    "IdleTest",
     "Ignore",
     "Join",
     "Key",
     "Location",
     "Many",
+    "Miscount",
     "Operand",
     "Operation",
     "Options",
@@ -77,15 +85,18 @@ __all__ = [
     "Replacement",
     "Report",
     "Reporter",
+    "RoutineCall",
     "Rule",
     "SchemaPattern",
     "Script",
     "Severity",
+    "Signature",
     "Source",
     "Table",
     "TableName",
     "TablePattern",
     "Unanalysed",
+    "Ungrouped",
     "Usage",
     "Write",
     "are_apart",

@@ -91,7 +91,7 @@ class Binder(Headings):
         owner = self._named(query, replace(reference, name=head, qualifier=""), site)
         if isinstance(owner, Bound) and self.relation_has(owner.query, owner.relation, head.lower()):
             return owner._replace(field=field)
-        if isinstance(owner, Variable) or head.lower() in _TRIGGER_ROWS or self._may_be_variable(query, head.lower()):
+        if isinstance(owner, Variable) or head.lower() in _TRIGGER_ROWS or self.may_be_variable(query, head.lower()):
             return Variable(head.lower(), field)
         if isinstance(owner, Alias) and self.dialect.struct_fields:
             return owner
@@ -119,7 +119,7 @@ class Binder(Headings):
             return Alias(query, reference.name) if is_alias else Unbound("ambiguous", certain)
         if is_alias and not (possible and site.clause in _BEFORE_SELECT):
             return Alias(query, reference.name, possible if site.clause == "select" else ())
-        if self._is_declared(query, name) or (not possible and self._may_be_variable(query, name)):
+        if self._is_declared(query, name) or (not possible and self.may_be_variable(query, name)):
             return Variable(name, candidates=possible)
         if row := self._row(query, name, bool(possible)):
             return Row(*row, possible)
@@ -204,7 +204,7 @@ class Binder(Headings):
         parameters = {(number, each.name.lower()) for number, routine in routines for each in routine.parameters or ()}
         return parameters | {(each.routine, name) for each in self.facts.assignments for name in each.variables}
 
-    def _may_be_variable(self, query: int, name: str) -> bool:
+    def may_be_variable(self, query: int, name: str) -> bool:
         statement = self.facts.statements[self.queries[query].statement]
         if not statement.has_variables:
             return False

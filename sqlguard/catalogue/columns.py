@@ -11,10 +11,10 @@ class Columns:
     Unless the list `is_whole`, there may be others besides. Unless it `is_ordered`, no position is known.
     """
 
-    __slots__ = ("is_exact", "lead", "names", "positions", "trail")
+    __slots__ = ("is_exact", "is_whole", "lead", "names", "positions", "trail")
 
     def __init__(self, names: Sequence[str], is_whole: bool = True, is_ordered: bool = True) -> None:
-        self.names = names
+        self.names, self.is_whole = names, is_whole
         # The first of each name, in lower case.
         self.positions = {names[at].lower(): at for at in range(len(names) - 1, -1, -1)}
         is_open = STAR in self.positions
@@ -32,6 +32,11 @@ class Columns:
     def is_listed(self) -> bool:
         """Whether every column has its place in `names`."""
         return 0 < self.lead == len(self.names)
+
+    @property
+    def width(self) -> int | None:
+        """How many there are, if that is known."""
+        return len(self.names) if self.is_whole and self.is_listed else None
 
     def renamed(self, names: Sequence[str]) -> "Columns":
         """With other names for the first few."""

@@ -1,10 +1,13 @@
 """Say how far a write goes, so that one which has been widened is not taken for the one that was accepted."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
 from sqlguard.model.expressions import Condition
 from sqlguard.model.facts import NO_QUERY, Definition, FileFacts, Query, WriteClause
+
+_ALWAYS_TRUE = re.compile(r"true|1|(\d+|'\w*') ?= ?\1", re.I)
 
 
 def effects_of(facts: FileFacts, write: WriteClause) -> Iterator[str]:
@@ -17,11 +20,22 @@ def effects_of(facts: FileFacts, write: WriteClause) -> Iterator[str]:
     if write.operation == "update" or "update" in write.actions:
         yield from (f"sets {column}" for column in write.column_names)
     if write.operation in ("update", "delete"):
-        queries = list(_choosing_rows(facts, write))
-        if not any(query.semi_joins or _narrows(query.where) for query in queries):
+        if not _has_where(list(_choosing_rows(facts, write))):
             yield "no WHERE"
-            if not any(query.joins or query.one_row or query.thinned for query in queries):
-                yield "every row"
+        if reaches_every_row(facts, write):
+            yield "every row"
+
+
+def reaches_every_row(facts: FileFacts, write: WriteClause) -> bool:
+    """For an UPDATE or DELETE."""
+    queries = list(_choosing_rows(facts, write))
+    return not _has_where(queries) and not any(
+        query.joins or len(query.relations) > 1 or query.one_row or query.thinned for query in queries
+    )
+
+
+def _has_where(queries: list[Query]) -> bool:
+    return any(_narrows(query.where) for query in queries)
 
 
 def _definitions_in(facts: FileFacts, statement: int) -> Iterator[Definition]:
@@ -53,7 +67,8 @@ def _narrows(condition: Condition | None) -> bool:
     """`1 = 1` does not, and nor does `id = 5 OR 1 = 1`."""
     if condition is None:
         return False
+    if condition.operator == "not":
+        return True
     if condition.parts:
         return (all if condition.operator == "or" else any)(map(_narrows, condition.parts))
-    sides = [side for side in (condition.left, condition.right) if side]
-    return any(side.columns or side.steering or side.subqueries for side in sides)
+    return not _ALWAYS_TRUE.fullmatch(condition.text)

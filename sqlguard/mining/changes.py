@@ -63,7 +63,7 @@ class ChangeMiner:
             joins=tuple(source.joins),
             where=where,
             semi_joins=tuple(expressions.semi_joins),
-            thinned=bool(args.get("limit")) or self._tokens.words[self._change.verb + 1] == "TOP",
+            thinned=bool(args.get("limit")) or self._takes_some_rows(),
             clauses=others,
             guards=guards,
         )
@@ -75,6 +75,12 @@ class ChangeMiner:
                 WriteClause(node.key, *span, mining.number, None, index, relation, own, actions, fills=tuple(fills))
             )
         return index
+
+    def _takes_some_rows(self) -> bool:
+        """TOP, WHERE CURRENT OF and a named partition narrow it, and the parser shows none of them."""
+        tokens, words, change = self._tokens, self._tokens.words, self._change
+        at = tokens.find(("WHERE", "PARTITION", "SUBPARTITION"), change.verb, change.stop)
+        return words[change.verb + 1] == "TOP" or (at < change.stop and (words[at] != "WHERE" or words[at + 2] == "OF"))
 
     def _merge_source(self, node: exp.Expr, source: FromClause) -> tuple[str, ...]:
         """Fill in the FROM clause of a MERGE, and return what it can do."""

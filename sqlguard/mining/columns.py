@@ -20,6 +20,7 @@ _CLAUSE_OR_COLUMN = word_set("KEY INDEX FULLTEXT SPATIAL EXCLUDE PERIOD SUPPLEME
 _CONTINUES_TYPE = word_set("PRECISION VARYING WITH WITHOUT LOCAL TIME ZONE")
 _NO_TYPE = _CONSTRAINTS | word_set("AS NOT NULL DEFAULT REFERENCES GENERATED COMMENT OPTIONS SET DROP ADD")
 _GENERATED = word_set("IDENTITY AS GENERATED")
+_HIDDEN = word_set("HIDDEN INVISIBLE MATERIALIZED ALIAS EPHEMERAL COLUMN_SET")
 _INDEX_OPTIONS = word_set("KEY INDEX CLUSTERED NONCLUSTERED HASH NULLS NOT DISTINCT USING BTREE") | {
     "CLUSTERED INDEX",
     "NONCLUSTERED INDEX",
@@ -56,7 +57,8 @@ class Elements:
             self.incomplete |= HOLE in column
             is_generated = tokens.find(_GENERATED, start + 1, stop) < stop
             kind = column_type(tokens, start + 1, stop)
-            self.columns.append(ColumnDefinition(tokens.holes.restore(column), kind, is_generated))
+            is_hidden = tokens.find(_HIDDEN, start + 1, stop) < stop
+            self.columns.append(ColumnDefinition(tokens.holes.restore(column), kind, is_generated, is_hidden))
             start += 1
         self._read_constraints(column, start, stop)
 

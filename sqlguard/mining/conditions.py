@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from sqlguard.mining.clauses import CLAUSES, JOIN_WORDS
+from sqlguard.mining.comparisons import OPERATORS, note_comparison
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.dialects import word_set
@@ -16,18 +17,6 @@ _ENDS_CONDITION = CLAUSES - {"FROM"} | word_set("JOIN STRAIGHT_JOIN ON WHEN SET 
 _ENDS_CLAUSE = (
     _ENDS_CONDITION | word_set("CONNECT START FETCH OFFSET WITH") | {"START WITH", "CONNECT BY", "CLUSTER BY"}
 )
-_OPERATORS: dict[type, str] = {
-    exp.EQ: "=",
-    exp.NullSafeEQ: "<=>",
-    exp.NullSafeNEQ: "is distinct from",
-    exp.NEQ: "<>",
-    exp.GT: ">",
-    exp.GTE: ">=",
-    exp.LT: "<",
-    exp.LTE: "<=",
-    exp.Like: "like",
-    exp.ILike: "ilike",
-}
 _SIGNS = word_set("= <=> <> != < <= > >= BETWEEN LIKE ILIKE IN IS")
 _SIGN_WORDS = _SIGNS | word_set("NOT DISTINCT FROM")
 # A list of codes can run to megabytes.
@@ -123,8 +112,9 @@ class _Conditions:
             return self._semi_join("in", node.args["query"], self._expressions.operands(node.this), negated)
         if kind is exp.EQ and type(node.expression) is exp.Any and isinstance(node.expression.this, exp.Query):
             return self._semi_join("in", node.expression.this, self._expressions.operands(node.this), negated)
-        if kind in _OPERATORS:
-            return _OPERATORS[kind], value(node.this), value(node.expression)
+        if kind in OPERATORS:
+            note_comparison(self._expressions.mining, self._expressions.index, node, self._expressions.reference)
+            return OPERATORS[kind], value(node.this), value(node.expression)
         if kind is exp.In:
             others = [*node.expressions, *filter(None, map(node.args.get, ("unnest", "field")))]
             return "in", value(node.this), combined(others)

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 from sqlglot import exp
 
+from sqlguard.mining.comparisons import OPERATORS, note_comparison
 from sqlguard.mining.mined import Mining
 from sqlguard.mining.nulls import STRICT
 from sqlguard.mining.parsing import UNPARSED
@@ -140,7 +141,7 @@ class Expressions:
         found = self.name(args["this"], filter(None, parts))
         return replace(found, outer_mark=True) if args.get("join_mark") else found
 
-    def _column(self, node: exp.Expr) -> ColumnRef | str | None:
+    def column(self, node: exp.Expr) -> ColumnRef | str | None:
         """A column, the name of a variable, or None for a built-in value."""
         found = self.reference(node)
         head = found.qualifier or found.name
@@ -160,7 +161,7 @@ class Expressions:
         if node is None or kind is exp.Literal:
             return CONSTANT
         if kind is exp.Column and type(node.args["this"]) is not exp.Star:
-            column = self._column(node)
+            column = self.column(node)
             if isinstance(column, str):
                 return Value(Form.CONSTANT, variables=(column,))
             return Value(Form.COLUMN, (column,)) if column else CONSTANT
@@ -187,7 +188,7 @@ class Expressions:
             if role == "leaf":
                 continue
             if role == "column" and type(node.args["this"]) is not exp.Star:
-                column = self._column(node)
+                column = self.column(node)
                 if type(column) is ColumnRef:
                     into.append(column)
                 elif type(column) is str and into is not steering:
@@ -195,6 +196,8 @@ class Expressions:
                 continue
             if role and self._is_taken_whole(role, node, parts, into):
                 continue
+            if kind in OPERATORS or kind is exp.Case:
+                note_comparison(self.mining, self.index, node, self.reference)
             chooser = None
             if role == "window":
                 parts.form = Form.WINDOW
@@ -308,7 +311,7 @@ class Expressions:
         del self.mining.mined.calls[calls:]
         while (parent := call.parent) and type(parent) in (exp.Filter, exp.Window) and parent.this is call:
             parts = [parent.expression] if type(parent) is exp.Filter else parent.args.get("partition_by") or []
-            found = (self._column(column) for part in parts for column in part.find_all(exp.Column))
+            found = (self.column(column) for part in parts for column in part.find_all(exp.Column))
             steering = tuple(each for each in found if isinstance(each, ColumnRef))
             form = Form.WINDOW if type(parent) is exp.Window else value.form
             value, call = replace(value, form=form, steering=value.steering + steering), parent

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from sqlguard.mining.repairs import Repairs
-from sqlguard.model.facts import Definition, Gap, Query, Relation, Statement, WriteClause
+from sqlguard.model.facts import Comparison, Definition, Gap, Query, Relation, Statement, WriteClause
 from sqlguard.model.routines import Assignment, Call
 from sqlguard.reading.reader import DataStatement
 
@@ -17,6 +17,7 @@ class Mined:
     bare_reads: list[Relation] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     assignments: list[Assignment] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     # The statements whose rows go to the caller, unless a cursor or loop takes them.
     returning: list[int] = field(default_factory=list)

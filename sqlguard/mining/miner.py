@@ -6,6 +6,7 @@ from collections import deque
 
 from msgspec.structs import replace
 
+from sqlguard.mining.comparisons import kept_comparisons
 from sqlguard.mining.hints import hints_in
 from sqlguard.mining.losses import Ledger
 from sqlguard.mining.mined import Mined
@@ -38,6 +39,7 @@ from sqlguard.reading.undo import undo_start, without_tool_comments
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
 # Each dialect tried costs a whole pass.
 _RETRY_CHARACTERS = 400_000
+_CLEAR_LEAD = 5
 
 
 def mine(data: bytes, settings: Settings) -> FileFacts:
@@ -66,6 +68,8 @@ def mine(data: bytes, settings: Settings) -> FileFacts:
         facts = _mine_as(DIALECTS[rival.dialect], text, rendering, holes, settings)
         if _shortfall(facts) < _shortfall(best) if is_contender else not any(_shortfall(facts)):
             best = facts
+    if best.dialect != first.dialect or any(each.signs + _CLEAR_LEAD > first.signs for each in rivals):
+        best = replace(best, is_dialect_in_doubt=True)
     if is_guessed and (gap := _first_foreign_word(DIALECTS[best.dialect], rendering, holes)):
         return replace(best, gaps=(gap, *best.gaps))
     return best
@@ -175,6 +179,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         assignments=assignments,
         hints=hints_in(text, mined, calls),
         in_database_project=settings.in_database_project,
+        comparisons=kept_comparisons(mined.comparisons, text),
     )
 
 

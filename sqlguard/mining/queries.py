@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
+from sqlguard.mining.comparisons import OPERATORS
 from sqlguard.mining.conditions import clause_condition, condition
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.from_clause import Ctes, FromClause, Visible
+from sqlguard.mining.grouping import grouping_of
 from sqlguard.mining.mined import Mining
 from sqlguard.mining.parsing import TOO_DEEP, Unparsed, parse
 from sqlguard.mining.pivots import reshaped
@@ -49,7 +51,7 @@ class QueryBuilder:
     def attempt(self, items: list[Token], build: Callable[[exp.Expr], int], is_part: bool = False) -> int:
         """Parse tokens and build from their tree. A failure leaves no facts but a gap: the statement, or this part."""
         mining, tokens, mined = self.mining, self._tokens, self.mining.mined
-        lists: tuple[list[Any], ...] = mined.queries, mined.writes, mined.calls, mined.assignments
+        lists: tuple[list[Any], ...] = mined.queries, mined.writes, mined.calls, mined.assignments, mined.comparisons
         lengths = list(map(len, lists))
         try:
             if not items:
@@ -86,6 +88,7 @@ class QueryBuilder:
         if index == NO_QUERY:
             index = self.reserve()
         ctes = self._with_ctes(node, outer, ctes, visible)
+        is_scalar = outer != NO_QUERY and _stands_for_a_value(node)
         wrappers = []
         while type(node) in (exp.Subquery, exp.Paren) and isinstance(node.this, (exp.Query, exp.Values)):
             wrappers.append(node)
@@ -96,8 +99,19 @@ class QueryBuilder:
             expressions = self.expressions(index, ctes)
             clauses = [clause for each in wrappers for clause in other_clauses(each, expressions)]
             query = replace(query, clauses=(*query.clauses, *clauses)) if clauses else query
+        if is_scalar and not self._is_serialised(node):
+            query = replace(query, is_scalar=True)
         self._queries[index] = replace(query, outer_visible=visible) if visible else query
         return index
+
+    def _is_serialised(self, node: exp.Expr) -> bool:
+        """FOR XML, FOR JSON and AS STRUCT make one value of many columns."""
+        select, tokens = node.find(exp.Select, bfs=False), self._tokens
+        keyword = marked_index(select) if select and not select.args.get("kind") else None
+        if keyword is None:
+            return True
+        stop = min(tokens.enclosing_closer(keyword), self.mining.statement.stop)
+        return tokens.find(("FOR",), keyword, stop) < stop or tokens.words[stop + 1] in ("FOR", "UNION")
 
     def _query_of(self, node: exp.Expr, index: int, outer: int, ctes: Ctes, visible: Visible) -> Query:
         if type(node) is exp.Select:
@@ -217,6 +231,7 @@ class QueryBuilder:
             summed=tuple(expressions.summed),
             clauses=clauses,
             is_select=True,
+            grouping=grouping_of(node, expressions) if group_by is not None or aggregates or having else None,
         )
 
     def _qualify(self, clause: exp.Expr, select: int | None, expressions: Expressions) -> Condition:
@@ -266,6 +281,18 @@ class QueryBuilder:
             self._queries[index] = Query(self._number, start, outer, outputs=outputs, outer_visible=visible)
         start = self._queries[rows[0]].start if rows else 0
         return Query(self._number, start, outer, one_row=len(node.expressions) == 1, branches=tuple(rows))
+
+
+def _stands_for_a_value(query: exp.Expr) -> bool:
+    """Whether a query in brackets is an item of a select list, or an operand beside what cannot be a row."""
+    brackets = query.parent
+    around = brackets.parent if brackets and type(brackets) is exp.Subquery else None
+    if not brackets or not around:
+        return False
+    if type(around) in OPERATORS or type(around) in (exp.Add, exp.Sub, exp.Mul, exp.Div):
+        other = around.expression if around.this is brackets else around.this
+        return type(other) in (exp.Column, exp.Literal)
+    return type(around) in (exp.Alias, exp.Select, exp.Coalesce)
 
 
 def unnamed(output: Output) -> Output:

@@ -40,7 +40,7 @@ def assign_into(builder: QueryBuilder, into: int, query: int) -> None:
     if query != NO_QUERY and (names := listed_variables(mining.tokens, into + 1)):
         span = mining.offset(into), mining.tokens.span(into, mining.statement.stop - 1)[1]
         value = Value(Form.COMPUTED, subqueries=(query,))
-        mining.mined.assignments.append(Assignment(tuple(names), *span, mining.context.owner, value))
+        mining.mined.assignments.append(Assignment(tuple(names), *span, mining.context.owner, value, is_into=True))
 
 
 def returned_rows(builder: QueryBuilder, write: DataStatement, target: Relation | None, outer: int, ctes: Ctes) -> int:

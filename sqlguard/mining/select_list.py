@@ -5,10 +5,12 @@ from sqlglot import exp
 
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.repairs import marked_index
+from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Value
 from sqlguard.model.facts import Output, Star
 from sqlguard.reading.excerpt import HOLE
 
+_GENERATORS = word_set("apply inline inline_outer json_tuple parse_url_tuple querytransform stack unnest untuple")
 _ADDS = ("+", "-", "*", "/", "%", "&", "|")
 
 
@@ -33,13 +35,20 @@ def _output(item: exp.Expr, expressions: Expressions) -> Output:
     else:
         # sqlglot names `CAST('x' AS text)` after its literal.
         is_named = kind is exp.Column or (kind in (exp.Cast, exp.Dot, exp.Paren) and item.find(exp.Column))
-        name = STAR if kind is exp.Columns else item.output_name if is_named else ""
+        name = item.output_name if is_named else STAR if _spreads(item) else ""
     value = expressions.value(item)
     if value.form > Form.CAST and isinstance(item.unnest(), (exp.Predicate, exp.Connector, exp.Not)):
         value = replace(value, is_test=True)
     if kind is exp.Column and value.form == Form.CONSTANT and name[:1] in "@$":
         name = ""
     return Output(STAR if HOLE in name else name, value)
+
+
+def _spreads(item: exp.Expr) -> bool:
+    """Whether an item may make several columns, as a generator or a pattern of names does."""
+    if isinstance(item, (exp.Aliases, exp.Explode, exp.Columns)) or item.key in _GENERATORS:
+        return True
+    return (type(item) is exp.Anonymous and item.name.lower() in _GENERATORS) or type(item.this) is exp.Columns
 
 
 def _is_string(expressions: Expressions, offset: int) -> bool:

@@ -82,6 +82,18 @@ class Dialect(Struct, frozen=True):
     skips_generated_columns: bool = False
     # An alias alone means its whole row.
     has_row_values: bool = True
+    # An INSERT with no column list may leave out the last columns.
+    has_short_rows: bool = False
+    # The names after a CTE, alias or view may be fewer than its columns.
+    has_short_name_lists: bool = False
+    # A subquery's columns may make one value, or its one column be matched with several.
+    has_row_subqueries: bool = False
+    # SELECT INTO drops the columns that have no variable, and gives NULL to the variables that have no column.
+    has_loose_into: bool = False
+    # Which columns a grouped query may use besides the grouped ones. `by-key`: those of a table grouped by its key.
+    ungrouped_columns: Literal["none", "by-key", "any"] = "none"
+    # UPDATE and DELETE must have a WHERE, so `WHERE TRUE` is how to mean every row.
+    requires_where: bool = False
 
     # What its servers reject. Without `has_known_syntax`, nothing is called a syntax error.
     has_known_syntax: bool = False
@@ -143,6 +155,10 @@ _POSTGRES = Dialect(
     inline_routines=False,
     default_schema="public",
     alias_clauses=frozenset({"order by", "group by", "distinct on"}),
+    has_short_rows=True,
+    has_short_name_lists=True,
+    has_loose_into=True,
+    ungrouped_columns="by-key",
     select_into_creates=True,
 )
 _SERVER = {"enforces_keys": True, "has_known_syntax": True, "rejects_trailing_commas": True, "has_strict_grammar": True}
@@ -157,6 +173,7 @@ _MYSQL = Dialect(
     routine_schema="only",
     drops_full_schemas=True,
     alias_clauses=_AFTER_GROUPING | {"select"},
+    ungrouped_columns="any",
     has_row_values=False,
     client_line=r"(?:source[ \t]+\S+\.\w+|\\[.!]|(?:no)?warnings?[ \t]*$|tee[ \t]+\S+$)",
     target_in_from=True,
@@ -173,12 +190,13 @@ _HIVE = Dialect(
     struct_fields=True,
     databases_are_schemas=True,
     partitions_are_columns=True,
+    has_row_subqueries=True,
 )
 _SPARK = replace(
     _HIVE, name="spark", has_known_syntax=True, client="notebook", other_strings=(_RAW_STRING, _DOLLAR_STRING)
 )
 _DOT_COMMAND = r"\.[a-z]+\b(?![ \t]*[,=)])"
-_TRINO = Dialect("trino", struct_fields=True, has_known_syntax=True)
+_TRINO = Dialect("trino", struct_fields=True, has_row_subqueries=True, has_known_syntax=True)
 
 _TABLE = (
     _TSQL,
@@ -189,6 +207,7 @@ _TABLE = (
     replace(
         _POSTGRES,
         name="redshift",
+        ungrouped_columns="none",
         alias_clauses=None,
         has_outer_marks=True,
         has_known_syntax=True,
@@ -202,6 +221,8 @@ _TABLE = (
         _POSTGRES,
         name="duckdb",
         default_schema="main",
+        has_short_rows=False,
+        ungrouped_columns="none",
         alias_clauses=None,
         has_known_syntax=True,
         client="",
@@ -241,6 +262,8 @@ _TABLE = (
     ),
     Dialect(
         "bigquery",
+        requires_where=True,
+        has_row_subqueries=True,
         alias_clauses=_AFTER_GROUPING,
         has_known_syntax=True,
         arrays_in_from=True,
@@ -254,6 +277,7 @@ _TABLE = (
     ),
     Dialect(
         "snowflake",
+        has_short_name_lists=True,
         has_known_syntax=True,
         name_quotes='"',
         backslash_escapes=True,
@@ -277,6 +301,7 @@ _TABLE = (
         "sqlite",
         default_schema="main",
         enforces_keys=True,
+        ungrouped_columns="any",
         has_known_syntax=True,
         rejects_trailing_commas=True,
         name_quotes='"`[',
@@ -293,6 +318,7 @@ _TABLE = (
     Dialect(
         "clickhouse",
         drops_full_schemas=True,
+        has_row_subqueries=True,
         backslash_escapes=True,
         struct_fields=True,
         aliases_in_on=True,
@@ -301,9 +327,20 @@ _TABLE = (
     Dialect("teradata", client_line=_DOT_COMMAND, target_in_from=True, aliases_in_on=True, databases_are_schemas=True),
     *(Dialect(name, struct_fields=True) for name in ("dremio", "drill", "druid", "solr", "tableau")),
     Dialect("exasol", has_outer_marks=True),
-    Dialect("ansi", enforces_keys=True, select_into_creates=True, target_in_from=True, writes_through_ctes=True),
-    Dialect("exasol"),
-    Dialect("ansi", has_known_syntax=True, select_into_creates=True, target_in_from=True, writes_through_ctes=True),
+    # It stands for any server, so it allows what any does.
+    Dialect(
+        "ansi",
+        enforces_keys=True,
+        has_known_syntax=True,
+        select_into_creates=True,
+        target_in_from=True,
+        writes_through_ctes=True,
+        has_short_rows=True,
+        has_short_name_lists=True,
+        has_loose_into=True,
+        has_row_subqueries=True,
+        ungrouped_columns="any",
+    ),
 )
 DIALECTS = {dialect.name: dialect for dialect in _TABLE}
 

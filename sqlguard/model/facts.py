@@ -124,6 +124,27 @@ class SemiJoin(Fact, frozen=True):
     operands: tuple[Value, ...] = ()
 
 
+class Grouping(Fact, frozen=True):
+    """The names that a grouped query uses outside its aggregates, and that GROUP BY does not spell the same way."""
+
+    # The plain columns that it is grouped by.
+    keys: tuple[ColumnRef, ...]
+    loose: tuple[ColumnRef, ...]
+    # Those in its subqueries, which may be its own columns.
+    nested: tuple[ColumnRef, ...] = ()
+
+
+class Comparison(Fact, frozen=True):
+    """A test of a name against the same name, or of anything against NULL, where `right` is None."""
+
+    query: int
+    operator: str
+    start: int
+    end: int
+    left: ColumnRef | None = None
+    right: ColumnRef | None = None
+
+
 class Query(Fact, frozen=True):
     """A SELECT, a row of VALUES, a set operation over `branches`, or the rows that an UPDATE or the like visits."""
 
@@ -160,6 +181,10 @@ class Query(Fact, frozen=True):
     is_select: bool = False
     # The name of the CTE that it is.
     name: str = ""
+    # None if nothing in it can be ungrouped.
+    grouping: Grouping | None = None
+    # It is a subquery that stands for one value.
+    is_scalar: bool = False
 
 
 class Fill(Fact, frozen=True):
@@ -210,6 +235,8 @@ class ColumnDefinition(Fact, frozen=True):
     type: str = ""
     # The server gives it its value, as it does an identity or computed column.
     is_generated: bool = False
+    # `*` and an INSERT with no column list may pass over it.
+    is_hidden: bool = False
 
 
 class Constraint(Fact, frozen=True):
@@ -343,6 +370,9 @@ class FileFacts(Fact, frozen=True):
     assignments: tuple[Assignment, ...] = ()
     hints: Hints = Hints()
     in_database_project: bool = False
+    comparisons: tuple[Comparison, ...] = ()
+    # Nothing sets its dialect, and its text does not settle it.
+    is_dialect_in_doubt: bool = False
 
     def target_of(self, write: WriteClause) -> TableName | None:
         """The table that a write names, itself or through an entry of its FROM clause."""

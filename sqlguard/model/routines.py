@@ -51,6 +51,7 @@ class Argument(Fact, frozen=True):
     end: int
     name: str = ""
     variables: tuple[str, ...] = ()
+    name_end: int = -1
 
 
 class Call(Fact, frozen=True):
@@ -65,6 +66,8 @@ class Call(Fact, frozen=True):
     arguments: tuple[Argument, ...] | None
     # Where the last part of `name` starts, inside any quotes.
     name_start: int = -1
+    # Its name is written with no schema or package.
+    is_bare: bool = False
 
 
 class Assignment(Fact, frozen=True):
@@ -79,3 +82,5 @@ class Assignment(Fact, frozen=True):
     until: int = END
     # The query whose columns `value` may use, as in `SELECT @a = x FROM t`.
     query: int = -1
+    # It is an INTO, which takes one row.
+    is_into: bool = False

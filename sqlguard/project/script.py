@@ -5,8 +5,13 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from sqlguard.analyses.calls import RoutineCall, routine_calls
 from sqlguard.analyses.fan_outs import FanOut, fan_outs
+from sqlguard.analyses.grouping import Ungrouped, ungrouped_columns
+from sqlguard.analyses.idle_tests import IdleTest, idle_tests
 from sqlguard.analyses.removals import Removal, removals
+from sqlguard.analyses.unfiltered import unfiltered_writes
+from sqlguard.analyses.widths import Miscount, miscounts
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.memo import EVERYTHING
 from sqlguard.catalogue.migrations import migration
@@ -57,7 +62,8 @@ class Script:
     def __init__(self, binder: Binder, project: Project) -> None:
         self.binder, self.project = binder, project
         self.path = binder.path
-        self.dialect = binder.facts.dialect
+        self.dialect, self.is_dialect_in_doubt = binder.facts.dialect, binder.facts.is_dialect_in_doubt
+        self.locate = binder.locate
 
     @property
     def is_migration(self) -> bool:
@@ -128,6 +134,29 @@ class Script:
         for fan_out in fan_outs(self.binder):
             distinct.setdefault(fan_out.location, fan_out)
         return list(distinct.values())
+
+    @property
+    def miscounts(self) -> list[Miscount]:
+        """The lists that are matched by position, and whose lengths the dialect does not let differ."""
+        return miscounts(self.binder)
+
+    @property
+    def ungrouped_columns(self) -> list[Ungrouped]:
+        return ungrouped_columns(self.binder)
+
+    @property
+    def idle_tests(self) -> list[IdleTest]:
+        return list(idle_tests(self.binder))
+
+    @property
+    def unfiltered_writes(self) -> list[Write]:
+        """The UPDATEs and DELETEs that reach every row of a table."""
+        return unfiltered_writes(self.binder)
+
+    @property
+    def routine_calls(self) -> list[RoutineCall]:
+        """Its calls of the project's procedures and functions."""
+        return list(routine_calls(self.binder))
 
     @cached_property
     def removals(self) -> list[Removal]:

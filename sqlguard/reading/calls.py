@@ -12,6 +12,7 @@ from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.tokens import STRING, Tokens, sqlglot_dialect
 
 _NO_VARIABLE = word_set("AND AS CASE ELSE END FALSE FROM IN IS NOT NULL OR THEN TRUE WHEN")
+_GENERIC_TYPES = word_set("ARRAY MAP STRUCT TABLE")
 _PLAIN_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 
 
@@ -58,11 +59,40 @@ def call_at(
     if style == "procedure" and not tokens.dialect.bare_variables:
         ranges = list(_unbracketed_arguments(tokens, after))
     else:
-        ranges = list(tokens.split(after + 1, tokens.closers.get(after, after)))
-    is_hidden = any(_may_be_several(tokens, *each) for each in ranges)
+        ranges = list(listed_items(tokens, after + 1, tokens.closers.get(after, after)))
+    end = ranges[-1][1] if ranges else after
+    is_hidden = HOLE in tokens.words[end] or any(_may_be_several(tokens, *each) for each in ranges)
     arguments = None if is_hidden else tuple(_argument(tokens, *each) for each in ranges)
     name, name_start = context.table(tokens, parts), tokens.name_start(tokens.items[after - 1].end, parts[-1])
-    return Call(name, *tokens.span(first, after - 1), context.owner, style, arguments, name_start=name_start)
+    return Call(
+        name,
+        *tokens.span(first, after - 1),
+        context.owner,
+        style,
+        arguments,
+        name_start=name_start,
+        is_bare=len(parts) == 1,
+    )
+
+
+def listed_items(tokens: Tokens, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """The arguments or parameters in a list. The commas of an array, a struct's type or an ORDER BY part none."""
+    words, depth, angles = tokens.words, 0, 0
+    for at in tokens.level(start, stop):
+        word = words[at]
+        if word == "ORDER BY":
+            break
+        depth += (word in ("[", "{")) - (word in ("]", "}"))
+        if word == "<" and words[at - 1] in _GENERIC_TYPES:
+            angles += 1
+        elif angles and word in (">", ">>"):
+            angles -= len(word)
+        elif word == "," and depth <= 0 and angles <= 0:
+            if start < at:
+                yield start, at
+            start = at + 1
+    if start < stop:
+        yield start, stop
 
 
 def _unbracketed_arguments(tokens: Tokens, at: int) -> Iterator[tuple[int, int]]:
@@ -104,4 +134,4 @@ def _argument(tokens: Tokens, start: int, stop: int) -> Argument:
     if not (is_named and start + 2 < stop):
         return Argument(*tokens.span(start, stop - 1), "", variables_among(tokens, range(start, stop)))
     variables = variables_among(tokens, range(start + 2, stop))
-    return Argument(*tokens.span(start, stop - 1), tokens.items[start].text, variables)
+    return Argument(*tokens.span(start, stop - 1), tokens.items[start].text, variables, tokens.span(start, start)[1])

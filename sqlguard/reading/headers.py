@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sqlguard.model.dialects import word_set
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import Parameter, Routine
+from sqlguard.reading.calls import listed_items
 from sqlguard.reading.context import Context
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import skip_if_exists
@@ -14,6 +15,8 @@ from sqlguard.reading.tokens import Tokens
 
 _KINDS = {"PROC": "procedure", "TABLE": "function"}
 _MODES = word_set("IN OUT INOUT VARIADIC")
+# A table-valued parameter that is left out is empty.
+_OPTIONAL = word_set("DEFAULT = := READONLY")
 _ENDS_HEADER = word_set("AS IS BEGIN DECLARE ;")
 # After one of these, a parameter's first word was the start of its type.
 _CONTINUES_TYPE = word_set("PRECISION VARYING WITH WITHOUT DEFAULT ARRAY")
@@ -34,8 +37,9 @@ def read_header(tokens: Tokens, kind_at: int, context: Context, package: Routine
         parts = tokens.dotted(tokens.find(("ON", "AS"), after, tokens.count) + 1)[0]
         return replace(routine, table=context.table(tokens, parts) if parts else None)
     first, stop = _parameter_list(tokens, after)
-    parameters = tuple(_parameter(tokens, *item) for item in tokens.split(first, stop))
-    if not any(HOLE in tokens.items[start].text for start, _ in tokens.split(first, stop)):
+    items = list(listed_items(tokens, first, stop))
+    parameters = tuple(_parameter(tokens, *item) for item in items)
+    if not any(HOLE in tokens.items[start].text for start, _ in items):
         routine = replace(routine, parameters=parameters)
     if routine.kind == "function":
         routine = replace(routine, columns=tuple(each.name for each in parameters if each.mode in ("out", "inout")))
@@ -70,7 +74,7 @@ def _parameter(tokens: Tokens, start: int, stop: int) -> Parameter:
     at = min(tokens.skip(start, _MODES), stop - 1)
     has_type = at + 1 < stop and tokens.is_name(at + 1) and words[at + 1] not in _CONTINUES_TYPE
     is_named = has_type or tokens.dialect.inline_routines
-    return Parameter(tokens.items[at].text if is_named else "", mode, not spelled.isdisjoint(("DEFAULT", "=", ":=")))
+    return Parameter(tokens.items[at].text if is_named else "", mode, not spelled.isdisjoint(_OPTIONAL))
 
 
 def _with_returns(tokens: Tokens, routine: Routine, start: int, context: Context) -> Routine:

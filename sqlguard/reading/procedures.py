@@ -161,9 +161,9 @@ class Scanner:
         if self._words[into] == "INTO":
             cursor = into - 3 if self._words[into - 1] == "COLLECT" else into - 1
             if names := listed_variables(self._tokens, into + 1):
-                row = Value(Form.COMPUTED, variables=(variable_name(self._tokens, cursor),))
-                span = self._tokens.span(cursor, cursor)
-                self._found.assignments.append(Assignment(tuple(names), *span, self._context.owner, row))
+                value = Value(Form.COMPUTED, variables=(variable_name(self._tokens, cursor),))
+                span, owner = self._tokens.span(at, cursor), self._context.owner
+                self._found.assignments.append(Assignment(tuple(names), *span, owner, value, is_into=True))
 
     def _return(self, at: int) -> None:
         start = self._tokens.skip(at + 1, ("QUERY", "NEXT", "ROW"))

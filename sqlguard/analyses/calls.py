@@ -1,0 +1,76 @@
+"""Match each call with the project's routines that it may mean."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sqlguard.binding.binder import Binder
+from sqlguard.catalogue.catalogue import Defined
+from sqlguard.catalogue.places import same_table
+from sqlguard.model.dialects import DIALECTS
+from sqlguard.model.findings import Location
+from sqlguard.model.routines import SCRIPT, Argument, Call, Parameter
+
+
+class Signature(NamedTuple):
+    """A routine as its callers see it."""
+
+    name: str
+    location: Location
+    parameters: tuple[Parameter, ...]
+
+
+class RoutineCall(NamedTuple):
+    """`renderings` has the arguments of each way in which a template or dynamic SQL spells the call."""
+
+    location: Location
+    renderings: tuple[tuple[Argument, ...], ...]
+    signatures: tuple[Signature, ...]
+
+
+def routine_calls(binder: Binder) -> Iterator[RoutineCall]:
+    """Those whose arguments, and the parameters of every routine that they may mean, can all be seen."""
+    by_place: dict[tuple[int, str], list[Call]] = defaultdict(list)
+    for call in binder.facts.calls:
+        if call.style != "fires" and not call.name.unknown_name and binder.catalogue.index.definers(call.name):
+            by_place[call.start, call.name.key].append(call)
+    for calls in by_place.values():
+        call = calls[0]
+        meant = [each for each in binder.catalogue.routines(call.name) if _may_mean(binder, call, each)]
+        renderings = tuple(each.arguments for each in calls if each.arguments is not None)
+        is_seen = len(renderings) == len(calls) and all(each.routine.parameters is not None for each in meant)
+        if meant and is_seen and not _may_be_built_in(binder, call):
+            yield RoutineCall(binder.locate(call.start, call.end), renderings, tuple(map(_signature, meant)))
+
+
+def _may_mean(binder: Binder, call: Call, defined: Defined) -> bool:
+    routine, routines = defined.routine, binder.facts.routines
+    # A function's name may be that of a procedure, or of an array.
+    if (routine.kind == "procedure") != (call.style == "procedure") and binder.dialect.bare_variables:
+        return False
+    if routine.parent != SCRIPT and call.is_bare:
+        package = routines[routines[call.routine].parent or call.routine]
+        return package.kind == "package" and package.name.name.lower() == routine.name.schema.lower()
+    return same_table(
+        replace(call.name, schema="") if call.is_bare and not routine.name.schema else call.name, routine.name
+    )
+
+
+def _may_be_built_in(binder: Binder, call: Call) -> bool:
+    """A project's function may overload the server's."""
+    if call.style != "function" or not call.is_bare:
+        return False
+    from sqlguard.model.built_ins import is_built_in
+
+    return is_built_in(call.name.name.lower())
+
+
+def _signature(defined: Defined) -> Signature:
+    routine, parameters = defined.routine, defined.routine.parameters or ()
+    if not DIALECTS[defined.file.facts.dialect].inline_routines:
+        # PostgreSQL passes no OUT parameter to a function, and before version 14 none to a procedure.
+        passed = (each for each in parameters if each.mode != "out" or routine.kind == "procedure")
+        parameters = tuple(replace(each, has_default=True) if each.mode == "out" else each for each in passed)
+    return Signature(str(routine.name), defined.location, parameters)

@@ -1,0 +1,26 @@
+"""Keep the faults that a statement has however its template or dynamic text comes out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
+
+from sqlguard.model.facts import FileFacts
+from sqlguard.model.findings import Location
+
+
+class _Placed(Protocol):
+    @property
+    def location(self) -> Location: ...
+
+
+Fault = TypeVar("Fault", bound=_Placed)
+
+
+def in_every_rendering(facts: FileFacts, found: Iterable[tuple[int, Fault]]) -> list[Fault]:
+    """Each fault comes with its statement. Branches are rendered in combinations that may never be run."""
+    places: dict[tuple[int, Location], dict[int, Fault]] = defaultdict(dict)
+    for number, fault in found:
+        if not facts.statements[number].incomplete:
+            places[facts.statements[number].start, fault.location].setdefault(number, fault)
+    renderings = Counter(statement.start for statement in facts.statements) if places else Counter()
+    return [next(iter(faults.values())) for (start, _), faults in places.items() if len(faults) == renderings[start]]

@@ -1,0 +1,22 @@
+"""Built-in functions that the parser does not know. A project's function of the same name only overloads one."""
+
+from sqlguard.model.dialects import word_set
+
+_FAMILIES = (
+    *("array_", "current_", "dblink", "enum_", "inet_", "json_", "jsonb_", "list_", "make_", "pg_", "quote_"),
+    *("range_", "regexp_", "st_", "string_", "to_", "ts_", "uuid_", "xml", "xpath"),
+)
+_NAMES = word_set(
+    """abbrev age area bit_count broadcast btrim center clock_timestamp col_description crosstab crypt currval date_part
+    daterange decode diagonal diameter digest every family field find_in_set format_type gcd generate_subscripts get_bit
+    get_byte height hmac host hostmask hstore instr int4range int8range is_normalized isclosed isempty isfinite isopen
+    lastval lcm line lower_inc lower_inf masklen min_scale mod netmask network nextval now npoints num_nonnulls
+    num_nulls numrange obj_description octet_length overlaps parse_ident plainto_tsquery point position radius
+    row_to_json scale set_bit set_byte set_config setseed setval setweight similarity slope strip text timeofday
+    timezone trim_array trim_scale tsrange tstzrange unaccent unistr upper_inc upper_inf width"""
+)
+
+
+def is_built_in(name: str) -> bool:
+    """For a name in lower case. A name in one of the large families only may be."""
+    return name in _NAMES or name.startswith(_FAMILIES)
