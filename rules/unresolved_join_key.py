@@ -4,14 +4,12 @@ from sqlguard.api import (
     BadColumn,
     Finding,
     Join,
-    Related,
     Script,
     Severity,
     Source,
     is_named_like_calendar,
     is_named_like_key,
     rule,
-    suggestion,
 )
 
 _MATCHES_NOTHING = ("1=0", "0=1", "1=2", "false")
@@ -48,7 +46,7 @@ def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterato
     weak = ("none", "unplaced") if allow_range else ("none", "unplaced", "range")
     for join in script.joins:
         if join.style != "semi" and join.bad_columns:
-            yield _bad_column(join, join.bad_columns[0])
+            yield from (_bad_column(join, bad) for bad in join.bad_columns)
         elif join.style in ("cross", "lateral", "semi"):
             continue
         elif join.style == "natural":
@@ -84,20 +82,27 @@ def _is_built(source: Source) -> bool:
 
 def _bad_column(join: Join, bad: BadColumn) -> Finding:
     labels = [source.label for source in bad.sources]
-    tables = [source.definition for source in bad.sources]
-    related = tuple(Related(table.location, f"{table.name} is defined") for table in tables if table)
     severity: Severity = "warning" if bad.reason == "maybe-field" else "error"
     if bad.reason == "ambiguous":
         message, advice = (f"{bad.name} is ambiguous: {' and '.join(labels)} each have it", "qualify the column")
     elif bad.reason == "no-column":
-        columns = [name for table in tables if table for name in table.columns]
         message = f"{' or '.join(labels) or 'the query'} has no column {bad.name}"
-        advice = f"correct the name or the DDL{suggestion(bad.name, columns)}"
+        advice = "correct the name or the DDL"
     else:
         aliases = ", ".join(source.alias for source in (*join.earlier, *join.joined) if source.alias)
         message, advice = f"{bad.qualifier}.{bad.name} uses an unknown alias", f"use one of: {aliases}"
     subject = f"{bad.reason} {bad.name.lower()}: {join.target.identity}"
-    return Finding(join.location, message, subject, advice, severity, related)
+    details = bad.details
+    return Finding(
+        join.location,
+        message + details.question,
+        subject,
+        advice,
+        severity,
+        details.evidence,
+        replacement=details.replacement,
+        cause=bad.name.lower() if bad.reason == "no-column" else "",
+    )
 
 
 def _weak_link(join: Join) -> Finding:

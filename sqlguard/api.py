@@ -21,6 +21,7 @@ from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.types import DeclaredType
 from sqlguard.lineage.writes import Operation, Write
+from sqlguard.model.bad_names import BadName
 from sqlguard.model.findings import WITHHELD, Finding, Location, Related, Replacement, Severity
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import (
@@ -55,6 +56,7 @@ __all__ = [
     "Allowance",
     "Argument",
     "BadColumn",
+    "BadName",
     "ColumnPairs",
     "ColumnPattern",
     "CycleLink",

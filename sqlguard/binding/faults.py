@@ -1,12 +1,21 @@
-"""Say which names are provably wrong."""
+"""Say which names are wrong, and how surely."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Place, Unbound
+from sqlguard.binding.references import is_star
+from sqlguard.binding.uses import Behind, Use, tables_behind, target_definition
+from sqlguard.binding.vocabulary import vocabulary_of
+from sqlguard.catalogue.learned import is_out_of_date, may_gain_column
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import ColumnRef
+from sqlguard.model.facts import Statement
+from sqlguard.model.findings import Severity
 from sqlguard.model.naming import is_named_like_package
+from sqlguard.model.spelling import is_one_edit
+
+Reason = Literal["no-alias", "no-column", "ambiguous", "maybe-field"]
 
 # Words that a function may take as a keyword, or that a server provides, and that the parser takes for columns.
 _KEYWORDS = word_set(
@@ -14,42 +23,128 @@ _KEYWORDS = word_set(
     w hour hours hh minute minutes mi n second seconds ss s millisecond ms microsecond mcs nanosecond ns epoch dow doy
     isoweek isoyear iso_week isowk isoww dayofweek date datetime time timestamp tzoffset tz decade century millennium
     uid localtimestamp localtime dbtimezone sessiontimezone current_catalog current_path current_database
-    connect_by_isleaf connect_by_iscycle column_value object_id object_value sqlerrm sqlstate found"""
+    connect_by_isleaf connect_by_iscycle column_value object_id object_value sqlerrm sqlstate found row"""
 )
 
 
 class Fault(NamedTuple):
-    """`searched` are the relations that lack a column, or that all have it."""
+    """`searched` are the relations that lack a column, or that all have it.
 
-    reason: Literal["no-alias", "no-column", "ambiguous", "maybe-field"]
+    With `maybe-field` the qualifier is no alias, but may be a column with fields or a package. A note is about a table
+    whose DDL is out of date.
+    """
+
+    reason: Reason
     name: str
     searched: tuple[Place, ...] = ()
+    severity: Severity = "error"
 
 
-def fault_in(binder: Binder, query: int, reference: ColumnRef) -> Fault | None:
-    """`maybe-field` is only a doubt: the qualifier is no alias, though it may be a column with fields."""
-    if reference.unknown or binder.facts.statements[binder.queries[query].statement].incomplete:
+def fault_of(binder: Binder, use: Use) -> Fault | None:
+    binding, reference = use.binding, use.reference
+    if use.table:
+        table = target_definition(binder, use.table, use.statement)
+        return _missing(binder, use) if table and binder.table_has(table, reference.name.lower()) is False else None
+    if isinstance(binding, Bound):
+        if binder.relation_has(binding.query, binding.relation, binding.column.lower()) is not False:
+            return None
+        return _missing(binder, use)
+    if not isinstance(binding, Unbound) or binding.reason in ("unknown", "unplaced"):
         return None
-    bound = binder.bind(query, reference)
-    if isinstance(bound, Bound):
-        is_missing = binder.relation_has(bound.query, bound.relation, bound.column.lower()) is False
-        return Fault("no-column", bound.column, (bound[:2],)) if is_missing else None
-    if not isinstance(bound, Unbound) or bound.reason in ("unknown", "unplaced"):
+    if _may_hide_names(binder.facts.statements[use.statement]):
         return None
-    if bound.reason == "ambiguous":
-        return Fault("ambiguous", reference.name, bound.candidates)
-    if bound.reason == "maybe-field":
-        return None if "." in reference.qualifier else Fault("maybe-field", reference.name)
-    if bound.reason == "no-alias":
-        return None if _may_be_package(binder, query, reference) else Fault("no-alias", reference.name)
+    if binding.reason == "ambiguous":
+        return Fault("ambiguous", reference.name, binding.candidates)
+    if binding.reason != "no-column":
+        return _unknown_qualifier(binder, use, may_be_field=binding.reason == "maybe-field")
+    return None if _may_be_no_column(binder, use) else _missing(binder, use)
+
+
+def _may_hide_names(statement: Statement) -> bool:
+    """A macro's body may be pasted into a query whose tables it uses."""
+    return (statement.incomplete and not statement.hides_only_values) or (
+        statement.is_fragment and statement.runs_at < 0
+    )
+
+
+def _missing(binder: Binder, use: Use) -> Fault | None:
+    name, behind = use.column.lower(), tables_behind(binder, use)
+    if name in binder.facts.hints.tested or is_star(use.reference) or name == "row":
+        return None
+    if any(may_gain_column(binder.catalogue, binder.file, table.name, name) for table in behind):
+        return None
+    is_stale = any(_is_stale(binder, table, name) for table in behind)
+    return Fault("no-column", use.column, use.places, "note" if is_stale else "error")
+
+
+def _is_stale(binder: Binder, table: Behind, column: str) -> bool:
+    definition = table.definition
+    return bool(
+        definition and definition.location.path != binder.path and is_out_of_date(binder.catalogue, definition, column)
+    )
+
+
+def _is_dialect_guessed(binder: Binder) -> bool:
+    config = binder.catalogue.config
+    return binder.dialect.name == "ansi" or not (config and config.dialect_for(binder.path))
+
+
+def _may_be_no_column(binder: Binder, use: Use) -> bool:
+    """Whether a bare name may be a keyword or a string, or be right in a dialect that was not the one guessed."""
+    reference, name = use.reference, use.reference.name.lower()
+    if not reference.quoted and (name in _KEYWORDS or "$" in name):
+        return True
     if reference.quoted and binder.dialect.quoted_names_may_be_strings:
-        return None
-    is_keyword = not reference.quoted and (reference.name.lower() in _KEYWORDS or "$" in reference.name)
-    return None if is_keyword else Fault("no-column", reference.name, bound.candidates)
-
-
-def _may_be_package(binder: Binder, query: int, reference: ColumnRef) -> bool:
-    if not binder.dialect.has_packages:
+        return True
+    if not _is_dialect_guessed(binder):
         return False
-    tables = {relation.table.name.lower() for relation in binder.queries[query].relations if relation.table}
-    return reference.qualifier.lower() not in tables and is_named_like_package(reference.qualifier)
+    position = binder.output_positions(use.query).get(name)
+    is_alias = position is not None and not any(
+        each.name.lower() == name for each in binder.queries[use.query].outputs[position].value.references
+    )
+    is_sigil_only = not binder.dialect.bare_variables and binder.dialect.name != "tsql"
+    is_variable = is_sigil_only and binder.facts.statements[use.statement].stored
+    return is_alias or is_variable or (reference.quoted and binder.dialect.name != "tsql")
+
+
+def aliases_in_scope(binder: Binder, query: int) -> Iterator[tuple[str, Place]]:
+    for scope, visible in binder.scopes(query):
+        relations = binder.queries[scope].relations
+        yield from ((relations[at].alias, (scope, at)) for at in visible if relations[at].alias)
+
+
+def _unknown_qualifier(binder: Binder, use: Use, may_be_field: bool) -> Fault | None:
+    reference, qualifier = use.reference, use.reference.qualifier.lower()
+    scope = list(aliases_in_scope(binder, use.query))
+    for _, (query, at) in scope:
+        relation = binder.queries[query].relations[at]
+        # A placeholder may stand for a table of that name.
+        if (
+            relation.table
+            and (relation.table.unknown_name or relation.table.dbt)
+            and relation.alias == relation.table.name
+        ):
+            return None
+    may_be_package = binder.dialect.has_packages or binder.dialect.name == "ansi"
+    if not may_be_field and not may_be_package:
+        return Fault("no-alias", reference.name)
+    if "." in qualifier or qualifier in binder.memo.keep(_packages, binder):
+        return None
+    is_alias_elsewhere = qualifier in binder.memo.keep(_relation_names, binder)
+    is_slip = any(is_one_edit(qualifier, alias.lower()) for alias, _ in scope)
+    if not may_be_field and (is_alias_elsewhere or is_slip):
+        return Fault("no-alias", reference.name)
+    if not may_be_field and is_named_like_package(reference.qualifier):
+        return None
+    is_suspect = qualifier not in vocabulary_of(binder).speller.names and (is_alias_elsewhere or is_slip)
+    return Fault("maybe-field", reference.name, severity="warning" if is_suspect else "note")
+
+
+def _relation_names(binder: Binder) -> set[str]:
+    relations = (relation for query in binder.queries for relation in query.relations)
+    return {name.lower() for each in relations for name in (each.alias, each.table.name if each.table else each.name)}
+
+
+def _packages(binder: Binder) -> set[str]:
+    defined = (routine.name.name for routine in binder.facts.routines)
+    return {name.lower() for name in (*defined, *(call.name.schema for call in binder.facts.calls))}

@@ -105,6 +105,10 @@ class Headings:
         found = self.relation_columns(query, index).has(name)
         return None if found is False and (("$" in name) or (relation.table and name in _HIDDEN_COLUMNS)) else found
 
+    def table_has(self, table: Table, name: str) -> bool | None:
+        found = table.has_column(name)
+        return None if found is False and ("$" in name or name in _HIDDEN_COLUMNS) else found
+
     def relation_columns(self, query: int, index: int) -> Columns:
         return self.memo.ask(UNKNOWN_COLUMNS, self._relation_columns, query, index)
 
@@ -152,7 +156,8 @@ class Headings:
 
     def _heading(self, index: int) -> Heading:
         query = self.queries[index]
-        is_whole = not self.facts.statements[query.statement].incomplete
+        statement = self.facts.statements[query.statement]
+        is_whole = not statement.incomplete or statement.hides_only_values
         if query.by_name:
             branches = [self.heading(branch).columns for branch in query.branches]
             names = {name.lower(): name for each in branches for name in each.names}

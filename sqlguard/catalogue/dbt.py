@@ -73,6 +73,9 @@ class Dbt:
                 keys[self.place(key.table, key.path)].append(key)
         return keys
 
+    def is_model(self, path: str) -> bool:
+        return any(folder.is_model(path) for folder in self.folders)
+
     def table_names(self) -> list[TableName]:
         return list(self._keys)
 

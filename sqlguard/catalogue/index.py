@@ -3,12 +3,15 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 from msgspec.structs import replace
 
 from sqlguard.catalogue.memo import EVERYTHING, Input, Tracker
+from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.placement import Placement
+from sqlguard.catalogue.places import DEFAULT_SCHEMAS
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary, Vote
 
@@ -46,6 +49,34 @@ class Index:
     def votes(self, one: TableName, other: TableName) -> Sequence[tuple[str, Vote]]:
         """Each way in which a file joins tables of these two names."""
         return self.answer(("votes", _pair(one, other)))
+
+    def used_columns(self, table: TableName) -> Sequence[tuple[str, TableName, str]]:
+        """Each file that defines or uses columns of a table of this name, with those columns, parted by NUL."""
+        return self.answer(("columns", table.name.lower()))
+
+    def spellers(self, word: str) -> Sequence[str]:
+        """The files that have this name, or a name with this word in it. The first such question is slow."""
+        return self.answer(("words", word))
+
+    def hinters(self, name: str) -> Sequence[str]:
+        """The files in which DDL that was not read may make something of this name."""
+        return self.answer(("hinted", name))
+
+    def named_like(self, is_table: bool, letter: str) -> Sequence[tuple[TableName, str, bool]]:
+        """The tables, or routines, whose names start with a letter: each with a file, and whether that defines it."""
+        return self.answer(("table initials" if is_table else "routine initials", letter))
+
+    def in_schema(self, schema: str) -> Sequence[tuple[TableName, str, str]]:
+        """Each `table` and `routine` that a file defines in a schema, and each table `used`. The default one is empty."""
+        return self.answer(("schemas", schema))
+
+    @property
+    def has_migrations(self) -> bool:
+        return bool(self.answer(("migrations", "")))
+
+    @property
+    def has_unread_migrations(self) -> bool:
+        return False in self.answer(("migrations", ""))
 
     @property
     def has_types(self) -> bool:
@@ -130,6 +161,33 @@ def _referrers(placement: Placement, path: str, summary: Summary) -> Iterator[tu
             yield access.table.name.lower(), path
 
 
+def _columns(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[str, TableName, str]]]:
+    for written, columns in summary.columns:
+        name = placement.place(written, path) if written.dbt else written
+        yield name.name.lower(), (path, name, columns)
+
+
+def _initials(made: Iterable[TableName], used: Iterable[TableName], path: str) -> Iterator[tuple[str, Any]]:
+    names = dict.fromkeys(used, False) | dict.fromkeys(made, True)
+    for name, is_made in names.items():
+        if not name.dbt and not name.unknown_name:
+            yield name.name[:1].lower(), (name, path, is_made)
+
+
+def _schemas(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[TableName, str, str]]]:
+    roles = {"table": summary.created, "routine": summary.routine_names[0], "used": (*summary.read, *summary.written)}
+    for role, names in roles.items():
+        for name in (placement.place(each, path) for each in names if not each.dbt and not each.unknown_name):
+            yield "" if name.schema.lower() in DEFAULT_SCHEMAS else name.schema.lower(), (name, path, role)
+
+
+def _migrations(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, bool]]:
+    """Whether all that each one may create is known."""
+    if migration(path):
+        is_hidden = summary.has_serious_gaps or summary.runs_scripts
+        yield "", not is_hidden and not any(name.unknown_name for name in summary.created)
+
+
 _TOPICS: dict[str, Topic] = {
     "creators": _creators,
     "changers": lambda _, path, summary: [(name, path) for name in summary.changed],
@@ -141,5 +199,12 @@ _TOPICS: dict[str, Topic] = {
     "qualifiers": _qualifiers,
     "places": _places,
     "referrers": _referrers,
+    "columns": _columns,
+    "words": lambda _, path, summary: zip(summary.words, repeat(path)),
+    "hinted": lambda _, path, summary: [(name, path) for name in summary.hinted],
+    "table initials": lambda _, path, summary: _initials(summary.created, (*summary.read, *summary.written), path),
+    "routine initials": lambda _, path, summary: _initials(*summary.routine_names, path),
+    "schemas": _schemas,
+    "migrations": _migrations,
     "types": lambda _, path, summary: [("", True)] * summary.has_types,
 }

@@ -1,12 +1,15 @@
 """Find the names in a join's condition that are provably wrong."""
 
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from sqlguard.binding.faults import fault_in
-from sqlguard.joins.links import Key, Test
+from sqlguard.binding.descriptions import described
+from sqlguard.binding.faults import fault_of
+from sqlguard.binding.uses import Use
+from sqlguard.joins.links import Test
 from sqlguard.joins.scope import Scope
 from sqlguard.joins.sources import Source
+from sqlguard.model.bad_names import BadName
+from sqlguard.model.facts import JoinClause
 
 
 class BadColumn(NamedTuple):
@@ -16,23 +19,21 @@ class BadColumn(NamedTuple):
     name: str
     qualifier: str
     sources: tuple[Source, ...]
+    details: BadName
 
 
-def bad_columns(scope: Scope, tests: list[Test], using: list[Key], has_keys: bool) -> list[BadColumn]:
-    if scope.statement.incomplete:
-        return []
-    found = [bad for test in tests for bad in _bad_in(scope, test) if not (bad.reason == "maybe-field" and has_keys)]
-    found += [
-        BadColumn("no-column", side.columns[0], "", (side.source,))
-        for key in using
-        for side in key
-        if side.source.has_column(side.columns[0]) is False
-    ]
-    return list(dict.fromkeys(found))
-
-
-def _bad_in(scope: Scope, test: Test) -> Iterator[BadColumn]:
-    for reference in test.condition.columns():
-        if fault := fault_in(scope.binder, scope.index, reference):
-            sources = tuple(Source(scope.binder, *place) for place in fault.searched)
-            yield BadColumn(fault.reason, fault.name, reference.qualifier, sources)
+def bad_columns(scope: Scope, tests: list[Test], clause: JoinClause, has_keys: bool) -> list[BadColumn]:
+    binder, index = scope.binder, scope.index
+    references = dict.fromkeys(reference for test in tests for reference in test.condition.columns())
+    bindings = [(reference, binder.bind(index, reference)) for reference in references]
+    bindings += [(named, side) for named in clause.using for side in binder.using(index, clause, named.name)]
+    found = []
+    for reference, binding in bindings:
+        use = Use(reference, scope.query.statement, binding, index)
+        fault = None if reference.unknown else fault_of(binder, use)
+        if fault and (not has_keys if fault.reason == "maybe-field" else fault.severity == "error"):
+            sources = tuple(Source(binder, *place) for place in fault.searched)
+            found.append(
+                BadColumn(fault.reason, fault.name, reference.qualifier, sources, described(binder, use, fault))
+            )
+    return found

@@ -154,7 +154,7 @@ class Join:
         tests = self.scope.on(self.clause)
         if self.style == "implicit":
             tests = [test for test in self._where if test.left and test.right and self._is_mine(test)]
-        return bad_columns(self.scope, tests, self.scope.using_keys(self.clause), bool(self.keys))
+        return bad_columns(self.scope, tests, self.clause, bool(self.keys))
 
     def _is_mine(self, test: Test) -> bool:
         return max(relation for query, relation in test.places() if query == self.scope.index) <= self.clause.last

@@ -51,6 +51,8 @@ class Access(Fact, frozen=True):
 
 
 _decode_accesses = msgpack.Decoder(tuple[Access, ...]).decode
+_decode_columns = msgpack.Decoder(tuple[tuple[TableName, str], ...]).decode
+_decode_routines = msgpack.Decoder(tuple[tuple[TableName, ...], tuple[TableName, ...]]).decode
 
 
 class Summary(Fact, frozen=True):
@@ -72,6 +74,29 @@ class Summary(Fact, frozen=True):
     called: tuple[str, ...] = ()
     # Left encoded, since a hook needs those of a few files only.
     packed_accesses: bytes = b""
+    # Stored tables, each with the columns that it defines or uses, parted by NUL.
+    packed_columns: bytes = b""
+    # Every name in it, and every word of one, in lower case and parted by NUL.
+    packed_words: bytes = b""
+    # The routines that it defines, and those that it calls.
+    packed_routines: bytes = b""
+    # The names that DDL in it which was not read may make.
+    hinted: tuple[str, ...] = ()
+    # Some of it was not read, and may make anything.
+    has_serious_gaps: bool = True
+    in_database_project: bool = False
+
+    @property
+    def columns(self) -> tuple[tuple[TableName, str], ...]:
+        return _decode_columns(self.packed_columns) if self.packed_columns else ()
+
+    @property
+    def words(self) -> list[str]:
+        return self.packed_words.decode(errors="replace").split("\0")
+
+    @property
+    def routine_names(self) -> tuple[tuple[TableName, ...], tuple[TableName, ...]]:
+        return _decode_routines(self.packed_routines) if self.packed_routines else ((), ())
 
     @property
     def accesses(self) -> tuple[Access, ...]:

@@ -11,6 +11,8 @@ from sqlguard.analyses.grouping import Ungrouped, ungrouped_columns
 from sqlguard.analyses.idle_tests import IdleTest, idle_tests
 from sqlguard.analyses.removals import Removal, removals
 from sqlguard.analyses.unfiltered import unfiltered_writes
+from sqlguard.analyses.unknown_columns import unknown_columns
+from sqlguard.analyses.unknown_objects import unknown_objects
 from sqlguard.analyses.widths import Miscount, miscounts
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.memo import EVERYTHING
@@ -22,6 +24,7 @@ from sqlguard.joins.subquery_joins import SubqueryJoin
 from sqlguard.keys.pairings import Pairing, pairings
 from sqlguard.lineage.filters import Filters
 from sqlguard.lineage.writes import Write, writes_of
+from sqlguard.model.bad_names import BadName
 from sqlguard.model.findings import Location
 from sqlguard.model.globs import path_matches
 from sqlguard.model.names import UNSEEN, TableName
@@ -162,6 +165,19 @@ class Script:
     def removals(self) -> list[Removal]:
         """The stored tables and columns that it drops or renames, and that nothing creates again."""
         return list(removals(self.binder))
+
+    @cached_property
+    def unknown_columns(self) -> list[BadName]:
+        """The wrong columns and aliases, but for those among a join's `bad_columns`."""
+        found = list(unknown_columns(self.binder))
+        joins = [join for join in self.joins if join.style != "semi"] if found else []
+        in_joins = {bad.details.location for join in joins for bad in join.bad_columns}
+        return [each for each in found if each.location not in in_joins]
+
+    @cached_property
+    def unknown_objects(self) -> list[BadName]:
+        """The tables, routines and dbt nodes that it names, and that do not exist or read as slips."""
+        return list(unknown_objects(self.binder))
 
     @property
     def cycles(self) -> list[list[CycleLink]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import msgpack
 
 from sqlguard.binding.binder import Binder, lone_binder
+from sqlguard.binding.vocabulary import columns_by_table, vocabulary_of
 from sqlguard.joins.joins import Join
 from sqlguard.joins.scope import Scope
 from sqlguard.model.facts import FileFacts
@@ -22,7 +23,9 @@ def summarise(facts: FileFacts) -> Summary:
     relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
     written = map(facts.target_of, facts.writes)
     binder = lone_binder(facts)
-    routines = (each.name for each in facts.routines if each.kind in ("procedure", "function", "macro"))
+    routines = [each.name for each in facts.routines if each.kind in ("procedure", "function", "macro")]
+    called = list(dict.fromkeys(call.name for call in facts.calls))
+    columns = [(table, "\0".join(sorted(names))) for table, names in columns_by_table(binder).items()]
     return Summary(
         statements=len(facts.statements),
         created=tuple(dict.fromkeys(d.table for d in stored if d.kind not in ("alter", "drop"))),
@@ -37,6 +40,12 @@ def summarise(facts: FileFacts) -> Summary:
         routines=tuple(dict.fromkeys(name.name.lower() for name in routines)),
         called=tuple(dict.fromkeys(call.name.name.lower() for call in facts.calls)),
         packed_accesses=msgpack.encode(combined(single_accesses(binder))),
+        packed_columns=msgpack.encode(columns) if columns else b"",
+        packed_words="\0".join(sorted(vocabulary_of(binder).words())).encode(errors="replace"),
+        packed_routines=msgpack.encode((routines, called)) if routines or called else b"",
+        hinted=facts.hints.made,
+        has_serious_gaps=any(gap.serious or gap.reason.startswith("dynamic") for gap in facts.gaps),
+        in_database_project=facts.in_database_project,
     )
 
 

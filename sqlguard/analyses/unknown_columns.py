@@ -1,0 +1,117 @@
+"""Find the columns and aliases in a file that are provably wrong, or that read as slips."""
+
+from collections.abc import Iterator
+
+from sqlguard.binding.binder import Binder
+from sqlguard.binding.bindings import Bound, Unbound
+from sqlguard.binding.descriptions import column_location, described, identity_of, listed_columns, owners_of
+from sqlguard.binding.faults import Fault, fault_of
+from sqlguard.binding.uses import Behind, Use, tables_behind, uses_in
+from sqlguard.binding.vocabulary import vocabulary_of
+from sqlguard.catalogue.learned import has_new_word, is_used_elsewhere, used_columns
+from sqlguard.model.bad_names import BadName
+from sqlguard.model.findings import Related
+from sqlguard.model.slips import Likelihood, likelihood
+from sqlguard.model.spelling import respelling
+
+
+def unknown_columns(binder: Binder) -> Iterator[BadName]:
+    """A template or dynamic SQL is read in several ways, not all of which may run. A name must be wrong in each."""
+    faults: dict[int, tuple[Use, Fault]] = {}
+    unproven: dict[int, Use] = {}
+    passed: set[int] = set()
+    for use in uses_in(binder):
+        start = use.reference.start
+        if not _is_undo(binder, start) and (fault := fault_of(binder, use)):
+            faults.setdefault(start, (use, fault))
+        else:
+            passed.add(start)
+            if _is_unproven(binder, use):
+                unproven[start] = use
+    for start, (use, fault) in faults.items():
+        if start not in passed and (fault.reason, fault.severity) != ("maybe-field", "note"):
+            yield described(binder, use, fault)
+    counts = vocabulary_of(binder).counts if unproven else {}
+    for use in unproven.values():
+        if counts.get(use.column.lower()) == 1 and (slip := _slip(binder, use)):
+            yield slip
+
+
+def _is_undo(binder: Binder, offset: int) -> bool:
+    """The part of a migration that takes it back sees the tables as they were."""
+    return 0 <= binder.facts.undo_start < offset
+
+
+def _is_unproven(binder: Binder, use: Use) -> bool:
+    """Whether it stands as a column, and no relation is known to have it."""
+    binding = use.binding
+    if isinstance(binding, Bound):
+        return not binder.relation_has(binding.query, binding.relation, binding.column.lower())
+    return isinstance(binding, Unbound) and binding.reason in ("unplaced", "no-column")
+
+
+def _slip(binder: Binder, use: Use) -> BadName | None:
+    """For a name that its file has only once."""
+    name, catalogue, behind = use.column, binder.catalogue, tables_behind(binder, use)
+    if name.lower() in binder.facts.hints.tested or any(_is_known(binder, table, name.lower()) for table in behind):
+        return None
+    for right, evidence in _meanings(binder, use, behind):
+        if is_used_elsewhere(catalogue, name.lower(), binder.path):
+            return None
+        if has_new_word(catalogue, name, right, binder.path, vocabulary_of(binder).words(but=name)):
+            location = column_location(binder, use)
+            return BadName(
+                "slip",
+                name,
+                location,
+                "warning",
+                qualifier=use.reference.qualifier,
+                identity=identity_of(behind),
+                nearest=right,
+                replacement=respelling(location, name, right) if name == use.reference.name else None,
+                evidence=(evidence,),
+            )
+    return None
+
+
+def _is_known(binder: Binder, table: Behind, column: str) -> bool:
+    if table.definition and table.definition.has_column(column):
+        return True
+    paths = () if table.name.temporary else used_columns(binder.catalogue, table.name).paths.get(column, ())
+    return any(path != binder.path for path in paths)
+
+
+def _meanings(binder: Binder, use: Use, behind: list[Behind]) -> Iterator[tuple[str, Related]]:
+    """The names that one may be a slip for, each with its evidence: those of its own table, then of its own file."""
+    name = use.column
+    for owner in owners_of(binder, use):
+        close = (each for each in listed_columns([owner]) if abs(len(each) - len(name)) < 3)
+        for right in close if owner.definition else ():
+            if right[0].lower() == name[0].lower() and likelihood(name, right) and owner.definition:
+                yield right, owner.definition
+    for table in (each.name for each in behind if not each.name.temporary):
+        used = used_columns(binder.catalogue, table)
+        for right in used.speller.slips_for(name, Likelihood.POSSIBLE):
+            if evidence := _first_use(binder.at(used.paths[right.lower()][0]), right):
+                yield right, evidence
+    for right in vocabulary_of(binder).speller.slips_for(name, Likelihood.LIKELY):
+        if not _is_corrected(binder, use, right) and (evidence := _first_use(binder, right)):
+            yield right, evidence
+
+
+def _is_corrected(binder: Binder, use: Use, right: str) -> bool:
+    """`recieved AS received` is how a query puts right the spelling of someone else's table."""
+    return not use.table and any(
+        output.name.lower() == right.lower() and use.reference in output.value.references
+        for output in binder.queries[use.query].outputs
+    )
+
+
+def _first_use(binder: Binder, name: str) -> Related | None:
+    starts = [start for start, each in vocabulary_of(binder).columns.items() if each.lower() == name.lower()]
+    if starts:
+        return Related(binder.locate(min(starts), min(starts) + len(name)), f"{name} is used")
+    for definition in binder.facts.definitions:
+        if any(column.name.lower() == name.lower() for column in definition.columns):
+            return Related(binder.locate(definition.start, definition.end), f"{name} is defined")
+    return None

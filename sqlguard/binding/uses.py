@@ -1,0 +1,115 @@
+"""List every use of a column in a file, and the tables that each may come from."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlguard.binding.binder import Binder
+from sqlguard.binding.bindings import Binding, Bound, Place, Unbound
+from sqlguard.binding.headings import Passed
+from sqlguard.binding.references import is_star
+from sqlguard.catalogue.tables import Table
+from sqlguard.model.expressions import ColumnRef
+from sqlguard.model.facts import NO_QUERY, WriteClause
+from sqlguard.model.names import TableName
+
+_TRIGGER_ROWS = ("new", "old")
+_MOST_TABLES = 50
+
+
+class Use(NamedTuple):
+    """A name in `query`. With `table`, it is one of that table's columns, which a write lists or a trigger sees."""
+
+    reference: ColumnRef
+    statement: int
+    binding: Binding
+    query: int = NO_QUERY
+    table: TableName | None = None
+
+    @property
+    def column(self) -> str:
+        return self.binding.column if isinstance(self.binding, Bound) else self.reference.name
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        """The relations that it is, or should be, a column of."""
+        binding = self.binding
+        if isinstance(binding, Bound):
+            return (binding[:2], *binding.candidates)
+        return binding.candidates if isinstance(binding, Unbound) and binding.reason != "maybe-field" else ()
+
+
+class Behind(NamedTuple):
+    """A table whose columns a relation has, or passes on with `*`."""
+
+    name: TableName
+    definition: Table | None
+
+
+_OF_A_TABLE = Unbound("unplaced")
+
+
+def uses_in(binder: Binder) -> Iterator[Use]:
+    facts = binder.facts
+    for index, query in enumerate(binder.queries):
+        trigger_table = facts.routines[facts.statements[query.statement].routine].table
+        for reference in binder.references(index):
+            if reference.unknown:
+                continue
+            binding = binder.bind(index, reference)
+            if trigger_table and reference.qualifier.lower() in _TRIGGER_ROWS and not isinstance(binding, Bound):
+                yield Use(reference, query.statement, _OF_A_TABLE, table=binder.place(trigger_table))
+            elif reference.qualifier or not is_star(reference):
+                yield Use(reference, query.statement, binding, index)
+    for write in facts.writes:
+        for reference in dict.fromkeys([*write.columns, *(each for fill in write.fills for each in fill.columns)]):
+            if write.table and not reference.unknown and not reference.qualifier:
+                yield Use(reference, write.statement, _OF_A_TABLE, table=binder.place(write.table))
+            elif not write.table and not reference.unknown:
+                yield Use(reference, write.statement, _assigned(binder, write, reference), write.query)
+
+
+def _assigned(binder: Binder, write: WriteClause, reference: ColumnRef) -> Binding:
+    """MySQL's UPDATE may set a column of any table that it joins."""
+    if reference.qualifier or (write.operation == "update" and binder.dialect.client == "mysql"):
+        return binder.bind(write.query, reference)
+    return Bound(write.query, write.relation, reference.name)
+
+
+def tables_behind(binder: Binder, use: Use) -> list[Behind]:
+    if use.table:
+        return _from_table(binder, use.table, use.statement)
+    return [each for place in use.places for each in _behind(binder, place)]
+
+
+def target_definition(binder: Binder, name: TableName, statement: int) -> Table | None:
+    """What is known of a placed name, through any synonyms."""
+    return binder.table(binder.catalogue.real_name(name, binder.file, statement), statement)
+
+
+def _behind(binder: Binder, place: Place) -> list[Behind]:
+    return binder.memo.ask([], _from_relation, binder, place)
+
+
+def _from_relation(binder: Binder, place: Place) -> list[Behind]:
+    query = binder.queries[place[0]]
+    relation = query.relations[place[1]]
+    if relation.query != NO_QUERY:
+        return _from_query(binder, relation.query)
+    return _from_table(binder, binder.place(relation.table), query.statement) if relation.table else []
+
+
+def _from_table(binder: Binder, name: TableName, statement: int) -> list[Behind]:
+    table = target_definition(binder, name, statement)
+    source = table.source if table and not (table.source and table.source.names) else None
+    return [Behind(name, table), *(_from_query(binder.of(source.file), source.query) if source else ())]
+
+
+def _from_query(binder: Binder, index: int) -> list[Behind]:
+    return binder.memo.ask([], _starred_tables, binder, index)
+
+
+def _starred_tables(binder: Binder, index: int) -> list[Behind]:
+    if branches := binder.queries[index].branches:
+        return _from_query(binder, branches[0])
+    places = dict.fromkeys(field.place for field in binder.heading(index).fields if isinstance(field, Passed))
+    return list({each.name: each for place in places for each in _behind(binder, place)}.values())[:_MOST_TABLES]

@@ -1,0 +1,158 @@
+"""Which tables, routines and dbt nodes there are, and where that list is known to be whole."""
+
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+from sqlguard.catalogue.catalogue import Catalogue
+from sqlguard.catalogue.files import SqlFile
+from sqlguard.catalogue.migrations import migration
+from sqlguard.catalogue.places import DEFAULT_SCHEMAS, are_apart, is_system
+from sqlguard.model.dialects import DIALECTS
+from sqlguard.model.names import TableName
+from sqlguard.model.slips import Likelihood, Speller, likelihood
+
+Kind = Literal["table", "procedure", "function"]
+
+# The tools that run migrations keep their own tables, and so do some extensions.
+_BOOKKEEPING = ("migration", "schema_history", "schema_version", "changelog", "db_version", "spatial_ref", "_columns")
+
+
+class Meaning(NamedTuple):
+    """A known name, and a file that defines it or else uses it."""
+
+    name: str
+    path: str
+    is_defined: bool
+
+
+class Schema(NamedTuple):
+    """Every object of one kind in a schema, each with its file. `source` says what shows that there are no others."""
+
+    paths: dict[str, str]
+    source: str
+
+
+class Choices(NamedTuple):
+    names: list[str]
+    is_whole: bool
+    project_file: str
+
+
+def is_defined(catalogue: Catalogue, kind: Kind, name: TableName) -> bool:
+    """Whether any DDL, read or not, makes an object of this name. A synonym may stand for a routine."""
+    index = catalogue.index
+    return bool(index.creators(name) or index.definers(name) or index.hinters(name.name.lower())) or (
+        kind == "table" and bool(index.changers(name))
+    )
+
+
+class _Initial(NamedTuple):
+    """The names that start with one letter. Few slips are in the first."""
+
+    speller: Speller
+    mentions: dict[str, list[tuple[TableName, str, bool]]]
+
+
+def _initial(catalogue: Catalogue, is_table: bool, letter: str) -> _Initial:
+    mentions = defaultdict(list)
+    for entry in catalogue.index.named_like(is_table, letter):
+        mentions[entry[0].name.lower()].append(entry)
+    return _Initial(Speller(entries[0][0].name for entries in mentions.values()), dict(mentions))
+
+
+def meanings(catalogue: Catalogue, kind: Kind, name: TableName, path: str) -> list[Meaning]:
+    """The known objects that a name may be a slip for. None if another script has the name too."""
+    index, lower = catalogue.index, name.name.lower()
+    users = (*index.readers(name), *index.writers(name)) if kind == "table" else index.callers(name)
+    if any(other != path for other in users):
+        return []
+    known = catalogue.memo.ask(_Initial(Speller(()), {}), _initial, catalogue, kind == "table", lower[:1])
+    found = []
+    for right in known.speller.close_to(lower):
+        alike = [entry for entry in known.mentions[right.lower()] if not are_apart(entry[0], name)]
+        if not alike:
+            continue
+        _, where, is_made = max(alike, key=lambda entry: entry[2])
+        rating = likelihood(name.name, right)
+        # Where the project defines the one form, the other is not just someone else's object.
+        if is_made and lower.rstrip("s") == right.lower().rstrip("s") and (name.schema or kind == "procedure"):
+            rating = Likelihood.POSSIBLE
+        is_established = (is_made or len(alike) > 1) and (kind != "function" or bool(name.schema))
+        if rating == Likelihood.LIKELY or (rating and is_established):
+            found.append(Meaning(right, where, is_made))
+    return found
+
+
+def whole_schema(catalogue: Catalogue, kind: Kind, name: TableName, file: SqlFile) -> Schema | None:
+    """The schema that a name is looked for in, if the project defines all of it."""
+    if name.unknown_schema or name.search_path or (kind == "function" and not name.schema):
+        return None
+    if file.facts.in_database_project:
+        # In `doc.value(...)` the qualifier is a column.
+        return catalogue.memo.ask(None, _of_database_project, catalogue, kind == "table", _place_of(name))
+    if kind != "table" or any(word in name.name.lower() for word in _BOOKKEEPING):
+        return None
+    if (
+        len(catalogue.index.readers(name)) + len(catalogue.index.writers(name)) > 2
+        or not catalogue.index.has_migrations
+    ):
+        return None
+    schema = catalogue.memo.ask(None, _of_migrations, catalogue, _place_of(name))
+    dialects = (
+        {DIALECTS[catalogue.files[path].facts.dialect or "ansi"].name for path in list(schema.paths.values())[:1]}
+        if schema
+        else ()
+    )
+    return schema if file.facts.dialect in dialects else None
+
+
+def _place_of(name: TableName) -> tuple[str, str]:
+    return name.database.lower(), "" if name.schema.lower() in DEFAULT_SCHEMAS else name.schema.lower()
+
+
+def _of_database_project(catalogue: Catalogue, is_table: bool, place: tuple[str, str]) -> Schema | None:
+    entries = [entry for entry in catalogue.index.in_schema(place[1]) if _place_of(entry[0]) == place]
+    if not any(catalogue.index.summary(path).in_database_project for _, path, role in entries[:50] if role != "used"):
+        return None
+    wanted = "table" if is_table else "routine"
+    return Schema({name.name: path for name, path, role in entries if role == wanted}, "the database project")
+
+
+def _of_migrations(catalogue: Catalogue, place: tuple[str, str]) -> Schema | None:
+    """Migrations start from nothing if they make every table that they alter, and nearly all that scripts use."""
+    entries = [entry for entry in catalogue.index.in_schema(place[1]) if _place_of(entry[0]) == place]
+    made = {name.name: path for name, path, role in entries if role == "table"}
+    steps = sorted(step for path in set(made.values()) if (step := migration(path)))
+    if not steps or catalogue.index.has_unread_migrations:
+        return None
+    known = {name.lower() for name in made}
+    strangers = [(name, path) for name, path, role in entries if role == "used" and name.name.lower() not in known]
+    missing = {
+        name.name.lower() for name, _ in strangers if not is_system(name) and not is_defined(catalogue, "table", name)
+    }
+    if any(catalogue.index.changers(name) for name, _ in strangers) or len(missing) > 1 + len(known) // 10:
+        return None
+    return Schema(made, "the migrations")
+
+
+def dbt_choices(catalogue: Catalogue, name: TableName, path: str) -> Choices | None:
+    """What a `ref()` or `source()` could have named. None if it names something, or no project is known."""
+    folders = catalogue.dbt.folders
+    own = next((folder for folder in folders if path.startswith(folder.path)), None)
+    key = f"{name.schema}.{name.name}" if name.dbt == "source" else name.name
+    # A package's models may refer to those of the project that installs it, such as its own tests.
+    if not own or own.unreadable or key in catalogue.memo.keep(_dbt_names, catalogue):
+        return None
+    if name.dbt == "ref" and catalogue.index.hinters(key.lower()):
+        return None
+    project_file = f"{own.path}dbt_project.yml"
+    if name.dbt == "ref":
+        return Choices(own.nodes, not own.has_packages, project_file)
+    prefix = f"{name.schema}."
+    tables = [each.removeprefix(prefix) for each in own.declared if each.startswith(prefix) and each != prefix]
+    return Choices(tables, prefix in own.declared or not own.has_packages, project_file)
+
+
+def _dbt_names(catalogue: Catalogue) -> set[str]:
+    names = {name for folder in catalogue.dbt.folders for name in (*folder.nodes, *folder.declared, *folder.compiled)}
+    return names

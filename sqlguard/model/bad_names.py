@@ -1,0 +1,29 @@
+"""A name that is wrong, with all that a finding says of it."""
+
+from typing import Literal, NamedTuple
+
+from sqlguard.model.findings import Location, Related, Replacement, Severity
+
+
+class BadName(NamedTuple):
+    """A `slip` is inferred from how the project spells other names. `severity` says how sure the others are."""
+
+    reason: Literal["no-alias", "no-column", "ambiguous", "maybe-field", "no-object", "slip"]
+    name: str
+    location: Location
+    severity: Severity
+    qualifier: str = ""
+    # What to call the relations that were searched, or the kind of object that is missing.
+    owners: tuple[str, ...] = ()
+    # Names them in a way that outlasts a change of alias.
+    identity: str = ""
+    # The valid names in its place, and the one that is most like it.
+    choices: tuple[str, ...] = ()
+    nearest: str | None = None
+    replacement: Replacement | None = None
+    evidence: tuple[Related, ...] = ()
+
+    @property
+    def question(self) -> str:
+        """Ends a message."""
+        return f" (did you mean {self.nearest}?)" if self.nearest else ""

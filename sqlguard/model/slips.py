@@ -1,0 +1,96 @@
+"""Tell a slip of the fingers from a second real name that happens to be spelt much like the first."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import IntEnum
+from functools import cache
+
+from sqlguard.model.spelling import is_one_edit
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_DOUBLED = re.compile(r"([^\W\d])\1+")
+# These end another form of a word: `rates`, `rated`, `rater`.
+_ENDINGS = "sdrny"
+_AFTER_A_PLURAL = re.compile(r"(?:id|key|code|name|date|count|type)(?![a-z])")
+
+
+class Likelihood(IntEnum):
+    SIBLING = 0
+    # Two tables may well differ in this way, though one would hardly have both.
+    POSSIBLE = 1
+    LIKELY = 2
+
+
+@cache
+def words_in(name: str) -> tuple[str, ...]:
+    """In lower case, and otherwise as they are spelt."""
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def likelihood(wrong: str, right: str) -> Likelihood:
+    """How well one name reads as a slip for another. Numbers, plurals and one-letter marks make siblings."""
+    typed, meant = wrong.lower(), right.lower()
+    if len(meant) < 3 or typed == meant or re.findall(r"\d+", typed) != re.findall(r"\d+", meant):
+        return Likelihood.SIBLING
+    if not is_one_edit(typed, meant):
+        return Likelihood.LIKELY if len(meant) > 5 and _undoubled(typed) == _undoubled(meant) else Likelihood.SIBLING
+    at = next((at for at, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), None)
+    at = min(len(typed), len(meant)) if at is None else at
+    if typed.replace("_", "") == meant.replace("_", ""):
+        is_inside = typed.strip("_") != meant.strip("_")
+        return Likelihood(is_inside + (is_inside and typed.count("_") >= meant.count("_") > 0))
+    longer = wrong if len(wrong) > len(right) else right
+    word = next((each for each in _WORD.finditer(longer) if each.start() <= at < each.end()), None)
+    if len(typed) == len(meant) and sorted(typed) == sorted(meant):
+        return Likelihood.LIKELY if not word or len(word[0]) > 3 else Likelihood.POSSIBLE
+    if not word:
+        return Likelihood.POSSIBLE if longer[at] == "_" else Likelihood.SIBLING
+    letter = longer[at].lower()
+    if len(typed) != len(meant) and at and letter == longer[at - 1].lower():
+        return Likelihood.LIKELY if len(word[0]) > 3 else Likelihood(letter not in "ix")
+    return _of_one_letter(word, at, change=len(typed) - len(meant))
+
+
+def _of_one_letter(word: re.Match[str], at: int, change: int) -> Likelihood:
+    """A letter of a word was lost (-1), changed (0) or added (1)."""
+    letter, length = word.string[at].lower(), len(word[0])
+    if at == word.start():
+        return Likelihood(at > 0 and length > 3)
+    if at == word.end() - 1:
+        is_last = word.end() == len(word.string)
+        return Likelihood(length > 3 and not (change and letter in _ENDINGS) and (change < 0 or not is_last))
+    if change and letter == "s" and _AFTER_A_PLURAL.match(word.string, at + 1):
+        return Likelihood.SIBLING
+    return Likelihood.LIKELY if length > 4 else Likelihood.POSSIBLE
+
+
+def _undoubled(name: str) -> str:
+    return _DOUBLED.sub(r"\1", name)
+
+
+def _skeletons(name: str) -> set[str]:
+    """Two names that are a slip apart have one of these in common."""
+    return {name, _undoubled(name), *(name[:at] + name[at + 1 :] for at in range(len(name)))}
+
+
+class Speller:
+    """Finds the names that are close to a given one, in a time that does not grow with their number."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = {name.lower(): name for name in names}
+        self._by_skeleton: dict[str, list[str]] = defaultdict(list)
+
+    def close_to(self, name: str) -> list[str]:
+        lower = name.lower()
+        if not self._by_skeleton:
+            for known in self.names:
+                for skeleton in _skeletons(known) if len(known) <= 128 else ():
+                    self._by_skeleton[skeleton].append(known)
+        found = {known for skeleton in _skeletons(lower[:129]) for known in self._by_skeleton.get(skeleton, ())}
+        return [self.names[known] for known in sorted(found - {lower})]
+
+    def slips_for(self, name: str, least: Likelihood) -> list[str]:
+        """The names that this one may be a slip for, the likeliest first."""
+        rated = [(likelihood(name, known), known) for known in self.close_to(name)]
+        return [known for rating, known in sorted(rated, key=lambda each: -each[0]) if rating >= least]
