@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Miscount, Related, Script, rule
+from sqlguard.api import Finding, Miscount, Related, Script, Severity, rule
 
 # For each kind: the message, and the help.
 _WORDS = {
@@ -57,7 +57,7 @@ def column_count_mismatch(script: Script) -> Iterator[Finding]:
             values=_counted(found.given, "value"),
             variables=_counted(found.wanted, "variable"),
         )
-        severity = "error" if _is_proven(script, found) else "warning"
+        severity: Severity = "error" if _is_proven(script, found) else "warning"
         yield Finding(found.location, message, f"{found.kind}: {found.identity}", advice, severity, tuple(related))
 
 

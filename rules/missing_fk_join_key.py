@@ -4,18 +4,27 @@ from sqlguard.api import (
     ColumnPairs,
     Finding,
     ForeignKey,
+    Join,
     Origin,
     Pairing,
     Related,
     Script,
     Severity,
+    Side,
     is_descriptive,
     is_named_after,
+    is_named_like_instant,
     is_named_like_key,
+    is_named_like_period,
+    is_named_like_role,
     is_system,
     name_the_same_key,
     rule,
+    strangers,
 )
+
+_LEAST_JOINS = 3
+_MANY_FILES = 8
 
 
 @rule("missing-fk-join-key")
@@ -48,14 +57,91 @@ def missing_fk_join_key(script: Script) -> Iterator[Finding]:
     ```
     """
     for join in script.joins:
-        if not join.traced_keys or join.bad_columns:
+        if not join.keys or join.bad_columns:
             continue
         pairings = script.pairings(join)
-        judged = [pairing for pairing in pairings if pairing.is_plain]
-        verdicts = (judge(pairing) for judge in (_against_key, _against_usage) for pairing in judged)
-        finding = next(filter(None, verdicts), None) or _against_names(pairings)
-        if finding and not any(map(_is_sound, pairings)):
+        if finding := _against_pairs(pairings) or _against_kinds(join, pairings):
             yield finding
+
+
+def _against_pairs(pairings: list[Pairing]) -> Finding | None:
+    if not pairings:
+        return None
+    judged = [pairing for pairing in pairings if pairing.is_plain]
+    verdicts = (judge(pairing) for judge in (_against_key, _against_usage) for pairing in judged)
+    finding = next(filter(None, verdicts), None) or _against_names(pairings)
+    return finding if finding and not any(map(_is_sound, pairings)) else None
+
+
+def _against_kinds(join: Join, pairings: list[Pairing]) -> Finding | None:
+    for key in join.keys if join.style != "semi" else ():
+        sides = strangers(key)
+        if not sides or any(pairing.vouches_for(key) for pairing in pairings) or key not in join.required_keys:
+            continue
+        for side, other in sorted((sides, sides[::-1]), key=lambda pair: -pair[0].expected.joins):
+            if _is_stranger(side, other):
+                return _kinds_finding(join, side, other)
+    return None
+
+
+def _is_stranger(side: Side, other: Side) -> bool:
+    """Whether the project's joins of `side` show that `other` is not its kind of key."""
+    if side.other_joins < _LEAST_JOINS or 4 * (side.alike.joins - 1) > side.other_joins:
+        return False
+    # The other table has the column that this one is usually joined to.
+    has_better = side.expected.joins >= max(_LEAST_JOINS, side.other_joins / 2)
+    if _holds_no_key(other, side) and (has_better or is_named_like_key(side.name)):
+        return True
+    if not side.names.isdisjoint(other.names):
+        return False
+    if not has_better:
+        return side.alike.files <= 1 and _keeps_to_namesakes(side) and _keeps_to_namesakes(other)
+    repeats = side.alike.files - 1
+    if other.usual.joins >= max(2, repeats, other.other_joins / 2):
+        return True
+    # Nothing is known of the other column, so it may hold the same key in a second role.
+    if is_named_like_role(other.name):
+        return False
+    return (
+        (is_descriptive(other.name) and not is_descriptive(side.name))
+        or side.expected_here.files >= max(_LEAST_JOINS, 4 * repeats)
+        or (side.expected.files >= _MANY_FILES and side.expected.joins >= 0.85 * side.other_joins)
+    )
+
+
+def _keeps_to_namesakes(side: Side) -> bool:
+    return side.namesakes.files > _LEAST_JOINS and side.namesakes.joins >= 0.9 * side.other_joins
+
+
+def _holds_no_key(other: Side, side: Side) -> bool:
+    """A flag or a point in time, beside a key that is neither."""
+    if _is_flag(other):
+        return not _is_flag(side)
+    return _is_time(other) and not _is_time(side) and not any(map(is_named_like_period, side.names))
+
+
+def _is_flag(side: Side) -> bool:
+    return bool(side.type and side.type.name in ("bit", "bool", "boolean"))
+
+
+def _is_time(side: Side) -> bool:
+    return side.type.family == "time" if side.type else is_named_like_instant(side.name)
+
+
+def _kinds_finding(join: Join, side: Side, other: Side) -> Finding:
+    has_better = side.expected.joins >= side.usual.joins / 2 > 0
+    usual = side.expected if has_better else side.usual
+    message = f"{side.source.label}.{side.name} is joined to {other.source.label}.{other.name}, another kind of key"
+    advice, related = "join columns that identify the same thing", []
+    if usual.uses:
+        partner = side.spelling(side.expected_column if has_better else usual.uses[0].partner.column)
+        message += f"; {usual.joins} of its {side.other_joins} other joins are to {partner}"
+        related.append(Related(side.locate(usual.uses[0]), f"{side.name} is joined to {partner}"))
+    if has_better:
+        expected = side.spelling(side.expected_column)
+        advice = f"join ON {side.source.alias}.{side.name} = {other.source.alias}.{expected}"
+    ends = sorted(f"{each.source.identity}.{each.name.lower()}" for each in (side, other))
+    return Finding(join.location, message, f"kinds: {' = '.join(ends)}", advice, "warning", tuple(related))
 
 
 def _is_sound(pairing: Pairing) -> bool:

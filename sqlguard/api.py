@@ -16,6 +16,7 @@ from sqlguard.joins.links import Key, Operand
 from sqlguard.joins.sources import Source, declared_type
 from sqlguard.keys.grain import Many, several_rows
 from sqlguard.keys.keys import Habit, Usage
+from sqlguard.keys.kinds import Side, strangers
 from sqlguard.keys.pairings import Pairing
 from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
@@ -28,7 +29,10 @@ from sqlguard.model.naming import (
     is_descriptive,
     is_named_after,
     is_named_like_calendar,
+    is_named_like_instant,
     is_named_like_key,
+    is_named_like_period,
+    is_named_like_role,
     name_the_same_key,
     type_family,
 )
@@ -92,6 +96,7 @@ __all__ = [
     "SchemaPattern",
     "Script",
     "Severity",
+    "Side",
     "Signature",
     "Source",
     "Table",
@@ -110,7 +115,10 @@ __all__ = [
     "is_in",
     "is_named_after",
     "is_named_like_calendar",
+    "is_named_like_instant",
     "is_named_like_key",
+    "is_named_like_period",
+    "is_named_like_role",
     "is_system",
     "name_the_same_key",
     "nearest_name",
@@ -119,6 +127,7 @@ __all__ = [
     "respelling",
     "rule",
     "several_rows",
+    "strangers",
     "suggestion",
     "type_family",
 ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlguard.analyses.renderings import in_every_rendering
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Place, Row, Unbound
-from sqlguard.binding.faults import _KEYWORDS, fault_in
+from sqlguard.binding.faults import _KEYWORDS
 from sqlguard.binding.headings import Passed
 from sqlguard.joins.sources import Source
 from sqlguard.model.expressions import STAR, ColumnRef
@@ -47,7 +47,7 @@ class _Groups:
     def loose(self) -> Iterator[Ungrouped]:
         binder, index, grouping = self._binder, self._index, self._grouping
         # A wrong name in GROUP BY is the one cause.
-        if any(fault_in(binder, index, key) for key in grouping.keys) or self._aggregates_outer_rows():
+        if any(_is_wrong(binder.bind(index, key)) for key in grouping.keys) or self._aggregates_outer_rows():
             return
         for key in grouping.keys:
             self._add_key(key)
@@ -135,3 +135,7 @@ class _Groups:
 def _owners(binder: Binder, statement: int) -> dict[ColumnRef, int]:
     """The query that each name of a statement stands in."""
     return {name: index for index in binder.file.queries_of(statement) for name in binder.references(index)}
+
+
+def _is_wrong(binding: object) -> bool:
+    return isinstance(binding, Unbound) and binding.reason not in ("unknown", "unplaced")

@@ -75,7 +75,7 @@ def vocabulary_of(binder: Binder) -> Vocabulary:
 
 def columns_by_table(binder: Binder) -> dict[TableName, set[str]]:
     """The columns that a file defines, or uses where only one stored table can have them."""
-    found = defaultdict(set)
+    found: dict[TableName, set[str]] = defaultdict(set)
     for definition in binder.facts.definitions:
         found[definition.table].update(column.name for column in definition.columns)
     for use in uses_in(binder):

@@ -13,7 +13,8 @@ from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS
 from sqlguard.model.names import TableName
-from sqlguard.model.summary import Summary, Vote
+from sqlguard.model.summary import Summary
+from sqlguard.model.votes import Equality, Vote
 
 # What one file adds to a topic: entries, each with its key.
 Topic = Callable[[Placement, str, Summary], Iterable[tuple[str, Any]]]
@@ -67,7 +68,7 @@ class Index:
         return self.answer(("table initials" if is_table else "routine initials", letter))
 
     def in_schema(self, schema: str) -> Sequence[tuple[TableName, str, str]]:
-        """Each `table` and `routine` that a file defines in a schema, and each table `used`. The default one is empty."""
+        """Each `table` and `routine` defined in a schema, and each table `used`. The default schema is empty."""
         return self.answer(("schemas", schema))
 
     @property
@@ -77,6 +78,10 @@ class Index:
     @property
     def has_unread_migrations(self) -> bool:
         return False in self.answer(("migrations", ""))
+
+    def equalities(self, key_name: str) -> Sequence[tuple[str, Equality]]:
+        """Each join of a column that is known by this name."""
+        return self.answer(("equalities", key_name))
 
     @property
     def has_types(self) -> bool:
@@ -188,6 +193,13 @@ def _migrations(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str
         yield "", not is_hidden and not any(name.unknown_name for name in summary.created)
 
 
+def _equalities(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[str, Equality]]]:
+    for equality in summary.equalities:
+        entry = path, equality
+        for name in equality.one.names + equality.other.names:
+            yield name, entry
+
+
 _TOPICS: dict[str, Topic] = {
     "creators": _creators,
     "changers": lambda _, path, summary: [(name, path) for name in summary.changed],
@@ -206,5 +218,6 @@ _TOPICS: dict[str, Topic] = {
     "routine initials": lambda _, path, summary: _initials(*summary.routine_names, path),
     "schemas": _schemas,
     "migrations": _migrations,
+    "equalities": _equalities,
     "types": lambda _, path, summary: [("", True)] * summary.has_types,
 }

@@ -154,5 +154,4 @@ def dbt_choices(catalogue: Catalogue, name: TableName, path: str) -> Choices | N
 
 
 def _dbt_names(catalogue: Catalogue) -> set[str]:
-    names = {name for folder in catalogue.dbt.folders for name in (*folder.nodes, *folder.declared, *folder.compiled)}
-    return names
+    return {name for folder in catalogue.dbt.folders for name in (*folder.nodes, *folder.declared, *folder.compiled)}

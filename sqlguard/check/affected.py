@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sqlguard.model.names import TableName
-from sqlguard.model.summary import Stage, Summary, Vote
+from sqlguard.model.summary import Stage, Summary
+from sqlguard.model.votes import Vote
 from sqlguard.project.project import Project
 
 

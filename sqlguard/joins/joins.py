@@ -112,6 +112,15 @@ class Join:
         ]
 
     @property
+    def required_keys(self) -> list[Key]:
+        """The keys that lie under no OR or NOT."""
+        tests = (*self.scope.on(self.clause), *self._where)
+        optional = {
+            id(side) for test in tests if not test.required for side in (test.condition.left, test.condition.right)
+        }
+        return [key for key in self.keys if id(key.left.value) not in optional]
+
+    @property
     def subject(self) -> str:
         """The tables and keys, spelled the same however the SQL is laid out or aliased."""
 

@@ -14,7 +14,7 @@ from sqlguard.keys.inference import NameInference
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import is_named_after, is_named_like_surrogate
-from sqlguard.model.summary import Vote
+from sqlguard.model.votes import Vote
 
 _MIN_FILES = 3
 _MIN_SHARE = 0.75

@@ -75,6 +75,14 @@ class Pairing(Struct, dict=True):
         """Whether foreign keys lead from both sides of some equality to the same column."""
         return any(self._referenced(self.left.table, a) & self._referenced(self.right.table, b) for a, b in self.used)
 
+    def vouches_for(self, key: Key) -> bool:
+        """Whether foreign keys lead from one column of an equality to the other, or from both to a third."""
+        return any(
+            self._referenced(left.table, left.column.lower()) & self._referenced(right.table, right.column.lower())
+            for linked, left, right in self.links
+            if linked is key
+        )
+
     def _referenced(self, table: TableName, column: str) -> set[tuple[str, str]]:
         found: set[tuple[str, str]] = set()
         pending = [(table, column)]

@@ -41,6 +41,7 @@ _PICKS_ONE = word_set(
 _TABLE_MARKS = word_set("tbl tb t ref dim fact fct lu lkp lookup stg d master")
 # Names that a key of any table may have.
 _GENERIC = KEY_WORDS | word_set("name row type date year title rank value")
+_ROLES = word_set("by from to parent child prev previous next old new original source target")
 _NATURAL_KEYS = word_set("email sku slug username")
 _LABELS = word_set("name label")
 _ENDS_IN_ID_BY_CHANCE = re.compile(
@@ -98,6 +99,13 @@ def subject(table: str) -> Words:
     return tuple(word for word in words(table) if word not in _TABLE_MARKS) or words(table)
 
 
+@cache
+def key_name(column: str, table: str) -> str:
+    """One spelling for a key in every table: `FK_Ward_ID`, `ward_id` and `wards.id` are all `ward id`."""
+    named = tuple(word for word in words(column) if word not in ("pk", "fk")) or words(column)
+    return " ".join((*subject(table), *named) if is_generic(column) else named)
+
+
 def has_key_word(column: str) -> bool:
     return not KEY_WORDS.isdisjoint(words(column))
 
@@ -133,6 +141,26 @@ def is_named_like_key(column: str) -> bool:
 
 def is_named_like_time(column: str) -> bool:
     return not _TIMES.isdisjoint(words(column))
+
+
+def is_named_like_instant(column: str) -> bool:
+    """`admit_date` and `intime` are, and `date_key` is not."""
+    return is_named_like_time(column) and not has_key_word(column)
+
+
+def is_named_like_period(column: str) -> bool:
+    return is_named_like_time(column) or is_named_like_calendar(column)
+
+
+def is_named_like_role(column: str) -> bool:
+    """Whether it may hold a key of another name, as `manager_id`, `creator` and `approved_by` do."""
+    return has_key_word(column) or any(word in _ROLES or word.endswith(("er", "or", "ee")) for word in words(column))
+
+
+def are_akin(one: str, other: str) -> bool:
+    """Whether two key names may well be for one thing: `home_ward_id` and `ward_no`, `org_code` and `organisation`."""
+    shorter, longer = sorted(("".join(stem(name)) for name in (one, other)), key=len)
+    return longer.startswith(shorter) or longer.endswith(shorter) or stem(one)[-1:] == stem(other)[-1:]
 
 
 def is_named_like_calendar(table: str) -> bool:

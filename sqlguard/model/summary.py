@@ -6,16 +6,7 @@ from msgspec import msgpack
 
 from sqlguard.model.names import TableName
 from sqlguard.model.record import Fact
-
-
-class Vote(Fact, frozen=True):
-    """A file joins two tables on these pairs of columns, in lower case."""
-
-    left: TableName
-    right: TableName
-    pairs: tuple[tuple[str, str], ...]
-    start: int
-    end: int
+from sqlguard.model.votes import Equality, Vote
 
 
 class Stage(IntEnum):
@@ -53,6 +44,7 @@ class Access(Fact, frozen=True):
 _decode_accesses = msgpack.Decoder(tuple[Access, ...]).decode
 _decode_columns = msgpack.Decoder(tuple[tuple[TableName, str], ...]).decode
 _decode_routines = msgpack.Decoder(tuple[tuple[TableName, ...], tuple[TableName, ...]]).decode
+_decode_equalities = msgpack.Decoder(tuple[Equality, ...]).decode
 
 
 class Summary(Fact, frozen=True):
@@ -97,6 +89,12 @@ class Summary(Fact, frozen=True):
     @property
     def routine_names(self) -> tuple[tuple[TableName, ...], tuple[TableName, ...]]:
         return _decode_routines(self.packed_routines) if self.packed_routines else ((), ())
+
+    packed_equalities: bytes = b""
+
+    @property
+    def equalities(self) -> tuple[Equality, ...]:
+        return _decode_equalities(self.packed_equalities) if self.packed_equalities else ()
 
     @property
     def accesses(self) -> tuple[Access, ...]:

@@ -1,18 +1,12 @@
 """Boil a file's facts down to what other files need of it."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-
 from msgspec import msgpack
 
-from sqlguard.binding.binder import Binder, lone_binder
+from sqlguard.binding.binder import lone_binder
 from sqlguard.binding.vocabulary import columns_by_table, vocabulary_of
-from sqlguard.joins.joins import Join
-from sqlguard.joins.scope import Scope
+from sqlguard.keys.votes import equalities, joins_of, votes
 from sqlguard.model.facts import FileFacts
-from sqlguard.model.names import TableName
-from sqlguard.model.naming import is_named_like_time
-from sqlguard.model.summary import Summary, Vote
+from sqlguard.model.summary import Summary
 from sqlguard.pipeline.accesses import combined, single_accesses
 
 
@@ -26,11 +20,13 @@ def summarise(facts: FileFacts) -> Summary:
     routines = [each.name for each in facts.routines if each.kind in ("procedure", "function", "macro")]
     called = list(dict.fromkeys(call.name for call in facts.calls))
     columns = [(table, "\0".join(sorted(names))) for table, names in columns_by_table(binder).items()]
+    joins = joins_of(binder)
     return Summary(
         statements=len(facts.statements),
         created=tuple(dict.fromkeys(d.table for d in stored if d.kind not in ("alter", "drop"))),
         changed=tuple(dict.fromkeys(name.name.lower() for name in changed if name)),
-        votes=_votes(binder),
+        votes=votes(joins),
+        packed_equalities=msgpack.encode(equalities(joins)),
         read=tuple(dict.fromkeys(r.table for r in relations if r.table and not r.table.temporary)),
         written=tuple(dict.fromkeys(table for table in written if table and not table.temporary)),
         model_config=facts.model_config,
@@ -47,24 +43,3 @@ def summarise(facts: FileFacts) -> Summary:
         has_serious_gaps=any(gap.serious or gap.reason.startswith("dynamic") for gap in facts.gaps),
         in_database_project=facts.in_database_project,
     )
-
-
-def _votes(binder: Binder) -> tuple[Vote, ...]:
-    votes: dict[object, Vote] = {}
-    for index, query in enumerate(binder.queries):
-        if query.joins:
-            scope = Scope(binder, index)
-            for vote in (vote for clause in query.joins for vote in _votes_of(Join(scope, clause))):
-                votes.setdefault((vote.left, vote.right, vote.pairs), vote)
-    return tuple(votes.values())
-
-
-def _votes_of(join: Join) -> Iterator[Vote]:
-    pairs: dict[tuple[TableName, TableName], set[tuple[str, str]]] = defaultdict(set)
-    for _, left, right in join.traced_keys:
-        if left.exact and right.exact and left.table != right.table:
-            pairs[left.table, right.table].add((left.column.lower(), right.column.lower()))
-    for tables, columns in pairs.items():
-        # Beside an identifier, two different dates being equal is this query's own condition.
-        keyed = [(a, b) for a, b in columns if a == b or not is_named_like_time(a)] or columns
-        yield Vote(*tables, tuple(sorted(keyed)), join.clause.start, join.clause.end)

@@ -1,0 +1,78 @@
+"""What one file's joins say of keys, for other files to learn from. It uses no other file."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlguard.binding.binder import Binder
+from sqlguard.joins.joins import Join
+from sqlguard.joins.links import Key, Operand
+from sqlguard.joins.scope import Scope
+from sqlguard.joins.sources import Source
+from sqlguard.model import naming
+from sqlguard.model.expressions import Form
+from sqlguard.model.facts import Relation
+from sqlguard.model.names import TableName
+from sqlguard.model.votes import Equality, KeyColumn, Vote
+
+# A column that is filled from more columns than this is known by the first few.
+_MOST_NAMES = 6
+
+
+def joins_of(binder: Binder) -> list[Join]:
+    scopes = (Scope(binder, index) for index, query in enumerate(binder.queries) if query.joins)
+    return [Join(scope, clause) for scope in scopes for clause in scope.query.joins]
+
+
+def votes(joins: list[Join]) -> tuple[Vote, ...]:
+    found: dict[object, Vote] = {}
+    for vote in (vote for join in joins for vote in _votes_of(join)):
+        found.setdefault((vote.left, vote.right, vote.pairs), vote)
+    return tuple(found.values())
+
+
+def _votes_of(join: Join) -> Iterator[Vote]:
+    pairs: dict[tuple[TableName, TableName], set[tuple[str, str]]] = defaultdict(set)
+    for _, left, right in join.traced_keys:
+        if left.exact and right.exact and left.table != right.table:
+            pairs[left.table, right.table].add((left.column.lower(), right.column.lower()))
+    for tables, columns in pairs.items():
+        # Beside an identifier, two different dates being equal is this query's own condition.
+        keyed = [(a, b) for a, b in columns if a == b or not naming.is_named_like_time(a)] or columns
+        yield Vote(*tables, tuple(sorted(keyed)), join.clause.start, join.clause.end)
+
+
+def equalities(joins: list[Join]) -> list[Equality]:
+    found: dict[object, Equality] = {}
+    for join in joins:
+        for key in filter(compares_columns, join.keys):
+            one, other = map(column_of, key)
+            found.setdefault(frozenset((one, other)), Equality(one, other, join.clause.start, join.clause.end))
+    return list(found.values())
+
+
+def compares_columns(key: Key) -> bool:
+    """Whether both sides are columns, at most cast."""
+    return all(
+        len(side.columns) == 1 and side.value.form in (Form.COLUMN, Form.CAST) and _is_named(side) for side in key
+    )
+
+
+def _is_named(side: Operand) -> bool:
+    reference = side.value.columns[0]
+    return not reference.unknown and reference.name.lower() == side.columns[0].lower()
+
+
+def column_of(side: Operand) -> KeyColumn:
+    return key_column(side.source, side.columns[0])
+
+
+def table_label(relation: Relation) -> str:
+    """As written, so that it is the same with and without the rest of the project."""
+    return (relation.table.name if relation.table else relation.name or relation.alias).lower()
+
+
+def key_column(source: Source, column: str) -> KeyColumn:
+    table = table_label(source.relation)
+    names = [naming.key_name(column, table)]
+    names += [naming.key_name(origin.column, origin.table.name) for origin in source.origins(column) if origin.exact]
+    return KeyColumn(table, column.lower(), tuple(dict.fromkeys(names))[:_MOST_NAMES])
