@@ -33,8 +33,8 @@ def fan_out_join(script: Script) -> Iterator[Finding]:
     ```
     """
     for fan_out in script.fan_outs:
-        repeated, source, key = fan_out.repeated.label, fan_out.source.label, fan_out.many.key
-        related = [Related(key.location, f"the key of {fan_out.many.table} is ({', '.join(key.columns)})")]
+        repeated, source, key = fan_out.repeated.label, fan_out.source.label, fan_out.cardinality.key
+        related = [Related(key.location, f"the key of {fan_out.cardinality.table} is ({', '.join(key.columns)})")]
         if fan_out.location != fan_out.join.location:
             related.append(Related(fan_out.join.location, "joined"))
         if fan_out.effect == "sum":

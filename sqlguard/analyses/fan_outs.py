@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.references import tested_references
+from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
-from sqlguard.joins.scope import Scope
 from sqlguard.joins.sources import Made, Source
-from sqlguard.keys.grain import Cell, Grain, Many, Repeat, bound_value, cells_behind, cells_in, cells_of, inside
+from sqlguard.keys.grain import Cardinality, Cell, Grain, Repeat, bound_value, cells_behind, cells_in, cells_of, inside
 from sqlguard.model import limits
 from sqlguard.model.expressions import Form
 from sqlguard.model.facts import WriteClause
@@ -28,7 +28,7 @@ class FanOut(NamedTuple):
     location: Location
     repeated: Source
     source: Source
-    many: Many
+    cardinality: Cardinality
     effect: Literal["sum", "update", "merge"]
     use: Location
     column: str = ""
@@ -37,40 +37,40 @@ class FanOut(NamedTuple):
 def fan_outs(binder: Binder) -> Iterator[FanOut]:
     for index, query in enumerate(binder.queries):
         if query.summed and query.relations:
-            yield from _under_sums(Scope(binder, index))
+            yield from _under_sums(QueryBlock(binder, index))
     for write in binder.facts.writes:
         if not write.table and "update" in (write.operation, *write.actions) and binder.queries[write.query].joins:
-            yield from _under_write(Scope(binder, write.query), write)
+            yield from _under_write(QueryBlock(binder, write.query), write)
 
 
-def _under_write(scope: Scope, write: WriteClause) -> Iterator[FanOut]:
-    if scope.statement.incomplete:
+def _under_write(block: QueryBlock, write: WriteClause) -> Iterator[FanOut]:
+    if block.statement.incomplete:
         return
     # A second match fails a MERGE. It changes an UPDATE only if it brings another value.
     is_merge = write.operation == "merge"
-    assigned = [output.value for output in scope.query.outputs if output.name.lower() in write.column_names]
-    cells = cells_behind(scope, filter(None, (bound_value(scope, value) for value in assigned)))
+    assigned = [output.value for output in block.query.outputs if output.name.lower() in write.column_names]
+    cells = cells_behind(block, filter(None, (bound_value(block, value) for value in assigned)))
     if not is_merge and all(at == write.relation for at, _ in cells):
         return
-    grain, use = Grain(scope, [write.relation]), scope.binder.locate(write.start, write.end)
+    grain, use = Grain(block, [write.relation]), block.binder.locate(write.start, write.end)
     for repeat in grain.repeats() if is_merge else grain.repeats_that_vary(cells):
-        if join := _join_of(scope, repeat):
-            sources = scope.source(write.relation), scope.source(repeat.relation)
-            yield FanOut(join, join.location, *sources, repeat.many, "merge" if is_merge else "update", use)
+        if join := _join_of(block, repeat):
+            sources = block.source(write.relation), block.source(repeat.relation)
+            yield FanOut(join, join.location, *sources, repeat.cardinality, "merge" if is_merge else "update", use)
 
 
-def _under_sums(scope: Scope) -> Iterator[FanOut]:
-    query, seen = scope.query, set()
-    if scope.statement.incomplete or not (query.joins or scope.source(0).inner_query()):
+def _under_sums(block: QueryBlock) -> Iterator[FanOut]:
+    query, seen = block.query, set()
+    if block.statement.incomplete or not (query.joins or block.source(0).inner_query()):
         return
-    top = _Level(scope, cells_in(scope, query.group_by or ()))
+    top = _Level(block, cells_in(block, query.group_by or ()))
     for value in query.summed:
         sums_groups = value.form == Form.AGGREGATE or (value.form == Form.WINDOW and query.group_by is not None)
-        made = None if sums_groups or not value.columns else bound_value(scope, value)
-        if made and (cells := frozenset(cells_behind(scope, [made]))) not in seen:
+        made = None if sums_groups or not value.columns else bound_value(block, value)
+        if made and (cells := frozenset(cells_behind(block, [made]))) not in seen:
             seen.add(cells)
             reference = value.columns[0]
-            use = scope.binder.locate(reference.start, reference.end)
+            use = block.binder.locate(reference.start, reference.end)
             yield from _under_sum(top, made, use)
 
 
@@ -81,15 +81,17 @@ def _under_sum(top: _Level, made: Made, use: Location) -> Iterator[FanOut]:
         if not pending:
             return
         level, summed, exit_point = pending.pop()
-        scope = level.scope
-        if not (values := cells_of(scope, (bound for made in summed for bound in made.columns))):
+        block = level.block
+        if not (values := cells_of(block, (bound for made in summed for bound in made.columns))):
             continue
-        cells = cells_behind(scope, summed)
-        pinned, source = frozenset(at for at, _ in cells), scope.source(values[0][0])
+        cells = cells_behind(block, summed)
+        pinned, source = frozenset(at for at, _ in cells), block.source(values[0][0])
         for repeat in level.new_repeats(pinned):
-            if join := _join_of(scope, repeat):
-                repeater = scope.source(repeat.relation)
-                yield FanOut(join, exit_point or join.location, source, repeater, repeat.many, "sum", use, values[0][1])
+            if join := _join_of(block, repeat):
+                repeater = block.source(repeat.relation)
+                yield FanOut(
+                    join, exit_point or join.location, source, repeater, repeat.cardinality, "sum", use, values[0][1]
+                )
         if len(pinned) == 1 and (below := level.below(source)):
             pending += [
                 (below[inner.index], made, exit_point or (source.location if inner.binder.path != use.path else None))
@@ -101,15 +103,15 @@ def _under_sum(top: _Level, made: Made, use: Location) -> Iterator[FanOut]:
 class _Level:
     """A query on the way down from an aggregation, with what all the sums that pass through it share."""
 
-    def __init__(self, scope: Scope, grouped: list[Cell]) -> None:
-        self.scope, self._grouped = scope, grouped
+    def __init__(self, block: QueryBlock, grouped: list[Cell]) -> None:
+        self.block, self._grouped = block, grouped
         self._judged: set[frozenset[int]] = set()
         self._below: dict[int, dict[int, _Level]] = {}
 
     def new_repeats(self, pinned: frozenset[int]) -> Iterator[Repeat]:
-        if self.scope.query.joins and pinned not in self._judged:
+        if self.block.query.joins and pinned not in self._judged:
             self._judged.add(pinned)
-            yield from Grain(self.scope, pinned, grouped=self._grouped).repeats()
+            yield from Grain(self.block, pinned, grouped=self._grouped).repeats()
 
     def below(self, source: Source) -> dict[int, _Level]:
         """The queries whose rows a source passes on one for one, by their indexes."""
@@ -124,14 +126,16 @@ class _Level:
 
     def _narrowing(self, source: Source) -> set[str]:
         """The columns of a source that the query tests or groups by."""
-        scope = self.scope
-        tested = cells_of(scope, (scope.binder.bind(scope.index, ref) for ref in tested_references(scope.query)))
-        using = {each.name.lower() for clause in scope.query.joins for each in clause.using}
+        block = self.block
+        tested = cells_of(block, (block.binder.bind(block.index, ref) for ref in tested_references(block.query)))
+        using = {each.name.lower() for clause in block.query.joins for each in clause.using}
         return using | {column for at, column in (*self._grouped, *tested) if at == source.index}
 
 
-def _join_of(scope: Scope, repeat: Repeat) -> Join | None:
+def _join_of(block: QueryBlock, repeat: Repeat) -> Join | None:
     """The join that has the two relations on its two sides."""
     earlier, later = sorted((repeat.relation, repeat.partner))
-    clauses = [clause for clause in scope.query.joins if earlier < clause.first <= later <= clause.last]
-    return Join(scope, min(clauses, key=lambda clause: clause.first)) if clauses and repeat.many.is_firm else None
+    clauses = [clause for clause in block.query.joins if earlier < clause.first <= later <= clause.last]
+    return (
+        Join(block, min(clauses, key=lambda clause: clause.first)) if clauses and repeat.cardinality.is_firm else None
+    )

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlguard.binding.bindings import Bound
+from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
-from sqlguard.joins.scope import Scope
 from sqlguard.joins.sources import Source
 from sqlguard.model.expressions import ColumnRef, Condition, Form, Value
 from sqlguard.model.findings import Location
@@ -26,21 +26,21 @@ class Rejection(NamedTuple):
 
 def null_rejections(join: Join) -> list[Rejection]:
     """One for each optional side of an outer join whose unmatched rows WHERE discards."""
-    scope, where = join.scope, join.scope.query.where
+    block, where = join.block, join.block.query.where
     # ClickHouse pads with zeros and empty strings.
-    if not where or scope.statement.incomplete or scope.binder.facts.dialect == "clickhouse":
+    if not where or block.statement.incomplete or block.binder.facts.dialect == "clickhouse":
         return []
     found = []
     for side in _optional_sides(join):
-        if scope.where_by_relation.keys().isdisjoint(side):
+        if block.where_by_relation.keys().isdisjoint(side):
             continue
-        padded = _Padded(scope, side)
+        padded = _Padded(block, side)
         # A predicate with Oracle's `(+)` is part of a join.
         filters = [part for part in where.conjuncts() if not any(ref.outer_mark for ref in part.columns())]
-        if null := next(filter(None, (padded.prevents(True, part, scope.index) for part in filters)), None):
+        if null := next(filter(None, (padded.prevents(True, part, block.index) for part in filters)), None):
             reference, bound = null
-            location = scope.binder.locate(reference.start, reference.end)
-            found.append(Rejection(scope.source(bound.relation), bound.column, location))
+            location = block.binder.locate(reference.start, reference.end)
+            found.append(Rejection(block.source(bound.relation), bound.column, location))
     return found
 
 
@@ -64,8 +64,8 @@ _Null = tuple[ColumnRef, Bound] | None
 class _Padded:
     """Three-valued logic over a row in which every column of some relations is NULL."""
 
-    def __init__(self, scope: Scope, relations: Collection[int]) -> None:
-        self._scope, self._binder, self._relations = scope, scope.binder, relations
+    def __init__(self, block: QueryBlock, relations: Collection[int]) -> None:
+        self._block, self._binder, self._relations = block, block.binder, relations
 
     def prevents(self, outcome: bool, condition: Condition, query: int) -> _Null:
         """A NULL column that keeps a condition from ever having this outcome."""
@@ -99,7 +99,7 @@ class _Padded:
             bound = self._binder.bind(query, reference)
             if (
                 not isinstance(bound, Bound)
-                or bound.query != self._scope.index
+                or bound.query != self._block.index
                 or bound.relation not in self._relations
             ):
                 continue
@@ -110,5 +110,5 @@ class _Padded:
     def _owns(self, bound: Bound) -> bool:
         """A bare name may be a variable or an alias, or the column that USING makes of both sides."""
         name = bound.column.lower()
-        is_merged = any(j.style == "natural" or j.merges(name) for j in self._scope.query.joins)
-        return not is_merged and bool(self._scope.source(bound.relation).has_column(name))
+        is_merged = any(j.style == "natural" or j.merges(name) for j in self._block.query.joins)
+        return not is_merged and bool(self._block.source(bound.relation).has_column(name))

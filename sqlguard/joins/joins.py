@@ -9,6 +9,7 @@ from typing import Literal
 
 from sqlguard.binding.bindings import Bound, Unbound
 from sqlguard.joins.bad_columns import BadColumn, bad_columns
+from sqlguard.joins.blocks import Groups, QueryBlock
 from sqlguard.joins.links import (
     EQUALS,
     RANGES,
@@ -19,7 +20,6 @@ from sqlguard.joins.links import (
     equated,
     nested_queries,
 )
-from sqlguard.joins.scope import Groups, Scope
 from sqlguard.joins.sources import Source
 from sqlguard.lineage.origins import Origin
 from sqlguard.model.facts import NO_QUERY, JoinClause, JoinStyle
@@ -33,9 +33,10 @@ _LATER_JOINS = 64
 
 
 class Join:
-    def __init__(self, scope: Scope, clause: JoinClause) -> None:
-        self.scope, self.clause = scope, clause
-        self._binder = scope.binder
+    def __init__(self, block: QueryBlock, clause: JoinClause) -> None:
+        self.block, self.clause = block, clause
+        self._binder = block.binder
+        self.scope = block
 
     @property
     def kind(self) -> str:
@@ -57,41 +58,41 @@ class Join:
 
     @property
     def target(self) -> Source:
-        return self.scope.source(self.clause.first)
+        return self.block.source(self.clause.first)
 
     @property
     def joined(self) -> list[Source]:
         """The target, and the rest of its bracketed group."""
-        return [self.scope.source(at) for at in range(self.clause.first, self.clause.last + 1)]
+        return [self.block.source(at) for at in range(self.clause.first, self.clause.last + 1)]
 
     @property
     def earlier(self) -> list[Source]:
-        return [self.scope.source(at) for at in range(self.clause.left, self.clause.first)]
+        return [self.block.source(at) for at in range(self.clause.left, self.clause.first)]
 
     @property
     def source(self) -> Source:
         """The earlier source that the first key comes from, or else the first in the FROM clause."""
-        return self.keys[0].left.source if self.keys else self.scope.source(min(self.clause.left, self.clause.first))
+        return self.keys[0].left.source if self.keys else self.block.source(min(self.clause.left, self.clause.first))
 
     @cached_property
     def keys(self) -> list[Key]:
         """The equalities that make the join: those in ON or USING, or else those in WHERE or in a later ON."""
         clause = self.clause
-        keys = self.scope.using_keys(clause) or self._keys_in(self.scope.on(clause))
+        keys = self.block.using_keys(clause) or self._keys_in(self.block.on(clause))
         if clause.style == "lateral" and self.target.relation.query != NO_QUERY:
-            keys = keys + correlations(self.scope, self.target.relation.query)
+            keys = keys + correlations(self.block, self.target.relation.query)
         keys = keys or self._keys_in(self._where)
         if not keys and not clause.condition:
-            later = (other for other in self.scope.query.joins if other.first > clause.last)
-            keys = self._keys_in([test for other in islice(later, _LATER_JOINS) for test in self.scope.on(other)])
+            later = (other for other in self.block.query.joins if other.first > clause.last)
+            keys = self._keys_in([test for other in islice(later, _LATER_JOINS) for test in self.block.on(other)])
         return keys
 
     @property
     def _where(self) -> list[Test]:
-        return [test for source in self.joined for test in self.scope.where_by_relation.get(source.index, ())]
+        return [test for source in self.joined for test in self.block.where_by_relation.get(source.index, ())]
 
     def _keys_in(self, tests: list[Test]) -> list[Key]:
-        index, first, last = self.scope.index, self.clause.first, self.clause.last
+        index, first, last = self.block.index, self.clause.first, self.clause.last
         return [
             key
             for test in tests
@@ -114,7 +115,7 @@ class Join:
     @property
     def required_keys(self) -> list[Key]:
         """The keys that lie under no OR or NOT."""
-        tests = (*self.scope.on(self.clause), *self._where)
+        tests = (*self.block.on(self.clause), *self._where)
         optional = {
             id(side) for test in tests if not test.required for side in (test.condition.left, test.condition.right)
         }
@@ -140,53 +141,53 @@ class Join:
     @cached_property
     def _equal_columns(self) -> tuple[Groups, list[tuple[str, str]]]:
         groups, fixed = Groups(), []
-        pending, seen = [self.scope], set()
+        pending, seen = [self.block], set()
         while pending:
-            scope = pending.pop()
-            for key in scope.all_keys:
+            block = pending.pop()
+            for key in block.all_keys:
                 ends: list[Hashable] = [(operand.source, operand.columns[0].lower()) for operand in key]
                 ends += [(o.table.key, o.column.lower()) for operand in key for o in operand.origins]
                 for end in ends[1:]:
                     groups.tie(ends[0], end)
-            for relation, column in scope.fixed:
-                fixed += [(o.table.key, o.column.lower()) for o in scope.source(relation).origins(column)]
-            inners = [scope.source(at).inner_query() for at in range(len(scope.query.relations))]
-            for inner in [*inners, *((scope.binder, branch) for branch in scope.query.branches)]:
+            for relation, column in block.fixed:
+                fixed += [(o.table.key, o.column.lower()) for o in block.source(relation).origins(column)]
+            inners = [block.source(at).inner_query() for at in range(len(block.query.relations))]
+            for inner in [*inners, *((block.binder, branch) for branch in block.query.branches)]:
                 if inner and inner not in seen:
                     seen.add(inner)
-                    pending.append(Scope(*inner))
+                    pending.append(QueryBlock(*inner))
         return groups, fixed
 
     @cached_property
     def bad_columns(self) -> list[BadColumn]:
         """What is provably wrong with the names in the join's condition."""
-        tests = self.scope.on(self.clause)
+        tests = self.block.on(self.clause)
         if self.style == "implicit":
             tests = [test for test in self._where if test.left and test.right and self._is_mine(test)]
-        return bad_columns(self.scope, tests, self.clause, bool(self.keys))
+        return bad_columns(self.block, tests, self.clause, bool(self.keys))
 
     def _is_mine(self, test: Test) -> bool:
-        return max(relation for query, relation in test.places() if query == self.scope.index) <= self.clause.last
+        return max(relation for query, relation in test.places() if query == self.block.index) <= self.clause.last
 
     @cached_property
     def linkage(self) -> Linkage:
         if self.keys:
             return "keys"
-        on = self.scope.on(self.clause)
+        on = self.block.on(self.clause)
         linking = [test for test in (*on, *self._where) if self._spans_both_sides(test.places())]
         doubts = {
             bound.reason if isinstance(bound, Unbound) and not reference.unknown else "unknown"
-            for test in (*filter(self._may_link, on), *self.scope.unbound_links)
+            for test in (*filter(self._may_link, on), *self.block.unbound_links)
             for reference, bound in (*test.left, *test.right)
             if not isinstance(bound, Bound)
         }
-        if self.scope.statement.incomplete or doubts - {"unplaced"} or any(map(self.scope.may_use_alias, on)):
+        if self.block.statement.incomplete or doubts - {"unplaced"} or any(map(self.block.may_use_alias, on)):
             return "unknown"
         if linking:
             return (
                 "range" if not doubts and all(map(self._is_range, linking)) and not self._has_other_key() else "other"
             )
-        groups, index = self.scope.connections(self.clause), self.scope.index
+        groups, index = self.block.connections(self.clause), self.block.index
         earlier = {groups.leader((index, at)) for at in range(self.clause.first)}
         if any(groups.leader((index, source.index)) in earlier for source in self.joined):
             return "other"
@@ -202,7 +203,7 @@ class Join:
         return len(references) > 1 or any(reference.unknown for reference, _ in references)
 
     def _spans_both_sides(self, places: set[tuple[int, int]]) -> bool:
-        relations = [relation for query, relation in places if query == self.scope.index]
+        relations = [relation for query, relation in places if query == self.block.index]
         return any(at < self.clause.first for at in relations) and any(
             self.clause.first <= at <= self.clause.last for at in relations
         )
@@ -216,47 +217,47 @@ class Join:
         """Whether an equality ties the target to an enclosing query or, after a comma, to a later relation."""
         return any(
             key.left.source == self.target != key.right.source
-            for key in self.scope.all_keys
-            if key.right.source.query != self.scope.index or self.style == "implicit"
+            for key in self.block.all_keys
+            if key.right.source.query != self.block.index or self.style == "implicit"
         )
 
     @property
     def has_range(self) -> bool:
         """Whether a range links the sides as well as any keys, as in a time window."""
-        return any(self._is_range(test) for test in self.scope.on(self.clause) if len(test.places()) > 1)
+        return any(self._is_range(test) for test in self.block.on(self.clause) if len(test.places()) > 1)
 
     @property
     def fixed_columns(self) -> set[str]:
         """The target's columns that are set equal to one value, in lower case."""
-        return {column for relation, column in self.scope.fixed if relation == self.clause.first}
+        return {column for relation, column in self.block.fixed if relation == self.clause.first}
 
     @property
     def is_pinned(self) -> bool:
         """Whether one side is narrowed to a fixed value, and ON does not try to compare columns."""
-        pinned = {relation for relation, _ in self.scope.fixed}
+        pinned = {relation for relation, _ in self.block.fixed}
         is_narrowed = any(all(source.index in pinned for source in side) for side in (self.joined, self.earlier))
-        return is_narrowed and not any(self._equates_own_columns(test) for test in self.scope.on(self.clause))
+        return is_narrowed and not any(self._equates_own_columns(test) for test in self.block.on(self.clause))
 
     def _equates_own_columns(self, test: Test) -> bool:
-        return any(all(side.source.query == self.scope.index for side in key) for key in equated(self._binder, test))
+        return any(all(side.source.query == self.block.index for side in key) for key in equated(self._binder, test))
 
     @property
     def has_one_row_side(self) -> bool:
         def is_single(source: Source) -> bool | None:
-            return source.is_unique_on(column for relation, column in self.scope.fixed if relation == source.index)
+            return source.is_unique_on(column for relation, column in self.block.fixed if relation == source.index)
 
         return all(map(is_single, self.joined)) or all(map(is_single, self.earlier))
 
     @property
     def null_tested_sides(self) -> int:
         """How many of the two sides WHERE tests with IS NULL."""
-        tests = [test for test in self.scope.where if test.condition.operator == "is null"]
+        tests = [test for test in self.block.where if test.condition.operator == "is null"]
         return len({relation >= self.clause.first for test in tests for _, relation in test.places()})
 
 
-def correlations(scope: Scope, subquery: int) -> list[Key]:
+def correlations(block: QueryBlock, subquery: int) -> list[Key]:
     """The equalities that tie a subquery's sources to those of the queries around it."""
-    binder = scope.binder
+    binder = block.binder
     return [
         key
         for inner in nested_queries(binder, subquery)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from sqlguard.binding.bindings import Binding, Bound
 from sqlguard.catalogue.tables import Table, UniqueKey
+from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.links import EQUALS, Test
-from sqlguard.joins.scope import Scope
 from sqlguard.joins.sources import Made, Source, declared_type, made_of, output_value
 from sqlguard.keys.keys import Keys
 from sqlguard.lineage.nodes import Label, OfQuery, Wanted
@@ -29,7 +29,7 @@ Cell = tuple[int, str]
 _ONE_MATCH = word_set("SEMI ANTI ASOF ANY POSITIONAL")
 
 
-class Many(NamedTuple):
+class Cardinality(NamedTuple):
     """The evidence that rows can agree on some columns: they do not cover this key, or any other.
 
     A surrogate key alone shows little, since natural keys often go undeclared. It `is_firm` when one of
@@ -48,16 +48,16 @@ class Repeat(NamedTuple):
 
     relation: int
     partner: int
-    many: Many
+    cardinality: Cardinality
 
 
 class Grain:
     """Starts from one row of each `pinned` relation, and one value for each `given` and `grouped` column."""
 
     def __init__(
-        self, scope: Scope, pinned: Iterable[int] = (), given: Iterable[Cell] = (), grouped: Iterable[Cell] = ()
+        self, block: QueryBlock, pinned: Iterable[int] = (), given: Iterable[Cell] = (), grouped: Iterable[Cell] = ()
     ) -> None:
-        self._scope = scope
+        self._block = block
         self._settled = set(pinned)
         self._known: dict[int, set[str]] = defaultdict(set)
         # For each relation that the starting rows lead to, the one that it is reached from, or else itself.
@@ -66,7 +66,7 @@ class Grain:
         self._equalities: dict[int, list[tuple[list[Cell], list[Cell]]]] = defaultdict(list)
         # Relations that a range, a subquery or an anti-join may narrow to one row.
         self._narrowed: set[int] = set()
-        self._pending = set(range(len(scope.query.relations)))
+        self._pending = set(range(len(block.query.relations)))
         for cell in given:
             self._partners[cell[0]] = cell[0]
             self._learn([cell])
@@ -82,12 +82,12 @@ class Grain:
         """Each relation that multiplies the rows. It is then pinned, to show what else does."""
         while loose := self._partners.keys() - self._settled:
             at = min(loose)
-            many = self._many(at)
+            cardinality = self._cardinality(at)
             self._settled.add(at)
             self._pending.add(at)
             self._spread()
-            if many:
-                yield Repeat(at, self._partners[at], many)
+            if cardinality:
+                yield Repeat(at, self._partners[at], cardinality)
 
     def repeats_that_vary(self, cells: list[Cell]) -> Iterator[Repeat]:
         """Those that give one of these columns several values."""
@@ -98,21 +98,21 @@ class Grain:
                 yield repeat
 
     def _read_predicates(self) -> None:
-        scope = self._scope
+        block = self._block
         padded: set[int] = set()
-        for clause in scope.query.joins:
+        for clause in block.query.joins:
             joined = range(clause.first, clause.last + 1)
             if not _ONE_MATCH.isdisjoint(clause.kind.split()):
                 self._narrowed.update(joined)
             if not clause.kind.startswith(("INNER", "MERGE", "CROSS")):
                 padded.update(joined if clause.kind.startswith("LEFT") else range(clause.left, clause.last + 1))
-            if clause.style == "lateral" and scope.query.relations[clause.first].kind == "subquery":
+            if clause.style == "lateral" and block.query.relations[clause.first].kind == "subquery":
                 self._partners.setdefault(clause.first, clause.first - 1)
-            for key in scope.using_keys(clause):
+            for key in block.using_keys(clause):
                 self._equate(*([(side.source.index, side.columns[0].lower())] for side in key))
-            for test in scope.on(clause):
+            for test in block.on(clause):
                 self._read_test(test)
-        for test in scope.where:
+        for test in block.where:
             self._read_test(test)
             if test.condition.operator == "is null" and test.required:
                 self._narrowed |= padded & {at for at, _ in self._cells(test.left)}
@@ -120,8 +120,8 @@ class Grain:
     def _read_test(self, test: Test) -> None:
         condition, left, right = test.condition, self._cells(test.left), self._cells(test.right)
         relations = {at for at, _ in (*left, *right)}
-        is_correlated = any(query != self._scope.index for query, _ in test.places())
-        self._learn((at, column) for at, column in (*left, *right) if _picks_one(self._scope.source(at), column))
+        is_correlated = any(query != self._block.index for query, _ in test.places())
+        self._learn((at, column) for at, column in (*left, *right) if _picks_one(self._block.source(at), column))
         if any(side and side.subqueries for side in (condition.left, condition.right)):
             self._narrowed |= relations
         elif condition.operator in EQUALS and test.required:
@@ -133,7 +133,7 @@ class Grain:
             self._learn((*left, *right))
 
     def _cells(self, side: list[tuple[ColumnRef, Binding]]) -> list[Cell]:
-        return cells_of(self._scope, (bound for _, bound in side))
+        return cells_of(self._block, (bound for _, bound in side))
 
     def _equate(self, left: list[Cell], right: list[Cell]) -> None:
         for needed, then in ((left, right), (right, left)):
@@ -163,28 +163,28 @@ class Grain:
 
     def _is_single(self, at: int) -> bool:
         if not self._known[at] and at not in self._partners:
-            return bool(self._scope.source(at).is_unique_on(()))
-        return at in self._narrowed or not self._many(at)
+            return bool(self._block.source(at).is_unique_on(()))
+        return at in self._narrowed or not self._cardinality(at)
 
-    def _many(self, at: int) -> Many | None:
-        many = several_rows(self._scope.source(at), self._known[at])
+    def _cardinality(self, at: int) -> Cardinality | None:
+        cardinality = several_rows(self._block.source(at), self._known[at])
         # For given columns, only the query that gave them can tell what they refer to.
-        if many and many.may_be_natural and at not in self._partners:
+        if cardinality and cardinality.may_be_natural and at not in self._partners:
             return None
-        if not many or many.is_firm or self._partners.get(at, at) == at:
-            return many
-        return many._replace(is_firm=True) if self._is_child(at, many) else None
+        if not cardinality or cardinality.is_firm or self._partners.get(at, at) == at:
+            return cardinality
+        return cardinality._replace(is_firm=True) if self._is_child(at, cardinality) else None
 
-    def _is_child(self, at: int, many: Many) -> bool:
+    def _is_child(self, at: int, cardinality: Cardinality) -> bool:
         """Whether a relation is joined to its partner's declared key, or on a column named for a parent."""
-        partner, table = self._scope.source(self._partners[at]), many.table
+        partner, table = self._block.source(self._partners[at]), cardinality.table
         pairs = {
             (column, its_column)
             for needed, then in self._equalities[at]
             for (_, column), (other, its_column) in zip(needed, then, strict=False)
             if other == partner.index
         }
-        if many.may_be_natural and self._known[at] != {column for column, _ in pairs}:
+        if cardinality.may_be_natural and self._known[at] != {column for column, _ in pairs}:
             return False
         matched: dict[Table | None, set[str]] = defaultdict(set)
         for column, its_column in pairs:
@@ -197,54 +197,54 @@ class Grain:
             has_parent = any(naming.is_named_after(column, parent) for parent in parents)
             if (
                 is_reference
-                and not many.may_be_natural
+                and not cardinality.may_be_natural
                 and (has_parent or (len(pairs) == 1 and _names_a_table(partner, column)))
             ):
                 return True
             matched[partner.definition].add(its_column)
             for origin in (origin for origin in origins if not origin.table.may_be(table)):
-                matched[partner.binder.table(origin.table, self._scope.query.statement)].add(origin.column.lower())
+                matched[partner.binder.table(origin.table, self._block.query.statement)].add(origin.column.lower())
         return any(key.column_set <= on for parent, on in matched.items() if parent for key in parent.unique_keys)
 
     def _settle_lookups(self) -> None:
         """A report by a lookup table's label has one of that table's rows in each group."""
         for at in [at for at, known in self._known.items() if known and at not in self._partners]:
             joined_on = {column for needed, _ in self._equalities[at] for _, column in needed}
-            if self._scope.source(at).is_unique_on(joined_on):
+            if self._block.source(at).is_unique_on(joined_on):
                 self._settled.add(at)
                 self._pending.add(at)
         self._spread()
 
 
-def cells_of(scope: Scope, columns: Iterable[Binding]) -> list[Cell]:
+def cells_of(block: QueryBlock, columns: Iterable[Binding]) -> list[Cell]:
     """The columns that belong to the query's own relations."""
-    return [(b.relation, b.column.lower()) for b in columns if isinstance(b, Bound) and b.query == scope.index]
+    return [(b.relation, b.column.lower()) for b in columns if isinstance(b, Bound) and b.query == block.index]
 
 
-def cells_in(scope: Scope, values: Iterable[Value]) -> list[Cell]:
+def cells_in(block: QueryBlock, values: Iterable[Value]) -> list[Cell]:
     """The own columns of some values, seen through select-list aliases."""
-    binder, index = scope.binder, scope.index
+    binder, index = block.binder, block.index
     found: list[Binding] = []
     for reference in (ref for value in values for ref in value.references):
         found.append(binder.bind(index, reference))
         if not reference.qualifier and reference.name.lower() in binder.output_positions(index):
             made = made_of(step(OfQuery(binder, Wanted(reference.name), index)))
             found += (*made.columns, *made.steering) if made else ()
-    return cells_of(scope, found)
+    return cells_of(block, found)
 
 
-def inside(source: Source, columns: Iterable[str]) -> list[tuple[Scope, list[Made]]]:
+def inside(source: Source, columns: Iterable[str]) -> list[tuple[QueryBlock, list[Made]]]:
     """Each SELECT whose rows a source holds untouched, and what these columns are made of there."""
     inner, names = source.inner_query(), sorted(columns)
     if not inner or source.is_rewritten(names):
         return []
     outputs = [output for name in names if (output := source.inner_column(name))]
-    return list(_selects(Scope(*inner), outputs)) if len(outputs) == len(names) else []
+    return list(_selects(QueryBlock(*inner), outputs)) if len(outputs) == len(names) else []
 
 
-def _selects(scope: Scope, outputs: list[OfQuery]) -> Iterator[tuple[Scope, list[Made]]]:
-    query = scope.query
-    if query.thinned or query.one_row or scope.statement.incomplete or (query.branches and query.distinct):
+def _selects(block: QueryBlock, outputs: list[OfQuery]) -> Iterator[tuple[QueryBlock, list[Made]]]:
+    query = block.query
+    if query.thinned or query.one_row or block.statement.incomplete or (query.branches and query.distinct):
         return
     if query.branches:
         by_branch = [
@@ -253,30 +253,30 @@ def _selects(scope: Scope, outputs: list[OfQuery]) -> Iterator[tuple[Scope, list
         ]
         for branch in query.branches:
             if all(branch in each for each in by_branch):
-                yield from _selects(Scope(scope.binder, branch), [each[branch] for each in by_branch])
+                yield from _selects(QueryBlock(block.binder, branch), [each[branch] for each in by_branch])
         return
     # A predicate on a rank or a total may keep one row of each group.
     if any((value := output_value(output)) and value.form >= Form.AGGREGATE for output in outputs):
         return
     plain = [made for output in outputs if (made := made_of(step(output))) and made.label < Label.AGGREGATED]
     if len(plain) == len(outputs):
-        yield scope, plain
+        yield block, plain
 
 
-def bound_value(scope: Scope, value: Value) -> Made | None:
-    return made_of(of_value(scope.binder, scope.index, value, Wanted()))
+def bound_value(block: QueryBlock, value: Value) -> Made | None:
+    return made_of(of_value(block.binder, block.index, value, Wanted()))
 
 
-def cells_behind(scope: Scope, values: Iterable[Made]) -> list[Cell]:
-    return cells_of(scope, (bound for made in values for bound in (*made.columns, *made.steering)))
+def cells_behind(block: QueryBlock, values: Iterable[Made]) -> list[Cell]:
+    return cells_of(block, (bound for made in values for bound in (*made.columns, *made.steering)))
 
 
-def several_rows(source: Source, columns: Iterable[str]) -> Many | None:
+def several_rows(source: Source, columns: Iterable[str]) -> Cardinality | None:
     """Known keys that show that several of a source's rows can agree on these columns."""
     return source.binder.memo.ask(None, _several_rows, source, frozenset(map(str.lower, columns)))
 
 
-def _several_rows(source: Source, columns: frozenset[str]) -> Many | None:
+def _several_rows(source: Source, columns: frozenset[str]) -> Cardinality | None:
     if any(_picks_one(source, column) for column in columns) or source.is_unique_on(columns):
         return None
     table = source.definition
@@ -288,29 +288,29 @@ def _several_rows(source: Source, columns: frozenset[str]) -> Many | None:
     return next(filter(None, (_several_selected(*select) for select in plain)), None)
 
 
-def _several_selected(scope: Scope, made: list[Made]) -> Many | None:
-    grain, query = Grain(scope, given=cells_behind(scope, made)), scope.query
+def _several_selected(block: QueryBlock, made: list[Made]) -> Cardinality | None:
+    grain, query = Grain(block, given=cells_behind(block, made)), block.query
     if query.group_by is None and not query.distinct:
-        return next((repeat.many for repeat in grain.repeats()), None)
+        return next((repeat.cardinality for repeat in grain.repeats()), None)
     grouping = [output.value for output in query.outputs] if query.group_by is None else query.group_by
-    plain = [each for value in grouping if (each := bound_value(scope, value))]
+    plain = [each for value in grouping if (each := bound_value(block, value))]
     # A name or an amount beside the key is likely to depend on it.
     finer = [
         (at, column)
-        for at, column in cells_behind(scope, plain)
-        if naming.is_named_like_key(column) or scope.source(at).is_in_declared_key(column)
+        for at, column in cells_behind(block, plain)
+        if naming.is_named_like_key(column) or block.source(at).is_in_declared_key(column)
     ]
-    return next((repeat.many for repeat in grain.repeats_that_vary(finer)), None)
+    return next((repeat.cardinality for repeat in grain.repeats_that_vary(finer)), None)
 
 
-def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> Many | None:
+def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> Cardinality | None:
     key = max(table.unique_keys, key=lambda key: (len(key.column_set & columns), key.primary))
     if not table.doubtful.isdisjoint(key.column_set | columns):
         return None
     foreign_keys = Keys(source.binder.catalogue).stated(table.name, table)
     keyed = key.column_set.union(*(map(str.lower, each.columns) for each in (*table.foreign_keys, *foreign_keys)))
     may_be_natural = any(naming.is_named_like_natural_key(column, table.name.name) for column in columns - keyed)
-    return Many(table.name, key, not may_be_natural and not keyed.isdisjoint(columns), may_be_natural)
+    return Cardinality(table.name, key, not may_be_natural and not keyed.isdisjoint(columns), may_be_natural)
 
 
 def _names_a_table(source: Source, column: str) -> bool:
@@ -326,3 +326,6 @@ def _picks_one(source: Source, column: str) -> bool:
         return False
     declared = declared_type(source, column)
     return bool(declared and declared.family == "time") or not source.is_in_declared_key(column)
+
+
+Many = Cardinality

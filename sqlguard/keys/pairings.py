@@ -49,10 +49,10 @@ class Pairing(Struct, dict=True):
 
     @property
     def is_in_migration(self) -> bool:
-        return migration(self.join.scope.binder.path) is not None
+        return migration(self.join.block.binder.path) is not None
 
     def definition(self, table: TableName) -> Table | None:
-        return self.join.scope.binder.table(table, self.join.scope.query.statement)
+        return self.join.block.binder.table(table, self.join.block.query.statement)
 
     def foreign_keys(self, table: TableName) -> list[ForeignKey]:
         return self.keys.stated(table, self.definition(table))

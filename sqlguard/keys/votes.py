@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from sqlguard.binding.binder import Binder
+from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key, Operand
-from sqlguard.joins.scope import Scope
 from sqlguard.joins.sources import Source
 from sqlguard.model import naming
 from sqlguard.model.expressions import Form
@@ -19,8 +19,8 @@ _MOST_NAMES = 6
 
 
 def joins_of(binder: Binder) -> list[Join]:
-    scopes = (Scope(binder, index) for index, query in enumerate(binder.queries) if query.joins)
-    return [Join(scope, clause) for scope in scopes for clause in scope.query.joins]
+    blocks = (QueryBlock(binder, index) for index, query in enumerate(binder.queries) if query.joins)
+    return [Join(block, clause) for block in blocks for clause in block.query.joins]
 
 
 def votes(joins: list[Join]) -> tuple[Vote, ...]:

@@ -171,7 +171,7 @@ def _join_links(path: str, join: Join, depths: _Depths) -> Iterator[Link]:
     by_sources: dict[tuple[Source, Source], list[Key]] = {}
     for key in join.keys:
         by_sources.setdefault((key.left.source, key.right.source), []).append(key)
-    at, spell = join.location, partial(spelled, join.scope.binder.catalogue)
+    at, spell = join.location, partial(spelled, join.block.binder.catalogue)
     for (source, target), keys in by_sources.items() or [((join.source, join.target), [])]:
         texts = dict.fromkeys([(key.left.text, key.right.text) for key in keys])
         lefts, rights = zip(*texts, strict=True) if texts else (None, None)
