@@ -109,7 +109,7 @@ def comparisons(script: Script) -> list[Comparison]:
 
 def _compared(join: Join) -> Iterator[tuple[str, _Side, _Side]]:
     condition = join.clause.condition
-    tests = join.scope.on(join.clause) if condition else []
+    tests = join.block.on(join.clause) if condition else []
     for test, (_, operator) in zip(tests, _worded(condition) if condition else (), strict=True):
         if len(test.places()) > 1 or (test.left and test.right and test.has_unbound()):
             left, right = _sides(join, test)
@@ -126,7 +126,7 @@ def _compared(join: Join) -> Iterator[tuple[str, _Side, _Side]]:
 def _sides(join: Join, test: Test) -> list[_Side]:
     return [
         _Side(
-            [Mention(join.scope.index, "join", *each) for each in bound[: len(value.references) if value else 0]],
+            [Mention(join.block.index, "join", *each) for each in bound[: len(value.references) if value else 0]],
             _expression(value),
         )
         for value, bound in zip((test.condition.left, test.condition.right), (test.left, test.right), strict=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Binding
 from sqlguard.binding.references import is_star
-from sqlguard.joins.scope import Scope
+from sqlguard.joins.blocks import QueryBlock
 from sqlguard.lineage.nodes import Wanted
 from sqlguard.lineage.origins import Origins, dependencies
 from sqlguard.lineage.outputs import of_binding
@@ -50,14 +50,14 @@ def mentions(binder: Binder) -> Iterator[Mention]:
 
 
 def _in_joins(binder: Binder, index: int) -> Iterator[Mention]:
-    scope = Scope(binder, index)
-    for clause in scope.query.joins:
+    block = QueryBlock(binder, index)
+    for clause in block.query.joins:
         own = set(clause.condition.columns()) if clause.condition else set()
-        for test in scope.on(clause):
+        for test in block.on(clause):
             yield from (Mention(index, "join", *each) for each in (*test.left, *test.right) if each[0] in own)
         for named in clause.using:
             for bound in binder.using(index, clause, named.name):
-                alias = scope.query.relations[bound.relation].alias
+                alias = block.query.relations[bound.relation].alias
                 yield Mention(
                     index, "join", ColumnRef(named.name, named.start, named.end, alias, bound.relation), bound
                 )
