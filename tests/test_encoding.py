@@ -9,7 +9,7 @@ UNKNOWN_NAMES = {
     "quoted": ("tsql", WRITE),
     "bare": ("tsql", "SELECT оклад FROM pay"),
     "in dynamic SQL": ("tsql", f"EXEC('{WRITE}')"),
-    "in a routine's body": ("postgres", "CREATE FUNCTION f() RETURNS void AS $$ DELETE FROM оклад $$ LANGUAGE sql"),
+    "in a routine's body": ("postgres", "CREATE FUNCTION f() RETURNS void AS $$ SELECT 1 FROM оклад $$ LANGUAGE sql"),
 }
 HARMLESS = {
     "comments": "-- Зарплата\nSELECT 1 /* оклад */".encode("cp1251"),

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.files import Ddl
@@ -41,7 +43,7 @@ class Removal(NamedTuple):
             elif _outlives(path, own.path):
                 user = own.at(path)
                 # A file that creates the table uses it as it stood then.
-                if not any(_creates(each, self.table) for each in user.file.ddl(self.table)):
+                if not any(_creates(each, self.table) for each in user.file.ddl(TableName(self.table.name))):
                     yield from mentions.all_in(user, 0)
 
 
@@ -89,6 +91,9 @@ def _is_final(removal: Removal) -> bool:
     own, start, table = removal.binder, removal.definition.start, removal.table
     if own.file.ddl(TableName(table.name, temporary=True)):
         return False
+    before = own.table(table, removal.definition.statement) if removal.column else None
+    if before and removal.column.lower() in before.twins:
+        return False
     by_column = own.catalogue.memo.ask({}, _ddl_by_column, own.catalogue, table)
     concerned = [by_column.get(removal.column.lower(), [])] if removal.column else []
     for step in (step for steps in (*concerned, by_column.get("", [])) for step in steps):
@@ -111,7 +116,10 @@ def _is_final(removal: Removal) -> bool:
 def _ddl_by_column(catalogue: Catalogue, table: TableName) -> dict[str, list[Ddl]]:
     """The DDL that names each column, and under "" that which may bear on any. The latest comes first."""
     found = defaultdict(list)
-    for step in sorted(catalogue.ddl(table), key=lambda each: (migration(each.file.path) or ("", ()))[:2])[::-1]:
+    # DDL that names no schema may be run in this one.
+    bare = [each for each in catalogue.ddl(replace(table, schema="")) if not each.name.schema]
+    steps = dict.fromkeys([*catalogue.ddl(table), *bare])
+    for step in sorted(steps, key=lambda each: (migration(each.file.path) or ("", ()))[:2])[::-1]:
         made = step.definition
         names = [
             *(each.name for each in made.columns),

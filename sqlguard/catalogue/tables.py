@@ -80,6 +80,8 @@ class Table(Struct, eq=False, dict=True):
     # Columns that are gone though `columns` never listed them, and those that may be gone.
     dropped: set[str] = set()
     doubtful: set[str] = set()
+    # Names in lower case that stand for two columns, such as `"Fax"` and `fax`. Dropping one leaves the other.
+    twins: frozenset[str] = frozenset()
 
     @property
     def primary_key(self) -> tuple[str, ...]:
@@ -153,6 +155,9 @@ class Table(Struct, eq=False, dict=True):
                 self._drop_constraint(name.lower())
         for column in step.columns:
             known = self.columns.get(column.name.lower())
+            if known and known.name != column.name and (known.keeps_case or column.keeps_case):
+                self.twins |= {column.name.lower()}
+                self.incomplete = True
             self.columns[column.name.lower()] = column if column.type or not known else known
         for constraint in step.constraints:
             self._add_constraint(constraint, ddl.file)
@@ -194,6 +199,9 @@ class Table(Struct, eq=False, dict=True):
             self.unique_keys.append(key)
 
     def _drop_column(self, name: str) -> None:
+        if name in self.twins:
+            self.twins -= {name}
+            return
         if self.columns.pop(name, None) is None or self.source or self.incomplete:
             self.dropped.add(name)
         self.unique_keys = [key for key in self.unique_keys if name not in key.column_set]
@@ -205,7 +213,9 @@ class Table(Struct, eq=False, dict=True):
 
         self.columns.setdefault(old, ColumnDefinition(old))
         self.columns = {
-            (new.lower() if name == old else name): ColumnDefinition(new, column.type) if name == old else column
+            (new.lower() if name == old else name): structs.replace(column, name=new, keeps_case=False)
+            if name == old
+            else column
             for name, column in self.columns.items()
         }
         if self.source or self.incomplete:

@@ -58,7 +58,8 @@ class Elements:
             is_generated = tokens.find(_GENERATED, start + 1, stop) < stop
             kind = column_type(tokens, start + 1, stop)
             is_hidden = tokens.find(_HIDDEN, start + 1, stop) < stop
-            self.columns.append(ColumnDefinition(tokens.holes.restore(column), kind, is_generated, is_hidden))
+            name = tokens.holes.restore(column)
+            self.columns.append(ColumnDefinition(name, kind, is_generated, is_hidden, keeps_case(tokens, start)))
             start += 1
         self._read_constraints(column, start, stop)
 
@@ -100,9 +101,15 @@ class Elements:
         return (column_list(tokens, at) if at < stop else ()), name
 
 
+def keeps_case(tokens: Tokens, name: int) -> bool:
+    return tokens.dialect.letter_case(tokens.items[name].text, bool(tokens.is_quoted(name))) == "kept"
+
+
 def _with_actions(key: Constraint, tokens: Tokens, start: int, stop: int) -> Constraint:
     words = tokens.words
-    for at in tokens.level(start, tokens.find(("REFERENCES",), start, stop)) if tokens.dialect.enforces_keys else ():
+    if not tokens.dialect.enforces_keys:
+        return key
+    for at in tokens.level(start, tokens.find(("REFERENCES",), start, stop)):
         if words[at] == "ON" and words[at + 2] in ("CASCADE", "SET"):
             if words[at + 1] == "DELETE":
                 key = replace(key, on_delete="delete" if words[at + 2] == "CASCADE" else "update")

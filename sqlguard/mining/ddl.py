@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from sqlguard.mining.columns import Elements, column_type
+from sqlguard.mining.columns import Elements, column_type, keeps_case
 from sqlguard.mining.targets import bare_read, column_list, table_at, write_at
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import STAR
@@ -195,10 +195,10 @@ class Ddl:
         tokens, words = self.statement.tokens, self.statement.tokens.words
         if action == "RENAME" and (words[at] in ("TO", "AS") or tokens.dotted(at)[1] == stop):
             self.writes.pop()
-            self._renamed(table, tokens.dotted(tokens.skip(at, ("TO", "AS")))[0])
+            self._renamed_at(table, tokens.skip(at, ("TO", "AS")))
         elif action == "SET" and words[at] == "SCHEMA":
             self.writes.pop()
-            self._renamed(table, [*tokens.dotted(at + 1)[0], table.name])
+            self._renamed(table, [*tokens.dotted(at + 1)[0], table.name], table.letter_case == "kept")
         elif words[at] in ("ATTACH", "DETACH") and words[at + 1] == "PARTITION" and not tokens.dialect.inline_routines:
             self._write("alter", at + 2)
             self._define("alter", at + 2, other=table, link="partition" if words[at] == "ATTACH" else "none")
@@ -210,16 +210,20 @@ class Ddl:
             return False
         return True
 
-    def _renamed(self, old: TableName, parts: list[str]) -> None:
+    def _renamed_at(self, old: TableName, name: int) -> None:
+        parts, after = self.statement.tokens.dotted(name)
+        self._renamed(old, parts, self.statement.tokens.is_quoted(after - 1))
+
+    def _renamed(self, old: TableName, parts: list[str], is_quoted: bool | None = None) -> None:
         tokens, verb = self.statement.tokens, self.statement.verb
         span = tokens.span(verb, self.statement.stop - 1 if self.statement.stop - verb < 16 else verb)
         self.writes.append(WriteClause("rename", *span, self.number, old))
         if not parts or not parts[-1]:
             return
-        new = self.statement.context.table(tokens, parts)
+        new = self.statement.context.table(tokens, parts, is_quoted)
         # A bare new name stays in the old schema, except in MySQL.
         if len(parts) == 1 and tokens.dialect.client != "mysql":
-            new = replace(old, name=new.name, unknown_name=new.unknown_name)
+            new = replace(old, name=new.name, unknown_name=new.unknown_name, letter_case=new.letter_case)
         self.writes.append(WriteClause("rename", *span, self.number, new))
         self.definitions.append(Definition("rename", new, *span, self.number, other=old))
 
@@ -229,7 +233,7 @@ class Ddl:
         for start, _ in tokens.split(first, self.statement.stop):
             old, after = table_at(self.statement, start)
             if old and tokens.words[after] == "TO":
-                self._renamed(old, tokens.dotted(after + 1)[0])
+                self._renamed_at(old, after + 1)
 
     def _transfer(self, schema: int) -> None:
         tokens = self.statement.tokens
@@ -299,7 +303,10 @@ class _Changes:
             return
         name = tokens.items[at].text
         if action in ("ADD", "MODIFY", "REPLACE"):
-            self.added.read_list(at) if words[at] == "(" else self.added.read(at, stop)
+            if words[at] == "(":
+                self.added.read_list(at)
+            else:
+                self.added.read(at, stop)
         elif action == "DROP":
             self._drop(at, stop, explicit)
         elif action == "CHANGE" and at + 1 < stop:
@@ -311,7 +318,7 @@ class _Changes:
             type_at = tokens.skip(at + 1, ("SET", "DATA", "TYPE"))
             is_retyped = words[type_at - 1] == "TYPE" or (type_at == at + 1 and tokens.dialect.temp_prefixes == "#@")
             if is_retyped and (kind := column_type(tokens, type_at, stop)):
-                self.added.columns.append(ColumnDefinition(name, kind))
+                self.added.columns.append(ColumnDefinition(name, kind, keeps_case=keeps_case(tokens, at)))
 
     def _drop(self, at: int, stop: int, explicit: bool) -> None:
         tokens = self.added.statement.tokens

@@ -249,8 +249,12 @@ class FromClause:
             return Relation("rows", alias or parts[-1], *span, name=parts[-1], one_row=True)
         if self._tokens.holes.restore(parts[0])[:1] == "@" and self._tokens.dialect.name == "snowflake":
             return Relation("rows", alias, *span, name=self._tokens.holes.restore(".".join(parts)))
-        table = self._context.table(self._tokens, parts)
         last = (node.this.expression if type(node.this) is exp.Dot else node.this).meta.get("end")
+        is_quoted = None
+        if last is not None and self._tokens.dialect.folds_names:
+            at = self._tokens.index_at(last)
+            is_quoted = self._tokens.is_quoted(at) if self._tokens.items[at].text == parts[-1] else None
+        table = self._context.table(self._tokens, parts, is_quoted)
         name_start = -1 if last is None else self._tokens.name_start(last, table.name)
         return Relation("table", alias or table.name, *span, table, column_aliases=names, name_start=name_start)
 

@@ -24,7 +24,8 @@ def table_at(statement: DataStatement, index: int, is_new: bool = False) -> tupl
         return None, after
     if tokens.words[index - 2 : index] == ["PUBLIC", "SYNONYM"]:
         return TableName(tokens.holes.restore(parts[-1]), PUBLIC_SYNONYMS), after
-    return (statement.context.created if is_new else statement.context.table)(tokens, parts), after
+    place = statement.context.created if is_new else statement.context.table
+    return place(tokens, parts, tokens.is_quoted(after - 1)), after
 
 
 def listed_columns(tokens: Tokens, opener: int) -> tuple[ColumnRef, ...]:

@@ -5,6 +5,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sqlguard.model.names import LetterCase
+
 
 def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -24,6 +26,8 @@ class Dialect(Struct, frozen=True):
     nested_comments: bool = False
     # Characters that may start or continue a bare name, besides letters, digits, `_` and `$`.
     name_characters: str = ""
+    # The case that a bare name is folded to, where a quoted name in any other is a different one.
+    folds_names: Literal["", "lower", "upper"] = ""
 
     # Client programs. Regular expressions, matched at the start of a line.
     batch_separator: str = ""
@@ -101,6 +105,12 @@ class Dialect(Struct, frozen=True):
     rejects_trailing_commas: bool = False
     # A table's constraint and a second ADD need a comma before them, and DELETE needs FROM.
     has_strict_grammar: bool = False
+
+    def letter_case(self, name: str, is_quoted: bool) -> LetterCase:
+        if not self.folds_names:
+            return ""
+        is_kept = is_quoted and name != (name.lower() if self.folds_names == "lower" else name.upper())
+        return "kept" if is_kept else "folded"
 
 
 _DOLLAR_STRING = r"(?<![\w$])\$(?P<tag>(?:[^\W\d]\w*)?)\$(?s:.*?)\$(?P=tag)\$"
@@ -201,9 +211,9 @@ _TRINO = Dialect("trino", struct_fields=True, has_row_subqueries=True, has_known
 _TABLE = (
     _TSQL,
     replace(_TSQL, name="fabric"),
-    replace(_POSTGRES, **_SERVER),
-    replace(_POSTGRES, name="materialize"),
-    replace(_POSTGRES, name="risingwave"),
+    replace(_POSTGRES, folds_names="lower", **_SERVER),
+    replace(_POSTGRES, name="materialize", folds_names="lower"),
+    replace(_POSTGRES, name="risingwave", folds_names="lower"),
     replace(
         _POSTGRES,
         name="redshift",
@@ -236,6 +246,7 @@ _TABLE = (
     replace(_MYSQL, name="starrocks"),
     Dialect(
         "oracle",
+        folds_names="upper",
         name_quotes='"',
         other_strings=(_Q_STRING,),
         name_characters="@#",
@@ -277,6 +288,7 @@ _TABLE = (
     ),
     Dialect(
         "snowflake",
+        folds_names="upper",
         has_short_name_lists=True,
         has_known_syntax=True,
         name_quotes='"',
@@ -326,7 +338,7 @@ _TABLE = (
     ),
     Dialect("teradata", client_line=_DOT_COMMAND, target_in_from=True, aliases_in_on=True, databases_are_schemas=True),
     *(Dialect(name, struct_fields=True) for name in ("dremio", "drill", "druid", "solr", "tableau")),
-    Dialect("exasol", has_outer_marks=True),
+    Dialect("exasol", folds_names="upper", has_outer_marks=True),
     # It stands for any server, so it allows what any does.
     Dialect(
         "ansi",

@@ -237,6 +237,8 @@ class ColumnDefinition(Fact, frozen=True):
     is_generated: bool = False
     # `*` and an INSERT with no column list may pass over it.
     is_hidden: bool = False
+    # Quotes make it another column than the bare name would be.
+    keeps_case: bool = False
 
 
 class Constraint(Fact, frozen=True):

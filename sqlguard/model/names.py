@@ -9,6 +9,8 @@ from msgspec import Struct
 
 # Stands for whatever a fragment of SQL will be pasted into.
 UNSEEN = "{...}"
+# Where quotes keep a name's letter case: whether they did, or the server folds it. Empty where case may not count.
+LetterCase = Literal["", "folded", "kept"]
 
 
 class TableName(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -26,6 +28,7 @@ class TableName(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fal
     dbt: Literal["", "ref", "source", "this"] = ""
     # The search path in force, when it leaves more than one schema possible.
     search_path: tuple[str, ...] = ()
+    letter_case: LetterCase = ""
 
     def __str__(self) -> str:
         if self.database:
@@ -52,6 +55,8 @@ class TableName(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fal
             and self.temporary == other.temporary
             and _agree(self.known_schema, other.known_schema)
             and _agree(self.known_database, other.known_database)
+            and _agree(self.letter_case, other.letter_case)
+            and (self.name == other.name or not self.letter_case == other.letter_case == "kept")
         )
 
     def matches(self, pattern: str) -> bool:

@@ -41,8 +41,8 @@ class Context:
     # Shared by the whole file.
     temporary_tables: set[str] = field(default_factory=set)
 
-    def table(self, tokens: Tokens, parts: list[str]) -> TableName:
-        """Place a dotted name."""
+    def table(self, tokens: Tokens, parts: list[str], is_quoted: bool | None = None) -> TableName:
+        """Place a dotted name. `is_quoted` tells of its last part, if that is known."""
         holes = tokens.holes
         if len(parts) == 1 and parts[0] in holes.tables:
             return holes.tables[parts[0]]
@@ -77,13 +77,14 @@ class Context:
             unknown_schema=is_file or bool(_UNKNOWN.search(schema)),
             unknown_database=bool(_UNKNOWN.search(database)),
             search_path=tuple(map(holes.restore, search_path)) if search_path else (),
+            letter_case="" if is_quoted is None or unknown_name else tokens.dialect.letter_case(name, is_quoted),
         )
 
-    def created(self, tokens: Tokens, parts: list[str]) -> TableName:
+    def created(self, tokens: Tokens, parts: list[str], is_quoted: bool | None = None) -> TableName:
         """Place the name of something new, which goes in the first schema of the search path."""
         if self.own_schema or len(self.search_path) > 1:
-            return replace(self, own_schema="", search_path=self.search_path[:1]).created(tokens, parts)
-        name = self.table(tokens, parts)
+            return replace(self, own_schema="", search_path=self.search_path[:1]).created(tokens, parts, is_quoted)
+        name = self.table(tokens, parts, is_quoted)
         return structs.replace(name, search_path=()) if PUBLIC_SYNONYMS in name.search_path else name
 
     def at_place_of(self, other: "Context") -> "Context":

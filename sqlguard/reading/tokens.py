@@ -193,6 +193,10 @@ class Tokens:
             index += 1
         return parts, index
 
+    def is_quoted(self, index: int) -> bool | None:
+        """Whether the name that ends at a token is in quotes. None where a call or a string stands for it."""
+        return self.code[self.items[index].end] in '"`]' if self.is_name(index) else None
+
     def named_by_call(self, index: int) -> list[str]:
         """The parts of the name that a call stands for, as `IDENTIFIER('a.b')` does; none for other calls."""
         words, items = self.words, self.items
