@@ -45,7 +45,9 @@ def protected_table_write(script: Script, *, tables: tuple[TablePattern | Protec
     """
     entries = [Protected(entry) if isinstance(entry, str) else entry for entry in tables]
     guarded = [entry for entry in entries if not script.is_in(entry.writers)]
-    for write in script.writes if guarded else ():
+    if not guarded:
+        return
+    for write in script.writes:
         if write.operation == "create":
             continue
         broken = (

@@ -27,6 +27,8 @@ _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.Nation
 _NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default") | word_set(
     "utc_date utc_time utc_timestamp current_schema current_role system_user"
 )
+# The tokenizer takes T-SQL's empty binary literal for a name.
+_NOT_COLUMNS = _NILADIC | {"0x"}
 _OF_A_SEQUENCE = ("nextval", "currval")
 # T-SQL calls these on a column, as in `doc.value(...)`. So it does with the spatial ones, such as STDistance.
 _METHODS = word_set("value query exist nodes modify write tostring getancestor getlevel isdescendantof")
@@ -150,7 +152,7 @@ class Expressions:
             return str(found).lower().removeprefix(":")
         if found.qualifier:
             return None if found.name.lower() in _OF_A_SEQUENCE else found
-        if found.name.lower() in _NILADIC and not found.quoted:
+        if found.name.lower() in _NOT_COLUMNS and not found.quoted:
             return None
         return replace(found, outer_mark=True) if node.args.get("join_mark") else found
 

@@ -66,7 +66,9 @@ class QueryBuilder:
             self._note_gap(failure, items if is_part else [])
             return NO_QUERY
         mining.incomplete |= parsed.recovered
-        for first, last in () if mining.context.fragment else parsed.skipped:
+        if mining.context.fragment:
+            return query
+        for first, last in parsed.skipped:
             span = tokens.source.span(first.start, last.end + 1)
             mined.gaps.append(Gap(*span, f"part of the statement does not parse as {tokens.dialect.name}", False))
         return query

@@ -283,7 +283,9 @@ class Repairs:
         names = [token for first, _ in listed for token in (*spell(",", at), tokens.items[first])][1:]
         head = [*spell("SELECT * EXCEPT (", at), *names, *spell(")" if operator == "DROP" else ") ,", at)]
         self._edits.append((index + 1, end if operator == "DROP" else index + 2, head))
-        for first, stop in listed if operator == "SET" else ():
+        if operator != "SET":
+            return
+        for first, stop in listed:
             self._drop(first, first + 2)
             self._edits.append((stop, stop, [*spell("AS", at), tokens.items[first]]))
 

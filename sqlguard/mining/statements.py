@@ -66,6 +66,7 @@ class StatementMiner:
                 runs_at=context.runs_at,
                 hides_only_values=bool(holes) and not self._mining.incomplete and all(map(self._is_value, holes)),
                 is_fragment=context.fragment,
+                is_assembled=context.assembled,
             )
         )
 

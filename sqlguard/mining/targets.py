@@ -122,7 +122,9 @@ def unparsed_change(statement: DataStatement, number: int) -> list[WriteClause]:
     name = target_index(tokens, statement.verb)
     writes = write_at(statement, number, words[statement.verb].lower(), statement.verb, name)
     parts = tokens.dotted(name)[0]
-    for at in tokens.level(name, statement.stop) if len(parts) == 1 and writes else ():
+    if len(parts) != 1 or not writes:
+        return writes
+    for at in tokens.level(name, statement.stop):
         if words[at] in ("FROM", "JOIN", ","):
             table, after = table_at(statement, at + 1)
             alias = tokens.skip(after, ("AS",))

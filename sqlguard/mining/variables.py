@@ -40,11 +40,13 @@ def linked_assignments(mined: Mined, procedures: Procedures) -> tuple[Assignment
 
 def _settled(assignments: list[Assignment], procedures: Procedures) -> list[Assignment]:
     """Give each assignment the end of its block."""
+    if not assignments:
+        return []
     settled = _guarded(assignments, procedures.guards)
     events = [*((at, 1, nesting) for at, nesting in procedures.blocks.items())]
     events += [(each.end - 1, 2, index) for index, each in enumerate(settled)]
     blocks: list[list[int]] = [[]]
-    for offset, kind, number in sorted(events) if settled else ():
+    for offset, kind, number in sorted(events):
         if kind == 2:
             blocks[-1].append(number)
             continue

@@ -29,6 +29,9 @@ class Dialect(Struct, frozen=True):
     # The case that a bare name is folded to, where a quoted name in any other is a different one.
     folds_names: Literal["", "lower", "upper"] = ""
 
+    # Keywords of other dialects, which suggest that a file is in one of those.
+    foreign_words: frozenset[str] = frozenset()
+
     # Client programs. Regular expressions, matched at the start of a line.
     batch_separator: str = ""
     client_line: str = ""
@@ -126,6 +129,7 @@ _TSQL = Dialect(
     name_quotes='"[',
     nested_comments=True,
     name_characters="@#",
+    foreign_words=word_set("QUALIFY ILIKE TEMPORARY VARCHAR2"),
     batch_separator=r"go(?:[ \t]+\d+)?[ \t;]*(?=--|/\*|\n|\Z)",
     client_line=r":(?:setvar|r|on[ \t]+error|connect|out|error|exit|quit|reset|list\w*|xml|perftrace)\b|:?!!",
     client_variable=r':setvar\s+(\w+)\s+"?([\w.]+)"?\s*$',
@@ -211,7 +215,7 @@ _TRINO = Dialect("trino", struct_fields=True, has_row_subqueries=True, has_known
 _TABLE = (
     _TSQL,
     replace(_TSQL, name="fabric"),
-    replace(_POSTGRES, folds_names="lower", **_SERVER),
+    replace(_POSTGRES, folds_names="lower", foreign_words=word_set("QUALIFY NOLOCK VARCHAR2"), **_SERVER),
     replace(_POSTGRES, name="materialize", folds_names="lower"),
     replace(_POSTGRES, name="risingwave", folds_names="lower"),
     replace(
@@ -240,12 +244,13 @@ _TABLE = (
         select_into_creates=False,
         struct_fields=True,
     ),
-    replace(_MYSQL, **_SERVER),
+    replace(_MYSQL, foreign_words=word_set("QUALIFY ILIKE NOLOCK"), **_SERVER),
     replace(_MYSQL, name="doris"),
     replace(_MYSQL, name="singlestore"),
     replace(_MYSQL, name="starrocks"),
     Dialect(
         "oracle",
+        foreign_words=word_set("ILIKE NOLOCK"),
         folds_names="upper",
         name_quotes='"',
         other_strings=(_Q_STRING,),

@@ -301,6 +301,8 @@ class Statement(Fact, frozen=True):
     hides_only_values: bool = False
     # It is a macro's body, a cell or dynamic SQL, which may be pasted into more.
     is_fragment: bool = False
+    # It is dynamic SQL that is pieced together from several assignments or choices, and so may not be what runs.
+    is_assembled: bool = False
 
 
 class ObjectName(Fact, frozen=True):
@@ -373,7 +375,7 @@ class FileFacts(Fact, frozen=True):
     hints: Hints = Hints()
     in_database_project: bool = False
     comparisons: tuple[Comparison, ...] = ()
-    # Nothing sets its dialect, and its text does not settle it.
+    # Its text does not settle its dialect, or has the words of another than the one that is set.
     is_dialect_in_doubt: bool = False
 
     def target_of(self, write: WriteClause) -> TableName | None:

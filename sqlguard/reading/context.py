@@ -29,6 +29,8 @@ class Context:
     procedural: bool = False
     # Text that may be only part of a statement: a macro's body, or dynamic SQL.
     fragment: bool = False
+    # Dynamic SQL that is pieced together from several assignments or choices.
+    assembled: bool = False
     # Where the routine that holds the statement starts, or -1.
     routine: int = -1
     # The index of that routine, or of one whose body is in a string, among the file's.

@@ -33,6 +33,10 @@ class Variables:
         self._before_else: dict[str, Choices | None] = {}
         self._branches = 0
         self._depth = 0
+        # The variables whose text is pieced together; and those with known text that an expression has read.
+        self._assembled: set[str] = set()
+        self._read: set[str] = set()
+        self._has_chosen = False
 
     def branch(self, index: int) -> None:
         words = self._tokens.words
@@ -49,9 +53,9 @@ class Variables:
         # What the IF arm appended is not there when the ELSE arm runs.
         if before := self._before_else.pop(name, None):
             self._values[name] = before
-        choices = self.evaluate(operator + 1)[0]
+        choices, _, is_assembled = self.expression(operator + 1)
         if self._tokens.words[operator - 1 : operator + 1] == ["+", "="]:
-            choices = _joined([self._variable(name_at), choices])
+            choices, is_assembled = _joined([self._variable(name_at), choices]), True
         if current and name in self._unused:
             # A value that was never read, and is replaced only after a branch, may be the one that runs.
             if self._unused[name] != self._branches:
@@ -60,8 +64,19 @@ class Variables:
             choices = (current[:-1] or current) + choices[-1:]
         self._values[name] = choices
         self._unused[name] = self._branches
+        if is_assembled or len(choices) > 1:
+            self._assembled.add(name)
+        else:
+            self._assembled.discard(name)
 
-    def evaluate(self, index: int) -> tuple[Choices, int]:
+    def expression(self, index: int) -> tuple[Choices, int, bool]:
+        """As `_evaluate`, and whether the text rests on a guess at the path that the code takes."""
+        self._read, self._has_chosen = set(), False
+        choices, stop = self._evaluate(index)
+        is_assembled = any(name in self._assembled or self._values[name] != choices for name in self._read)
+        return choices, stop, is_assembled or self._has_chosen
+
+    def _evaluate(self, index: int) -> tuple[Choices, int]:
         """The values of the expression that starts at `index`, and the index after it."""
         words = self._tokens.words
         terms = []
@@ -90,7 +105,7 @@ class Variables:
         if self._depth > limits.NESTING:
             return self._past_limit(index, tokens.after(index)), tokens.after(index)
         if word == "(" and tokens.words[index + 1] != "SELECT":
-            return self.evaluate(index + 1)[0], tokens.after(index)
+            return self._evaluate(index + 1)[0], tokens.after(index)
         if word == "CASE":
             return self._case(index)
         stop = max(tokens.dotted(index)[1], index + (word not in ("", ";", "(")))
@@ -103,16 +118,19 @@ class Variables:
     def _variable(self, index: int) -> Choices:
         name = self._name(index)
         self._unused.pop(name, None)
+        if name in self._assembled or any(map(self._is_known, self._values.get(name, ()))):
+            self._read.add(name)
         return self._values.get(name) or self._hole(index, index + 1)
 
     def _case(self, index: int) -> tuple[Choices, int]:
         """One result stands for all: the longest, which shows the most."""
         words, start = self._tokens.words, index
         results: Choices = []
+        self._has_chosen = True
         index += 1
         while words[index] not in ("END", ";", ""):
             if words[index] in ("THEN", "ELSE"):
-                choices, index = self.evaluate(index + 1)
+                choices, index = self._evaluate(index + 1)
                 results += choices
             else:
                 index = self._tokens.after(index)
@@ -125,7 +143,7 @@ class Variables:
         ranges = list(tokens.split(opener + 1, stop - 1))
 
         def argument(position: int) -> Choices:
-            return self.evaluate(ranges[position][0])[0] if position < len(ranges) else self._hole(start, stop)
+            return self._evaluate(ranges[position][0])[0] if position < len(ranges) else self._hole(start, stop)
 
         def constant(text: str) -> Choices:
             return [(tokens.stand_in(start, stop, text),)]

@@ -95,8 +95,10 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
 
 def routine_end(tokens: Tokens, header: int) -> int:
     """The semicolon that ends a routine, past those in its body. Where a client cuts batches, a routine fills one."""
+    if tokens.dialect.batch_separator:
+        return tokens.count
     words, depth = tokens.words, 0
-    for at in () if tokens.dialect.batch_separator else tokens.level(header, tokens.count):
+    for at in tokens.level(header, tokens.count):
         word, after = words[at], words[at + 1]
         if word == ";" and depth <= 0:
             return at

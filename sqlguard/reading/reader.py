@@ -73,6 +73,8 @@ class Reader:
         self.objects: list[ObjectName] = []
         self.procedures = Procedures()
         self.runs_scripts = False
+        # The file has words that belong to another dialect.
+        self.seems_foreign = False
         self.last_context = Context()
 
     def read(self, source: Excerpt, context: Context, depth: int = 0) -> Iterator[DataStatement]:
@@ -95,6 +97,7 @@ class Reader:
                 self.gaps.append(Gap(*batch.source.span(0, len(batch.code)), "the text is not SQL", True))
                 continue
             self._on_batch(tokens)
+            self.seems_foreign |= not (context.fragment or self._dialect.foreign_words.isdisjoint(tokens.words))
             pieces = list(carve(tokens, context.procedural))
             # Text that is pieced together, or that a stray quote has turned inside out, proves nothing.
             if self._checks_syntax and not context.fragment and not any(gap.serious for gap in masked.gaps):
@@ -267,11 +270,12 @@ class Reader:
         start = _dynamic_text(tokens, index, called, arguments, context)
         if start is None:
             return
-        choices, stop = variables.evaluate(start)
+        choices, stop, is_assembled = variables.expression(start)
         block = words[start] == STRING and tokens.source.text[tokens.items[start].start] == "$"
         runs_at = tokens.span(index, index)[0] if context.runs_at < 0 else context.runs_at
         # T-SQL runs it as a batch of its own, outside the routine's schema.
         inner = replace(context, fragment=True, procedural=block, trigger_table=None, runs_at=runs_at, own_schema="")
+        inner = replace(inner, assembled=True) if is_assembled else inner
         for text in _distinct(choices):
             if PAST_LIMIT in tokens.holes.restore(text.text):
                 self.gaps.append(Gap(*tokens.span(index, stop - 1), PAST_LIMIT_REASON, True))

@@ -68,11 +68,13 @@ def split(text: str, dialect: Dialect) -> Split:
     holes = Holes()
     masked = mask(Excerpt(text), dialect, holes, skips_repeats=False)
     faults = [(gap.start, gap.reason) for gap in masked.gaps if gap.serious]
+    if faults:
+        return Split(text, [], masked.client_commands, faults)
     ends = dict(sorted((*masked.separators, *masked.client_commands)))
     statements: list[Cut] = []
     done, odd = 0, list[int]()
     pending = sorted(ends.values(), reverse=True)
-    for batch in () if faults else masked.batches:
+    for batch in masked.batches:
         tokens = Tokens(Batch(_ODD_SPACE.sub(" ", batch.code), batch.source), dialect, holes)
         odd += (batch.source.origin(at) for at in _between_tokens(tokens, batch.code))
         closer = tokens.span(tokens.count - 1, tokens.count - 1)[0] if tokens.count else -1
@@ -81,7 +83,8 @@ def split(text: str, dialect: Dialect) -> Split:
             while pending and pending[-1] <= tokens.span(first, first)[0]:
                 done = max(done, pending.pop())
             end = tokens.span(stop, stop)[0] if stop < tokens.count else len(text)
-            statements += [Cut(done, end, tokens, first, stop)] if first < stop else []
+            if first < stop:
+                statements.append(Cut(done, end, tokens, first, stop))
             done = end + 1
     plain = Excerpt(text).edit((at, at + 1, " ") for at in odd).text
     return Split(plain, statements, masked.client_commands, faults)

@@ -86,8 +86,8 @@ class Tokens:
         self.count = len(words)
         words += _PADDING
         # Databricks has two names for one statement.
-        for index in [i for i, word in enumerate(words) if word == "CDC"] if dialect.client == "notebook" else ():
-            if words[index - 1] == "AUTO":
+        if dialect.client == "notebook":
+            for index in [i for i, word in enumerate(words) if word == "CDC" and words[i - 1] == "AUTO"]:
                 words[index - 1 : index + 1] = "APPLY", "CHANGES"
         self.closers: dict[int, int] = {}
         # Each bracket's index, and the opening bracket that is in force after it.
@@ -112,8 +112,8 @@ class Tokens:
                 self.closers[opened.pop()] = index
             self._brackets.append(index)
             self._inside.append(opened[-1] if opened else -1)
-        for index in [i for i, word in enumerate(words) if word in aliases] if aliases else ():
-            if words[index + 1] != "(":
+        if aliases:
+            for index in [i for i, word in enumerate(words) if word in aliases and words[i + 1] != "("]:
                 words[index], self.items[index].token_type = QUOTED, TokenType.IDENTIFIER
 
     def enclosing_opener(self, index: int) -> int:
