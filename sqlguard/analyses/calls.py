@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Defined
 from sqlguard.catalogue.places import same_table
+from sqlguard.model.built_ins import is_built_in
 from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.findings import Location
 from sqlguard.model.routines import SCRIPT, Argument, Call, Parameter
@@ -62,8 +63,6 @@ def _may_be_built_in(binder: Binder, call: Call) -> bool:
     """A project's function may overload the server's."""
     if call.style != "function" or not call.is_bare:
         return False
-    from sqlguard.model.built_ins import is_built_in
-
     return is_built_in(call.name.name.lower())
 
 

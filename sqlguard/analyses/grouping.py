@@ -6,9 +6,9 @@ from typing import NamedTuple
 from sqlguard.analyses.renderings import in_every_rendering
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Place, Row, Unbound
-from sqlguard.binding.faults import _KEYWORDS
 from sqlguard.binding.headings import Passed
 from sqlguard.joins.sources import Source
+from sqlguard.model.built_ins import KEYWORDS
 from sqlguard.model.expressions import STAR, ColumnRef
 from sqlguard.model.facts import Grouping
 from sqlguard.model.findings import Location
@@ -105,7 +105,7 @@ class _Groups:
         if binder.may_be_variable(owner, name):
             return True
         is_item = any(output.name.lower() == name for output in self._query.outputs)
-        is_keyword = "$" in name or "__" in name or (name in _KEYWORDS and not is_item)
+        is_keyword = "$" in name or "__" in name or (name in KEYWORDS and not is_item)
         return not is_declared and (is_keyword or binder.queries[owner].outer >= 0)
 
     def _is_loose(self, place: Place, name: str) -> bool:

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Variable
+from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
-from sqlguard.joins.scope import Scope
 from sqlguard.joins.sources import Source
 from sqlguard.model.expressions import ColumnRef, Form
 from sqlguard.model.facts import Comparison, SemiJoin
@@ -60,10 +60,10 @@ def _joins(binder: Binder, test: Comparison) -> tuple[Join, ...]:
     site = binder.references(test.query).get(test.left) if test.left else None
     if not site or site.clause not in ("join", "where"):
         return ()
-    scope = Scope(binder, test.query)
+    block = QueryBlock(binder, test.query)
     if site.visible:
-        return tuple(Join(scope, each) for each in query.joins if range(each.left, each.last + 1) == site.visible)
-    return tuple(Join(scope, each) for each in query.joins if not each.condition)
+        return tuple(Join(block, each) for each in query.joins if range(each.left, each.last + 1) == site.visible)
+    return tuple(Join(block, each) for each in query.joins if not each.condition)
 
 
 def _are_one(binder: Binder, query: int, left: ColumnRef, right: ColumnRef) -> bool:

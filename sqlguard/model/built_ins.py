@@ -1,7 +1,15 @@
-"""Built-in functions that the parser does not know. A project's function of the same name only overloads one."""
+"""Names that servers provide, and that the parser does not know."""
 
 from sqlguard.model.dialects import word_set
 
+# Words that a function may take as a keyword, or that a server provides, and that the parser takes for columns.
+KEYWORDS = word_set(
+    """year years yy yyyy quarter qq q month months mm m mon dayofyear dy y day days dd d week weeks wk ww weekday dw
+    w hour hours hh minute minutes mi n second seconds ss s millisecond ms microsecond mcs nanosecond ns epoch dow doy
+    isoweek isoyear iso_week isowk isoww dayofweek date datetime time timestamp tzoffset tz decade century millennium
+    uid localtimestamp localtime dbtimezone sessiontimezone current_catalog current_path current_database
+    connect_by_isleaf connect_by_iscycle column_value object_id object_value sqlerrm sqlstate found row"""
+)
 _FAMILIES = (
     *("array_", "current_", "dblink", "enum_", "inet_", "json_", "jsonb_", "list_", "make_", "pg_", "quote_"),
     *("range_", "regexp_", "st_", "string_", "to_", "ts_", "uuid_", "xml", "xpath"),
@@ -18,5 +26,5 @@ _NAMES = word_set(
 
 
 def is_built_in(name: str) -> bool:
-    """For a name in lower case. A name in one of the large families only may be."""
+    """For a function's name in lower case. A name in one of the large families only may be."""
     return name in _NAMES or name.startswith(_FAMILIES)
