@@ -23,7 +23,7 @@ from sqlguard.files.store import Progress
 from sqlguard.model.report import relative_path
 from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.pipeline.cycles import CycleLink
-from sqlguard.pipeline.dependencies import Dependencies, Life
+from sqlguard.pipeline.dependencies import Asset, Dependencies
 from sqlguard.pipeline.nodes import Node
 from sqlguard.plugins import Plugins
 from sqlguard.project.in_memory import project_of
@@ -227,9 +227,11 @@ class Inventory:
             graph = self._dependencies
             found = list(script_edges(graph, self._own_nodes, sources))
             if around is not None:
-                nodes, lives = starts.named(self._project, graph, around)
-                nodes += [node for life in lives for node, _ in life.stages[min(life.stages)] if not life.is_source]
-                centre = {*(node.name for node in nodes), *(spelled(graph.catalogue, life.name) for life in lives)}
+                nodes, assets = starts.named(self._project, graph, around)
+                nodes += [
+                    node for asset in assets for node, _ in asset.stages[min(asset.stages)] if not asset.is_source
+                ]
+                centre = {*(node.name for node in nodes), *(spelled(graph.catalogue, asset.name) for asset in assets)}
                 found = edges_around(found, centre, hops)
             return Rows.of(Edge, found)
 
@@ -242,8 +244,8 @@ class Inventory:
             found = [self._start(name) for name in names]
             given = [node for nodes, _ in found for node in nodes]
             downstream.start_at_nodes(given)
-            for life in (life for _, lives in found for life in lives):
-                downstream.start_at_table(life)
+            for asset in (asset for _, assets in found for asset in assets):
+                downstream.start_at_table(asset)
             for old in (old for _, old in changes if old):
                 downstream.start_at_former(old)
             self._meet_gaps(list(self._project.summaries))
@@ -275,7 +277,7 @@ class Inventory:
     def _meet_gaps(self, paths: list[str]) -> None:
         self._each([path for path in paths if self._project.summaries[path].has_gaps], gap_rows, GapRow)
 
-    def _start(self, name: _PathLike) -> tuple[list[Node], list[Life]]:
+    def _start(self, name: _PathLike) -> tuple[list[Node], list[Asset]]:
         if not Path(name).is_absolute():
             return starts.named(self._project, self._dependencies, os.fspath(name))
         path = Path(name)

@@ -102,6 +102,7 @@ def test_dbt_models_follow_their_refs_and_never_a_source(folder):
     folder.write(
         {
             "dbt_project.yml": "name: shop",
+            "models/sources.yml": "sources: [{name: public, tables: [{name: a}]}]",
             "models/a.sql": "SELECT * FROM {{ ref('orders') }} JOIN {{ this }} USING (id)",
         }
     )
@@ -245,6 +246,24 @@ def test_a_cycle_is_one_finding_and_order_still_lists_all(folder):
 )
 def test_what_counts_as_a_cycle(folder, one, other, count):
     assert len(folder.write({"1.sql": one, "2.sql": other}).findings("--select", "dependency-cycle")) == count
+
+
+CREATORS_OF_A = {
+    "empty": ("CREATE TABLE a (n int)", 1),
+    "with an insert": ("CREATE TABLE a (n int); INSERT INTO a VALUES (1)", 0),
+    "with a load": ("CREATE TABLE a (n int); COPY a FROM '/a.csv'", 0),
+    "from a query": ("CREATE TABLE a AS SELECT n FROM seed", 0),
+    "by a rename": ("ALTER TABLE seed RENAME TO a", 0),
+    "as a view": ("CREATE VIEW a AS SELECT n FROM seed", 0),
+}
+
+
+@pytest.mark.parametrize("case", CREATORS_OF_A)
+def test_a_script_does_not_alone_fill_a_table_that_is_created_with_rows(folder, case):
+    create, count = CREATORS_OF_A[case]
+    scripts = {"b.sql": "CREATE TABLE b AS SELECT n FROM a", "more.sql": "INSERT INTO a SELECT n FROM b"}
+    assert folder.write({"a.sql": "CREATE TABLE a (n int)", **scripts}).findings("--select", "dependency-cycle")
+    assert len(folder.write({"a.sql": create}).findings("--select", "dependency-cycle")) == count
 
 
 def test_the_python_api_gives_the_same_answers(folder):

@@ -9,7 +9,7 @@ from sqlguard.lineage.writes import targets_of
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
 
-_STAGES = {
+STAGES = {
     **dict.fromkeys(("truncate", "alter"), Stage.PREPARES),
     **dict.fromkeys(("insert", "load", "merge", "replace", "refresh", "swap"), Stage.FILLS),
     **dict.fromkeys(("update", "delete"), Stage.AMENDS),
@@ -38,8 +38,8 @@ def combined(accesses: Iterable[Access]) -> list[Access]:
 
 
 def _net(history: list[Access]) -> Iterator[Access]:
-    lives = [access.stage for access in history if access.stage in (Stage.CREATES, Stage.DROPS)]
-    stages = {access.stage for access in history} - ({Stage.DROPS} if lives[-1:] == [Stage.CREATES] else set())
+    ddl = [access.stage for access in history if access.stage in (Stage.CREATES, Stage.DROPS)]
+    stages = {access.stage for access in history} - ({Stage.DROPS} if ddl[-1:] == [Stage.CREATES] else set())
     if not {Stage.CREATES, Stage.DROPS} <= stages:
         stage = next(stage for stage in _PRECEDENCE if stage in stages)
         first = min((access for access in history if access.stage == stage), key=lambda access: not access.at_once)
@@ -70,9 +70,9 @@ def _accesses(binder: Binder) -> Iterator[Access]:
             if key.ref_table:
                 yield access(key.ref_table, Stage.READS, key.start, key.start + 1, False)
     for write in facts.writes:
-        if write.operation in _STAGES and write.statement not in defining:
+        if write.operation in STAGES and write.statement not in defining:
             for table in targets_of(binder, write):
-                yield access(table, _STAGES[write.operation], write.start, write.end, write.statement not in stored)
+                yield access(table, STAGES[write.operation], write.start, write.end, write.statement not in stored)
     relations = [(r, query.statement not in stored) for query in facts.queries for r in query.relations]
     for relation, at_once in (*relations, *((relation, not stored) for relation in facts.bare_reads)):
         if relation.table and relation.kind == "table":

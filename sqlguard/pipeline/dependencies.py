@@ -15,8 +15,8 @@ from sqlguard.lineage.writes import writes_to
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
 from sqlguard.pipeline.cycles import CycleLink, links_of
-from sqlguard.pipeline.handlers import Handler, Namesakes, likeness
 from sqlguard.pipeline.makers import Makers, Need, cycle_among
+from sqlguard.pipeline.namesakes import Namesakes, NodeAccess, likeness
 from sqlguard.pipeline.nodes import Node, natural_order
 from sqlguard.pipeline.numbering import is_numbered, numbered_before
 from sqlguard.pipeline.walks import components, post_order
@@ -25,43 +25,43 @@ from sqlguard.pipeline.walks import components, post_order
 CLEARS = -1
 
 
-class Life:
-    """One table or routine, and the nodes that handle it at each stage."""
+class Asset:
+    """One table or routine, and the nodes that access it at each stage."""
 
     def __init__(self, access: Access) -> None:
         self.name, self.is_table = access.table, access.is_table
-        self.stages: dict[int, list[Handler]] = {}
+        self.stages: dict[int, list[NodeAccess]] = {}
 
-    def handlers(self, stages: range) -> Iterator[Handler]:
+    def at(self, stages: range) -> Iterator[NodeAccess]:
         return chain.from_iterable(self.stages.get(stage, ()) for stage in stages)
 
     @property
-    def creators(self) -> list[Handler]:
+    def creators(self) -> list[NodeAccess]:
         return self.stages.get(Stage.CREATES, [])
 
-    def before(self, stage: int) -> Iterator[Handler]:
-        return self.handlers(range(CLEARS, stage))
+    def before(self, stage: int) -> Iterator[NodeAccess]:
+        return self.at(range(CLEARS, stage))
 
-    def after(self, stage: int) -> Iterator[Handler]:
-        return self.handlers(range(stage + 1, Stage.DROPS + 1))
+    def after(self, stage: int) -> Iterator[NodeAccess]:
+        return self.at(range(stage + 1, Stage.DROPS + 1))
 
-    def ahead_of(self, node: Node, stage: int) -> Iterator[Handler]:
+    def ahead_of(self, node: Node, stage: int) -> Iterator[NodeAccess]:
         """Those that go before a node. Numbers in names outrank stages, and a migration outranks other scripts."""
         if _is_migration(node):
             yield from self.before(stage)
             return
-        for other_stage, handlers in self.stages.items():
+        for other_stage, users in self.stages.items():
             if stage == other_stage == Stage.READS:
                 continue
-            for handler in handlers:
+            for user in users:
                 is_first = None
-                if self._follows_numbers(node, stage) and self._follows_numbers(handler.node, other_stage):
-                    is_first = numbered_before(handler.node.path, node.path)
+                if self._follows_numbers(node, stage) and self._follows_numbers(user.node, other_stage):
+                    is_first = numbered_before(user.node.path, node.path)
                 if is_first is None:
-                    is_migrated = stage > Stage.CREATES and other_stage < Stage.READS and _is_migration(handler.node)
+                    is_migrated = stage > Stage.CREATES and other_stage < Stage.READS and _is_migration(user.node)
                     is_first = other_stage < stage or is_migrated
                 if is_first:
-                    yield handler
+                    yield user
 
     def _follows_numbers(self, node: Node, stage: int) -> bool:
         """A script that is numbered before the one that creates its table cannot mean that."""
@@ -75,10 +75,10 @@ class Life:
         return self.is_table and Stage.CREATES not in self.stages and Stage.FILLS not in self.stages
 
 
-class Part(NamedTuple):
-    """A node's part in a table's life."""
+class AssetAccess(NamedTuple):
+    """What a node does to one asset, and at which stage."""
 
-    life: Life
+    asset: Asset
     stage: int
     access: Access
 
@@ -89,58 +89,60 @@ class Dependencies:
     def __init__(self, makers: Makers, nodes: list[Node]) -> None:
         self._makers, self.nodes = makers, nodes
         self.catalogue = makers.nodes.catalogue
-        self.parts: dict[Node, list[Part]] = {node: [] for node in nodes}
-        self._lives: dict[object, Life] = {}
-        self._found: dict[object, list[Life]] = {}
-        # A node takes one part in a life. Changing a table covers reading it.
-        self._changed: set[tuple[Node, Life]] = set()
-        handlers = [Handler(node, access) for node in nodes for access in node.accesses]
+        self.accesses: dict[Node, list[AssetAccess]] = {node: [] for node in nodes}
+        self._assets: dict[object, Asset] = {}
+        self._found: dict[object, list[Asset]] = {}
+        # A node has one access to an asset. Changing a table covers reading it.
+        self._changed: set[tuple[Node, Asset]] = set()
+        users = [NodeAccess(node, access) for node in nodes for access in node.accesses]
         self._spellings: dict[str, list[TableName]] = defaultdict(list)
-        for table in {handler.access.table for handler in handlers}:
+        for table in {user.access.table for user in users}:
             self._spellings[table.name.lower()].append(table)
         creators = defaultdict(list)
-        for handler in (each for each in handlers if each.access.stage == Stage.CREATES):
-            creators[handler.access.table.name.lower(), handler.access.is_table].append(handler)
-            self._join(handler, self._life_made_by(handler))
+        for user in (each for each in users if each.access.stage == Stage.CREATES):
+            creators[user.access.table.name.lower(), user.access.is_table].append(user)
+            self._join(user, self._asset_made_by(user))
         self._creators = {key: Namesakes(each) for key, each in creators.items()}
-        self._add(each for each in handlers if each.access.stage != Stage.CREATES)
+        self._add(each for each in users if each.access.stage != Stage.CREATES)
         self._add(list(self._indirect()))
 
-    def _add(self, handlers: Iterable[Handler]) -> None:
-        for handler in handlers:
-            for life in self.lives_of(handler):
-                if (handler.node, life) not in self._changed:
-                    self._join(handler, life)
+    def _add(self, users: Iterable[NodeAccess]) -> None:
+        for user in users:
+            for asset in self.assets_of(user):
+                if (user.node, asset) not in self._changed:
+                    self._join(user, asset)
 
-    def _join(self, handler: Handler, life: Life) -> None:
-        stage: int = handler.access.stage
-        if stage == Stage.DROPS and not handler.access.reads and (makers := life.creators):
-            stage = CLEARS if natural_order(handler.node.path) < natural_order(makers[0].node.path) else stage
+    def _join(self, user: NodeAccess, asset: Asset) -> None:
+        stage: int = user.access.stage
+        if stage == Stage.DROPS and not user.access.reads and (makers := asset.creators):
+            stage = CLEARS if natural_order(user.node.path) < natural_order(makers[0].node.path) else stage
         if stage < Stage.READS:
-            self._changed.add((handler.node, life))
-        life.stages.setdefault(stage, []).append(handler)
-        self.parts[handler.node].append(Part(life, stage, handler.access))
+            self._changed.add((user.node, asset))
+        asset.stages.setdefault(stage, []).append(user)
+        self.accesses[user.node].append(AssetAccess(asset, stage, user.access))
 
-    def _life(self, key: object, access: Access) -> Life:
-        if key not in self._lives:
-            self._lives[key] = Life(access)
-        return self._lives[key]
+    def _asset(self, key: object, access: Access) -> Asset:
+        if key not in self._assets:
+            self._assets[key] = Asset(access)
+        return self._assets[key]
 
-    def _life_made_by(self, creator: Handler) -> Life:
-        return self._life((creator.access.table.key, creator.access.is_table, creator.node.place[:-1]), creator.access)
+    def _asset_made_by(self, creator: NodeAccess) -> Asset:
+        return self._asset((creator.access.table.key, creator.access.is_table, creator.node.place[:-1]), creator.access)
 
-    def lives_of(self, handler: Handler) -> list[Life]:
+    def assets_of(self, user: NodeAccess) -> list[Asset]:
         """The tables that a name may mean to a node."""
-        node, access = handler
+        node, access = user
         creators = self._creators.get((access.table.name.lower(), access.is_table))
         key = access.table, access.is_table, node.place[:-1] if creators else ()
         if key not in self._found:
             made = (
-                list(dict.fromkeys(map(self._life_made_by, creators.nearest(access.table, key[2])))) if creators else []
+                list(dict.fromkeys(map(self._asset_made_by, creators.nearest(access.table, key[2]))))
+                if creators
+                else []
             )
             if not made:
                 name = self._fullest(access.table)
-                made = [self._life((name.key, access.is_table), replace(access, table=name))]
+                made = [self._asset((name.key, access.is_table), replace(access, table=name))]
             self._found[key] = made
         return self._found[key]
 
@@ -151,85 +153,84 @@ class Dependencies:
         longest = max(longer, key=lambda each: (len(each.key), str(each)), default=name)
         return longest if all(map(longest.may_be, longer)) else name
 
-    def _indirect(self) -> Iterator[Handler]:
+    def _indirect(self) -> Iterator[NodeAccess]:
         """The writes that a node makes by calling a routine, or through a view or synonym."""
-        for node, parts in self.parts.items():
-            for life, stage, access in parts:
-                makers = life.creators if stage > Stage.CREATES else ()
-                if not life.is_table and access.at_once:
-                    done = (each for maker, _ in makers for each in maker.accesses if not each.at_once)
+        for node, accesses in self.accesses.items():
+            for asset, stage, access in accesses:
+                if stage <= Stage.CREATES:
+                    continue
+                if not asset.is_table and access.at_once:
+                    done = (each for maker, _ in asset.creators for each in maker.accesses if not each.at_once)
                     for each in (each for each in done if each.is_table and each.stage < Stage.READS):
-                        yield Handler(
-                            node,
-                            replace(
-                                access, table=each.table, stage=max(each.stage, Stage.FILLS), is_table=True, reads=False
-                            ),
-                        )
-                elif Stage.FILLS <= stage <= Stage.AMENDS and any(made.is_view for _, made in makers):
+                        inner = replace(access, table=each.table, stage=max(each.stage, Stage.FILLS))
+                        yield NodeAccess(node, replace(inner, is_table=True, reads=False))
+                elif Stage.FILLS <= stage <= Stage.AMENDS and any(made.is_view for _, made in asset.creators):
                     for write in writes_to(self._makers.nodes.binder(access.path), access.table):
                         for reached in write.reached[1:]:
-                            yield Handler(node, replace(access, table=reached.table, reads=False))
+                            yield NodeAccess(node, replace(access, table=reached.table, reads=False))
 
     @property
-    def lives(self) -> Iterable[Life]:
-        return self._lives.values()
+    def assets(self) -> Iterable[Asset]:
+        return self._assets.values()
 
     @cached_property
     def _previous(self) -> dict[Node, Node]:
         """The migration before each."""
-        steps = [(step, node) for node in self.nodes if not node.task and (step := migration(node.path))]
-        steps.sort(key=lambda each: each[0])
-        return {later: node for (one, node), (two, later) in pairwise(steps) if one.folder == two.folder}
+        versions = [(each, node) for node in self.nodes if not node.task and (each := migration(node.path))]
+        versions.sort(key=lambda each: each[0])
+        return {later: node for (one, node), (two, later) in pairwise(versions) if one.folder == two.folder}
 
-    def musts(self, node: Node) -> list[Need]:
+    def prerequisites(self, node: Node) -> list[Need]:
         """The needs without which a node would fail."""
-        declared = [*node.depends_on, *([self._previous[node]] if node in self._previous else ())]
-        may_need = any(part.stage > Stage.CREATES and part.life.creators for part in self.parts[node])
-        needs = [need for need in self._makers.needs(node) if not need.of_rows] if may_need else []
-        return [need for need in (*(Need(node, other) for other in declared), *needs) if need.maker in self.parts]
+        needs = [Need(node, other) for other in node.depends_on]
+        if node in self._previous:
+            needs.append(Need(node, self._previous[node]))
+        if any(each.stage > Stage.CREATES and each.asset.creators for each in self.accesses[node]):
+            needs += [need for need in self._makers.needs(node) if not need.of_rows]
+        return [need for need in needs if need.maker in self.accesses]
 
     @cached_property
-    def _musts(self) -> dict[Node, list[Node]]:
-        return {node: [need.maker for need in self.musts(node)] for node in self.nodes}
+    def _prerequisites(self) -> dict[Node, list[Node]]:
+        return {node: [need.maker for need in self.prerequisites(node)] for node in self.nodes}
 
     @cached_property
     def order(self) -> list[Node]:
         """Each node after all that it needs. In a cycle, the creating of a table outranks the changing of one."""
-        # All who wait on a table share one pass over its handlers.
-        waits: dict[tuple[Life, int], Iterator[Handler]] = {}
+        # All who wait on a table share one pass over the nodes that access it.
+        waits: dict[tuple[Asset, int], Iterator[NodeAccess]] = {}
 
-        def wishes(node: Node) -> Iterator[Node]:
-            yield from self._musts[node]
+        def predecessors(node: Node) -> Iterator[Node]:
+            yield from self._prerequisites[node]
             if _is_migration(node):
                 return
-            for life, stage, _ in self.parts[node]:
-                handlers = life.ahead_of(node, stage)
+            for asset, stage, _ in self.accesses[node]:
+                users = asset.ahead_of(node, stage)
                 if node.task or not is_numbered(node.path):
-                    handlers = waits.setdefault((life, stage), handlers)
-                for handler in handlers:
-                    yield handler.node
+                    users = waits.setdefault((asset, stage), users)
+                for user in users:
+                    yield user.node
 
         starts = sorted(self.nodes, key=lambda node: not _only_sets_up(node))
-        return list(post_order(post_order(starts, wishes), self._musts.__getitem__))
+        return list(post_order(post_order(starts, predecessors), self._prerequisites.__getitem__))
 
     @cached_property
     def position(self) -> dict[Node, int]:
         return {node: at for at, node in enumerate(self.order)}
 
-    def upstream(self, node: Node) -> dict[Node, list[Part]]:
+    def upstream(self, node: Node) -> dict[Node, list[AssetAccess]]:
         """The nodes just before one, each with the tables that tie them. None are listed for `depends_on` alone."""
-        found: dict[Node, list[Part]] = {other: [] for other in self._musts[node]}
-        for part in self.parts[node]:
-            for other, _ in part.life.ahead_of(node, part.stage):
+        found: dict[Node, list[AssetAccess]] = {other: [] for other in self._prerequisites[node]}
+        for each in self.accesses[node]:
+            for other, _ in each.asset.ahead_of(node, each.stage):
                 if other is not node:
-                    found.setdefault(other, []).append(part)
+                    found.setdefault(other, []).append(each)
         return found
 
     def cycles(self, nodes: set[Node]) -> Iterator[list[CycleLink]]:
         """A cycle from each group that cannot be put in any order, if it passes through one of these nodes."""
-        if any(self.position[other] >= at for node, at in self.position.items() for other in self._musts[node]):
-            for group in components(self.order, self._musts.__getitem__):
-                cycle = cycle_among(min(group, key=lambda node: node.place), group, self.musts)
+        if any(self.position[other] >= at for node, at in self.position.items() for other in self._prerequisites[node]):
+            for group in components(self.order, self._prerequisites.__getitem__):
+                cycle = cycle_among(min(group, key=lambda node: node.place), group, self.prerequisites)
                 if any(need.node in nodes for need in cycle):
                     yield links_of(self._makers.nodes, cycle)
 

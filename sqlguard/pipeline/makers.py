@@ -8,10 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sqlguard.catalogue.migrations import migration
+from sqlguard.lineage.writes import writes_to
+from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
-from sqlguard.pipeline.handlers import SURELY, Handler, Namesakes, likeness
-from sqlguard.pipeline.nodes import Node, Nodes
+from sqlguard.pipeline.accesses import STAGES
+from sqlguard.pipeline.namesakes import SURELY, Namesakes, NodeAccess, likeness
+from sqlguard.pipeline.nodes import Node, Nodes, definitions_of, stretches_of
 from sqlguard.pipeline.walks import components, shortest_cycle
 
 
@@ -28,10 +31,11 @@ class Need(NamedTuple):
 class Makers:
     def __init__(self, nodes: Nodes) -> None:
         self.nodes = nodes
-        self._written: dict[Node, dict[str, list[Handler]]] = {}
+        self._written: dict[Node, dict[str, list[NodeAccess]]] = {}
         # For each name: those that create a table of it, and those that fill one.
         self._namesakes: dict[str, tuple[Namesakes, Namesakes] | None] = {}
         self._needs: dict[Node, list[Need]] = {}
+        self._is_empty: dict[tuple[Node, TableName], bool] = {}
         self._groups: dict[tuple[Node, bool], frozenset[Node]] = {}
 
     @cached_property
@@ -42,7 +46,7 @@ class Makers:
                 found[name].append(task)
         return found
 
-    def writers(self, table: TableName) -> list[Handler]:
+    def writers(self, table: TableName) -> list[NodeAccess]:
         """The nodes that create or change a table of this name, in whatever schema."""
         scripts = filter(None, map(self.nodes.script, self.nodes.catalogue.index.writers(table)))
         name = table.name.lower()
@@ -50,12 +54,12 @@ class Makers:
             each for node in (*self._tasks_writing.get(name, ()), *scripts) for each in self._writes(node).get(name, ())
         ]
 
-    def _writes(self, node: Node) -> dict[str, list[Handler]]:
+    def _writes(self, node: Node) -> dict[str, list[NodeAccess]]:
         if node not in self._written:
             found = self._written[node] = defaultdict(list)
             for access in node.accesses:
                 if access.stage != Stage.READS and access.is_table:
-                    found[access.table.name.lower()].append(Handler(node, access))
+                    found[access.table.name.lower()].append(NodeAccess(node, access))
         return self._written[node]
 
     def needs(self, node: Node) -> list[Need]:
@@ -79,10 +83,28 @@ class Makers:
         if found := self._namesakes[name]:
             creators, fillers = found[0].nearest(table, node.place[:-1]), found[1].alike(table)
             sole = [(creators[0], False)] if len(creators) == 1 else []
-            sole += [(fillers[0][1], True)] if len(fillers) == 1 and len(found[0].alike(table)) < 2 else []
+            if len(fillers) == 1 and len(found[0].alike(table)) < 2 and all(map(self._leaves_empty, creators)):
+                sole.append((fillers[0][1], True))
             for (maker, access), of_rows in sole:
                 if access.at_once and likeness(table, access.table) == SURELY:
                     yield maker, of_rows
+
+    def _leaves_empty(self, creator: NodeAccess) -> bool:
+        """Whether it only declares its table. A view, a copy or a shell command's table comes with rows."""
+        node, table = creator.node, creator.access.table
+        if (node, table) not in self._is_empty:
+            made = [each for _, each in definitions_of(self.nodes, node, table) if each.kind not in ("alter", "drop")]
+            writes = (
+                write.clause
+                for binder, span in stretches_of(self.nodes, node)
+                for write in writes_to(binder, table)
+                if write.clause.start in span
+            )
+            is_declared = bool(made) and made[-1].kind == "table" and made[-1].query == NO_QUERY
+            self._is_empty[node, table] = is_declared and not any(
+                STAGES.get(w.operation) == Stage.FILLS for w in writes
+            )
+        return self._is_empty[node, table]
 
     def cycle(self, node: Node) -> list[Need]:
         """A shortest cycle of needs that starts at a node. Of the nodes caught in it, only the first has one."""

@@ -11,8 +11,8 @@ from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.sqmake import Output, Text
 from sqlguard.model.summary import Access, Stage
-from sqlguard.pipeline.handlers import SURELY, Handler, likeness
 from sqlguard.pipeline.makers import Makers
+from sqlguard.pipeline.namesakes import SURELY, NodeAccess, likeness
 from sqlguard.pipeline.nodes import Node, definitions_of, stretches_of
 from sqlguard.pipeline.tasks import path_from
 from sqlguard.pipeline.walks import post_order
@@ -69,7 +69,7 @@ class Mismatches:
                     at = self._at(node.task.name)
                     yield Undeclared(node.name, maker.name, access.table, column, at, used, self._where(made))
 
-    def _makers_unwaited(self, node: Node, access: Access) -> Iterator[tuple[Handler, str, Location]]:
+    def _makers_unwaited(self, node: Node, access: Access) -> Iterator[tuple[NodeAccess, str, Location]]:
         if not (access.at_once and access.is_table) or access.stage in (Stage.CREATES, Stage.DROPS):
             return
         others = [
@@ -124,7 +124,9 @@ class Mismatches:
         for node in self._tasks:
             assert node.task
             unmade = [output for output in node.task.outputs if not output.is_file and not self._makes(node, output)]
-            for output in unmade if unmade and self._is_all_known(node) else ():
+            if not unmade or not self._is_all_known(node):
+                continue
+            for output in unmade:
                 name = f"{output.name.value}.{output.column.value}" if output.column else output.name.value
                 made = tuple(str(a.table) for a in node.accesses if a.is_table and a.stage == Stage.CREATES)
                 yield Unmade(node.name, name, self._at(output.column or output.name), made)

@@ -61,8 +61,8 @@ def stretches_of(nodes: Nodes, node: Node) -> list[tuple[Binder, range]]:
 
 def definitions_of(nodes: Nodes, node: Node, table: TableName) -> list[tuple[Binder, Definition]]:
     """A node's DDL about a table."""
-    steps = ((step, span) for binder, span in stretches_of(nodes, node) for step in binder.file.ddl(table))
-    return [(nodes.binder(step.file.path), step.definition) for step, span in steps if step.definition.start in span]
+    ddl = ((each, span) for binder, span in stretches_of(nodes, node) for each in binder.file.ddl(table))
+    return [(nodes.binder(each.file.path), each.definition) for each, span in ddl if each.definition.start in span]
 
 
 def natural_order(path: str) -> list[str | int]:
@@ -169,7 +169,9 @@ class Nodes:
             created[access.table.name.lower()].append(access.table)
         for node in tasks:
             assert node.task
-            for output in node.task.outputs if any(each.type == "sh" for each in node.task.commands) else ():
+            if not any(each.type == "sh" for each in node.task.commands):
+                continue
+            for output in node.task.outputs:
                 table, at = parse_name(output.name.value), output.name
                 is_made = output.column or any(map(table.may_be, created[table.name.lower()]))
                 if not output.is_file and not any(

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from sqlguard.catalogue.migrations import runs_after
 from sqlguard.model.summary import Access, Stage
-from sqlguard.pipeline.dependencies import Dependencies, Life
-from sqlguard.pipeline.handlers import Handler
+from sqlguard.pipeline.dependencies import Asset, Dependencies
+from sqlguard.pipeline.namesakes import NodeAccess
 from sqlguard.pipeline.nodes import Node
 from sqlguard.questions.identities import spelled
 
@@ -39,7 +39,7 @@ class _Arrival(NamedTuple):
     node: Node
     depth: int
     path: tuple[str, ...]
-    life: Life | None = None
+    asset: Asset | None = None
     access: Access | None = None
 
 
@@ -48,7 +48,7 @@ class Downstream:
         self._graph = graph
         self._pending: deque[_Arrival] = deque()
         self._reached: dict[Node, _Arrival] = {}
-        self._followed: set[tuple[Life, int]] = set()
+        self._followed: set[tuple[Asset, int]] = set()
         self._dependants: dict[Node, list[Node]] = defaultdict(list)
         for node in graph.nodes:
             for other in node.depends_on:
@@ -58,34 +58,34 @@ class Downstream:
         for node in nodes:
             self._arrive(_Arrival(node, 0, (node.name,)))
 
-    def start_at_table(self, life: Life, before: tuple[str, ...] = ()) -> None:
-        for node, access in life.after(Stage.CREATES):
+    def start_at_table(self, asset: Asset, before: tuple[str, ...] = ()) -> None:
+        for node, access in asset.after(Stage.CREATES):
             if access.reads:
-                self._arrive(_Arrival(node, 1, (*before, self._name(life), node.name), life, access))
+                self._arrive(_Arrival(node, 1, (*before, self._name(asset), node.name), asset, access))
 
     def start_at_former(self, node: Node) -> None:
         """The tables that a node of an earlier commit wrote, which it may no longer."""
         for access in (access for access in node.accesses if access.stage < Stage.READS):
-            for life in self._graph.lives_of(Handler(node, access)):
-                self.start_at_table(life, (node.name,))
+            for asset in self._graph.assets_of(NodeAccess(node, access)):
+                self.start_at_table(asset, (node.name,))
 
-    def _name(self, life: Life) -> str:
-        return spelled(self._graph.catalogue, life.name)
+    def _name(self, asset: Asset) -> str:
+        return spelled(self._graph.catalogue, asset.name)
 
     def _arrive(self, arrival: _Arrival) -> None:
         if arrival.node not in self._reached:
             self._reached[arrival.node] = arrival
             self._pending.append(arrival)
 
-    def _next(self, node: Node) -> Iterator[tuple[Node, Life | None, Access | None]]:
-        for life, stage, access in self._graph.parts[node]:
+    def _next(self, node: Node) -> Iterator[tuple[Node, Asset | None, Access | None]]:
+        for asset, stage, access in self._graph.accesses[node]:
             # A dropped table is gone for all who use it.
             start = Stage.CREATES if access.stage == Stage.DROPS else stage
-            if start != Stage.READS and (life, start) not in self._followed:
-                later = [each for each in life.after(start) if runs_after(each.node.path, node.path) is not False]
+            if start != Stage.READS and (asset, start) not in self._followed:
+                later = [each for each in asset.after(start) if runs_after(each.node.path, node.path) is not False]
                 if runs_after(node.path, node.path) is None:
-                    self._followed.add((life, start))
-                yield from ((other, life, used) for other, used in later if used.reads or used.stage != Stage.DROPS)
+                    self._followed.add((asset, start))
+                yield from ((other, asset, used) for other, used in later if used.reads or used.stage != Stage.DROPS)
         yield from ((other, None, None) for other in self._dependants[node])
 
     def rows(self) -> list[Impact]:
@@ -93,15 +93,17 @@ class Downstream:
         while self._pending:
             node, depth, path, _, _ = self._pending.popleft()
             path = path if len(path) <= _PATH_STEPS else (path[0], ELIDED, *path[2 - _PATH_STEPS :])
-            for other, life, access in self._next(node):
+            for other, asset, access in self._next(node):
                 if other not in self._reached:
-                    steps = (self._name(life), other.name) if life else (other.name,)
-                    self._arrive(_Arrival(other, depth + 1, (*path, *steps), life, access))
+                    steps = (self._name(asset), other.name) if asset else (other.name,)
+                    self._arrive(_Arrival(other, depth + 1, (*path, *steps), asset, access))
         position = self._graph.position
         return [self._row(each) for each in sorted(self._reached.values(), key=lambda a: (a.depth, position[a.node]))]
 
     def _row(self, arrival: _Arrival) -> Impact:
-        node, depth, path, life, access = arrival
-        written = (self._name(part.life) for part in self._graph.parts[node] if part.stage != Stage.READS)
+        node, depth, path, asset, access = arrival
+        written = (self._name(each.asset) for each in self._graph.accesses[node] if each.stage != Stage.READS)
         place = (access.path, access.line) if access else (node.path, node.line)
-        return Impact(node.name, *place, depth, self._name(life) if life else None, tuple(dict.fromkeys(written)), path)
+        return Impact(
+            node.name, *place, depth, self._name(asset) if asset else None, tuple(dict.fromkeys(written)), path
+        )

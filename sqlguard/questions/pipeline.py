@@ -29,14 +29,14 @@ def step_of(node: Node) -> Step:
 def script_edges(graph: Dependencies, nodes: list[Node], sources: bool) -> Iterator[Edge]:
     """The edges that end at some nodes. One from a source table has the kind `source`."""
     for node in nodes:
-        for other, parts in graph.upstream(node).items():
-            tables = tuple(dict.fromkeys(spelled(graph.catalogue, part.life.name) for part in parts))
-            place = (parts[0].access.path, parts[0].access.line) if parts else (node.path, node.line)
+        for other, accesses in graph.upstream(node).items():
+            tables = tuple(dict.fromkeys(spelled(graph.catalogue, each.asset.name) for each in accesses))
+            place = (accesses[0].access.path, accesses[0].access.line) if accesses else (node.path, node.line)
             yield Edge("script", other.name, node.name, tables, len(tables), 1, *place)
         read = {
-            spelled(graph.catalogue, life.name): access
-            for life, _, access in graph.parts[node]
-            if access.reads and life.is_source
+            spelled(graph.catalogue, asset.name): access
+            for asset, _, access in graph.accesses[node]
+            if access.reads and asset.is_source
         }
         for name, access in read.items() if sources else ():
             yield Edge("source", name, node.name, (), 1, 1, access.path, access.line)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from sqlguard.errors import UsageError
-from sqlguard.pipeline.dependencies import Dependencies, Life
+from sqlguard.pipeline.dependencies import Asset, Dependencies
 from sqlguard.pipeline.nodes import Node
 from sqlguard.project.project import Project
 from sqlguard.questions.lookup import Lookup, Wanted, unknown
@@ -17,15 +17,15 @@ def nodes_under(graph: Dependencies, path: str) -> list[Node]:
     return [node for node in graph.nodes if any(each == path or each.startswith(folder) for each in node.files)]
 
 
-def named(project: Project, graph: Dependencies, name: str) -> tuple[list[Node], list[Life]]:
+def named(project: Project, graph: Dependencies, name: str) -> tuple[list[Node], list[Asset]]:
     """A name is taken for a task, else a table, else a script or folder."""
     if tasks := [node for node in graph.nodes if node.task and node.name == name]:
         return tasks, []
     wanted, is_path = Wanted(name), name.lower().endswith(project.config.settings.extensions)
-    lives = [] if is_path else [life for life in graph.lives if wanted.fits(life.name)]
+    assets = [] if is_path else [asset for asset in graph.assets if wanted.fits(asset.name)]
     # `stage.visit` does not mean a bare `visit` as well, where the two are different tables.
-    if lives := [life for life in lives if life.name.schema and "." in name] or lives:
-        return [], lives
+    if assets := [asset for asset in assets if asset.name.schema and "." in name] or assets:
+        return [], assets
     if is_path:
         return nodes_under(graph, Lookup(project).script(name)), []
     stems = (node for node in graph.nodes if f"/{node.name}".removesuffix(".sql").endswith(f"/{name}"))
@@ -35,7 +35,7 @@ def named(project: Project, graph: Dependencies, name: str) -> tuple[list[Node],
 
 
 def _unknown(graph: Dependencies, name: str) -> UsageError:
-    known = [*(str(life.name) for life in graph.lives), *(node.name for node in graph.nodes if node.task)]
+    known = [*(str(asset.name) for asset in graph.assets), *(node.name for node in graph.nodes if node.task)]
     return unknown("script, task or table", name, known)
 
 

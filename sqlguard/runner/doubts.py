@@ -18,7 +18,7 @@ def doubts(graph: Graph, built: set[Name]) -> Iterator[tuple[Step, Step, Name]]:
     earlier: dict[Name, dict[frozenset[Action], int]] = defaultdict(dict)
     for at, step in enumerate(graph.steps):
         known, unsettled = 1 << at, []
-        for other in graph.musts(step):
+        for other in graph.prerequisites(step):
             known |= ancestors.get(other, 0)
         for table in graph.effects[step].shared:
             actions = _actions(graph, step, table)

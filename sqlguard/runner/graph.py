@@ -13,7 +13,7 @@ from sqlguard.model.names import TableName
 from sqlguard.model.report import relative_path
 from sqlguard.model.summary import Access, Stage
 from sqlguard.pipeline.cycles import cycle_text
-from sqlguard.pipeline.dependencies import Dependencies, Life
+from sqlguard.pipeline.dependencies import Asset, Dependencies
 from sqlguard.questions.starts import named, nodes_under
 from sqlguard.runner.effects import DESTRUCTIVE, READS, Action, Effect
 from sqlguard.runner.placing import Placer
@@ -102,13 +102,13 @@ class Graph:
     def _called(self, name: str) -> list[Step]:
         scope, graph = self.scope, self._dependencies
         nodes = [n for n in graph.nodes if n.task and n.path == scope.makefile and n.task.name.value == name]
-        lives: list[Life] = []
+        assets: list[Asset] = []
         if not nodes and Path(name).is_file():
             nodes = nodes_under(graph, relative_path(resolved(Path(name)), scope.root))
         elif not nodes:
-            nodes, lives = named(scope.project, graph, name)
+            nodes, assets = named(scope.project, graph, name)
         self.named.update(self._of[node] for node in nodes)
-        nodes += [handler.node for life in lives for handler in life.before(Stage.READS)]
+        nodes += [user.node for asset in assets for user in asset.before(Stage.READS)]
         if not nodes:
             raise UsageError(f"nothing in this pipeline makes or runs '{name}'")
         return [self._of[node] for node in nodes]
@@ -121,9 +121,9 @@ class Graph:
         users = self.users.get(table, {})
         return [each for each in users if Action.READ in users[each] and self.position[each] < self.position[step]]
 
-    def musts(self, step: Step) -> list[Step]:
+    def prerequisites(self, step: Step) -> list[Step]:
         """Those that it depends on, the migration before it, and those that create its tables."""
-        return [self._of[need.maker] for need in self._dependencies.musts(step.node)]
+        return [self._of[need.maker] for need in self._dependencies.prerequisites(step.node)]
 
     def upstream(self, changes: set[Step]) -> dict[Step, list[Step]]:
         """The steps just before each. A change passes no rerun on, so a build also has those before that."""
@@ -134,7 +134,7 @@ class Graph:
         for step in self.steps:
             effects = self.effects[step]
             before = [
-                *self.musts(step),
+                *self.prerequisites(step),
                 *(other for word in effects.words & definers.keys() for other in definers[word]),
             ]
             for table, actions in effects.shared.items():

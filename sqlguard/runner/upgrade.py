@@ -76,7 +76,7 @@ def adopt(graph: Graph, roles: Roles, history: History, state: State, session: S
     for step in (step for step in graph.steps if step in old):
         upstream = [history.last[other] for other in roles.upstream[step] if other in history.last]
         # Format 1 put some steps in another order. That makes none stale, but a table created since does.
-        sources = [*map(graph.creator.get, graph.effects[step].uses), *graph.musts(step)]
+        sources = [*map(graph.creator.get, graph.effects[step].uses), *graph.prerequisites(step)]
         if not graph.effects[step].written:
             sources += roles.upstream[step]
         is_stale = any(each and each in old and old[each].serial > old[step].serial for each in sources)

@@ -1,4 +1,4 @@
-"""Among the nodes that handle tables of one name, find those that a use of the name means."""
+"""Among the nodes that access tables of one name, find those that a use of the name means."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ SURELY, MAYBE = 2, 1
 _Place = tuple[str, ...]
 
 
-class Handler(NamedTuple):
+class NodeAccess(NamedTuple):
     """A node, and what it does to one table."""
 
     node: Node
@@ -36,25 +36,25 @@ def likeness(used: TableName, made: TableName) -> int:
 class Namesakes:
     """Indexed by schema and folder, since a repository may hold hundreds of versions of one pipeline."""
 
-    def __init__(self, handlers: Iterable[Handler]) -> None:
-        self._by_schema: dict[str, dict[TableName, list[Handler]]] = defaultdict(dict)
-        for handler in handlers:
-            table = handler.access.table
-            self._by_schema[_schema(table)].setdefault(table, []).append(handler)
-        self._alike: dict[TableName, list[tuple[int, Handler]]] = {}
-        self._best: dict[TableName, dict[_Place, list[Handler]]] = {}
+    def __init__(self, users: Iterable[NodeAccess]) -> None:
+        self._by_schema: dict[str, dict[TableName, list[NodeAccess]]] = defaultdict(dict)
+        for user in users:
+            table = user.access.table
+            self._by_schema[_schema(table)].setdefault(table, []).append(user)
+        self._alike: dict[TableName, list[tuple[int, NodeAccess]]] = {}
+        self._best: dict[TableName, dict[_Place, list[NodeAccess]]] = {}
 
-    def alike(self, table: TableName) -> list[tuple[int, Handler]]:
+    def alike(self, table: TableName) -> list[tuple[int, NodeAccess]]:
         """Each that the name may mean, with its likeness."""
         if table not in self._alike:
             schemas = (_schema(table), "") if _schema(table) else list(self._by_schema)
             spellings = (each for schema in schemas for each in self._by_schema.get(schema, {}).items())
             self._alike[table] = [
-                (like, each) for name, handlers in spellings if (like := likeness(table, name)) for each in handlers
+                (like, each) for name, users in spellings if (like := likeness(table, name)) for each in users
             ]
         return self._alike[table]
 
-    def nearest(self, table: TableName, place: _Place) -> list[Handler]:
+    def nearest(self, table: TableName, place: _Place) -> list[NodeAccess]:
         """The best matches in the closest folder that has any."""
         if table not in self._best:
             self._best[table] = {}
