@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from sqlguard.binding.bindings import Alias, Binding, Bound, Place, Row, Unbound, Variable
-from sqlguard.binding.headings import Headings
+from sqlguard.binding.headings import Headings, Passed
 from sqlguard.binding.references import Site, is_star, references_of
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.columns import Columns
@@ -87,6 +87,8 @@ class Binder(Headings):
 
     def _field(self, query: int, reference: ColumnRef, head: str, field: str) -> Binding:
         """A name whose qualifier is no alias."""
+        if self._is_in_branch(query, head.lower()):
+            return Alias(query, reference.name)
         site = self.references(query).get(reference, _ANYWHERE)
         owner = self._named(query, replace(reference, name=head, qualifier=""), site)
         if isinstance(owner, Bound) and self.relation_has(owner.query, owner.relation, head.lower()):
@@ -99,6 +101,16 @@ class Binder(Headings):
         if self.dialect.struct_fields and places and not (isinstance(owner, Unbound) and owner.reason == "no-column"):
             return Unbound("maybe-field", places)
         return Unbound("no-alias")
+
+    def _is_in_branch(self, query: int, alias: str) -> bool:
+        """Some servers let a set operation's ORDER BY spell a column as one of its branches does."""
+        pending = list(self.queries[query].branches)
+        while pending:
+            branch = pending.pop()
+            if self.aliased(branch, alias) is not None:
+                return True
+            pending += self.queries[branch].branches
+        return False
 
     def _bare(self, query: int, reference: ColumnRef) -> Binding:
         if is_star(reference):
@@ -116,7 +128,7 @@ class Binder(Headings):
         if certain and not (is_alias and certain[0][0] != query):
             if len(certain) == 1 or self._is_shared(certain[0][0], name, True):
                 return Bound(*certain[0], reference.name)
-            return Alias(query, reference.name) if is_alias else Unbound("ambiguous", certain)
+            return Alias(query, reference.name) if is_alias else self._one_of(query, reference, site, certain)
         if is_alias and not (possible and site.clause in _BEFORE_SELECT):
             return Alias(query, reference.name, possible if site.clause == "select" else ())
         if self._is_declared(query, name) or (not possible and self.may_be_variable(query, name)):
@@ -132,6 +144,18 @@ class Binder(Headings):
         return Unbound(
             "no-column", tuple((scope, at) for scope, visible in self.scopes(query, site.visible) for at in visible)
         )
+
+    def _one_of(self, query: int, reference: ColumnRef, site: Site, holders: tuple[Place, ...]) -> Binding:
+        """Several relations have a bare name. ORDER BY means the one that a `*` selects, and MySQL a variable."""
+        name = reference.name.lower()
+        if site.clause in ("order by", "distinct on"):
+            passed = [each for each in self.heading(query).fields if isinstance(each, Passed)]
+            selected = [each.place for each in passed if each.name.lower() == name]
+            if len(selected) == 1:
+                return Bound(*selected[0], reference.name)
+        if self.dialect.client == "mysql" and (self._is_declared(query, name) or self.may_be_variable(query, name)):
+            return Variable(name)
+        return Unbound("ambiguous", holders)
 
     def _holders(
         self, query: int, name: str, visible: range | None

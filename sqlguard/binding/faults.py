@@ -84,19 +84,14 @@ def _is_stale(binder: Binder, table: Behind, column: str) -> bool:
     )
 
 
-def _is_dialect_guessed(binder: Binder) -> bool:
-    config = binder.catalogue.config
-    return binder.dialect.name == "ansi" or not (config and config.dialect_for(binder.path))
-
-
 def _may_be_no_column(binder: Binder, use: Use) -> bool:
     """Whether a bare name may be a keyword or a string, or be right in a dialect that was not the one guessed."""
     reference, name = use.reference, use.reference.name.lower()
     if not reference.quoted and (name in _KEYWORDS or "$" in name):
         return True
-    if reference.quoted and binder.dialect.quoted_names_may_be_strings:
+    if reference.quoted and (binder.dialect.quoted_names_may_be_strings or not any(map(str.isalnum, name))):
         return True
-    if not _is_dialect_guessed(binder):
+    if not binder.facts.is_dialect_in_doubt and binder.dialect.name != "ansi":
         return False
     position = binder.output_positions(use.query).get(name)
     is_alias = position is not None and not any(

@@ -77,7 +77,9 @@ class Catalogue:
         return self.memo.ask({}, self._schemas_of, name)
 
     def _schemas_of(self, name: TableName) -> dict[str, str]:
-        return {found.known_schema: found.schema for found, _ in self.index.creators(name) if name.may_be(found)}
+        made = [found for found, _ in self.index.creators(name) if name.may_be(found)]
+        # A placeholder's schema counts only where no other has the name.
+        return {found.known_schema: found.schema for found in sorted(made, key=lambda found: not found.unknown_schema)}
 
     def place(self, name: TableName) -> TableName:
         """A bare name is in the first schema of its search path that has it, or in the only one that does."""
@@ -179,7 +181,9 @@ class Catalogue:
 
     def _creators(self, name: TableName) -> list[tuple[TableName, str]]:
         entries = [entry for entry in self.index.creators(name) if same_table(name, entry[0])]
-        return [entry for entry in entries if name.schema and entry[0].schema] or entries
+        if not name.schema:
+            return [entry for entry in entries if not entry[0].unknown_schema] or entries
+        return [entry for entry in entries if entry[0].schema] or entries
 
     def _is_all_migrations(self, name: TableName) -> bool:
         return all(migration(path) for _, path in self._creators(name))
