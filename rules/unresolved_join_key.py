@@ -70,7 +70,7 @@ def _is_meant(join: Join) -> bool:
 
 def _pins_one_key_on_both_sides(join: Join) -> bool:
     """`a.id = @id AND b.id = @id` links the two through the variable."""
-    earlier = {column for relation, column in join.scope.fixed if relation < join.target.index}
+    earlier = {column for relation, column in join.block.fixed if relation < join.target.index}
     return join.is_pinned and any(
         is_named_like_key(column) or join.target.is_in_declared_key(column) for column in earlier & join.fixed_columns
     )

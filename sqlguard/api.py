@@ -14,7 +14,7 @@ from sqlguard.joins.bad_columns import BadColumn
 from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key, Operand
 from sqlguard.joins.sources import Source, declared_type
-from sqlguard.keys.grain import Many, several_rows
+from sqlguard.keys.grain import Cardinality, several_rows
 from sqlguard.keys.keys import Habit, Usage
 from sqlguard.keys.kinds import Side, strangers
 from sqlguard.keys.pairings import Pairing
@@ -61,6 +61,7 @@ __all__ = [
     "Argument",
     "BadColumn",
     "BadName",
+    "Cardinality",
     "ColumnPairs",
     "ColumnPattern",
     "CycleLink",
@@ -75,7 +76,6 @@ __all__ = [
     "Join",
     "Key",
     "Location",
-    "Many",
     "Miscount",
     "Operand",
     "Operation",

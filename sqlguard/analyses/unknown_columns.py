@@ -10,6 +10,7 @@ from sqlguard.binding.uses import Behind, Use, tables_behind, uses_in
 from sqlguard.binding.vocabulary import vocabulary_of
 from sqlguard.catalogue.learned import has_new_word, is_used_elsewhere, used_columns
 from sqlguard.model.bad_names import BadName
+from sqlguard.model.expressions import Form
 from sqlguard.model.findings import Related
 from sqlguard.model.slips import Likelihood, likelihood
 from sqlguard.model.spelling import respelling
@@ -56,7 +57,7 @@ def _slip(binder: Binder, use: Use) -> BadName | None:
     if name.lower() in binder.facts.hints.tested or any(_is_known(binder, table, name.lower()) for table in behind):
         return None
     for right, evidence in _meanings(binder, use, behind):
-        if is_used_elsewhere(catalogue, name.lower(), binder.path):
+        if is_used_elsewhere(catalogue, name.lower(), binder.path) or _stand_side_by_side(binder, use, right):
             return None
         if has_new_word(catalogue, name, right, binder.path, vocabulary_of(binder).words(but=name)):
             location = column_location(binder, use)
@@ -105,6 +106,20 @@ def _is_corrected(binder: Binder, use: Use, right: str) -> bool:
         output.name.lower() == right.lower() and use.reference in output.value.references
         for output in binder.queries[use.query].outputs
     )
+
+
+def _stand_side_by_side(binder: Binder, use: Use, right: str) -> bool:
+    """Two spellings that one COALESCE merges, or that one select list has as two items, are two columns."""
+    if use.table:
+        return False
+    values = [output.value for output in binder.queries[use.query].outputs]
+    own = next((value for value in values if use.reference in value.columns), None)
+    if own and own.form == Form.COLUMN:
+        beside = [value.columns[0] for value in values if value.form == Form.COLUMN and value.columns]
+        beside = [each for each in beside if each.qualifier == use.reference.qualifier]
+    else:
+        beside = list(own.columns) if own and not own.steering and own.form != Form.COMPUTED else []
+    return any(each.name.lower() == right.lower() for each in beside)
 
 
 def _first_use(binder: Binder, name: str) -> Related | None:

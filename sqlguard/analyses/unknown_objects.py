@@ -117,7 +117,7 @@ def _missing(binder: Binder, mention: _Mention) -> BadName | None:
 def _slip(binder: Binder, mention: _Mention) -> BadName | None:
     name, catalogue = mention.name, binder.catalogue
     vocabulary = vocabulary_of(binder)
-    if vocabulary.counts[name.name.lower()] != 1:
+    if vocabulary.counts[name.name.lower()] != 1 or name.schema.lower().startswith(("dbms_", "utl_", "apex_")):
         return None
     for right, evidence in _meanings(binder, mention):
         if is_used_elsewhere(catalogue, name.name.lower(), binder.path):

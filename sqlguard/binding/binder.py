@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.expressions import ColumnRef
 from sqlguard.model.facts import NO_QUERY, FileFacts, JoinClause
+from sqlguard.model.routines import Routine
 from sqlguard.model.summary import Summary
 
 _ANYWHERE = Site("where")
@@ -87,7 +88,7 @@ class Binder(Headings):
 
     def _field(self, query: int, reference: ColumnRef, head: str, field: str) -> Binding:
         """A name whose qualifier is no alias."""
-        if self._is_in_branch(query, head.lower()):
+        if any(self.aliased(branch, head.lower()) is not None for branch in self._branches(query)):
             return Alias(query, reference.name)
         site = self.references(query).get(reference, _ANYWHERE)
         owner = self._named(query, replace(reference, name=head, qualifier=""), site)
@@ -95,6 +96,8 @@ class Binder(Headings):
             return owner._replace(field=field)
         if isinstance(owner, Variable) or head.lower() in _TRIGGER_ROWS or self.may_be_variable(query, head.lower()):
             return Variable(head.lower(), field)
+        if head.lower() == self._routine_of(query).name.name.lower():
+            return Variable(field.lower())
         if isinstance(owner, Alias) and self.dialect.struct_fields:
             return owner
         places = (owner[:2],) if isinstance(owner, Bound) else owner.candidates
@@ -102,15 +105,18 @@ class Binder(Headings):
             return Unbound("maybe-field", places)
         return Unbound("no-alias")
 
-    def _is_in_branch(self, query: int, alias: str) -> bool:
+    def _branches(self, query: int) -> Iterator[int]:
         """Some servers let a set operation's ORDER BY spell a column as one of its branches does."""
         pending = list(self.queries[query].branches)
         while pending:
-            branch = pending.pop()
-            if self.aliased(branch, alias) is not None:
-                return True
+            yield (branch := pending.pop())
             pending += self.queries[branch].branches
-        return False
+
+    def _is_selected_by_branch(self, query: int, name: str) -> bool:
+        if self.dialect.client in ("psql", "mysql"):
+            return False
+        outputs = (output for branch in self._branches(query) for output in self.queries[branch].outputs)
+        return any(each.name.lower() == name for output in outputs for each in output.value.columns)
 
     def _bare(self, query: int, reference: ColumnRef) -> Binding:
         if is_star(reference):
@@ -122,7 +128,9 @@ class Binder(Headings):
         is_alias = self._is_alias(query, reference, site)
         if is_alias and (site.clause == "order by" or self.queries[query].branches):
             return Alias(query, reference.name)
-        if self.queries[query].branches and self.heading(query).columns.has(name) is None:
+        if self.queries[query].branches and (
+            self.heading(query).columns.has(name) is None or self._is_selected_by_branch(query, name)
+        ):
             return Alias(query, reference.name)
         certain, possible, beyond = self._holders(query, name, site.visible)
         if certain and not (is_alias and certain[0][0] != query):
@@ -216,6 +224,9 @@ class Binder(Headings):
                 is_own_name = relation.alias == (relation.table.name if relation.table else relation.name)
                 return None if may_be_column and is_own_name else (scope, at)
         return None
+
+    def _routine_of(self, query: int) -> Routine:
+        return self.facts.routines[self.facts.statements[self.queries[query].statement].routine]
 
     def _is_declared(self, query: int, name: str) -> bool:
         statement = self.facts.statements[self.queries[query].statement]

@@ -8,30 +8,21 @@ from sqlguard.binding.bindings import Bound, Place, Unbound
 from sqlguard.binding.references import is_star
 from sqlguard.binding.uses import Behind, Use, tables_behind, target_definition
 from sqlguard.binding.vocabulary import vocabulary_of
-from sqlguard.catalogue.learned import is_out_of_date, may_gain_column
-from sqlguard.model.dialects import word_set
+from sqlguard.catalogue.learned import may_gain_column, weight_of_absence
+from sqlguard.model.built_ins import KEYWORDS
 from sqlguard.model.facts import Statement
-from sqlguard.model.findings import Severity
+from sqlguard.model.findings import SEVERITIES, Severity
 from sqlguard.model.naming import is_named_like_package
 from sqlguard.model.spelling import is_one_edit
 
 Reason = Literal["no-alias", "no-column", "ambiguous", "maybe-field"]
 
-# Words that a function may take as a keyword, or that a server provides, and that the parser takes for columns.
-_KEYWORDS = word_set(
-    """year years yy yyyy quarter qq q month months mm m mon dayofyear dy y day days dd d week weeks wk ww weekday dw
-    w hour hours hh minute minutes mi n second seconds ss s millisecond ms microsecond mcs nanosecond ns epoch dow doy
-    isoweek isoyear iso_week isowk isoww dayofweek date datetime time timestamp tzoffset tz decade century millennium
-    uid localtimestamp localtime dbtimezone sessiontimezone current_catalog current_path current_database
-    connect_by_isleaf connect_by_iscycle column_value object_id object_value sqlerrm sqlstate found row"""
-)
-
 
 class Fault(NamedTuple):
     """`searched` are the relations that lack a column, or that all have it.
 
-    With `maybe-field` the qualifier is no alias, but may be a column with fields or a package. A note is about a table
-    whose DDL is out of date.
+    With `maybe-field` the qualifier is no alias, but may be a column with fields or a package. A column that is
+    missing from DDL which seems out of date is less than an error.
     """
 
     reason: Reason
@@ -61,10 +52,10 @@ def fault_of(binder: Binder, use: Use) -> Fault | None:
 
 
 def _may_hide_names(statement: Statement) -> bool:
-    """A macro's body may be pasted into a query whose tables it uses."""
-    return (statement.incomplete and not statement.hides_only_values) or (
-        statement.is_fragment and statement.runs_at < 0
-    )
+    """A macro's body may be pasted into a query whose tables it uses. Pieces of dynamic SQL may never meet."""
+    if statement.is_assembled or (statement.is_fragment and statement.runs_at < 0):
+        return True
+    return statement.incomplete and not statement.hides_only_values
 
 
 def _missing(binder: Binder, use: Use) -> Fault | None:
@@ -73,23 +64,25 @@ def _missing(binder: Binder, use: Use) -> Fault | None:
         return None
     if any(may_gain_column(binder.catalogue, binder.file, table.name, name) for table in behind):
         return None
-    is_stale = any(_is_stale(binder, table, name) for table in behind)
-    return Fault("no-column", use.column, use.places, "note" if is_stale else "error")
+    severity = max((_severity(binder, table, name) for table in behind), key=SEVERITIES.index, default="error")
+    return Fault("no-column", use.column, use.places, severity)
 
 
-def _is_stale(binder: Binder, table: Behind, column: str) -> bool:
+def _severity(binder: Binder, table: Behind, column: str) -> Severity:
     definition = table.definition
-    return bool(
-        definition and definition.location.path != binder.path and is_out_of_date(binder.catalogue, definition, column)
-    )
+    if not definition or definition.location.path == binder.path:
+        return "error"
+    return weight_of_absence(binder.catalogue, definition, column)
 
 
 def _may_be_no_column(binder: Binder, use: Use) -> bool:
     """Whether a bare name may be a keyword or a string, or be right in a dialect that was not the one guessed."""
     reference, name = use.reference, use.reference.name.lower()
-    if not reference.quoted and (name in _KEYWORDS or "$" in name):
+    if not reference.quoted and (name in KEYWORDS or "$" in name):
         return True
     if reference.quoted and (binder.dialect.quoted_names_may_be_strings or not any(map(str.isalnum, name))):
+        return True
+    if _may_be_made_up(binder, use):
         return True
     if not binder.facts.is_dialect_in_doubt and binder.dialect.name != "ansi":
         return False
@@ -100,6 +93,16 @@ def _may_be_no_column(binder: Binder, use: Use) -> bool:
     is_sigil_only = not binder.dialect.bare_variables and binder.dialect.name != "tsql"
     is_variable = is_sigil_only and binder.facts.statements[use.statement].stored
     return is_alias or is_variable or (reference.quoted and binder.dialect.name != "tsql")
+
+
+def _may_be_made_up(binder: Binder, use: Use) -> bool:
+    """PostgreSQL names an item with no alias after its function, as in `SELECT count(*) ... ORDER BY count`."""
+    clause = binder.references(use.query).get(use.reference)
+    return (
+        binder.dialect.client == "psql"
+        and bool(clause and clause.clause in ("order by", "group by"))
+        and "" in binder.output_positions(use.query)
+    )
 
 
 def aliases_in_scope(binder: Binder, query: int) -> Iterator[tuple[str, Place]]:

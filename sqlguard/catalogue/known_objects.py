@@ -72,10 +72,11 @@ def meanings(catalogue: Catalogue, kind: Kind, name: TableName, path: str) -> li
         alike = [entry for entry in known.mentions[right.lower()] if not are_apart(entry[0], name)]
         if not alike:
             continue
-        _, where, is_made = max(alike, key=lambda entry: entry[2])
+        found_name, where, is_made = max(alike, key=lambda entry: entry[2])
         rating = likelihood(name.name, right)
         # Where the project defines the one form, the other is not just someone else's object.
-        if is_made and lower.rstrip("s") == right.lower().rstrip("s") and (name.schema or kind == "procedure"):
+        is_beside = kind == "procedure" or bool(name.schema and found_name.schema)
+        if is_made and is_beside and lower.rstrip("s") == right.lower().rstrip("s"):
             rating = Likelihood.POSSIBLE
         is_established = (is_made or len(alike) > 1) and (kind != "function" or bool(name.schema))
         if rating == Likelihood.LIKELY or (rating and is_established):

@@ -9,11 +9,12 @@ from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.places import are_apart
 from sqlguard.catalogue.tables import Table
 from sqlguard.model.facts import ANY_COLUMN
+from sqlguard.model.findings import Severity
 from sqlguard.model.names import TableName
-from sqlguard.model.slips import Speller, words_in
+from sqlguard.model.slips import Likelihood, Speller, words_in
 
-# DDL is out of date when this many columns that it lacks are each used by several scripts.
-_DRIFTED_COLUMNS = 3
+# DDL may be out of date when scripts use this many columns that it lacks, and surely is at the second figure.
+_DRIFT, _WIDE_DRIFT = 3, 5
 
 
 class UsedColumns(NamedTuple):
@@ -59,13 +60,25 @@ def may_gain_column(catalogue: Catalogue, file: SqlFile, table: TableName, colum
     return any(catalogue.index.hinters(hint) for hint in hints)
 
 
-def is_out_of_date(catalogue: Catalogue, table: Table, column: str) -> bool:
-    """Whether a column is one of many that scripts use, and that a loose copy of a table's DDL lacks."""
+def weight_of_absence(catalogue: Catalogue, table: Table, column: str) -> Severity:
+    """What it shows that a table's DDL lacks a column. A loose copy of DDL falls behind the server."""
     path = table.location.path
-    if table.kind != "table" or table.name.temporary or migration(path) or catalogue.dbt.is_model(path):
-        return False
-    if catalogue.files[path].facts.in_database_project:
-        return False
-    used = used_columns(catalogue, table.name).paths
-    lacking = [name for name, paths in used.items() if len(paths) > 1 and table.has_column(name) is False]
-    return len(lacking) >= _DRIFTED_COLUMNS and column in lacking
+    if table.name.temporary or migration(path) or catalogue.dbt.is_model(path):
+        return "error"
+    if table.kind != "table" or catalogue.files[path].facts.in_database_project:
+        return "error"
+    lacking = catalogue.memo.ask({}, _lacking, catalogue, table)
+    if len(lacking) < _DRIFT or len({path for paths in lacking.values() for path in paths}) == 1:
+        return "error"
+    is_drift = column in lacking and (len(lacking[column]) > 1 or len(lacking) >= _WIDE_DRIFT)
+    return "note" if is_drift else "warning"
+
+
+def _lacking(catalogue: Catalogue, table: Table) -> dict[str, list[str]]:
+    """The scripts that use each column that the DDL lacks, slips aside."""
+    speller = Speller(table.known_columns().names)
+    return {
+        name: paths
+        for name, paths in used_columns(catalogue, table.name).paths.items()
+        if table.has_column(name) is False and not speller.slips_for(name, Likelihood.POSSIBLE)
+    }

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 from sqlguard.binding.descriptions import described
 from sqlguard.binding.faults import fault_of
 from sqlguard.binding.uses import Use
+from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.links import Test
-from sqlguard.joins.scope import Scope
 from sqlguard.joins.sources import Source
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.facts import JoinClause
@@ -22,14 +22,14 @@ class BadColumn(NamedTuple):
     details: BadName
 
 
-def bad_columns(scope: Scope, tests: list[Test], clause: JoinClause, has_keys: bool) -> list[BadColumn]:
-    binder, index = scope.binder, scope.index
+def bad_columns(block: QueryBlock, tests: list[Test], clause: JoinClause, has_keys: bool) -> list[BadColumn]:
+    binder, index = block.binder, block.index
     references = dict.fromkeys(reference for test in tests for reference in test.condition.columns())
     bindings = [(reference, binder.bind(index, reference)) for reference in references]
     bindings += [(named, side) for named in clause.using for side in binder.using(index, clause, named.name)]
     found = []
     for reference, binding in bindings:
-        use = Use(reference, scope.query.statement, binding, index)
+        use = Use(reference, block.query.statement, binding, index)
         fault = None if reference.unknown else fault_of(binder, use)
         if fault and (not has_keys if fault.reason == "maybe-field" else fault.severity == "error"):
             sources = tuple(Source(binder, *place) for place in fault.searched)

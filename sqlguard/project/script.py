@@ -17,8 +17,8 @@ from sqlguard.analyses.widths import Miscount, miscounts
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.memo import EVERYTHING
 from sqlguard.catalogue.migrations import migration
+from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
-from sqlguard.joins.scope import Scope
 from sqlguard.joins.sources import Source
 from sqlguard.joins.subquery_joins import SubqueryJoin
 from sqlguard.keys.pairings import Pairing, pairings
@@ -94,9 +94,9 @@ class Script:
         joins: list[Join] = []
         for index, query in enumerate(self.binder.queries):
             if query.joins or query.semi_joins:
-                scope = Scope(self.binder, index)
-                joins += [Join(scope, clause) for clause in query.joins]
-                joins += [join for semi in query.semi_joins if (join := SubqueryJoin(scope, semi)).is_join]
+                block = QueryBlock(self.binder, index)
+                joins += [Join(block, clause) for clause in query.joins]
+                joins += [join for semi in query.semi_joins if (join := SubqueryJoin(block, semi)).is_join]
         joins.sort(key=lambda join: join.clause.start)
         starts = [join.clause.start for join in joins]
         if len(set(starts)) == len(starts):
