@@ -57,7 +57,7 @@ def _wording(bad: BadName) -> tuple[str, str]:
     choices = ", ".join(bad.choices[:_CHOICES_SHOWN]) + ", ..." * (len(bad.choices) > _CHOICES_SHOWN)
     advice = f"use one of: {choices}" if choices else ""
     if bad.reason == "slip":
-        return f"column {bad.name} is used nowhere else", "correct the name, or add the table's DDL if it is right"
+        return f"column {bad.name} {bad.rarity}", "correct the name, or add the table's DDL if it is right"
     if bad.reason == "ambiguous":
         return f"{bad.name} is ambiguous: more than one table has it ({', '.join(bad.owners)})", advice
     if bad.reason != "no-column":

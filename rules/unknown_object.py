@@ -31,7 +31,7 @@ def unknown_object(script: Script) -> Iterator[Finding]:
         kind, *source = bad.owners
         name = f"{bad.qualifier}.{bad.name}" if bad.qualifier else bad.name
         if bad.reason == "slip":
-            message, advice = f"{kind} {name} is used nowhere else", "correct the name, or add its DDL if it is right"
+            message, advice = f"{kind} {name} {bad.rarity}", "correct the name, or add its DDL if it is right"
         else:
             message = f"there is no {kind} {name} in {source[0] if source else 'the dbt project'}"
             advice = "correct the name, or add the definition"

@@ -1,6 +1,7 @@
 """Find the columns and aliases in a file that are provably wrong, or that read as slips."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Unbound
@@ -8,12 +9,20 @@ from sqlguard.binding.descriptions import column_location, described, identity_o
 from sqlguard.binding.faults import Fault, fault_of
 from sqlguard.binding.uses import Behind, Use, tables_behind, uses_in
 from sqlguard.binding.vocabulary import vocabulary_of
-from sqlguard.catalogue.learned import has_new_word, is_used_elsewhere, used_columns
+from sqlguard.catalogue.learned import used_columns
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.expressions import Form
 from sqlguard.model.findings import Related
 from sqlguard.model.slips import Likelihood, likelihood
 from sqlguard.model.spelling import respelling
+
+
+class _Meaning(NamedTuple):
+    """A name that another may be a slip for, and its definition or a script that has it."""
+
+    name: str
+    where: Related | str | None
+    is_of_same_table: bool
 
 
 def unknown_columns(binder: Binder) -> Iterator[BadName]:
@@ -53,13 +62,15 @@ def _is_unproven(binder: Binder, use: Use) -> bool:
 
 def _slip(binder: Binder, use: Use) -> BadName | None:
     """For a name that its file has only once."""
-    name, catalogue, behind = use.column, binder.catalogue, tables_behind(binder, use)
-    if name.lower() in binder.facts.hints.tested or any(_is_known(binder, table, name.lower()) for table in behind):
+    name, behind = use.column, tables_behind(binder, use)
+    is_defined = any(table.definition and table.definition.has_column(name.lower()) for table in behind)
+    if is_defined or name.lower() in binder.facts.hints.tested:
         return None
-    for right, evidence in _meanings(binder, use, behind):
-        if is_used_elsewhere(catalogue, name.lower(), binder.path) or _stand_side_by_side(binder, use, right):
+    for right, where, is_close in _meanings(binder, use, behind):
+        if _stand_side_by_side(binder, use, right):
             return None
-        if has_new_word(catalogue, name, right, binder.path, vocabulary_of(binder).words(but=name)):
+        if (copies := vocabulary_of(binder).copies_of_slip(name, right, is_close)) is not None:
+            evidence = _first_use(binder.at(where), right) if isinstance(where, str) else where
             location = column_location(binder, use)
             return BadName(
                 "slip",
@@ -70,34 +81,26 @@ def _slip(binder: Binder, use: Use) -> BadName | None:
                 identity=identity_of(behind),
                 nearest=right,
                 replacement=respelling(location, name, right) if name == use.reference.name else None,
-                evidence=(evidence,),
+                evidence=(evidence,) if evidence else (),
+                copies=copies,
             )
     return None
 
 
-def _is_known(binder: Binder, table: Behind, column: str) -> bool:
-    if table.definition and table.definition.has_column(column):
-        return True
-    paths = () if table.name.temporary else used_columns(binder.catalogue, table.name).paths.get(column, ())
-    return any(path != binder.path for path in paths)
-
-
-def _meanings(binder: Binder, use: Use, behind: list[Behind]) -> Iterator[tuple[str, Related]]:
-    """The names that one may be a slip for, each with its evidence: those of its own table, then of its own file."""
+def _meanings(binder: Binder, use: Use, behind: list[Behind]) -> Iterator[_Meaning]:
+    """The names that one may be a slip for: those of its own table, then of its own file."""
     name = use.column
     for owner in owners_of(binder, use):
-        close = (each for each in listed_columns([owner]) if abs(len(each) - len(name)) < 3)
-        for right in close if owner.definition else ():
-            if right[0].lower() == name[0].lower() and likelihood(name, right) and owner.definition:
-                yield right, owner.definition
+        for right in listed_columns([owner]):
+            if abs(len(right) - len(name)) < 3 and right[0].lower() == name[0].lower() and likelihood(name, right):
+                yield _Meaning(right, owner.definition, True)
     for table in (each.name for each in behind if not each.name.temporary):
         used = used_columns(binder.catalogue, table)
         for right in used.speller.slips_for(name, Likelihood.POSSIBLE):
-            if evidence := _first_use(binder.at(used.paths[right.lower()][0]), right):
-                yield right, evidence
+            yield _Meaning(right, used.paths[right.lower()][0], True)
     for right in vocabulary_of(binder).speller.slips_for(name, Likelihood.LIKELY):
-        if not _is_corrected(binder, use, right) and (evidence := _first_use(binder, right)):
-            yield right, evidence
+        if not _is_corrected(binder, use, right):
+            yield _Meaning(right, binder.path, False)
 
 
 def _is_corrected(binder: Binder, use: Use, right: str) -> bool:

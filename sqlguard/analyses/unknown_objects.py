@@ -6,7 +6,6 @@ from typing import NamedTuple
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.vocabulary import vocabulary_of
 from sqlguard.catalogue.known_objects import Kind, Meaning, dbt_choices, is_defined, meanings, whole_schema
-from sqlguard.catalogue.learned import has_new_word, is_used_elsewhere
 from sqlguard.catalogue.migrations import is_undo
 from sqlguard.catalogue.places import is_system
 from sqlguard.model.bad_names import BadName
@@ -120,11 +119,11 @@ def _slip(binder: Binder, mention: _Mention) -> BadName | None:
     if vocabulary.counts[name.name.lower()] != 1 or name.schema.lower().startswith(("dbms_", "utl_", "apex_")):
         return None
     for right, evidence in _meanings(binder, mention):
-        if is_used_elsewhere(catalogue, name.name.lower(), binder.path):
-            return None
         is_plural = name.name.lower().rstrip("s") == right.lower().rstrip("s")
-        if is_plural or has_new_word(catalogue, name.name, right, binder.path, vocabulary.words(but=name.name)):
+        if is_plural and set(catalogue.index.spellers(name.name.lower())) <= {binder.path}:
             return _bad(binder, mention, "warning", right, evidence)
+        if (copies := vocabulary.copies_of_slip(name.name, right, is_close=True)) is not None:
+            return _bad(binder, mention, "warning", right, evidence)._replace(copies=copies)
     return None
 
 
@@ -135,7 +134,7 @@ def _meanings(binder: Binder, mention: _Mention) -> Iterator[tuple[str, Related 
             if query.name and likelihood(name.name, query.name):
                 yield query.name, Related(binder.locate(query.start, query.start + 1), f"{query.name} is defined")
     if not name.temporary:
-        for meaning in meanings(binder.catalogue, mention.kind, name, binder.path):
+        for meaning in meanings(binder.catalogue, mention.kind, name):
             yield meaning.name, _evidence(binder, meaning)
         return
     for made in binder.facts.definitions:

@@ -64,8 +64,8 @@ def _missing(binder: Binder, use: Use) -> Fault | None:
         return None
     if any(may_gain_column(binder.catalogue, binder.file, table.name, name) for table in behind):
         return None
-    severity = max((_severity(binder, table, name) for table in behind), key=SEVERITIES.index, default="error")
-    return Fault("no-column", use.column, use.places, severity)
+    weights: list[Severity] = ["error", *(_severity(binder, table, name) for table in behind)]
+    return Fault("no-column", use.column, use.places, max(weights, key=SEVERITIES.index))
 
 
 def _severity(binder: Binder, table: Behind, column: str) -> Severity:

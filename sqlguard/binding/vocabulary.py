@@ -7,12 +7,13 @@ from functools import cached_property
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.references import is_star
 from sqlguard.binding.uses import tables_behind, uses_in
+from sqlguard.catalogue.learned import copies_of_slip
 from sqlguard.model.names import TableName
-from sqlguard.model.slips import Speller, words_in
+from sqlguard.model.slips import Speller, changed_word, words_in
 
 
 class Vocabulary:
-    """It depends on no other file."""
+    """What it remembers depends on no other file."""
 
     def __init__(self, binder: Binder) -> None:
         self._binder = binder
@@ -37,11 +38,27 @@ class Vocabulary:
 
     @cached_property
     def _names(self) -> list[str]:
-        return [*self.columns.values(), *self._defined_columns(), *self._objects()]
+        return [*self.columns.values(), *self._defined, *self._objects()]
 
     def words(self, but: str = "") -> set[str]:
         """Every name, and every word of one, in lower case."""
         return {word for name in set(self._names) - {but} for word in (name.lower(), *words_in(name))}
+
+    def copies_of_slip(self, wrong: str, right: str, is_close: bool) -> int | None:
+        """How many other scripts have a name that this one has once. None if it is no slip for `right`."""
+        if changed_word(wrong, right) in self.words(but=wrong):
+            return None
+        return copies_of_slip(self._binder.catalogue, wrong, right, self._binder.path, is_close)
+
+    def settled_names(self) -> set[str]:
+        """Those that it defines, or has more than once, in lower case."""
+        return {name for name, count in self.counts.items() if count > 1} | set(map(str.lower, self._defined))
+
+    @cached_property
+    def _defined(self) -> list[str]:
+        facts = self._binder.facts
+        ctes = (query.name for query in facts.queries if query.name)
+        return [*self._defined_columns(), *ctes, *(routine.name.name for routine in facts.routines[1:])]
 
     def _defined_columns(self) -> Iterator[str]:
         facts = self._binder.facts
@@ -64,9 +81,7 @@ class Vocabulary:
         named |= {each.start: each.table for each in facts.writes if each.table}
         named |= {each.start: each.name for each in facts.calls}
         named |= {each.start: each.name for each in facts.objects}
-        named |= {each.start: each.name for each in facts.routines[1:]}
-        yield from (name.name for name in named.values())
-        yield from (query.name for query in facts.queries if query.name)
+        return (name.name for name in named.values())
 
 
 def vocabulary_of(binder: Binder) -> Vocabulary:

@@ -59,6 +59,10 @@ class Index:
         """The files that have this name, or a name with this word in it. The first such question is slow."""
         return self.answer(("words", word))
 
+    def is_settled(self, name: str) -> bool:
+        """Whether any file defines this name, or has it more than once."""
+        return bool(self.answer(("settled", name)))
+
     def hinters(self, name: str) -> Sequence[str]:
         """The files in which DDL that was not read may make something of this name."""
         return self.answer(("hinted", name))
@@ -213,6 +217,7 @@ _TOPICS: dict[str, Topic] = {
     "referrers": _referrers,
     "columns": _columns,
     "words": lambda _, path, summary: zip(summary.words, repeat(path)),
+    "settled": lambda _, path, summary: zip(summary.settled, repeat(True)),
     "hinted": lambda _, path, summary: [(name, path) for name in summary.hinted],
     "table initials": lambda _, path, summary: _initials(summary.created, (*summary.read, *summary.written), path),
     "routine initials": lambda _, path, summary: _initials(*summary.routine_names, path),

@@ -60,12 +60,9 @@ def _initial(catalogue: Catalogue, is_table: bool, letter: str) -> _Initial:
     return _Initial(Speller(entries[0][0].name for entries in mentions.values()), dict(mentions))
 
 
-def meanings(catalogue: Catalogue, kind: Kind, name: TableName, path: str) -> list[Meaning]:
-    """The known objects that a name may be a slip for. None if another script has the name too."""
-    index, lower = catalogue.index, name.name.lower()
-    users = (*index.readers(name), *index.writers(name)) if kind == "table" else index.callers(name)
-    if any(other != path for other in users):
-        return []
+def meanings(catalogue: Catalogue, kind: Kind, name: TableName) -> list[Meaning]:
+    """The known objects that a name may be a slip for."""
+    lower = name.name.lower()
     known = catalogue.memo.ask(_Initial(Speller(()), {}), _initial, catalogue, kind == "table", lower[:1])
     found = []
     for right in known.speller.close_to(lower):

@@ -11,7 +11,7 @@ from sqlguard.catalogue.tables import Table
 from sqlguard.model.facts import ANY_COLUMN
 from sqlguard.model.findings import Severity
 from sqlguard.model.names import TableName
-from sqlguard.model.slips import Likelihood, Speller, words_in
+from sqlguard.model.slips import Likelihood, Speller, changed_word, likelihood
 
 # DDL may be out of date when scripts use this many columns that it lacks, and surely is at the second figure.
 _DRIFT, _WIDE_DRIFT = 3, 5
@@ -38,18 +38,21 @@ def _used_columns(catalogue: Catalogue, table: TableName) -> UsedColumns:
     return UsedColumns(dict(paths), Speller(sorted(spellings, reverse=True)))
 
 
-def is_used_elsewhere(catalogue: Catalogue, word: str, path: str) -> bool:
-    """Whether another script has this name, or a name with this word in it."""
-    return any(other != path for other in catalogue.index.spellers(word))
+def copies_of_slip(catalogue: Catalogue, wrong: str, right: str, path: str, is_close: bool) -> int | None:
+    """How many other scripts have a name that may be a slip. None if they show that it is a name of its own.
 
-
-def has_new_word(catalogue: Catalogue, wrong: str, right: str, path: str, own_words: set[str]) -> bool:
-    """`list_date` is no slip for `last_date` where other names have `list` in them."""
-    typed, meant = words_in(wrong), words_in(right)
-    changed = [word for word in typed if word not in meant]
-    if len(typed) != len(meant) or len(changed) != 1 or len(changed[0]) < 3:
-        return True
-    return changed[0] not in own_words and not is_used_elsewhere(catalogue, changed[0], path)
+    Scripts are copied with their slips. So where the evidence `is_close`, others that each have the name once count for
+    nothing against a spelling that is far more common.
+    """
+    index, typed = catalogue.index, wrong.lower()
+    copies = set(index.spellers(typed)) - {path}
+    if copies and (not is_close or likelihood(wrong, right) < Likelihood.LIKELY or index.is_settled(typed)):
+        return None
+    if copies and len(index.spellers(right.lower())) <= 2 * (len(copies) + 1):
+        return None
+    # `list_date` is no slip for `last_date` where other names have `list` in them.
+    word = changed_word(wrong, right)
+    return None if word and set(index.spellers(word)) - copies - {path} else len(copies)
 
 
 def may_gain_column(catalogue: Catalogue, file: SqlFile, table: TableName, column: str) -> bool:

@@ -22,6 +22,15 @@ class BadName(NamedTuple):
     nearest: str | None = None
     replacement: Replacement | None = None
     evidence: tuple[Related, ...] = ()
+    # How many other scripts have the same slip.
+    copies: int = 0
+
+    @property
+    def rarity(self) -> str:
+        """Says of a slip how little it is used."""
+        if not self.copies:
+            return "is used nowhere else"
+        return f"is used only here and once in {self.copies} other script{'s' * (self.copies > 1)}"
 
     @property
     def question(self) -> str:

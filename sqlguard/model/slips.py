@@ -28,6 +28,13 @@ def words_in(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
+def changed_word(wrong: str, right: str) -> str:
+    """The one word in which a name differs from another, if it is long enough to mean something."""
+    typed, meant = words_in(wrong), words_in(right)
+    changed = [word for word in typed if word not in meant]
+    return changed[0] if len(typed) == len(meant) and len(changed) == 1 and len(changed[0]) > 2 else ""
+
+
 def likelihood(wrong: str, right: str) -> Likelihood:
     """How well one name reads as a slip for another. Numbers, plurals and one-letter marks make siblings."""
     typed, meant = wrong.lower(), right.lower()

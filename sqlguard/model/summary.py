@@ -70,6 +70,8 @@ class Summary(Fact, frozen=True):
     packed_columns: bytes = b""
     # Every name in it, and every word of one, in lower case and parted by NUL.
     packed_words: bytes = b""
+    # The names that it defines, or has more than once, in the same form.
+    packed_settled: bytes = b""
     # The routines that it defines, and those that it calls.
     packed_routines: bytes = b""
     # The names that DDL in it which was not read may make.
@@ -85,6 +87,10 @@ class Summary(Fact, frozen=True):
     @property
     def words(self) -> list[str]:
         return self.packed_words.decode(errors="replace").split("\0")
+
+    @property
+    def settled(self) -> list[str]:
+        return self.packed_settled.decode(errors="replace").split("\0")
 
     @property
     def routine_names(self) -> tuple[tuple[TableName, ...], tuple[TableName, ...]]:

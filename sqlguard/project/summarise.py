@@ -37,9 +37,14 @@ def summarise(facts: FileFacts) -> Summary:
         called=tuple(dict.fromkeys(call.name.name.lower() for call in facts.calls)),
         packed_accesses=msgpack.encode(combined(single_accesses(binder))),
         packed_columns=msgpack.encode(columns) if columns else b"",
-        packed_words="\0".join(sorted(vocabulary_of(binder).words())).encode(errors="replace"),
+        packed_words=_packed(vocabulary_of(binder).words()),
+        packed_settled=_packed(vocabulary_of(binder).settled_names()),
         packed_routines=msgpack.encode((routines, called)) if routines or called else b"",
         hinted=facts.hints.made,
         has_serious_gaps=any(gap.serious or gap.reason.startswith("dynamic") for gap in facts.gaps),
         in_database_project=facts.in_database_project,
     )
+
+
+def _packed(words: set[str]) -> bytes:
+    return "\0".join(sorted(words)).encode(errors="replace")
