@@ -1,13 +1,21 @@
 """Give dbt's `ref()`, `source()` and `this` their real names, and its tests' keys to their tables."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from sqlguard.model.dbt import DbtFolder, DbtKey
+from sqlguard.model.facts import ColumnDefinition
+from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary
+
+if TYPE_CHECKING:
+    from sqlguard.catalogue.tables import Table
 
 
 def _named(name: str, settings: dict[str, str]) -> TableName:
@@ -72,6 +80,23 @@ class Dbt:
             for key in folder.keys:
                 keys[self.place(key.table, key.path)].append(key)
         return keys
+
+    def seed(self, name: TableName) -> Table | None:
+        """The table that a CSV file makes."""
+        return self._seeds.get(name) if self.folders else None
+
+    @cached_property
+    def _seeds(self) -> dict[TableName, Table]:
+        # Tables refer to files, whose names are placed here.
+        from sqlguard.catalogue.tables import Table
+
+        tables = {}
+        for folder in self.folders:
+            for node, seed in folder.seeds.items():
+                name = self.place(TableName(node, dbt="ref"), folder.path)
+                columns = {column.lower(): ColumnDefinition(column) for column in seed.columns}
+                tables[name] = Table(name, "table", Location(seed.path, 1, 1, 1, 2), columns)
+        return tables
 
     def is_model(self, path: str) -> bool:
         return any(folder.is_model(path) for folder in self.folders)

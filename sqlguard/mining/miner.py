@@ -180,6 +180,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         hints=hints_in(text, mined, calls),
         in_database_project=settings.in_database_project,
         comparisons=kept_comparisons(mined.comparisons, text),
+        is_dialect_in_doubt=reader.seems_foreign,
     )
 
 

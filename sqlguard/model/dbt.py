@@ -20,6 +20,11 @@ class DbtKey(Struct, frozen=True):
     ref_columns: tuple[str, ...] = ()
 
 
+class Seed(Struct, frozen=True):
+    path: str
+    columns: tuple[str, ...]
+
+
 class DbtFolder(Struct):
     """Paths are relative to the project root, and those of folders end with `/`.
 
@@ -34,6 +39,7 @@ class DbtFolder(Struct):
     declared: dict[str, NodeSettings] = {}
     compiled: dict[str, NodeSettings] = {}
     keys: list[DbtKey] = []
+    seeds: dict[str, Seed] = {}
     # The files that could not be read, each with its fault.
     unreadable: dict[str, str] = {}
     # The names of all the files that `ref()` can mean: models in SQL or Python, snapshots and seeds.
