@@ -13,7 +13,7 @@ from sqlguard.mining.clauses import is_join, join_start
 from sqlguard.mining.mined import Mined
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import Dialect, word_set
-from sqlguard.model.facts import SYNTAX_ERROR, Gap
+from sqlguard.model.facts import ASSEMBLED, SYNTAX_ERROR, Gap
 from sqlguard.reading import census
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.masking import OPEN_QUOTE
@@ -83,6 +83,8 @@ class Ledger:
             inside = every[bisect_left(every, gap.start) : bisect_left(every, gap.end)]
             named = {start: self._expected[start] for start in inside if self._expected[start].kind != "read"}
             serious = gap.serious or any(start in lost or each.kind == "write" for start, each in named.items())
+            if gap.reason.startswith(ASSEMBLED):
+                serious = any(start in lost and each.kind == "write" for start, each in named.items())
             lost.difference_update(inside)
             subject = ", ".join(sorted({each.subject for each in named.values()})[:8])
             # An open quote spoils the statement that it is in. That is one cause.

@@ -19,7 +19,7 @@ from sqlguard.mining.repairs import marked_index
 from sqlguard.mining.select_list import outputs_of
 from sqlguard.model import limits
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition, Form, Value
-from sqlguard.model.facts import NO_QUERY, Gap, Output, Query, Star, unlisted
+from sqlguard.model.facts import ASSEMBLED, NO_QUERY, Gap, Output, Query, Star, unlisted
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import CHANGES
 
@@ -79,6 +79,8 @@ class QueryBuilder:
         span = tokens.span(statement.start, statement.stop - 1)
         if part:
             reason, span = reason.replace("the", "part of the", 1), tokens.source.span(part[0].start, part[-1].end + 1)
+        if self.mining.context.assembled:
+            reason = f"{ASSEMBLED}: {reason}"
         fault = tokens.source.origin(failure.token.start) if failure.token else -1
         self.mining.mined.gaps.append(Gap(*span, reason, False, fault=fault))
 

@@ -17,6 +17,8 @@ NO_QUERY = -1
 ANY_COLUMN = ".*"
 # Starts the reason of a gap that a server would reject too.
 SYNTAX_ERROR = "syntax error: "
+# Starts the reason of a gap in text that may not be what runs.
+ASSEMBLED = "dynamic SQL that was pieced together from its branches"
 DbtRole = Literal["", "model", "other"]
 Role = Literal["defines", "calls", "needs"]
 

@@ -97,7 +97,7 @@ class Reader:
                 self.gaps.append(Gap(*batch.source.span(0, len(batch.code)), "the text is not SQL", True))
                 continue
             self._on_batch(tokens)
-            self.seems_foreign |= not (context.fragment or self._dialect.foreign_words.isdisjoint(tokens.words))
+            self.seems_foreign |= tokens.seems_foreign and not context.fragment
             pieces = list(carve(tokens, context.procedural))
             # Text that is pieced together, or that a stray quote has turned inside out, proves nothing.
             if self._checks_syntax and not context.fragment and not any(gap.serious for gap in masked.gaps):

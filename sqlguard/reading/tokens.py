@@ -85,6 +85,7 @@ class Tokens:
         self.words = words = [kind_of(token.token_type) or token.text.upper() for token in self.items]
         self.count = len(words)
         words += _PADDING
+        self.seems_foreign = not dialect.foreign_words.isdisjoint(words)
         # Databricks has two names for one statement.
         if dialect.client == "notebook":
             for index in [i for i, word in enumerate(words) if word == "CDC" and words[i - 1] == "AUTO"]:

@@ -1,4 +1,4 @@
-"""Find the part of a migration that takes it back, for the tools that keep both in one file."""
+"""Find what tools keep in a script besides the SQL that it runs: an undo part, front matter, their own comments."""
 
 import re
 
@@ -12,6 +12,11 @@ _FORWARD = re.compile(
     r"--[ \t]*(?:\+goose[ \t]+up|\+migrate[ \t]+up|migrate:up|!ups|up[ \t]+migration[ \t]*$)", re.I | re.M
 )
 _PLAY_COMMENT = re.compile(r"^#(?![\w#]).*", re.M)
+# `---` is also a comment and `name:` a label, so the first key must be one that describes a document.
+_FRONT_MATTER = re.compile(
+    r"---[ \w]*\n(?=(?i:title|name|description|summary|id|author|owner|tags|date|version): +\S)"
+    r"(?>(?:(?:[\w-]+:|[ \t#]|- )[^\n]*\n|\n)+)---[ \t]*(?=\n|\Z)"
+)
 
 
 def undo_start(text: str) -> int:
@@ -21,7 +26,10 @@ def undo_start(text: str) -> int:
 
 
 def without_tool_comments(text: str) -> str:
-    """Play takes a line that starts with `#` for a comment, whatever the database. Offsets are kept."""
+    """Hide what a tool takes out of a file before the server sees it. Offsets are kept."""
+    if front := _FRONT_MATTER.match(text):
+        text = re.sub(r"[^\n]", " ", front[0]) + text[front.end() :]
     if "!Ups" not in text:
         return text
+    # Play takes a line that starts with `#` for a comment, whatever the database.
     return _PLAY_COMMENT.sub(lambda line: f"--{line[0][2:]}" if len(line[0]) > 1 else " ", text)

@@ -63,17 +63,17 @@ def _is_client_line(tokens: Tokens, semicolon: int) -> bool:
 
 def _is_cut_by_a_client(tokens: Tokens, shape: str, at: int) -> bool:
     """A command such as `\\if` may stand in the middle of a statement."""
-    is_continuation = shape[at] in ")&,UWBJ" and _is_client_line(tokens, shape.rfind(";", 0, at))
+    is_continuation = shape[at] in ")&,UWBJFk(" and _is_client_line(tokens, shape.rfind(";", 0, at))
     return is_continuation or _is_client_line(tokens, shape.find(";", at))
 
 
 def _statement_faults(tokens: Tokens, shape: str, pieces: list[Piece], procedural: bool) -> Iterator[Fault]:
     words, dialect = tokens.words, tokens.dialect
     needs_semicolons = not dialect.has_optional_semicolons and dialect.name != "ansi"
+    if needs_semicolons:
+        yield from statements.unterminated_statements(tokens, shape)
     for piece in pieces:
         procedural = procedural or piece.kind in ("routine", "block")
-        if needs_semicolons and piece.kind in ("data", "routine", "object"):
-            yield from statements.unterminated_statements(tokens, shape, piece)
         if piece.kind == "data":
             yield from _data_faults(tokens, shape, piece)
             if needs_semicolons:
@@ -84,11 +84,20 @@ def _statement_faults(tokens: Tokens, shape: str, pieces: list[Piece], procedura
             yield from definitions.table_faults(tokens, shape, piece.start)
         elif piece.kind == "unknown":
             yield from statements.misspelt_start(tokens, shape, piece)
+        elif needs_semicolons and procedural and words[piece.start] in ("IF", "ELSIF", "ELSEIF"):
+            yield from _condition_faults(tokens, shape, piece.start)
         elif dialect.has_optional_semicolons and words[piece.start] == "DECLARE":
             yield from definitions.variable_faults(tokens, shape, piece.start + 1)
         elif dialect.has_optional_semicolons and words[piece.start] in ("EXEC", "EXECUTE"):
             name = piece.start + 1 + 2 * (words[piece.start + 2] == "=")
             yield from definitions.variable_faults(tokens, shape, tokens.dotted(name)[1])
+
+
+def _condition_faults(tokens: Tokens, shape: str, keyword: int) -> Iterator[Fault]:
+    then = tokens.find(("THEN", "CASE", ";"), keyword, tokens.count)
+    if tokens.words[then] == "THEN" and tokens.words[keyword - 1] in statements.BEFORE_A_STATEMENT:
+        yield from punctuation.stray_tokens_in_query(tokens, shape, keyword, then)
+        yield from queries.missing_separators(tokens, shape, keyword + 1, then, queries.CONDITION)
 
 
 def _data_faults(tokens: Tokens, shape: str, piece: Piece) -> Iterator[Fault]:
@@ -102,6 +111,13 @@ def _data_faults(tokens: Tokens, shape: str, piece: Piece) -> Iterator[Fault]:
     needs_from = tokens.words[piece.verb] == "DELETE" and tokens.dialect.has_strict_grammar
     if needs_from and tokens.find(("FROM",), piece.verb, piece.stop) == piece.stop:
         yield Fault(piece.verb, "this DELETE has no FROM")
+    if tokens.words[piece.verb] == "UPDATE" and "T" not in shape[piece.verb : piece.stop + 1]:
+        yield from _update_faults(shape, piece)
     if start is not None:
         yield from punctuation.stray_tokens_in_query(tokens, shape, start, piece.stop)
         yield from queries.missing_separators(tokens, shape, start, piece.stop)
+
+
+def _update_faults(shape: str, piece: Piece) -> Iterator[Fault]:
+    if re.match(r"X[nq](?:\.[nq])*[nq]{1,2}(?:\.[nq])?=", shape[piece.verb : piece.verb + 16]):
+        yield Fault(piece.verb, "this UPDATE has no SET")

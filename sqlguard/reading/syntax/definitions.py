@@ -1,5 +1,6 @@
 """A comma that is missing between the columns of a table, or between the parameters of a routine."""
 
+import re
 from collections.abc import Iterator
 
 from sqlguard.model.dialects import word_set
@@ -22,6 +23,7 @@ _BEFORE_A_TYPE = _TYPES - {"DATE", "TEXT", "TIME", "NUMBER", "UUID", "TIMESTAMP"
 _MODES = word_set("IN OUT INOUT VARIADIC NOCOPY")
 _KEYS = ("PRIMARY KEY", "FOREIGN KEY", "UNIQUE")
 _ENDS_A_VALUE = word_set("NULL OUTPUT OUT READONLY") | _TYPES
+_TWO_NAMES = re.compile(r"[(,][nq][nq](?=[,)])")
 _MISSING_COMMA = "a comma is missing before this"
 
 
@@ -38,6 +40,7 @@ def table_faults(tokens: Tokens, shape: str, start: int) -> Iterator[Fault]:
     for first, stop in tokens.split(opener + 1, tokens.closers[opener]):
         yield from _second_column(tokens, shape, first, stop)
         yield from _key_faults(tokens, shape, first, stop)
+        yield from _listed_key_faults(tokens, shape, first, stop)
 
 
 def alter_faults(tokens: Tokens, shape: str, start: int, stop: int) -> Iterator[Fault]:
@@ -47,6 +50,12 @@ def alter_faults(tokens: Tokens, shape: str, start: int, stop: int) -> Iterator[
     first_action = tokens.dotted(tokens.skip(skip_if_exists(tokens, start + 2), ("ONLY",)))[1]
     for first, end in tokens.split(first_action, stop):
         column = skip_if_exists(tokens, tokens.skip(first + 1, ("COLUMN",)))
+        if words[first] == "ADD":
+            yield from _listed_key_faults(tokens, shape, first, end)
+        elif words[first] == "DROP" and words[first + 1] == "COLUMN" and shape[column : column + 2] == "qq":
+            yield Fault(column + 1, _MISSING_COMMA)
+        elif shape[first : end + 1] in ("qq,", "qq;"):
+            yield Fault(first + 1, _MISSING_COMMA)
         if words[first] != "ADD" or shape[column] not in "nq":
             continue
         second = tokens.find(("ADD",), column, end)
@@ -100,13 +109,23 @@ def _second_column(tokens: Tokens, shape: str, first: int, stop: int) -> Iterato
 
 
 def _key_faults(tokens: Tokens, shape: str, first: int, stop: int) -> Iterator[Fault]:
+    """A table's key or index that has run into the item before it."""
+    if not tokens.dialect.has_strict_grammar:
+        return
     words = tokens.words
     own = first + 2 if words[first] == "CONSTRAINT" else first
     for at in tokens.level(first, stop):
-        if words[at] in _KEYS and at + 1 in tokens.closers:
-            if at > own and tokens.dialect.has_strict_grammar:
-                yield Fault(at - 2 if words[at - 2] == "CONSTRAINT" else at, _MISSING_COMMA)
-            if shape[at + 2] in "nq" and shape[at + 3] in "nq" and shape[at + 4] in ",)":
-                yield Fault(at + 3, _MISSING_COMMA)
-        elif tokens.dialect.has_strict_grammar and words[at] == "CHECK" and shape[at + 1] in "nq":
+        if words[at] in _KEYS and at + 1 in tokens.closers and at > own:
+            yield Fault(at - 2 if words[at - 2] == "CONSTRAINT" else at, _MISSING_COMMA)
+        elif words[at] in ("KEY", "INDEX") and at > own + 1 and shape[at + 1 : at + 3] in ("n(", "q("):
+            if words[at + 1] != "CHECK":
+                yield Fault(at - (words[at - 1] == "UNIQUE"), _MISSING_COMMA)
+        elif words[at] == "CHECK" and shape[at + 1] in "nq":
             yield Fault(at + 1, "the condition of a CHECK needs brackets")
+
+
+def _listed_key_faults(tokens: Tokens, shape: str, first: int, stop: int) -> Iterator[Fault]:
+    for at in tokens.level(first, stop):
+        if tokens.words[at] in _KEYS and at + 1 in tokens.closers:
+            for found in _TWO_NAMES.finditer(shape, at + 1, tokens.closers[at + 1] + 1):
+                yield Fault(found.start() + 2, _MISSING_COMMA)

@@ -11,7 +11,9 @@ _BRACKETS = re.compile(r"[();]")
 # Semicolons may stand between the brackets of a statement with one of these.
 _HOLDS_STATEMENTS = word_set("RULE OPENROWSET WAITFOR MACRO")
 # A hint or an option may be called JOIN.
-_ANYWHERE = re.compile(r"(?<![A.])(?:[,(N],|,&|[&W][&),WU]|&[F;]|WB|(?<=\()dd(?=\)))|;[&,UWBJ]")
+_ANYWHERE = re.compile(r"(?<![A.])(?:[,(N],|,&|[&W][&),WU]|&[F;]|WB|(?<=\()dd(?=\)))|;[&,UWBJ]|;\((?=[ds],)")
+_CLAUSE_AFTER_SEMICOLON = re.compile(r";(?:F|kk?J)")
+_JOIN_KINDS = word_set("INNER LEFT RIGHT FULL CROSS")
 _TRAILING_COMMA = re.compile(r",(?:[);FWBHU]|J(?!=))")
 _IN_A_QUERY = re.compile(
     r"S[,S&]|(?<![A.])(?:[=o][&,;FWBNU]|=\)|(?<!\()o\)|[,&WON]=|[OHB][&),;WBHO]|F[&),;FWBO]|J[&;FWBO]|T[W,;&]|A[A,);]"
@@ -56,7 +58,12 @@ def stray_tokens(tokens: Tokens, shape: str) -> Iterator[Fault]:
     """Pairs that are wrong in any statement."""
     for found in _ANYWHERE.finditer(shape):
         yield from _stray(tokens, found.start())
-    if tokens.dialect.rejects_trailing_commas:
+    # Another dialect, which the file may be in, allows more.
+    is_strict = tokens.dialect.rejects_trailing_commas and not tokens.seems_foreign
+    for found in _CLAUSE_AFTER_SEMICOLON.finditer(shape):
+        if is_strict if found[0] == ";F" else tokens.words[found.start() + 1] in _JOIN_KINDS:
+            yield from _stray(tokens, found.start())
+    if is_strict:
         for found in _TRAILING_COMMA.finditer(shape):
             if not (found[0] == ",)" and _may_end_with_a_comma(tokens, found.start())):
                 yield from _stray(tokens, found.start())

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 
 from sqlguard.model.dialects import word_set
+from sqlguard.reading.starters import opens_query
 from sqlguard.reading.syntax.shapes import Fault
 from sqlguard.reading.tokens import Tokens
 
 # A clause is known by the letter of its keyword. These are for brackets.
 _UNKNOWN, _EXPRESSIONS, _CTES = "X", "(", "w"
+# That of an IF.
+CONDITION = "i"
 _EVENTS = re.compile(r"[][(),&SFJOWHBUTVXA]|(?<=[nqdsvzr)E])[nqdsvzCh]")
 _MISSING = {
     "S": "a comma",
@@ -16,6 +19,7 @@ _MISSING = {
     "O": "an operator, AND or OR",
     "W": "an operator, AND or OR",
     "H": "an operator, AND or OR",
+    CONDITION: "an operator, AND or OR",
     "B": "a comma",
     "T": "a comma or an operator",
     "V": "a comma",
@@ -30,10 +34,10 @@ _SPECIAL_CALLS = re.compile(
 _LIMITS_ROWS = word_set("TOP SKIP FIRST ON")
 
 
-def missing_separators(tokens: Tokens, shape: str, start: int, stop: int) -> Iterator[Fault]:
+def missing_separators(tokens: Tokens, shape: str, start: int, stop: int, first: str = _UNKNOWN) -> Iterator[Fault]:
     words = tokens.words
     # The clause in force at each depth of brackets.
-    clauses = [_UNKNOWN]
+    clauses = [first]
     for found in _EVENTS.finditer(shape, start, stop):
         at, letter, clause = found.start(), found[0], clauses[-1]
         if letter == ",":
@@ -49,6 +53,8 @@ def missing_separators(tokens: Tokens, shape: str, start: int, stop: int) -> Ite
         elif letter == "(":
             if shape[at - 1] == ")" and _is_between_lists(tokens, shape, at, clause):
                 yield Fault(at, "a comma is missing before this '('")
+            elif shape[at - 1] == ")" and _is_between_tests(tokens, shape, at, clause):
+                yield Fault(at, "an operator, AND or OR is missing before this '('")
             clauses.append(_inside_brackets(tokens, shape, at, clause))
         elif letter in ")]":
             del clauses[max(len(clauses) - 1, 1) :]
@@ -112,6 +118,12 @@ def _is_between_lists(tokens: Tokens, shape: str, opener: int, clause: str) -> b
     if clause != "S" or tokens.dialect.has_packages or not tokens.dialect.rejects_trailing_commas:
         return clause == "V" and shape[opener + 1] != "S"
     return not _ends_a_row_limit(tokens, opener - 1)
+
+
+def _is_between_tests(tokens: Tokens, shape: str, opener: int, clause: str) -> bool:
+    """The brackets before are no call's, and these hold no query, which might start a statement."""
+    before = shape[tokens.enclosing_opener(opener - 1) - 1]
+    return clause in ("W", "H", "O", CONDITION, _EXPRESSIONS) and before in "&WHO(" and not opens_query(tokens, opener)
 
 
 def _ends_a_row_limit(tokens: Tokens, last: int) -> bool:

@@ -14,14 +14,27 @@ MISSING_SEMICOLON = "a semicolon is missing before this"
 
 # Tools that cut a file at comments of their own send each part by itself.
 _TOOL_COMMENT = re.compile(r"changeset|name\s*:|:name|breakpoint|\+goose|migrat|//|!downs|drop below|@\w", re.I)
-_SURE_STARTS = re.compile(r"CREATE .*|INSERT INTO|DELETE FROM|(?:ALTER|DROP|TRUNCATE) TABLE|DROP VIEW")
-_SIMPLE_STATEMENTS = word_set("DROP COMMENT USE CALL RAISE COMMIT SET RETURN END")
+_SURE_STARTS = re.compile(
+    r"CREATE .*|INSERT INTO .*|DELETE FROM .*|(?:ALTER|DROP|TRUNCATE|RENAME) TABLE .*|DROP VIEW .*|EXECUTE IMMEDIATE .*"
+    r"|COMMENT ON (?:TABLE|COLUMN|FUNCTION|VIEW)|CALL \w+ [(.]"
+)
+_MAY_START = word_set("CREATE INSERT DELETE UPDATE ALTER DROP TRUNCATE RENAME EXECUTE COMMENT CALL END DECLARE")
+# No other statement can be a part of one of these.
+_SIMPLE_STATEMENTS = word_set("DROP COMMENT USE CALL RAISE COMMIT SET RETURN END RENAME EXECUTE FETCH CLOSE")
+_OPENS_A_BLOCK = word_set("BEGIN ELSE LOOP REPEAT EXCEPTION")
+# Each with the words that may end its head.
+_HEADS = {
+    **dict.fromkeys(("IF", "ELSIF", "ELSEIF", "WHEN"), ("THEN",)),
+    **dict.fromkeys(("WHILE", "FOR", "FOREACH"), ("LOOP", "DO")),
+    "CREATE": ("BEGIN",),
+}
 _SIMPLE_OBJECTS = word_set("SEQUENCE TYPE DOMAIN EXTENSION DATABASE")
-_BEFORE_A_STATEMENT = word_set("BEGIN THEN ELSE LOOP DO REPEAT : > >>") | {";", ""}
+BEFORE_A_STATEMENT = word_set("BEGIN THEN ELSE LOOP DO REPEAT : > >>") | {";", ""}
 _ENDS_ANOTHER_BLOCK = word_set("IF LOOP WHILE REPEAT FOR CONVERSATION")
 _NO_BLOCK = word_set(
     "TRAN TRANSACTION DISTRIBUTED DIALOG CONVERSATION WORK ISOLATION READ NAME DEFERRED IMMEDIATE EXCLUSIVE BACKUP"
 )
+_LAST_WORDS = word_set("CASCADE COMMIT IF NEW INT INTEGER TEXT DATE BOOLEAN SQL")
 _COMMON_STATEMENTS = ("SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "TRUNCATE")
 
 
@@ -38,39 +51,76 @@ def missing_semicolon(tokens: Tokens, shape: str, piece: Piece, procedural: bool
         and shape[stop - 1] == ")"
         and "V" in shape[piece.verb : stop]
     )
-    is_update = words[stop] == "UPDATE" and words[tokens.dotted(stop + 1)[1]] == "SET"
-    if _is_sure_start(tokens, stop) or is_update or (is_plain and words[stop] == "SELECT"):
+    if _is_sure_start(tokens, stop) or (is_plain and words[stop] == "SELECT"):
         before = piece.start - 1
         while before >= 0 and words[before] != ";" and piece.start - before < 12:
             before -= 1
         # CREATE SCHEMA takes a list of statements.
-        if "SCHEMA" not in words[before + 1 : piece.start] and words[piece.start - 1] in _BEFORE_A_STATEMENT:
+        if "SCHEMA" not in words[before + 1 : piece.start] and words[piece.start - 1] in BEFORE_A_STATEMENT:
             yield Fault(stop, MISSING_SEMICOLON)
 
 
-def unterminated_statements(tokens: Tokens, shape: str, piece: Piece) -> Iterator[Fault]:
-    """Before a statement that plainly starts at `piece`, a simple one that has not ended."""
-    words, start = tokens.words, piece.start
-    if shape[start - 1] == ";" or not _is_sure_start(tokens, start) or not _starts_afresh(tokens, shape, start):
-        return
-    first = shape.rfind(";", 0, start) + 1
-    has_quoted_body = not tokens.dialect.inline_routines and "As" in shape[first:start]
-    if words[first] == "CREATE":
-        is_simple = has_quoted_body or words[ddl_object(tokens, first)] in _SIMPLE_OBJECTS
-    else:
-        is_simple = words[first] in _SIMPLE_STATEMENTS and words[first + 1] not in ("STATEMENT", "QUERY")
-    if is_simple and "h" not in shape[first:start]:
-        yield Fault(start, MISSING_SEMICOLON)
+def unterminated_statements(tokens: Tokens, shape: str) -> Iterator[Fault]:
+    """Before a word that plainly starts a statement or ends a block, a simple statement that has not ended."""
+    words, judged = tokens.words, -1
+    for at in [i for i, word in enumerate(words) if word in _MAY_START and shape[i - 1] != ";"]:
+        if at < judged or not _starts_afresh(tokens, shape, at) or tokens.enclosing_opener(at) >= 0:
+            continue
+        if words[at] == "END":
+            is_start = shape[at + 1] == ";" or (shape[at + 1] in "nk" and shape[at + 2] == ";")
+        else:
+            is_start = words[at] == "DECLARE" or _is_sure_start(tokens, at)
+        if not is_start:
+            continue
+        first, judged = _statement_start(tokens, shape.rfind(";", 0, at) + 1, at), shape.find(";", at)
+        run = shape[first:at]
+        if run and "h" not in run and "C" not in run and _is_simple(tokens, shape, first, at):
+            yield Fault(at, MISSING_SEMICOLON)
+
+
+def _statement_start(tokens: Tokens, at: int, stop: int) -> int:
+    """Past the heads of the blocks that open at `at`."""
+    words = tokens.words
+    while at < stop:
+        if words[at] in _OPENS_A_BLOCK:
+            at += 1
+        elif words[at] in _HEADS and (end := tokens.find((*_HEADS[words[at]], "CASE"), at, stop)) < stop:
+            if words[end] == "CASE":
+                break
+            at = end + 1
+        else:
+            break
+    return at
+
+
+def _is_simple(tokens: Tokens, shape: str, first: int, stop: int) -> bool:
+    words, word = tokens.words, tokens.words[first]
+    if word == "CREATE":
+        has_quoted_body = not tokens.dialect.inline_routines and "As" in shape[first:stop]
+        return words[stop] != "END" and (has_quoted_body or words[ddl_object(tokens, first)] in _SIMPLE_OBJECTS)
+    if word == "DECLARE":
+        return tokens.dialect.client == "mysql" and "FOR" not in words[first:stop]
+    if word == "ALTER":
+        return words[first + 1] == "TABLE" and words[stop] not in ("DELETE", "UPDATE", "END")
+    if word in _SIMPLE_STATEMENTS:
+        return words[first + 1] not in ("STATEMENT", "QUERY") and words[first - 1] != "EXECUTE"
+    after = tokens.dotted(first)[1]
+    is_call = shape[first] == "n" and tokens.closers.get(after) == stop - 1 and tokens.dialect.has_packages
+    return is_call or (shape[first] == "n" and words[after] == ":=")
 
 
 def _is_sure_start(tokens: Tokens, at: int) -> bool:
-    return bool(_SURE_STARTS.fullmatch(" ".join(tokens.words[at : at + 2])))
+    words = tokens.words
+    if words[at] == "UPDATE":
+        after = tokens.dotted(at + 1)[1]
+        return after > at + 1 and "SET" in (words[after], tokens.is_plain_name(after) and words[after + 1])
+    return bool(_SURE_STARTS.fullmatch(" ".join(words[at : at + 3])))
 
 
 def _starts_afresh(tokens: Tokens, shape: str, at: int) -> bool:
     """Whether a token starts a line after what may be a statement's last word, and no tool cuts the file there."""
     space = tokens.between(at)
-    is_last_word = shape[at - 1] in "nqdsvz)E" or tokens.words[at - 1] in ("CASCADE", "DESC", "ASC", "COMMIT", "IF")
+    is_last_word = shape[at - 1] in "nqdsvz)Er" or tokens.words[at - 1] in _LAST_WORDS
     return is_last_word and "\n" in space and not _TOOL_COMMENT.search(space)
 
 
@@ -119,11 +169,11 @@ def block_faults(tokens: Tokens, shape: str) -> Iterator[Fault]:
             blocks += [at] if shape[at + 1] not in ",)F=;" else []
         elif word == "BEGIN":
             is_due = (
-                dialect.has_optional_semicolons or before in _BEFORE_A_STATEMENT or before in (")", "AS", "IS", "ROW")
+                dialect.has_optional_semicolons or before in BEFORE_A_STATEMENT or before in (")", "AS", "IS", "ROW")
             )
             is_block = after not in _NO_BLOCK and (dialect.has_optional_semicolons or shape[at + 1] not in ";,=)")
             blocks += [at] if is_due and is_block else []
-        elif before in _BEFORE_A_STATEMENT and not dialect.has_optional_semicolons:
+        elif before in BEFORE_A_STATEMENT and not dialect.has_optional_semicolons:
             if blocks and words[blocks[-1]] == "CASE":
                 is_statement = words[tokens.find(("THEN", "WHEN", "ELSE", "END", ";"), at, tokens.count)] == "THEN"
             else:
