@@ -6,6 +6,7 @@ each other by index, so that no depth of SQL becomes a depth of recursion.
 
 from typing import Literal
 
+from sqlguard.model.expansions import Expansion
 from sqlguard.model.expressions import STAR, ColumnRef, Condition, Form, Value
 from sqlguard.model.names import TableName
 from sqlguard.model.record import Fact
@@ -19,7 +20,7 @@ ANY_COLUMN = ".*"
 SYNTAX_ERROR = "syntax error: "
 # Starts the reason of a gap in text that may not be what runs.
 ASSEMBLED = "dynamic SQL that was pieced together from its branches"
-DbtRole = Literal["", "model", "other"]
+DbtRole = Literal["", "model", "macros", "yaml", "other", "sqlmesh", "dataform"]
 Role = Literal["defines", "calls", "needs"]
 
 
@@ -363,7 +364,7 @@ class FileFacts(Fact, frozen=True):
     suppressions: tuple[Suppression, ...] = ()
     # Tables read with no query around them: unloads, clones, a `ref()` handed to a macro.
     bare_reads: tuple[Relation, ...] = ()
-    # The literal arguments of a dbt model's `config()`.
+    # The schema, alias and so on of each model that it defines, as its template leaves them.
     model_config: tuple[tuple[str, str], ...] = ()
     # Where a migration's part that undoes it starts, or -1.
     undo_start: int = -1
@@ -379,6 +380,8 @@ class FileFacts(Fact, frozen=True):
     comparisons: tuple[Comparison, ...] = ()
     # Its text does not settle its dialect, or has the words of another than the one that is set.
     is_dialect_in_doubt: bool = False
+    # For a template, where its offsets lie in the file.
+    expansions: tuple[Expansion, ...] = ()
 
     def target_of(self, write: WriteClause) -> TableName | None:
         """The table that a write names, itself or through an entry of its FROM clause."""
