@@ -9,17 +9,18 @@ CLAUSES = word_set("FROM WHERE HAVING QUALIFY WINDOW LIMIT UNION EXCEPT INTERSEC
     "GROUP BY",
     "ORDER BY",
 }
+_BEFORE_A_HINT = word_set("AS FOR SELECT DISTINCT DISTINCTROW HIGH_PRIORITY")
 _AFTER_OUTPUT = word_set("FROM WHERE SELECT VALUES DEFAULT EXEC EXECUTE OPTION OUTPUT INTO")
 
 
 def is_join(words: list[str], index: int) -> bool:
-    """JOIN or APPLY, outside `OPTION (HASH JOIN)` and `USE INDEX FOR JOIN`."""
+    """JOIN or APPLY, outside `OPTION (HASH JOIN)`, `SELECT STRAIGHT_JOIN` and `USE INDEX FOR JOIN`."""
     if words[index] == "APPLY":
         return words[index - 1] in ("CROSS", "OUTER")
     # Oracle's CREATE DIMENSION has a JOIN KEY.
     if words[index + 1] == "KEY" and words[index + 2] == "(":
         return False
-    return words[index + 1] not in (")", ",") and words[index - 1] not in ("AS", "FOR")
+    return words[index + 1] not in (")", ",") and words[index - 1] not in _BEFORE_A_HINT
 
 
 def join_start(words: list[str], index: int) -> int:

@@ -122,7 +122,9 @@ class Ddl:
                 elements.like = table_at(statement, at + 1)[0]
                 self.reads += bare_read(statement, at + 1) if word in ("CLONE", "TABLE") else []
                 link = "partition" if word == "OF" else link
-            elif word == "COPY" and at == after and words[at + 1] != "GRANTS":
+            elif (word == "COPY" and at == after and words[at + 1] != "GRANTS") or (
+                words[kind_at] == "STREAM" and word in ("TABLE", "VIEW")
+            ):
                 elements.like = table_at(statement, at + 1)[0]
                 self.reads += bare_read(statement, at + 1)
             elif word == "INHERITS":
@@ -142,7 +144,7 @@ class Ddl:
             columns=tuple(elements.columns),
             constraints=tuple(elements.constraints),
             other=elements.like,
-            incomplete=elements.incomplete or not is_listed or "VIRTUAL" in modifiers,
+            incomplete=elements.incomplete or not is_listed or "VIRTUAL" in modifiers or words[kind_at] == "STREAM",
             if_not_exists=words[name - 1] == "EXISTS",
             link=link,
         )
@@ -202,7 +204,7 @@ class Ddl:
         elif words[at] in ("ATTACH", "DETACH") and words[at + 1] == "PARTITION" and not tokens.dialect.inline_routines:
             self._write("alter", at + 2)
             self._define("alter", at + 2, other=table, link="partition" if words[at] == "ATTACH" else "none")
-        elif action in ("SWAP", "SWITCH", "EXCHANGE", "APPEND"):
+        elif action in ("SWAP", "SWITCH", "EXCHANGE", "APPEND") or (words[at] == "MOVE" and "TABLE" in words[at:stop]):
             other = tokens.skip(tokens.find(("WITH", "TO", "FROM"), at, stop) + 1, ("TABLE",))
             self.writes[-1] = replace(self.writes[-1], operation="swap")
             self._write("swap", other)

@@ -134,7 +134,7 @@ def _is_write(tokens: Tokens, index: int) -> bool:
     words = tokens.words
     word, before, after = words[index], words[index - 1], words[index + 1]
     if word in ("DROP", "ALTER"):
-        return after == "TABLE" and words[index + 2] != "FUNCTION"
+        return after == "TABLE" and before != "OR" and words[index + 2] != "FUNCTION"
     if [word, after] in _PLAIN_WRITES and before not in _BEFORE_A_PRIVILEGE:
         return True
     if before == "BULK" or not starts_statement(tokens, index) or tokens.words[index + 2] == "=":

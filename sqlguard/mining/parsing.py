@@ -1,6 +1,7 @@
 """Parse repaired tokens with sqlglot, working round what it rejects where that loses no relationship."""
 
 import logging
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -17,6 +18,8 @@ from sqlguard.reading.tokens import Tokens, sqlglot_dialect
 
 # sqlglot logs a warning for each statement that it cannot parse. Gaps report those.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
+# It also compiles a query's regular expressions as Python's.
+warnings.filterwarnings("ignore", category=FutureWarning, module="sqlglot")
 
 TOO_DEEP = f"nested more than {limits.NESTING} deep"
 # The function that stands for an expression which did not parse.

@@ -21,6 +21,7 @@ from sqlguard.mining.clauses import (
 )
 from sqlguard.mining.table_arguments import STANDS_FOR_A_TABLE, TAKES_A_TABLE, first_argument, marked_argument
 from sqlguard.model.dialects import word_set
+from sqlguard.model.names import split_name
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import opens_query, starts_statement
 from sqlguard.reading.tokens import QUOTED, STRING, Tokens
@@ -141,6 +142,8 @@ class Repairs:
     def _join(self, index: int) -> None:
         words = self.tokens.words
         if not is_join(words, index):
+            if words[index] == "STRAIGHT_JOIN":
+                self._drop(index, index + 1)
             return
         if words[index] == "APPLY":
             self.tokens.items[index - 1].comments = [str(index)]
@@ -164,6 +167,10 @@ class Repairs:
                 join, previous = waiting.pop(), next(reversed(self.conditions), -1)
                 self.nested_joins += join < previous and self._level_end(previous) == self._ends[-1]
                 self.conditions[join] = index
+                # The parser would give this ON to the APPLY.
+                if self.tokens.words[self.tokens.find(("JOIN", "APPLY"), join + 1, index)] == "APPLY":
+                    self._drop(join + 1, join + 1, "(")
+                    self._drop(index, index, ")")
 
     def _needs_on(self, join: int) -> bool:
         words = self.tokens.words
@@ -218,10 +225,10 @@ class Repairs:
         self._drop(start, start, "(")
         self._edits.append((end, end, spell(")", self.tokens.items[end - 1])))
 
-    def _as_query(self, start: int, stop: int, name: tuple[int, int]) -> int:
+    def _as_query(self, start: int, stop: int, name: list[Token]) -> int:
         """Put a query of all of a table in the place of some tokens, among which is its name."""
         items = self.tokens.items
-        query = [*spell("( SELECT * FROM", items[start]), *items[slice(*name)], *spell(")", items[stop - 1])]
+        query = [*spell("( SELECT * FROM", items[start]), *name, *spell(")", items[stop - 1])]
         self._edits.append((start, stop, query))
         return stop
 
@@ -232,7 +239,7 @@ class Repairs:
         # The parser knows some of these functions, and would insist on the word TABLE.
         opener = self.tokens.enclosing_opener(index)
         self.tokens.items[opener - 1].token_type = TokenType.IDENTIFIER
-        return self._as_query(index, end, (first, stop))
+        return self._as_query(index, end, self.tokens.items[first:stop])
 
     def _model(self, index: int) -> int | None:
         """BigQuery's `MODEL m` argument names no table and no column."""
@@ -246,9 +253,14 @@ class Repairs:
 
     def _takes_a_table(self, index: int) -> int | None:
         """Its other arguments name that table's columns, or are values."""
-        if not (name := first_argument(self.tokens, index)):
+        tokens = self.tokens
+        if listed := first_argument(tokens, index):
+            name = tokens.items[slice(*listed)]
+        elif tokens.words[index - 1 : index + 3 : 3] in (["FROM", STRING], ["JOIN", STRING]):
+            name = _dotted(list(split_name(tokens.items[index + 2].text)), tokens.items[index + 2])
+        else:
             return None
-        closer = self.tokens.closers[index + 1]
+        closer = tokens.closers.get(index + 1, index + 3)
         self.skipped.append((index + 2, closer))
         return self._as_query(index + 2, closer, name)
 
@@ -462,6 +474,24 @@ class Repairs:
             return self._skip(index, self.tokens.find(("SET",), index, self._stop) + 2)
         return None
 
+    def _plain_call(self, index: int) -> None:
+        """Oracle's EXTRACT of XML and pgTAP's `is` are ordinary functions."""
+        tokens, closer = self.tokens, self.tokens.closers.get(index + 1, index)
+        is_operator = tokens.words[index] == "IS" and tokens.words[index - 1] not in ("SELECT", "THEN", "ELSE", ",")
+        if not is_operator and tokens.find((",",), index + 2, closer) < closer and index < closer:
+            self._drop(index, index + 1, "plain_call")
+
+    def _partitioned_join(self, index: int) -> int | None:
+        """Oracle's `a PARTITION BY (x) RIGHT JOIN b`."""
+        stop = self.tokens.after(index + 1)
+        is_joined = index + 1 in self.tokens.closers and self.tokens.words[stop] in ("LEFT", "RIGHT", "ON")
+        return self._skip(index, stop) if is_joined and self.tokens.dialect.has_packages else None
+
+    def _remove_duplicates(self, index: int) -> int | None:
+        """Redshift's short MERGE."""
+        is_action = self.tokens.words[index + 1] == "DUPLICATES"
+        return self._drop(index, index + 2, "WHEN MATCHED THEN UPDATE SET *") if is_action else None
+
     def _perform(self, index: int) -> None:
         if self.tokens.words[index - 1] not in (",", "SELECT", "AS", "("):
             self._drop(index, index + 1, "SELECT")
@@ -479,7 +509,10 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     QUOTED: Repairs._quoted_path,
     "COLLATE": Repairs._collate,
     "FOR": Repairs._for,
-    **dict.fromkeys(("IDENTIFIER", "OPENQUERY"), Repairs._identifier),
+    **dict.fromkeys(("IDENTIFIER", "OPENQUERY", "OPENROWSET", "OPENDATASOURCE"), Repairs._identifier),
+    **dict.fromkeys(("EXTRACT", "IS"), Repairs._plain_call),
+    "PARTITION BY": Repairs._partitioned_join,
+    "REMOVE": Repairs._remove_duplicates,
     **dict.fromkeys(TAKES_A_TABLE, Repairs._takes_a_table),
     **dict.fromkeys(STANDS_FOR_A_TABLE, Repairs._stands_for_a_table),
     ":=": Repairs._assignment,

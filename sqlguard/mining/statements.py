@@ -22,7 +22,7 @@ from sqlguard.reading.starters import CHANGES, DDL, opens_query
 
 _INSERTS = word_set("INSERT REPLACE UPSERT")
 _LOADS = word_set(
-    "COPY LOAD BULK IMPORT EXPORT REFRESH RESTORE UNDROP TABLE CACHE APPLY FLASHBACK UPDATETEXT WRITETEXT"
+    "COPY LOAD BULK IMPORT EXPORT REFRESH RESTORE UNDROP TABLE CACHE APPLY FLASHBACK EXCHANGE UPDATETEXT WRITETEXT"
 )
 # Unknown text after one of these is a value, a type or a table, and adds no clause.
 _BEFORE_A_VALUE = word_set("= <> != < > <= >= + - / || LIKE BETWEEN LIMIT TOP INTERVAL :: THEN ELSE")
@@ -202,7 +202,9 @@ class StatementMiner:
         self._parsed_from = statement.stop
         self._mined.writes += writes
         body = next((at for at in tokens.level(statement.verb, statement.stop) if opens_query(tokens, at)), None)
-        if body is None:
+        if tokens.words[statement.verb + 1] == "(" and tokens.words[statement.verb + 2] in CHANGES:
+            _mine_write(self._builder, statement.verb + 2, NO_QUERY, {})
+        elif body is None:
             self._mined.bare_reads += reads
         else:
             stop = tokens.after(body) if body in tokens.closers else statement.stop

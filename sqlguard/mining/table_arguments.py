@@ -4,7 +4,9 @@ from sqlguard.model.dialects import word_set
 from sqlguard.reading.tokens import STRING, Tokens
 
 # The first argument of each is a table.
-TAKES_A_TABLE = word_set("CONTAINSTABLE FREETEXTTABLE SEMANTICKEYPHRASETABLE SEMANTICSIMILARITYTABLE CHANGETABLE")
+TAKES_A_TABLE = word_set(
+    "CONTAINSTABLE FREETEXTTABLE SEMANTICKEYPHRASETABLE SEMANTICSIMILARITYTABLE CHANGETABLE TABLE_CHANGES QUERY_TABLE"
+)
 # Each gives the rows of the table that it names, or some of them.
 STANDS_FOR_A_TABLE = word_set("STREAM SEMANTIC_VIEW ONLY")
 

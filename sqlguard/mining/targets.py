@@ -87,7 +87,7 @@ def query_start(tokens: Tokens, start: int, stop: int) -> int:
     for at in tokens.level(start, stop):
         if words[at] in ("VALUES", "VALUE", "SET") and words[at - 1] not in ("CHARACTER", "SYSTEM", "USER"):
             break
-        if opens_query(tokens, at) or (words[at] == "FROM" and tokens.dialect.name == "duckdb"):
+        if opens_query(tokens, at) or (words[at] == "FROM" and tokens.dialect.struct_fields):
             return at
     return stop
 
@@ -168,6 +168,9 @@ def load(statement: DataStatement, number: int) -> tuple[list[WriteClause], list
     elif words[verb] == "APPLY":
         source = tokens.skip(tokens.find(("FROM",), verb, stop) + 1, ("STREAM", "("))
         return write_at(statement, number, "merge", verb, verb + 3), bare_read(statement, source)
+    elif words[verb] == "EXCHANGE":
+        names = verb + 2, tokens.find(("AND",), verb, stop) + 1
+        return [write for at in names for write in write_at(statement, number, "swap", verb, at)], []
     elif words[verb] in ("UPDATETEXT", "WRITETEXT"):
         parts, after = tokens.dotted(tokens.skip(verb + 1, ("BULK",)))
         tables = [statement.context.table(tokens, parts[:-1])] if len(parts) > 1 else []

@@ -34,9 +34,13 @@ def unread_names(mining: Mining, start: int) -> list[Gap]:
         # A schema's operator, or the rest of a BigQuery project's name.
         if words[at - 2] == "OPERATOR" or (words[at - 1] == "-" and items[at - 2].end + 2 == items[at].start):
             continue
+        # BigQuery's `ANY_VALUE(a HAVING MAX b)`.
+        if words[at - 1] == "HAVING" and words[at] in ("MAX", "MIN"):
+            continue
         after = tokens.dotted(at)[1]
-        is_read = any(item.start in seen for item in items[at:after]) or words[after] in ("(", "::", "'")
-        if not is_read and not any(first <= at < stop for first, stop in mining.repairs.skipped):
+        stop = after + (words[after - 1] == ".")
+        is_read = any(item.start in seen for item in items[at:stop]) or words[after] in ("(", "::", "'")
+        if not is_read and not any(first <= at < end for first, end in mining.repairs.skipped):
             is_table = words[at - 1] in _BEFORE_A_TABLE
             reason = f"this {'table' if is_table else 'name'} is in a part of the statement that could not be read"
             return [Gap(*tokens.span(at, after - 1), reason, is_table)]

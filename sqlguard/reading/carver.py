@@ -65,7 +65,8 @@ def carve(tokens: Tokens, procedural: bool) -> Iterator[Piece]:
     due = True
     while index < count:
         word = words[index]
-        if word == ";":
+        # Snowflake chains statements with an arrow.
+        if word == ";" or (word == "->>" and due):
             due, index = True, index + 1
             continue
         if word == "SHOW" and due and tokens.is_name(index + 1) and not procedural and "GOTO" not in enders:

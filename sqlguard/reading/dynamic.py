@@ -18,7 +18,7 @@ PAST_LIMIT_REASON = (
     f"dynamic SQL is over the limit of {limits.DYNAMIC_CHARACTERS >> 20} MB, or of {limits.NESTING} nested expressions"
 )
 _KEEPS_FIRST_ARGUMENT = word_set("CAST COALESCE IFNULL ISNULL LOWER LTRIM NVL QUOTE_IDENT RTRIM TO_CLOB TRIM UPPER")
-_FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?-?\d*([sILdtT%])")
+_FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?[-'+]*\d*(?:\.\d+)?([sILdifgxtT%])")
 
 
 class Variables:

@@ -29,7 +29,7 @@ _WHOLE_OBJECTS = TABLE_OBJECTS | ROUTINES | word_set("SCHEMA DATABASE SEQUENCE")
 
 @cache
 def _watched(dialect: Dialect) -> frozenset[str]:
-    return STARTERS | dialect.enders | word_set("; ( ) : CASE END VALUES SET")
+    return STARTERS | dialect.enders | word_set("; ( ) : CASE END VALUES SET ->>")
 
 
 def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
@@ -55,7 +55,7 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
             if query_due and (verb != "WITH" or before == ")") and opens_query(tokens, index):
                 query_due = before in ("AS", "MATERIALIZED", "FROM")
             index = closers.get(index, index)
-        elif word == ";" or word == ")":
+        elif word == ";" or word == ")" or (word == "->>" and words[index + 1] in STARTERS):
             break
         elif word == "CASE":
             open_cases += 1

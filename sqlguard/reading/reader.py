@@ -9,7 +9,7 @@ from msgspec import structs
 from sqlglot.errors import TokenError
 
 from sqlguard.model import limits
-from sqlguard.model.dialects import Dialect, word_set
+from sqlguard.model.dialects import Dialect
 from sqlguard.model.facts import Gap, ObjectName
 from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
@@ -24,6 +24,7 @@ from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.masking import UNKNOWN_TEXT, mask
 from sqlguard.reading.objects import object_names
 from sqlguard.reading.procedures import Procedures, Scanner
+from sqlguard.reading.runners import called_procedure, dynamic_text, named_literal, with_runners
 from sqlguard.reading.starters import ddl_object, skip_if_exists
 from sqlguard.reading.syntax.check import syntax_errors
 from sqlguard.reading.tokens import STRING, Tokens
@@ -34,22 +35,13 @@ _OTHER_LANGUAGES = re.compile(
     re.I,
 )
 _LOOKS_LIKE_SQL = re.compile(
-    r"\bselect\b.{1,2000}?\bfrom\b|\b(?:insert\s+into|delete\s+from|merge\s+into)\b", re.I | re.S
+    r"\bselect\b.{1,2000}?\bfrom\b|\b(?:insert\s+into|delete\s+from|merge\s+into|copy\s+into)\b"
+    r"|\b(?:truncate|drop|alter|create|replace)\s+table\b|\bupdate\s.{1,200}?\sset\s",
+    re.I | re.S,
 )
 _STARTS_WITH_JOIN = re.compile(r"\s*(?:(?:left|right|full|inner|cross|outer)\s+)*join\s", re.I)
 _STARTS_WITH_CTE = re.compile(r"\s*(,?)\s*\w+\s+as\s*\(", re.I)
 _INCLUDE = re.compile(r"(?:\\(?:ir?|include\w*|\.)|\.read|source|:r)\s|@", re.I)
-_RUNS_ITS_ARGUMENT = word_set("sp_executesql sp_msforeachdb sp_msforeachtable sp_sqlexec")
-
-# Built-in routines that run SQL, each with the place of that argument. From the right, where others may be left out.
-_RUNNERS = {
-    "dbms_sql.parse": 1,
-    "dbms_utility.exec_ddl_statement": 0,
-    "dblink_exec": 1,
-    "dblink": 1,
-    "cron.schedule": -1,
-}
-_RUNNER_WORDS = word_set("DBMS_SQL DBMS_UTILITY DBLINK_EXEC DBLINK CRON")
 
 
 class DataStatement(NamedTuple):
@@ -103,7 +95,7 @@ class Reader:
             if self._checks_syntax and not context.fragment and not any(gap.serious for gap in masked.gaps):
                 self.gaps += syntax_errors(tokens, pieces, context.procedural)
             last = context
-            for item in self._batch(tokens, _with_runners(tokens, _with_members(tokens, pieces)), context, depth):
+            for item in self._batch(tokens, with_runners(tokens, _with_members(tokens, pieces)), context, depth):
                 if isinstance(item, Context):
                     last = item
                 else:
@@ -129,7 +121,7 @@ class Reader:
         """Yields the batch's statements, then the context that it leaves."""
         variables = Variables(tokens)
         may_execute = any(piece.kind == "execute" for piece in pieces)
-        has_remote_queries = "OPENQUERY" in tokens.words
+        has_remote_queries = "OPENQUERY" in tokens.words or "OPENROWSET" in tokens.words
         header_end, in_atomic_body = 0, False
         unknown_from = None
         stored_until = tokens.count if context.stored else 0
@@ -230,13 +222,15 @@ class Reader:
         return replace(context, stored=True, owner=owner)
 
     def _remote_queries(self, tokens: Tokens, piece: Piece, context: Context, depth: int) -> Iterator[DataStatement]:
-        """The text of `OPENQUERY(server, '...')` runs on that server."""
+        """The text of `OPENQUERY(server, '...')` or `OPENROWSET(...)` runs on another server."""
         for at in range(piece.start, piece.stop):
-            if tokens.words[at] == "OPENQUERY" and tokens.words[at + 4] == STRING and not tokens.named_by_call(at):
-                remote = replace(
-                    context, database=tokens.items[at + 2].text, search_path=(), own_schema="", fragment=True
-                )
-                yield from self.read(tokens.string(at + 4), remote, depth + 1)
+            if (
+                (remote := tokens.remote_query(at))
+                and tokens.words[remote[1]] == STRING
+                and not tokens.named_by_call(at)
+            ):
+                inner = replace(context, database=remote[0], search_path=(), own_schema="", fragment=True)
+                yield from self.read(tokens.string(remote[1]), inner, depth + 1)
 
     def _routine(self, tokens: Tokens, header: int, body: int, context: Context, depth: int) -> Iterator[DataStatement]:
         words = tokens.words
@@ -262,12 +256,12 @@ class Reader:
             if words[body] == STRING:
                 yield from self._routine(tokens, index, body, context, depth)
             return
-        called, arguments = _called(tokens, index)
+        called, arguments = called_procedure(tokens, index)
         if called == "sp_rename":
             if words[index] != "SP_RENAME" or words[index - 1] not in ("EXEC", "EXECUTE"):
                 yield DataStatement(tokens, index, arguments - 1, min(arguments + 12, tokens.count), context)
             return
-        start = _dynamic_text(tokens, index, called, arguments, context)
+        start = dynamic_text(tokens, index, context)
         if start is None:
             return
         choices, stop, is_assembled = variables.expression(start)
@@ -276,6 +270,8 @@ class Reader:
         # T-SQL runs it as a batch of its own, outside the routine's schema.
         inner = replace(context, fragment=True, procedural=block, trigger_table=None, runs_at=runs_at, own_schema="")
         inner = replace(inner, assembled=True) if is_assembled else inner
+        if called.endswith("_jobstep"):
+            inner = replace(inner, database=named_literal(tokens, index, "@DATABASE_NAME"), search_path=())
         for text in _distinct(choices):
             if PAST_LIMIT in tokens.holes.restore(text.text):
                 self.gaps.append(Gap(*tokens.span(index, stop - 1), PAST_LIMIT_REASON, True))
@@ -301,61 +297,6 @@ def _of_view(tokens: Tokens, piece: Piece, context: Context) -> Context:
 
 def _distinct(choices: Choices) -> list[Excerpt]:
     return list({text.text: text for text in map(concatenate, choices)}.values())
-
-
-def _called(tokens: Tokens, index: int) -> tuple[str, int]:
-    """The procedure that an EXEC names, in lower case, and where its arguments start."""
-    words = tokens.words
-    at = index if words[index].startswith("SP_") else index + 1
-    if words[at].startswith("@") and words[at + 1] == "=":
-        at += 2
-    parts, after = tokens.dotted(at)
-    return (parts[-1].lower() if parts else ""), after
-
-
-def _dynamic_text(tokens: Tokens, index: int, called: str, arguments: int, context: Context) -> int | None:
-    """Where the expression that holds SQL starts, if the statement at `index` runs one."""
-    words = tokens.words
-    word, after = words[index], words[index + 1]
-    if called in _RUNS_ITS_ARGUMENT:
-        if word.startswith("SP_") and words[index - 1] in ("EXEC", "EXECUTE", "="):
-            return None
-        return arguments + 2 if words[arguments + 1] == "=" else arguments
-    if word in _RUNNER_WORDS:
-        return _runner_argument(tokens, index)
-    if word == "PREPARE":
-        return index + 3 if words[index + 2] == "FROM" and tokens.dialect.client == "mysql" else None
-    if word == "OPEN":
-        is_query = words[index + 3] in ("SELECT", "WITH", "EXECUTE", "(")
-        return index + 3 if words[index + 2] == "FOR" and not is_query else None
-    if after == "IMMEDIATE":
-        return None if words[index + 2] == "FROM" else index + 2
-    if after == "(" and word != "CALL":
-        return index + 1
-    runs_expression = word == "EXECUTE" and context.procedural and not tokens.dialect.inline_routines
-    return index + 1 if runs_expression and after not in ("FUNCTION", "PROCEDURE") else None
-
-
-def _runner_argument(tokens: Tokens, index: int) -> int | None:
-    parts, opener = tokens.dotted(index)
-    position = _RUNNERS.get(".".join(parts).lower())
-    starts = [start for start, _ in tokens.split(opener + 1, tokens.closers.get(opener, opener))]
-    if position is None or not starts:
-        return None
-    start = starts[min(position, len(starts) - 1)]
-    return start + 2 if tokens.words[start + 1] == "=>" else start
-
-
-def _with_runners(tokens: Tokens, pieces: list[Piece]) -> list[Piece]:
-    """These are called like any function, also inside a query."""
-    if _RUNNER_WORDS.isdisjoint(tokens.words):
-        return pieces
-    calls = [
-        Piece("execute", at, at, at + 1)
-        for at, word in enumerate(tokens.words)
-        if word in _RUNNER_WORDS and tokens.words[at - 1] not in ("FUNCTION", "PROCEDURE")
-    ]
-    return sorted([*pieces, *calls], key=lambda piece: piece.start)
 
 
 def _quoted_body(tokens: Tokens, header: int) -> int | None:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from operator import attrgetter
 
 from sqlglot.dialects.dialect import Dialect as SqlglotDialect
@@ -175,7 +175,10 @@ class Tokens:
         parts: list[str] = []
         words, items = self.words, self.items
         if words[index + 1] == "(" and (called := self.named_by_call(index)):
-            return called, self.after(index + 1)
+            index = self.after(index + 1)
+            if words[index] != "." or not self.is_name(index + 1):
+                return called, index
+            parts, index = called, index + 1
         while self.is_name(index) or (parts and words[index] == "."):
             if words[index] == ".":
                 parts.append("")
@@ -205,12 +208,45 @@ class Tokens:
             return []
         if words[index] in ("IDENTIFIER", "TABLE") and words[index + 2 : index + 4] == [STRING, ")"]:
             return list(split_name(items[index + 2].text))
-        if words[index] == "OPENQUERY" and words[index + 4] == STRING and self._is_write_target(index):
-            remote = _FIRST_TABLE.search(items[index + 4].text)
-            parts = list(split_name(remote[1])) if remote else [self.holes.marker("OPENQUERY(...)")]
+        if words[index] == "OPENDATASOURCE":
+            return [self.holes.marker("OPENDATASOURCE(...)")]
+        if (remote := self.remote_query(index)) and self._is_write_target(index):
+            server, text = remote
+            first = _FIRST_TABLE.search(items[text].text)
+            parts = list(split_name(first[1])) if first else self.dotted(text)[0]
+            parts = parts or [self.holes.marker(f"{words[index]}(...)")]
             # The space stands for a schema that is left to the other server.
-            return [items[index + 2].text, *[" "] * (2 - len(parts)), *parts]
-        return self._computed_name(index + 2, self.closers[index + 1]) if words[index] == "IDENTIFIER" else []
+            return [server, *[" "] * (2 - len(parts)), *parts]
+        if words[index] != "IDENTIFIER":
+            return []
+        value = self._session_value(index + 2) if words[index + 3] == ")" else ""
+        return list(split_name(value)) if value else self._computed_name(index + 2, self.closers[index + 1])
+
+    def remote_query(self, index: int) -> tuple[str, int] | None:
+        """For OPENQUERY or OPENROWSET: what to call the other server, and where the query or table is given."""
+        words = self.words
+        if words[index] == "OPENQUERY" and words[index + 4] == STRING:
+            return self.items[index + 2].text, index + 4
+        if words[index] == "OPENROWSET" and words[index + 2 : index + 6] == [STRING, ",", STRING, ","]:
+            return self.holes.marker("OPENROWSET(...)"), index + 6
+        return None
+
+    def _session_value(self, index: int) -> str:
+        """The string that Snowflake's `SET name = '...'` last gave the `$name` at `index`."""
+        settings = self._settings.get(self.words[index][1:], []) if self.words[index][0] == "$" else []
+        before = bisect_left(settings, index)
+        at = settings[before - 1] if before else index
+        return self.items[at + 2].text if before and self.words[at + 1 : at + 4] == ["=", STRING, ";"] else ""
+
+    @cached_property
+    def _settings(self) -> dict[str, list[int]]:
+        """Where each name follows a SET that starts a statement, or stands in its brackets."""
+        found: dict[str, list[int]] = {}
+        for at, word in enumerate(self.words):
+            if word == "SET" and self.words[at - 1] in ("", ";"):
+                for name in range(at + 1, self.after(at + 1)):
+                    found.setdefault(self.words[name], []).append(name)
+        return found
 
     def _computed_name(self, start: int, stop: int) -> list[str]:
         """What is known of a name that is put together, as `:db || '.customer'` is."""

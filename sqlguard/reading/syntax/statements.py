@@ -43,7 +43,7 @@ def missing_semicolon(tokens: Tokens, shape: str, piece: Piece, procedural: bool
     words, verb, stop = tokens.words, tokens.words[piece.verb], piece.stop
     if procedural and (end := _block_word(tokens, shape, piece)):
         yield Fault(end, MISSING_SEMICOLON)
-    if shape[stop] in ";)" or verb in ("WITH", "FROM") or not _starts_afresh(tokens, shape, stop):
+    if shape[stop] in ";)+" or verb in ("WITH", "FROM") or not _starts_afresh(tokens, shape, stop):
         return
     is_plain = verb in ("SELECT", "UPDATE", "DELETE", "TRUNCATE", "DROP") or (
         verb == "INSERT"
