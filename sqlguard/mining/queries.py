@@ -103,19 +103,20 @@ class QueryBuilder:
             expressions = self.expressions(index, ctes)
             clauses = [clause for each in wrappers for clause in other_clauses(each, expressions)]
             query = replace(query, clauses=(*query.clauses, *clauses)) if clauses else query
-        if is_scalar and not self._is_serialised(node):
+        if is_scalar:
             query = replace(query, is_scalar=True)
         self._queries[index] = replace(query, outer_visible=visible) if visible else query
         return index
 
-    def _is_serialised(self, node: exp.Expr) -> bool:
-        """FOR XML, FOR JSON and AS STRUCT make one value of many columns."""
-        select, tokens = node.find(exp.Select, bfs=False), self._tokens
-        keyword = marked_index(select) if select and not select.args.get("kind") else None
-        if keyword is None:
-            return True
+    def _is_packed(self, select: exp.Expr, keyword: int | None) -> bool:
+        tokens = self._tokens
+        if keyword is None or not tokens.dialect.output_clause:
+            return bool(select.args.get("kind"))
         stop = min(tokens.enclosing_closer(keyword), self.mining.statement.stop)
-        return tokens.find(("FOR",), keyword, stop) < stop or tokens.words[stop + 1] in ("FOR", "UNION")
+        at = tokens.find(("FOR",), keyword, stop)
+        while at < stop and tokens.words[at + 1] not in ("XML", "JSON"):
+            at = tokens.find(("FOR",), at + 1, stop)
+        return at < stop or (tokens.words[stop + 1] == "FOR" and tokens.words[stop + 2] in ("XML", "JSON"))
 
     def _query_of(self, node: exp.Expr, index: int, outer: int, ctes: Ctes, visible: Visible) -> Query:
         if type(node) is exp.Select:
@@ -235,6 +236,7 @@ class QueryBuilder:
             summed=tuple(expressions.summed),
             clauses=clauses,
             is_select=True,
+            is_packed=self._is_packed(node, keyword),
             grouping=grouping_of(node, expressions) if group_by is not None or aggregates or having else None,
         )
 

@@ -35,11 +35,12 @@ def _output(item: exp.Expr, expressions: Expressions) -> Output:
     else:
         # sqlglot names `CAST('x' AS text)` after its literal.
         is_named = kind is exp.Column or (kind in (exp.Cast, exp.Dot, exp.Paren) and item.find(exp.Column))
-        name = item.output_name if is_named else STAR if _spreads(item) else ""
+        spreads = not is_named and expressions.mining.tokens.dialect.has_generators and _spreads(item)
+        name = item.output_name if is_named else STAR if spreads else ""
     value = expressions.value(item)
     if value.form > Form.CAST and isinstance(item.unnest(), (exp.Predicate, exp.Connector, exp.Not)):
         value = replace(value, is_test=True)
-    if kind is exp.Column and value.form == Form.CONSTANT and name[:1] in "@$":
+    if kind is exp.Column and value.form == Form.CONSTANT and (value.variables or name[:1] in "@$"):
         name = ""
     return Output(STAR if HOLE in name else name, value)
 
@@ -103,6 +104,8 @@ def _assignment(node: exp.Expr, expressions: Expressions) -> list[tuple[ColumnRe
     if adds or named is not target:
         kept = (column,) if adds else expressions.combined([target]).columns
         value = replace(value, form=max(value.form, Form.COMPUTED), columns=(*kept, *value.columns))
+    if adds or type(source.unnest()) in (exp.Add, exp.Sub, exp.Mul, exp.Div):
+        value = replace(value, is_arithmetic=True)
     return [(column, value)]
 
 

@@ -74,6 +74,9 @@ def write_at(statement: DataStatement, number: int, operation: str, keyword: int
     name_start = tokens.name_start(tokens.items[after - 1].end, table.name)
     if tokens.words[after] == "AS" and tokens.words[after + 2] == "(":
         after += 2
+    elif tokens.is_plain_name(after) and tokens.words[after + 1] == "(" and tokens.dialect.has_packages:
+        # Oracle's alias has no AS.
+        after += 1
     while tokens.words[after] in ("WITH", "PARTITION") and tokens.words[after + 1] == "(":
         after = tokens.after(after + 1)
     listed = after in tokens.closers and not opens_query(tokens, after) and operation in ("insert", "replace", "load")

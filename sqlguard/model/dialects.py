@@ -93,6 +93,10 @@ class Dialect(Struct, frozen=True):
     has_short_rows: bool = False
     # The names after a CTE, alias or view may be fewer than its columns.
     has_short_name_lists: bool = False
+    # The names after a CTE may be more than its columns.
+    has_long_cte_lists: bool = False
+    # One item of a select list, such as `explode(m)`, may make several columns.
+    has_generators: bool = True
     # A subquery's columns may make one value, or its one column be matched with several.
     has_row_subqueries: bool = False
     # SELECT INTO drops the columns that have no variable, and gives NULL to the variables that have no column.
@@ -101,6 +105,12 @@ class Dialect(Struct, frozen=True):
     ungrouped_columns: Literal["none", "by-key", "any"] = "none"
     # UPDATE and DELETE must have a WHERE, so `WHERE TRUE` is how to mean every row.
     requires_where: bool = False
+    # NaN differs from itself, so `x <> x` is a test for it.
+    has_unequal_nan: bool = False
+    # Routines of one name may differ in their parameters.
+    has_overloads: bool = True
+    # In an expression, a function needs the word DEFAULT for each parameter that is to have its default.
+    spells_out_defaults: bool = False
 
     # What its servers reject. Without `has_known_syntax`, nothing is called a syntax error.
     has_known_syntax: bool = False
@@ -150,6 +160,9 @@ _TSQL = Dialect(
     output_clause=True,
     has_methods=True,
     skips_generated_columns=True,
+    has_generators=False,
+    has_overloads=False,
+    spells_out_defaults=True,
     alias_clauses=frozenset({"order by"}),
     has_row_values=False,
     target_in_from=True,
@@ -172,6 +185,7 @@ _POSTGRES = Dialect(
     has_short_rows=True,
     has_short_name_lists=True,
     has_loose_into=True,
+    has_generators=False,
     ungrouped_columns="by-key",
     select_into_creates=True,
 )
@@ -188,6 +202,7 @@ _MYSQL = Dialect(
     drops_full_schemas=True,
     alias_clauses=_AFTER_GROUPING | {"select"},
     ungrouped_columns="any",
+    has_overloads=False,
     has_row_values=False,
     client_line=r"(?:source[ \t]+\S+\.\w+|\\[.!]|(?:no)?warnings?[ \t]*$|tee[ \t]+\S+$)",
     target_in_from=True,
@@ -210,7 +225,7 @@ _SPARK = replace(
     _HIVE, name="spark", has_known_syntax=True, client="notebook", other_strings=(_RAW_STRING, _DOLLAR_STRING)
 )
 _DOT_COMMAND = r"\.[a-z]+\b(?![ \t]*[,=)])"
-_TRINO = Dialect("trino", struct_fields=True, has_row_subqueries=True, has_known_syntax=True)
+_TRINO = Dialect("trino", has_unequal_nan=True, struct_fields=True, has_row_subqueries=True, has_known_syntax=True)
 
 _TABLE = (
     _TSQL,
@@ -235,7 +250,10 @@ _TABLE = (
         _POSTGRES,
         name="duckdb",
         default_schema="main",
+        inline_routines=True,
         has_short_rows=False,
+        has_long_cte_lists=True,
+        has_generators=True,
         ungrouped_columns="none",
         alias_clauses=None,
         has_known_syntax=True,
@@ -279,6 +297,7 @@ _TABLE = (
     Dialect(
         "bigquery",
         requires_where=True,
+        has_unequal_nan=True,
         has_row_subqueries=True,
         alias_clauses=_AFTER_GROUPING,
         has_known_syntax=True,
@@ -334,6 +353,7 @@ _TABLE = (
     replace(_TRINO, name="dune"),
     Dialect(
         "clickhouse",
+        has_unequal_nan=True,
         drops_full_schemas=True,
         has_row_subqueries=True,
         backslash_escapes=True,

@@ -188,6 +188,8 @@ class Query(Fact, frozen=True):
     grouping: Grouping | None = None
     # It is a subquery that stands for one value.
     is_scalar: bool = False
+    # FOR XML, FOR JSON or AS STRUCT makes one value of its columns.
+    is_packed: bool = False
 
 
 class Fill(Fact, frozen=True):

@@ -10,7 +10,8 @@ DDL = word_set("CREATE ALTER DROP")
 STARTERS = CHANGES | DDL | word_set("SELECT WITH TRUNCATE BULK UPDATETEXT WRITETEXT")
 # These are common names as well, so they count only where a statement is due.
 LEADING_STARTERS = word_set(
-    "COPY LOAD RENAME REFRESH EXPORT IMPORT CACHE FROM TABLE RESTORE UNDROP PERFORM APPLY FLASHBACK EXCHANGE PIVOT UNPIVOT"
+    """COPY LOAD RENAME REFRESH EXPORT IMPORT CACHE FROM TABLE RESTORE UNDROP PERFORM APPLY FLASHBACK EXCHANGE PIVOT
+    UNPIVOT"""
 )
 
 OBJECT_MODIFIERS = word_set(
@@ -76,8 +77,8 @@ def starts_leading_statement(tokens: Tokens, index: int) -> bool:
         return after == "TABLES"
     if word in ("PIVOT", "UNPIVOT"):
         return tokens.dialect.name == "duckdb" and tokens.words[index - 1] in ("", ";")
-    if word == "RESTORE" and tokens.dialect.client == "notebook":
-        return tokens.is_name(index + 1)
+    if word == "RESTORE" and tokens.words[tokens.dotted(index + 1)[1]] in ("TO", "VERSION", "TIMESTAMP"):
+        return True
     if word in ("CACHE", "RESTORE", "UNDROP", "FLASHBACK"):
         return after in ("TABLE", "LAZY")
     if word in ("FROM", "TABLE"):
