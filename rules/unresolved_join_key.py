@@ -4,6 +4,7 @@ from sqlguard.api import (
     BadColumn,
     Finding,
     Join,
+    Related,
     Script,
     Severity,
     Source,
@@ -93,13 +94,15 @@ def _bad_column(join: Join, bad: BadColumn) -> Finding:
         message, advice = f"{bad.qualifier}.{bad.name} uses an unknown alias", f"use one of: {aliases}"
     subject = f"{bad.reason} {bad.name.lower()}: {join.target.identity}"
     details = bad.details
+    is_further_down = details.location.line != join.location.line
+    place = [Related(details.location, f"{bad.name} is used")] if is_further_down else []
     return Finding(
         join.location,
         message + details.question,
         subject,
         advice,
         severity,
-        details.evidence,
+        (*details.evidence, *place),
         replacement=details.replacement,
         cause=bad.name.lower() if bad.reason == "no-column" else "",
     )

@@ -44,15 +44,19 @@ def likelihood(wrong: str, right: str) -> Likelihood:
         return Likelihood.LIKELY if len(meant) > 5 and _undoubled(typed) == _undoubled(meant) else Likelihood.SIBLING
     at = next((at for at, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), None)
     at = min(len(typed), len(meant)) if at is None else at
+    if meant.endswith("_id") and typed.removeprefix(meant[:-2]) in ("i", "d", "di", "iid", "idd"):
+        return Likelihood.LIKELY
     if typed.replace("_", "") == meant.replace("_", ""):
         is_inside = typed.strip("_") != meant.strip("_")
         return Likelihood(is_inside + (is_inside and typed.count("_") >= meant.count("_") > 0))
     longer = wrong if len(wrong) > len(right) else right
     word = next((each for each in _WORD.finditer(longer) if each.start() <= at < each.end()), None)
     if len(typed) == len(meant) and sorted(typed) == sorted(meant):
-        return Likelihood.LIKELY if not word or len(word[0]) > 3 else Likelihood.POSSIBLE
+        return Likelihood.LIKELY if not word or len(word[0]) > 2 + (len(meant) < 6) else Likelihood.POSSIBLE
     if not word:
-        return Likelihood.POSSIBLE if longer[at] == "_" else Likelihood.SIBLING
+        # A letter in the place of an underscore runs two words together.
+        is_run_on = len(typed) == len(meant) > 5 and meant[at] == "_" and typed[at].isalpha()
+        return Likelihood.LIKELY if is_run_on else Likelihood(longer[at] == "_")
     letter = longer[at].lower()
     if len(typed) != len(meant) and at and letter == longer[at - 1].lower():
         return Likelihood.LIKELY if len(word[0]) > 3 else Likelihood(letter not in "ix")
