@@ -22,6 +22,7 @@ from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import NO_QUERY, FileFacts
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
+from sqlguard.model.placeholders import have_same_placeholders
 from sqlguard.model.routines import Routine
 from sqlguard.model.search_paths import DEFAULT, PUBLIC_SYNONYMS
 from sqlguard.model.summary import Summary
@@ -248,9 +249,10 @@ class Catalogue:
         if table:
             table = self._altered_elsewhere(table, name, folded)
             # The DDL may be for another database than this name's, or a placeholder may have another value.
-            if name.unknown_schema or name.unknown_name or (name.database and not table.name.database):
+            is_unknown = (name.unknown_schema or name.unknown_name) and not have_same_placeholders(name, table.name)
+            if is_unknown or (name.database and not table.name.database):
                 table = replace(table, incomplete=True)
-        return self._with_dbt_keys(name, table)
+        return self._with_dbt_keys(name, table or self.dbt.seed(name))
 
     def _altered_elsewhere(self, table: Table, name: TableName, folded: set[str]) -> Table:
         """Other files' ALTERs run at no known time."""

@@ -15,8 +15,9 @@ from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import same_table
 from sqlguard.model.dialects import DIALECTS
+from sqlguard.model.expansions import expansion_at, in_file
 from sqlguard.model.facts import Definition, FileFacts
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
 
 # Files that define tables stay loaded for as long as the catalogue refers to them.
@@ -41,17 +42,35 @@ class SqlFile:
         # The answers about this file, of every layer.
         self.memo = Memo(tracker)
         self._ddl_about: dict[TableName, list[Ddl]] = {}
+        # By identity, since all that one call of a macro makes has equal locations.
+        self._expanded: dict[int, tuple[Location, int]] = {}
 
     @cached_property
     def _line_starts(self) -> memoryview:
         return memoryview(self.facts.line_starts).cast("I")
 
     def line_of(self, offset: int) -> int:
+        return self._line(in_file(self.facts.expansions, offset, offset)[0] if self.facts.expansions else offset)
+
+    def _line(self, offset: int) -> int:
         return bisect_right(self._line_starts, offset, hi=len(self._line_starts) - 1)
 
     def locate(self, start: int, end: int) -> Location:
-        starts, line, end_line = self._line_starts, self.line_of(start), self.line_of(max(start, end - 1))
-        return Location(self.path, line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1)
+        expansions, offset = self.facts.expansions, start
+        if expansions:
+            start, end = in_file(expansions, start, end)
+        starts, line, end_line = self._line_starts, self._line(start), self._line(max(start, end - 1))
+        location = Location(self.path, line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1)
+        if expansions:
+            self._expanded[id(location)] = location, offset
+        return location
+
+    def written_at(self, location: Location) -> Related | None:
+        """The line of the macro or included file that made the SQL at a location which `locate` gave."""
+        if id(location) not in self._expanded:
+            return None
+        made = expansion_at(self.facts.expansions, self._expanded[id(location)][1])
+        return Related(Location(made.path, made.line, 1, made.line, 2), "this SQL is written") if made.path else None
 
     def place(self, name: TableName) -> TableName:
         """Where the config and dbt put a name, which is where a CREATE makes it."""
