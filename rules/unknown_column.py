@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from sqlguard.api import BadName, Finding, Script, rule
 
 _CHOICES_SHOWN = 12
+_KINDS = {"no-alias": "alias", "maybe-field": "alias", "ambiguous": "ambiguous"}
 
 
 @rule("unknown-column")
@@ -12,8 +13,11 @@ def unknown_column(script: Script) -> Iterator[Finding]:
     It is an error, in any clause, when the table, view, CTE, temp table or dbt model is known to lack the column,
     when a qualifier is no alias in scope, and when two tables each have a bare column. With no DDL, it is a warning
     when a name is used nowhere else and is a slip away from one that is. `Address2` beside `Address1` is no slip.
-    It is a note when several scripts use each of several columns that a table's DDL lacks, since the DDL is then
-    out of date.
+    A slip that was copied into a few scripts is found too, if the right name is far more common.
+
+    A loose copy of DDL can fall behind the server. When it lacks three or more columns that are no slips, in several
+    scripts or in one statement, they are warnings; at five, or where scripts agree on a column, notes. Migrations,
+    database projects, dbt models and a script's own tables are always believed.
 
     Variables, parameters, records, pseudo-columns, struct fields and select-list aliases are left alone where the
     dialect allows them. A name in a join's condition that is provably wrong is reported by `unresolved-join-key`.
@@ -34,13 +38,7 @@ def unknown_column(script: Script) -> Iterator[Finding]:
     """
     for bad in script.unknown_columns:
         message, advice = _wording(bad)
-        kind = (
-            "alias"
-            if bad.reason in ("no-alias", "maybe-field")
-            else "ambiguous"
-            if bad.reason == "ambiguous"
-            else "column"
-        )
+        kind = _KINDS.get(bad.reason, "column")
         yield Finding(
             bad.location,
             message + bad.question,
@@ -65,6 +63,6 @@ def _wording(bad: BadName) -> tuple[str, str]:
     if not bad.owners:
         return f"no table is in scope for column {bad.name}", "add the FROM clause, or quote it as a string"
     message = f"{' or '.join(bad.owners)} has no column {bad.name}"
-    if bad.severity == "note":
-        return message, "scripts use several columns that this DDL lacks: bring it up to date"
+    if bad.severity != "error":
+        return message, "scripts use several columns that this DDL lacks: correct the name, or update the DDL"
     return message, "correct the name or the definition" if bad.nearest else advice

@@ -16,6 +16,9 @@ from sqlguard.model.findings import Related
 from sqlguard.model.slips import Likelihood, likelihood
 from sqlguard.model.spelling import respelling
 
+# A name, and where it starts.
+_Spot = tuple[int, str]
+
 
 class _Meaning(NamedTuple):
     """A name that another may be a slip for, and its definition or a script that has it."""
@@ -27,19 +30,19 @@ class _Meaning(NamedTuple):
 
 def unknown_columns(binder: Binder) -> Iterator[BadName]:
     """A template or dynamic SQL is read in several ways, not all of which may run. A name must be wrong in each."""
-    faults: dict[int, tuple[Use, Fault]] = {}
-    unproven: dict[int, Use] = {}
-    passed: set[int] = set()
+    faults: dict[_Spot, tuple[Use, Fault]] = {}
+    unproven: dict[_Spot, Use] = {}
+    passed: set[_Spot] = set()
     for use in uses_in(binder):
-        start = use.reference.start
-        if not _is_undo(binder, start) and (fault := fault_of(binder, use)):
-            faults.setdefault(start, (use, fault))
+        spot = use.reference.start, use.reference.name
+        if not _is_undo(binder, use.reference.start) and (fault := fault_of(binder, use)):
+            faults.setdefault(spot, (use, fault))
         else:
-            passed.add(start)
+            passed.add(spot)
             if _is_unproven(binder, use):
-                unproven[start] = use
-    for start, (use, fault) in faults.items():
-        if start not in passed and (fault.reason, fault.severity) != ("maybe-field", "note"):
+                unproven[spot] = use
+    for spot, (use, fault) in faults.items():
+        if spot not in passed and (fault.reason, fault.severity) != ("maybe-field", "note"):
             yield described(binder, use, fault)
     counts = vocabulary_of(binder).counts if unproven else {}
     for use in unproven.values():
@@ -97,7 +100,11 @@ def _meanings(binder: Binder, use: Use, behind: list[Behind]) -> Iterator[_Meani
     for table in (each.name for each in behind if not each.name.temporary):
         used = used_columns(binder.catalogue, table)
         for right in used.speller.slips_for(name, Likelihood.POSSIBLE):
-            yield _Meaning(right, used.paths[right.lower()][0], True)
+            paths = used.paths[right.lower()]
+            # Of two rare names that are only somewhat alike, neither is the slip.
+            is_rare = len(paths) == 1 and not binder.catalogue.index.is_settled(right.lower())
+            if not is_rare or likelihood(name, right) == Likelihood.LIKELY:
+                yield _Meaning(right, paths[0], True)
     for right in vocabulary_of(binder).speller.slips_for(name, Likelihood.LIKELY):
         if not _is_corrected(binder, use, right):
             yield _Meaning(right, binder.path, False)
@@ -116,12 +123,13 @@ def _stand_side_by_side(binder: Binder, use: Use, right: str) -> bool:
     if use.table:
         return False
     values = [output.value for output in binder.queries[use.query].outputs]
-    own = next((value for value in values if use.reference in value.columns), None)
-    if own and own.form == Form.COLUMN:
+    own = next((value for value in values if use.reference in value.references), None)
+    if not own or own.form == Form.COMPUTED or (own.columns and own.steering):
+        return False
+    beside = list(own.references)
+    if own.form == Form.COLUMN:
         beside = [value.columns[0] for value in values if value.form == Form.COLUMN and value.columns]
         beside = [each for each in beside if each.qualifier == use.reference.qualifier]
-    else:
-        beside = list(own.columns) if own and not own.steering and own.form != Form.COMPUTED else []
     return any(each.name.lower() == right.lower() for each in beside)
 
 

@@ -1,17 +1,20 @@
 """Say which names are wrong, and how surely."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Place, Unbound
 from sqlguard.binding.references import is_star
-from sqlguard.binding.uses import Behind, Use, tables_behind, target_definition
+from sqlguard.binding.uses import Use, tables_behind, target_definition, uses_in
 from sqlguard.binding.vocabulary import vocabulary_of
 from sqlguard.catalogue.learned import may_gain_column, weight_of_absence
+from sqlguard.catalogue.tables import Table
 from sqlguard.model.built_ins import KEYWORDS
 from sqlguard.model.facts import Statement
 from sqlguard.model.findings import SEVERITIES, Severity
+from sqlguard.model.names import TableName
 from sqlguard.model.naming import is_named_like_package
 from sqlguard.model.spelling import is_one_edit
 
@@ -59,20 +62,32 @@ def _may_hide_names(statement: Statement) -> bool:
 
 
 def _missing(binder: Binder, use: Use) -> Fault | None:
-    name, behind = use.column.lower(), tables_behind(binder, use)
+    name, behind, catalogue = use.column.lower(), tables_behind(binder, use), binder.catalogue
     if name in binder.facts.hints.tested or is_star(use.reference) or name == "row":
         return None
-    if any(may_gain_column(binder.catalogue, binder.file, table.name, name) for table in behind):
+    if any(may_gain_column(catalogue, binder.file, table.name, name) for table in behind):
         return None
-    weights: list[Severity] = ["error", *(_severity(binder, table, name) for table in behind)]
+    # PostgreSQL's `t.f` is `f(t)`, and Oracle calls a function with no brackets.
+    may_be_call = binder.dialect.client == "psql" if use.reference.qualifier else binder.dialect.has_packages
+    if may_be_call and catalogue.index.definers(TableName(name)):
+        return None
+    weights: list[Severity] = ["error"]
+    for table in (each.definition for each in behind):
+        if table and table.location.path != binder.path:
+            beside = binder.memo.ask({}, _absent_by_statement, binder, table).get(use.statement, 0)
+            weights.append(weight_of_absence(catalogue, table, name, beside))
     return Fault("no-column", use.column, use.places, max(weights, key=SEVERITIES.index))
 
 
-def _severity(binder: Binder, table: Behind, column: str) -> Severity:
-    definition = table.definition
-    if not definition or definition.location.path == binder.path:
-        return "error"
-    return weight_of_absence(binder.catalogue, definition, column)
+def _absent_by_statement(binder: Binder, table: Table) -> Counter[int]:
+    """How many columns that a table lacks each statement looks for in it."""
+    absent = {
+        (use.statement, use.column.lower())
+        for use in uses_in(binder)
+        if table.has_column(use.column.lower()) is False
+        and any(each.definition is table for each in tables_behind(binder, use))
+    }
+    return Counter(statement for statement, _ in absent)
 
 
 def _may_be_no_column(binder: Binder, use: Use) -> bool:
@@ -82,7 +97,10 @@ def _may_be_no_column(binder: Binder, use: Use) -> bool:
         return True
     if reference.quoted and (binder.dialect.quoted_names_may_be_strings or not any(map(str.isalnum, name))):
         return True
-    if _may_be_made_up(binder, use):
+    if _may_be_made_up(binder, use) or _may_be_setting(binder, use):
+        return True
+    # A trigger's own variables.
+    if name.startswith("tg_") and binder.facts.statements[use.statement].has_variables:
         return True
     if not binder.facts.is_dialect_in_doubt and binder.dialect.name != "ansi":
         return False
@@ -103,6 +121,12 @@ def _may_be_made_up(binder: Binder, use: Use) -> bool:
         and bool(clause and clause.clause in ("order by", "group by"))
         and "" in binder.output_positions(use.query)
     )
+
+
+def _may_be_setting(binder: Binder, use: Use) -> bool:
+    """A built-in function in FROM takes names of servers, formats and options, as in `OPENQUERY(ledger, ...)`."""
+    site = binder.references(use.query).get(use.reference)
+    return bool(site and site.clause == "from" and not use.reference.quoted)
 
 
 def aliases_in_scope(binder: Binder, query: int) -> Iterator[tuple[str, Place]]:

@@ -66,6 +66,20 @@ def uses_in(binder: Binder) -> Iterator[Use]:
                 yield Use(reference, write.statement, _OF_A_TABLE, table=binder.place(write.table))
             elif not write.table and not reference.unknown:
                 yield Use(reference, write.statement, _assigned(binder, write, reference), write.query)
+    yield from _in_keys(binder)
+
+
+def _in_keys(binder: Binder) -> Iterator[Use]:
+    """A constraint sees the columns that its own statement adds. An index is mined as a query."""
+    for definition in binder.facts.definitions:
+        if not definition.constraints or binder.file.queries_of(definition.statement):
+            continue
+        for key in definition.constraints:
+            named = [(binder.file.place(definition.table), name) for name in key.columns]
+            if key.ref_table:
+                named += [(binder.place(key.ref_table), name) for name in key.ref_columns]
+            for table, name in named:
+                yield Use(ColumnRef(name, key.start, key.start + 1), definition.statement + 1, _OF_A_TABLE, table=table)
 
 
 def _assigned(binder: Binder, write: WriteClause, reference: ColumnRef) -> Binding:

@@ -7,7 +7,6 @@ from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.files import SqlFile
 from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, are_apart, is_system
-from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.names import TableName
 from sqlguard.model.slips import Likelihood, Speller, likelihood
 
@@ -88,7 +87,7 @@ def whole_schema(catalogue: Catalogue, kind: Kind, name: TableName, file: SqlFil
     if file.facts.in_database_project:
         # In `doc.value(...)` the qualifier is a column.
         return catalogue.memo.ask(None, _of_database_project, catalogue, kind == "table", _place_of(name))
-    if kind != "table" or any(word in name.name.lower() for word in _BOOKKEEPING):
+    if kind != "table" or _is_bookkeeping(name):
         return None
     if (
         len(catalogue.index.readers(name)) + len(catalogue.index.writers(name)) > 2
@@ -96,12 +95,13 @@ def whole_schema(catalogue: Catalogue, kind: Kind, name: TableName, file: SqlFil
     ):
         return None
     schema = catalogue.memo.ask(None, _of_migrations, catalogue, _place_of(name))
-    dialects = (
-        {DIALECTS[catalogue.files[path].facts.dialect or "ansi"].name for path in list(schema.paths.values())[:1]}
-        if schema
-        else ()
-    )
-    return schema if file.facts.dialect in dialects else None
+    # Scripts in another dialect are for another database.
+    first = next(iter(schema.paths.values()), None) if schema else None
+    return schema if first and catalogue.files[first].facts.dialect == file.facts.dialect else None
+
+
+def _is_bookkeeping(name: TableName) -> bool:
+    return any(word in name.name.lower() for word in _BOOKKEEPING)
 
 
 def _place_of(name: TableName) -> tuple[str, str]:
@@ -126,7 +126,9 @@ def _of_migrations(catalogue: Catalogue, place: tuple[str, str]) -> Schema | Non
     known = {name.lower() for name in made}
     strangers = [(name, path) for name, path, role in entries if role == "used" and name.name.lower() not in known]
     missing = {
-        name.name.lower() for name, _ in strangers if not is_system(name) and not is_defined(catalogue, "table", name)
+        name.name.lower()
+        for name, _ in strangers
+        if not (is_system(name) or _is_bookkeeping(name) or is_defined(catalogue, "table", name))
     }
     if any(catalogue.index.changers(name) for name, _ in strangers) or len(missing) > 1 + len(known) // 10:
         return None

@@ -63,18 +63,22 @@ def may_gain_column(catalogue: Catalogue, file: SqlFile, table: TableName, colum
     return any(catalogue.index.hinters(hint) for hint in hints)
 
 
-def weight_of_absence(catalogue: Catalogue, table: Table, column: str) -> Severity:
-    """What it shows that a table's DDL lacks a column. A loose copy of DDL falls behind the server."""
+def weight_of_absence(catalogue: Catalogue, table: Table, column: str, in_statement: int) -> Severity:
+    """What it shows that a table's DDL lacks a column, in a statement that looks for so many that it lacks.
+
+    A loose copy of DDL falls behind the server. It then lacks more columns than mistakes would explain.
+    """
     path = table.location.path
     if table.name.temporary or migration(path) or catalogue.dbt.is_model(path):
         return "error"
-    if table.kind != "table" or catalogue.files[path].facts.in_database_project:
+    if not catalogue.index.creators(table.name) or catalogue.files[path].facts.in_database_project:
         return "error"
     lacking = catalogue.memo.ask({}, _lacking, catalogue, table)
-    if len(lacking) < _DRIFT or len({path for paths in lacking.values() for path in paths}) == 1:
+    is_spread = len({path for paths in lacking.values() for path in paths}) > 1
+    count = len(lacking) if is_spread else min(len(lacking), in_statement)
+    if count < _DRIFT:
         return "error"
-    is_drift = column in lacking and (len(lacking[column]) > 1 or len(lacking) >= _WIDE_DRIFT)
-    return "note" if is_drift else "warning"
+    return "note" if column in lacking and (len(lacking[column]) > 1 or count >= _WIDE_DRIFT) else "warning"
 
 
 def _lacking(catalogue: Catalogue, table: Table) -> dict[str, list[str]]:
