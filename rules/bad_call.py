@@ -27,8 +27,9 @@ def bad_call(script: Script) -> Iterator[Finding]:
     It names a parameter that the routine lacks, gives one twice, leaves out one that has no default, or has too many
     arguments. Types are not compared.
 
-    A call is left alone if it fits any overload, or any version that a file of the project defines. So is one whose
-    arguments come from a placeholder, and a bare name that is also a built-in function's.
+    A call is left alone if it fits any overload, or any version that a file of the project defines. In T-SQL and
+    MySQL, only the last version among migrations counts. A call whose arguments come from a placeholder is left alone
+    too, and so is a bare name that is also a built-in function's or an aggregate's.
 
     ## Bad
 
@@ -85,7 +86,7 @@ def _findings(script: Script, call: RoutineCall, misfit: _Misfit, arguments: tup
         location = script.locate(argument.start, argument.name_end)
         yield Finding(
             location,
-            f"{name} has no parameter {argument.name}" + (f"; the nearest is {right}" if right else ""),
+            f"{name} has no parameter {argument.name}" + (f" (did you mean {right}?)" if right else ""),
             f"unknown {argument.name.lower()}: {name.lower()}",
             "correct the name, or add the parameter",
             related=related,
@@ -105,7 +106,7 @@ def _findings(script: Script, call: RoutineCall, misfit: _Misfit, arguments: tup
         subject, advice = f"repeated {misfit.repeated[0].name.lower()}", "give each parameter once"
     else:
         message = f"{name} is given no value for {', '.join(misfit.missing)}"
-        subject, advice = "too few", "pass each, or give it a default"
+        subject, advice = "too few", "pass a value for each"
     yield Finding(call.location, message, f"{subject}: {name.lower()}", advice, related=related)
 
 

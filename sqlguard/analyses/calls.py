@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Defined
+from sqlguard.catalogue.migrations import migration, runs_once
 from sqlguard.catalogue.places import same_table
 from sqlguard.model.built_ins import is_built_in
 from sqlguard.model.dialects import DIALECTS
@@ -42,8 +43,9 @@ def routine_calls(binder: Binder) -> Iterator[RoutineCall]:
         meant = [each for each in binder.catalogue.routines(call.name) if _may_mean(binder, call, each)]
         renderings = tuple(each.arguments for each in calls if each.arguments is not None)
         is_seen = len(renderings) == len(calls) and all(each.routine.parameters is not None for each in meant)
-        if meant and is_seen and not _may_be_built_in(binder, call):
-            yield RoutineCall(binder.locate(call.start, call.end), renderings, tuple(map(_signature, meant)))
+        if is_seen and any(_is_for_this_server(binder, each) for each in meant) and not _may_be_built_in(call):
+            signatures = tuple(_signature(call, each) for each in _current(binder, meant))
+            yield RoutineCall(binder.locate(call.start, call.end), renderings, signatures)
 
 
 def _may_mean(binder: Binder, call: Call, defined: Defined) -> bool:
@@ -59,17 +61,36 @@ def _may_mean(binder: Binder, call: Call, defined: Defined) -> bool:
     )
 
 
-def _may_be_built_in(binder: Binder, call: Call) -> bool:
+def _is_for_this_server(binder: Binder, defined: Defined) -> bool:
+    """A project may keep a version of each routine for several."""
+    sides = binder.facts, defined.file.facts
+    return len({each.dialect for each in sides if not each.is_dialect_in_doubt} - {"ansi"}) < 2
+
+
+def _may_be_built_in(call: Call) -> bool:
     """A project's function may overload the server's."""
-    if call.style != "function" or not call.is_bare:
-        return False
-    return is_built_in(call.name.name.lower())
+    return call.style == "function" and call.is_bare and is_built_in(call.name.name.lower())
 
 
-def _signature(defined: Defined) -> Signature:
+def _current(binder: Binder, versions: list[Defined]) -> list[Defined]:
+    """Where there are no overloads, a later version takes the place of an earlier one."""
+    if binder.dialect.has_overloads or runs_once(binder.path):
+        return versions
+    # A script may make an empty routine, so that it can then always ALTER it.
+    filled = {each.file.path for each in versions if each.routine.parameters and each.file is not binder.file}
+    versions = [each for each in versions if each.routine.parameters or each.file.path not in filled]
+    steps = [migration(each.file.path) for each in versions]
+    last = {step.folder: step for step in sorted(step for step in steps if step and not step.undoes)}
+    return [each for each, step in zip(versions, steps, strict=True) if not step or step == last.get(step.folder, step)]
+
+
+def _signature(call: Call, defined: Defined) -> Signature:
     routine, parameters = defined.routine, defined.routine.parameters or ()
-    if not DIALECTS[defined.file.facts.dialect].inline_routines:
+    dialect = DIALECTS[defined.file.facts.dialect]
+    if not dialect.inline_routines:
         # PostgreSQL passes no OUT parameter to a function, and before version 14 none to a procedure.
         passed = (each for each in parameters if each.mode != "out" or routine.kind == "procedure")
         parameters = tuple(replace(each, has_default=True) if each.mode == "out" else each for each in passed)
+    if dialect.spells_out_defaults and call.style == "function":
+        parameters = tuple(replace(each, has_default=False) for each in parameters)
     return Signature(str(routine.name), defined.location, parameters)

@@ -12,6 +12,8 @@ from sqlguard.model.built_ins import KEYWORDS
 from sqlguard.model.expressions import STAR, ColumnRef
 from sqlguard.model.facts import Grouping
 from sqlguard.model.findings import Location
+from sqlguard.model.names import TableName
+from sqlguard.model.naming import is_named_like_surrogate
 
 
 class Ungrouped(NamedTuple):
@@ -98,7 +100,9 @@ class _Groups:
             yield self._fault(reference, column, Source(binder, *places[0]) if len(places) == 1 else None)
 
     def _may_be_no_column(self, owner: int, reference: ColumnRef, is_declared: bool) -> bool:
-        """A bare name may be a variable, and one that no DDL shows may also be a keyword or an outer query's."""
+        """A bare name may be a variable, and one that no DDL shows may also be a keyword, an outer query's or a
+        function that needs no brackets.
+        """
         if reference.qualifier:
             return False
         binder, name = self._binder, reference.name.lower()
@@ -106,7 +110,9 @@ class _Groups:
             return True
         is_item = any(output.name.lower() == name for output in self._query.outputs)
         is_keyword = "$" in name or "__" in name or (name in KEYWORDS and not is_item)
-        return not is_declared and (is_keyword or binder.queries[owner].outer >= 0)
+        if is_declared or is_keyword or binder.queries[owner].outer >= 0:
+            return not is_declared
+        return binder.dialect.has_packages and bool(binder.catalogue.routines(TableName(name)))
 
     def _is_loose(self, place: Place, name: str) -> bool:
         if place[0] != self._index:
@@ -123,9 +129,14 @@ class _Groups:
             return keys.issuperset(column.lower() for column in table.primary_key)
         if not table or table.incomplete:
             return True
-        # A key may be copied from another table, or made of a unique index.
-        is_copy = any(each.definition.other for each in binder.catalogue.ddl(table.name))
-        return table.kind == "table" and (is_copy or any(key.column_set <= keys for key in table.unique_keys))
+        if table.kind != "table":
+            return False
+        # A key may be copied from another table, made of a unique index, or added by whatever loads the table.
+        return (
+            any(each.definition.other for each in binder.catalogue.ddl(table.name))
+            or any(key.column_set <= keys for key in table.unique_keys)
+            or (table.location.path != binder.path and any(map(is_named_like_surrogate, keys)))
+        )
 
     def _fault(self, reference: ColumnRef, column: str, source: Source | None) -> Ungrouped:
         location = self._binder.locate(reference.start, reference.end)

@@ -36,6 +36,8 @@ def idle_tests(binder: Binder) -> Iterator[IdleTest]:
     for each in binder.facts.comparisons:
         if not each.right:
             yield _test(binder, "null", each)
+        elif each.operator == "<>" and binder.dialect.has_unequal_nan:
+            continue
         elif each.left and _are_one(binder, each.query, each.left, each.right):
             yield _test(binder, "itself", each)._replace(joins=_joins(binder, each))
     for index, query in enumerate(binder.queries):
@@ -67,15 +69,12 @@ def _joins(binder: Binder, test: Comparison) -> tuple[Join, ...]:
 
 
 def _are_one(binder: Binder, query: int, left: ColumnRef, right: ColumnRef) -> bool:
-    # Quotes can make letter case count.
-    if (
-        left.unknown
-        or right.unknown
-        or left.name[0] in "@$"
-        or (left.quoted != right.quoted and left.name != right.name)
-    ):
+    if left.unknown or right.unknown or left.name[0] in "@$":
         return False
-    if left.quoted and right.quoted and left.name != right.name:
+    # Quotes can make letter case count, and so tell a column from a parameter.
+    if (left.quoted or right.quoted) and left.name != right.name:
+        return False
+    if left.quoted != right.quoted and not (left.qualifier or right.qualifier):
         return False
     if left.qualifier.lower() == right.qualifier.lower():
         return True
@@ -111,7 +110,9 @@ def _selecting_outer_columns(binder: Binder, index: int, semi: SemiJoin) -> Iter
             *bound[:2],
             bound.column.lower(),
         )
-        if is_tested or not reference.qualifier:
+        # Where the subquery's DDL is out of date, no other table is known to have the name.
+        is_outers = binder.relation_has(bound.query, bound.relation, bound.column.lower())
+        if is_tested or (is_outers and not reference.qualifier):
             lacking = () if reference.qualifier else range(len(inner.relations))
             searched = tuple(Source(binder, semi.query, at) for at in lacking)
             location = binder.locate(reference.start, reference.end)

@@ -1,22 +1,53 @@
 """Find the UPDATEs and DELETEs that reach every row of their table."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from sqlguard.analyses.renderings import in_every_rendering
 from sqlguard.binding.binder import Binder
+from sqlguard.binding.bindings import Bound, Variable
+from sqlguard.catalogue.migrations import is_undo
 from sqlguard.lineage.effects import reaches_every_row
 from sqlguard.lineage.writes import Write, writes_of
-from sqlguard.model.facts import NO_QUERY
+from sqlguard.model.dialects import word_set
+from sqlguard.model.expressions import Value
+from sqlguard.model.facts import NO_QUERY, WriteClause
+from sqlguard.model.naming import words
+
+_SCRATCH_WORDS = word_set("buffer cache import scratch stage staging stg temp tmp wrk")
+_ONE_ROW_WORDS = word_set("config configuration control counter seq sequence setting version watermark")
+_CLEARING_WORDS = word_set("all clear empty reset teardown truncate wipe")
+# A script that empties this many tables has not forgotten each WHERE.
+_TABLES_OF_A_RESET = 3
+
+
+class UnfilteredWrite(NamedTuple):
+    """`sign_of_intent` says what suggests that every row is meant, if anything does."""
+
+    write: Write
+    sign_of_intent: str
 
 
 def unfiltered_writes(binder: Binder) -> list[Write]:
     return in_every_rendering(binder.facts, _unfiltered(binder))
 
 
+def whole_table_writes(binder: Binder) -> list[UnfilteredWrite]:
+    found = in_every_rendering(binder.facts, _unfiltered(binder))
+    if not found:
+        return []
+    intent = _Intent(binder)
+    return [UnfilteredWrite(write, intent.sign(write)) for write in found]
+
+
 def _unfiltered(binder: Binder) -> Iterator[tuple[int, Write]]:
+    if not any(clause.operation in ("update", "delete") for clause in binder.facts.writes):
+        return
     for write in writes_of(binder):
         clause = write.clause
         if clause.operation not in ("update", "delete") or clause.query == NO_QUERY:
+            continue
+        if write.table.temporary or write.table.unknown_name or binder.facts.statements[clause.statement].incomplete:
             continue
         is_explicit = binder.dialect.requires_where and binder.queries[clause.query].where
         if reaches_every_row(binder.facts, clause) and not is_explicit:
@@ -24,3 +55,62 @@ def _unfiltered(binder: Binder) -> Iterator[tuple[int, Write]]:
             # A view has its own WHERE.
             if not table or table.kind != "view":
                 yield clause.statement, write
+
+
+class _Intent:
+    def __init__(self, binder: Binder) -> None:
+        self._binder = binder
+        writes = writes_of(binder)
+        stored = (each for each in writes if each.operation in ("delete", "truncate") and not each.table.temporary)
+        self._emptied = {each.table.key for each in stored if each.empties}
+        # Where each column is last set, by its table's name and its own.
+        self._last_set = {
+            (each.table.name.lower(), column): each.start
+            for each in writes
+            if "update" in each.actions
+            for column in each.clause.column_names
+        }
+
+    def sign(self, write: Write) -> str:
+        if not _SCRATCH_WORDS.isdisjoint(words(write.table.name)):
+            return "it is named like a work table"
+        return self._of_delete(write.clause) if write.operation == "delete" else self._of_update(write)
+
+    def _of_delete(self, clause: WriteClause) -> str:
+        binder = self._binder
+        routine = binder.facts.routines[binder.facts.statements[clause.statement].routine]
+        is_clearing = not _CLEARING_WORDS.isdisjoint(words(routine.name.name))
+        if is_clearing or is_undo(binder.path) or len(self._emptied) >= _TABLES_OF_A_RESET:
+            return "the script is there to empty tables"
+        relations = (each for at in binder.file.queries_of(clause.statement) for each in binder.queries[at].relations)
+        return "it returns the rows" if any(each.kind == "old" for each in relations) else ""
+
+    def _of_update(self, write: Write) -> str:
+        binder, clause = self._binder, write.clause
+        if all(self._last_set[write.table.name.lower(), column] > write.start for column in clause.column_names):
+            return "the script sets the same columns again"
+        if not _ONE_ROW_WORDS.isdisjoint(words(write.table.name)[-1:]):
+            table = binder.table(write.table, clause.statement)
+            if not (table and table.unique_keys):
+                return "it is named like a table of one row"
+        outputs = binder.queries[clause.query].outputs
+        if any(self._has_variable(clause.query, output.value) for output in outputs):
+            return ""
+        is_worked_out = any(self._is_from_row(clause, output.name, output.value) for output in outputs)
+        return "it works out each row's values from that row" if is_worked_out else ""
+
+    def _has_variable(self, query: int, value: Value) -> bool:
+        """A variable holds the value for one row."""
+        bindings = (self._binder.bind(query, reference) for reference in value.columns)
+        return bool(value.variables) or any(isinstance(each, Variable) for each in bindings)
+
+    def _is_from_row(self, clause: WriteClause, column: str, value: Value) -> bool:
+        """A backfill or a cleaning. `n = n + 1` is neither: it does harm each time that it runs."""
+        binder = self._binder
+        used = [(clause.query, reference) for reference in value.references]
+        if value.subqueries:
+            inner = (at for at in binder.file.queries_of(clause.statement) if at > clause.query)
+            used += [(at, reference) for at in inner for reference in binder.references(at)]
+        bindings = (binder.bind(*each) for each in used)
+        own = {each.column.lower() for each in bindings if isinstance(each, Bound) and each.query == clause.query}
+        return bool(own) and not (value.is_arithmetic and own == {column.lower()})

@@ -74,6 +74,8 @@ class _Counts:
     def _width(self, index: int) -> int | None:
         """None also for a set operation whose branches disagree, which is that one's fault."""
         query = self._queries[index]
+        if any(self._queries[each].is_packed for each in (index, *query.branches, *query.limiting)):
+            return None
         if not query.branches or query.by_name:
             return self._binder.heading(index).columns.width
         widths = {self._width(branch) for branch in (*query.branches, *query.limiting)} - {None}
@@ -104,7 +106,10 @@ class _Counts:
             yield from self._assigned(fill)
             return
         binder, query = self._binder, self._queries[fill.query]
-        if fill.by_name or not (targets := targets_of(binder, write)):
+        is_partly_hidden = binder.facts.statements[write.statement].incomplete
+        if fill.by_name or (is_partly_hidden and any(column.unknown for column in fill.columns)):
+            return
+        if not (targets := targets_of(binder, write)):
             return
         table = None
         if fill.columns:
@@ -159,8 +164,10 @@ class _Counts:
             yield from self._branches(sorted((*query.branches, *query.limiting)))
         for relation in query.relations:
             if relation.column_aliases and relation.query != NO_QUERY:
-                name = relation.name if relation.kind == "cte" else relation.alias
-                yield from self._named(relation.query, len(relation.column_aliases), name)
+                is_cte, count = relation.kind == "cte", len(relation.column_aliases)
+                for found in self._named(relation.query, count, relation.name if is_cte else relation.alias):
+                    if not (is_cte and found.given < count and self._dialect.has_long_cte_lists):
+                        yield found
         for semi in query.semi_joins:
             if self._takes_a_row(index, semi):
                 yield from self._fault("operands", semi.query, len(semi.operands))

@@ -9,6 +9,7 @@ from sqlguard.mining.mined import Mining
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.expressions import ColumnRef
 from sqlguard.model.facts import Comparison
+from sqlguard.reading.procedures import is_as_written
 
 OPERATORS: dict[type, str] = {
     exp.EQ: "=",
@@ -58,13 +59,10 @@ def _note(
     left: ColumnRef | None,
     right: ColumnRef | None = None,
 ) -> None:
-    tokens = mining.tokens
-    start, end = tokens.span(first, last)
-    # A template or dynamic SQL may piece one together that it never runs.
-    is_as_written = end - start == tokens.items[last].end + 1 - tokens.items[first].start
     # Some functions take `name = value` as a named argument.
-    if is_as_written and type(node.parent) is not exp.Anonymous:
-        mining.mined.comparisons.append(Comparison(query, OPERATORS.get(type(node), "when"), start, end, left, right))
+    if is_as_written(mining.tokens, first, last) and type(node.parent) is not exp.Anonymous:
+        operator = OPERATORS.get(type(node), "when")
+        mining.mined.comparisons.append(Comparison(query, operator, *mining.tokens.span(first, last), left, right))
 
 
 def kept_comparisons(found: list[Comparison], text: str) -> tuple[Comparison, ...]:

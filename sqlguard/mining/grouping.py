@@ -6,8 +6,10 @@ from functools import cache
 from sqlglot import exp
 
 from sqlguard.mining.expressions import Expressions
+from sqlguard.mining.repairs import marked_index
 from sqlguard.model.expressions import ColumnRef
 from sqlguard.model.facts import Grouping
+from sqlguard.reading.excerpt import HOLE
 
 # Any one of these groups a query that has no GROUP BY. A project's own `first` or `median` need not.
 _SURE_AGGREGATES = (
@@ -45,10 +47,17 @@ def grouping_of(select: exp.Expr, expressions: Expressions) -> Grouping | None:
         if node:
             sees_aliases = dialect.alias_clauses is None or clause in dialect.alias_clauses
             finder.search(node, aliases if sees_aliases else {})
-    if not (finder.loose or finder.nested or any(item.is_star for item in items)):
+    if not (finder.loose or finder.nested or _selects_everything(select, expressions)):
         return None
     columns = tuple(expressions.reference(key) for key in keys if type(key) is exp.Column)
     return Grouping(columns, tuple(finder.loose), tuple(finder.nested))
+
+
+def _selects_everything(select: exp.Expr, expressions: Expressions) -> bool:
+    """Under EXISTS, the standard takes `*` for a constant."""
+    keyword = marked_index(select)
+    is_tested = keyword is not None and expressions.mining.tokens.words[keyword - 2] == "EXISTS"
+    return not is_tested and any(item.is_star for item in select.expressions)
 
 
 def _keys(group: exp.Expr, items: list[exp.Expr], aliases: dict[str, exp.Alias]) -> list[exp.Expr] | None:
@@ -62,10 +71,12 @@ def _keys(group: exp.Expr, items: list[exp.Expr], aliases: dict[str, exp.Alias])
             pending += node.expressions
         elif type(node) is exp.Literal and node.is_int:
             position = int(node.name)
-            if not 0 < position <= len(items) or any(item.is_star for item in items[:position]):
+            if not 0 < position <= len(items) or any(
+                item.is_star or _may_be_any_columns(item) for item in items[:position]
+            ):
                 return None
             pending += [items[position - 1]] if items[position - 1].find(exp.Column) else []
-        elif node.is_star or type(node) in (exp.Columns, exp.PositionalColumn):
+        elif node.is_star or type(node) in (exp.Columns, exp.PositionalColumn) or _may_be_any_columns(node):
             return None
         else:
             keys.append(node)
@@ -73,6 +84,10 @@ def _keys(group: exp.Expr, items: list[exp.Expr], aliases: dict[str, exp.Alias])
                 item = unused.pop(node.name.lower())
                 pending += [item] if item.find(exp.Column) else []
     return keys
+
+
+def _may_be_any_columns(node: exp.Expr) -> bool:
+    return type(node) is exp.Column and HOLE in node.name
 
 
 def _has_aggregate(top: exp.Expr) -> bool:
@@ -108,7 +123,7 @@ class _Finder:
 
     def __init__(self, keys: list[exp.Expr], expressions: Expressions) -> None:
         self._expressions = expressions
-        self._columns = {(key.table.lower(), key.name.lower()) for key in keys if type(key) is exp.Column}
+        self._columns = {(key.table.lower(), key.name.lower().rstrip()) for key in keys if type(key) is exp.Column}
         self._computed = [key for key in keys if type(key) is not exp.Column]
         leaves = dict.fromkeys(leaf for key in self._computed for node in key.walk() if (leaf := _leaf(node)))
         self._bits = {leaf: _FOREIGN << at for at, leaf in enumerate(leaves, 1)}
@@ -122,7 +137,8 @@ class _Finder:
         while pending:
             node, is_nested = pending.pop()
             if type(node) is exp.Column:
-                name, qualifier = node.name.lower(), node.table.lower()
+                # T-SQL ignores the spaces at the end of a name.
+                name, qualifier = node.name.lower().rstrip(), node.table.lower()
                 is_alias = not qualifier and aliases.get(name, top) is not top
                 if not (is_alias or (qualifier, name) in self._columns or (is_nested and name in self._bits)):
                     self._add(node, self.nested if is_nested else self.loose)

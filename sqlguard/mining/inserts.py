@@ -47,7 +47,9 @@ class InsertMiner:
         source = body if body < tail else tokens.find(("VALUES", "VALUE", "SET", "TABLE"), after, tail)
         mining.see(name, tokens.find(("OUTPUT",), after, source))
         write = self._through_cte(writes[0])
-        alias = tokens.items[after + 1].text if self._words[after] == "AS" else writes[0].table.name
+        named = tokens.skip(after, ("AS",))
+        has_alias = named > after or (tokens.dialect.has_packages and named < source and tokens.is_plain_name(named))
+        alias = tokens.items[named].text if has_alias else writes[0].table.name
         target = Relation("new", alias, *tokens.span(name, after - 1), write.table)
         if self._words[source] == "TABLE":
             query = self._everything_of(next(iter(targets.bare_read(insert, source + 1)), None))

@@ -11,17 +11,20 @@ KEYWORDS = word_set(
     connect_by_isleaf connect_by_iscycle column_value object_id object_value sqlerrm sqlstate found row"""
 )
 _FAMILIES = (
-    *("array_", "current_", "dblink", "enum_", "inet_", "json_", "jsonb_", "list_", "make_", "pg_", "quote_"),
-    *("range_", "regexp_", "st_", "string_", "to_", "ts_", "uuid_", "xml", "xpath"),
+    *("array_", "current_", "dblink", "enum_", "inet_", "json_", "jsonb_", "list_", "lo_", "make_", "pg_"),
+    *("quote_", "range_", "regexp_", "st_", "string_", "to_", "ts_", "txid_", "uuid_", "xml", "xpath"),
 )
 _NAMES = word_set(
-    """abbrev age area bit_count broadcast btrim center clock_timestamp col_description crosstab crypt currval date_part
-    daterange decode diagonal diameter digest every family field find_in_set format_type gcd generate_subscripts get_bit
-    get_byte height hmac host hostmask hstore instr int4range int8range is_normalized isclosed isempty isfinite isopen
-    lastval lcm line lower_inc lower_inf masklen min_scale mod netmask network nextval now npoints num_nonnulls
-    num_nulls numrange obj_description octet_length overlaps parse_ident plainto_tsquery point position radius
-    row_to_json scale set_bit set_byte set_config setseed setval setweight similarity slope strip text timeofday
-    timezone trim_array trim_scale tsrange tstzrange unaccent unistr upper_inc upper_inf width"""
+    """abbrev age area bit_count box broadcast btrim center circle clock_timestamp col_description convert_from
+    convert_to crosstab crypt currval date_part daterange decode diagonal diameter digest every family field
+    find_in_set format_type gcd generate_subscripts get_bit get_byte has_column_privilege has_function_privilege
+    has_schema_privilege has_table_privilege height hmac host hostmask hstore instr int4range int8range
+    is_normalized isclosed isempty isfinite isopen lastval lcm line lower_inc lower_inf masklen min_scale mod money
+    name netmask network nextval now npoints num_nonnulls num_nulls numnode numrange obj_description octet_length
+    overlaps parse_ident path phraseto_tsquery plainto_tsquery point polygon position query_to_xml querytree radius
+    row_to_json scale set_bit set_byte set_config set_masklen setseed setval setweight similarity slope strip
+    table_to_xml text timeofday timezone trim_array trim_scale tsrange tstzrange tsvector_to_array unaccent unistr
+    upper_inc upper_inf websearch_to_tsquery width"""
 )
 
 

@@ -9,10 +9,12 @@ from sqlguard.model.dialects import word_set
 from sqlguard.model.routines import Argument, Call
 from sqlguard.reading.context import Context
 from sqlguard.reading.excerpt import HOLE
-from sqlguard.reading.tokens import STRING, Tokens, sqlglot_dialect
+from sqlguard.reading.starters import STARTERS
+from sqlguard.reading.tokens import Tokens, sqlglot_dialect
 
 _NO_VARIABLE = word_set("AND AS CASE ELSE END FALSE FROM IN IS NOT NULL OR THEN TRUE WHEN")
 _GENERIC_TYPES = word_set("ARRAY MAP STRUCT TABLE")
+_AFTER_A_CALL = STARTERS | {"", ";", ")"}
 _PLAIN_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 
 
@@ -56,12 +58,14 @@ def call_at(
     parts, after = tokens.dotted(first)
     if not parts or not parts[-1]:
         return None
-    if style == "procedure" and not tokens.dialect.bare_variables:
-        ranges = list(_unbracketed_arguments(tokens, after))
-    else:
+    is_bracketed = style != "procedure" or tokens.dialect.bare_variables
+    if is_bracketed:
         ranges = list(listed_items(tokens, after + 1, tokens.closers.get(after, after)))
+    else:
+        ranges = list(_unbracketed_arguments(tokens, after))
     end = ranges[-1][1] if ranges else after
-    is_hidden = HOLE in tokens.words[end] or any(_may_be_several(tokens, *each) for each in ranges)
+    is_whole = (after in tokens.closers or _ends_call(tokens, after)) if is_bracketed else _ends_call(tokens, end)
+    is_hidden = not is_whole or context.assembled or any(_may_be_several(tokens, *each) for each in ranges)
     arguments = None if is_hidden else tuple(_argument(tokens, *each) for each in ranges)
     name, name_start = context.table(tokens, parts), tokens.name_start(tokens.items[after - 1].end, parts[-1])
     return Call(
@@ -99,25 +103,22 @@ def _unbracketed_arguments(tokens: Tokens, at: int) -> Iterator[tuple[int, int]]
     """Each of EXEC's arguments is a single constant or variable, so no keyword is needed to end the list."""
     words = tokens.words
     at += 2 * (words[at] == ";" and words[at + 1].isdigit())
-    is_first = True
-    while at < tokens.count:
+    while not _ends_call(tokens, at):
         start = at
         at = tokens.skip(at + 2 * (words[at + 1] == "=" and words[at].startswith("@")), ("-", "+", "."))
-        if at >= tokens.count or (is_first and at == start and not _starts_argument(tokens, at)):
+        if at >= tokens.count:
             return
         at = tokens.skip(max(tokens.dotted(at)[1], tokens.after(at)), ("OUT", "OUTPUT"))
         yield start, min(at, tokens.count)
         if words[at] != ",":
             return
-        at, is_first = at + 1, False
+        at += 1
 
 
-def _starts_argument(tokens: Tokens, at: int) -> bool:
+def _ends_call(tokens: Tokens, at: int) -> bool:
+    """Whether a statement surely ends before a token, as it does before a label."""
     word = tokens.words[at]
-    if word in (STRING, "NULL", "DEFAULT") or word[0] in "@$" or word[0].isdigit():
-        return True
-    is_name = tokens.items[at].token_type in _PLAIN_NAMES
-    return is_name and word not in tokens.dialect.enders and tokens.words[at + 1] != ":" and word != "BULK"
+    return word in _AFTER_A_CALL or word in tokens.dialect.enders or tokens.words[at + 1] == ":"
 
 
 def _may_be_several(tokens: Tokens, start: int, stop: int) -> bool:
@@ -125,7 +126,7 @@ def _may_be_several(tokens: Tokens, start: int, stop: int) -> bool:
     word = tokens.words[start]
     if HOLE in word or HOLE in tokens.words[stop - 1]:
         return tokens.holes.restore(word)[0] not in ":%"
-    return word == "VARIADIC"
+    return word == "VARIADIC" or (word == "(" and not tokens.dialect.bare_variables)
 
 
 def _argument(tokens: Tokens, start: int, stop: int) -> Argument:

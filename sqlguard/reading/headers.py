@@ -39,11 +39,23 @@ def read_header(tokens: Tokens, kind_at: int, context: Context, package: Routine
     first, stop = _parameter_list(tokens, after)
     items = list(listed_items(tokens, first, stop))
     parameters = tuple(_parameter(tokens, *item) for item in items)
-    if not any(HOLE in tokens.items[start].text for start, _ in items):
+    # A function that only names its class or library has whatever parameters that has.
+    is_foreign = routine.kind != "procedure" and words[after] != "(" and not tokens.dialect.has_packages
+    is_hidden = HOLE in words[after] or any(HOLE in words[start] or HOLE in words[stop - 1] for start, stop in items)
+    if not (is_foreign or is_hidden or _is_overloaded_macro(tokens, routine, stop) or context.assembled):
         routine = replace(routine, parameters=parameters)
     if routine.kind == "function":
         routine = replace(routine, columns=tuple(each.name for each in parameters if each.mode in ("out", "inout")))
     return _with_returns(tokens, routine, stop, context)
+
+
+def _is_overloaded_macro(tokens: Tokens, routine: Routine, closer: int) -> bool:
+    """DuckDB defines all overloads at once: `m(a) AS a, (a, b) AS a + b`."""
+    if routine.kind == "procedure" or tokens.words[closer + 1] != "AS" or not tokens.dialect.struct_fields:
+        return False
+    words = tokens.words
+    body = tokens.level(closer + 2, tokens.find((";",), closer + 2, tokens.count))
+    return any(words[at : at + 2] == [",", "("] and words[tokens.after(at + 1)] == "AS" for at in body)
 
 
 def _parameter_list(tokens: Tokens, after: int) -> tuple[int, int]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import Form, Value
+from sqlguard.model.expressions import ColumnRef, Form, Value
+from sqlguard.model.facts import NO_QUERY, Comparison
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import END, RESULT, Assignment, Call, Routine
 from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name, variable_name, variables_among
@@ -26,6 +27,7 @@ _BEFORE_A_STATEMENT = word_set("; BEGIN THEN ELSE LOOP DO") | {""}
 _BEFORE_A_CALL = _BEFORE_A_STATEMENT | word_set(
     "( , = := <> != < > <= >= + - * / || => AND OR NOT IF ELSIF ELSEIF WHILE WHEN CASE RETURN NEXT DEFAULT IN PRINT"
 )
+_BEFORE_A_TEST = word_set("IF ELSIF ELSEIF WHILE UNTIL WHEN AND OR NOT")
 _CURSOR_OPTIONS = word_set("NO SCROLL INSENSITIVE ASENSITIVE BINARY =")
 _ENDS_EXPRESSION = STARTERS - {"REPLACE"} | word_set("; , ) INTO LOOP DO")
 
@@ -37,6 +39,7 @@ class Procedures:
     routines: list[Routine] = field(default_factory=lambda: [Routine("script", TableName(""))])
     calls: list[Call] = field(default_factory=list)
     assignments: list[Assignment] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
     # Where a block of statements opens (1), closes (-1), or gives way to another, as at ELSE (0).
     blocks: dict[int, int] = field(default_factory=dict)
     # Where a statement may follow with no BEGIN, and so be conditional alone; and each BEGIN, which ends that.
@@ -64,6 +67,8 @@ class Scanner:
         self._arguments_end = -1
         # The token at which the last routine's header ends.
         self.header_end = 0
+        # The routines that a block, routine or type declares for itself. They hide the project's.
+        self._local_routines: set[str] = set()
 
     def scan(self, start: int, stop: int, context: Context) -> None:
         """Read a stretch that holds no data statement."""
@@ -134,6 +139,34 @@ class Scanner:
             self._assign([variable_name(self._tokens, at - 3)], at + 1, self._expression_end(at + 1), replaces=False)
         elif words[at - 1] == ")" and words[(opener := self._tokens.enclosing_opener(at - 1)) - 1] == "SET":
             self._assign(listed_variables(self._tokens, opener + 1), at + 1, self._expression_end(at + 1))
+        elif words[at] == "=":
+            self._null_test(at)
+
+    def _null_test(self, at: int) -> None:
+        """`IF @a = NULL`. Those in queries are left to the miner."""
+        tokens, words = self._tokens, self._words
+        if words[at + 1] != "NULL" or not tokens.is_name(at - 1):
+            return
+        before = start_of_name(tokens, at - 1) - 1
+        while words[before] == "(":
+            before -= 1
+        if words[before] in _BEFORE_A_TEST and is_as_written(tokens, at - 1, at + 1):
+            name = ColumnRef(tokens.holes.restore(tokens.items[at - 1].text), *tokens.span(at - 1, at - 1))
+            operator = "=" if words[at] == "=" else "<>"
+            self._found.comparisons.append(Comparison(NO_QUERY, operator, *tokens.span(at, at + 1), name))
+
+    def _aggregate(self, at: int) -> None:
+        """It may share its name with a function, and its parameters are given in too many ways to count."""
+        parts, after = self._tokens.dotted(at + 1)
+        if self._words[at - 1] in ("CREATE", "REPLACE") and parts and self._words[after] == "(":
+            name = self._context.created(self._tokens, parts)
+            self._found.add(Routine("function", name, *self._tokens.span(at + 1, after - 1)))
+
+    def _local_routine(self, at: int) -> None:
+        owner = self._found.routines[self._context.owner]
+        is_member = owner.kind == "package" or owner.parent
+        if self._tokens.dialect.has_packages and not is_member and self._tokens.is_name(at + 1):
+            self._local_routines.add(variable_name(self._tokens, at + 1))
 
     def _cursor(self, at: int) -> None:
         tokens, words = self._tokens, self._words
@@ -204,10 +237,16 @@ class Scanner:
             self._note(call_at(self._tokens, first, self._context, "procedure" if is_procedure else "function"))
 
     def _note(self, call: Call | None) -> None:
-        if call:
+        if call and not (call.is_bare and call.name.name.lower() in self._local_routines):
             self._found.calls.append(call)
             if call.arguments:
                 self._arguments_end = max(self._arguments_end, call.arguments[-1].end)
+
+
+def is_as_written(tokens: Tokens, first: int, last: int) -> bool:
+    """Whether tokens stand together in the file. A template or dynamic SQL may piece together what it never runs."""
+    start, end = tokens.span(first, last)
+    return end - start == tokens.items[last].end + 1 - tokens.items[first].start
 
 
 def listed_variables(tokens: Tokens, at: int) -> list[str]:
@@ -230,7 +269,10 @@ _READERS: dict[str, Callable[[Scanner, int], None]] = {
     **dict.fromkeys(("FOR", "FOREACH"), Scanner._loop),
     **dict.fromkeys(("RETURN", "PIPE"), Scanner._return),
     **dict.fromkeys(("EXEC", "EXECUTE"), Scanner._execute),
+    **dict.fromkeys(("<>", "!="), Scanner._null_test),
+    **dict.fromkeys(("FUNCTION", "PROCEDURE"), Scanner._local_routine),
     "(": Scanner._bracket,
+    "AGGREGATE": Scanner._aggregate,
     "CALL": Scanner._call,
     "CURSOR": Scanner._cursor,
     "FETCH": Scanner._fetch,
