@@ -39,7 +39,9 @@ class Removal(NamedTuple):
         mentions = Mentions(own.catalogue, self.table, self.column.lower())
         for path in mentions.paths():
             if path == own.path:
-                yield from mentions.all_in(own, self.definition.end)
+                # Its own uses may be in another branch.
+                if not self.definition.is_conditional:
+                    yield from mentions.all_in(own, self.definition.end)
             elif _outlives(path, own.path):
                 user = own.at(path)
                 # A file that creates the table uses it as it stood then.

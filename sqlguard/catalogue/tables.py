@@ -137,6 +137,7 @@ class Table(Struct, eq=False, dict=True):
         """Take in a CREATE or ALTER. Out of order, what it removes is only in doubt."""
         step = ddl.definition
         self.incomplete |= step.incomplete
+        in_order = in_order and not step.is_conditional
         if step.link and step.other and (in_order or step.link != "none"):
             self.parent = None if step.link == "none" else ddl.file.place(step.other)
             self.is_partition = step.link == "partition"

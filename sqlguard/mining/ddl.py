@@ -14,6 +14,7 @@ from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import ColumnDefinition, Constraint, Definition, Relation, WriteClause
 from sqlguard.model.names import TableName, split_name
+from sqlguard.reading.branches import is_conditional
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import ddl_object, empties_a_place, opens_query, skip_if_exists
 from sqlguard.reading.tokens import STRING
@@ -189,8 +190,12 @@ class Ddl:
             if not self._table_action(table, action, at, stop):
                 changes.read(action, at, stop)
         if changes:
-            self._define("alter", name, **changes.details())
+            gone = [*changes.dropped, *(old for old, _ in changes.renamed)]
+            self._define("alter", name, is_conditional=self._is_conditional(gone), **changes.details())
         self._history(name)
+
+    def _is_conditional(self, columns: list[str]) -> bool:
+        return any(is_conditional(self.statement.tokens, self.statement.start, column) for column in columns)
 
     def _table_action(self, table: TableName, action: str, at: int, stop: int) -> bool:
         """Handle an action that involves a second table. Returns whether it is one."""
@@ -268,7 +273,8 @@ class Ddl:
             table = self.statement.context.table(tokens, old[:-1])
             span = tokens.span(self.statement.verb, self.statement.verb)
             self.writes.append(WriteClause("alter", *span, self.number, table))
-            self.definitions.append(Definition("alter", table, *span, self.number, renamed_columns=((old[-1], new),)))
+            renamed = Definition("alter", table, *span, self.number, renamed_columns=((old[-1], new),))
+            self.definitions.append(replace(renamed, is_conditional=self._is_conditional(old[-1:])))
         elif kind == "OBJECT" and old[-1]:
             self._renamed(self.statement.context.table(tokens, old), [new])
 

@@ -25,15 +25,13 @@ from sqlguard.reading.excerpt import HOLE
 _COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
 _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.National, exp.Parameter, exp.Placeholder)
 _NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default") | word_set(
-    "utc_date utc_time utc_timestamp current_schema current_role system_user"
+    "utc_date utc_time utc_timestamp current_schema current_role system_user sys_guid grouping__id"
 )
-# The tokenizer takes T-SQL's empty binary literal for a name.
-_NOT_COLUMNS = _NILADIC | {"0x"}
 _OF_A_SEQUENCE = ("nextval", "currval")
 # T-SQL calls these on a column, as in `doc.value(...)`. So it does with the spatial ones, such as STDistance.
 _METHODS = word_set("value query exist nodes modify write tostring getancestor getlevel isdescendantof")
 # The functions that sqlglot does not know, and the position at which each takes a keyword.
-_KEYWORD_ARGUMENTS = {"isjson": 1, "get_format": 0}
+_KEYWORD_ARGUMENTS = {"identity": 0, "isjson": 1, "get_format": 0, "raise": 0}
 
 
 @cache
@@ -55,6 +53,7 @@ def _role(kind: type) -> str:
         ("clause", (exp.Where, exp.Ordered)),
         ("call", exp.Anonymous),
         ("setting", exp.PropertyEQ),
+        ("comprehension", exp.Comprehension),
         ("", STRICT),
     ):
         if issubclass(kind, classes):
@@ -152,7 +151,8 @@ class Expressions:
             return str(found).lower().removeprefix(":")
         if found.qualifier:
             return None if found.name.lower() in _OF_A_SEQUENCE else found
-        if found.name.lower() in _NOT_COLUMNS and not found.quoted:
+        # The tokenizer takes T-SQL's empty binary literal for a quoted name.
+        if (found.name.lower() in _NILADIC and not found.quoted) or found.name == "0x":
             return None
         return replace(found, outer_mark=True) if node.args.get("join_mark") else found
 
@@ -244,11 +244,23 @@ class Expressions:
             operands = [] if type(node) is exp.Exists else self.operands(node.this)
             self.semi_join(node.args.get("query") or node.this, operands, negated=False)
             parts.steering += [reference for operand in operands for reference in operand.references]
+        elif role == "comprehension":
+            self._hide_bound_names(node)
+            return False
         elif role == "setting" and node.this.name.startswith("@"):
             parts.take(self.assigned(node.this, node.expression), into)
         else:
             return False
         return True
+
+    def _hide_bound_names(self, comprehension: exp.Expr) -> None:
+        """In `[x + 1 FOR x IN list]`, x is no column."""
+        bound = {each.name.lower() for each in map(comprehension.args.get, ("expression", "position")) if each}
+        for part in filter(None, map(comprehension.args.get, ("this", "condition"))):
+            for column in list(part.find_all(exp.Column)):
+                if column.parts[0].name.lower() in bound:
+                    self.reference(column)
+                    column.replace(exp.Null())
 
     def assigned(self, variable: exp.Expr, node: exp.Expr, adds: bool = False) -> Value:
         """The value in `@a = x` or `@a := x`, which is noted as the variable's."""

@@ -7,6 +7,7 @@ from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.select_list import outputs_of
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Value
 from sqlguard.model.facts import Output, Star, unlisted
+from sqlguard.reading.excerpt import HOLE
 
 # A query's outputs, and a value that holds the clause's other names.
 Reshaped = tuple[tuple[Output, ...], Value]
@@ -42,7 +43,8 @@ def _pivoted(node: exp.Expr, expressions: Expressions) -> Reshaped:
     ]
     others = expressions.combined(queries)
     expressions.mining.seen.update(each.meta.get("start", 0) for each in node.find_all(exp.Identifier))
-    if len(fields) > 1 or queries or not listed or type(listed[0]) is exp.PivotAny:
+    is_unknown = any(HOLE in item.alias_or_name for item in listed)
+    if len(fields) > 1 or queries or is_unknown or not listed or type(listed[0]) is exp.PivotAny:
         return (*kept, *(Output(STAR, value) for value in made)), others
     # With several totals or bare literals, each server names the columns in its own way.
     names = [item.alias_or_name if type(item) is not exp.Literal and len(made) == 1 else "" for item in listed]

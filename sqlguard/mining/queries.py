@@ -65,7 +65,7 @@ class QueryBuilder:
                 del facts[length:]
             self._note_gap(failure, items if is_part else [])
             return NO_QUERY
-        mining.incomplete |= parsed.recovered
+        mining.incomplete |= parsed.recovered or mining.repairs.adds_columns
         if mining.context.fragment:
             return query
         for first, last in parsed.skipped:
@@ -207,6 +207,9 @@ class QueryBuilder:
             source.add(lateral)
         expressions.windows = {window.name.lower(): window for window in args.get("windows") or ()}
         outputs = outputs_of(args.get("expressions") or [], expressions)
+        if args.get("kind") == "VALUE" and outputs:
+            # Each row is that value, whose fields are its columns.
+            outputs = (replace(outputs[0], name=STAR),)
         if args.get("exclude"):
             outputs = _without(outputs, tuple(map(expressions.reference, args["exclude"])))
         where = clause_condition(expressions, args.get("where"))

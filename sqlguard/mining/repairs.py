@@ -88,6 +88,8 @@ class Repairs:
     # The ON or USING that belongs to each JOIN.
     conditions: dict[int, int] = field(default_factory=dict)
     lacks_condition: bool = False
+    # A relation gains columns from SEARCH, CYCLE or VERSIONS.
+    adds_columns: bool = False
     # As in `a JOIN b JOIN c ON ... ON ...`, which the parser reads by recursion.
     nested_joins: int = 0
     # SELECT's INTO keywords.
@@ -455,6 +457,10 @@ class Repairs:
         if tokens.words[index + 1] != "." or not tokens.is_name(index + 2):
             return None
         end = index + 1
+        is_whole_item = tokens.words[tokens.enclosing_opener(index) - 1] in ("SELECT", "DISTINCT", ",")
+        if is_whole_item and self._ends_select_item(index + 3):
+            # The field names the output.
+            return self._drop(end, end + 1, "AS")
         while tokens.words[end] == "." and tokens.is_name(end + 1):
             after = tokens.after(end + 2) if tokens.words[end + 2] == "(" else end + 2
             if any(map(tokens.is_name, range(end + 2, after))):
@@ -463,6 +469,14 @@ class Repairs:
             end = after
         return self._drop(index + 1, end)
 
+    def _ends_select_item(self, index: int) -> bool:
+        tokens, opener = self.tokens, self.tokens.enclosing_opener(index - 1)
+        if tokens.words[index] not in (",", "FROM") or (opener >= self._start and not opens_query(tokens, opener)):
+            return False
+        following = tokens.find(CLAUSES | {"SELECT"}, index, self._level_end(index - 1))
+        first = max(opener + 1, self._start)
+        return tokens.words[following] == "FROM" and tokens.find(("SELECT",), first, index) < index
+
     def _union(self, index: int) -> int | None:
         """A loop that builds a union leaves an operator at one end."""
         words = self.tokens.words
@@ -470,9 +484,30 @@ class Repairs:
         return self._drop(index, end) if words[index - 1] == "(" or end >= self._level_end(index) else None
 
     def _search(self, index: int) -> int | None:
-        if self.tokens.words[index + 1] in ("DEPTH", "BREADTH"):
-            return self._skip(index, self.tokens.find(("SET",), index, self._stop) + 2)
-        return None
+        tokens, words = self.tokens, self.tokens.words
+        is_cycle = words[index] == "CYCLE" and (words[index - 1] == ")" or self.adds_columns)
+        if not is_cycle and words[index + 1] not in ("DEPTH", "BREADTH"):
+            return None
+        column = tokens.find(("SET", "SELECT", "FROM"), index, self._stop)
+        if column == self._stop or words[column] != "SET":
+            return None
+        end = column + 2
+        while words[end] in ("TO", "DEFAULT", "USING"):
+            end += 2
+        self.adds_columns = True
+        return self._skip(index, end)
+
+    def _row_locator(self, index: int) -> int | None:
+        """T-SQL's `%%physloc%%`."""
+        is_marked = self.tokens.words[index - 2 : index] == self.tokens.words[index + 1 : index + 3] == ["%", "%"]
+        return self._drop(index - 2, index + 3, "TRUE") if is_marked else None
+
+    def _versions(self, index: int) -> int | None:
+        """Oracle's `VERSIONS BETWEEN SCN MINVALUE AND MAXVALUE`."""
+        words = self.tokens.words
+        is_simple = words[index + 1] == "BETWEEN" and words[index + 4] == "AND" and words[index + 6] not in ("(", "-")
+        self.adds_columns |= is_simple
+        return self._skip(index, index + 6) if is_simple else None
 
     def _plain_call(self, index: int) -> None:
         """Oracle's EXTRACT of XML and pgTAP's `is` are ordinary functions."""
@@ -529,7 +564,9 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     "OUTPUT": Repairs._output,
     "PERFORM": Repairs._perform,
     "RETURNING": Repairs._returning,
-    "SEARCH": Repairs._search,
+    **dict.fromkeys(("SEARCH", "CYCLE"), Repairs._search),
+    **dict.fromkeys(("PHYSLOC", "LOCKRES"), Repairs._row_locator),
+    "VERSIONS": Repairs._versions,
     "UNION": Repairs._union,
     "WHERE": Repairs._where,
     "WITH": Repairs._with,

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from sqlguard.mining.expressions import Expressions
+from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Value
@@ -11,6 +12,7 @@ from sqlguard.model.facts import Output, Star
 from sqlguard.reading.excerpt import HOLE
 
 _GENERATORS = word_set("apply inline inline_outer json_tuple parse_url_tuple querytransform stack unnest untuple")
+_TAKE_THEIR_OPERANDS_NAME = (exp.Cast, exp.Paren, exp.Bracket, exp.Window, exp.Filter, exp.WithinGroup)
 _ADDS = ("+", "-", "*", "/", "%", "&", "|")
 
 
@@ -32,17 +34,39 @@ def _output(item: exp.Expr, expressions: Expressions) -> Output:
         if name.startswith("@") and not alias.args.get("quoted") and not _is_string(expressions, at):
             tokens = expressions.mining.tokens
             return Output("", expressions.assigned(alias, item, tokens.words[tokens.index_at(at) + 1] in _ADDS))
+    elif kind is exp.Subquery and item.alias:
+        name = item.alias
+    elif kind is exp.EQ and item.this.is_string and expressions.mining.tokens.dialect.has_leading_aliases:
+        name, item = item.this.name, item.expression
     else:
         # sqlglot names `CAST('x' AS text)` after its literal.
         is_named = kind is exp.Column or (kind in (exp.Cast, exp.Dot, exp.Paren) and item.find(exp.Column))
         spreads = not is_named and expressions.mining.tokens.dialect.has_generators and _spreads(item)
         name = item.output_name if is_named else STAR if spreads else ""
+        name = name or _made_up_name(item, expressions)
     value = expressions.value(item)
     if value.form > Form.CAST and isinstance(item.unnest(), (exp.Predicate, exp.Connector, exp.Not)):
         value = replace(value, is_test=True)
     if kind is exp.Column and value.form == Form.CONSTANT and (value.variables or name[:1] in "@$"):
         name = ""
     return Output(STAR if HOLE in name else name, value)
+
+
+def _made_up_name(item: exp.Expr, expressions: Expressions) -> str:
+    """PostgreSQL's name for an item, where that is a word of the item's own."""
+    tokens = expressions.mining.tokens
+    if not tokens.dialect.names_expressions:
+        return ""
+    while type(item) in _TAKE_THEIR_OPERANDS_NAME:
+        item = item.this
+    if type(item) is exp.Column or (type(item) is exp.Dot and type(item.expression) is exp.Identifier):
+        return item.name
+    call = item.expression if type(item) is exp.Dot else item
+    if not isinstance(call, exp.Func) or isinstance(call, exp.Binary) or "start" not in call.meta:
+        return ""
+    at = tokens.index_at(call.meta["start"])
+    is_plain = tokens.words[at + 1] == "(" and tokens.words[at] not in ("EXTRACT", "TRIM", "IS")
+    return tokens.items[at].text.lower() if is_plain and tokens.is_name(at) and call.name != UNPARSED else ""
 
 
 def _spreads(item: exp.Expr) -> bool:

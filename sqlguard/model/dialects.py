@@ -87,6 +87,10 @@ class Dialect(Struct, frozen=True):
     alias_clauses: frozenset[str] | None = None
     # An INSERT with no column list gives no value to an identity or computed column.
     skips_generated_columns: bool = False
+    # A select list's `'name' = value` gives an alias.
+    has_leading_aliases: bool = False
+    # A select list's item with no alias is named after its function, or after what is cast or subscripted.
+    names_expressions: bool = False
     # An alias alone means its whole row.
     has_row_values: bool = True
     # An INSERT with no column list may leave out the last columns.
@@ -159,6 +163,7 @@ _TSQL = Dialect(
     writes_through_ctes=True,
     output_clause=True,
     has_methods=True,
+    has_leading_aliases=True,
     skips_generated_columns=True,
     has_generators=False,
     has_overloads=False,
@@ -230,7 +235,13 @@ _TRINO = Dialect("trino", has_unequal_nan=True, struct_fields=True, has_row_subq
 _TABLE = (
     _TSQL,
     replace(_TSQL, name="fabric"),
-    replace(_POSTGRES, folds_names="lower", foreign_words=word_set("QUALIFY NOLOCK VARCHAR2"), **_SERVER),
+    replace(
+        _POSTGRES,
+        folds_names="lower",
+        names_expressions=True,
+        foreign_words=word_set("QUALIFY NOLOCK VARCHAR2"),
+        **_SERVER,
+    ),
     replace(_POSTGRES, name="materialize", folds_names="lower"),
     replace(_POSTGRES, name="risingwave", folds_names="lower"),
     replace(

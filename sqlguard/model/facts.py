@@ -281,6 +281,8 @@ class Definition(Fact, frozen=True):
     is_history: bool = False
     # From now on it is a partition of `other`, inherits from it, or does neither.
     link: Literal["", "partition", "inherits", "none"] = ""
+    # The columns that it drops or renames may be left as they are, since it is in a branch.
+    is_conditional: bool = False
 
     @property
     def keeps_rows(self) -> bool:

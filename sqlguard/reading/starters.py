@@ -148,5 +148,7 @@ def opens_query(tokens: Tokens, index: int) -> bool:
         if words[at] != "(":
             if words[at] == "FROM":
                 return words[at - 1] in ("AS", "(") and (tokens.dialect.name == "duckdb" or "|>" in tokens.code)
+            if words[at] == "VALUES":
+                return at > index and words[at + 1] == "("
             return words[at] == "SELECT" or (words[at] == "WITH" and _starts_ctes(tokens, at))
     return False

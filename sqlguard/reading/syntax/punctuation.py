@@ -74,6 +74,9 @@ def stray_tokens_in_query(tokens: Tokens, shape: str, start: int, stop: int) -> 
         at = found.start()
         # PostgreSQL names an operator after USING, and `> =` is one operator to some.
         is_named = tokens.words[at - 1] == "USING" or (found[0] == "==" and tokens.words[at] != "=")
+        # MATCH_RECOGNIZE has operators of its own.
+        if found[0][0] == "o" and "PATTERN" in tokens.words[start:at]:
+            continue
         if not is_named and not (found[0][0] in "=o" and tokens.touches_previous(at) and shape[at - 1] in "=o+"):
             yield from _stray(tokens, at)
 
