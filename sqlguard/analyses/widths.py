@@ -60,7 +60,8 @@ class _Counts:
         facts = self._binder.facts
         for write in facts.writes:
             for fill in () if is_definition(write) else write.fills:
-                yield from ((write.statement, each) for each in self._filled(write, fill))
+                # The query of `INSERT ... EXEC` is a statement of its own.
+                yield from ((self._queries[fill.query].statement, each) for each in self._filled(write, fill))
         for made in facts.definitions:
             # A column that has a type is declared beside the query's, in MySQL.
             if made.columns and made.query != NO_QUERY and not any(column.type for column in made.columns):

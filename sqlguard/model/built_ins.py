@@ -4,11 +4,14 @@ from sqlguard.model.dialects import word_set
 
 # Words that a function may take as a keyword, or that a server provides, and that the parser takes for columns.
 KEYWORDS = word_set(
-    """year years yy yyyy quarter qq q month months mm m mon dayofyear dy y day days dd d week weeks wk ww weekday dw
-    w hour hours hh minute minutes mi n second seconds ss s millisecond ms microsecond mcs nanosecond ns epoch dow doy
-    isoweek isoyear iso_week isowk isoww dayofweek date datetime time timestamp tzoffset tz decade century millennium
-    uid localtimestamp localtime dbtimezone sessiontimezone current_catalog current_path current_database
-    connect_by_isleaf connect_by_iscycle column_value object_id object_value sqlerrm sqlstate found row"""
+    """year years yy yyyy quarter qq q month months mm m mon dayofyear dy y day days dd d week weeks wk ww weekday dw w
+    hour hours hh minute minutes mi n second seconds ss s millisecond ms microsecond mcs nanosecond ns epoch dow doy
+    isoweek isoyear iso_week isowk isoww dayofweek date datetime time timestamp tzoffset tz decade century
+    millennium uid localtimestamp localtime dbtimezone sessiontimezone current_catalog current_path current_database
+    connect_by_isleaf connect_by_iscycle column_value object_id object_value sqlerrm sqlstate found row hrs mins
+    secs yr yrs mons qtr wy woy dom epoch_second epoch_millisecond epoch_microsecond epoch_nanosecond timezone_hour
+    timezone_minute monday tuesday wednesday thursday friday saturday sunday ignore abort fail rollback sys_guid
+    grouping__id nfc nfd nfkc nfkd"""
 )
 _FAMILIES = (
     *("array_", "current_", "dblink", "enum_", "inet_", "json_", "jsonb_", "list_", "lo_", "make_", "pg_"),
