@@ -4,14 +4,16 @@ import random
 import re
 import subprocess
 from collections.abc import Mapping
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
+from sqlglot import Tokenizer
+
+import sqlguard
 from sqlguard.model.text import decode
 
-_NAMED_TABLE = re.compile(
-    r"(?i)\b((?:from|join|into|table|view|update)\s+(?:if\s+(?:not\s+)?exists\s+)?)([\w.`\[\]\"-]*\w)"
-)
+_WORD = re.compile(r"\w+")
 
 
 def read_folder(folder: Path) -> dict[str, str]:
@@ -43,12 +45,20 @@ def generated(count: int = 200) -> dict[str, str]:
 
 def multiplied(files: Mapping[str, str], count: int) -> dict[str, str]:
     """`count` distinct files. Each pass over the corpus has tables of its own, as a larger project would."""
+    scripts = (sqlguard.read_sql(text) for text in files.values())
+    tables = {row.table.rpartition(".")[2].lower() for script in scripts for row in script.tables()}
+    tables -= set(map(str.lower, Tokenizer.KEYWORDS))
     copies = {}
     for number, (name, text) in enumerate(islice(cycle(files.items()), count)):
         copy = number // len(files)
-        renamed = _NAMED_TABLE.sub(rf"\1\2_{copy}", text) if copy else text
-        copies[f"{copy}/{name}"] = f"-- File {number}\n{renamed}"
+        # Wherever the name stands, since it may qualify a column.
+        rename = partial(_renamed, tables, f"_{copy}")
+        copies[f"{copy}/{name}"] = f"-- File {number}\n{_WORD.sub(rename, text) if copy else text}"
     return copies
+
+
+def _renamed(tables: set[str], suffix: str, word: re.Match[str]) -> str:
+    return word[0] + suffix if word[0].lower() in tables else word[0]
 
 
 def write_repository(folder: Path, files: Mapping[str, str], dialect: str) -> Path:
