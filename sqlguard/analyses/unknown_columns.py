@@ -1,53 +1,66 @@
 """Find the columns and aliases in a file that are provably wrong, or that read as slips."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Container, Iterator
+from functools import partial
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Unbound
-from sqlguard.binding.descriptions import column_location, described, identity_of, listed_columns, owners_of
+from sqlguard.binding.descriptions import column_location, described, identity_of, owners_of
 from sqlguard.binding.faults import Fault, fault_of
-from sqlguard.binding.uses import Behind, Use, tables_behind, uses_in
-from sqlguard.binding.vocabulary import vocabulary_of
-from sqlguard.catalogue.learned import used_columns
+from sqlguard.binding.references import references_in
+from sqlguard.binding.uses import Behind, Use, tables_behind, uses_by_table, uses_in
+from sqlguard.binding.vocabulary import column_names
+from sqlguard.catalogue.learned import copies_of_slip
 from sqlguard.model.bad_names import BadName
-from sqlguard.model.expressions import Form
+from sqlguard.model.expressions import ColumnRef, Form
 from sqlguard.model.findings import Related
 from sqlguard.model.slips import Likelihood, likelihood
 from sqlguard.model.spelling import respelling
 
+_SCRIPTS_SAMPLED = 10
 # A name, and where it starts.
 _Spot = tuple[int, str]
 
 
-class _Meaning(NamedTuple):
-    """A name that another may be a slip for, and its definition or a script that has it."""
-
-    name: str
-    where: Related | str | None
-    is_of_same_table: bool
-
-
 def unknown_columns(binder: Binder) -> Iterator[BadName]:
-    """A template or dynamic SQL is read in several ways, not all of which may run. A name must be wrong in each."""
+    suspects = binder.catalogue.index.suspects(binder.path)
     faults: dict[_Spot, tuple[Use, Fault]] = {}
     unproven: dict[_Spot, Use] = {}
-    passed: set[_Spot] = set()
-    for use in uses_in(binder):
-        spot = use.reference.start, use.reference.name
+    for use in uses_in(binder, partial(_doubtful, binder, suspects)):
         if not _is_undo(binder, use.reference.start) and (fault := fault_of(binder, use)):
-            faults.setdefault(spot, (use, fault))
-        else:
-            passed.add(spot)
-            if _is_unproven(binder, use):
-                unproven[spot] = use
-    for spot, (use, fault) in faults.items():
-        if spot not in passed and (fault.reason, fault.severity) != ("maybe-field", "note"):
-            yield described(binder, use, fault)
-    counts = vocabulary_of(binder).counts if unproven else {}
+            if (fault.reason, fault.severity) != ("maybe-field", "note"):
+                faults.setdefault(_spot(use.reference), (use, fault))
+        elif use.column.lower() in suspects and _is_unproven(binder, use):
+            unproven[_spot(use.reference)] = use
+    if faults:
+        # A template or dynamic SQL is read in several ways, not all of which may run. A name must be wrong in each.
+        again = uses_in(binder, lambda query: [each for each in binder.references(query) if _spot(each) in faults])
+        passed = {_spot(use.reference) for use in again if not fault_of(binder, use)}
+        yield from (described(binder, *found) for spot, found in faults.items() if spot not in passed)
     for use in unproven.values():
-        if counts.get(use.column.lower()) == 1 and (slip := _slip(binder, use)):
+        if slip := _slip(binder, use, suspects[use.column.lower()]):
             yield slip
+
+
+def _spot(reference: ColumnRef) -> _Spot:
+    return reference.start, reference.name
+
+
+def _doubtful(binder: Binder, suspects: Container[str], query: int) -> Iterator[ColumnRef]:
+    """Most names are plainly a column of the query's own relations, or may be, and need no binding."""
+    relations = [binder.relation_columns(query, at) for at in range(len(binder.queries[query].relations))]
+    is_open = not all(columns.is_exact for columns in relations)
+    for site, references in references_in(binder.queries[query]):
+        for reference in references:
+            name = reference.name.lower()
+            if reference.qualifier:
+                at = binder.aliased(query, reference.qualifier.lower())
+                is_plain = at is not None and relations[at].has(name) is not False
+            else:
+                holders = [columns for columns in relations if name in columns.positions]
+                is_plain = site.visible is None and (len(holders) == 1 or (is_open and not holders))
+            if not is_plain or name in suspects:
+                yield reference
 
 
 def _is_undo(binder: Binder, offset: int) -> bool:
@@ -63,18 +76,20 @@ def _is_unproven(binder: Binder, use: Use) -> bool:
     return isinstance(binding, Unbound) and binding.reason in ("unplaced", "no-column")
 
 
-def _slip(binder: Binder, use: Use) -> BadName | None:
-    """For a name that its file has only once."""
+def _slip(binder: Binder, use: Use, close: list[str]) -> BadName | None:
     name, behind = use.column, tables_behind(binder, use)
     is_defined = any(table.definition and table.definition.has_column(name.lower()) for table in behind)
     if is_defined or name.lower() in binder.facts.hints.tested:
         return None
-    for right, where, is_close in _meanings(binder, use, behind):
-        if _stand_side_by_side(binder, use, right):
+    for right in (each for each in close if likelihood(name, each)):
+        if _stand_side_by_side(binder, use, right) or _is_corrected(binder, use, right):
             return None
-        if (copies := vocabulary_of(binder).copies_of_slip(name, right, is_close)) is not None:
-            evidence = _first_use(binder.at(where), right) if isinstance(where, str) else where
-            location = column_location(binder, use)
+        if copies_of_slip(binder.catalogue, name, right, is_close=True) is None:
+            continue
+        in_table = _in_same_table(binder, use, behind, right.lower())
+        meant = in_table or (likelihood(name, right) == Likelihood.LIKELY and _first_use(binder, right.lower()))
+        if meant and (copies := copies_of_slip(binder.catalogue, name, right, bool(in_table))) is not None:
+            location, (spelling, evidence) = column_location(binder, use), meant
             return BadName(
                 "slip",
                 name,
@@ -82,32 +97,26 @@ def _slip(binder: Binder, use: Use) -> BadName | None:
                 "warning",
                 qualifier=use.reference.qualifier,
                 identity=identity_of(behind),
-                nearest=right,
-                replacement=respelling(location, name, right) if name == use.reference.name else None,
-                evidence=(evidence,) if evidence else (),
+                nearest=spelling,
+                replacement=respelling(location, name, spelling) if name == use.reference.name else None,
+                evidence=(evidence,),
                 copies=copies,
             )
     return None
 
 
-def _meanings(binder: Binder, use: Use, behind: list[Behind]) -> Iterator[_Meaning]:
-    """The names that one may be a slip for: those of its own table, then of its own file."""
-    name = use.column
+def _in_same_table(binder: Binder, use: Use, behind: list[Behind], column: str) -> tuple[str, Related] | None:
+    """A column's spelling and evidence, if DDL or some script shows it in the table that a name is looked for in."""
     for owner in owners_of(binder, use):
-        for right in listed_columns([owner]):
-            if abs(len(right) - len(name)) < 3 and right[0].lower() == name[0].lower() and likelihood(name, right):
-                yield _Meaning(right, owner.definition, True)
-    for table in (each.name for each in behind if not each.name.temporary):
-        used = used_columns(binder.catalogue, table)
-        for right in used.speller.slips_for(name, Likelihood.POSSIBLE):
-            paths = used.paths[right.lower()]
-            # Of two rare names that are only somewhat alike, neither is the slip.
-            is_rare = len(paths) == 1 and not binder.catalogue.index.is_settled(right.lower())
-            if not is_rare or likelihood(name, right) == Likelihood.LIKELY:
-                yield _Meaning(right, paths[0], True)
-    for right in vocabulary_of(binder).speller.slips_for(name, Likelihood.LIKELY):
-        if not _is_corrected(binder, use, right):
-            yield _Meaning(right, binder.path, False)
+        if column in owner.columns.positions and owner.definition:
+            return owner.columns.names[owner.columns.positions[column]], owner.definition
+    index = binder.catalogue.index
+    for table in (each.name for each in behind):
+        users = {*index.readers(table), *index.writers(table)}.intersection(index.scripts_with(column))
+        for other in (binder, *map(binder.at, sorted(users)[:_SCRIPTS_SAMPLED])):
+            if uses := uses_by_table(other, table).get(column):
+                return uses[0].column, Related(column_location(other, uses[0]), f"{uses[0].column} is used")
+    return None
 
 
 def _is_corrected(binder: Binder, use: Use, right: str) -> bool:
@@ -133,11 +142,13 @@ def _stand_side_by_side(binder: Binder, use: Use, right: str) -> bool:
     return any(each.name.lower() == right.lower() for each in beside)
 
 
-def _first_use(binder: Binder, name: str) -> Related | None:
-    starts = [start for start, each in vocabulary_of(binder).columns.items() if each.lower() == name.lower()]
-    if starts:
-        return Related(binder.locate(min(starts), min(starts) + len(name)), f"{name} is used")
-    for definition in binder.facts.definitions:
-        if any(column.name.lower() == name.lower() for column in definition.columns):
-            return Related(binder.locate(definition.start, definition.end), f"{name} is defined")
-    return None
+def _first_use(binder: Binder, column: str) -> tuple[str, Related] | None:
+    named = binder.memo.keep(_first_uses, binder).get(column)
+    if not named:
+        return None
+    start, name = named
+    return name, Related(binder.locate(start, start + len(name)), f"{name} is used")
+
+
+def _first_uses(binder: Binder) -> dict[str, tuple[int, str]]:
+    return {name.lower(): (start, name) for start, name in sorted(column_names(binder.facts).items(), reverse=True)}

@@ -3,20 +3,23 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sqlguard.binding.binder import Binder
-from sqlguard.binding.vocabulary import vocabulary_of
-from sqlguard.catalogue.known_objects import Kind, Meaning, dbt_choices, is_defined, meanings, whole_schema
+from sqlguard.catalogue.known_objects import Kind, Meaning, dbt_choices, is_defined, meaning, whole_schema
+from sqlguard.catalogue.learned import copies_of_slip
 from sqlguard.catalogue.migrations import is_undo
 from sqlguard.catalogue.places import is_system
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.facts import Relation
 from sqlguard.model.findings import Location, Related, Severity
 from sqlguard.model.names import TableName
-from sqlguard.model.slips import Likelihood, likelihood
+from sqlguard.model.slips import likelihood
 from sqlguard.model.spelling import nearest_name, respelling
 
 _USES_ROWS = ("insert", "update", "delete", "merge", "load", "truncate", "refresh")
-_SYSTEM_PREFIXES = ("sp_", "xp_", "fn_", "sys", "spt_", "dbms_", "utl_", "v$", "dba_", "all_", "stl_", "svv_")
+_SYSTEM_PREFIXES = ("sp_", "xp_", "fn_", "sys", "spt_", "v$", "dba_", "all_", "stl_", "svv_")
+_SYSTEM_PACKAGES = ("dbms_", "utl_", "apex_")
 
 
 class _Mention(NamedTuple):
@@ -32,6 +35,7 @@ class _Mention(NamedTuple):
 
 def unknown_objects(binder: Binder) -> Iterator[BadName]:
     facts, catalogue = binder.facts, binder.catalogue
+    suspects = catalogue.index.suspects(binder.path)
     for mention in dict.fromkeys(_mentions(binder)):
         name = mention.name
         if name.dbt:
@@ -39,11 +43,11 @@ def unknown_objects(binder: Binder) -> Iterator[BadName]:
         elif name.unknown_name or name.name.lower() in facts.hints.tested or is_system(name):
             continue
         elif name.temporary:
-            found = None if binder.file.ddl(name) else _slip(binder, mention)
+            found = None if binder.file.ddl(name) else _slip(binder, mention, suspects)
         elif is_defined(catalogue, mention.kind, name) or 0 <= facts.undo_start < mention.start:
             continue
         else:
-            found = _missing(binder, mention) or _slip(binder, mention)
+            found = _missing(binder, mention) or _slip(binder, mention, suspects)
         if found:
             yield found
 
@@ -113,43 +117,38 @@ def _missing(binder: Binder, mention: _Mention) -> BadName | None:
     return bad._replace(owners=(*bad.owners, schema.source))
 
 
-def _slip(binder: Binder, mention: _Mention) -> BadName | None:
+def _slip(binder: Binder, mention: _Mention, suspects: dict[str, list[str]]) -> BadName | None:
     name, catalogue = mention.name, binder.catalogue
-    vocabulary = vocabulary_of(binder)
-    if vocabulary.counts[name.name.lower()] != 1 or name.schema.lower().startswith(("dbms_", "utl_", "apex_")):
+    if name.schema.lower().startswith(_SYSTEM_PACKAGES):
         return None
-    for right, evidence in _meanings(binder, mention):
-        is_plural = name.name.lower().rstrip("s") == right.lower().rstrip("s")
-        if is_plural and set(catalogue.index.spellers(name.name.lower())) <= {binder.path}:
-            return _bad(binder, mention, "warning", right, evidence)
-        if (copies := vocabulary.copies_of_slip(name.name, right, is_close=True)) is not None:
+    for right in suspects.get(name.name.lower(), ()):
+        evidence = _own_definition(binder, mention, right)
+        if not evidence and not name.temporary and (meant := meaning(catalogue, mention.kind, name, right)):
+            right, evidence = meant.name, _evidence(binder, meant)
+        if evidence and (copies := copies_of_slip(catalogue, name.name, right, is_close=True)) is not None:
             return _bad(binder, mention, "warning", right, evidence)._replace(copies=copies)
     return None
 
 
-def _meanings(binder: Binder, mention: _Mention) -> Iterator[tuple[str, Related | None]]:
+def _own_definition(binder: Binder, mention: _Mention, right: str) -> Related | None:
+    """The statement's CTE, or the script's temp table, that is called `right`."""
     name = mention.name
-    if mention.statement >= 0 and not name.schema:
-        for query in (binder.queries[at] for at in binder.file.queries_of(mention.statement)):
-            if query.name and likelihood(name.name, query.name):
-                yield query.name, Related(binder.locate(query.start, query.start + 1), f"{query.name} is defined")
-    if not name.temporary:
-        for meaning in meanings(binder.catalogue, mention.kind, name):
-            yield meaning.name, _evidence(binder, meaning)
-        return
-    for made in binder.facts.definitions:
-        if (
-            made.table.temporary
-            and made.kind == "table"
-            and likelihood(name.name, made.table.name) > Likelihood.SIBLING
-        ):
-            yield made.table.name, Related(binder.locate(made.start, made.end), f"{made.table} is defined")
+    if not likelihood(name.name, right):
+        return None
+    if name.temporary:
+        made = binder.file.ddl(replace(name, name=right))
+        return Related(made[0].location, f"{right} is defined") if made else None
+    if mention.statement < 0 or name.schema:
+        return None
+    queries = (binder.queries[at] for at in binder.file.queries_of(mention.statement))
+    start = next((query.start for query in queries if query.name.lower() == right.lower()), None)
+    return None if start is None else Related(binder.locate(start, start + 1), f"{right} is defined")
 
 
-def _evidence(binder: Binder, meaning: Meaning) -> Related | None:
-    other, name = binder.at(meaning.path), meaning.name.lower()
+def _evidence(binder: Binder, meant: Meaning) -> Related | None:
+    other, name = binder.at(meant.path), meant.name.lower()
     spans = [(each.start, each.end) for each in other.facts.definitions if each.table.name.lower() == name]
     spans += [(each.start, each.end) for each in other.facts.routines if each.name.name.lower() == name]
     spans = spans or [(each.start, each.end) for each in _mentions(other) if each.name.name.lower() == name]
-    message = f"{meaning.name} is {'defined' if meaning.is_defined else 'used'}"
+    message = f"{meant.name} is {'defined' if meant.is_defined else 'used'}"
     return Related(other.locate(*min(spans)), message) if spans else None

@@ -1,16 +1,15 @@
 """Say which names are wrong, and how surely."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Place, Unbound
+from sqlguard.binding.drift import weight_of_absence
 from sqlguard.binding.references import is_star
-from sqlguard.binding.uses import Use, tables_behind, target_definition, uses_in
-from sqlguard.binding.vocabulary import vocabulary_of
-from sqlguard.catalogue.learned import may_gain_column, weight_of_absence
-from sqlguard.catalogue.tables import Table
+from sqlguard.binding.uses import Use, tables_behind, target_definition
+from sqlguard.binding.vocabulary import column_names
+from sqlguard.catalogue.learned import may_gain_column
 from sqlguard.model.built_ins import KEYWORDS
 from sqlguard.model.facts import Statement
 from sqlguard.model.findings import SEVERITIES, Severity
@@ -71,23 +70,9 @@ def _missing(binder: Binder, use: Use) -> Fault | None:
     may_be_call = binder.dialect.client == "psql" if use.reference.qualifier else binder.dialect.has_packages
     if may_be_call and catalogue.index.definers(TableName(name)):
         return None
-    weights: list[Severity] = ["error"]
-    for table in (each.definition for each in behind):
-        if table and table.location.path != binder.path:
-            beside = binder.memo.ask({}, _absent_by_statement, binder, table).get(use.statement, 0)
-            weights.append(weight_of_absence(catalogue, table, name, beside))
+    tables = (each.definition for each in behind if each.definition)
+    weights: list[Severity] = ["error", *(weight_of_absence(binder, table, name, use.statement) for table in tables)]
     return Fault("no-column", use.column, use.places, max(weights, key=SEVERITIES.index))
-
-
-def _absent_by_statement(binder: Binder, table: Table) -> Counter[int]:
-    """How many columns that a table lacks each statement looks for in it."""
-    absent = {
-        (use.statement, use.column.lower())
-        for use in uses_in(binder)
-        if table.has_column(use.column.lower()) is False
-        and any(each.definition is table for each in tables_behind(binder, use))
-    }
-    return Counter(statement for statement, _ in absent)
 
 
 def _may_be_no_column(binder: Binder, use: Use) -> bool:
@@ -158,8 +143,12 @@ def _unknown_qualifier(binder: Binder, use: Use, may_be_field: bool) -> Fault | 
         return Fault("no-alias", reference.name)
     if not may_be_field and is_named_like_package(reference.qualifier):
         return None
-    is_suspect = qualifier not in vocabulary_of(binder).speller.names and (is_alias_elsewhere or is_slip)
+    is_suspect = qualifier not in binder.memo.keep(_column_names, binder) and (is_alias_elsewhere or is_slip)
     return Fault("maybe-field", reference.name, severity="warning" if is_suspect else "note")
+
+
+def _column_names(binder: Binder) -> set[str]:
+    return set(map(str.lower, column_names(binder.facts).values()))
 
 
 def _relation_names(binder: Binder) -> set[str]:

@@ -1,6 +1,6 @@
 """List the names in a query, each with the clause that it stands in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sqlguard.model.expressions import STAR, ColumnRef, Condition
@@ -27,32 +27,31 @@ def tested_references(query: Query) -> Iterator[ColumnRef]:
             yield from condition.columns()
 
 
-def references_of(query: Query) -> dict[ColumnRef, Site]:
+def references_in(query: Query) -> Iterator[tuple[Site, Iterable[ColumnRef]]]:
     """Every name but those in USING, which mean two columns each, and those that a write assigns to."""
-    found: dict[ColumnRef, Site] = {}
-
-    def add(references: Iterator[ColumnRef] | tuple[ColumnRef, ...], site: Site) -> None:
-        for reference in references:
-            found.setdefault(reference, site)
-
     for position, output in enumerate(query.outputs):
         site = Site("select", None, position)
-        add(output.value.references, site)
+        yield site, output.value.references
         if star := output.star:
-            add((star.reference,), site)
-            for _, value in star.replaced:
-                add(value.references, site)
-            add((*star.excluded, *(each for each, _ in (*star.replaced, *star.renamed))), Site("star"))
+            yield site, (star.reference, *(each for _, value in star.replaced for each in value.references))
+            yield Site("star"), (*star.excluded, *(each for each, _ in (*star.replaced, *star.renamed)))
     for at, relation in enumerate(query.relations):
         for argument in relation.arguments:
-            add(argument.references, Site("from", range(at)))
+            yield Site("from", range(at)), argument.references
     for join in query.joins:
         if join.condition:
-            add(join.condition.columns(), Site("join", range(join.left, join.last + 1)))
+            yield Site("join", range(join.left, join.last + 1)), join.condition.columns()
     for clause, condition in (*filters_of(query), *(("when", guard) for guard in query.guards)):
-        add(condition.columns(), Site(clause))
+        yield Site(clause), condition.columns()
     for clause, value in (*(("group by", value) for value in query.group_by or ()), *query.clauses):
-        add(value.references, Site(clause))
+        yield Site(clause), value.references
+
+
+def references_of(query: Query) -> dict[ColumnRef, Site]:
+    found: dict[ColumnRef, Site] = {}
+    for site, references in references_in(query):
+        for reference in references:
+            found.setdefault(reference, site)
     return found
 
 

@@ -1,12 +1,14 @@
 """List every use of a column in a file, and the tables that each may come from."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Binding, Bound, Place, Unbound
 from sqlguard.binding.headings import Passed
 from sqlguard.binding.references import is_star
+from sqlguard.catalogue.places import are_apart
 from sqlguard.catalogue.tables import Table
 from sqlguard.model.expressions import ColumnRef
 from sqlguard.model.facts import NO_QUERY, WriteClause
@@ -48,11 +50,12 @@ class Behind(NamedTuple):
 _OF_A_TABLE = Unbound("unplaced")
 
 
-def uses_in(binder: Binder) -> Iterator[Use]:
+def uses_in(binder: Binder, wanted: Callable[[int], Iterable[ColumnRef]] | None = None) -> Iterator[Use]:
+    """`wanted` chooses among a query's names."""
     facts = binder.facts
     for index, query in enumerate(binder.queries):
         trigger_table = facts.routines[facts.statements[query.statement].routine].table
-        for reference in binder.references(index):
+        for reference in (wanted or binder.references)(index):
             if reference.unknown:
                 continue
             binding = binder.bind(index, reference)
@@ -93,6 +96,27 @@ def tables_behind(binder: Binder, use: Use) -> list[Behind]:
     if use.table:
         return _from_table(binder, use.table, use.statement)
     return [each for place in use.places for each in _behind(binder, place)]
+
+
+def uses_by_table(binder: Binder, table: TableName) -> dict[str, list[Use]]:
+    """The columns that a file looks for in a table, and that no DDL shows there, by their names in lower case."""
+    found = defaultdict(list)
+    for use, behind in binder.memo.ask({}, _placed_uses, binder).get(table.name.lower(), ()):
+        if not are_apart(behind, table):
+            found[use.column.lower()].append(use)
+    return found
+
+
+def _placed_uses(binder: Binder) -> dict[str, list[tuple[Use, TableName]]]:
+    found = defaultdict(list)
+    for use in uses_in(binder):
+        if use.table or len(use.places) == 1:
+            behind, name = tables_behind(binder, use), use.column.lower()
+            # A query on the way may have made the column itself.
+            if not (use.places and binder.relation_has(*use.places[0], name)):
+                for table in behind:
+                    found[table.name.name.lower()].append((use, table.name))
+    return found
 
 
 def target_definition(binder: Binder, name: TableName, statement: int) -> Table | None:

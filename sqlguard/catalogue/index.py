@@ -3,11 +3,11 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
 from typing import Any
 
 from msgspec.structs import replace
 
+from sqlguard.catalogue.lexicon import Lexicon
 from sqlguard.catalogue.memo import EVERYTHING, Input, Tracker
 from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.placement import Placement
@@ -26,6 +26,7 @@ class Index:
     def __init__(self, summaries: Mapping[str, Summary], placement: Placement, tracker: Tracker) -> None:
         self._summaries, self._placement, self._tracker = summaries, placement, tracker
         self._topics: dict[str, dict[str, list[Any]]] = {}
+        self._lexicon = Lexicon(summaries)
 
     def creators(self, name: TableName) -> Sequence[tuple[TableName, str]]:
         """Each table, view or synonym of this name that DDL creates, with its file."""
@@ -51,25 +52,24 @@ class Index:
         """Each way in which a file joins tables of these two names."""
         return self.answer(("votes", _pair(one, other)))
 
-    def used_columns(self, table: TableName) -> Sequence[tuple[str, TableName, str]]:
-        """Each file that defines or uses columns of a table of this name, with those columns, parted by NUL."""
-        return self.answer(("columns", table.name.lower()))
+    def suspects(self, path: str) -> dict[str, list[str]]:
+        """Each name of a script that may be a slip, in lower case, with the names that it may be a slip for."""
+        return dict(self.answer(("suspects", path)))
 
-    def spellers(self, word: str) -> Sequence[str]:
-        """The files that have this name, or a name with this word in it. The first such question is slow."""
-        return self.answer(("words", word))
+    def scripts_with(self, name: str) -> Sequence[str]:
+        """For a name of any kind, in lower case."""
+        return self.answer(("scripts with", name))
+
+    def names_with(self, word: str) -> Sequence[str]:
+        return self.answer(("names with", word))
 
     def is_settled(self, name: str) -> bool:
         """Whether any file defines this name, or has it more than once."""
-        return bool(self.answer(("settled", name)))
+        return bool(self.answer(("settled", name))[0])
 
     def hinters(self, name: str) -> Sequence[str]:
         """The files in which DDL that was not read may make something of this name."""
         return self.answer(("hinted", name))
-
-    def named_like(self, is_table: bool, letter: str) -> Sequence[tuple[TableName, str, bool]]:
-        """The tables, or routines, whose names start with a letter: each with a file, and whether that defines it."""
-        return self.answer(("table initials" if is_table else "routine initials", letter))
 
     def in_schema(self, schema: str) -> Sequence[tuple[TableName, str, str]]:
         """Each `table` and `routine` defined in a schema, and each table `used`. The default schema is empty."""
@@ -107,7 +107,8 @@ class Index:
 
     def answer(self, question: Input) -> Sequence[Any]:
         self._tracker.note(question)
-        return self._built(question[0]).get(question[1], ())
+        topic, key = question
+        return _LOOKUPS[topic](self._lexicon, key) if topic in _LOOKUPS else self._built(topic).get(key, ())
 
     def _built(self, topic: str) -> dict[str, list[Any]]:
         if topic not in self._topics:
@@ -170,19 +171,6 @@ def _referrers(placement: Placement, path: str, summary: Summary) -> Iterator[tu
             yield access.table.name.lower(), path
 
 
-def _columns(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[str, TableName, str]]]:
-    for written, columns in summary.columns:
-        name = placement.place(written, path) if written.dbt else written
-        yield name.name.lower(), (path, name, columns)
-
-
-def _initials(made: Iterable[TableName], used: Iterable[TableName], path: str) -> Iterator[tuple[str, Any]]:
-    names = dict.fromkeys(used, False) | dict.fromkeys(made, True)
-    for name, is_made in names.items():
-        if not name.dbt and not name.unknown_name:
-            yield name.name[:1].lower(), (name, path, is_made)
-
-
 def _schemas(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[TableName, str, str]]]:
     roles = {"table": summary.created, "routine": summary.routine_names[0], "used": (*summary.read, *summary.written)}
     for role, names in roles.items():
@@ -204,6 +192,13 @@ def _equalities(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str
             yield name, entry
 
 
+# Topics that are worked out a key at a time.
+_LOOKUPS: dict[str, Callable[[Lexicon, str], Sequence[Any]]] = {
+    "suspects": Lexicon.suspects,
+    "scripts with": Lexicon.scripts_with,
+    "names with": Lexicon.names_with,
+    "settled": lambda lexicon, name: [lexicon.is_settled(name)],
+}
 _TOPICS: dict[str, Topic] = {
     "creators": _creators,
     "changers": lambda _, path, summary: [(name, path) for name in summary.changed],
@@ -215,12 +210,7 @@ _TOPICS: dict[str, Topic] = {
     "qualifiers": _qualifiers,
     "places": _places,
     "referrers": _referrers,
-    "columns": _columns,
-    "words": lambda _, path, summary: zip(summary.words, repeat(path)),
-    "settled": lambda _, path, summary: zip(summary.settled, repeat(True)),
     "hinted": lambda _, path, summary: [(name, path) for name in summary.hinted],
-    "table initials": lambda _, path, summary: _initials(summary.created, (*summary.read, *summary.written), path),
-    "routine initials": lambda _, path, summary: _initials(*summary.routine_names, path),
     "schemas": _schemas,
     "migrations": _migrations,
     "equalities": _equalities,

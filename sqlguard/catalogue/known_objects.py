@@ -1,6 +1,6 @@
 """Which tables, routines and dbt nodes there are, and where that list is known to be whole."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from sqlguard.catalogue.catalogue import Catalogue
@@ -8,12 +8,13 @@ from sqlguard.catalogue.files import SqlFile
 from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, are_apart, is_system
 from sqlguard.model.names import TableName
-from sqlguard.model.slips import Likelihood, Speller, likelihood
+from sqlguard.model.slips import Likelihood, is_plural_pair, likelihood
 
 Kind = Literal["table", "procedure", "function"]
 
 # The tools that run migrations keep their own tables, and so do some extensions.
 _BOOKKEEPING = ("migration", "schema_history", "schema_version", "changelog", "db_version", "spatial_ref", "_columns")
+_USES_SAMPLED = 20
 
 
 class Meaning(NamedTuple):
@@ -45,39 +46,33 @@ def is_defined(catalogue: Catalogue, kind: Kind, name: TableName) -> bool:
     )
 
 
-class _Initial(NamedTuple):
-    """The names that start with one letter. Few slips are in the first."""
+def meaning(catalogue: Catalogue, kind: Kind, name: TableName, right: str) -> Meaning | None:
+    """The known object called `right`, if a name may be a slip for it."""
+    alike = [entry for entry in _mentions(catalogue, kind, TableName(right)) if not are_apart(entry[0], name)]
+    if not alike:
+        return None
+    found, where, is_made = max(alike, key=lambda entry: entry[2])
+    rating = likelihood(name.name, right)
+    # Where the project defines the one form, the other is not just someone else's object.
+    if is_made and is_plural_pair(name.name, right) and (kind == "procedure" or (name.schema and found.schema)):
+        rating = Likelihood.POSSIBLE
+    is_established = (is_made or len(alike) > 1) and (kind != "function" or bool(name.schema))
+    return Meaning(found.name, where, is_made) if rating == Likelihood.LIKELY or (rating and is_established) else None
 
-    speller: Speller
-    mentions: dict[str, list[tuple[TableName, str, bool]]]
 
-
-def _initial(catalogue: Catalogue, is_table: bool, letter: str) -> _Initial:
-    mentions = defaultdict(list)
-    for entry in catalogue.index.named_like(is_table, letter):
-        mentions[entry[0].name.lower()].append(entry)
-    return _Initial(Speller(entries[0][0].name for entries in mentions.values()), dict(mentions))
-
-
-def meanings(catalogue: Catalogue, kind: Kind, name: TableName) -> list[Meaning]:
-    """The known objects that a name may be a slip for."""
-    lower = name.name.lower()
-    known = catalogue.memo.ask(_Initial(Speller(()), {}), _initial, catalogue, kind == "table", lower[:1])
-    found = []
-    for right in known.speller.close_to(lower):
-        alike = [entry for entry in known.mentions[right.lower()] if not are_apart(entry[0], name)]
-        if not alike:
-            continue
-        found_name, where, is_made = max(alike, key=lambda entry: entry[2])
-        rating = likelihood(name.name, right)
-        # Where the project defines the one form, the other is not just someone else's object.
-        is_beside = kind == "procedure" or bool(name.schema and found_name.schema)
-        if is_made and is_beside and lower.rstrip("s") == right.lower().rstrip("s"):
-            rating = Likelihood.POSSIBLE
-        is_established = (is_made or len(alike) > 1) and (kind != "function" or bool(name.schema))
-        if rating == Likelihood.LIKELY or (rating and is_established):
-            found.append(Meaning(right, where, is_made))
-    return found
+def _mentions(catalogue: Catalogue, kind: Kind, name: TableName) -> Iterator[tuple[TableName, str, bool]]:
+    """Objects of a name, each with a file, and whether that defines it. A few uses are enough."""
+    index = catalogue.index
+    if kind == "table":
+        yield from ((made, path, True) for made, path in index.creators(name))
+        for path in sorted({*index.readers(name), *index.writers(name)})[:_USES_SAMPLED]:
+            summary = index.summary(path)
+            used = {each.key: each for each in (*summary.read, *summary.written) if name.may_be(each) and not each.dbt}
+            yield from ((each, path, False) for each in used.values())
+    else:
+        for path in (*index.definers(name), *index.callers(name)[:_USES_SAMPLED]):
+            made, called = index.summary(path).routine_names
+            yield from ((each, path, each in made) for each in dict.fromkeys(made + called) if name.may_be(each))
 
 
 def whole_schema(catalogue: Catalogue, kind: Kind, name: TableName, file: SqlFile) -> Schema | None:

@@ -1,8 +1,6 @@
 """Tell a slip of the fingers from a second real name that happens to be spelt much like the first."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
 from enum import IntEnum
 from functools import cache
 
@@ -38,10 +36,14 @@ def changed_word(wrong: str, right: str) -> str:
 def likelihood(wrong: str, right: str) -> Likelihood:
     """How well one name reads as a slip for another. Numbers, plurals and one-letter marks make siblings."""
     typed, meant = wrong.lower(), right.lower()
-    if len(meant) < 3 or typed == meant or re.findall(r"\d+", typed) != re.findall(r"\d+", meant):
+    is_one = is_one_edit(typed, meant)
+    is_redoubled = len(meant) > 5 and set(typed) == set(meant) and _undoubled(typed) == _undoubled(meant)
+    if not (is_one or is_redoubled) or len(meant) < 3 or typed == meant:
         return Likelihood.SIBLING
-    if not is_one_edit(typed, meant):
-        return Likelihood.LIKELY if len(meant) > 5 and _undoubled(typed) == _undoubled(meant) else Likelihood.SIBLING
+    if re.findall(r"\d+", typed) != re.findall(r"\d+", meant):
+        return Likelihood.SIBLING
+    if not is_one:
+        return Likelihood.LIKELY
     at = next((at for at, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), None)
     at = min(len(typed), len(meant)) if at is None else at
     if meant.endswith("_id") and typed.removeprefix(meant[:-2]) in ("i", "d", "di", "iid", "idd"):
@@ -76,32 +78,9 @@ def _of_one_letter(word: re.Match[str], at: int, change: int) -> Likelihood:
     return Likelihood.LIKELY if length > 4 else Likelihood.POSSIBLE
 
 
+def is_plural_pair(one: str, other: str) -> bool:
+    return f"{one}s".lower() == other.lower() or one.lower() == f"{other}s".lower()
+
+
 def _undoubled(name: str) -> str:
     return _DOUBLED.sub(r"\1", name)
-
-
-def _skeletons(name: str) -> set[str]:
-    """Two names that are a slip apart have one of these in common."""
-    return {name, _undoubled(name), *(name[:at] + name[at + 1 :] for at in range(len(name)))}
-
-
-class Speller:
-    """Finds the names that are close to a given one, in a time that does not grow with their number."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self.names = {name.lower(): name for name in names}
-        self._by_skeleton: dict[str, list[str]] = defaultdict(list)
-
-    def close_to(self, name: str) -> list[str]:
-        lower = name.lower()
-        if not self._by_skeleton:
-            for known in self.names:
-                for skeleton in _skeletons(known) if len(known) <= 128 else ():
-                    self._by_skeleton[skeleton].append(known)
-        found = {known for skeleton in _skeletons(lower[:129]) for known in self._by_skeleton.get(skeleton, ())}
-        return [self.names[known] for known in sorted(found - {lower})]
-
-    def slips_for(self, name: str, least: Likelihood) -> list[str]:
-        """The names that this one may be a slip for, the likeliest first."""
-        rated = [(likelihood(name, known), known) for known in self.close_to(name)]
-        return [known for rating, known in sorted(rated, key=lambda each: -each[0]) if rating >= least]

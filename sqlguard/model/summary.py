@@ -1,5 +1,6 @@
 """The little of each file that the rest of the project needs, so that most facts are never loaded."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 from msgspec import msgpack
@@ -42,9 +43,16 @@ class Access(Fact, frozen=True):
 
 
 _decode_accesses = msgpack.Decoder(tuple[Access, ...]).decode
-_decode_columns = msgpack.Decoder(tuple[tuple[TableName, str], ...]).decode
 _decode_routines = msgpack.Decoder(tuple[tuple[TableName, ...], tuple[TableName, ...]]).decode
 _decode_equalities = msgpack.Decoder(tuple[Equality, ...]).decode
+
+
+def packed(names: Iterable[str]) -> str:
+    return "\0".join(sorted(names)).encode(errors="replace").decode()
+
+
+def unpacked(names: str) -> list[str]:
+    return names.split("\0") if names else []
 
 
 class Summary(Fact, frozen=True):
@@ -66,12 +74,10 @@ class Summary(Fact, frozen=True):
     called: tuple[str, ...] = ()
     # Left encoded, since a hook needs those of a few files only.
     packed_accesses: bytes = b""
-    # Stored tables, each with the columns that it defines or uses, parted by NUL.
-    packed_columns: bytes = b""
-    # Every name in it, and every word of one, in lower case and parted by NUL.
-    packed_words: bytes = b""
-    # The names that it defines, or has more than once, in the same form.
-    packed_settled: bytes = b""
+    packed_equalities: bytes = b""
+    # The names that it defines or has more than once, and the others. Each list is parted by NUL.
+    settled_names: str = ""
+    lone_names: str = ""
     # The routines that it defines, and those that it calls.
     packed_routines: bytes = b""
     # The names that DDL in it which was not read may make.
@@ -81,22 +87,8 @@ class Summary(Fact, frozen=True):
     in_database_project: bool = False
 
     @property
-    def columns(self) -> tuple[tuple[TableName, str], ...]:
-        return _decode_columns(self.packed_columns) if self.packed_columns else ()
-
-    @property
-    def words(self) -> list[str]:
-        return self.packed_words.decode(errors="replace").split("\0")
-
-    @property
-    def settled(self) -> list[str]:
-        return self.packed_settled.decode(errors="replace").split("\0")
-
-    @property
     def routine_names(self) -> tuple[tuple[TableName, ...], tuple[TableName, ...]]:
         return _decode_routines(self.packed_routines) if self.packed_routines else ((), ())
-
-    packed_equalities: bytes = b""
 
     @property
     def equalities(self) -> tuple[Equality, ...]:

@@ -3,10 +3,10 @@
 from msgspec import msgpack
 
 from sqlguard.binding.binder import lone_binder
-from sqlguard.binding.vocabulary import columns_by_table, vocabulary_of
+from sqlguard.binding.vocabulary import vocabulary_of
 from sqlguard.keys.votes import equalities, joins_of, votes
 from sqlguard.model.facts import FileFacts
-from sqlguard.model.summary import Summary
+from sqlguard.model.summary import Summary, packed
 from sqlguard.pipeline.accesses import combined, single_accesses
 
 
@@ -19,7 +19,7 @@ def summarise(facts: FileFacts) -> Summary:
     binder = lone_binder(facts)
     routines = [each.name for each in facts.routines if each.kind in ("procedure", "function", "macro")]
     called = list(dict.fromkeys(call.name for call in facts.calls))
-    columns = [(table, "\0".join(sorted(names))) for table, names in columns_by_table(binder).items()]
+    vocabulary = vocabulary_of(facts)
     joins = joins_of(binder)
     return Summary(
         statements=len(facts.statements),
@@ -36,15 +36,10 @@ def summarise(facts: FileFacts) -> Summary:
         routines=tuple(dict.fromkeys(name.name.lower() for name in routines)),
         called=tuple(dict.fromkeys(call.name.name.lower() for call in facts.calls)),
         packed_accesses=msgpack.encode(combined(single_accesses(binder))),
-        packed_columns=msgpack.encode(columns) if columns else b"",
-        packed_words=_packed(vocabulary_of(binder).words()),
-        packed_settled=_packed(vocabulary_of(binder).settled_names()),
+        settled_names=packed(vocabulary.settled),
+        lone_names=packed(vocabulary.lone),
         packed_routines=msgpack.encode((routines, called)) if routines or called else b"",
         hinted=facts.hints.made,
         has_serious_gaps=any(gap.serious or gap.reason.startswith("dynamic") for gap in facts.gaps),
         in_database_project=facts.in_database_project,
     )
-
-
-def _packed(words: set[str]) -> bytes:
-    return "\0".join(sorted(words)).encode(errors="replace")

@@ -1,0 +1,84 @@
+"""Every name in the project's scripts, with or without DDL, and the names that each rare one is close to."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+
+from sqlguard.model.slips import is_plural_pair, likelihood, words_in
+from sqlguard.model.summary import Summary, unpacked
+
+
+class Lexicon:
+    """A name is settled if some script defines it or has it more than once. Any other may be a slip."""
+
+    def __init__(self, summaries: Mapping[str, Summary]) -> None:
+        self._summaries = summaries
+        self._close: dict[str, list[str]] = {}
+
+    def suspects(self, path: str) -> list[tuple[str, list[str]]]:
+        """Each name of a script that may be a slip, in lower case, with the names that it may be a slip for."""
+        summary = self._summaries.get(path)
+        rare = [name for name in unpacked(summary.lone_names if summary else "") if not self.is_settled(name.lower())]
+        return [(name.lower(), close) for name in rare if (close := self._close_to(name))]
+
+    def is_settled(self, name: str) -> bool:
+        return name in self._settled
+
+    def scripts_with(self, name: str) -> list[str]:
+        """For a name in lower case."""
+        return self._scripts.get(name, [])
+
+    def names_with(self, word: str) -> list[str]:
+        """The names, in lower case, that a word is a part of."""
+        return sorted(self._words.get(word, ()))
+
+    @cached_property
+    def _settled_spellings(self) -> set[str]:
+        return set(unpacked("\0".join(summary.settled_names for summary in self._summaries.values())))
+
+    @cached_property
+    def _settled(self) -> set[str]:
+        return set(map(str.lower, self._settled_spellings))
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        return self._settled_spellings.union(unpacked("\0".join(each.lone_names for each in self._summaries.values())))
+
+    @cached_property
+    def _shelves(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name in self._spellings:
+            for key in _halves(name.lower(), len(name)):
+                found[key].append(name)
+        return found
+
+    def _close_to(self, name: str) -> list[str]:
+        """The likeliest first."""
+        if name not in self._close:
+            keys = (key for length in range(len(name) - 2, len(name) + 3) for key in _halves(name.lower(), length))
+            alike = {each.lower(): each for each in sorted({e for key in keys for e in self._shelves.get(key, ())})}
+            rated = sorted((-likelihood(name, known), known) for known in alike.values())
+            self._close[name] = [known for rating, known in rated if rating or is_plural_pair(name, known)]
+        return self._close[name]
+
+    @cached_property
+    def _scripts(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path, summary in self._summaries.items():
+            for name in set(unpacked(f"{summary.settled_names}\0{summary.lone_names}".lower())):
+                found[name].append(path)
+        return found
+
+    @cached_property
+    def _words(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for name in self._spellings:
+            for word in words_in(name):
+                found[word].add(name.lower())
+        return found
+
+
+def _halves(name: str, length: int) -> tuple[str, str]:
+    """One slip leaves the start or the end of a name of this length as it was."""
+    half = max(1, (length - 1) // 2)
+    return f"{length}<{name[:half]}", f"{length}>{name[:1]}{name[-half:]}"
