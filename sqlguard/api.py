@@ -6,6 +6,7 @@ from sqlguard.analyses.grouping import Ungrouped
 from sqlguard.analyses.idle_tests import IdleTest
 from sqlguard.analyses.null_rejection import Rejection, null_rejections
 from sqlguard.analyses.removals import Removal
+from sqlguard.analyses.unfiltered import UnfilteredWrite
 from sqlguard.analyses.widths import Miscount
 from sqlguard.catalogue.places import are_apart, in_two_databases, is_in, is_system, place_names
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
@@ -103,6 +104,7 @@ __all__ = [
     "TableName",
     "TablePattern",
     "Unanalysed",
+    "UnfilteredWrite",
     "Ungrouped",
     "Usage",
     "Write",
