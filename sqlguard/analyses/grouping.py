@@ -32,9 +32,10 @@ def ungrouped_columns(binder: Binder) -> list[Ungrouped]:
 
 def _faults(binder: Binder) -> Iterator[tuple[int, Ungrouped]]:
     for index, query in enumerate(binder.queries):
-        if query.grouping and (
-            found := sorted(_Groups(binder, index, query.grouping).loose(), key=lambda f: f.location)
-        ):
+        # A placeholder at the end of WHERE may go on to a GROUP BY.
+        if not query.grouping or (query.group_by is None and binder.facts.statements[query.statement].incomplete):
+            continue
+        if found := sorted(_Groups(binder, index, query.grouping).loose(), key=lambda each: each.location):
             others = dict.fromkeys(each.column for each in found if each.column.lower() != found[0].column.lower())
             yield query.statement, found[0]._replace(others=tuple(others))
 

@@ -14,7 +14,7 @@ from sqlguard.joins.sources import Source
 from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.writes import targets_of
 from sqlguard.model.expressions import Form
-from sqlguard.model.facts import NO_QUERY, Fill, SemiJoin, WriteClause
+from sqlguard.model.facts import NO_QUERY, Fill, Query, SemiJoin, WriteClause
 from sqlguard.model.findings import Location
 from sqlguard.model.routines import Assignment
 
@@ -146,8 +146,8 @@ class _Counts:
             column.is_generated or (dialect.skips_generated_columns and column.type in _ROW_VERSIONS)
             for column in table.columns.values()
         )
-        # SELECT INTO copies an identity column.
-        optional += dialect.skips_generated_columns and table.source is not None
+        if dialect.skips_generated_columns and table.source:
+            optional += _may_have_identity(table.source.file.facts.queries[table.source.query])
         return range(1 if dialect.has_short_rows or table.kind == "view" else width - optional, width + 1)
 
     def _assigned(self, fill: Fill) -> Iterator[Miscount]:
@@ -217,6 +217,14 @@ class _Counts:
             return False
         words = self._binder.facts.routines[into.routine].variables
         return self._dialect.has_row_values or "row" in words or "rowtype" in words
+
+
+def _may_have_identity(select: Query) -> bool:
+    """SELECT INTO copies an identity column unless it joins, groups or unites. IDENTITY() makes one."""
+    if select.branches:
+        return False
+    is_plain = not select.joins and select.group_by is None
+    return is_plain or any(output.value.form in (Form.CONSTANT, Form.NULL_SAFE) for output in select.outputs)
 
 
 def _starred_tables(binder: Binder, queries: list[int]) -> tuple[Table, ...] | None:

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.repairs import marked_index
+from sqlguard.model.built_ins import SCALAR_FUNCTIONS
 from sqlguard.model.expressions import ColumnRef
 from sqlguard.model.facts import Grouping
 from sqlguard.reading.excerpt import HOLE
@@ -112,7 +113,7 @@ def _operands(node: exp.Expr) -> Iterator[exp.Expr]:
         yield from (part for part in node.iter_expressions() if part is not node.this)
         if type(call) is not exp.Window:
             yield from call.iter_expressions()
-    elif not _may_aggregate(kind):
+    elif not _may_aggregate(kind) or (kind is exp.Anonymous and node.name.lower() in SCALAR_FUNCTIONS):
         yield from node.iter_expressions()
 
 

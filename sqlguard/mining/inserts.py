@@ -54,7 +54,9 @@ class InsertMiner:
         if self._words[source] == "TABLE":
             query = self._everything_of(next(iter(targets.bare_read(insert, source + 1)), None))
             mining.see(source, tail)
-        fills = [fill_of(insert, write, query if query != NO_QUERY else self._other_source(source, tail), source)]
+        fills = [
+            fill_of(insert, write, query if query != NO_QUERY else self._other_source(source, tail, target), source)
+        ]
         if self._words[source] == "SET":
             fills = [replace(self._assigned(source, tail, (target,), self._outer), assigns=False)]
             write = replace(write, columns=fills[0].columns)
@@ -91,11 +93,15 @@ class InsertMiner:
         star = Output(STAR, CONSTANT, Star(ColumnRef(STAR, relation.start, relation.end)))
         return self._mining.add(Query(self._mining.number, relation.start, relations=(relation,), outputs=(star,)))
 
-    def _other_source(self, source: int, tail: int) -> int:
+    def _other_source(self, source: int, tail: int, target: Relation) -> int:
         """The query for VALUES, or for the procedure of `INSERT ... EXEC`."""
         words = self._words
         if source < tail:
-            return self._rows(source + 1, tail, ()) if words[source].startswith("VALUE") else NO_QUERY
+            # In MySQL a value may use the row's earlier columns. In a routine, the same name is likelier a variable.
+            sees_target = self._tokens.dialect.client == "mysql" and not self._mining.context.procedural
+            return (
+                self._rows(source + 1, tail, (target,) * sees_target) if words[source].startswith("VALUE") else NO_QUERY
+            )
         if words[tail] not in ("EXEC", "EXECUTE"):
             return NO_QUERY
         call = call_at(self._tokens, tail + 1 + 2 * (words[tail + 2] == "="), self._mining.context, "procedure")

@@ -13,6 +13,11 @@ KEYWORDS = word_set(
     timezone_minute monday tuesday wednesday thursday friday saturday sunday ignore abort fail rollback sys_guid
     grouping__id nfc nfd nfkc nfkd"""
 )
+# Common functions that are surely no aggregates.
+SCALAR_FUNCTIONS = word_set(
+    """age btrim choose datalength date_part datename db_name hashbytes isdate isnumeric nchar object_name parsename
+    patindex quotename replicate schema_name str stuff timezone to_json to_jsonb to_timestamp trunc unaccent"""
+)
 _FAMILIES = (
     *("array_", "current_", "dblink", "enum_", "inet_", "json_", "jsonb_", "list_", "lo_", "make_", "pg_"),
     *("quote_", "range_", "regexp_", "st_", "string_", "to_", "ts_", "txid_", "uuid_", "xml", "xpath"),

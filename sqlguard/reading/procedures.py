@@ -65,6 +65,8 @@ class Scanner:
         self._context = Context()
         # The end of the last call's arguments. `@a = 1` among them is no assignment.
         self._arguments_end = -1
+        # The end of the last DROP or GRANT of routines. It lists `f(int), g(text)`, which are no calls.
+        self._signatures_end = 0
         # The token at which the last routine's header ends.
         self.header_end = 0
         # The routines that a block, routine or type declares for itself. They hide the project's.
@@ -162,11 +164,12 @@ class Scanner:
             name = self._context.created(self._tokens, parts)
             self._found.add(Routine("function", name, *self._tokens.span(at + 1, after - 1)))
 
-    def _local_routine(self, at: int) -> None:
-        owner = self._found.routines[self._context.owner]
-        is_member = owner.kind == "package" or owner.parent
-        if self._tokens.dialect.has_packages and not is_member and self._tokens.is_name(at + 1):
-            self._local_routines.add(variable_name(self._tokens, at + 1))
+    def _routine_word(self, at: int) -> None:
+        tokens, owner = self._tokens, self._found.routines[self._context.owner]
+        if self._words[at - 1] in ("DROP", "ON") and not tokens.dialect.inline_routines:
+            self._signatures_end = tokens.find((";",), at, tokens.count)
+        elif tokens.dialect.has_packages and owner.kind != "package" and not owner.parent and tokens.is_name(at + 1):
+            self._local_routines.add(variable_name(tokens, at + 1))
 
     def _cursor(self, at: int) -> None:
         tokens, words = self._tokens, self._words
@@ -223,7 +226,7 @@ class Scanner:
         if not (tokens.is_name(opener - 1) and may_be_own_function(tokens, opener - 1)):
             return False
         first = start_of_name(tokens, opener - 1)
-        if self._words[first - 1] not in _BEFORE_A_CALL:
+        if self._words[first - 1] not in _BEFORE_A_CALL or first < self._signatures_end:
             return False
         # T-SQL calls a function by its schema, and a method on a variable.
         is_qualified = first < opener - 1 and not self._words[first].startswith("@")
@@ -270,7 +273,7 @@ _READERS: dict[str, Callable[[Scanner, int], None]] = {
     **dict.fromkeys(("RETURN", "PIPE"), Scanner._return),
     **dict.fromkeys(("EXEC", "EXECUTE"), Scanner._execute),
     **dict.fromkeys(("<>", "!="), Scanner._null_test),
-    **dict.fromkeys(("FUNCTION", "PROCEDURE"), Scanner._local_routine),
+    **dict.fromkeys(("FUNCTION", "PROCEDURE"), Scanner._routine_word),
     "(": Scanner._bracket,
     "AGGREGATE": Scanner._aggregate,
     "CALL": Scanner._call,
