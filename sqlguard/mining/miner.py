@@ -179,7 +179,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         assignments=assignments,
         hints=hints_in(text, mined, calls),
         in_database_project=settings.in_database_project,
-        comparisons=kept_comparisons(mined.comparisons, text),
+        comparisons=kept_comparisons([*reader.procedures.comparisons, *mined.comparisons], text),
         is_dialect_in_doubt=reader.seems_foreign,
     )
 

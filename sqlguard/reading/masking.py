@@ -183,7 +183,8 @@ class _Masker:
                 self._gap(start, OPEN_QUOTE)
             self._has_stray = True
             return self._put(start, line_end := self._line_end(start), "0;"[start - line_end :])
-        self.result.gaps.append(Gap(*self.source.span(start - 1, close - 1), INNER_QUOTE, True))
+        quote = self.source.origin(end - 2)
+        self.result.gaps.append(Gap(*self.source.span(start - 1, close - 1), INNER_QUOTE, True, fault=quote))
         return self._string(start, close)
 
     def _open(self, start: int, end: int) -> int:
@@ -213,7 +214,18 @@ class _Masker:
         # In SQL*Plus, a dash carries a command on to the next line.
         while self.dialect.has_packages and _CONTINUED.fullmatch(self.text, start, end) and end < len(self.text):
             end = self._line_end(end + 1)
+        if self.dialect.has_packages and self.text[start : start + 4].lower() == "exec":
+            self.result.client_commands.append((start - 1, end - 1))
+            if "\n" in (line := self.text[start:end]):
+                self.text = self.text[:start] + re.sub(r"-(?=[ \t]*\n)", " ", line) + self.text[end:]
+            return self._line_statement(start, end)
         return self._command(start, end)
+
+    def _line_statement(self, inside: int, line_end: int) -> int:
+        """A client's command that is a statement too, which the line's end closes."""
+        while (match := self._pattern.match(self.text, inside, line_end)) and (kind := match.lastgroup):
+            inside = match.end() if kind in ("stdin", "client") else getattr(self, f"_{kind}")(*match.span(kind))
+        return self._resize(max(inside, line_end), max(inside, line_end), ";")
 
     def _command(self, start: int, end: int) -> int:
         line = self.text[start:end]
@@ -240,12 +252,8 @@ class _Masker:
         # The rest of the line is a COPY statement, which the line's end closes.
         self._put(start, start + 1, ";")
         self.result.client_commands.append((start - 1, line_end - 1))
-        inside = start + 1
-        while (match := self._pattern.match(self.text, inside, line_end)) and (kind := match.lastgroup):
-            inside = match.end() if kind == "stdin" else getattr(self, f"_{kind}")(*match.span(kind))
-        if _COPY_FROM_STDIN.search(self.text, start, line_end):
-            return self._stdin(line_end, line_end)
-        return self._resize(max(inside, line_end), max(inside, line_end), ";")
+        end = self._line_statement(start + 1, line_end)
+        return self._stdin(end, end) if _COPY_FROM_STDIN.search(self.text, start, line_end) else end
 
     def _stdin(self, start: int, end: int) -> int:
         """The rows of a COPY follow it, up to a line that holds only `\\.`."""
