@@ -27,11 +27,14 @@ _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.Nation
 _NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default") | word_set(
     "utc_date utc_time utc_timestamp current_schema current_role system_user sys_guid grouping__id"
 )
+# Python 3.11 is slow to look a member up on its enum.
+_COLUMN, _NULL_SAFE = Form.COLUMN, Form.NULL_SAFE
 _OF_A_SEQUENCE = ("nextval", "currval")
 # T-SQL calls these on a column, as in `doc.value(...)`. So it does with the spatial ones, such as STDistance.
 _METHODS = word_set("value query exist nodes modify write tostring getancestor getlevel isdescendantof")
 # The functions that sqlglot does not know, and the position at which each takes a keyword.
 _KEYWORD_ARGUMENTS = {"identity": 0, "isjson": 1, "get_format": 0, "raise": 0}
+_MAY_BE_WHOLE = word_set("column star name opaque query membership setting comprehension")
 
 
 @cache
@@ -111,7 +114,8 @@ class Expressions:
 
     def name(self, identifier: exp.Expr, qualifiers: Iterable[exp.Expr] = ()) -> ColumnRef:
         """A reference to a column, from the parts of its name."""
-        name, meta = identifier.args.get("this"), identifier.meta
+        args, meta = identifier.args, identifier.meta
+        name = args.get("this")
         if type(name) is not str:
             name = STAR if type(identifier) is exp.Star else identifier.name
         at = meta.get("start", 0)
@@ -119,12 +123,15 @@ class Expressions:
         start = self._origin(at)
         qualifier, qualifier_start = "", -1
         for part in qualifiers:
-            if not qualifier:
-                qualifier_start = self._origin(part.meta.get("start", at))
-            qualifier = f"{qualifier}.{part.name}" if qualifier else part.name
+            if qualifier:
+                qualifier += f".{part.name}"
+            else:
+                first = part.meta.get("start", at)
+                self._seen.add(first)
+                qualifier, qualifier_start = part.name, self._origin(first)
         if HOLE not in name and HOLE not in qualifier:
             end = start + meta.get("end", at) + 1 - at
-            return ColumnRef(name, start, end, qualifier, qualifier_start, bool(identifier.args.get("quoted")))
+            return ColumnRef(name, start, end, qualifier, qualifier_start, bool(args.get("quoted")))
         holes = self._tokens.holes
         end = self._tokens.source.span(at, meta.get("end", at) + 1)[1]
         table = holes.tables.get(qualifier)
@@ -138,8 +145,8 @@ class Expressions:
             return self.name(node)
         if not (table := args.get("table")):
             return self.name(args["this"])
-        parts = (args.get("catalog"), args.get("db"), table) if args.get("db") else (table,)
-        found = self.name(args["this"], filter(None, parts))
+        parts = filter(None, (args.get("catalog"), args["db"], table)) if args.get("db") else (table,)
+        found = self.name(args["this"], parts)
         return replace(found, outer_mark=True) if args.get("join_mark") else found
 
     def column(self, node: exp.Expr) -> ColumnRef | str | None:
@@ -164,9 +171,9 @@ class Expressions:
             return CONSTANT
         if kind is exp.Column and type(node.args["this"]) is not exp.Star:
             column = self.column(node)
-            if isinstance(column, str):
-                return Value(Form.CONSTANT, variables=(column,))
-            return Value(Form.COLUMN, (column,)) if column else CONSTANT
+            if type(column) is ColumnRef:
+                return Value(_COLUMN, (column,))
+            return Value(Form.CONSTANT, variables=(column,)) if isinstance(column, str) else CONSTANT
         if kind is exp.Null:
             return NULL
         if isinstance(node, (exp.Cast, exp.Convert)) and not node.args.get("style"):
@@ -187,8 +194,6 @@ class Expressions:
             node, into = pending.pop()
             kind: type = type(node)
             role = _role(kind)
-            if role == "leaf":
-                continue
             if role == "column" and type(node.args["this"]) is not exp.Star:
                 column = self.column(node)
                 if type(column) is ColumnRef:
@@ -196,7 +201,7 @@ class Expressions:
                 elif type(column) is str and into is not steering:
                     parts.variables.append(column)
                 continue
-            if role and self._is_taken_whole(role, node, parts, into):
+            if role == "leaf" or (role in _MAY_BE_WHOLE and self._is_taken_whole(role, node, parts, into)):
                 continue
             if kind in OPERATORS or kind is exp.Case:
                 note_comparison(self.mining, self.index, node, self.reference)
@@ -214,15 +219,16 @@ class Expressions:
             elif role == "clause":
                 # An aggregate's FILTER or ORDER BY. In `WITHIN GROUP (ORDER BY x)`, x may be the value.
                 into = steering if node.parent and node.parent.this else into
-            elif role == "call":
-                parts.form = max(parts.form, Form.NULL_SAFE)
-                pending += [(argument, into) for argument in reversed(self._arguments(node, parts, into))]
-                continue
             elif role:
-                parts.form = max(parts.form, Form.NULL_SAFE)
+                if parts.form < _NULL_SAFE:
+                    parts.form = _NULL_SAFE
+                if role == "call":
+                    pending += [(argument, into) for argument in reversed(self._arguments(node, parts, into))]
+                    continue
                 chooser = node.args.get("this") if role == "choice" else None
             for part in node.iter_expressions(reverse=True):
-                pending.append((part, steering if part is chooser else into))
+                if type(part) is not exp.Literal:
+                    pending.append((part, steering if part is chooser else into))
         return parts.value()
 
     def _is_taken_whole(self, role: str, node: exp.Expr, parts: _Parts, into: list[ColumnRef]) -> bool:

@@ -15,10 +15,11 @@ _KINDS = "table|view|proc|procedure|function|synonym|sequence|stream|alias"
 _CREATE = re.compile(rf"create\s+(?:\w+\s+){{0,4}}?(?:{_KINDS})\s+(?:if\s+not\s+exists\s+)?({_NAME})")
 _INTO = re.compile(rf"into\s+({_NAME})\s+from\b")
 _SNAPSHOT = re.compile(r"\{%-?\s*snapshot\s+(\w+)")
-_TESTS = re.compile(
-    r"(?:object_id|col_length|columnproperty|to_reg\w+|exists|name\]?\s*(?:=|in\b|like\b))[\s(]*(?:@\w+\s*\+\s*)?"
-    r"((?:n?'[^'\n]{1,200}'+[\s,)]*){1,20})"
-)
+# One pattern for each first word, which is found far faster than any of several.
+_TESTS = [
+    re.compile(rf"{test}[\s(]*(?:@\w+\s*\+\s*)?((?:n?'[^'\n]{{1,200}}'+[\s,)]*){{1,20}})")
+    for test in ("object_id", "col(?:_length|umnproperty)", r"to_reg\w+", "exists", r"name\]?\s*(?:=|in\b|like\b)")
+]
 _CHANGES_SCHEMA = re.compile("add|creat|column|table|renam")
 _QUOTED_WORD = re.compile(r"""['"]([\w.]+)['"]""")
 _WORD = re.compile(r"[\w#$]+")
@@ -33,7 +34,7 @@ def hints_in(text: str, mined: Mined, calls: tuple[Call, ...]) -> Hints:
         if call.arguments and _CHANGES_SCHEMA.search(call.name.name.lower()):
             for word in _QUOTED_WORD.findall(lower, call.end, call.arguments[-1].end):
                 made.update(word.split("."))
-    tested = {word for literals in _TESTS.findall(lower) for word in _WORD.findall(literals)}
+    tested = {word for test in _TESTS for literals in test.findall(lower) for word in _WORD.findall(literals)}
     return Hints(tuple(sorted(made)), tuple(sorted(tested)))
 
 

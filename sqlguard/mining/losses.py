@@ -46,7 +46,7 @@ class Ledger:
 
     def expect(self, tokens: Tokens) -> None:
         words, items, origin = tokens.words, tokens.items, tokens.source.origin
-        for index in [i for i, word in enumerate(words) if word in _KEYWORDS]:
+        for index in tokens.indexes(_KEYWORDS):
             self._seen.add(origin(items[index].start))
             if words[index] == "SELECT":
                 if table := _first_table(tokens, index):

@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from sqlglot import exp
 from sqlglot.errors import ParseError
@@ -12,9 +13,9 @@ from sqlglot.tokenizer_core import Token, TokenType
 from sqlguard.mining.older_sqlglot import IS_OLDER, mend, respelled
 from sqlguard.mining.repairs import spell
 from sqlguard.model import limits
-from sqlguard.model.dialects import DIALECTS, word_set
+from sqlguard.model.dialects import word_set
 from sqlguard.reading.excerpt import HOLE
-from sqlguard.reading.tokens import Tokens, sqlglot_dialect
+from sqlguard.reading.tokens import Tokens
 
 # sqlglot logs a warning for each statement that it cannot parse. Gaps report those.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
@@ -41,9 +42,11 @@ _RESERVED = word_set(
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 _RELATIONAL = (TokenType.SELECT, TokenType.JOIN, TokenType.FROM, TokenType.APPLY, TokenType.ON)
 _LATE_CLAUSES = (TokenType.WHERE, TokenType.GROUP_BY, TokenType.ORDER_BY)
-_PREFIX_OPERATORS = (TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE)
-_OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
-_CLOSES = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
+_PREFIX_OPERATORS = {TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE}
+_OPENS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
+_CLOSES = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
+_DEEPENS = _OPENS | _PREFIX_OPERATORS
+_TYPE = attrgetter("token_type")
 
 
 class Unparsed(Exception):
@@ -93,9 +96,8 @@ def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:
 
 def _attempt(tokens: Tokens, items: list[Token]) -> exp.Expr | int:
     """The tree, or the index of the token at fault."""
-    # Athena's parser hands queries to Trino's, and in older versions takes no `max_nodes`.
-    dialect = DIALECTS["trino"] if tokens.dialect.name == "athena" else tokens.dialect
-    parser = sqlglot_dialect(dialect).parser(max_nodes=_NODES_PER_TOKEN * len(items) + 1000)
+    parser = tokens.parser
+    parser.max_nodes = _NODES_PER_TOKEN * len(items) + 1000
     try:
         trees = parser.parse(items, tokens.code)
     except ParseError as error:
@@ -109,9 +111,12 @@ def _attempt(tokens: Tokens, items: list[Token]) -> exp.Expr | int:
 
 
 def _depth(items: list[Token]) -> int:
+    """Exact only where it may be past the limit."""
+    kinds = list(map(_TYPE, items))
+    if (most := sum(map(_DEEPENS.__contains__, kinds))) <= limits.NESTING:
+        return most
     deepest = depth = prefixes = 0
-    for item in items:
-        kind = item.token_type
+    for kind in kinds:
         if kind in _OPENS:
             depth += 1
         elif kind in _CLOSES:

@@ -107,7 +107,7 @@ class Repairs:
         self._edits, self._open_joins, self._ends = [], [], []
         self._start, self._stop = start, stop
         resume = start
-        for index in [i for i in range(start, stop) if words[i] in _WATCHED]:
+        for index in self.tokens.indexes(_WATCHED, start, stop):
             if index < resume:
                 continue
             while self._ends and self._ends[-1] <= index:
@@ -409,11 +409,12 @@ class Repairs:
 
     def _comparison(self, index: int) -> None:
         """Join `> =` into one operator, and turn `+=` and the old outer join `*=` into `=`."""
-        words, item = self.tokens.words, self.tokens.items[index]
+        words = self.tokens.words
         pair = words[index - 1] + words[index]
         if kind := _SPLIT_OPERATORS.get(pair):
+            item = self.tokens.items[index]
             self._edits.append((index - 1, index + 1, [Token(kind, pair, 0, 0, item.start, item.end)]))
-        elif pair in ("+=", "-=", "*=", "/=", "%=", "&=", "|="):
+        elif pair in {"+=", "-=", "*=", "/=", "%=", "&=", "|="}:
             self._drop(index - 1, index)
         elif words[index] == "=" and words[index + 1] == "*":
             self._drop(index + 1, index + 2)

@@ -22,6 +22,11 @@ def outputs_of(items: list[exp.Expr], expressions: Expressions) -> tuple[Output,
 
 def _output(item: exp.Expr, expressions: Expressions) -> Output:
     kind = type(item)
+    if kind is exp.Column and type(item.args["this"]) is exp.Identifier:
+        # Most items are plain columns, and need none of the rest.
+        value = expressions.value(item)
+        if value.columns and not value.columns[0].unknown:
+            return Output(value.columns[0].name, value)
     if kind is exp.Star or (kind is exp.Column and type(item.this) is exp.Star):
         return Output(STAR, CONSTANT, _star(item, expressions))
     if kind is exp.Dot and type(item.expression) is exp.Star:

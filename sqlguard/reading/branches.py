@@ -24,7 +24,7 @@ def is_conditional(tokens: Tokens, statement: int, name: str) -> bool:
 
 @lru_cache(maxsize=1)
 def _tests(tokens: Tokens) -> dict[int, tuple[_Test, ...]]:
-    if "IF" not in tokens.words:
+    if "IF" not in tokens.vocabulary:
         return {}
     return _before_blocks(tokens) if tokens.dialect.has_optional_semicolons else _up_to_end_if(tokens)
 

@@ -28,7 +28,7 @@ def unseen_keywords(text: str, dialect: Dialect, is_template: bool, seen: Contai
     if is_template:
         text = _TAG.sub(lambda tag: "x".ljust(len(tag[0])), text)
     # Most files have no other keyword at all, even in a comment, and are never lexed.
-    candidates = sorted((start, word) for start, word in _candidates(text) if start not in seen)
+    candidates = sorted(_candidates(text, seen))
     hidden = _not_code(text, dialect, 0, len(text), seen)
     first = end = 0
     for start, word in candidates:
@@ -38,11 +38,11 @@ def unseen_keywords(text: str, dialect: Dialect, is_template: bool, seen: Contai
             yield start, word
 
 
-def _candidates(text: str) -> Iterator[tuple[int, str]]:
+def _candidates(text: str, seen: Container[int] = ()) -> Iterator[tuple[int, str]]:
     lower = text.encode("ascii", "replace").lower()
     for word in KEYWORDS:
         for found in re.finditer(word.encode() + rb"\s", lower):
-            if _KEYWORD.match(text, found.start()):
+            if found.start() not in seen and _KEYWORD.match(text, found.start()):
                 yield found.start(), word
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from msgspec import structs
 
@@ -59,7 +60,7 @@ class Context:
         if "@" in name[1:] and tokens.dialect.name == "oracle":
             name, database = name.split("@", 1)
         search_path: tuple[str, ...] = ()
-        unknown_name = bool(_UNKNOWN.search(name))
+        unknown_name = _is_unknown(name)
         # A placeholder alone may hold a qualified name.
         if len(parts) == 1 and not unknown_name and not database:
             search_path = (self.own_schema, DEFAULT) if self.own_schema else self.search_path
@@ -76,8 +77,8 @@ class Context:
             holes.restore(schema),
             holes.restore(database),
             unknown_name=unknown_name,
-            unknown_schema=is_file or bool(_UNKNOWN.search(schema)),
-            unknown_database=bool(_UNKNOWN.search(database)),
+            unknown_schema=is_file or _is_unknown(schema),
+            unknown_database=_is_unknown(database),
             search_path=tuple(map(holes.restore, search_path)) if search_path else (),
             letter_case="" if is_quoted is None or unknown_name else tokens.dialect.letter_case(name, is_quoted),
         )
@@ -91,6 +92,8 @@ class Context:
 
     def at_place_of(self, other: "Context") -> "Context":
         """This context, with names placed as in another."""
+        if other is self:
+            return self
         return replace(
             self,
             database=other.database,
@@ -98,3 +101,8 @@ class Context:
             session_path=other.session_path,
             own_schema=other.own_schema,
         )
+
+
+@lru_cache(4096)
+def _is_unknown(part: str) -> bool:
+    return bool(_UNKNOWN.search(part))

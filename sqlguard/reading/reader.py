@@ -121,7 +121,7 @@ class Reader:
         """Yields the batch's statements, then the context that it leaves."""
         variables = Variables(tokens)
         may_execute = any(piece.kind == "execute" for piece in pieces)
-        has_remote_queries = "OPENQUERY" in tokens.words or "OPENROWSET" in tokens.words
+        has_remote_queries = not tokens.vocabulary.isdisjoint(("OPENQUERY", "OPENROWSET"))
         header_end, in_atomic_body = 0, False
         unknown_from = None
         stored_until = tokens.count if context.stored else 0
@@ -132,7 +132,7 @@ class Reader:
             assigned={piece.verb: piece.start for piece in pieces if piece.kind == "assign"},
         )
         scanned, outer = 0, context
-        sets_config = "SET_CONFIG" in tokens.words or "set_config" in tokens.words
+        sets_config = not tokens.vocabulary.isdisjoint(("SET_CONFIG", "set_config"))
         for piece in [*pieces, Piece("unknown", tokens.count, tokens.count, tokens.count)]:
             if context.stored and scanned <= stored_until <= piece.start:
                 scanner.scan(scanned, stored_until, context)

@@ -48,9 +48,9 @@ _BEFORE_A_NEW_NAME = word_set("FUNCTION PROCEDURE TABLE VIEW INTO EXISTS WITH ON
 
 def with_runners(tokens: Tokens, pieces: list[Piece]) -> list[Piece]:
     """These are called like any function, also inside a query."""
-    if _FIRST_WORDS.isdisjoint(tokens.words):
+    if _FIRST_WORDS.isdisjoint(tokens.vocabulary):
         return pieces
-    calls = [Piece("execute", at, at, at + 1) for at, word in enumerate(tokens.words) if word in _FIRST_WORDS]
+    calls = [Piece("execute", at, at, at + 1) for at in tokens.indexes(_FIRST_WORDS)]
     return sorted([*pieces, *calls], key=lambda piece: piece.start)
 
 

@@ -2,15 +2,17 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import cache, cached_property
+from itertools import compress, count
 from operator import attrgetter
 
 from sqlglot.dialects.dialect import Dialect as SqlglotDialect
+from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
 
-from sqlguard.model.dialects import Dialect, word_set
+from sqlguard.model.dialects import DIALECTS, Dialect, word_set
 from sqlguard.model.names import split_name
 from sqlguard.reading.excerpt import Excerpt, Holes
 from sqlguard.reading.masking import Batch
@@ -34,8 +36,9 @@ _STATEMENT_WORDS = word_set(
     LOAD MERGE NOAUDIT OPEN PERFORM PREPARE PRINT REFRESH RENAME REPLACE RESET RESTORE REVERT REVOKE SAVE SHOW THROW
     TRUNCATE UNDROP UNLOAD UPSERT USE EVENT MACRO PACKAGE PROC"""
 )
+_NAMING_CALLS = word_set("IDENTIFIER TABLE OPENQUERY OPENROWSET OPENDATASOURCE")
 _FIRST_TABLE = re.compile(r"""\bfrom\s+([\w.\[\]"]+)""", re.I)
-_START = attrgetter("start")
+_START, _TEXT, _TYPE = attrgetter("start"), attrgetter("text"), attrgetter("token_type")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 # Room to look past the last word, and at index -1, without a bounds check.
 _PADDING = [""] * 12
@@ -81,21 +84,19 @@ class Tokens:
     def __init__(self, batch: Batch, dialect: Dialect, holes: Holes) -> None:
         self.code, self.source, self.dialect, self.holes = batch.code, batch.source, dialect, holes
         self.items: list[Token] = _tokenizer_class(dialect)(sqlglot_dialect(dialect)).tokenize(batch.code)
-        kind_of = _KINDS.get
-        self.words = words = [kind_of(token.token_type) or token.text.upper() for token in self.items]
+        self.words = words = list(map(_KINDS.get, map(_TYPE, self.items), map(str.upper, map(_TEXT, self.items))))
         self.count = len(words)
         words += _PADDING
-        self.seems_foreign = not dialect.foreign_words.isdisjoint(words)
         # Databricks has two names for one statement.
         if dialect.client == "notebook":
-            for index in [i for i, word in enumerate(words) if word == "CDC" and words[i - 1] == "AUTO"]:
+            for index in [i for i in self.indexes({"CDC"}) if words[i - 1] == "AUTO"]:
                 words[index - 1 : index + 1] = "APPLY", "CHANGES"
         self.closers: dict[int, int] = {}
         # Each bracket's index, and the opening bracket that is in force after it.
         self._brackets, self._inside = [-1], [-1]
         opened: list[int] = []
         aliases: set[str] = set()
-        for index in [i for i, word in enumerate(words) if word in _STRUCTURE]:
+        for index in self.indexes(_STRUCTURE):
             word = words[index]
             if word == ".":
                 words[index + 1] = words[index + 1].lower()
@@ -114,8 +115,19 @@ class Tokens:
             self._brackets.append(index)
             self._inside.append(opened[-1] if opened else -1)
         if aliases:
-            for index in [i for i, word in enumerate(words) if word in aliases and words[i + 1] != "("]:
+            for index in [i for i in self.indexes(aliases) if words[i + 1] != "("]:
                 words[index], self.items[index].token_type = QUOTED, TokenType.IDENTIFIER
+        self.vocabulary = set(words)
+        self.seems_foreign = not dialect.foreign_words.isdisjoint(self.vocabulary)
+
+    @cached_property
+    def parser(self) -> Parser:
+        # Athena's parser hands queries to Trino's, and in older versions takes no `max_nodes`.
+        return sqlglot_dialect(DIALECTS["trino"] if self.dialect.name == "athena" else self.dialect).parser()
+
+    def indexes(self, wanted: Set[str], start: int = 0, stop: int | None = None) -> list[int]:
+        """Where these words are, at any depth."""
+        return list(compress(count(start), map(wanted.__contains__, self.words[start:stop])))
 
     def enclosing_opener(self, index: int) -> int:
         """The opening bracket around a token, or -1."""
@@ -174,7 +186,8 @@ class Tokens:
         """The parts of the dotted name at `index`, and the index after it."""
         parts: list[str] = []
         words, items = self.words, self.items
-        if words[index + 1] == "(" and (called := self.named_by_call(index)):
+        has_paths = self.dialect.name == "bigquery"
+        if words[index] in _NAMING_CALLS and (called := self.named_by_call(index)):
             index = self.after(index + 1)
             if words[index] != "." or not self.is_name(index + 1):
                 return called, index
@@ -185,13 +198,13 @@ class Tokens:
             else:
                 text = items[index].text
                 index += 1
-                while self.dialect.name == "bigquery" and self._continues_name(index):
+                while has_paths and self._continues_name(index):
                     text += items[index].text
                     index += 1
-                quoted_path = self.dialect.name == "bigquery" or text.endswith(".")
-                parts += text.rstrip(".").split(".") if quoted_path else [text]
-                if text.endswith("."):
+                if text[-1:] == ".":
+                    parts += text.rstrip(".").split(".")
                     continue
+                parts += text.split(".") if has_paths else [text]
             if words[index] != ".":
                 break
             index += 1
@@ -242,8 +255,8 @@ class Tokens:
     def _settings(self) -> dict[str, list[int]]:
         """Where each name follows a SET that starts a statement, or stands in its brackets."""
         found: dict[str, list[int]] = {}
-        for at, word in enumerate(self.words):
-            if word == "SET" and self.words[at - 1] in ("", ";"):
+        for at in self.indexes({"SET"}):
+            if self.words[at - 1] in ("", ";"):
                 for name in range(at + 1, self.after(at + 1)):
                     found.setdefault(self.words[name], []).append(name)
         return found
@@ -280,7 +293,7 @@ class Tokens:
 
     def span(self, first: int, last: int) -> tuple[int, int]:
         """The file range from one token to another."""
-        return self.source.span(self.items[first].start, self.items[min(last, self.count - 1)].end + 1)
+        return self.source.span(self.items[first].start, self.items[last if last < self.count else -1].end + 1)
 
     def name_start(self, last: int, name: str) -> int:
         """Where in the file a name starts, inside any quotes, given the offset in the code of its last character."""

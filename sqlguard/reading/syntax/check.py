@@ -13,7 +13,7 @@ from sqlguard.reading.syntax.shapes import Fault, shape_of
 from sqlguard.reading.tokens import Tokens
 
 # The marks of template languages and preprocessors that are not rendered, and source code that is not SQL.
-_NOT_PLAIN_SQL = re.compile(r"\{|[\[<]%|\[\[|<#|#if|#IF|\$if|\$IF|>>>")
+_NOT_PLAIN_SQL = ("{", "[%", "<%", "[[", "<#", "#if", "#IF", "$if", "$IF", ">>>")
 _HOLDS_OTHER_CODE = word_set("JAVA WRAPPED MLE")
 _QUERIES = CHANGES | word_set("SELECT WITH PERFORM (")
 
@@ -44,14 +44,16 @@ def syntax_errors(tokens: Tokens, pieces: list[Piece], procedural: bool) -> list
 
 
 def _is_plain_sql(tokens: Tokens) -> bool:
-    marks = (tokens.index_at(found.start()) for found in _NOT_PLAIN_SQL.finditer(tokens.code))
+    code = tokens.code
+    present = [mark for mark in _NOT_PLAIN_SQL if mark[-1] in code and mark in code]
+    marks = (tokens.index_at(found.start()) for mark in present for found in re.finditer(re.escape(mark), code))
     is_marked = any(tokens.words[at] not in ("'", '"') or tokens.items[at].text[:1] in "%[" for at in marks)
     return not is_marked and _HOLDS_OTHER_CODE.isdisjoint(tokens.words[:12])
 
 
 def _has_free_text(tokens: Tokens, shape: str) -> bool:
     """A placeholder or an included file that stands for a whole statement may open or close a block."""
-    return bool(re.search(r"(?:^|;)h|[nqdsvz)]h(?!\.)", shape)) or any(
+    return bool("h" in shape and re.search(r"(?:^|;)h|[nqdsvz)]h(?!\.)", shape)) or any(
         _is_client_line(tokens, found.start()) for found in re.finditer(";", shape[: tokens.count - 1])
     )
 

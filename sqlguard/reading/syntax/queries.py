@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from sqlguard.model.dialects import word_set
 from sqlguard.reading.starters import opens_query
@@ -12,7 +13,7 @@ from sqlguard.reading.tokens import Tokens
 _UNKNOWN, _EXPRESSIONS, _CTES = "X", "(", "w"
 # That of an IF.
 CONDITION = "i"
-_EVENTS = re.compile(r"[][(),&SFJOWHBUTVXA]|(?<=[nqdsvzr)E])[nqdsvzCh]")
+_EVENTS = re.compile(r"[][(),&SFJOWHBUTVXAnqdsvzCh](?<![^nqdsvzr)E][nqdsvzCh])")
 _MISSING = {
     "S": "a comma",
     "F": "a comma or a keyword",
@@ -99,12 +100,16 @@ def _next_clause(tokens: Tokens, shape: str, at: int, clause: str) -> str:
 
 
 def _inside_brackets(tokens: Tokens, shape: str, opener: int, clause: str) -> str:
-    words = tokens.words
     if clause == _UNKNOWN:
         return _EXPRESSIONS if _lists_inserted_columns(tokens, shape, opener) else _UNKNOWN
     if clause == "F" or shape[opener - 1] in "XA":
         return _UNKNOWN
-    return _UNKNOWN if _SPECIAL_CALLS.fullmatch(words[opener - 1].upper()) else _EXPRESSIONS
+    return _inside_call(tokens.words[opener - 1])
+
+
+@lru_cache(1024)
+def _inside_call(name: str) -> str:
+    return _UNKNOWN if _SPECIAL_CALLS.fullmatch(name.upper()) else _EXPRESSIONS
 
 
 def _lists_inserted_columns(tokens: Tokens, shape: str, opener: int) -> bool:

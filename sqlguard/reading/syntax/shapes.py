@@ -97,6 +97,6 @@ def _letter(word: str) -> str:
 
 def shape_of(tokens: Tokens) -> str:
     """It ends with a semicolon, whether or not the batch does."""
-    words, keywords = tokens.words[: tokens.count], _keywords(tokens.dialect)
-    letters = {word: keywords.get(word) or _letter(word or "?") for word in set(words)}
-    return "".join(map(letters.__getitem__, words)) + ";"
+    keywords = _keywords(tokens.dialect)
+    letters = {word: keywords.get(word) or _letter(word or "?") for word in tokens.vocabulary}
+    return "".join(map(letters.__getitem__, tokens.words))[: tokens.count] + ";"

@@ -63,8 +63,13 @@ def missing_semicolon(tokens: Tokens, shape: str, piece: Piece, procedural: bool
 def unterminated_statements(tokens: Tokens, shape: str) -> Iterator[Fault]:
     """Before a word that plainly starts a statement or ends a block, a simple statement that has not ended."""
     words, judged = tokens.words, -1
-    for at in [i for i, word in enumerate(words) if word in _MAY_START and shape[i - 1] != ";"]:
-        if at < judged or not _starts_afresh(tokens, shape, at) or tokens.enclosing_opener(at) >= 0:
+    for at in tokens.indexes(_MAY_START):
+        if (
+            shape[at - 1] == ";"
+            or at < judged
+            or not _starts_afresh(tokens, shape, at)
+            or tokens.enclosing_opener(at) >= 0
+        ):
             continue
         if words[at] == "END":
             is_start = shape[at + 1] == ";" or (shape[at + 1] in "nk" and shape[at + 2] == ";")
@@ -145,7 +150,7 @@ def block_faults(tokens: Tokens, shape: str) -> Iterator[Fault]:
     words, dialect = tokens.words, tokens.dialect
     blocks: list[int] = []
     ifs: list[int] = []
-    for at in [i for i, word in enumerate(words) if word in ("BEGIN", "CASE", "END", "IF")]:
+    for at in tokens.indexes({"BEGIN", "CASE", "END", "IF"}):
         word, before, after = words[at], words[at - 1], words[at + 1]
         if word == "END":
             if after == "IF" and not dialect.has_optional_semicolons:
