@@ -1,7 +1,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Related, Script, Write, rule
+from sqlguard.api import Finding, Related, Script, rule
 
 _FILLS = frozenset(("insert", "load", "create", "create-as", "replace", "rename", "swap", "drop"))
 
@@ -15,6 +15,13 @@ def unfiltered_write(script: Script) -> Iterator[Finding]:
     These are left alone: temp tables; a table that the script creates, fills or drops; a column that it adds or
     alters; TRUNCATE; and `WHERE TRUE` in BigQuery, which has no other way to say so.
 
+    It is a note where every row seems to be meant:
+
+    - an UPDATE works out each row's values from that row, with no variable. `SET n = n + 1` stays a warning;
+    - the script sets the same columns again;
+    - a DELETE returns its rows, or is in a script that undoes a change or empties three tables or more;
+    - a name says so, as in `stg_claim`, `db_version` or a routine `clear_cache`.
+
     ## Bad
 
     ```sql
@@ -27,26 +34,24 @@ def unfiltered_write(script: Script) -> Iterator[Finding]:
     UPDATE ward SET beds = 0 WHERE ward_id = 7
     ```
     """
-    changes = list(filter(_is_stored, script.unfiltered_writes))
+    changes = script.whole_table_writes
     if not changes:
         return
     done: dict[str, set[str]] = defaultdict(set)
     for write in script.writes:
         done[write.table.name.lower()].update(write.actions, write.effects if write.operation == "alter" else ())
-    for write in changes:
+    for write, sign_of_intent in changes:
         own = done[write.table.name.lower()]
         if own & _FILLS or any(f"defines {column}" in own for column in write.clause.column_names):
             continue
         table = script.project.table(write.table)
         is_delete = write.operation == "delete"
+        message = f"{'DELETE removes' if is_delete else 'UPDATE changes'} every row of {write.table}"
         yield Finding(
             write.location,
-            f"{'DELETE removes' if is_delete else 'UPDATE changes'} every row of {write.table}",
+            f"{message}, which may be meant: {sign_of_intent}" if sign_of_intent else message,
             f"{write.operation}: {write.table.key}",
             f"add a WHERE; if every row is meant, {'use TRUNCATE or ' * is_delete}say why in an ignore comment",
-            related=(Related(table.location, f"{table.name} is defined"),) if table else (),
+            "note" if sign_of_intent else None,
+            (Related(table.location, f"{table.name} is defined"),) if table else (),
         )
-
-
-def _is_stored(write: Write) -> bool:
-    return not write.table.temporary and not write.table.unknown_name
