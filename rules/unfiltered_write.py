@@ -19,7 +19,8 @@ def unfiltered_write(script: Script) -> Iterator[Finding]:
 
     - an UPDATE works out each row's values from that row, with no variable. `SET n = n + 1` stays a warning;
     - the script sets the same columns again;
-    - a DELETE returns its rows, or is in a script that undoes a change or empties three tables or more;
+    - a DELETE returns its rows;
+    - the script undoes a change, or empties three tables or more;
     - a name says so, as in `stg_claim`, `db_version` or a routine `clear_cache`.
 
     ## Bad

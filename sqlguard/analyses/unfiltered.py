@@ -44,17 +44,21 @@ def _unfiltered(binder: Binder) -> Iterator[tuple[int, Write]]:
     if not any(clause.operation in ("update", "delete") for clause in binder.facts.writes):
         return
     for write in writes_of(binder):
-        clause = write.clause
-        if clause.operation not in ("update", "delete") or clause.query == NO_QUERY:
-            continue
-        if write.table.temporary or write.table.unknown_name or binder.facts.statements[clause.statement].incomplete:
-            continue
-        is_explicit = binder.dialect.requires_where and binder.queries[clause.query].where
-        if reaches_every_row(binder.facts, clause) and not is_explicit:
-            table = binder.table(write.table, clause.statement)
+        clause, name = write.clause, write.table
+        # Oracle's `UPDATE INDEXES` sets nothing, and its `plan_table` is a temp table.
+        is_change = clause.operation == "delete" or (clause.operation == "update" and clause.columns)
+        is_stored = not (name.temporary or name.unknown_name or name.name.lower() == "plan_table")
+        if is_change and is_stored and clause.query != NO_QUERY and _is_unfiltered(binder, clause):
+            table = binder.table(name, clause.statement)
             # A view has its own WHERE.
             if not table or table.kind != "view":
                 yield clause.statement, write
+
+
+def _is_unfiltered(binder: Binder, clause: WriteClause) -> bool:
+    is_explicit = binder.dialect.requires_where and binder.queries[clause.query].where
+    is_whole = not binder.facts.statements[clause.statement].incomplete
+    return is_whole and not is_explicit and reaches_every_row(binder.facts, clause)
 
 
 class _Intent:
@@ -72,16 +76,15 @@ class _Intent:
         }
 
     def sign(self, write: Write) -> str:
+        binder, clause = self._binder, write.clause
         if not _SCRATCH_WORDS.isdisjoint(words(write.table.name)):
             return "it is named like a work table"
-        return self._of_delete(write.clause) if write.operation == "delete" else self._of_update(write)
-
-    def _of_delete(self, clause: WriteClause) -> str:
-        binder = self._binder
         routine = binder.facts.routines[binder.facts.statements[clause.statement].routine]
         is_clearing = not _CLEARING_WORDS.isdisjoint(words(routine.name.name))
         if is_clearing or is_undo(binder.path) or len(self._emptied) >= _TABLES_OF_A_RESET:
-            return "the script is there to empty tables"
+            return "the script is there to reset tables"
+        if write.operation == "update":
+            return self._of_update(write)
         relations = (each for at in binder.file.queries_of(clause.statement) for each in binder.queries[at].relations)
         return "it returns the rows" if any(each.kind == "old" for each in relations) else ""
 

@@ -107,10 +107,8 @@ class _Counts:
             yield from self._assigned(fill)
             return
         binder, query = self._binder, self._queries[fill.query]
-        is_partly_hidden = binder.facts.statements[write.statement].incomplete
-        if fill.by_name or (is_partly_hidden and any(column.unknown for column in fill.columns)):
-            return
-        if not (targets := targets_of(binder, write)):
+        # What is no plain name may be a placeholder for several, or the argument of a function that is the target.
+        if fill.by_name or any(column.unknown for column in fill.columns) or not (targets := targets_of(binder, write)):
             return
         table = None
         if fill.columns:

@@ -59,8 +59,10 @@ def _note(
     left: ColumnRef | None,
     right: ColumnRef | None = None,
 ) -> None:
-    # Some functions take `name = value` as a named argument.
-    if is_as_written(mining.tokens, first, last) and type(node.parent) is not exp.Anonymous:
+    # Some functions take `name = value` as a named argument, and a pattern's `x > start.x` is about two rows.
+    is_other = type(node.parent) is exp.Anonymous or (right and node.find_ancestor(exp.MatchRecognize))
+    # Where each branch adds a test to dynamic SQL, one of them may add an idle one.
+    if is_as_written(mining.tokens, first, last) and not is_other and not (right and mining.context.assembled):
         operator = OPERATORS.get(type(node), "when")
         mining.mined.comparisons.append(Comparison(query, operator, *mining.tokens.span(first, last), left, right))
 
