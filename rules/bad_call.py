@@ -29,7 +29,8 @@ def bad_call(script: Script) -> Iterator[Finding]:
 
     A call is left alone if it fits any overload, or any version that a file of the project defines. In T-SQL and
     MySQL, only the last version among migrations counts. A call whose arguments come from a placeholder is left alone
-    too, and so is a bare name that is also a built-in function's or an aggregate's.
+    too, and so is a bare name that is also a built-in function's or an aggregate's, or whose function lies in a schema
+    that is not known to be searched.
 
     ## Bad
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Defined
 from sqlguard.catalogue.migrations import migration, runs_once
-from sqlguard.catalogue.places import same_table
+from sqlguard.catalogue.places import DEFAULT_SCHEMAS, same_table
 from sqlguard.model.built_ins import is_built_in
 from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.findings import Location
@@ -43,7 +43,11 @@ def routine_calls(binder: Binder) -> Iterator[RoutineCall]:
         meant = [each for each in binder.catalogue.routines(call.name) if _may_mean(binder, call, each)]
         renderings = tuple(each.arguments for each in calls if each.arguments is not None)
         is_seen = len(renderings) == len(calls) and all(each.routine.parameters is not None for each in meant)
-        if is_seen and any(_is_for_this_server(binder, each) for each in meant) and not _may_be_built_in(call):
+        if (
+            is_seen
+            and any(_is_for_this_server(binder, each) for each in meant)
+            and not _may_be_another(binder, call, meant)
+        ):
             signatures = tuple(_signature(call, each) for each in _current(binder, meant))
             yield RoutineCall(binder.locate(call.start, call.end), renderings, signatures)
 
@@ -67,9 +71,13 @@ def _is_for_this_server(binder: Binder, defined: Defined) -> bool:
     return len({each.dialect for each in sides if not each.is_dialect_in_doubt} - {"ansi"}) < 2
 
 
-def _may_be_built_in(call: Call) -> bool:
-    """A project's function may overload the server's."""
-    return call.style == "function" and call.is_bare and is_built_in(call.name.name.lower())
+def _may_be_another(binder: Binder, call: Call, meant: list[Defined]) -> bool:
+    """A bare name may be a function of the server's, which the project's overloads or has in some other schema."""
+    if call.style != "function" or not call.is_bare:
+        return False
+    searched = {*DEFAULT_SCHEMAS, *map(str.lower, (call.name.schema, *call.name.search_path))}
+    is_in_reach = any(each.routine.parent or each.routine.name.schema.lower() in searched for each in meant)
+    return not is_in_reach or is_built_in(call.name.name.lower())
 
 
 def _current(binder: Binder, versions: list[Defined]) -> list[Defined]:

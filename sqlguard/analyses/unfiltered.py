@@ -14,7 +14,7 @@ from sqlguard.model.expressions import Value
 from sqlguard.model.facts import NO_QUERY, WriteClause
 from sqlguard.model.naming import words
 
-_SCRATCH_WORDS = word_set("buffer cache import scratch stage staging stg temp tmp wrk")
+_SCRATCH_WORDS = word_set("buffer cache import queue scratch stage staging stg temp tmp wrk")
 _ONE_ROW_WORDS = word_set("config configuration control counter seq sequence setting version watermark")
 _CLEARING_WORDS = word_set("all clear empty reset teardown truncate wipe")
 # A script that empties this many tables has not forgotten each WHERE.
@@ -67,6 +67,7 @@ class _Intent:
         writes = writes_of(binder)
         stored = (each for each in writes if each.operation in ("delete", "truncate") and not each.table.temporary)
         self._emptied = {each.table.key for each in stored if each.empties}
+        self._altered = {each.table.key for each in writes if each.operation == "alter"}
         # Where each column is last set, by its table's name and its own.
         self._last_set = {
             (each.table.name.lower(), column): each.start
@@ -85,6 +86,8 @@ class _Intent:
             return "the script is there to reset tables"
         if write.operation == "update":
             return self._of_update(write)
+        if write.table.key in self._altered:
+            return "the script also alters it"
         relations = (each for at in binder.file.queries_of(clause.statement) for each in binder.queries[at].relations)
         return "it returns the rows" if any(each.kind == "old" for each in relations) else ""
 

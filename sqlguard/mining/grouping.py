@@ -113,6 +113,8 @@ def _operands(node: exp.Expr) -> Iterator[exp.Expr]:
         yield from (part for part in node.iter_expressions() if part is not node.this)
         if type(call) is not exp.Window:
             yield from call.iter_expressions()
+    elif kind is exp.Star:
+        yield from node.args.get("replace") or ()
     elif not _may_aggregate(kind) or (kind is exp.Anonymous and node.name.lower() in SCALAR_FUNCTIONS):
         yield from node.iter_expressions()
 
