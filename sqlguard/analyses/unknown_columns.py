@@ -84,11 +84,11 @@ def _slip(binder: Binder, use: Use, close: list[str]) -> BadName | None:
     for right in (each for each in close if likelihood(name, each)):
         if _stand_side_by_side(binder, use, right) or _is_corrected(binder, use, right):
             return None
-        if copies_of_slip(binder.catalogue, name, right, is_close=True) is None:
+        if copies_of_slip(binder.catalogue, name, right, binder.path, is_close=True) is None:
             continue
         in_table = _in_same_table(binder, use, behind, right.lower())
         meant = in_table or (likelihood(name, right) == Likelihood.LIKELY and _first_use(binder, right.lower()))
-        if meant and (copies := copies_of_slip(binder.catalogue, name, right, bool(in_table))) is not None:
+        if meant and (copies := copies_of_slip(binder.catalogue, name, right, binder.path, bool(in_table))) is not None:
             location, (spelling, evidence) = column_location(binder, use), meant
             return BadName(
                 "slip",

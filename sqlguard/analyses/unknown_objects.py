@@ -125,7 +125,7 @@ def _slip(binder: Binder, mention: _Mention, suspects: dict[str, list[str]]) -> 
         evidence = _own_definition(binder, mention, right)
         if not evidence and not name.temporary and (meant := meaning(catalogue, mention.kind, name, right)):
             right, evidence = meant.name, _evidence(binder, meant)
-        if evidence and (copies := copies_of_slip(catalogue, name.name, right, is_close=True)) is not None:
+        if evidence and (copies := copies_of_slip(catalogue, name.name, right, binder.path, is_close=True)) is not None:
             return _bad(binder, mention, "warning", right, evidence)._replace(copies=copies)
     return None
 

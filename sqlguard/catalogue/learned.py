@@ -7,19 +7,20 @@ from sqlguard.model.names import TableName
 from sqlguard.model.slips import Likelihood, changed_word, likelihood
 
 
-def copies_of_slip(catalogue: Catalogue, wrong: str, right: str, is_close: bool) -> int | None:
+def copies_of_slip(catalogue: Catalogue, wrong: str, right: str, path: str, is_close: bool) -> int | None:
     """How many other scripts have a name that may be a slip. None if the project shows it to be a name of its own.
 
     Scripts are copied with their slips. So where the evidence `is_close`, others that each have the name once count for
-    nothing against a spelling that is far more common.
+    nothing against a spelling that is far more common, or that is more common and in this script too.
     """
     index, typed = catalogue.index, wrong.lower()
     scripts = len(index.scripts_with(typed))
     is_likely = likelihood(wrong, right) == Likelihood.LIKELY
-    if scripts > 1 and not (is_close and is_likely and len(index.scripts_with(right.lower())) > 2 * scripts):
+    rivals = index.scripts_with(right.lower())
+    if scripts > 1 and not (is_close and is_likely and len(rivals) > (1 if path in rivals else 2) * scripts):
         return None
     # Of two rare names that are only somewhat alike, neither is the slip.
-    if not is_likely and not index.is_settled(right.lower()) and len(index.scripts_with(right.lower())) < 2:
+    if not is_likely and not index.is_settled(right.lower()) and len(rivals) < 2:
         return None
     # `list_date` is no slip for `last_date` where other names have `list` in them.
     word = changed_word(wrong, right)

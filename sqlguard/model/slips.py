@@ -61,7 +61,10 @@ def likelihood(wrong: str, right: str) -> Likelihood:
         return Likelihood.LIKELY if is_run_on else Likelihood(longer[at] == "_")
     letter = longer[at].lower()
     if len(typed) != len(meant) and at and letter == longer[at - 1].lower():
-        return Likelihood.LIKELY if len(word[0]) > 3 else Likelihood(letter not in "ix")
+        # `ii` and `xx` may be numerals.
+        if len(word[0]) <= 3 and letter in "ix":
+            return Likelihood.SIBLING
+        return Likelihood.LIKELY if len(word[0]) > 3 or len(meant) > 7 else Likelihood.POSSIBLE
     return _of_one_letter(word, at, change=len(typed) - len(meant))
 
 
