@@ -151,7 +151,7 @@ def test_views_and_synonyms_that_refer_to_each_other_end(folder):
         {
             "a.sql": "CREATE VIEW a AS SELECT * FROM b; CREATE SYNONYM s FOR t;",
             "b.sql": "CREATE VIEW b AS SELECT * FROM a; CREATE SYNONYM t FOR s;",
-            "q.sql": "UPDATE a SET x = 1; DELETE FROM s; SELECT 1 FROM a JOIN s ON s.id = a.id",
+            "q.sql": "UPDATE a SET x = 1 WHERE id = 1; DELETE FROM s WHERE id = 1; SELECT 1 FROM a JOIN s ON s.id = a.id",
         }
     )
     assert folder.findings("--protect", "other") == [("a.sql", 1, "dependency-cycle")]

@@ -49,7 +49,7 @@ def _spot(reference: ColumnRef) -> _Spot:
 def _doubtful(binder: Binder, suspects: Container[str], query: int) -> Iterator[ColumnRef]:
     """Most names are plainly a column of the query's own relations, or may be, and need no binding."""
     relations = [binder.relation_columns(query, at) for at in range(len(binder.queries[query].relations))]
-    is_open = not all(columns.is_exact for columns in relations)
+    is_open = not all(columns.is_exact or columns.others for columns in relations)
     for site, references in references_in(binder.queries[query]):
         for reference in references:
             name = reference.name.lower()
@@ -79,7 +79,7 @@ def _is_unproven(binder: Binder, use: Use) -> bool:
 def _slip(binder: Binder, use: Use, close: list[str]) -> BadName | None:
     name, behind = use.column, tables_behind(binder, use)
     is_defined = any(table.definition and table.definition.has_column(name.lower()) for table in behind)
-    if is_defined or name.lower() in binder.facts.hints.tested:
+    if is_defined or name.lower() in binder.facts.hints.tested or not (use.table or use.places):
         return None
     for right in (each for each in close if likelihood(name, each)):
         if _stand_side_by_side(binder, use, right) or _is_corrected(binder, use, right):

@@ -71,15 +71,15 @@ class Binder(Headings):
     def bind(self, query: int, reference: ColumnRef) -> Binding:
         if not reference.qualifier:
             return _UNKNOWN if reference.unknown else self.memo.ask(_UNKNOWN, self._bare, query, reference)
-        qualifier, scope = reference.qualifier.lower(), query
+        qualifier, scope, visible = reference.qualifier.lower(), query, None
         head, _, path = reference.qualifier.partition(".")
         while scope != NO_QUERY:
-            if (found := self.aliased(scope, qualifier)) is not None:
+            if (found := self.aliased(scope, qualifier)) is not None and (not visible or visible[0] <= found):
                 return Row(scope, found) if is_star(reference) else Bound(scope, found, reference.name)
             if path and (found := self.aliased(scope, head.lower())) is not None:
                 column, _, field = path.partition(".")
                 return Bound(scope, found, column, field.partition(".")[0] or reference.name)
-            scope = self.queries[scope].outer
+            scope, visible = self.queries[scope].outer, self.queries[scope].outer_visible
         return (
             _UNKNOWN
             if reference.unknown
@@ -154,8 +154,14 @@ class Binder(Headings):
         )
 
     def _one_of(self, query: int, reference: ColumnRef, site: Site, holders: tuple[Place, ...]) -> Binding:
-        """Several relations have a bare name. ORDER BY means the one that a `*` selects, and MySQL a variable."""
+        """Several relations have a bare name, which a few clauses and dialects allow."""
         name = reference.name.lower()
+        if site.clause == "star":
+            return Bound(*holders[0], reference.name)
+        # In `UNNEST(tags) AS tags`, the alias hides the array.
+        if self.dialect.struct_fields and (at := self.aliased(holders[0][0], name)) is not None:
+            place = holders[0][0], at
+            return Bound(*place, reference.name) if place in holders else Row(*place)
         if site.clause in ("order by", "distinct on"):
             passed = [each for each in self.heading(query).fields if isinstance(each, Passed)]
             selected = [each.place for each in passed if each.name.lower() == name]

@@ -127,17 +127,20 @@ class Headings:
         if table := self.table_of(query, index):
             return table.known_columns()
         called = self.called(relation)
-        return self._returned_columns(called[0]) if len(called) == 1 else UNKNOWN_COLUMNS
+        return self._returned_columns(called[0], relation) if len(called) == 1 else UNKNOWN_COLUMNS
 
     def called(self, relation: Relation) -> list[Defined]:
         """The project's routines that a function in FROM may be."""
         return self.catalogue.routines(relation.call) if relation.call else []
 
-    def _returned_columns(self, defined: Defined) -> Columns:
+    def _returned_columns(self, defined: Defined, relation: Relation) -> Columns:
         routine, file = defined.routine, defined.file
         if routine.columns:
+            if self.dialect.client != "psql":
+                return Columns(routine.columns)
             # The only column also answers to the function's alias, and WITH ORDINALITY adds one.
-            return Columns(routine.columns, is_whole=False)
+            others = (relation.alias,) * (len(routine.columns) == 1) + ("ordinality",)
+            return Columns(routine.columns, is_whole=False, others=others)
         if routine.returns:
             name = self.catalogue.place_in(routine.returns, file)
             table = self.catalogue.seen_from(
@@ -147,7 +150,7 @@ class Headings:
         results = [
             each for each in file.facts.assignments if each.routine == defined.number and RESULT in each.variables
         ]
-        if routine.kind != "function" or len(results) != 1 or len(results[0].value.subqueries) != 1:
+        if routine.kind not in ("function", "macro") or len(results) != 1 or len(results[0].value.subqueries) != 1:
             return UNKNOWN_COLUMNS
         return self.catalogue.describe(file, results[0].value.subqueries[0])
 

@@ -34,7 +34,11 @@ def references_in(query: Query) -> Iterator[tuple[Site, Iterable[ColumnRef]]]:
         yield site, output.value.references
         if star := output.star:
             yield site, (star.reference, *(each for _, value in star.replaced for each in value.references))
-            yield Site("star"), (*star.excluded, *(each for each, _ in (*star.replaced, *star.renamed)))
+            own = [
+                at for at, each in enumerate(query.relations) if each.alias.lower() == star.reference.qualifier.lower()
+            ]
+            visible = range(own[0], own[0] + 1) if own and star.reference.qualifier else None
+            yield Site("star", visible), (*star.excluded, *(each for each, _ in (*star.replaced, *star.renamed)))
     for at, relation in enumerate(query.relations):
         for argument in relation.arguments:
             yield Site("from", range(at)), argument.references

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlguard.binding.references import is_star, references_in
+from sqlguard.model.expressions import Form
 from sqlguard.model.facts import FileFacts
 
 
@@ -36,7 +37,7 @@ def column_names(facts: FileFacts) -> dict[int, str]:
 def _defined(facts: FileFacts) -> Iterator[str]:
     for query in facts.queries:
         for output in query.outputs if query.is_select else ():
-            if output.name not in [each.name for each in output.value.columns]:
+            if output.value.form != Form.COLUMN or output.name not in [each.name for each in output.value.columns]:
                 yield output.name
         yield from (name for relation in query.relations for name in relation.column_aliases)
         yield query.name

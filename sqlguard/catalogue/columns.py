@@ -8,13 +8,16 @@ from sqlguard.model.expressions import STAR
 class Columns:
     """`names` are in order. STAR stands for any number that cannot be listed, and "" for one with a made-up name.
 
-    Unless the list `is_whole`, there may be others besides. Unless it `is_ordered`, no position is known.
+    Unless the list `is_whole`, there may be others besides: any, or only those in `others`. Unless it `is_ordered`, no
+    position is known.
     """
 
-    __slots__ = ("is_exact", "is_whole", "lead", "names", "positions", "trail")
+    __slots__ = ("is_exact", "is_whole", "lead", "names", "others", "positions", "trail")
 
-    def __init__(self, names: Sequence[str], is_whole: bool = True, is_ordered: bool = True) -> None:
-        self.names, self.is_whole = names, is_whole
+    def __init__(
+        self, names: Sequence[str], is_whole: bool = True, is_ordered: bool = True, others: Sequence[str] = ()
+    ) -> None:
+        self.names, self.is_whole, self.others = names, is_whole, [name.lower() for name in others]
         # The first of each name, in lower case.
         self.positions = {names[at].lower(): at for at in range(len(names) - 1, -1, -1)}
         is_open = STAR in self.positions
@@ -26,7 +29,9 @@ class Columns:
 
     def has(self, name: str) -> bool | None:
         """For a name in lower case. None if that is not known."""
-        return True if name in self.positions else False if self.is_exact else None
+        if name in self.positions:
+            return True
+        return False if self.is_exact or (self.others and name not in self.others) else None
 
     @property
     def is_listed(self) -> bool:

@@ -112,22 +112,25 @@ def _of_database_project(catalogue: Catalogue, is_table: bool, place: tuple[str,
 
 
 def _of_migrations(catalogue: Catalogue, place: tuple[str, str]) -> Schema | None:
-    """Migrations start from nothing if they make every table that they alter, and nearly all that scripts use."""
+    """Migrations start from nothing if all but the newest use only what they make, and so do nearly all scripts."""
     entries = [entry for entry in catalogue.index.in_schema(place[1]) if _place_of(entry[0]) == place]
     made = {name.name: path for name, path, role in entries if role == "table"}
-    steps = sorted(step for path in set(made.values()) if (step := migration(path)))
-    if not steps or catalogue.index.has_unread_migrations:
+    if not any(map(migration, made.values())) or catalogue.index.has_unread_migrations:
         return None
-    known = {name.lower() for name in made}
-    strangers = [(name, path) for name, path, role in entries if role == "used" and name.name.lower() not in known]
-    missing = {
-        name.name.lower()
-        for name, _ in strangers
-        if not (is_system(name) or _is_bookkeeping(name) or is_defined(catalogue, "table", name))
-    }
-    if any(catalogue.index.changers(name) for name, _ in strangers) or len(missing) > 1 + len(known) // 10:
+    strangers = [
+        (name, path)
+        for name, path, role in entries
+        if role == "used" and not (is_system(name) or _is_bookkeeping(name) or catalogue.index.creators(name))
+    ]
+    if any(catalogue.index.changers(name) for name, _ in strangers):
         return None
-    return Schema(made, "the migrations")
+    missing = [(name, path) for name, path in strangers if not is_defined(catalogue, "table", name)]
+    steps = {step for _, path, _ in entries if (step := migration(path))}
+    older = steps - {max(steps)} if len(steps) > 1 else steps
+    if any(migration(path) in older for _, path in missing):
+        return None
+    is_few = len({name.name.lower() for name, _ in missing}) <= 1 + len(made) // 10
+    return Schema(made, "the migrations") if is_few else None
 
 
 def dbt_choices(catalogue: Catalogue, name: TableName, path: str) -> Choices | None:

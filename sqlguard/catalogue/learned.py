@@ -4,7 +4,7 @@ from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.files import SqlFile
 from sqlguard.model.facts import ANY_COLUMN
 from sqlguard.model.names import TableName
-from sqlguard.model.slips import Likelihood, changed_word, likelihood
+from sqlguard.model.slips import Likelihood, changed_word, is_plural_pair, likelihood
 
 
 def copies_of_slip(catalogue: Catalogue, wrong: str, right: str, path: str, is_close: bool) -> int | None:
@@ -23,7 +23,7 @@ def copies_of_slip(catalogue: Catalogue, wrong: str, right: str, path: str, is_c
     if not is_likely and not index.is_settled(right.lower()) and len(rivals) < 2:
         return None
     # `list_date` is no slip for `last_date` where other names have `list` in them.
-    word = changed_word(wrong, right)
+    word = "" if is_plural_pair(wrong, right) else changed_word(wrong, right)
     return None if word and set(index.names_with(word)) - {typed} else scripts - 1
 
 

@@ -7,6 +7,7 @@ from functools import cache
 from sqlguard.model.spelling import is_one_edit
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_MARKS = re.compile(r"\d+|\W")
 _DOUBLED = re.compile(r"([^\W\d])\1+")
 # These end another form of a word: `rates`, `rated`, `rater`.
 _ENDINGS = "sdrny"
@@ -40,7 +41,8 @@ def likelihood(wrong: str, right: str) -> Likelihood:
     is_redoubled = len(meant) > 5 and set(typed) == set(meant) and _undoubled(typed) == _undoubled(meant)
     if not (is_one or is_redoubled) or len(meant) < 3 or typed == meant:
         return Likelihood.SIBLING
-    if re.findall(r"\d+", typed) != re.findall(r"\d+", meant):
+    # Nobody types a space or a hyphen into a name by mistake, since that needs quotes.
+    if _MARKS.findall(typed) != _MARKS.findall(meant):
         return Likelihood.SIBLING
     if not is_one:
         return Likelihood.LIKELY

@@ -10,7 +10,7 @@ from sqlguard.analyses.fan_outs import FanOut, fan_outs
 from sqlguard.analyses.grouping import Ungrouped, ungrouped_columns
 from sqlguard.analyses.idle_tests import IdleTest, idle_tests
 from sqlguard.analyses.removals import Removal, removals
-from sqlguard.analyses.unfiltered import UnfilteredWrite, unfiltered_writes, whole_table_writes
+from sqlguard.analyses.unfiltered import UnfilteredWrite, whole_table_writes
 from sqlguard.analyses.unknown_columns import unknown_columns
 from sqlguard.analyses.unknown_objects import unknown_objects
 from sqlguard.analyses.widths import Miscount, miscounts
@@ -150,11 +150,6 @@ class Script:
     @property
     def idle_tests(self) -> list[IdleTest]:
         return list(idle_tests(self.binder))
-
-    @property
-    def unfiltered_writes(self) -> list[Write]:
-        """The UPDATEs and DELETEs that reach every row of a table."""
-        return unfiltered_writes(self.binder)
 
     @property
     def whole_table_writes(self) -> list[UnfilteredWrite]:
