@@ -28,10 +28,6 @@ class UnfilteredWrite(NamedTuple):
     sign_of_intent: str
 
 
-def unfiltered_writes(binder: Binder) -> list[Write]:
-    return in_every_rendering(binder.facts, _unfiltered(binder))
-
-
 def whole_table_writes(binder: Binder) -> list[UnfilteredWrite]:
     found = in_every_rendering(binder.facts, _unfiltered(binder))
     if not found:

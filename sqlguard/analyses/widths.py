@@ -77,6 +77,9 @@ class _Counts:
         query = self._queries[index]
         if any(self._queries[each].is_packed for each in (index, *query.branches, *query.limiting)):
             return None
+        # A Hive function that stands alone may make any number of columns.
+        if self._dialect.partitions_are_columns and len(query.outputs) == 1 and query.outputs[0].value.calls:
+            return None
         if not query.branches or query.by_name:
             return self._binder.heading(index).columns.width
         widths = {self._width(branch) for branch in (*query.branches, *query.limiting)} - {None}

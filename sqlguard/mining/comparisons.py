@@ -37,13 +37,18 @@ def note_comparison(mining: Mining, query: int, node: exp.Expr, name: Namer) -> 
             _note(mining, query, node, first, last, name(left), name(right))
     elif type(left) is exp.Null or type(right) is exp.Null:
         other, sign = right if type(left) is exp.Null else left, marked_index(node)
-        if other and sign is not None and type(other) not in (exp.Null, exp.Literal):
+        if other and sign is not None and type(other) not in (exp.Null, exp.Literal) and not _is_a_result(node):
             first = sign - (type(left) is exp.Null)
             _note(mining, query, node, first, first + 1, name(other) if type(other) is exp.Column else None)
     elif type(left) is exp.Column and any(type(each.this) is exp.Null for each in node.args.get("ifs") or ()):
         at = mining.tokens.index_at(left.this.meta.get("start", 0))
         if mining.tokens.words[at + 1] == "WHEN":
             _note(mining, query, node, at, at, name(left))
+
+
+def _is_a_result(test: exp.Expr) -> bool:
+    """`ELSE @a = NULL` decides nothing, and gives the NULL that was wanted."""
+    return type(test.parent) in (exp.Case, exp.If) and test.arg_key != "this"
 
 
 def _may_be_one(qualifier: str, other: str) -> bool:

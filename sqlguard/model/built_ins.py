@@ -2,17 +2,21 @@
 
 from sqlguard.model.dialects import word_set
 
-# Words that a function may take as a keyword, or that a server provides, and that the parser takes for columns.
-KEYWORDS = word_set(
-    """year years yy yyyy quarter qq q month months mm m mon dayofyear dy y day days dd d week weeks wk ww weekday dw w
-    hour hours hh minute minutes mi n second seconds ss s millisecond ms microsecond mcs nanosecond ns epoch dow doy
-    isoweek isoyear iso_week isowk isoww dayofweek date datetime time timestamp tzoffset tz decade century
-    millennium uid localtimestamp localtime dbtimezone sessiontimezone current_catalog current_path current_database
-    connect_by_isleaf connect_by_iscycle column_value object_id object_value sqlerrm sqlstate found row hrs mins
-    secs yr yrs mons qtr wy woy dom epoch_second epoch_millisecond epoch_microsecond epoch_nanosecond timezone_hour
-    timezone_minute monday tuesday wednesday thursday friday saturday sunday ignore abort fail rollback sys_guid
-    grouping__id nfc nfd nfkc nfkd"""
+# The parser takes these for columns: words that a function takes as an argument, and values that a server provides.
+ARGUMENT_WORDS = word_set(
+    """year years yy yyyy quarter qq q month months mm m mon dayofyear dy y day days dd d week weeks wk ww weekday dw
+    w hour hours hh minute minutes mi n second seconds ss s millisecond ms microsecond mcs nanosecond ns epoch dow
+    doy isoweek isoyear iso_week isowk isoww dayofweek date datetime time timestamp tzoffset tz decade century
+    millennium hrs mins secs yr yrs mons qtr wy woy dom epoch_second epoch_millisecond epoch_microsecond
+    epoch_nanosecond timezone_hour timezone_minute monday tuesday wednesday thursday friday saturday sunday ignore
+    abort fail rollback nfc nfd nfkc nfkd"""
 )
+PSEUDO_COLUMNS = word_set(
+    """uid localtimestamp localtime dbtimezone sessiontimezone current_catalog current_path current_database
+    connect_by_isleaf connect_by_iscycle column_value object_id object_value sqlerrm sqlstate found row sys_guid
+    grouping__id"""
+)
+KEYWORDS = ARGUMENT_WORDS | PSEUDO_COLUMNS
 # Common functions that are surely no aggregates.
 SCALAR_FUNCTIONS = word_set(
     """age btrim choose datalength date_part datename db_name hashbytes isdate isnumeric nchar object_name parsename

@@ -101,5 +101,5 @@ def _with_returns(tokens: Tokens, routine: Routine, start: int, context: Context
         return replace(routine, returns=context.table(tokens, parts) if parts else None)
     if at + 1 not in tokens.closers:
         return routine
-    listed = tokens.split(at + 2, tokens.closers[at + 1])
+    listed = listed_items(tokens, at + 2, tokens.closers[at + 1])
     return replace(routine, columns=tuple(tokens.items[first].text for first, _ in listed))
