@@ -6,7 +6,7 @@ from support import BIN, CLEAN, FULL_JOIN, PROTECT, run
 BASELINE = ".sqlguard-baseline.json"
 DDL = "CREATE TABLE a (id int)"
 QUERY = "SELECT 1 FROM a JOIN b ON b.x = a.x"
-WRITE = "DELETE FROM dbo.patient"
+WRITE = "DELETE FROM dbo.patient WHERE id = 1"
 
 
 @pytest.mark.parametrize("arguments", ["--staged", "--tracked q.sql"])

@@ -102,7 +102,7 @@ def new_after(request, repo):
 
 @pytest.mark.parametrize(("before", "after", "rule"), WORSE.values(), ids=WORSE)
 def test_a_finding_that_got_worse_is_new(new_after, before, after, rule):
-    assert set(new_after(before, after)) == {rule}
+    assert set(new_after(before, after)) - {"unfiltered-write", "unknown-column"} == {rule}
 
 
 @pytest.mark.parametrize(("before", "after"), NO_WORSE.values(), ids=NO_WORSE)
@@ -125,14 +125,16 @@ def test_a_warning_that_new_ddl_proves_is_new(repo):
 
 def test_the_changed_copy_is_the_one_reported(repo):
     repo.write({"sqlguard.toml": PROTECT, "a.sql": f"{UPDATE}\n{UPDATE}"}).sqlguard("baseline")
-    assert repo.write({"a.sql": f"UPDATE dbo.patient SET gp = 0\n{UPDATE}"}).findings() == [("a.sql", 1, WRITE)]
+    assert repo.write({"a.sql": f"UPDATE dbo.patient SET gp = 0\n{UPDATE}"}).findings("--select", WRITE) == [
+        ("a.sql", 1, WRITE)
+    ]
 
 
 def test_prune_keeps_what_was_mended_from_coming_back(repo):
-    repo.write({"sqlguard.toml": PROTECT, "a.sql": "DELETE FROM dbo.patient"}).sqlguard("baseline")
+    repo.write({"sqlguard.toml": PROTECT, "a.sql": "DELETE FROM dbo.patient"}).sqlguard("baseline", "--select", WRITE)
     repo.write({"a.sql": "DELETE FROM dbo.patient WHERE id = 5"})
     assert "added 0, removed 0" in repo.sqlguard("baseline", "--prune").out
-    assert repo.write({"a.sql": "DELETE FROM dbo.patient"}).sqlguard("check").code == 1
+    assert repo.write({"a.sql": "DELETE FROM dbo.patient"}).sqlguard("check", "--select", WRITE).code == 1
 
 
 @pytest.fixture

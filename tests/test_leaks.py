@@ -105,7 +105,7 @@ SOURCES = {
 
 
 @pytest.mark.parametrize("command", ["report", "check", "mine", "graph", "schema", "tags"])
-@pytest.mark.parametrize("name", [*SOURCES, "link.html"])
+@pytest.mark.parametrize("name", [*SOURCES, "link.html", "new/../a.sql"])
 def test_output_does_not_overwrite_a_source(folder, command, name):
     folder.write(SOURCES)
     (folder.root / "link.html").symlink_to("a.sql")

@@ -161,3 +161,27 @@ def test_teradatas_short_keywords(folder):
 def test_sql_that_psql_builds_from_a_result_is_a_gap(folder):
     [gap] = folder.mine("SELECT 'DROP TABLE ' || name FROM a \\gexec\n", "postgres").gaps
     assert gap["reason"] == "dynamic SQL whose text is unknown"
+
+
+UNNAMED = """count(*) | max(n) OVER () | coalesce(n, 1) | n::text | (n) | lower(s)::varchar | CAST(upper(s) AS text) | a[1]
+| trim(s) | trim(LEADING 'x' FROM s) | extract(year FROM now()) | position('a' IN s) | substring(s FROM 1 FOR 2) | now()
+| overlay(s PLACING 'x' FROM 1) | ARRAY[n] | ARRAY(SELECT 1) | ROW(n, s) | EXISTS (SELECT 1) | CASE WHEN n = 1 THEN s END
+| xmlelement(name count, n)::text | xmlforest(n) | nullif(n, 1) | greatest(n, 1) | n + 1 | (n + 1)::text | s || 'x' | -n
+| s COLLATE "C" | now() AT TIME ZONE 'utc' | current_date | pg_catalog.lower(s) | string_agg(s, ',') FILTER (WHERE n > 0)
+| percentile_cont(0.5) WITHIN GROUP (ORDER BY 1) | (SELECT 1 AS one) | 'x'::text | date '2020-01-01' | date_part('day', now())
+| char_length(s) | to_char(n, '9') | mod(n, 2) | n % 2 | s::json ->> 'a' | (t).n | date(now()) | n IS NULL | unnest(a)"""
+
+
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
+def test_an_item_with_no_alias_is_named_as_postgresql_does_or_not_at_all(folder, db):
+    ddl = "CREATE TABLE t (n int, s text, a int[])"
+    db.execute(ddl)
+    files = {"ddl.sql": ddl}
+    with db.engine.connect() as connection:
+        for number, item in enumerate(re.split(r"\s\|\s", UNNAMED)):
+            query = f"SELECT {item} FROM t"
+            [name] = connection.exec_driver_sql(query, execution_options={"no_parameters": True}).keys()
+            files[f"{number}.sql"] = f'SELECT q."{name}" FROM ({query}) q;\nSELECT q.other FROM ({query}) q'
+    findings = folder.write(files).findings("--dialect", "postgres")
+    assert [files[path] for path, line, _ in findings if line == 1] == []
+    assert len(findings) > 20

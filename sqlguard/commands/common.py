@@ -37,8 +37,8 @@ def _names(text: str) -> list[str]:
 
 def output_file(text: str) -> Path:
     """Refuses a file that sqlguard reads, which a slip of the hand or of a shell's wildcard would otherwise destroy."""
-    if text != "-" and os.path.isfile(text):
-        for file in (Path(text).absolute(), Path(text).resolve()):
+    if text != "-" and os.path.isfile(os.path.realpath(text)):
+        for file in (Path(os.path.abspath(text)), Path(text).resolve()):
             root = project_root(file.parent)
             config = root and config_in(root)
             table = read_table(config)[0] if config else {}

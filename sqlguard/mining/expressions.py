@@ -262,7 +262,7 @@ class Expressions:
     def _hide_bound_names(self, comprehension: exp.Expr) -> None:
         """In `[x + 1 FOR x IN list]`, x is no column."""
         bound = {each.name.lower() for each in map(comprehension.args.get, ("expression", "position")) if each}
-        for part in filter(None, map(comprehension.args.get, ("this", "condition"))):
+        for part in filter(None, map(comprehension.args.get, ("this", "condition", "expression", "position"))):
             for column in list(part.find_all(exp.Column)):
                 if column.parts[0].name.lower() in bound:
                     self.reference(column)

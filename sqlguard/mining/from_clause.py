@@ -194,6 +194,9 @@ class FromClause:
         return self._tokens.holes.restore(alias.name), tuple(each.name for each in alias.args.get("columns") or ())
 
     def _relation(self, node: exp.Expr) -> Relation:
+        # In later versions of sqlglot it holds its relation, and is no clause of the query.
+        if type(node) is exp.MatchRecognize:
+            return self._pivot(node.this.pop(), [], node)
         alias, names = self._alias(node)
         if type(node) is exp.Table and is_plain_table(node):
             return self._named(node, alias, names)

@@ -21,6 +21,10 @@ def respelled(items: list[Token]) -> list[Token]:
         elif item.token_type == TokenType.SELECT and (closer := _end_of_first_in_row(items, at)):
             before[at - 1] = [_token(TokenType.VAR, "COALESCE", item), _token(TokenType.L_PAREN, "(", item)]
             before[closer] = [_token(TokenType.R_PAREN, ")", items[closer])]
+        elif item.token_type == TokenType.GROUPING_SETS and (closer := _closer(items, at + 2)):
+            # Only HAVING and ORDER BY are known to end its list.
+            if _kind(items, closer + 1) in (TokenType.WINDOW, TokenType.LIMIT, TokenType.OFFSET):
+                before[closer + 1] = [_token(TokenType.HAVING, "HAVING", item), _token(TokenType.TRUE, "TRUE", item)]
         elif item.token_type == TokenType.SET and at > 1:
             if _follows_a_bare_comma_join(items, at):
                 before[at] = [_token(TokenType.ALIAS, "AS", item), items[at - 1]]
@@ -34,7 +38,11 @@ def respelled(items: list[Token]) -> list[Token]:
 
 
 def mend(tree: exp.Expr) -> None:
-    """Snowflake's `* ILIKE 'a%'` comes back as a comparison."""
+    # T-SQL's ORDER BY after a union comes back as its last branch's.
+    for union in tree.find_all(exp.SetOperation):
+        if type(last := union.expression) is exp.Select and (order := last.args.get("order")):
+            union.set("order", order.pop())
+    # Snowflake's `* ILIKE 'a%'` comes back as a comparison.
     for test in list(tree.find_all(exp.ILike)):
         if isinstance(star := test.this.this if isinstance(test.this, exp.Column) else test.this, exp.Star):
             star.args["ilike"] = test.expression
@@ -54,11 +62,16 @@ def _end_of_first_in_row(items: list[Token], select: int) -> int | None:
     opens_twice = _kind(items, select - 1) == _kind(items, select - 2) == TokenType.L_PAREN
     if not opens_twice or _kind(items, select - 3) not in _BEFORE_ROW:
         return None
+    closer = _closer(items, select)
+    return closer if closer and _kind(items, closer + 1) == TokenType.COMMA else None
+
+
+def _closer(items: list[Token], inside: int) -> int | None:
     depth = 0
-    for at in range(select, len(items)):
+    for at in range(inside, len(items)):
         depth += (items[at].token_type in _OPENS) - (items[at].token_type in _CLOSES)
         if depth < 0:
-            return at if _kind(items, at + 1) == TokenType.COMMA else None
+            return at
     return None
 
 

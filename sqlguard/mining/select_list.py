@@ -48,7 +48,8 @@ def _output(item: exp.Expr, expressions: Expressions) -> Output:
         is_named = kind is exp.Column or (kind in (exp.Cast, exp.Dot, exp.Paren) and item.find(exp.Column))
         spreads = not is_named and expressions.mining.tokens.dialect.has_generators and _spreads(item)
         name = item.output_name if is_named else STAR if spreads else ""
-        name = name or _made_up_name(item, expressions)
+        if name != STAR and kind is not exp.Column and expressions.mining.tokens.dialect.names_expressions:
+            name = _made_up_name(item, expressions)
     value = expressions.value(item)
     if value.form > Form.CAST and isinstance(item.unnest(), (exp.Predicate, exp.Connector, exp.Not)):
         value = replace(value, is_test=True)
@@ -60,8 +61,6 @@ def _output(item: exp.Expr, expressions: Expressions) -> Output:
 def _made_up_name(item: exp.Expr, expressions: Expressions) -> str:
     """PostgreSQL's name for an item, where that is a word of the item's own."""
     tokens = expressions.mining.tokens
-    if not tokens.dialect.names_expressions:
-        return ""
     while type(item) in _TAKE_THEIR_OPERANDS_NAME:
         item = item.this
     if type(item) is exp.Column or (type(item) is exp.Dot and type(item.expression) is exp.Identifier):

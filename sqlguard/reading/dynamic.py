@@ -18,6 +18,7 @@ PAST_LIMIT_REASON = (
     f"dynamic SQL is over the limit of {limits.DYNAMIC_CHARACTERS >> 20} MB, or of {limits.NESTING} nested expressions"
 )
 _KEEPS_FIRST_ARGUMENT = word_set("CAST COALESCE IFNULL ISNULL LOWER LTRIM NVL QUOTE_IDENT RTRIM TO_CLOB TRIM UPPER")
+_OTHER_OPERATORS = word_set("+ - * / % & -> ->> #>> :")
 _FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?[-'+]*\d*(?:\.\d+)?([sILdifgxtT%])")
 
 
@@ -82,7 +83,10 @@ class Variables:
         terms = []
         self._depth += 1
         while True:
-            term, index = self._term(index)
+            start = index
+            term, index = self._term(start)
+            if (after := self._past_subscripts(index)) > index:
+                term, index = self._hole(start, after), after
             terms.append(term)
             while words[index] in ("::", "COLLATE"):
                 index += 2
@@ -90,11 +94,22 @@ class Variables:
                 index += 1
             elif words[index] != STRING or words[index - 1] != STRING:
                 break
+        # An operator that is not followed may add anything.
+        if words[index] in _OTHER_OPERATORS:
+            terms.append(self._hole(index, index + 1))
         self._depth -= 1
         choices = _joined(terms)
         if any(sum(len(piece.text) for piece in text) > limits.DYNAMIC_CHARACTERS for text in choices):
             return self._past_limit(index - 1, index), index
         return choices, index
+
+    def _past_subscripts(self, index: int) -> int:
+        """Past any `[1]` and `.field` at `index`."""
+        tokens = self._tokens
+        while tokens.words[index] == "[" or (tokens.words[index] == "." and tokens.is_name(index + 1)):
+            last = index + 1 if tokens.words[index] == "." else tokens.find(("]", ";"), index, tokens.count - 1)
+            index = last + 1
+        return index
 
     def _term(self, index: int) -> tuple[Choices, int]:
         tokens = self._tokens

@@ -59,6 +59,11 @@ def starts_statement(tokens: Tokens, index: int) -> bool:
         return word in ("DELETE", "UPDATE")
     if after == "OR":
         return words[index + 2] in ("REPLACE", "IGNORE", "ABORT", "FAIL", "ROLLBACK")
+    if word == "UPDATE" and "INDEXES" in (after, after == "GLOBAL" and words[index + 2]):
+        return words[index + 2] == "SET"
+    # The writes that a duality view allows.
+    if word in CHANGES and after in ("UPDATE", "DELETE", "INSERT"):
+        return False
     if word == "MERGE":
         return tokens.is_name(index + 1) and after != "JOIN" and "USING" in words[index + 2 : index + 30]
     return tokens.is_name(index + 1) and after not in _NOT_A_TARGET
