@@ -9,6 +9,7 @@ from sqlguard.mining.targets import column_list, table_at
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ColumnDefinition, Constraint
 from sqlguard.model.names import TableName
+from sqlguard.reading.calls import listed_items
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import skip_if_exists
@@ -40,7 +41,7 @@ class Elements:
     def read_list(self, opener: int) -> None:
         tokens = self.statement.tokens
         self.incomplete |= opener not in tokens.closers
-        for start, stop in tokens.split(opener + 1, tokens.closers.get(opener, self.statement.stop)):
+        for start, stop in listed_items(tokens, opener + 1, tokens.closers.get(opener, self.statement.stop)):
             self.read(start, stop)
 
     def read(self, start: int, stop: int) -> None:

@@ -15,6 +15,7 @@ from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import ColumnDefinition, Constraint, Definition, Relation, WriteClause
 from sqlguard.model.names import TableName, split_name
 from sqlguard.reading.branches import is_conditional
+from sqlguard.reading.calls import listed_items
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import ddl_object, empties_a_place, opens_query, skip_if_exists
 from sqlguard.reading.tokens import STRING
@@ -128,6 +129,9 @@ class Ddl:
             ):
                 elements.like = table_at(statement, at + 1)[0]
                 self.reads += bare_read(statement, at + 1)
+            elif word == "EDGE" and words[at - 1] == "AS":
+                # It also has the two nodes that it links.
+                elements.incomplete = True
             elif word == "INHERITS":
                 elements.like, link = table_at(statement, at + 2)[0], "inherits"
                 elements.incomplete |= "," in words[at : tokens.after(at + 1)]
@@ -181,7 +185,7 @@ class Ddl:
         changes = _Changes(Elements(self.statement))
         self._write("alter", name)
         action = ""
-        for start, stop in tokens.split(after, self.statement.stop):
+        for start, stop in listed_items(tokens, after, self.statement.stop):
             at = tokens.skip(start + 1, ("CHECK", "NOCHECK")) if words[start] in ("WITH", "*") else start
             if words[at] in _ACTIONS:
                 action, at = words[at], at + 1

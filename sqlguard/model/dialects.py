@@ -73,6 +73,8 @@ class Dialect(Struct, frozen=True):
     has_packages: bool = False
     # ON may use the select list's aliases.
     aliases_in_on: bool = False
+    # Any expression, in any clause or in WITH, may be given an alias for the rest of the query.
+    has_free_aliases: bool = False
     # `FROM a, a.items` unnests a column.
     arrays_in_from: bool = False
     # Double-quoted text that names no column is a string.
@@ -364,6 +366,7 @@ _TABLE = (
     replace(_TRINO, name="dune"),
     Dialect(
         "clickhouse",
+        has_free_aliases=True,
         has_unequal_nan=True,
         drops_full_schemas=True,
         has_row_subqueries=True,
