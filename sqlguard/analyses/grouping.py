@@ -101,8 +101,8 @@ class _Groups:
             yield self._fault(reference, column, Source(binder, *places[0]) if len(places) == 1 else None)
 
     def _may_be_no_column(self, owner: int, reference: ColumnRef, is_declared: bool) -> bool:
-        """A bare name may be a variable, and one that no DDL shows may also be a keyword, an outer query's or a
-        function that needs no brackets.
+        """A bare name may be a variable, and one that no DDL shows may also be a keyword, an alias, an outer
+        query's or a function that needs no brackets.
         """
         if reference.qualifier:
             return False
@@ -111,7 +111,7 @@ class _Groups:
             return True
         is_item = any(output.name.lower() == name for output in self._query.outputs)
         is_keyword = "$" in name or "__" in name or (name in KEYWORDS and not is_item)
-        if is_declared or is_keyword or binder.queries[owner].outer >= 0:
+        if is_declared or is_keyword or binder.dialect.has_free_aliases or binder.queries[owner].outer >= 0:
             return not is_declared
         return binder.dialect.has_packages and bool(binder.catalogue.routines(TableName(name)))
 

@@ -126,33 +126,45 @@ class _Finder:
 
     def __init__(self, keys: list[exp.Expr], expressions: Expressions) -> None:
         self._expressions = expressions
-        self._columns = {(key.table.lower(), key.name.lower().rstrip()) for key in keys if type(key) is exp.Column}
+        self._columns = {(key.table.lower(), _name(key)) for key in keys if type(key) is exp.Column}
         self._computed = [key for key in keys if type(key) is not exp.Column]
-        leaves = dict.fromkeys(leaf for key in self._computed for node in key.walk() if (leaf := _leaf(node)))
-        self._bits = {leaf: _FOREIGN << at for at, leaf in enumerate(leaves, 1)}
-        self._grouped = {self._masks(key)[id(key)] for key in self._computed}
+        self._bits: dict[str, int] = {}
+        self._grouped = {self._mask_of_key(key) for key in self._computed}
         self.loose: list[ColumnRef] = []
         self.nested: list[ColumnRef] = []
 
     def search(self, top: exp.Expr, aliases: dict[str, exp.Alias]) -> None:
-        masks = self._masks(top) if self._computed else {}
+        found = list(self._ungrouped(top, aliases, {}))
+        # Masks are dear, and most items need none.
+        if found and self._computed:
+            found = list(self._ungrouped(top, aliases, self._masks(top)))
+        for node, is_nested in found:
+            column = None if node.is_star else self._expressions.column(node)
+            if isinstance(column, ColumnRef) and not column.unknown:
+                (self.nested if is_nested else self.loose).append(column)
+
+    def _ungrouped(
+        self, top: exp.Expr, aliases: dict[str, exp.Alias], masks: dict[int, int]
+    ) -> Iterator[tuple[exp.Expr, bool]]:
+        """Each column, and whether it is in a subquery."""
         pending = [(top, False)]
         while pending:
             node, is_nested = pending.pop()
             if type(node) is exp.Column:
-                # T-SQL ignores the spaces at the end of a name.
-                name, qualifier = node.name.lower().rstrip(), node.table.lower()
+                name, qualifier = _name(node), node.table.lower()
                 is_alias = not qualifier and aliases.get(name, top) is not top
                 if not (is_alias or (qualifier, name) in self._columns or (is_nested and name in self._bits)):
-                    self._add(node, self.nested if is_nested else self.loose)
+                    yield node, is_nested
             elif masks.get(id(node)) not in self._grouped or type(node) in _ONLY_HOLD:
                 is_nested |= isinstance(node, exp.Query)
-                pending += [(part, is_nested) for part in reversed(list(_operands(node)))]
+                pending += [(part, is_nested) for part in _operands(node)]
 
-    def _add(self, node: exp.Expr, found: list[ColumnRef]) -> None:
-        column = None if node.is_star else self._expressions.column(node)
-        if isinstance(column, ColumnRef) and not column.unknown:
-            found.append(column)
+    def _mask_of_key(self, key: exp.Expr) -> int:
+        mask = 0
+        for node in key.walk(prune=lambda node: type(node) is exp.DataType):
+            if leaf := _leaf(node):
+                mask |= self._bits.setdefault(leaf, _FOREIGN << (len(self._bits) + 1))
+        return mask
 
     def _masks(self, top: exp.Expr) -> dict[int, int]:
         """The leaves under each node, by its id."""
@@ -165,8 +177,13 @@ class _Finder:
         return masks
 
 
+def _name(column: exp.Expr) -> str:
+    """T-SQL ignores the spaces at the end of one."""
+    return column.name.lower().rstrip()
+
+
 def _leaf(node: exp.Expr) -> str:
     """A literal with no position was made up by the parser."""
     if type(node) is exp.Column:
-        return node.name.lower()
+        return _name(node)
     return f"'{node.name.lower()}" if type(node) is exp.Literal and "start" in node.meta else ""
