@@ -156,16 +156,16 @@ class Workspace:
         return discover(self._source, own, self.config, self.cache, makefiles)
 
     def refuse_broken_yaml(self) -> None:
-        """Without dbt's names and keys, a check would pass what they forbid. A manifest is only generated from them."""
+        """Without dbt's names and keys, a check would pass what they forbid."""
         for folder in self.found.dbt_folders:
             for path, fault in folder.unreadable.items():
-                if path != folder.manifest_path and not path_matches(path, self.config.settings.exclude):
+                if not path_matches(path, self.config.settings.exclude):
                     shown = relative_path(self.root / path, Path.cwd())
                     raise UsageError(f"{shown}: not valid YAML: {fault}; correct it, or add it to `exclude`")
 
     def load(self, progress: Progress | None = None) -> Snapshot:
         refuse_mismatched_parser()
-        store = Store(self._source, self.found.files, self.cache)
+        store = Store(self._source, self.found, self.config, self.cache)
         store.load(self.request.jobs, progress, remember=self._source is self.tree)
         for folder in self.found.dbt_folders:
             self.notices += [

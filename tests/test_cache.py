@@ -164,7 +164,7 @@ def test_a_worker_that_dies_or_hangs_costs_one_file_and_is_not_remembered(folder
 from sqlguard.mining import miner
 from sqlguard.model import limits
 limits.seconds_for, mine = lambda size: 3, miner.mine
-miner.mine = lambda data, settings: {fault} if b"poison" in data else mine(data, settings)
+miner.mine = lambda data, *rest: {fault} if b"poison" in data else mine(data, *rest)
 main(["check", "--jobs=2"])"""
     folder.write({**BULK, "a.sql": f"{CLEAN} -- poison", "b.sql": FULL_JOIN})
     first, *others = script(folder, code).out.splitlines()

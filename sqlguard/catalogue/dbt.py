@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from sqlguard.model.dbt import DbtFolder, DbtKey
+from sqlguard.catalogue.places import DEFAULT_SCHEMAS
+from sqlguard.model.dbt import EXACT, DbtFolder, DbtKey, NodeSettings
 from sqlguard.model.facts import ColumnDefinition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
@@ -17,61 +17,96 @@ from sqlguard.model.summary import Summary
 if TYPE_CHECKING:
     from sqlguard.catalogue.tables import Table
 
-
-def _named(name: str, settings: dict[str, str]) -> TableName:
-    """A schema or alias that a template computes is unknown."""
-    schema, database, alias = (settings.get(part, "") for part in ("schema", "database", "alias"))
-    known = [part if "{" not in part else "" for part in (alias, schema, database)]
-    # Without its schema, an alias may be that of several models.
-    return TableName((known[1] and known[0]) or name, known[1], known[2] if known[1] else "")
+# Stands for the schema in a developer's profile, where that is all that tells a model from a source.
+_TARGET = "<target>"
 
 
 class Dbt:
     def __init__(self, summaries: Mapping[str, Summary], folders: Iterable[DbtFolder]) -> None:
         self._summaries = summaries
         self.folders = sorted(folders, key=lambda folder: -len(folder.path))
-        self._placed: dict[tuple[str, str, str], TableName] = {}
+        self._placed: dict[tuple[str, str, str, str], TableName] = {}
 
     def place(self, name: TableName, path: str) -> TableName:
         folder = next((folder for folder in self.folders if path.startswith(folder.path)), None)
-        model = _model_name(path) if name.dbt == "this" else name.name
+        model = _stem(path) if (name.dbt, name.name) == ("this", "this") else name.name
         if not folder:
-            return TableName(model, name.schema)
-        key = folder.path, name.schema, model
+            return TableName(model, name.schema if name.dbt == "source" else "")
+        key = folder.path, name.dbt, name.schema, model
         if key not in self._placed:
-            self._placed[key] = self._source(folder, name) if name.dbt == "source" else self._model(folder, model)
+            owners = self._owners(folder, name)
+            if name.dbt == "source":
+                self._placed[key] = self._source(owners, name)
+            else:
+                self._placed[key] = self._node(owners, model, is_file=name.dbt == "this")
         return self._placed[key]
 
+    def _owners(self, folder: DbtFolder, name: TableName) -> list[DbtFolder]:
+        """The projects that may define a name, the likeliest first."""
+        if name.dbt == "ref" and name.schema:
+            return [each for each in self.folders if each.package.name == name.schema]
+        return [folder, *(each for each in self.folders if each.path in folder.local_packages)]
+
     @staticmethod
-    def _source(folder: DbtFolder, name: TableName) -> TableName:
-        key = f"{name.schema}.{name.name}"
-        settings = folder.compiled.get(key) or {
-            "schema": name.schema,
-            **folder.declared.get(f"{name.schema}.", {}),
-            **folder.declared.get(key, {}),
-        }
-        return _named(name.name, settings)
+    def _source(owners: list[DbtFolder], name: TableName) -> TableName:
+        keys = (f"{name.schema}.{name.name}", f"{name.schema}.")
+        found = (each.named[key] for key in keys for each in owners if key in each.named)
+        settings = next(found, {"schema": name.schema})
+        return _named(settings.get("alias") or name.name, settings)
+
+    def _node(self, owners: list[DbtFolder], model: str, is_file: bool) -> TableName:
+        for folder in owners:
+            node = model if is_file else folder.versions.get(model, model)
+            if (settings := self._nodes[folder.path].get(node)) is not None:
+                return self._model(folder, node, settings)
+        return TableName(model)
+
+    def _model(self, folder: DbtFolder, node: str, settings: NodeSettings) -> TableName:
+        if settings.get("materialized") == "ephemeral":
+            return TableName(node)
+        alias, schema = settings.get("alias") or node, settings.get("schema", "")
+        sources = self._sources[folder.path]
+        if not schema:
+            # Without its schema, an alias may be that of several models.
+            name = alias if self._aliases[folder.path][alias.lower()] == 1 else node
+            is_taken = any(name.lower() in sources.get(each, ()) for each in DEFAULT_SCHEMAS)
+            return TableName(name, _TARGET, unknown_schema=True) if is_taken else TableName(name)
+        if schema.lower() in sources and not settings.get(EXACT):
+            return _named(alias, settings | {"schema": f"{_TARGET}_{schema}"})
+        return _named(alias, settings)
 
     @cached_property
-    def _model_paths(self) -> dict[tuple[str, str], str]:
+    def _nodes(self) -> dict[str, dict[str, NodeSettings]]:
+        """For each project, where its models, snapshots and seeds are."""
+        found = {
+            folder.path: {key: each for key, each in folder.named.items() if "." not in key} for folder in self.folders
+        }
+        for path, config in self.model_configs():
+            folder = next(folder for folder in self.folders if path.startswith(folder.path))
+            own: dict[str, NodeSettings] = defaultdict(dict)
+            for key, value in config:
+                node, _, setting = key.rpartition("/")
+                own[node or _stem(path)][setting] = value
+            found[folder.path] |= own
+        return found
+
+    @cached_property
+    def _aliases(self) -> dict[str, Counter[str]]:
         return {
-            (folder.path, _model_name(path)): path
-            for folder in self.folders
-            for path in self._summaries
-            if folder.is_model(path)
+            folder: Counter((settings.get("alias") or node).lower() for node, settings in nodes.items())
+            for folder, nodes in self._nodes.items()
         }
 
-    def _model(self, folder: DbtFolder, model: str) -> TableName:
-        if model in folder.compiled:
-            return _named(model, folder.compiled[model])
-        settings: dict[str, str] = {}
-        if path := self._model_paths.get((folder.path, model)):
-            for prefix, inherited in sorted(folder.folder_settings.items()):
-                if f"{path.rpartition('.')[0]}/".startswith(prefix):
-                    settings |= inherited
-        settings |= folder.declared.get(model, {})
-        settings |= self._summaries[path].model_config if path else ()
-        return TableName(model) if settings.get("materialized") == "ephemeral" else _named(model, settings)
+    @cached_property
+    def _sources(self) -> dict[str, dict[str, set[str]]]:
+        """For each project, the names of its sources' tables by their schema, in lower case."""
+        found: dict[str, dict[str, set[str]]] = {folder.path: defaultdict(set) for folder in self.folders}
+        for folder in self.folders:
+            for key, settings in folder.named.items():
+                if "." in key:
+                    name = settings.get("alias") or key.partition(".")[2]
+                    found[folder.path][settings.get("schema", "").lower()].add(name.lower())
+        return found
 
     @cached_property
     def _keys(self) -> dict[TableName, list[DbtKey]]:
@@ -83,20 +118,22 @@ class Dbt:
 
     def seed(self, name: TableName) -> Table | None:
         """The table that a CSV file makes."""
-        return self._seeds.get(name) if self.folders else None
-
-    @cached_property
-    def _seeds(self) -> dict[TableName, Table]:
+        if name not in self._seeds:
+            return None
         # Tables refer to files, whose names are placed here.
         from sqlguard.catalogue.tables import Table
 
-        tables = {}
-        for folder in self.folders:
-            for node, seed in folder.seeds.items():
-                name = self.place(TableName(node, dbt="ref"), folder.path)
-                columns = {column.lower(): ColumnDefinition(column) for column in seed.columns}
-                tables[name] = Table(name, "table", Location(seed.path, 1, 1, 1, 2), columns)
-        return tables
+        path, columns = self._seeds[name]
+        listed = {column.lower(): ColumnDefinition(column) for column in columns}
+        return Table(name, "table", Location(path, 1, 1, 1, 2), listed)
+
+    @cached_property
+    def _seeds(self) -> dict[TableName, tuple[str, tuple[str, ...]]]:
+        return {
+            self.place(TableName(node, dbt="this"), seed.path): (seed.path, seed.columns)
+            for folder in self.folders
+            for node, seed in folder.seeds.items()
+        }
 
     def is_model(self, path: str) -> bool:
         return any(folder.is_model(path) for folder in self.folders)
@@ -109,8 +146,15 @@ class Dbt:
 
     def model_configs(self) -> list[tuple[str, tuple[tuple[str, str], ...]]]:
         """All that placing a model takes from SQL files."""
-        return [(path, self._summaries[path].model_config) for path in self._model_paths.values()]
+        roots = tuple(folder.path for folder in self.folders)
+        configs = ((path, summary.model_config) for path, summary in self._summaries.items()) if roots else ()
+        return [(path, config) for path, config in configs if config and path.startswith(roots)]
 
 
-def _model_name(path: str) -> str:
-    return PurePosixPath(path).stem
+def _named(name: str, settings: NodeSettings) -> TableName:
+    schema = settings.get("schema", "")
+    return TableName(name, schema, settings.get("database", "") if schema else "")
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[0]

@@ -75,6 +75,8 @@ def _lint_script(script: Script, batch: Batch, plugins: Plugins) -> Linted:
     rules = [active for active in applying if active.rule.scope == "script"]
     suppressor = Suppressor(script, script.project.config)
     found = [finding for active in rules for finding in _run(active, script, script.path, plugins)]
+    if script.binder.facts.expansions:
+        found = [_with_its_macro(script, finding) for finding in found]
     kept = [finding for finding in found if not suppressor.hides(finding)]
     idle = list(suppressor.unused({active.rule.name for active in rules}))
     if batch.is_main:
@@ -88,6 +90,12 @@ def _lint_script(script: Script, batch: Batch, plugins: Plugins) -> Linted:
         facts = script.binder.facts
         linted.statements, linted.unanalysed = len(facts.statements), len(facts.gaps)
     return linted
+
+
+def _with_its_macro(script: Script, finding: Finding) -> Finding:
+    """A finding in SQL that a macro made stands at the call, which is not the text to replace."""
+    written = script.binder.file.written_at(finding.location)
+    return replace(finding, related=(written, *finding.related), replacement=None) if written else finding
 
 
 def _run(active: ActiveRule, given: object, path: str, plugins: Plugins) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ from sqlguard.config.files import CONFIG_NAMES, read_table
 from sqlguard.config.loading import build_config
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
-from sqlguard.files.discovery import Discovered
+from sqlguard.files.discovery import PARTIALS, Discovered
 from sqlguard.files.history import read_blobs
 from sqlguard.files.trees import CommitTree
 from sqlguard.model.report import relative_path
@@ -41,6 +41,7 @@ class StagedChange:
         files = self._now.found.files
         return (
             any(path in files or self._was_script(path) for path in self._changes)
+            or self._changes_partials
             or any(map(self._now.covers, files))
             or self._changes_settings
             or bool(self._unbaselined)
@@ -50,8 +51,10 @@ class StagedChange:
         """The scripts that were not asked for, and whose findings may differ."""
         paths = list(snapshot.store.keys)
         if not self._changes_settings:
-            edits = self._edits(snapshot)
+            rendered = self._rendered_anew(snapshot)
+            edits = [*self._edits(snapshot), *rendered]
             chosen = self._unbaselined.union(affected(snapshot.project, edits) if edits else ())
+            chosen.update(edit.path for edit in rendered)
             paths = [path for path in paths if path in chosen]
         # A changed script that was not asked for is one that the hook's `exclude` leaves out.
         return [path for path in paths if path not in self._changes and not self._now.covers(path)]
@@ -96,7 +99,7 @@ class StagedChange:
         if not self.before or self._toggled_roots or _judging(self.before.config) != _judging(self._now.config):
             return True
         then = self._found_before
-        return replace(then, files={}, dbt_state="") != replace(now, files={}, dbt_state="") or any(
+        return _settings_in(then) != _settings_in(now) or any(
             then.files.get(path) != now.files.get(path)
             for path in (then.files.keys() | now.files.keys()) - self._changes.keys()
         )
@@ -172,10 +175,34 @@ class StagedChange:
             edits.append(Edit(path, self.snapshot_before.store.summaries.get(path, Summary()), Summary(), ""))
         return edits
 
+    @property
+    def _changes_partials(self) -> bool:
+        return not self._changes.keys().isdisjoint(self._now.found.partials) or any(
+            path.lower().endswith(PARTIALS) for path, change in self._changes.items() if not change.after
+        )
+
+    def _rendered_anew(self, snapshot: Snapshot) -> list[Edit]:
+        """The templates that come out otherwise, since a macro, a variable or an included file has changed."""
+        files, store = self._now.found.files, snapshot.store
+        # Those that take a model's columns also name that model, and so are found by its name.
+        are_all_models = all(path in files and files[path].dbt == "model" for path in self._changes)
+        if are_all_models or not self.before or not any(map(store.is_template, store.keys)):
+            return []
+        before = self.snapshot_before.store
+        return [
+            Edit(path, before.summaries[path], store.summaries[path], "")
+            for path, key in store.keys.items()
+            if path not in self._changes and before.keys.get(path, key) != key
+        ]
+
     @cached_property
     def snapshot_before(self) -> Snapshot:
         assert self.before
         return self.before.load()
+
+
+def _settings_in(found: Discovered) -> object:
+    return found.dbt_folders, found.makefiles
 
 
 def _judging(config: Config) -> Config:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from sqlguard.config.settings import Config
+from sqlguard.model.expansions import expansion_at
 from sqlguard.model.facts import Suppression
 from sqlguard.model.findings import Finding
 from sqlguard.model.rule import Allowance, Ignore
@@ -65,7 +66,9 @@ class Suppressor:
 
     def unused(self, ran: set[str]) -> Iterator[Ignore]:
         """A comment about a rule that did not run may be needed when it does."""
-        for comment in self._comments:
+        expansions = self._binder.facts.expansions
+        # One in a macro may be there for another of its callers.
+        for comment in (each for each in self._comments if not expansion_at(expansions, each.start).path):
             for rule in comment.rules:
                 if rule in ran and (comment, rule) not in self._used and not self._refusal(comment, rule):
                     yield Ignore(self._binder.locate(comment.start, comment.end), rule, "unused")

@@ -50,6 +50,8 @@ class FileSettings(Options, frozen=True):
     baseline: str = BASELINE_FILE
     foreign_keys: tuple[str, ...] = ()
     plugins: tuple[str, ...] = ()
+    # For sqlcmd, Jinja and other placeholders.
+    variables: dict[str, Any] = {}  # noqa: RUF012
     overrides: tuple[Override, ...] = ()
     suppressions: Suppressions = Suppressions()
 

@@ -1,6 +1,5 @@
-"""Read a dbt project's YAML and manifest, with no dbt installed."""
+"""Read a dbt project's YAML, with no dbt installed."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator
@@ -9,10 +8,16 @@ from typing import Any
 import yaml
 
 from sqlguard.errors import UsageError
-from sqlguard.model.dbt import DbtFolder, DbtKey, NodeSettings
+from sqlguard.model.dbt import HOOK_KEYS, DbtFolder, DbtKey, Kind, NodeSettings, Properties
 from sqlguard.model.names import TableName, parse_name
+from sqlguard.model.templates import Package
 
-_SETTINGS = ("schema", "database", "alias", "materialized")
+_SETTINGS = """schema database alias materialized target_schema target_database hard_deletes dbt_scd_id dbt_updated_at
+    dbt_valid_from dbt_valid_to dbt_is_deleted""".split()
+_HOOK = re.compile(rf"^[^#\n]*\b(?:{'|'.join(HOOK_KEYS).replace('_', '[-_]')})['\"]?\s*:".encode(), re.M)
+_VERSION = re.compile(r"""\bv(?:ersion)?\s*=\s*['"]?([\w.]+)""")
+# Of a project's variables, with all that they hold. An alias can make a few lines into millions.
+_MOST_VALUES = 200_000
 _CALL = re.compile(r"""(ref|source)\s*\(\s*['"]([^'"]+)['"](?:\s*,\s*['"]([^'"]+)['"])?""")
 # Every scalar stays a string, so that a column called `on` or `no` keeps its name.
 _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -64,8 +69,9 @@ def _strings(value: object) -> tuple[str, ...]:
 
 def _settings(node: _Mapping) -> NodeSettings:
     given = {key.removeprefix("+"): value for key, value in (node | _mapping(node.get("config"))).items()}
+    given |= _mapping(given.get("snapshot_meta_column_names"))
     given.setdefault("alias", given.get("identifier"))
-    return {key: value for key in _SETTINGS if isinstance(value := given.get(key), str) and value}
+    return {key: value for key in _SETTINGS if isinstance(value := given.get(key), str)}
 
 
 def read_project(path: str, data: bytes) -> DbtFolder:
@@ -80,43 +86,109 @@ def read_project(path: str, data: bytes) -> DbtFolder:
         given = next(filter(None, (_strings(project.get(key)) for key in keys)), (default,))
         return tuple(f"{posixpath.normpath(folder + name)}/".removeprefix("./") for name in given)
 
-    models = folders("model-paths", "source-paths", default="models")
+    kinds: dict[Kind, tuple[str, ...]] = {
+        "seed": folders("seed-paths", "data-paths", default="seeds"),
+        "snapshot": folders("snapshot-paths", default="snapshots"),
+        "model": folders("model-paths", "source-paths", default="models"),
+    }
     target = folders("target-path", default="target")
-    packages = folders("packages-install-path", default="dbt_packages")
+    packages = folders("packages-install-path", "modules-path", default="dbt_packages")
+    name = "".join(_strings(project.get("name"))) or "_"
+    orders = {
+        "".join(_strings(each.get("macro_namespace"))): list(_strings(each.get("search_order")))
+        for each in _mappings(project.get("dispatch"))
+    }
     result = DbtFolder(
-        folder,
-        models + folders("snapshot-paths", default="snapshots"),
-        (*target, *packages, f"{folder}target/", f"{folder}dbt_packages/", f"{folder}dbt_modules/"),
-        f"{target[0]}manifest.json",
+        path=folder,
+        package=Package(name, orders),
+        roots={root: kind for kind, roots in kinds.items() for root in roots},
+        macro_paths=folders("macro-paths", default="macros"),
+        ignored_paths=(*target, *packages, f"{folder}target/", f"{folder}dbt_packages/", f"{folder}dbt_modules/"),
+        packages_path=packages[0],
+        variables=_variables(path, data, name) if "vars" in project else {},
+        scripts=[path] if _HOOK.search(data) else [],
     )
 
     def inherit(node: _Mapping, prefix: str) -> None:
-        for root in models:
-            result.folder_settings[root + prefix] = result.folder_settings.get(root + prefix, {}) | _settings(node)
+        if len(result.folder_settings) > _MOST_VALUES:
+            raise UsageError(f"{path}: it configures over {_MOST_VALUES:,} folders")
+        result.folder_settings[prefix] = result.folder_settings.get(prefix, {}) | _settings(node)
         for name, child in node.items():
             if isinstance(child, _Mapping) and not name.startswith("+"):
                 inherit(child, f"{prefix}{name}/")
 
-    configured = _mapping(project.get("models"))
-    result.folder_settings[""] = _settings(configured)
-    inherit(_mapping(configured.get(project.get("name", ""))), "")
+    for kind in kinds:
+        configured = _mapping(project.get(f"{kind}s"))
+        result.folder_settings[f"{kind}:"] = _settings(configured)
+        inherit(_mapping(configured.get(name)), f"{kind}:")
     return result
 
 
-def read_properties(folder: DbtFolder, path: str, data: bytes) -> None:
-    """Add a properties file's names and keys. Raises yaml.YAMLError."""
-    document = _load(data)
+def _variables(path: str, data: bytes, project: str) -> dict[str, Any]:
+    """Those under the project's name outrank the others. Here a scalar has its type."""
+    left = _MOST_VALUES
+
+    def plain(value: object) -> Any:
+        nonlocal left
+        if (left := left - 1) < 0:
+            raise ValueError(f"its vars hold over {_MOST_VALUES:,} values")
+        if isinstance(value, dict):
+            return {key if isinstance(key, int) else str(key): plain(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(plain, value))
+        is_simple = value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
+        return value if is_simple else str(value)
+
+    try:
+        given = plain(yaml.load(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader))["vars"])
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid YAML: {fault_in(error)}") from None
+    given = given if isinstance(given, dict) else {}
+    own = given.get(project)
+    return {str(name): value for name, value in (given | (own if isinstance(own, dict) else {})).items()}
+
+
+def read_properties(path: str, data: bytes) -> Properties:
+    """A properties file's names and keys."""
+    try:
+        document = _load(data)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        return Properties(unreadable={path: fault_in(error)})
+    found = Properties()
     for node in (node for kind in ("models", "seeds", "snapshots") for node in _mappings(document.get(kind))):
         for name in _strings(node.get("name")):
-            folder.declared[name] = _settings(node)
-            folder.keys += _keys(TableName(name, dbt="ref"), node, path)
+            if _mappings(node.get("versions")):
+                _add_versions(found, name, node, path)
+            else:
+                found.declared[name] = _settings(node)
+                found.keys += _keys(TableName(name, dbt="ref"), node, path)
     for source in _mappings(document.get("sources")):
         for source_name in _strings(source.get("name")):
-            folder.declared[f"{source_name}."] = _settings(source)
+            found.declared[f"{source_name}."] = _settings(source)
             for node in _mappings(source.get("tables")):
                 for name in _strings(node.get("name")):
-                    folder.declared[f"{source_name}.{name}"] = _settings(node)
-                    folder.keys += _keys(TableName(name, source_name, dbt="source"), node, path)
+                    found.declared[f"{source_name}.{name}"] = _settings(node)
+                    found.keys += _keys(TableName(name, source_name, dbt="source"), node, path)
+    if _HOOK.search(data) or any("relation" in node for node in _mappings(document.get("snapshots"))):
+        found.scripts.append(path)
+    return found
+
+
+def _add_versions(found: Properties, name: str, node: _Mapping, path: str) -> None:
+    """Each version is a model of its own, which inherits the settings, and the keys on the columns that it keeps."""
+    versions = {number: each for each in _mappings(node.get("versions")) for number in _strings(each.get("v"))}
+    newest = max(versions, key=lambda number: (len(number.partition(".")[0]), number), default="")
+    latest = "".join(_strings(node.get("latest_version"))) or newest
+    for number, version in versions.items():
+        versioned = f"{name}_v{number}"
+        stem = "".join(_strings(version.get("defined_in"))) or versioned
+        own = {"name": name, "version": number, "alias": versioned.replace(".", "_")}
+        found.declared[stem] = own | _settings(node) | _settings(version)
+        found.versions |= dict.fromkeys([versioned, *[name] * (number == latest)], stem)
+        table, lists = TableName(versioned, dbt="ref"), _mappings(version.get("columns"))
+        dropped = {column for each in lists for column in _strings(each.get("exclude"))}
+        inherited = [key for key in _keys(table, node, path) if dropped.isdisjoint(key.columns)]
+        found.keys += [*inherited, *_keys(table, version, path)]
 
 
 def _keys(table: TableName, node: _Mapping, path: str) -> Iterator[DbtKey]:
@@ -139,7 +211,8 @@ def _checks(owner: _Mapping) -> Iterator[tuple[str, _Mapping]]:
     """Each test and constraint, by its kind, with its arguments."""
     tests = [owner.get("tests"), owner.get("data_tests")]
     for test in (test for listed in tests if isinstance(listed, list) for test in listed):
-        for name, given in test.items() if isinstance(test, _Mapping) else [(str(test), None)]:
+        named = test.items() if isinstance(test, _Mapping) else [(str(test), None)]
+        for name, given in [(str(test["test_name"]), test)] if "test_name" in _mapping(test) else named:
             arguments = _Mapping(_mapping(given) | _mapping(_mapping(given).get("arguments")))
             arguments.line = _mapping(test).line
             yield name.rpartition(".")[2], arguments
@@ -151,23 +224,9 @@ def _parent(arguments: _Mapping) -> tuple[TableName, tuple[str, ...]] | None:
     target = "".join(_strings(arguments.get("to")) or _strings(arguments.get("expression")))
     columns = _strings(arguments.get("field")) or _strings(arguments.get("to_columns"))
     if call := _CALL.search(target):
-        is_source = call[1] == "source" and call[3]
-        return (
-            TableName(call[3], call[2], dbt="source") if is_source else TableName(call[3] or call[2], dbt="ref")
-        ), columns
+        if call[1] == "source" and call[3]:
+            return TableName(call[3], call[2], dbt="source"), columns
+        version = _VERSION.search(target, call.end())
+        return TableName((call[3] or call[2]) + (f"_v{version[1]}" if version else ""), dbt="ref"), columns
     name, _, listed = re.sub(r"\{\{.*?\}\}\.", "", target).partition("(")
     return (parse_name(name), columns or tuple(re.findall(r"\w+", listed))) if name.strip() else None
-
-
-def read_manifest(folder: DbtFolder, data: bytes) -> None:
-    """Add the names that dbt itself resolved. Raises ValueError."""
-    manifest = json.loads(data)
-    try:
-        nodes = [*manifest.get("nodes", {}).values(), *manifest.get("sources", {}).values()]
-        for node in nodes:
-            if node["resource_type"] in ("model", "seed", "snapshot", "source"):
-                key = f"{node['source_name']}.{node['name']}" if "source_name" in node else node["name"]
-                is_ephemeral = node.get("config", {}).get("materialized") == "ephemeral"
-                folder.compiled[key] = {} if is_ephemeral else _settings(_Mapping({**node, "config": None}))
-    except (AttributeError, KeyError, TypeError) as error:
-        raise ValueError(error) from None

@@ -5,6 +5,7 @@ import re
 from msgspec.structs import replace
 
 from sqlguard.files.cache import digest
+from sqlguard.model.expansions import in_file
 from sqlguard.model.facts import FileFacts, Gap
 from sqlguard.model.text import decode
 
@@ -26,6 +27,7 @@ def with_gap_digests(facts: FileFacts, data: bytes, encoding: str) -> FileFacts:
             return text_digest(data)
         # One name in an unknown encoding stands for all the others in its file.
         is_whole_file = gap.start == gap.end or gap.subject == "encoding"
-        return text_digest((text if is_whole_file else text[gap.start : gap.end]).encode(errors="replace"))
+        start, end = in_file(facts.expansions, gap.start, gap.end)
+        return text_digest((text if is_whole_file else text[start:end]).encode(errors="replace"))
 
     return replace(facts, gaps=tuple(replace(gap, digest=digest_of(gap)) for gap in facts.gaps))

@@ -1,53 +1,53 @@
 """Decide which files of a tree are SQL, and with what settings each is mined."""
 
-import os
-import re
 from functools import partial
+from typing import Any
 
 from msgspec import Struct
 
 from sqlguard.config.settings import Config
-from sqlguard.errors import UsageError
-from sqlguard.files.cache import Cache, digest
+from sqlguard.files.cache import Cache
+from sqlguard.files.dbt_projects import DbtProjects
 from sqlguard.files.makefiles import find_makefiles
 from sqlguard.files.surroundings import add_surroundings
-from sqlguard.files.trees import Tree, WorkTree
+from sqlguard.files.trees import Tree
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import DbtRole, Settings
 from sqlguard.model.globs import path_matches
 from sqlguard.model.sqmake import Makefile, makefiles_among
+from sqlguard.model.templates import Question
 
-_NODE_FILES = (".sql", ".py", ".csv")
-_PACKAGE_FILES = ("packages.yml", "dependencies.yml")
-_PACKAGE = rb"(?m)^[^#\n]*\b(?:package|git|local|tarball|private|projects)\W?:.*"
-_ONLY_MACROS = rb"dbt.(?:utils|expectations|date|external.tables)\b|codegen|audit.helper|spark.utils"
+# Besides scripts, only files with these endings can be included.
+PARTIALS = (".j2", ".jinja", ".jinja2", ".inc", ".tpl", ".tmpl", ".macro", ".macros")
 
 
 class Discovered(Struct):
     files: dict[str, Settings] = {}
     dbt_folders: list[DbtFolder] = []
-    # Changes when any of dbt's files does.
+    # Changes when anything in `dbt_folders` does.
     dbt_state: str = ""
     makefiles: dict[str, Makefile] = {}
+    # By a dbt project's folder: its macros and variables.
+    answers: dict[str, dict[Question, Any]] = {}
+    # What can be included, and is not checked on its own.
+    partials: list[str] = []
 
 
 def discover(tree: Tree, paths: list[str], config: Config, cache: Cache, makefiles: list[str]) -> Discovered:
-    found = Discovered()
-    extensions, exclude = config.settings.extensions, config.settings.exclude
-    ignored: tuple[str, ...] = ()
-    for path in sorted((path for path in paths if path.endswith("dbt_project.yml")), key=len):
-        is_project = path.rpartition("/")[2] == "dbt_project.yml" and tree.signature(path) is not None
-        if is_project and not path.startswith(ignored) and not path_matches(path, exclude):
-            folder, state = _dbt_folder(tree, path, paths, config, cache)
-            found.dbt_folders.append(folder)
-            found.dbt_state += state
-            ignored += folder.ignored_paths
+    dbt = DbtProjects(tree, paths, config, cache)
+    found = Discovered(dbt_folders=dbt.folders, dbt_state=dbt.state, answers=dbt.answers)
+    extensions, exclude, ignored = config.settings.extensions, config.settings.exclude, dbt.ignored
     innermost_first = found.dbt_folders[::-1]
-    for path in sorted({path for path in paths if path.lower().endswith(extensions)}):
-        if not path.startswith(ignored) and not (exclude and path_matches(path, exclude)):
-            found.files[path] = Settings(
-                config.dialect_for(path), _dbt_role(path, innermost_first), encoding=config.encoding_for(path)
-            )
+    with_hooks = {path for folder in dbt.folders for path in folder.scripts}
+    for path in sorted(with_hooks.union(path for path in paths if path.lower().endswith((*extensions, *PARTIALS)))):
+        if path.startswith(ignored):
+            continue
+        is_script = path in with_hooks or path.lower().endswith(extensions)
+        if is_script and not (exclude and path_matches(path, exclude)):
+            role = "yaml" if path in with_hooks else _dbt_role(path, innermost_first)
+            found.files[path] = Settings(config.dialect_for(path), role, encoding=config.encoding_for(path))
+        elif path not in with_hooks:
+            found.partials.append(path)
     own = [*makefiles, *(path for path in makefiles_among(paths) if not path.startswith(ignored))]
     found.makefiles, run = find_makefiles(own, config, partial(_read_if_there, tree))
     if run:
@@ -67,58 +67,5 @@ def _read_if_there(tree: Tree, path: str) -> bytes | None:
 def _dbt_role(path: str, folders: list[DbtFolder]) -> DbtRole:
     for folder in folders:
         if path.startswith(folder.path):
-            return "model" if folder.is_model(path) else "other"
+            return "model" if folder.is_model(path) else "macros" if path.startswith(folder.macro_paths) else "other"
     return ""
-
-
-def _read(tree: Tree, path: str) -> bytes:
-    try:
-        return tree.read(path)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-
-
-def _dbt_folder(tree: Tree, project_file: str, paths: list[str], config: Config, cache: Cache) -> tuple[DbtFolder, str]:
-    def read_project() -> DbtFolder:
-        from sqlguard.files import dbt_files
-
-        return dbt_files.read_project(project_file, data)
-
-    data = _read(tree, project_file)
-    project_state = digest(os.fsencode(project_file), data)
-    folder = cache.memo(project_state, DbtFolder, read_project)
-    disk = WorkTree(config.root, tracked=False)
-    inputs = [
-        (tree, path)
-        for path in sorted(paths)
-        if path.endswith((".yml", ".yaml"))
-        and path.startswith((*folder.model_paths, f"{folder.path}seeds/"))
-        and not path.startswith(folder.ignored_paths)
-    ]
-    signed = [(each, path, each.signature(path)) for each, path in (*inputs, (disk, folder.manifest_path))]
-    present = [(each, path) for each, path, signature in signed if signature is not None]
-    marks = [os.fsencode(f"{path} {s or digest(_read(each, path))}") for each, path, s in signed if s is not None]
-
-    def read_rest() -> DbtFolder:
-        from yaml import YAMLError
-
-        from sqlguard.files import dbt_files
-
-        for each, path in present:
-            try:
-                if path == folder.manifest_path:
-                    dbt_files.read_manifest(folder, _read(each, path))
-                else:
-                    dbt_files.read_properties(folder, path, _read(each, path))
-            except (YAMLError, ValueError, RecursionError) as error:
-                folder.unreadable[path] = dbt_files.fault_in(error)
-        return folder
-
-    state = digest(project_state.encode(), *marks)
-    folder = cache.memo(state, DbtFolder, read_rest)
-    own = (path for path in paths if path.startswith(folder.path) and not path.startswith(folder.ignored_paths))
-    files = (path for path in own if path.endswith(".csv") or folder.is_model(path))
-    folder.nodes = sorted({path.rpartition("/")[2].rpartition(".")[0] for path in files if path.endswith(_NODE_FILES)})
-    listed = b"\n".join(_read_if_there(tree, folder.path + name) or b"" for name in _PACKAGE_FILES)
-    folder.has_packages = not all(re.search(_ONLY_MACROS, line) for line in re.findall(_PACKAGE, listed))
-    return folder, digest(state.encode(), listed, os.fsencode("\0".join(folder.nodes)))

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
+import msgspec
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from sqlguard.config.settings import Config
 from sqlguard.files.cache import Cache, digest
 from sqlguard.files.digests import text_digest, with_gap_digests
+from sqlguard.files.discovery import Discovered
+from sqlguard.files.template_inputs import TemplateInputs, mark_of, state_of
 from sqlguard.files.trees import Tree
 from sqlguard.files.vote import Vote, folder_of
 from sqlguard.model import limits
 from sqlguard.model.facts import FileFacts, Settings, unreadable
 from sqlguard.model.runtime import process_count
 from sqlguard.model.summary import Summary
+from sqlguard.model.templates import Answers, Library, Question
 
 # Told how many bytes are mined, of how many.
 Progress = Callable[[int, int], None]
@@ -31,6 +36,12 @@ _FLUSH_BYTES = 8 * 2**20
 _DIGEST_LENGTH = len(digest())
 # The ballot of a file whose dialect was given when it was mined.
 _NOT_CAST = "-"
+# Parts a key from the state of the answers that a template was given.
+_UNDER = "+"
+# The key of a file that is checked only where it is included.
+_PART = "!part"
+_decode_template = msgpack.Decoder(tuple[list[Question], msgspec.Raw]).decode
+_decode_summary = msgpack.Decoder(Summary).decode
 
 
 class _Job(NamedTuple):
@@ -38,18 +49,29 @@ class _Job(NamedTuple):
     key: str
     data: bytes
     settings: Settings
+    project: str | None
+    answers: Answers
 
 
-def _mine(job: _Job) -> tuple[bytes, bytes]:
+# A full key, a summary and facts. A template's summary comes after the questions that it asked.
+_Mined = tuple[str, bytes, bytes]
+
+
+def _mine(shared: Mapping[str | None, Answers], job: _Job) -> _Mined:
     from sqlguard.mining.miner import mine
     from sqlguard.project.summarise import summarise
 
+    library = Library(job.answers, shared[job.project])
     try:
-        facts = mine(job.data, job.settings)
+        facts = mine(job.data, job.settings, library)
         summary = summarise(facts)
     except Exception as error:  # A fault of ours in one file must not hide the findings in all others.
         facts, summary = unreadable(f"sqlguard failed on this file ({type(error).__name__})"), Summary()
-    return msgpack.encode(summary), msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
+    encoded = msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
+    if not library.asked:
+        return job.key, msgpack.encode(summary), encoded
+    state = state_of(map(mark_of, library.asked.values()))
+    return job.key + _UNDER + state, msgpack.encode((list(library.asked), summary)), encoded
 
 
 def _key(content: str, ballot: str, settings: bytes) -> str:
@@ -62,8 +84,13 @@ def _ballot_in(key: str) -> str:
 
 
 class Store:
-    def __init__(self, tree: Tree, files: Mapping[str, Settings], cache: Cache) -> None:
-        self._tree, self._settings, self._cache = tree, dict(files), cache
+    def __init__(self, tree: Tree, found: Discovered, config: Config, cache: Cache) -> None:
+        self._tree, self._settings, self._cache = tree, dict(found.files), cache
+        self._inputs = TemplateInputs(tree, found, config)
+        self._mine = partial(_mine, self._inputs.shared)
+        # All that each template has asked so far.
+        self._asked: dict[str, dict[Question, None]] = {}
+        self._decoded: dict[str, tuple[list[Question], Summary]] = {}
         self.keys: dict[str, str] = {}
         self._summaries = cache.summaries()
         # Facts that the cache does not hold.
@@ -86,30 +113,100 @@ class Store:
         encode = msgpack.Encoder().encode
         for path, signature in signatures.items():
             entry = f"{signature}|".encode() + encode(self._settings[path])
+            if signature:
+                entries[path] = entry
             stored_entry, key = known.get(os.fsencode(path), (None, ""))
             if signature and stored_entry == entry and key in self._summaries:
                 self.keys[path] = key
-            elif job := self._read(path):
-                if signature:
-                    entries[path] = entry
-                if job.key not in self._summaries and first_with_key.setdefault(job.key, path) == path:
-                    missing[path] = len(job.data)
-                    self._hold(path, job.data, job.key[:_DIGEST_LENGTH])
+            elif (job := self._read(path)) and not self._adopt(path):
+                if first_with_key.setdefault(job.key, path) != path:
+                    continue
+                missing[path] = len(job.data)
+                self._hold(path, job.data, job.key[:_DIGEST_LENGTH])
         self._mine_all(missing, jobs, progress)
         # A file that changed while it was read no longer stands for its copies.
         for path in [path for path, key in self.keys.items() if key not in self._summaries]:
-            self._mine_all({path: 0}, 1, None)
-        if remember and (entries or missing or len(known) > len(self.keys)):
+            if not self._adopt(path):
+                self._mine_all({path: 0}, 1, None)
+        parts = self._settle(jobs)
+        changed = [
+            (os.fsencode(path), entry, key)
+            for path, entry in entries.items()
+            if not (key := self.keys[path]).startswith("!") and known.get(os.fsencode(path)) != (entry, key)
+        ]
+        if remember and (changed or missing or len(known) > len(self.keys)):
             used = set(self.keys.values())
-            self._cache.store_files(
-                [
-                    (os.fsencode(p), entry, self.keys[p])
-                    for p, entry in entries.items()
-                    if not self.keys[p].startswith("!")
-                ],
-                known.keys() - map(os.fsencode, self.keys),
-                [key for key in self._summaries if key not in used],
-            )
+            gone = known.keys() - map(os.fsencode, self.keys)
+            self._cache.store_files(changed, gone, [key for key in self._summaries if key not in used])
+        for path in parts & self.keys.keys():
+            self.keys[path] = _PART
+            self._summaries[_PART] = msgpack.encode(Summary(has_gaps=False, has_serious_gaps=False))
+            self._facts[_PART] = msgpack.encode(replace(unreadable(""), gaps=()))
+
+    @cached_property
+    def _renderings(self) -> dict[str, list[str]]:
+        """For each template's own key, the full keys under which it has been mined."""
+        found: dict[str, list[str]] = {}
+        for key in self._summaries:
+            if _is_template(key):
+                found.setdefault(key.rpartition(_UNDER)[0], []).append(key)
+        return found
+
+    def _adopt(self, path: str) -> bool:
+        """Whether a file has been mined before, under any answers."""
+        key = self.keys[path]
+        if key not in self._summaries and key in self._renderings:
+            self.keys[path] = self._renderings[key][-1]
+        return self.keys[path] in self._summaries
+
+    def _settle(self, jobs: int) -> set[str]:
+        """Mine templates again until each had the answers that hold. Returns the files that others include.
+
+        A model's columns may depend on those of another, so one round may change the answers for the next.
+        """
+        templates = [path for path, key in self.keys.items() if _is_template(key)]
+        for _ in range(limits.TEMPLATE_ROUNDS if templates else 0):
+            keys = dict(self.keys)
+            asked = {path: self._entry(keys[path])[0] for path in templates}
+            summaries = {path: self._entry(key)[1] for path, key in keys.items()}
+            self._inputs.look_at(asked, summaries, partial(self._load, keys=keys))
+            current = {path: self._current_key(path, keys[path]) for path in templates if _is_template(keys[path])}
+            stale = [path for path, key in current.items() if not key]
+            for path in stale:
+                self._asked.setdefault(path, {}).update(dict.fromkeys(asked[path]))
+            self.keys |= {path: key for path, key in current.items() if key}
+            self._mine_all({path: self._tree_size(path) for path in stale}, jobs, None)
+            if self.keys == keys:
+                break
+        return self._inputs.included()
+
+    def _tree_size(self, path: str) -> int:
+        read = self._content(path)
+        if read:
+            self._hold(path, *read)
+        return len(read[0]) if read else 0
+
+    def _current_key(self, path: str, key: str) -> str | None:
+        """The key under which a template was mined with the answers that hold now, if it has been."""
+        own = key.rpartition(_UNDER)[0]
+
+        def holds(key: str) -> bool:
+            return key == own + _UNDER + self._inputs.state(path, self._entry(key)[0])
+
+        return key if holds(key) else next(filter(holds, self._renderings.get(own, ())), None)
+
+    def _entry(self, key: str) -> tuple[list[Question], Summary]:
+        if key not in self._decoded:
+            stored = self._summaries[key]
+            questions, summary = _decode_template(stored) if _is_template(key) else ([], stored)
+            self._decoded[key] = questions, _decode_summary(summary)
+        return self._decoded[key]
+
+    def _keep(self, mined: _Mined) -> None:
+        key = mined[0]
+        if _is_template(key):
+            self._renderings.setdefault(key.rpartition(_UNDER)[0], []).append(key)
+        self._summaries[key] = mined[1]
 
     def _vote(self, signatures: dict[str, str], known: dict[bytes, tuple[bytes | None, str]]) -> None:
         """Give each file with no dialect the one that its neighbours favour."""
@@ -144,11 +241,17 @@ class Store:
         """What a file's summary would be with other content."""
         content, settings = digest(data), self._settings[path]
         key = _key(content, self._ballot(path, data, content), msgpack.encode(settings))
+        key = self._renderings.get(key, [key])[-1]
         if key not in self._summaries:
-            mined = _mine(_Job(path, key, data, settings))
-            self._cache.store_facts([(key, *mined)])
-            self._summaries[key] = mined[0]
-        return msgpack.decode(self._summaries[key], type=Summary)
+            mined = self._mine(self._job(path, key, data))
+            self._cache.store_facts([mined])
+            self._keep(mined)
+            key = mined[0]
+        return self._entry(key)[1]
+
+    def is_template(self, path: str) -> bool:
+        """Whether a file's facts depend on other files."""
+        return _is_template(self.keys[path])
 
     def likely_dialect(self, path: str) -> str:
         """The dialect that a file was given, or that its neighbours favour."""
@@ -176,7 +279,11 @@ class Store:
         data, content = read
         settings = self._settings[path]
         self.keys[path] = _key(content, self._ballot(path, data, content), msgpack.encode(settings))
-        return _Job(path, self.keys[path], data, settings)
+        return self._job(path, self.keys[path], data)
+
+    def _job(self, path: str, key: str, data: bytes) -> _Job:
+        answers = self._inputs.own(path, self._asked.get(path, ()))
+        return _Job(path, key, data, self._settings[path], self._inputs.project_of(path), answers)
 
     def _fail(self, path: str, reason: str, data: bytes = b"") -> None:
         """A failure that may not happen again, and so is not cached."""
@@ -192,9 +299,10 @@ class Store:
                 for path in [path for path, key in self.keys.items() if key == job.key]:
                     self._fail(path, f"the process that was reading this file {result}", job.data)
             else:
-                self._summaries[job.key], self._facts[job.key] = result
-                mined.append((job.key, *result))
-                pending += len(result[1])
+                self._keep(result)
+                self.keys[job.path], self._facts[result[0]] = result[0], result[2]
+                mined.append(result)
+                pending += len(result[2])
             if pending > _FLUSH_BYTES:
                 if self._cache.store_facts(mined):
                     for key, _, _ in mined:
@@ -206,15 +314,15 @@ class Store:
         if mined:
             self._cache.store_facts(mined)
 
-    def _results(self, sizes: dict[str, int], processes: int) -> Iterator[tuple[_Job, tuple[bytes, bytes] | str]]:
+    def _results(self, sizes: dict[str, int], processes: int) -> Iterator[tuple[_Job, _Mined | str]]:
         if processes == 1 or sum(sizes.values()) < _PARALLEL_BYTES:
-            return ((job, _mine(job)) for path in sizes if (job := self._read(path)))
+            return ((job, self._mine(job)) for path in sizes if (job := self._read(path)))
         # Imported before the fork, so that the workers need not.
         import sqlguard.mining.miner  # noqa: F401
         from sqlguard.files.workers import run_jobs
 
         return run_jobs(
-            _mine,
+            self._mine,
             self._batches(sizes),
             processes,
             lambda batch: limits.seconds_for(sum(len(job.data) for job in batch)),
@@ -236,17 +344,24 @@ class Store:
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
-        decode = msgpack.Decoder(Summary).decode
-        return {path: decode(self._summaries[key]) for path, key in self.keys.items()}
+        return {path: self._entry(key)[1] for path, key in self.keys.items()}
 
     @cached_property
     def _decoder(self) -> msgpack.Decoder[FileFacts]:
         return msgpack.Decoder(FileFacts)
 
     def facts(self, path: str) -> FileFacts:
-        key = self.keys[path]
+        return self._load(path, self.keys)
+
+    def _load(self, path: str, keys: Mapping[str, str]) -> FileFacts:
+        key = keys[path]
         stored = self._facts.get(key) or self._cache.facts(key)
         if stored is None:
+            self._asked.setdefault(path, {}).update(dict.fromkeys(self._entry(key)[0]))
             self._mine_all({path: 0}, 1, None)
             stored = self._facts[self.keys[path]]
         return self._decoder.decode(stored)
+
+
+def _is_template(key: str) -> bool:
+    return _UNDER in key and not key.startswith("!")

@@ -43,7 +43,9 @@ def add_surroundings(
     listed = [path for path in paths if path.endswith(_ENDINGS) and not path_matches(path, config.settings.exclude)]
     found = {path: data for path in sorted(listed) if (data := read(path)) is not None}
     has_databases = any(override.database is not None for override in config.settings.overrides)
-    if not found and not has_databases:
+    given = config.settings.variables.items()
+    variables = {name.lower(): str(value) for name, value in given if not isinstance(value, (list, dict))}
+    if not found and not has_databases and not variables:
         return
     projects = _projects(found, files)
     dialects = _declared_dialects(found) | {folder: project.dialect for folder, project in projects.items()}
@@ -60,7 +62,7 @@ def add_surroundings(
             settings,
             likely_dialect="" if settings.dialect else _nearest(dialects, folder) or "",
             database=project.database if project and database is None else database or "",
-            variables=tuple(sorted(project.variables.items())) if project else (),
+            variables=tuple(sorted(((project.variables if project else {}) | variables).items())),
             in_database_project=bool(project and project.is_whole),
             preamble=preamble if preamble and re.search(_PLACES_NAMES, preamble) else "",
         )

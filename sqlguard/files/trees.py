@@ -170,3 +170,8 @@ class CommitTree:
         if path in self._added:
             return None
         return "" if path in self._changed.ids else self._now.signature(path)
+
+
+def is_inside(root: Path, path: str) -> bool:
+    """Whether a path stays in the project once links are followed."""
+    return os.path.realpath(os.path.join(root, path)).startswith(os.path.join(os.path.realpath(root), ""))

@@ -16,7 +16,6 @@ from sqlguard.model.dialects import DIALECTS, Dialect
 from sqlguard.model.facts import (
     NO_QUERY,
     SYNTAX_ERROR,
-    Definition,
     FileFacts,
     Gap,
     Relation,
@@ -24,15 +23,16 @@ from sqlguard.model.facts import (
     WriteClause,
     unreadable,
 )
-from sqlguard.model.names import TableName
+from sqlguard.model.templates import Library
 from sqlguard.model.text import INVISIBLE, decode, decode_unicode, line_starts
 from sqlguard.reading.context import Context
 from sqlguard.reading.detection import Candidate, likely_dialects
 from sqlguard.reading.directives import suppressions
-from sqlguard.reading.excerpt import Excerpt, Holes
+from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.reader import Reader
-from sqlguard.reading.rendering import Rendering
+from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.marks import template_in
+from sqlguard.reading.templates.models import table_of
 from sqlguard.reading.tokens import STRING, Tokens
 from sqlguard.reading.undo import undo_start, without_tool_comments
 
@@ -42,7 +42,8 @@ _RETRY_CHARACTERS = 400_000
 _CLEAR_LEAD = 5
 
 
-def mine(data: bytes, settings: Settings) -> FileFacts:
+def mine(data: bytes, settings: Settings, library: Library | None = None) -> FileFacts:
+    """`library` answers what a template asks of its project."""
     text = decode(data, settings.encoding)
     if text is None:
         return unreadable(f"the file is binary, or not text in Unicode or {settings.encoding or 'a set `encoding`'}")
@@ -51,8 +52,8 @@ def mine(data: bytes, settings: Settings) -> FileFacts:
         text = _INVISIBLE.sub(" ", text)
     text = without_tool_comments(text)
     holes = Holes(dict(settings.variables))
-    rendering = _render(text, holes, settings)
-    sql = "\n".join(each.text for each in rendering.variants) if settings.is_makefile else text
+    rendering = _render(text, holes, settings, library or Library())
+    sql = "\n".join(each.text for each in rendering.variants) if settings.is_makefile else rendering.text or text
     first, *rivals = (
         [Candidate(settings.dialect, 0)] if settings.dialect else likely_dialects(sql, settings.likely_dialect)
     )
@@ -105,38 +106,32 @@ def _shortfall(facts: FileFacts) -> tuple[int, int]:
     return sum(gap.end - gap.start for gap in gaps if gap.serious), sum(gap.end - gap.start for gap in gaps)
 
 
-def _render(text: str, holes: Holes, settings: Settings) -> Rendering:
+def _render(text: str, holes: Holes, settings: Settings, library: Library) -> Rendering:
     if settings.is_makefile:
         from sqlguard.reading.hosts.sqmake import inline_sql
 
         return inline_sql(text)
-    plain = Rendering([Excerpt(text)])
-    template = text if settings.dbt and "{" in text else template_in(text)
-    if template is None:
-        return plain
-    from jinja2 import TemplateSyntaxError
+    if settings.dbt:
+        from sqlguard.reading.templates import dbt_files
 
-    from sqlguard.reading.templates.jinja import render
+        return dbt_files.render(text, holes, settings, library)
+    if marks := template_in(text):
+        from sqlguard.reading.templates import jinja
 
-    try:
-        return render(Excerpt(text), holes, template)
-    except TemplateSyntaxError:
-        if settings.dbt:
-            plain.gaps.append(Gap(0, len(text), "the file is not a valid Jinja template", True))
-        return plain
+        return jinja.render(text, marks, holes, library)
+    return Rendering([Excerpt(text)])
 
 
-def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, settings: Settings) -> FileFacts:
-    mined, ledger = Mined(), Ledger()
-    # A template's branches and loops are not rendered as they will be run.
-    reader = Reader(dialect, holes, ledger.expect, checks_syntax=not (rendering.is_template and "{%" in text))
-    model_queries: list[int] = []
+def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, settings: Settings) -> FileFacts:
+    mined, ledger, text = Mined(), Ledger(), rendering.text or source
+    reader = Reader(dialect, holes, ledger.expect, checks_syntax=True)
     seen: set[tuple[int, str]] = set()
     start = _first_context(dialect, holes, settings)
-    for source in [*rendering.variants, *rendering.fragments]:
-        is_fragment = not any(source is variant for variant in rendering.variants)
+
+    def add(sql: Excerpt, is_fragment: bool) -> list[int]:
+        """Returns the query that comes last, if there is one."""
         first = len(mined.statements)
-        for statement in reader.read(source, Context(fragment=is_fragment).at_place_of(start)):
+        for statement in reader.read(sql, Context(fragment=is_fragment).at_place_of(start)):
             tokens = statement.tokens
             # Renderings of a template, and choices of dynamic SQL, share many of their statements.
             if len(rendering.variants) > 1 or statement.context.fragment:
@@ -145,13 +140,28 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
                     continue
                 seen.add(key)
             StatementMiner(statement, mined).mine()
-        if not is_fragment:
-            model_queries += [each.result for each in mined.statements[first:] if each.result != NO_QUERY][-1:]
-    if settings.dbt == "model":
-        _add_model(mined, model_queries)
-    mentions = [Relation("table", table.name, start, end, table) for start, end, table in rendering.mentions]
-    if not settings.is_makefile:
-        ledger.expect_text(text, dialect, rendering.is_template, reader.repeats)
+        return [each.result for each in mined.statements[first:] if each.result != NO_QUERY][-1:]
+
+    queries: dict[int, list[int]] = {}
+    errors: dict[int, set[Gap]] = {}
+    for number, variant in enumerate(rendering.variants):
+        if number not in rendering.optional or _reads_cleanly(dialect, holes, variant):
+            first = len(reader.gaps)
+            queries[number] = add(variant, is_fragment=False)
+            errors[number] = {gap for gap in reader.gaps[first:] if gap.reason.startswith(SYNTAX_ERROR)}
+    doubted = _doubted_errors(rendering, errors)
+    reader.gaps[:] = [gap for gap in reader.gaps if gap not in doubted]
+    for model in rendering.models:
+        _add_model(mined, model, [query for number in model.variants for query in queries.get(number, ())])
+    for fragment in rendering.fragments:
+        add(fragment, is_fragment=True)
+    if rendering.text is None and not settings.is_makefile:
+        ledger.expect_text(text, dialect, False, reader.repeats)
+    elif rendering.text and queries:
+        ledger.expect_text(rendering.variants[min(queries)].in_place(), dialect, False, reader.repeats)
+    if rendering.foreign_tags:
+        tags = concatenate(Excerpt(text).slice(*span) for span in dict.fromkeys(rendering.foreign_tags))
+        ledger.expect_text(tags.in_place(), dialect, True, reader.repeats)
     gaps = ledger.settle(mined, [*rendering.gaps, *reader.gaps, *mined.gaps])
     _doubt_faulty_statements(mined, gaps)
     # This also gives `INSERT ... EXEC` its dynamic queries.
@@ -159,7 +169,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
     calls = tuple(dict.fromkeys([*reader.procedures.calls, *mined.calls]))
     return FileFacts(
         dialect.name,
-        line_starts(text),
+        line_starts(source),
         statements=tuple(mined.statements),
         queries=tuple(mined.queries),
         writes=tuple(
@@ -169,7 +179,7 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         definitions=tuple(mined.definitions),
         gaps=gaps,
         suppressions=suppressions(text, [*rendering.directives, *reader.directives]),
-        bare_reads=(*mined.bare_reads, *mentions),
+        bare_reads=(*mined.bare_reads, *_only_mentioned(rendering, mined)),
         model_config=tuple(sorted(rendering.config.items())),
         undo_start=undo_start(text) if mined.definitions else -1,
         objects=tuple(dict.fromkeys(reader.objects)),
@@ -181,7 +191,36 @@ def _mine_as(dialect: Dialect, text: str, rendering: Rendering, holes: Holes, se
         in_database_project=settings.in_database_project,
         comparisons=kept_comparisons([*reader.procedures.comparisons, *mined.comparisons], text),
         is_dialect_in_doubt=reader.seems_foreign,
+        expansions=rendering.expansions,
     )
+
+
+def _reads_cleanly(dialect: Dialect, holes: Holes, variant: Excerpt) -> bool:
+    """Some part of a template that seems optional is needed, so that no real run leaves it out."""
+    reader, mined = Reader(dialect, holes, lambda _: None, checks_syntax=True), Mined()
+    for statement in reader.read(variant, Context()):
+        StatementMiner(statement, mined).mine()
+    return not reader.gaps and not mined.gaps
+
+
+def _doubted_errors(rendering: Rendering, errors: dict[int, set[Gap]]) -> set[Gap]:
+    """A syntax error counts if some real run has it, or if every rendering does."""
+    if not rendering.unsure or not errors:
+        return set()
+    proven = [found for number, found in errors.items() if number not in rendering.unsure]
+    faults = [{gap.fault for gap in found if number not in rendering.made_up} for number, found in errors.items()]
+    shared = set.intersection(*faults)
+    return {gap for found in errors.values() for gap in found if gap.fault not in shared}.difference(*proven)
+
+
+def _only_mentioned(rendering: Rendering, mined: Mined) -> list[Relation]:
+    """A model depends on each table that its template names, whether or not its SQL does."""
+    if not rendering.mentions:
+        return []
+    used = {relation.table for query in mined.queries for relation in query.relations}
+    used.update(write.table for write in mined.writes)
+    unused = (each for each in rendering.mentions if each[2] not in used)
+    return [Relation("table", table.name, start, end, table) for start, end, table in unused]
 
 
 def _first_context(dialect: Dialect, holes: Holes, settings: Settings) -> Context:
@@ -210,14 +249,12 @@ def _doubt_faulty_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:
     mined.definitions[:] = [replace(d, incomplete=True) if d.statement in spoilt else d for d in mined.definitions]
 
 
-def _add_model(mined: Mined, queries: list[int]) -> None:
-    """A dbt model writes the table that is named after it."""
-    this = TableName("this", dbt="this")
+def _add_model(mined: Mined, model: Model, queries: list[int]) -> None:
+    """A model writes its table, with the query of each rendering."""
+    writes = []
     for query in queries or [NO_QUERY]:
         number = mined.queries[query].statement if query != NO_QUERY else len(mined.statements)
-        start = mined.statements[number].start if query != NO_QUERY else 0
-        mined.writes.append(fed_by(WriteClause("create-as", start, start + 1, number, this), query))
-        # Columns that only some renderings have may or may not be there.
-        mined.definitions.append(
-            Definition("table", this, start, start + 1, number, query=query, incomplete=len(queries) != 1)
-        )
+        start = mined.statements[number].start if query != NO_QUERY else model.start
+        writes.append(fed_by(WriteClause("create-as", start, start + 1, number, model.table), query))
+    mined.writes += writes
+    mined.definitions.append(table_of(model, writes, mined.queries))

@@ -1,11 +1,18 @@
-"""What a dbt project's YAML and manifest say."""
+"""What a dbt project's YAML and its folders say."""
+
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from sqlguard.model.names import TableName
+from sqlguard.model.templates import Package
 
-# A node's schema, database, alias and materialization, as far as they are given.
+# A node's schema, database, alias and so on, as far as they are given.
 NodeSettings = dict[str, str]
+# The setting that says that a schema is used as it is, with no target's prefix.
+EXACT = "exact"
+HOOK_KEYS = ("pre_hook", "post_hook", "sql_header", "on_run_start", "on_run_end")
+Kind = Literal["model", "seed", "snapshot"]
 
 
 class DbtKey(Struct, frozen=True):
@@ -25,27 +32,70 @@ class Seed(Struct, frozen=True):
     columns: tuple[str, ...]
 
 
-class DbtFolder(Struct):
-    """Paths are relative to the project root, and those of folders end with `/`.
+class Properties(Struct):
+    """What YAML files say. A model is keyed by its name, a source's table by `source.table`, a source by `source.`."""
 
-    A model is keyed by its name, a source's table by `source.table` and a whole source by `source.`.
-    """
-
-    path: str
-    model_paths: tuple[str, ...]
-    ignored_paths: tuple[str, ...]
-    manifest_path: str
-    folder_settings: dict[str, NodeSettings] = {}
     declared: dict[str, NodeSettings] = {}
-    compiled: dict[str, NodeSettings] = {}
     keys: list[DbtKey] = []
-    seeds: dict[str, Seed] = {}
+    # The file, by its stem, that `ref()` means by a versioned model's name, or by that name with `_v1` after it.
+    versions: dict[str, str] = {}
+    # The files that hold SQL: hooks, or snapshots.
+    scripts: list[str] = []
     # The files that could not be read, each with its fault.
     unreadable: dict[str, str] = {}
+
+    def add(self, other: "Properties") -> None:
+        self.declared |= other.declared
+        self.keys += other.keys
+        self.versions |= other.versions
+        self.scripts += other.scripts
+        self.unreadable |= other.unreadable
+
+
+class DbtFolder(Properties, kw_only=True):
+    """Paths are relative to the project root, and those of folders end with `/`."""
+
+    path: str
+    package: Package = Package()
+    # For each folder of nodes, their kind.
+    roots: dict[str, Kind] = {}
+    macro_paths: tuple[str, ...] = ()
+    ignored_paths: tuple[str, ...] = ()
+    packages_path: str = ""
+    variables: dict[str, Any] = {}
+    # By the kind of node, and the path below its root.
+    folder_settings: dict[str, NodeSettings] = {}
+    # Where sources and seeds are.
+    named: dict[str, NodeSettings] = {}
+    seeds: dict[str, Seed] = {}
     # The names of all the files that `ref()` can mean: models in SQL or Python, snapshots and seeds.
     nodes: list[str] = []
     # Whether it installs a package that may bring models and sources.
     has_packages: bool = False
+    # The folders of the repository that it installs as packages.
+    local_packages: list[str] = []
+
+    @property
+    def compiled(self) -> tuple[str, ...]:
+        return ()
+
+    def root_of(self, path: str) -> str:
+        """The folder of models, seeds or snapshots that a file is in, if any."""
+        return max((root for root in self.roots if path.startswith(root)), key=len, default="")
 
     def is_model(self, path: str) -> bool:
-        return path.startswith(self.model_paths)
+        return self.roots.get(self.root_of(path)) in ("model", "snapshot") and not path.endswith((".yml", ".yaml"))
+
+    def settings_of(self, path: str, name: str = "") -> NodeSettings:
+        """All that the YAML says of the node in a file. It has the file's name unless it is given one."""
+        root = self.root_of(path)
+        kind, below = "snapshot" if name else self.roots.get(root, "model"), path[len(root) :]
+        *folders, stem = below.rpartition(".")[0].split("/")
+        settings = {"name": name or stem, "path": below, "resource_type": kind, "package_name": self.package.name}
+        prefix = f"{kind}:"
+        for part in ("", *folders, stem, *[name] * bool(name and name != stem)):
+            prefix += part and f"{part}/"
+            settings |= self.folder_settings.get(prefix, {})
+        if name:
+            settings |= self.folder_settings.get(f"{kind}:{'/'.join([*folders, name])}/", {})
+        return settings | self.declared.get(name or stem, {})

@@ -16,6 +16,16 @@ TEMP_TABLE_ORIGINS = 24
 COLUMNS = 4096
 # Renderings of one template, which together must take every branch.
 TEMPLATE_VARIANTS = 64
+# For all of those together. A tag, an operator and a pass of a loop are steps, as is each part of a big value.
+TEMPLATE_STEPS = 1_000_000
+# What a macro that nothing calls gets of its own, by its length.
+STEPS_PER_CHARACTER = 50
+# Of any text that a template makes.
+TEMPLATE_CHARACTERS = 4 * 2**20
+# Macros, blocks and includes inside one another.
+TEMPLATE_NESTING = 50
+# Models in a row that each take their columns from the one before, or files that each include the next.
+TEMPLATE_ROUNDS = 50
 # In a `sqmake.yml` and all that it includes.
 TASKS = 20_000
 

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sqlguard.model.names import TableName
 
@@ -24,7 +24,11 @@ class Excerpt:
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         """The file range of a stretch. Pieces of dynamic SQL need not be in file order."""
-        first = self.origin(start)
+        starts = self._starts
+        piece = bisect_right(starts, start)
+        first = self._origins[piece - 1] + start - starts[piece - 1]
+        if start < end and (piece == len(starts) or end <= starts[piece]):
+            return first, first + end - start
         return first, max(first, self.origin(max(start, end - 1))) + 1
 
     def slice(self, start: int, end: int) -> "Excerpt":
@@ -34,6 +38,19 @@ class Excerpt:
             [0, *[at - start for at in self._starts[first:last]]],
             [self.origin(start), *self._origins[first:last]],
         )
+
+    def pieces(self) -> Iterator[tuple[str, int]]:
+        """Each run of text that is whole in the file, with its offset there."""
+        for start, end, origin in zip(self._starts, [*self._starts[1:], len(self.text)], self._origins, strict=True):
+            yield self.text[start:end], origin
+
+    def in_place(self) -> str:
+        """The text with each character at its offset in the file, and spaces between. It must be in file order."""
+        parts, reached = [], 0
+        for text, origin in self.pieces():
+            parts.append(text.rjust(origin + len(text) - reached))
+            reached = origin + len(text)
+        return "".join(parts)
 
     def stand_in(self, start: int, end: int, text: str) -> "Excerpt":
         """New text that takes the place of a stretch, and starts and ends where that did."""
@@ -67,6 +84,10 @@ def concatenate(pieces: Iterable[Excerpt]) -> Excerpt:
 # A letter that SQL does not use, so that a hole is read as a name or part of one.
 HOLE = "\u01c2"
 _MARKER = re.compile(rf"{HOLE}(\d+){HOLE}")
+
+
+def markers_in(text: str) -> list[str]:
+    return [found[0] for found in _MARKER.finditer(text)]
 
 
 class Holes:

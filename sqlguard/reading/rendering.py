@@ -2,19 +2,45 @@
 
 from dataclasses import dataclass, field
 
-from sqlguard.model.facts import Gap
+from sqlguard.model.expansions import Expansion
+from sqlguard.model.facts import ColumnDefinition, Gap
 from sqlguard.model.names import TableName
 from sqlguard.reading.excerpt import Excerpt
 
 
 @dataclass
+class Model:
+    """A table that a tool makes of the last query of some variants."""
+
+    table: TableName
+    variants: range = range(0)
+    start: int = 0
+    # Those that it has besides the query's or, if they are `declared`, in their place.
+    columns: tuple[ColumnDefinition, ...] = ()
+    is_declared: bool = False
+    unique_key: tuple[str, ...] = ()
+    # It is loaded from a file or made elsewhere, and has no query.
+    is_seed: bool = False
+
+
+@dataclass
 class Rendering:
     variants: list[Excerpt] = field(default_factory=list)
-    # Macro bodies, `set` blocks and hooks.
+    # Hooks, macros that nothing calls, and SQL that the template runs or only builds.
     fragments: list[Excerpt] = field(default_factory=list)
     directives: list[tuple[int, int, str]] = field(default_factory=list)
-    # Tables named inside expressions whose output is unknown.
+    # The tables that the template names, which its SQL need not.
     mentions: list[tuple[int, int, TableName]] = field(default_factory=list)
     config: dict[str, str] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
-    is_template: bool = False
+    models: list[Model] = field(default_factory=list)
+    # A template's expanded text, which all offsets are into.
+    text: str | None = None
+    expansions: tuple[Expansion, ...] = ()
+    # Tags of some other language, which may instead be SQL between stray braces.
+    foreign_tags: list[tuple[int, int]] = field(default_factory=list)
+    # The variants that no real run may give, and those of them that only leave out what others have.
+    unsure: set[int] = field(default_factory=set)
+    optional: set[int] = field(default_factory=set)
+    # Those that give a loop a made-up number of passes.
+    made_up: set[int] = field(default_factory=set)

@@ -1,0 +1,191 @@
+"""Gather a dbt project: its YAML, seeds, macros and packages. Nothing that dbt has generated is read."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from msgspec import msgpack
+
+from sqlguard.config.settings import Config
+from sqlguard.errors import UsageError
+from sqlguard.files.cache import Cache, digest
+from sqlguard.files.trees import Tree, WorkTree, is_inside
+from sqlguard.model.dbt import DbtFolder, NodeSettings, Properties, Seed
+from sqlguard.model.globs import path_matches
+from sqlguard.model.templates import Library, Macro, Question, Source
+from sqlguard.model.text import decode
+
+T = TypeVar("T")
+
+PROJECT_FILE = "dbt_project.yml"
+_NODE_FILES = (".sql", ".py", ".csv")
+_PACKAGE_FILES = ("packages.yml", "dependencies.yml")
+_PACKAGE = rb"(?m)^[^#\n]*\b(?:package|git|local|tarball|private|projects)\W?:.*"
+_LOCAL = rb"""(?m)^[^#\n]*\blocal\W?:[ \t]*['"]?([^\s'"#,}]+)"""
+_ONLY_MACROS = rb"dbt.(?:utils|expectations|date|external.tables)\b|codegen|audit.helper|spark.utils"
+_MACRO_EDGE = r"(?s)\{#.*?(?:#\}|\Z)|\{%[-+]?\s*(?:raw\b.*?(?:endraw|\Z)|macro\s+(\w+)|(endmacro)\s*[-+]?%\})"
+
+
+class DbtProjects:
+    """`answers` holds, by each project's folder, what all of its templates may ask."""
+
+    def __init__(self, tree: Tree, paths: list[str], config: Config, cache: Cache) -> None:
+        self._tree, self._paths, self._config, self._cache = tree, paths, config, cache
+        self.folders: list[DbtFolder] = []
+        self.answers: dict[str, dict[Question, Any]] = {}
+        self.ignored: tuple[str, ...] = ()
+        self._marks: list[str] = []
+        for path in sorted((path for path in paths if path.endswith(PROJECT_FILE)), key=len):
+            is_project = path.rpartition("/")[2] == PROJECT_FILE and tree.signature(path) is not None
+            if is_project and not path.startswith(self.ignored) and not path_matches(path, config.settings.exclude):
+                self.folders.append(self._project_at(tree, path))
+                self.ignored += self.folders[-1].ignored_paths
+        for folder in self.folders:
+            self._complete(folder)
+        # Changes when anything that is known of the projects does.
+        self.state = digest(*map(os.fsencode, self._marks)) if self.folders else ""
+
+    def _project_at(self, tree: Tree, path: str) -> DbtFolder:
+        def read(path: str, data: bytes) -> DbtFolder:
+            from sqlguard.files import dbt_files
+
+            return dbt_files.read_project(path, data)
+
+        return self._each(tree, [path], DbtFolder, read)[0]
+
+    def _each(self, tree: Tree, paths: list[str], kind: type[T], read: Callable[[str, bytes], T]) -> list[T]:
+        """What each file gives, worked out again only for those that have changed."""
+        signed = {path: sign for path in paths if (sign := tree.signature(path)) is not None}
+        keys = {
+            path: digest(os.fsencode(f"{read.__qualname__} {path} {sign or digest(_read(tree, path))}"))
+            for path, sign in signed.items()
+        }
+        stored, decoder = self._cache.answers(list(keys.values())), msgpack.Decoder(kind)
+        made = {key: _encoded(read(path, _read(tree, path))) for path, key in keys.items() if key not in stored}
+        if made:
+            self._cache.store_answers(made, len(self._paths))
+        return [decoder.decode(stored.get(key) or made[key]) for key in keys.values()]
+
+    def _complete(self, folder: DbtFolder) -> None:
+        own = sorted(p for p in self._paths if p.startswith(folder.path) and not p.startswith(folder.ignored_paths))
+        nodes = [path for path in own if path.startswith(tuple(folder.roots))]
+        for each in self._each(
+            self._tree, [p for p in nodes if p.endswith((".yml", ".yaml"))], Properties, _properties
+        ):
+            folder.add(each)
+        seeds = [path for path in nodes if path.endswith(".csv") and folder.roots[folder.root_of(path)] == "seed"]
+        folder.seeds = {_stem(seed.path): seed for seed in self._each(self._tree, seeds, Seed, _seed)}
+        stems = {_stem(path) for path in nodes if path.endswith(_NODE_FILES)}
+        for name, stem in list(folder.versions.items()):
+            # The latest version's file may have the model's bare name.
+            if stem not in stems and name in stems:
+                folder.declared[name] = folder.declared[stem]
+                folder.versions |= {each: name for each, file in folder.versions.items() if file == stem}
+        folder.nodes = sorted({*stems, *folder.versions})
+        listed = b"\n".join(_read(self._tree, p) for name in _PACKAGE_FILES if (p := folder.path + name) in own)
+        folder.has_packages = not all(re.search(_ONLY_MACROS, line) for line in re.findall(_PACKAGE, listed))
+        linked = {posixpath.normpath(folder.path + os.fsdecode(path)) for path in re.findall(_LOCAL, listed)}
+        folder.local_packages = [each.path for each in self.folders if (each.path[:-1] or ".") in linked]
+        answers = self.answers[folder.path] = self._answers_for(folder)
+        others = {_stem(path): path for path in nodes if path.endswith((".csv", ".py"))}
+        folder.named = self._named(folder, others, answers)
+        self._marks.append(digest(_encoded(folder)))
+
+    def _answers_for(self, folder: DbtFolder) -> dict[Question, Any]:
+        packages = [(self._tree, self._paths, each) for each in self.folders if each.path in folder.local_packages]
+        answers: dict[Question, Any] = {("project", ""): folder.package}
+        for tree, paths, package in (*self._installed(folder), *packages, (self._tree, self._paths, folder)):
+            files = sorted(path for path in paths if path.startswith(package.macro_paths) and path.endswith(".sql"))
+            files = [path for path in files if is_inside(self._config.root, path)]
+            name = package.package.name
+            for macros in self._each(tree, files, dict[str, Source], _macros):
+                answers |= {("macro", f"{name}.{key}"): Macro(name, source) for key, source in macros.items()}
+        for name, value in (folder.variables | self._config.settings.variables).items():
+            answers["var", name] = [value]
+        return answers
+
+    def _installed(self, folder: DbtFolder) -> Iterator[tuple[Tree, list[str], DbtFolder]]:
+        """What `dbt deps` has put on disk, which git most often ignores."""
+        disk, root = WorkTree(self._config.root, tracked=False), self._config.root
+        if not (root / folder.packages_path).is_dir() or not is_inside(root, folder.packages_path):
+            return
+        for name in sorted(os.listdir(root / folder.packages_path)):
+            path = f"{folder.packages_path}{name}/{PROJECT_FILE}"
+            # A link leads to a local package, which is read where it is.
+            if not (root / folder.packages_path / name).is_symlink() and disk.signature(path) is not None:
+                package = self._project_at(disk, path)
+                inside = [each for each in package.macro_paths if is_inside(root, each) and (root / each).is_dir()]
+                yield disk, [file for each in inside for file in disk.walk(each)], package
+
+    def _named(
+        self, folder: DbtFolder, files: Mapping[str, str], answers: dict[Question, Any]
+    ) -> dict[str, NodeSettings]:
+        """Where the nodes are that have no SQL file to say so."""
+        given = {name: folder.settings_of(path) for name, path in files.items()}
+        for key, settings in folder.declared.items():
+            source, dot, _ = key.partition(".")
+            if dot:
+                given[key] = {"schema": source, **folder.declared.get(f"{source}.", {}), **settings}
+        dialect = self._config.dialect_for(folder.path + PROJECT_FILE)
+
+        def rendered() -> dict[str, NodeSettings]:
+            from sqlguard.reading.templates.dbt_names import named
+
+            return {key: named(Library(answers), dialect, each, "." in key) for key, each in given.items()}
+
+        has_tags = any("{" in value for each in given.values() for value in each.values())
+        if not has_tags and not (files and any("generate_" in key for _, key in answers)):
+            return given
+        return self._cache.memo(
+            digest(_encoded((given, list(answers.items()), dialect))), dict[str, NodeSettings], rendered
+        )
+
+
+def _encoded(value: object) -> bytes:
+    try:
+        return msgpack.encode(value)
+    except UnicodeEncodeError as error:
+        raise UsageError(f"a file of a dbt project has a name that is not valid Unicode: {error.object!a}") from None
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[0]
+
+
+def _read(tree: Tree, path: str) -> bytes:
+    """The store reports a script that cannot be read, and a seed then has unknown columns."""
+    try:
+        return tree.read(path)
+    except OSError as error:
+        if path.endswith((".sql", ".csv")):
+            return b""
+        raise UsageError(f"{path}: {error.strerror}") from None
+
+
+def _properties(path: str, data: bytes) -> Properties:
+    from sqlguard.files import dbt_files
+
+    return dbt_files.read_properties(path, data)
+
+
+def _seed(path: str, data: bytes) -> Seed:
+    """A header of anything but plain names may have another delimiter, or point to a file that is elsewhere."""
+    header = (decode(data[: data.find(b"\n") + 1 or len(data)]) or "").strip()
+    names = tuple(name.strip().strip('"') for name in header.split(","))
+    return Seed(path, names if all(re.fullmatch(r"[\w $#%()-]+", name) for name in names) else ())
+
+
+def _macros(path: str, data: bytes) -> dict[str, Source]:
+    """Each macro's own text, by its name."""
+    text, found = decode(data) or "", {}
+    opened: list[re.Match[str]] = []
+    line, counted = 1, 0
+    for edge in re.finditer(_MACRO_EDGE, text):
+        if edge[1]:
+            opened.append(edge)
+        elif edge[2] and opened and (start := opened.pop()) and not opened:
+            line, counted = line + text.count("\n", counted, start.start()), start.start()
+            found[start[1]] = Source(text[start.start() : edge.end()], path, line)
+    return found

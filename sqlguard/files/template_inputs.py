@@ -1,0 +1,156 @@
+"""Answer what templates ask of their project, and tell when facts were mined under other answers."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from msgspec import msgpack
+
+from sqlguard.config.settings import Config
+from sqlguard.files.cache import digest
+from sqlguard.files.discovery import Discovered
+from sqlguard.files.trees import Tree, is_inside
+from sqlguard.files.vote import folder_of, folders_above
+from sqlguard.model.dbt import DbtFolder
+from sqlguard.model.facts import FileFacts
+from sqlguard.model.summary import Summary
+from sqlguard.model.templates import Answers, Question, Source, table_of
+from sqlguard.model.text import decode
+
+if TYPE_CHECKING:
+    from sqlguard.catalogue.catalogue import Catalogue
+
+# The topics whose answers are for one file, or are not known until others are mined.
+_OWN_TOPICS = ("node", "file", "module", "script", "columns", "idle")
+
+
+def mark_of(answer: object) -> bytes:
+    return b"-" if answer is None else digest(msgpack.encode(answer)).encode()
+
+
+def state_of(marks: Iterable[bytes]) -> str:
+    return digest(b" ".join(marks))[:16]
+
+
+class TemplateInputs:
+    def __init__(self, tree: Tree, found: Discovered, config: Config) -> None:
+        self._tree, self._found, self._config = tree, found, config
+        self._folders = sorted(found.dbt_folders, key=lambda folder: -len(folder.path))
+        # By a project's folder, and under None for the files outside all.
+        self.shared: dict[str | None, Answers] = {
+            None: {("var", name): [value] for name, value in config.settings.variables.items()},
+        }
+        self.shared.update(found.answers.items())
+        self._marks: dict[tuple[str | None, Question], bytes] = {}
+        self._sources: dict[str, Source | None] = {}
+        self._asked: Mapping[str, list[Question]] = {}
+        self._open_catalogue: Callable[[], Catalogue] | None = None
+
+    def _folder(self, path: str) -> DbtFolder | None:
+        return next((folder for folder in self._folders if path.startswith(folder.path)), None)
+
+    def project_of(self, path: str) -> str | None:
+        folder = self._folder(path)
+        return folder.path if folder else None
+
+    def look_at(
+        self, asked: Mapping[str, list[Question]], summaries: Mapping[str, Summary], load: Callable[[str], FileFacts]
+    ) -> None:
+        """From now on, answer from these files."""
+
+        def opened() -> Catalogue:
+            from sqlguard.binding.binder import open_catalogue
+
+            return open_catalogue(self._config, summaries, load, self._found.dbt_folders)
+
+        self._asked, self._open_catalogue = asked, opened
+        for name in ("_catalogue", "_called"):
+            vars(self).pop(name, None)
+
+    def own(self, path: str, questions: Iterable[Question]) -> Answers:
+        """The answers that are not shared."""
+        first = [("node", "")] if self._found.files[path].dbt == "model" else []
+        return {each: self._answer(path, *each) for each in (*first, *questions) if each[0] in _OWN_TOPICS}
+
+    def state(self, path: str, questions: list[Question]) -> str:
+        project, marks = self.project_of(path), []
+        for question in questions:
+            if question[0] in _OWN_TOPICS:
+                marks.append(mark_of(self._answer(path, *question)))
+                continue
+            if (project, question) not in self._marks:
+                self._marks[project, question] = mark_of(self.shared[project].get(question))
+            marks.append(self._marks[project, question])
+        return state_of(marks)
+
+    def included(self) -> set[str]:
+        """The scripts that are checked where they are included, since they need not be whole."""
+        found = {
+            path: {each.path for topic, name in questions if topic == "file" and (each := self._source(path, name))}
+            for path, questions in self._asked.items()
+        }
+        parts = set().union(*found.values())
+        return set().union(*(paths for path, paths in found.items() if path not in parts))
+
+    def _answer(self, path: str, topic: str, key: str) -> Any:
+        if topic == "node":
+            folder = self._folder(path)
+            return folder.settings_of(path, key) if folder and (key or folder.is_model(path)) else None
+        if topic == "idle":
+            return (self._open_catalogue and (path, key) not in self._called) or None
+        if topic == "columns":
+            return self._columns(path, key) if self._open_catalogue else None
+        return self._source(path, key)
+
+    @cached_property
+    def _called(self) -> set[tuple[str, str]]:
+        """The file and name of each macro that is rendered for some caller."""
+        asked = {(self.project_of(path), tuple(questions)) for path, questions in self._asked.items()}
+        macros = {(project, each) for project, questions in asked for each in questions if each[0] == "macro"}
+        found = ((self.shared[project].get(each), each[1]) for project, each in macros)
+        return {(macro.source.path, name.partition(".")[2]) for macro, name in found if macro}
+
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        assert self._open_catalogue
+        return self._open_catalogue()
+
+    def _columns(self, path: str, key: str) -> list[str] | None:
+        table = self._catalogue.table(self._catalogue.placement.place(table_of(key), path))
+        columns = table.known_columns() if table else None
+        return list(columns.names) if columns and columns.is_exact and columns.is_listed else None
+
+    @cached_property
+    def _includable(self) -> set[str]:
+        return {*self._found.partials, *(path for path, each in self._found.files.items() if each.dbt != "yaml")}
+
+    def _source(self, path: str, name: str) -> Source | None:
+        """A name is looked for from the file's own folder upwards, and then at the end of any path."""
+        name = name.replace("\\", "/")
+        nearest = (posixpath.normpath(folder + name) for folder in folders_above(folder_of(path)))
+        found = next((each for each in nearest if each in self._includable), None)
+        if not found:
+            others = self._by_name.get(name.rpartition("/")[2], ())
+            endings = [each for each in others if each.endswith("/" + name.lstrip("./"))]
+            found = endings[0] if len(endings) == 1 and not name.startswith(("/", "..")) else None
+        if found and found not in self._sources:
+            self._sources[found] = self._read(found)
+        return self._sources[found] if found else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self._includable:
+            found.setdefault(path.rpartition("/")[2], []).append(path)
+        return found
+
+    def _read(self, path: str) -> Source | None:
+        try:
+            data = self._tree.read(path) if is_inside(self._config.root, path) else None
+        except OSError:
+            return None
+        text = None if data is None else decode(data, self._config.encoding_for(path))
+        return None if text is None else Source(text, path)

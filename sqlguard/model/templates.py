@@ -1,0 +1,59 @@
+"""What a template may learn of its project. All that it asks is noted, since its facts depend on the answers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlguard.model.names import TableName
+from sqlguard.model.record import Fact
+
+# A topic and a key:
+#   project           a dbt project's `Package`
+#   node [NAME]       the settings that the YAML gives the file's model, or a snapshot in it
+#   macro PACKAGE.X   a `Macro`
+#   var X             a list of the one value
+#   file X            the `Source` that an include names; `module` for an import, and `script` for `:r` or `\i`
+#   columns TABLE     all the column names of the table that has this `table_key`
+#   idle X            True if no other file calls this macro
+Question = tuple[str, str]
+Answers = Mapping[Question, Any]
+
+
+class Source(Fact, frozen=True):
+    """Text from another file, and the line on which it starts there."""
+
+    text: str
+    path: str = ""
+    line: int = 1
+
+
+class Macro(Fact, frozen=True):
+    package: str
+    source: Source
+
+
+class Package(Fact, frozen=True):
+    name: str = ""
+    # For a namespace, the packages in which `adapter.dispatch` looks.
+    search_order: dict[str, list[str]] = {}  # noqa: RUF012
+
+
+class Library:
+    def __init__(self, *answers: Answers) -> None:
+        self._answers = answers
+        self.asked: dict[Question, Any] = {}
+
+    def ask(self, topic: str, key: str = "") -> Any:
+        """None if there is no such thing, or it is not known."""
+        question = topic, key
+        if question not in self.asked:
+            self.asked[question] = next((each[question] for each in self._answers if question in each), None)
+        return self.asked[question]
+
+
+def table_key(table: TableName) -> str:
+    return "\0".join((table.name, table.schema, table.database, table.dbt))
+
+
+def table_of(key: str) -> TableName:
+    name, schema, database, dbt = key.split("\0")[-4:]
+    return TableName(name, schema, database, dbt=dbt)  # type: ignore[arg-type]

@@ -1,0 +1,337 @@
+"""The names that dbt gives a template: `ref`, `var`, `config`, `adapter`, the project's macros and the rest."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+from jinja2 import nodes
+
+from sqlguard.model.dbt import HOOK_KEYS
+from sqlguard.model.dialects import word_set
+from sqlguard.model.names import TableName
+from sqlguard.model.templates import Library, Macro, Package
+from sqlguard.reading.templates.choices import Choices, gives
+from sqlguard.reading.templates.dbt_macros import BuiltIns
+from sqlguard.reading.templates.dbt_relations import Relation, Relations
+from sqlguard.reading.templates.interpreter import Frame, Interpreter, Raised, Returned, Scope
+from sqlguard.reading.templates.sandbox import Sandbox
+from sqlguard.reading.templates.syntax import NotJinja, parse_shared
+from sqlguard.reading.templates.values import UNDEFINED, Function, Record, Test, Unknown, is_open, pieces_of, placed
+
+THIS = TableName("this", dbt="this")
+PRODUCTION = "prod"
+_ADAPTERS = {
+    "tsql": (("sqlserver", "synapse", "fabric"), ()),
+    "redshift": (("redshift",), ("postgres",)),
+    "databricks": (("databricks",), ("spark",)),
+    "ansi": ((), ()),
+    "": ((), ()),
+}
+_RUN_TIME = word_set(
+    """flags modules invocation_id invocation_args_dict run_started_at selected_resources thread_id dbt_version
+    results schemas database_schemas schema database sql compiled_code load_result store_result store_raw_result
+    load_agate_table submit_python_job validation local_md5 diff_of_two_dicts fromyaml toyaml doc metric
+    function write debug context dbt_metadata_envs should_full_refresh should_store_failures get_relations
+    make_temp_relation make_intermediate_relation make_backup_relation create_table_as create_view_as
+    get_create_table_as_sql drop_relation drop_relation_if_exists get_columns_in_query get_quoted_csv
+    get_column_schema_from_query list_schemas check_schema_exists generate_schema_name generate_alias_name
+    generate_database_name pre_hooks post_hooks run_hooks try_or_compiler_error adapter_macro"""
+)
+_SILENT = Function("log", lambda *_, **__: "")
+_SAME = Function("hook", lambda sql, *_, **__: sql)
+_NOT_GIVEN = object()
+
+
+def adapters_of(dialect: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Those that may be in use, and those that they inherit macros from."""
+    return _ADAPTERS.get(dialect, ((dialect,), ()))
+
+
+class Dbt(Interpreter):
+    """`dialect` is a guess unless it `is_certain`."""
+
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        choices: Choices,
+        library: Library,
+        doubted: frozenset[str],
+        *,
+        dialect: str = "",
+        is_certain: bool = False,
+        this: TableName | None = THIS,
+    ) -> None:
+        super().__init__(sandbox, choices, library, doubted)
+        self.dialect, self.is_certain, self._this = dialect, is_certain, this
+        self.relations = Relations(self)
+        self.config: dict[str, Any] = {}
+        # Each with the tag that gave it.
+        self.hooks: list[tuple[str, tuple[int, int]]] = []
+        self._globals: dict[str, Any] = {}
+        self._searches = 0
+
+    @property
+    def project(self) -> Package:
+        found: Package | None = self.library.ask("project")
+        return found or Package()
+
+    @property
+    def is_sure(self) -> bool:
+        subjects = {test.subject for _, test, _ in self.choices.turns}
+        is_enabled = self.config.get("enabled", True) not in (False, "False", "false")
+        is_made_up = self.has_open_loop or self.has_fallen_through or self.doubted
+        return is_enabled and not is_made_up and subjects <= {"is_incremental()", "target.name"}
+
+    def usual_outcome(self, test: Test) -> bool:
+        """The first rendering is that of a first run in production."""
+        if test.subject == "target.name":
+            return gives(PRODUCTION, test, True)
+        return test.subject != "is_incremental()" and super().usual_outcome(test)
+
+    def global_value(self, name: str) -> Any:
+        if name in ("target", "this"):
+            return self._target() if name == "target" else self.relations.this(self._this)
+        if name == "graph":
+            # Each search of it may find another node.
+            self._searches += 1
+            return self.sandbox.unknown(name, f"graph {self._searches}")
+        if name in self._globals:
+            return self._globals[name]
+        found = self.project_macro(self.project.name, name) if name not in _CORE else None
+        found = found or self._context(name)
+        if found is None:
+            return self.project_macro(self.frame.package, name) or self.unknown_name(name)
+        self._globals[name] = found
+        return found
+
+    def unknown_name(self, name: str) -> Any:
+        missing = self.sandbox.unknown(name)
+        missing.is_undefined = True
+        return missing
+
+    def _context(self, name: str) -> Any:
+        if name in _CORE:
+            return _CORE[name](self)
+        if name in ("range", "dict", "namespace"):
+            return super().global_value(name)
+        return self.sandbox.unknown(name) if name in _RUN_TIME else self._built_in("dbt", name)
+
+    def attribute(self, node: nodes.Getattr, scope: Scope) -> Any:
+        owner = self.evaluate(node.node, scope)
+        if isinstance(owner, Record) and (owner.label, node.attr) == ("target", "type"):
+            return self._adapter_type()
+        if not isinstance(owner, Unknown) or not isinstance(node.node, nodes.Name) or node.node.name in scope:
+            return self.sandbox.member(owner, node.attr)
+        package = node.node.name
+        if not owner.is_undefined and package not in ("dbt", "dbt_utils"):
+            return self.sandbox.member(owner, node.attr)
+        found = self._built_in(package, node.attr) or self.project_macro(package, node.attr)
+        if not found and package == "dbt":
+            found = self._context(node.attr)
+        return found or self.unknown_name(f"{package}.{node.attr}")
+
+    def unknown_call(self, callee: Any, args: tuple[Any, ...]) -> Any:
+        if isinstance(callee, Unknown) and callee.is_undefined and not self.is_idle_macro:
+            callee = self.sandbox.unknown(callee.label)
+            callee.fault = f"the macro {callee.label} is not found"
+        return super().unknown_call(callee, args)
+
+    def project_macro(self, package: str, name: str) -> Function | Unknown | None:
+        """A macro that is read for want of a caller calls no other, since each is read once."""
+        macro: Macro | None = (
+            self.library.ask("macro", f"{package}.{name}") if package and not self.is_idle_macro else None
+        )
+        if not macro:
+            return None
+        try:
+            tree = parse_shared(macro.source.text)
+            if not tree.faults:
+                return self.macro(tree.body[0], Frame(tree, None, macro.source, package), {})
+        except NotJinja:
+            pass
+        return self.sandbox.unknown(f"{name}.", fault=f"the macro {name} is not valid Jinja")
+
+    def _built_in(self, package: str, name: str) -> Function | Unknown | None:
+        """These outrank an installed dbt_utils, so that a verdict is the same without it."""
+        function = BuiltIns.function(self, package, name)
+        if not function or package == self.project.name:
+            return None
+        return self.implementation(name, [each for each in self._search_order(package) if each != package]) or function
+
+    def _search_order(self, namespace: str) -> list[str]:
+        return self.project.search_order.get(namespace) or [self.project.name, namespace]
+
+    def implementation(self, name: str, packages: list[str]) -> Function | Unknown | None:
+        own, inherited = adapters_of(self.dialect)
+        found = (
+            self.project_macro(p, f"{prefix}__{name}") for p in packages for prefix in (*own, *inherited, "default")
+        )
+        return next(filter(None, found), None)
+
+    def _dispatch(self, macro_name: str, macro_namespace: Any = None, packages: Any = None) -> Any:
+        namespace = macro_namespace if isinstance(macro_namespace, str) else self.frame.package or "dbt"
+        found = self.implementation(macro_name, self._search_order(namespace))
+        found = found or self._built_in(namespace, macro_name) or self._built_in("dbt", macro_name)
+        return found or self.unknown_name(f"default__{macro_name}")
+
+    def _target(self) -> Record:
+        adapters, target = adapters_of(self.dialect)[0], Record("target")
+        if len(adapters) == 1:
+            target["type"] = adapters[0]
+        return target
+
+    def _adapter_type(self) -> Any:
+        found = self.sandbox.member(self._target(), "type")
+        return found if self.is_certain or isinstance(found, Unknown) else self.guess("target.type", found)
+
+    def _var(self, name: Any, default: Any = _NOT_GIVEN) -> Any:
+        if is_open(name):
+            return self.sandbox.derived(self.sandbox.unknown("var"), "", name, shown="(...)")
+        if found := self.library.ask("var", str(name)):
+            value = self.copied(found[0])
+            return self.render_string(value) if isinstance(value, str) else value
+        label = f"var('{name}')"
+        return self.sandbox.unknown(label) if default is _NOT_GIVEN else self.guess(label, default)
+
+    def _env_var(self, var: Any, default: Any = None) -> Any:
+        """The real environment is never read."""
+        label = f"env_var('{self.sandbox.printed(var)}')"
+        return self.sandbox.unknown(label) if default is None else self.guess(label, default)
+
+    def _configure(self, *given: Any, **settings: Any) -> str:
+        for each in (*given, settings):
+            for key, value in each.items() if isinstance(each, dict) else ():
+                self.config[name := str(key).replace("-", "_")] = value
+                for hook in (value if isinstance(value, (list, tuple)) else [value]) if name in HOOK_KEYS else ():
+                    sql = hook.get("sql") if isinstance(hook, dict) else hook
+                    self.hooks += [(sql, self.tag)] if isinstance(sql, str) else []
+        return ""
+
+    def _config(self) -> Record:
+        def get(name: str, *_: Any, **__: Any) -> Any:
+            return self.config[name] if name in self.config else self.sandbox.unknown(f"config.{name}")
+
+        def put(name: str, value: Any) -> str:
+            return self._configure({name: value})
+
+        return _record("config", {"()": self._configure, "get": get, "require": get, "set": put})
+
+    def _model(self) -> Record:
+        settings = self.library.ask("node") or {}
+        return Record("model", **{key: settings[key] for key in ("name", "resource_type") if key in settings})
+
+    def _run_query(self, sql: Any, *_: Any, **__: Any) -> Unknown:
+        """Nothing is run, but the SQL is checked."""
+        if isinstance(sql, str):
+            self.statements.append(placed(pieces_of(sql), self.tag))
+        return self.sandbox.derived(self.sandbox.unknown("run_query"), "", sql, shown="(...)")
+
+    def _statement(self, *_: Any, caller: Function, **__: Any) -> str:
+        self._run_query(caller.call())
+        return ""
+
+    def _raise(self, *_: Any, **__: Any) -> str:
+        if self.ignores_errors:
+            return ""
+        raise Raised
+
+    def _adapter(self) -> Record:
+        relations = self.relations
+        functions: dict[str, Callable[..., Any]] = {
+            "dispatch": self._dispatch,
+            "quote": relations.quoted,
+            "get_columns_in_relation": relations.column_objects,
+            "get_relation": relations.existing,
+            "type": self._adapter_type,
+        }
+        return _record("adapter", functions)
+
+    def _api(self) -> Record:
+        return Record(
+            "api",
+            Relation=_record("api.Relation", {"create": self.relations.named}),
+            Column=_record("api.Column", {"translate_type": lambda dtype: dtype}),
+        )
+
+    def filtered(self, place: object, name: str, value: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if name in ("as_bool", "as_number", "as_native", "as_text"):
+            return value
+        return super().filtered(place, name, value, args, kwargs)
+
+    def _zip(self, *lists: Any) -> Any:
+        if any(map(is_open, lists)):
+            return self.sandbox.derived(self.sandbox.unknown("zip"), "", *lists, shown="(...)")
+        self.sandbox.weigh(lists)
+        return list(zip(*lists, strict=False))
+
+
+class LooseDbt(Dbt):
+    """Outside a dbt project, its commonest names still mean what they do there. The config's variables come first."""
+
+    def global_value(self, name: str) -> Any:
+        found = Interpreter.global_value(self, name)
+        is_dbt = isinstance(found, Unknown) and name in ("ref", "source", "this", "config", "var", "env_var", "log")
+        return super().global_value(name) if is_dbt else found
+
+    def _config(self) -> Record:
+        return _record("config", {"()": self._configure})
+
+    def unknown_name(self, name: str) -> Any:
+        return self.sandbox.unknown(name)
+
+
+def _record(label: str, functions: dict[str, Callable[..., Any]]) -> Record:
+    return Record(label, **{name: Function(f"{label}.{name}", call) for name, call in functions.items()})
+
+
+def _return(value: Any = UNDEFINED) -> NoReturn:
+    raise Returned(value)
+
+
+def _method(name: str, call: Callable[..., Any], takes_unknowns: bool = True) -> Callable[[Dbt], Function]:
+    return lambda dbt: Function(name, partial(call, dbt), takes_unknowns)
+
+
+def _builtins(dbt: Dbt) -> Record:
+    return Record("builtins", **{name: _CORE[name](dbt) for name in ("ref", "source", "config", "var", "env_var")})
+
+
+def _exceptions(dbt: Dbt) -> Record:
+    raising = ("raise_compiler_error", "raise_database_error", "raise_not_implemented", "raise_fail_fast_error")
+    return _record("exceptions", {"warn": _SILENT.call, **dict.fromkeys(raising, dbt._raise)})
+
+
+def _maybe(dbt: Dbt, relation: Any) -> Any:
+    return relation.if_there() if isinstance(relation, Relation) else dbt.sandbox.derived(relation, "load")
+
+
+# A project's own `ref` or `source` is not run: it only moves the relation to where a developer has it.
+_CORE: dict[str, Callable[[Dbt], Any]] = {
+    "ref": lambda dbt: Function("ref", dbt.relations.ref),
+    "source": lambda dbt: Function("source", dbt.relations.source),
+    "get_columns_in_relation": lambda dbt: Function("get_columns_in_relation", dbt.relations.column_objects),
+    "var": _method("var", Dbt._var),
+    "env_var": _method("env_var", Dbt._env_var),
+    "config": lambda dbt: dbt._config(),
+    "model": Dbt._model,
+    "adapter": Dbt._adapter,
+    "api": Dbt._api,
+    "builtins": _builtins,
+    "exceptions": _exceptions,
+    "execute": lambda _: True,
+    "project_name": lambda dbt: dbt.project.name,
+    "return": lambda _: Function("return", _return),
+    "run_query": _method("run_query", Dbt._run_query),
+    "statement": _method("statement", Dbt._statement),
+    "render": _method("render", Dbt.render_string),
+    "fromjson": _method("fromjson", lambda _, string, *__, **___: json.loads(string), takes_unknowns=False),
+    "tojson": _method("tojson", lambda dbt, value, *_, **__: dbt.sandbox.filter("tojson", value, (), {})),
+    **dict.fromkeys(("load_relation", "load_cached_relation"), _method("load_relation", _maybe)),
+    **dict.fromkeys(("zip", "zip_strict"), _method("zip", Dbt._zip)),
+    **dict.fromkeys(("set", "set_strict"), _method("set", lambda dbt, value, *_: list(dict.fromkeys(value)), False)),
+    **dict.fromkeys(("log", "print"), lambda _: _SILENT),
+    **dict.fromkeys(("before_begin", "in_transaction", "after_commit"), lambda _: _SAME),
+}

@@ -1,0 +1,144 @@
+"""Render each kind of file in a dbt project: models, snapshots, macros, and the YAML that holds hooks."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from sqlguard.model.dbt import NodeSettings
+from sqlguard.model.dialects import DIALECTS
+from sqlguard.model.facts import ColumnDefinition, Gap, Settings
+from sqlguard.model.names import TableName
+from sqlguard.model.templates import Library
+from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
+from sqlguard.reading.rendering import Model, Rendering
+from sqlguard.reading.templates.dbt import THIS, Dbt, adapters_of
+from sqlguard.reading.templates.dbt_names import named
+from sqlguard.reading.templates.interpreter import Frame
+from sqlguard.reading.templates.renderer import Renderer
+from sqlguard.reading.templates.syntax import Node, NotJinja, parse, parse_shared
+from sqlguard.reading.templates.values import Test, Text, is_open
+
+_NOT_JINJA = "the file is not a valid Jinja template"
+_WAREHOUSES = {*DIALECTS, "sqlserver", "synapse"}
+_SNAPSHOT_COLUMNS = {
+    "dbt_scd_id": "varchar",
+    "dbt_updated_at": "timestamp",
+    "dbt_valid_from": "timestamp",
+    "dbt_valid_to": "timestamp",
+}
+
+
+def render(text: str, holes: Holes, settings: Settings, library: Library) -> Rendering:
+    project = _File(text, holes, settings, library)
+    try:
+        if settings.dbt == "yaml":
+            project.add_yaml()
+        else:
+            project.add_sql()
+    except NotJinja:
+        models = [Model(THIS)] * (settings.dbt == "model")
+        return Rendering([Excerpt(text)], gaps=[Gap(0, len(text), _NOT_JINJA, True)], models=models)
+    return project.renderer.finish()
+
+
+class _File:
+    def __init__(self, text: str, holes: Holes, settings: Settings, library: Library) -> None:
+        self._text, self._role, self._library = text, settings.dbt, library
+        self._dialect = settings.dialect or settings.likely_dialect
+        self._host = partial(Dbt, dialect=self._dialect, is_certain=bool(settings.dialect))
+        adapters, inherited = adapters_of(settings.dialect)
+        self._prefixes = (*adapters, *inherited, "default") if adapters else ()
+        given = {Test("target.type", "in", adapters): True} if adapters else {}
+        self.renderer = Renderer(text, holes, library, partial(self._host, this=None), given)
+
+    def add_sql(self) -> None:
+        tree, renderer = parse(self._text), self.renderer
+        frame = Frame(tree, Excerpt(self._text))
+        renderer.note(tree, is_strict=True)
+        snapshots = [node for node in tree.body if node.kind == "snapshot"]
+        for node in snapshots:
+            self._add_model(frame, node.body, Model(TableName(node.head, dbt="this"), start=node.start))
+        if self._role == "model" and not snapshots:
+            self._add_model(frame, tree.body, Model(THIS))
+        elif self._role == "macros":
+            # dbt ignores what stands between macros.
+            renderer.add(frame, [node for node in tree.body if node.body])
+        elif not snapshots:
+            renderer.add(frame, tree.body)
+        renderer.add_idle_macros(self._is_idle)
+
+    def _is_idle(self, node: Node) -> bool:
+        if self._role != "macros" or node.kind != "macro":
+            return True
+        prefix, _, rest = node.head.name.partition("__")
+        is_for_another_warehouse = rest and self._prefixes and prefix in _WAREHOUSES and prefix not in self._prefixes
+        return not is_for_another_warehouse and bool(self._library.ask("idle", node.head.name))
+
+    def _add_model(self, frame: Frame, body: list[Node], model: Model) -> None:
+        renderer, is_snapshot = self.renderer, model.table != THIS
+        renderer.host = partial(self._host, this=model.table)
+        runs = [run for run in renderer.add(frame, body, model) if isinstance(run, Dbt)]
+        config = runs[0].config if runs else {}
+        given: NodeSettings = self._library.ask("node", model.table.name if is_snapshot else "") or {}
+        given = given | {key: _setting(value) for key, value in config.items() if isinstance(value, str)}
+        given |= {key: "" for key, value in config.items() if value is None}
+        prefix = f"{model.table.name}/" * is_snapshot
+        renderer.result.config |= {
+            prefix + key: value for key, value in named(self._library, self._dialect, given).items()
+        }
+        renderer.result.config[f"{prefix}defined"] = "yes"
+        if is_snapshot or given.get("materialized") == "snapshot":
+            model.columns = _snapshot_columns(given, config.get("snapshot_meta_column_names"))
+        for hook, tag in dict.fromkeys(each for run in runs for each in run.hooks):
+            self._add_hook(hook, tag)
+
+    def _add_hook(self, hook: str, tag: tuple[int, int]) -> None:
+        """A hook is a template itself. One that is written out in the file is checked where it stands."""
+        start = self._text.find(hook, *tag) if hook in self._text[slice(*tag)] else self._text.find(hook)
+        try:
+            if start >= 0:
+                self._add_scalar(Excerpt(self._text).slice(start, start + len(hook)))
+            elif isinstance(hook, Text) and "{" not in hook:
+                self.renderer.add_pieces(hook.pieces, tag)
+            else:
+                tree = parse_shared(str(hook))
+                self.renderer.add_fragment(Frame(tree), tree.body, tag)
+        except NotJinja:
+            self.renderer.result.gaps.append(Gap(*tag, "this hook is not a valid Jinja template", True))
+
+    def _add_scalar(self, sql: Excerpt) -> None:
+        tree = parse(sql.text)
+        self.renderer.add_fragment(Frame(tree, sql), tree.body)
+
+    def add_yaml(self) -> None:
+        from sqlguard.reading.templates.dbt_yaml import sql_in
+
+        self.renderer.result.directives += _yaml_comments(self._text)
+        for snapshot, sql in sql_in(self._text):
+            whole = sql.span(0, len(sql.text))
+            try:
+                if not snapshot:
+                    self.renderer.host = partial(self._host, this=None)
+                    self._add_scalar(sql)
+                    continue
+                query = concatenate([sql.stand_in(0, 1, "select * from {{ "), sql, sql.stand_in(0, 1, " }}")])
+                tree = parse(query.text)
+                model = Model(TableName(snapshot, dbt="this"), start=whole[0])
+                self._add_model(Frame(tree, query), tree.body, model)
+            except NotJinja:
+                self.renderer.result.gaps.append(Gap(*whole, "this hook is not a valid Jinja template", True))
+
+
+def _yaml_comments(text: str) -> Iterator[tuple[int, int, str]]:
+    return ((*found.span(), found[0]) for found in re.finditer(r"(?<!\S)#[ \t]*sqlguard.*", text))
+
+
+def _setting(value: str) -> str:
+    return "{{ target.schema }}" if is_open(value) else str(value)
+
+
+def _snapshot_columns(given: NodeSettings, renamed: Any) -> tuple[ColumnDefinition, ...]:
+    types = _SNAPSHOT_COLUMNS | ({"dbt_is_deleted": "varchar"} if given.get("hard_deletes") == "new_record" else {})
+    names = given | (renamed if isinstance(renamed, dict) else {})
+    return tuple(ColumnDefinition(str(names.get(name) or name), kind) for name, kind in types.items())

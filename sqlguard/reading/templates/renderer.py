@@ -1,0 +1,208 @@
+"""Render a template as often as it takes to reach every branch, and lay out all that came of it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from sqlguard.model import limits
+from sqlguard.model.facts import Gap
+from sqlguard.model.templates import Library
+from sqlguard.reading.excerpt import HOLE, Holes, markers_in
+from sqlguard.reading.rendering import Model, Rendering
+from sqlguard.reading.templates.choices import Assumed, Choices
+from sqlguard.reading.templates.interpreter import Frame, Interpreter, Raised, Scope
+from sqlguard.reading.templates.layout import Layout
+from sqlguard.reading.templates.sandbox import Sandbox
+from sqlguard.reading.templates.syntax import Node, Tree
+from sqlguard.reading.templates.values import Piece, placed
+
+Host = Callable[[Sandbox, Choices, Library, frozenset[str]], Interpreter]
+
+
+@dataclass
+class _Output:
+    pieces: list[Piece]
+    is_sure: bool = True
+    is_made_up: bool = False
+    is_optional: bool = False
+
+
+@dataclass
+class Renderer:
+    """`host` makes the interpreter of each rendering. `given` holds in all of them."""
+
+    text: str
+    holes: Holes
+    library: Library
+    host: Host = Interpreter
+    given: Assumed = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.sandbox = Sandbox(self.holes)
+        # Its offsets are the file's until it is finished.
+        self.result = Rendering()
+        self._variants: list[_Output] = []
+        self._fragments: dict[tuple[Piece, ...], None] = {}
+        self._captured: list[list[Piece]] = []
+        self._defined: dict[Node, tuple[Frame, Scope]] = {}
+        self._taken: set[Node] = set()
+
+    def add(self, frame: Frame, body: list[Node], model: Model | None = None) -> list[Interpreter]:
+        """Render whole statements. Returns the renderings, the likeliest first."""
+        runs, first = self._explore(frame, body, lambda _: {}), len(self._variants)
+        distinct = {"".join(piece.text for piece in run.output): run for run in reversed(runs)}
+        kept = [run for run in runs if run in distinct.values() and any(piece.text.strip() for piece in run.output)]
+        # The lines of macros, and the stretches of the file, that each has.
+        contents = [{(p.path, p.line) if p.path else p.start for p in run.output if p.text.strip()} for run in kept]
+        holders = Counter(part for content in contents for part in content)
+        outputs = [
+            _Output(run.output, run.is_sure or not (runs[1:] or run.has_open_loop), run.has_open_loop) for run in kept
+        ]
+        for at in sorted(range(len(kept)), key=lambda at: (not kept[at].has_fallen_through, len(contents[at]))):
+            if not outputs[at].is_sure and all(holders[part] > 1 for part in contents[at]):
+                outputs[at].is_optional = True
+                holders.subtract(contents[at])
+        self._variants += outputs
+        if model:
+            model.variants = range(first, len(self._variants))
+            self.result.models.append(model)
+        return runs
+
+    def add_fragment(self, frame: Frame, body: list[Node], tag: tuple[int, int] | None = None) -> None:
+        """Render SQL that runs apart from the file's statements. Text from elsewhere is put down to `tag`."""
+        for run in self._explore(frame, body, lambda run: _at(run, tag)):
+            self.add_pieces(run.output, tag or run.tag)
+
+    def add_pieces(self, pieces: list[Piece], tag: tuple[int, int]) -> None:
+        self._fragments[tuple(placed(pieces, tag))] = None
+
+    def add_idle_macros(self, is_idle: Callable[[Node], bool] = lambda _: True) -> None:
+        """A macro that nothing calls may still be run by hand, so it is read with unknown arguments."""
+        done: set[Node] = set()
+        while pending := [node for node in self._defined if node not in self._taken and node not in done]:
+            done.update(pending)
+            for node in filter(is_idle, pending):
+                frame, closure = self._defined[node]
+                names = [*(each.name for each in getattr(node.head, "args", ())), "varargs", "kwargs", "caller"]
+                scope = dict.fromkeys([*closure, *names])
+
+                def arguments(run: Interpreter, scope: Scope = scope) -> Scope:
+                    run.is_idle_macro = True
+                    return {name: self.sandbox.unknown(name) for name in scope}
+
+                self.sandbox.steps = max(self.sandbox.steps, (node.stop - node.start) * limits.STEPS_PER_CHARACTER)
+                self._fragments |= dict.fromkeys(
+                    tuple(run.output) for run in self._explore(frame, node.body, arguments)
+                )
+
+    def note(self, tree: Tree, is_strict: bool) -> None:
+        """Take in the comments of the file's own tree and, if it must be Jinja, its faults."""
+        self.result.directives += [(start, end, self.text[start:end]) for start, end in tree.comments]
+        if is_strict:
+            self.result.gaps += [Gap(*span, "this tag is not valid Jinja", True) for span in tree.faults]
+        else:
+            self.result.foreign_tags += tree.faults
+
+    def _explore(self, frame: Frame, body: list[Node], scope_of: Callable[[Interpreter], Scope]) -> list[Interpreter]:
+        if not body:
+            return []
+        whole = frame.own.span(body[0].start, body[-1].end) if frame.own else (0, 1)
+        runs: list[Interpreter] = []
+        choices, doubted, raised_at = Choices(self.given), frozenset[str](), None
+        missed: dict[Node, set[str]] = {}
+        is_repeating = False
+        for _ in range(limits.TEMPLATE_VARIANTS):
+            run = self.host(self.sandbox, choices, self.library, doubted)
+            run.ignores_errors = raised_at is not None and not runs and not choices.is_aiming
+            is_cut_short = False
+            try:
+                is_cut_short = not run.run_file(frame, body, scope_of(run))
+            except Raised:
+                choices.abandon()
+                raised_at = raised_at or run.tag
+            else:
+                runs.append(run)
+                if run.has_fallen_through and not is_repeating:
+                    choices.repeat()
+                else:
+                    choices.finish()
+                    self._taken |= run.taken
+                # A chain may fall through however the other tests go.
+                is_repeating = run.has_fallen_through and len(runs) > 1 and runs[-2].has_fallen_through
+                self._gather(run, raised_at if run.ignores_errors else None)
+            for branch, guesses in run.missed.items():
+                missed.setdefault(branch, set()).update(guesses)
+            if is_cut_short:
+                break
+            if not choices.advance():
+                more = {guess for branch in missed.keys() - self._taken for guess in missed[branch]} - doubted
+                if runs and not more:
+                    break
+                doubted |= more
+                choices.restart()
+        else:
+            reason = f"the template needs over {limits.TEMPLATE_VARIANTS} renderings to take every branch"
+            self.result.gaps.append(Gap(*whole, reason, True))
+        return runs
+
+    def _gather(self, run: Interpreter, raised_at: tuple[int, int] | None) -> None:
+        self._taken.update(node for node in run.taken if node.kind not in ("arm", "for"))
+        self._captured += [text.pieces for text in run.captured]
+        self._fragments |= dict.fromkeys(map(tuple, run.statements))
+        self.result.mentions += run.mentions
+        for node, frame, scope in run.defined:
+            self._defined.setdefault(node, (frame, scope))
+        if raised_at and not run.is_idle_macro:
+            self.result.gaps.append(Gap(*raised_at, "the template raises an error here, however it is rendered", False))
+
+    def finish(self) -> Rendering:
+        outputs = [*(each.pieces for each in self._variants), *map(list, self._fragments)]
+        outputs += self._unused_blocks(outputs)
+        result, layout, count = self.result, Layout(self.text, outputs), len(self._variants)
+        result.text, result.expansions = layout.text, layout.expansions
+        result.variants = [layout.excerpt(number) for number in range(count)]
+        result.fragments = [layout.excerpt(number) for number in range(count, len(outputs))]
+        result.unsure = {number for number, each in enumerate(self._variants) if not each.is_sure}
+        result.optional = {number for number, each in enumerate(self._variants) if each.is_optional}
+        result.made_up = {number for number, each in enumerate(self._variants) if each.is_made_up}
+        result.directives = [(*layout.span(start, end), text) for start, end, text in result.directives]
+        result.foreign_tags = sorted(layout.span(*span) for span in result.foreign_tags)
+        result.mentions = [(*layout.span(start, end), table) for start, end, table in dict.fromkeys(result.mentions)]
+        gaps = dict.fromkeys([*result.gaps, *self._faults(outputs)])
+        result.gaps = [Gap(*layout.span(gap.start, gap.end), gap.reason, gap.serious) for gap in gaps]
+        for model in result.models:
+            model.start = layout.offset(model.start)
+        return result
+
+    def _unused_blocks(self, outputs: list[list[Piece]]) -> list[list[Piece]]:
+        """SQL that a `set` block builds may be run by something that is not seen."""
+        if not self._captured:
+            return []
+        texts = ["".join(piece.text for piece in pieces) for pieces in outputs]
+        used = {piece.start for pieces in outputs for piece in pieces}
+        unused = []
+        # One that holds another comes after it.
+        for pieces in reversed(dict.fromkeys(map(tuple, self._captured))):
+            text = "".join(piece.text for piece in pieces).strip()
+            is_used = any(piece.start in used for piece in pieces if piece.text.strip()) and text[:1]
+            if text and not is_used and not any(text in other for other in texts):
+                unused.append(list(pieces))
+                texts.append(text)
+        return unused
+
+    def _faults(self, outputs: list[list[Piece]]) -> Iterator[Gap]:
+        """What could not be rendered matters where it is output."""
+        faults = self.sandbox.faults
+        for pieces in outputs if faults else ():
+            is_all = self.holes.is_blank("".join(piece.text for piece in pieces))
+            for piece in (piece for piece in pieces if HOLE in piece.text):
+                for reason in filter(None, map(faults.get, markers_in(piece.text))):
+                    is_serious = "over the limit" in reason or (
+                        is_all and any(pieces is v.pieces for v in self._variants)
+                    )
+                    yield Gap(piece.start, max(piece.end, piece.start + 1), reason, is_serious)
+
+
+def _at(run: Interpreter, tag: tuple[int, int] | None) -> Scope:
+    run.tag = tag or run.tag
+    return {}
