@@ -66,12 +66,12 @@ def sqlite(folder):
 
 @pytest.fixture
 def postgres(folder, postgres_server):
-    return servers.Db(folder, "postgres", postgres_server.new_database().url)
+    return servers.Db(folder, "postgres", postgres_server.shared.url).emptied()
 
 
 @pytest.fixture
 def mariadb(folder, mariadb_server):
-    return servers.Db(folder, "mariadb", mariadb_server.new_database().url)
+    return servers.Db(folder, "mariadb", mariadb_server.shared.url).emptied()
 
 
 @pytest.fixture(params=["sqlite", "postgres", "mariadb"])

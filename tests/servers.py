@@ -28,6 +28,8 @@ class Database(NamedTuple):
 
 class Server(NamedTuple):
     new_database: Callable[[], Database]
+    # One that tests take in turn.
+    shared: Database
 
 
 def wait_until(condition, seconds=60):
@@ -63,7 +65,7 @@ def postgres(need):
             return Database(f"postgresql://tester:{quote(PASSWORD, safe='')}@/{name}?host={home}", client)
 
         try:
-            yield Server(new_database)
+            yield Server(new_database, new_database())
         finally:
             run([*control, "-m", "immediate", "stop"], home)
 
@@ -72,6 +74,7 @@ def mariadb(need):
     daemon = need(shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin"), "MariaDB")
     with tempfile.TemporaryDirectory() as home:
         options = ["--no-defaults", f"--datadir={home}/data", f"--tmpdir={home}", "--innodb-log-file-size=8M"]
+        options += ["--innodb-file-per-table=0", "--innodb-flush-method=nosync", "--debug-no-sync"]
         options += ["--user=root"] * (os.geteuid() == 0)
         run(
             ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-test-db"],
@@ -92,12 +95,12 @@ def mariadb(need):
             url = f"mariadb://tester:{quote(PASSWORD, safe='')}@localhost/{name}?unix_socket={home}/socket"
             return Database(url, lambda *words: run([*client, *words, name], home, check=True).out)
 
-        with subprocess.Popen([daemon, *options, "--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"]) as process:
+        with subprocess.Popen([daemon, *options, "--innodb-flush-log-at-trx-commit=0"]) as process:
             try:
                 wait_until(lambda: not run([*client, "-e", "SELECT 1"], home).code)
                 grant = f"GRANT ALL ON *.* TO tester@localhost IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION"
                 run([*client, "-e", grant], home, check=True)
-                yield Server(new_database)
+                yield Server(new_database, new_database())
             finally:
                 process.kill()
 
@@ -108,7 +111,9 @@ class Db:
     def __init__(self, folder, kind, url):
         self.folder, self.kind, self.url = folder, kind, url
         address = make_url(url).set(drivername=_DRIVERS[kind])
-        self.engine = create_engine(address, poolclass=NullPool, isolation_level="AUTOCOMMIT")
+        # PyMySQL would load the system's certificates for each connection.
+        options = {"ssl_disabled": True} if kind == "mariadb" else {}
+        self.engine = create_engine(address, poolclass=NullPool, isolation_level="AUTOCOMMIT", connect_args=options)
 
     def execute(self, *statements):
         with self.engine.connect() as connection:
@@ -133,9 +138,12 @@ class Db:
 
     def snapshot(self):
         """Every table's rows, the run state's included."""
-        inspector = inspect(self.engine)
-        tables = {table: sorted(self.rows(table), key=repr) for table in inspector.get_table_names()}
-        return tables, sorted(inspector.get_view_names())
+        with self.engine.connect() as connection:
+            inspector, ask = inspect(connection), connection.exec_driver_sql
+            tables = {
+                name: sorted(map(tuple, ask(f"SELECT * FROM {name}")), key=repr) for name in inspector.get_table_names()
+            }
+            return tables, sorted(inspector.get_view_names())
 
     def refusal(self, *arguments):
         """What a run says when it is refused, and so changes nothing."""
@@ -151,10 +159,24 @@ class Db:
             command, cwd=self.folder.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
 
-    def slow_value(self):
-        """A subquery that takes minutes."""
+    def slow_statement(self):
         return {
-            "sqlite": "(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n)",
-            "postgres": "(SELECT 1 FROM pg_sleep(300))",
-            "mariadb": "(SELECT SLEEP(300))",
+            "sqlite": "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n",
+            "postgres": "SELECT pg_sleep(300)",
+            "mariadb": "SELECT SLEEP(300)",
         }[self.kind]
+
+    def emptied(self):
+        """This is far quicker than a new database, and keeps the server's catalogue small."""
+        if self.kind == "postgres":
+            query = "SELECT nspname FROM pg_namespace WHERE nspname !~ '^pg_|^information_schema$'"
+            self.execute(*(f'DROP SCHEMA "{name}" CASCADE' for (name,) in self.execute(query)), "CREATE SCHEMA public")
+        else:
+            name = self.engine.url.database
+            self.execute(
+                f"DROP DATABASE {name}",
+                f"CREATE DATABASE {name}",
+                f"DELETE FROM mysql.tables_priv WHERE db = '{name}'",
+                "FLUSH PRIVILEGES",
+            )
+        return self

@@ -112,9 +112,9 @@ def test_a_colleague_shares_the_state(built, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "sql",
     [
-        "\n\nCREATE TABLE paid AS SELECT id, nothing_here FROM sale;",
-        "CREATE TABLE paid AS SELECT id, amount FROM sale;\nUPDATE paid SET amount = 0;\nDELETE FROM paid WHERE nothing_here = 1;",
-        "DROP TABLE IF EXISTS paid; BEGIN;\nCREATE TABLE paid (id int, amount int); COMMIT;\nINSERT INTO paid SELECT id, nothing_here FROM sale;",
+        "\n\nCREATE TABLE paid AS SELECT id, nothing_here() FROM sale;",
+        "CREATE TABLE paid AS SELECT id, amount FROM sale;\nUPDATE paid SET amount = 0;\nDELETE FROM paid WHERE nothing_here() = 1;",
+        "DROP TABLE IF EXISTS paid; BEGIN;\nCREATE TABLE paid (id int, amount int); COMMIT;\nINSERT INTO paid SELECT id, nothing_here() FROM sale;",
     ],
 )
 def test_a_failure_keeps_the_earlier_table_and_stops_its_dependants(built, sql):
@@ -130,12 +130,10 @@ def test_a_failure_keeps_the_earlier_table_and_stops_its_dependants(built, sql):
 
 
 def start_slow(db):
-    """Starts a run, and returns once it is in a statement that takes minutes."""
-    slow = f"CREATE TABLE paid (id int, amount int);\nINSERT INTO paid SELECT id, {db.slow_value()} FROM sale;"
-    db.folder.write({"paid.sql": slow})
-    process = db.start()
-    assert "paid.sql is running: 2" in (line := process.stderr.readline()), line
-    assert line.endswith("at paid.sql:2\n")
+    """Starts a run, and returns once it is at a statement that takes minutes."""
+    db.folder.write({"paid.sql": f"CREATE TABLE paid (id int, amount int);\n{db.slow_statement()}"})
+    process = db.start("-v")
+    assert "paid.sql:2:\n" in process.stderr
     return process
 
 
@@ -156,6 +154,8 @@ def test_a_kill_in_mid_run_loses_nothing(built, how):
 
 def test_a_second_run_waits_for_the_first(built):
     first = start_slow(built)
+    if built.kind == "sqlite":
+        assert next(line for line in first.stderr if "is running: 2" in line).endswith("at paid.sql:2\n")
     built.folder.write({"paid.sql": SHOP["paid.sql"]})
     second = built.start("refund", "--force")
     assert second.stderr.readline() == "Waiting for another run on this database to finish\n"
@@ -291,7 +291,7 @@ LOADS = {
 def test_a_load_is_rebuilt_with_its_table_and_a_kept_table_collects_rows(shop):
     shop.folder.write(LOADS)
     assert shop.ran("keep") == ["schema.sql", "load.sql", "keep.sql"]
-    shop.folder.write({"load.sql": LOADS["load.sql"] + " AND nothing_here"})
+    shop.folder.write({"load.sql": LOADS["load.sql"] + " AND nothing_here()"})
     failed = shop.run("keep")
     assert ("schema.sql, since it stands or falls with load.sql" in failed.err, shop.rows("stock")) == (
         True,

@@ -108,7 +108,7 @@ def test_postgres_keeps_what_others_built_on_a_table(postgres, sql):
     postgres.execute("CREATE SCHEMA theirs", "CREATE VIEW theirs.v AS SELECT n FROM base")
     postgres.folder.write({"base.sql": sql})
     result = postgres.run("--force", "base.sql")
-    assert (result.code, "view theirs.v" in result.err) == (1, True)
+    assert (result.code, "theirs.v" in result.err) == (1, True)
     assert postgres.rows("theirs.v") == [(1,)]
 
 
@@ -170,11 +170,13 @@ CALL fill();"""
     assert mariadb.rows("a") == [(0,), (2,)]
 
 
-def test_mariadb_keeps_a_database_with_others_tables(mariadb):
-    name = f"{mariadb.engine.url.database}_theirs"
-    mariadb.execute(f"CREATE DATABASE {name}", f"CREATE TABLE {name}.t AS SELECT 1 AS n")
-    mariadb.folder.write({"a.sql": f"DROP DATABASE {name}"})
-    assert (mariadb.run().code, mariadb.rows(f"{name}.t")) == (1, [(1,)])
+@pytest.mark.parametrize(
+    "sql", ["DROP DATABASE theirs", "CREATE OR REPLACE DATABASE theirs", "EXECUTE IMMEDIATE 'DROP SCHEMA theirs'"]
+)
+def test_mariadb_keeps_a_database_with_others_tables(mariadb, sql):
+    mariadb.execute("CREATE OR REPLACE DATABASE theirs", "CREATE TABLE theirs.t AS SELECT 1 AS n")
+    mariadb.folder.write({"a.sql": sql})
+    assert ("no run created table theirs.t" in mariadb.refusal(), mariadb.rows("theirs.t")) == (True, [(1,)])
 
 
 @pytest.mark.parametrize(

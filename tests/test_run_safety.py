@@ -259,7 +259,9 @@ def test_what_others_did_to_a_table_stops_its_rebuild(request, kind, case):
     db.folder.write({"02_more.sql": "INSERT INTO t (id, n) VALUES (3, 3)"})
     assert (db.ran(), db.ran()) == (["02_more.sql"], [])
     assert "`--replace" in db.refusal("--force")
-    assert len(db.ran("--force", "--replace", "t")) == len(db.ran("--force")) == 2
+    assert len(db.ran("--force", "--replace", "t")) == 2
+    db.execute("DROP VIEW IF EXISTS mine")
+    assert len(db.ran("--force")) == 2
     assert db.rows("t") == [(1, 1), (2, 2), (3, 3)]
 
 
@@ -449,9 +451,9 @@ def test_mariadb_puts_back_a_table_with_its_triggers_after_a_failure(mariadb):
 def test_mariadb_keeps_what_others_wrote_to_a_table_that_a_kill_left_half_built(mariadb):
     mariadb.folder.write({"a.sql": "CREATE TABLE t AS SELECT 1 AS n"})
     mariadb.ran()
-    mariadb.folder.write({"a.sql": "CREATE TABLE t (n int); SET @n = SLEEP(4)"})
-    process = mariadb.start()
-    process.stderr.readline()
+    mariadb.folder.write({"a.sql": "CREATE TABLE t (n int); \nSET @n = SLEEP(1)"})
+    process = mariadb.start("-v")
+    assert "a.sql:2:\n" in process.stderr
     process.send_signal(signal.SIGKILL)
     process.communicate()
     mariadb.execute("INSERT INTO t VALUES (7)")

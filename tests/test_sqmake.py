@@ -333,12 +333,16 @@ def test_a_task_that_fails_after_making_its_output_is_not_done(sqlite):
 
 def test_only_findings_in_the_plan_stop_it(sqlite):
     sqlite.folder.write(
-        {"jobs.yml": makefile(MAKE, task("use", "SELECT n FROM t"), task("bad", "\n\nSELECT wrong", depends_on="make"))}
+        {
+            "jobs.yml": makefile(
+                MAKE, task("use", "SELECT n FROM t"), task("bad", "\n\nSELECT wrong()", depends_on="make")
+            )
+        }
     )
     assert "error[pipeline-mismatch]" in sqlite.run("jobs.yml").err
     assert sqlite.ran("jobs.yml", "make") == ["make"]
     line = (sqlite.folder.root / "jobs.yml").read_text().partition("wrong")[0].count("\n") + 1
-    assert f"jobs.yml:{line}: error: no such column: wrong" in sqlite.run("jobs.yml", "bad").err
+    assert f"jobs.yml:{line}: error: no such function: wrong" in sqlite.run("jobs.yml", "bad").err
 
 
 @pytest.mark.parametrize(

@@ -42,18 +42,18 @@ def run(arguments: Namespace) -> int:
     from sqlguard.runner.console import Console
     from sqlguard.runner.failures import Failure
     from sqlguard.runner.run import Options, Run
-    from sqlguard.runner.scope import Scope
+    from sqlguard.runner.targets import Targets
 
     console = Console(arguments.verbose, has_stdout=not is_json)
     url = arguments.db or os.environ.get("SQLGUARD_DB", "")
     options = Options(
-        url, arguments.dry_run, arguments.force, arguments.clean, tuple(arguments.replace), arguments.state_schema
+        url, arguments.dry_run, arguments.force, arguments.clean, arguments.replace, arguments.state_schema
     )
     try:
         with tuned_for_analysis():
             with progress_bar() as progress:
-                scope = Scope(request_from(arguments), arguments.targets, progress)
-            result = Run(scope, options, console).run()
+                targets = Targets(request_from(arguments), arguments.targets, progress)
+            result = Run(targets, options, console).run()
     except UsageError as error:
         raise UsageError(console.safe(str(error))) from None
     except Failure as failure:
@@ -61,5 +61,5 @@ def run(arguments: Namespace) -> int:
         return 1
     if is_json:
         with output_to(arguments.output) as out:
-            write_json(result.through(console.safe), out)
+            write_json(result, out)
     return 0 if result.passed else 1

@@ -1,7 +1,5 @@
 """All that a run prints passes through here, so that no password does."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

@@ -1,7 +1,5 @@
 """Open sessions, and hold the lock that keeps two runs apart."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -14,9 +12,11 @@ from sqlalchemy.exc import DBAPIError
 from sqlguard.errors import UsageError
 from sqlguard.model.summary import Stage
 from sqlguard.runner.failures import Failure
+from sqlguard.runner.mysql import Mysql
 from sqlguard.runner.session import Session
+from sqlguard.runner.sqlite import Sqlite
 from sqlguard.runner.statements import Statement
-from sqlguard.runner.steps import Step
+from sqlguard.runner.steps import RunStep
 from sqlguard.runner.urls import DIALECTS, for_driver
 
 _LOCK_POLL_SECONDS = 0.2
@@ -54,36 +54,25 @@ class Database:
             from sqlguard.runner.postgres import Postgres
 
             return Postgres(connection)
-        if self.dialect == "mysql":
-            from sqlguard.runner.mysql import Mysql
+        return Sqlite(connection) if self.file else Mysql(connection)
 
-            return Mysql(connection)
-        from sqlguard.runner.sqlite import Sqlite
-
-        return Sqlite(connection)
-
-    def note_schemas(self, steps: list[Step]) -> None:
-        attached = {
-            name.strip('"`[]').lower() for step in steps for each in step.setup for name in each.names_after("AS")
-        }
+    def note_schemas(self, steps: list[RunStep]) -> None:
+        attached = {name.strip('"`[]').lower() for step in steps for s in step.setup for name in s.names_after("AS")}
         for access in (each for step in steps if self.file for each in step.node.accesses):
             if _PLAIN_NAME.fullmatch(schema := access.table.schema) and schema.lower() not in (*attached, "temp"):
                 self._schemas[schema] = self._schemas.get(schema, False) or access.stage == Stage.CREATES
 
-    def set_up(self, session: Session, step: Step, send: Callable[[Statement], None]) -> None:
+    def set_up(self, session: Session, step: RunStep, send: Callable[[Statement], None]) -> None:
         """A file that a script attaches is found from its folder. Any other schema is `NAME.db` beside the database."""
         with chdir(step.home):
             for statement in step.setup:
                 send(statement)
         for schema, is_created in self._schemas.items():
-            assert self.file
-            file = self.file.with_name(f"{schema}.db")
-            if session.fold(schema, "") not in session.schemas() and (
-                file.is_file() or (is_created and self.is_running)
-            ):
+            file = Path(self.url.database or "").with_name(f"{schema}.db")
+            if session.fold(schema) not in session.schemas() and (file.is_file() or (is_created and self.is_running)):
                 session.ask("ATTACH :file AS :name", file=str(file), name=schema)
 
-    def look_around(self, session: Session, steps: list[Step]) -> None:
+    def look_around(self, session: Session, steps: list[RunStep]) -> None:
         """Attach the files that steps will, if they are there. An ATTACH that fails here fails its step later."""
 
         def attach(statement: Statement) -> None:
@@ -92,7 +81,7 @@ class Database:
                 with suppress(Failure):
                     session.execute(statement.sql)
 
-        for step in steps if self.file else ():
+        for step in steps:
             self.set_up(session, step, attach)
 
     @contextmanager

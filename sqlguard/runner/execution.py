@@ -1,101 +1,87 @@
 """Run a batch of steps. Their SQL and the record that they ran are committed together, or not at all."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 
 from msgspec.structs import replace
 
 from sqlguard.model.names import parse_name
+from sqlguard.pipeline.walks import post_order
+from sqlguard.runner import backups
 from sqlguard.runner.console import Console
 from sqlguard.runner.database import Database
-from sqlguard.runner.effects import READS, Action, Effect
+from sqlguard.runner.effects import CREATING, READS, Action, Effect
 from sqlguard.runner.failures import Failure, located
-from sqlguard.runner.files import draft_of, write_draft, writing
-from sqlguard.runner.guard import Guard
-from sqlguard.runner.ledger import Ledger
+from sqlguard.runner.files import file_digest, writing
+from sqlguard.runner.guard import Guard, refusal
+from sqlguard.runner.ledger import Ledger, Own
 from sqlguard.runner.loading import load_csv
+from sqlguard.runner.mysql import Mysql
 from sqlguard.runner.plan import Plan
-from sqlguard.runner.room import Room
+from sqlguard.runner.session import Name
 from sqlguard.runner.shell import run_shell
-from sqlguard.runner.state import Aside, Ran, Record
+from sqlguard.runner.state import Artifact, Backup, Execution, Record
 from sqlguard.runner.statements import Statement
-from sqlguard.runner.steps import Load, Shell, Step
-from sqlguard.runner.undoing import Progress, discard_aside, restore
+from sqlguard.runner.steps import Load, RunStep, Shell
 
 
 class Batch:
-    """`step` is the one that is running."""
+    """`step` is the one that is running. `aftermath` tells what a failure leaves that cannot be undone."""
 
-    def __init__(self, steps: list[Step], plan: Plan, guard: Guard, database: Database, console: Console) -> None:
+    def __init__(self, steps: list[RunStep], plan: Plan, guard: Guard, database: Database, console: Console) -> None:
         self._steps, self._plan, self._guard, self._database, self._console = steps, plan, guard, database, console
-        self._state, self._effects, self._ledger = plan.state, plan.graph.effects, Ledger(plan)
-        self._is_mysql, self._is_change = database.dialect == "mysql", steps[0] in plan.roles.changes
-        self.step = steps[0]
-        self._runs: dict[Step, Ran] = {}
-        self._progress = Progress()
-        self._room = Room(plan, guard, self._ledger, sets_aside=self._is_mysql and not self._is_change)
-        self._has_committed = self._has_reported = False
-        self.seconds: dict[Step, float] = {}
-        # What a failure leaves that cannot be undone.
-        self.aftermath = ""
+        self._state, self._is_change = plan.state, steps[0] in plan.graph.changes
+        self.step, self.aftermath = steps[0], ""
+        self.seconds: dict[RunStep, float] = {}
+        self._runs: dict[RunStep, Execution] = {}
+        self._is_committed = False
 
     def run(self) -> None:
         self._console.running(self.step.name, self.step.where)
         self._open()
         try:
-            self._start()
+            self._ledger = Ledger(self._plan, self._session, self._steps)
+            for step, failure in self._guard.losses(self._session, self._steps):
+                self.step = step
+                raise failure
             for step in self._steps:
                 self.step = step
                 self._run_step(step)
                 self.seconds[step] = time.monotonic() - self._console.started
-            self._commit(is_finished=True)
+            with located(self.step.where):
+                self._commit(is_finished=True)
         except BaseException:
-            self._give_up()
+            if isinstance(self._session, Mysql) and self._runs:
+                self._give_up(self._session.roll_back(self._outside))
             raise
         finally:
             self._session.close()
             for step in (step for step in self._steps if step.report):
                 with suppress(OSError):
-                    draft_of(step.folder / step.report).unlink()
+                    step.draft.unlink()
 
     def _open(self) -> None:
-        self._outside = self._database.outside
-        self._session = self._database.open()
+        self._outside, self._session = self._database.outside, self._database.open()
         self._database.set_up(self._session, self.step, self._send)
-        self._session.begin()
+        self._session.execute(self._session.BEGIN)
 
-    def _start(self) -> None:
-        for step in self._steps:
-            self._ledger.watch(self._session, step)
-        for step, failure in self._guard.losses(self._session, self._steps):
-            self.step = step
-            raise failure
-        self._room.make(self._session, self._steps, self._console)
-
-    def _next(self, step: Step) -> None:
-        """Go on from an earlier step of the batch, which may have created a table that this one creates again."""
+    def _run_step(self, step: RunStep) -> None:
         self._console.running(step.name, step.where)
-        if self._is_mysql:
+        if isinstance(self._session, Mysql) and self._runs:
             self._session.execute("COMMIT")
             self._session.close()
             self._open()
-        there = filter(self._session.has, self._effects[step].creates)
-        self._room.remove(self._session, [table for table in there if table not in self._room.in_place])
-
-    def _run_step(self, step: Step) -> None:
-        self._progress, self._has_reported = Progress(), False
         for fault in step.faults:
             raise fault
-        if self._runs:
-            self._next(step)
-        session, effects = self._session, self._effects[step]
+        session, self._before = self._session, dict(self._ledger.steps)
         self._state.serial += 1
-        self._runs[step] = self._plan.history.record(step, self._state.serial, self._is_change)
-        if self._is_mysql:
-            self._state.save(session, [replace(self._runs[step], is_finished=False)])
+        self._runs[step] = self._plan.graph.execution(step, self._state.serial)
+        if isinstance(session, Mysql):
+            self._state.save(session, [self._unfinished(step)])
+        self._removed = self._remove_tables(step)
+        self._ledger.start(step)
+        self._has_reported = False
         for command in (*step.config, *step.commands):
             if isinstance(command, Shell):
                 with self._outside_transaction(), located(command.where):
@@ -103,24 +89,63 @@ class Batch:
                     run_shell(command, step, self._database.url, self._console)
             elif isinstance(command, Load):
                 self._console.starting(command.where, f"load {command.file.name} into {command.table}")
-                with located(command.where), self._progress.of(session, command.where, "LOAD"):
-                    load_csv(session, effects.loaded[command.table], command)
+                with located(command.where), self._tracking("LOAD", command.where):
+                    load_csv(session, step.effects.loaded[command.table], command)
             elif command not in step.setup and not command.refuses_transactions:
                 self._statement(command)
-        if late := [each for each in step.statements if each.refuses_transactions]:
+        for statement in (each for each in step.statements if each.refuses_transactions):
             with self._outside_transaction():
-                for statement in late:
-                    self._statement(statement)
-        session.reset(is_done=True)
-        if missing := next(self._plan.missing_outputs(step, session), None):
+                self._statement(statement)
+        session.reset()
+        if missing := next(step.missing_outputs(session), None):
             raise Failure(f"the task ran, but did not make its output {missing}", step.where)
-        self._ledger.finish(step, True, self._room.in_place)
+
+    def _remove_tables(self, step: RunStep) -> set[Name]:
+        """Remove what the step starts by replacing, with the dependants that are rebuilt after it."""
+        session, guard, ledger, graph = self._session, self._guard, self._ledger, self._plan.graph
+
+        def goes_first(table: Name, effect: Effect[Name]) -> bool:
+            if self._is_change:
+                return effect.action == Action.CREATE and not (effect.statement and effect.statement.replaces)
+            found = session.find(table) if guard.can_stay(step, effect) else None
+            return not (found and guard.risk(session, found, table, True, self._plan.rebuilt))
+
+        def dependants(table: Name) -> Iterator[Name]:
+            found = session.find(table)
+            names = {each.name for each in session.dependants(found)} & self._plan.rebuilt if found else []
+            return (name for name in sorted(names) if graph.position[graph.creator[name]] >= graph.position[step])
+
+        unused = {t for t, actions in step.effects.uses.items() if actions == {Action.DROP}} | step.effects.creates
+        tables = [
+            table for table, effect in step.effects.destroys.items() if table in unused and goes_first(table, effect)
+        ]
+        removed = set()
+        for table in list(post_order(tables, dependants)):
+            if found := session.find(table):
+                removed.add(table)
+                is_known = table in guard.checked | ledger.fresh
+                if not is_known and (risk := guard.risk(session, found, table, False, self._plan.rebuilt)):
+                    raise Failure(risk)
+                backups.keep_if_only_counted(session, self._state, found, guard.allowed, self._console)
+            if isinstance(session, Mysql) and not self._is_change and table not in ledger.fresh:
+                backups.back_up(session, self._state, table, ledger.own[table] == Own())
+            elif found:
+                session.drop(found)
+            ledger.note(Effect(Action.DROP, table))
+        return removed
 
     @contextmanager
     def _outside_transaction(self) -> Iterator[None]:
         self._commit(is_finished=False)
-        yield
-        self._session.begin()
+        try:
+            yield
+        finally:
+            self._session.execute(self._session.BEGIN)
+            self._commit(is_finished=False)
+        self._session.execute(self._session.BEGIN)
+
+    def _tracking(self, verb: str, where: str) -> AbstractContextManager[None]:
+        return self._session.tracking(verb, where) if isinstance(self._session, Mysql) else nullcontext()
 
     def _send(self, statement: Statement) -> None:
         self._console.starting(statement.where(), statement.code)
@@ -128,90 +153,87 @@ class Batch:
             self._session.execute(statement.sql)
 
     def _statement(self, statement: Statement) -> None:
-        step, session, effects = self.step, self._session, self._effects[self.step].of.get(statement, [])
+        step, session, effects = self.step, self._session, self.step.effects.of.get(statement, [])
         with located(statement.where):
-            if (effects and all(map(self._is_in_place, effects))) or self._is_schema_there(statement):
+            if self._is_done(statement, effects):
                 return
-            self._prepare(statement, effects)
+            schemas = [effect.table.schema for effect in effects if effect.action in CREATING]
+            if statement.verb == "CREATE" and not effects:
+                schemas = [session.fold(parse_name(statement.subject).schema, statement.code)]
+            for schema in set(schemas) - {"pg_temp"}:
+                session.make_schema(schema)
             if step.report and statement.is_query and statement not in step.config:
                 self._console.starting(statement.where(), statement.code)
-                write_draft(step.folder / step.report, session.report_lines(statement.sql), not self._has_reported)
+                with writing(step.folder / step.report):
+                    step.draft.parent.mkdir(parents=True, exist_ok=True)
+                    with step.draft.open("ab" if self._has_reported else "wb") as out:
+                        out.writelines(session.report_lines(statement.sql))
                 self._has_reported = True
             elif statement.verb in ("SET", "USE", "SELECT") and all(effect.action in READS for effect in effects):
                 self._send(statement)
             else:
-                with self._progress.of(session, statement.where(), statement.verb):
+                with self._tracking(statement.verb, statement.where()):
                     self._send(statement)
-
-    def _prepare(self, statement: Statement, effects: list[Effect]) -> None:
-        session = self._session
         for effect in effects:
-            if effect.action in (Action.CREATE, Action.KEEP):
-                session.make_schema(effect.table.schema)
-            elif effect.action == Action.DROP and effect.table in self._room.removed and not statement.has("FOREIGN"):
-                # The script's DROP must find something, and not another table of that name down the search path.
-                kind = "MATERIALIZED VIEW" if statement.has("MATERIALIZED") else statement.kind.rstrip("s")
-                if kind:
-                    session.execute(f"CREATE {kind} {session.quoted(*effect.table)} AS SELECT 1 AS n")
-            self._room.removed.discard(effect.table)
-        schema = parse_name(statement.subject).schema
-        if statement.verb == "CREATE" and not effects and schema not in ("", "pg_temp"):
-            session.make_schema(session.fold(schema, statement.code))
+            self._ledger.note(effect)
+            self._removed.discard(effect.table)
 
-    def _is_schema_there(self, statement: Statement) -> bool:
-        """Missing schemas are made as they are needed, so a script's own CREATE may come second."""
-        if statement.verb != "CREATE" or statement.kind not in ("schema", "database") or statement.has("REPLACE"):
-            return False
-        return self._session.fold(parse_name(statement.subject).name, statement.code) in self._session.schemas()
+    def _is_done(self, statement: Statement, effects: list[Effect[Name]]) -> bool:
+        """Whether its schema is made, its tables are dropped, or its index or grant is still in place."""
+        if statement.verb == "CREATE" and statement.kind in ("schema", "database") and not statement.replaces:
+            return self._session.fold(parse_name(statement.subject).name, statement.code) in self._session.schemas()
+        actions, tables = {each.action for each in effects}, {each.table for each in effects}
+        if actions == {Action.DROP}:
+            return statement.verb == "DROP" and tables <= self._removed
+        step_id, kept = (
+            self._plan.history.ids[self.step],
+            self._plan.graph.builders.keys() & tables - self._ledger.fresh,
+        )
+        is_attached = actions == {Action.ATTACH} and not self._is_change and kept == tables
+        return is_attached and all(step_id in self._before[table] for table in tables)
 
-    def _is_in_place(self, effect: Effect) -> bool:
-        """Whether it is an index, grant or the like that a table which is not rebuilt has from this step."""
-        if effect.action != Action.ATTACH or self._is_change or effect.table in self._ledger.fresh:
-            return False
-        steps = self._ledger.tables[effect.table].steps
-        return effect.table in self._plan.roles.built and self._plan.history.ids[self.step] in steps
+    def _unfinished(self, step: RunStep) -> Execution:
+        """What it read last time is still in the tables that it has not replaced."""
+        return replace(
+            self._plan.history.last.get(step, self._runs[step]), is_change=self._is_change, is_finished=False
+        )
 
     def _commit(self, is_finished: bool) -> None:
-        session = self._session
-        with located(self.step.where):
-            session.reset(is_done=False)
-            self._room.check_drops(session, self._outside)
-            self._save(is_finished)
-        self._has_committed = True
-
-    def _save(self, is_finished: bool) -> None:
-        session, runs = self._session, list[Record]()
+        session, ledger, guard, files = self._session, self._ledger, self._guard, self._plan.files
+        session.execute(session.RELEASE)
+        for name in set(session.dropped_so_far(self._outside)) - guard.checked - ledger.fresh:
+            if ledger.own.get(name) != Own() and not name.matches(guard.allowed):
+                raise Failure(refusal(name, f"this would drop {name}, which is not as runs left it"))
+        records: list[Record] = [*ledger.artifacts(session, {t for step in self._runs for t in step.effects.removes})]
         for step, ran in self._runs.items():
-            made = (
-                table for table, actions in self._effects[step].uses.items() if actions & {Action.CREATE, Action.KEEP}
-            )
-            runs.append(replace(ran, is_finished=is_finished, data=step.data, outputs=tuple(filter(session.has, made))))
-        tables, forgotten = self._ledger.records(session, list(self._runs))
-        asides = self._state.every(Aside)
-        self._state.save(session, [*runs, *tables], [*forgotten, *asides])
-        discard_aside(session, asides)
+            records.append(replace(ran, data=step.data) if is_finished else self._unfinished(step))
+            for path in step.outputs if is_finished else step.files:
+                if digest := file_digest(step.draft if path == step.report else step.folder / path):
+                    records.append(Artifact(files.artifact(path).name, contents=digest, steps=(ran.id,)))
+        stored = self._state.every(Backup)
+        self._state.save(session, records, stored)
+        self._is_committed = True
+        for backup in stored:
+            backups.discard(session, backup.name)
         for step in self._runs:
             if step.report and is_finished:
-                with writing(file := step.folder / step.report):
-                    draft_of(file).replace(file)
+                with writing(step.folder / step.report):
+                    step.draft.replace(step.folder / step.report)
             for path in step.outputs if is_finished else step.files:
-                self._plan.written.note(path)
+                files.note(path)
 
-    def _give_up(self) -> None:
-        """Undo what can be undone, and record what a shell command or MySQL has made lasting."""
-        if not (self._is_mysql or self._has_committed):
-            return
-        lasting = self._progress.roll_back(self._session, self._outside)
+    def _give_up(self, lasting: list[str]) -> None:
+        """Put back the tables that MySQL was rebuilding, and record what it has made lasting."""
+        self._session.close()
         with suppress(Failure), closing(self._database.open()) as self._session:
-            self._database.set_up(self._session, self.step, self._send)
-            self._session.begin()
-            restored = restore(self._session, self._state, self._console, keeps_rows=False)
-            if self.step in self._runs and not (lasting or self._has_committed):
+            self._session.execute(self._session.BEGIN)
+            restored = backups.restore(self._session, self._state, self._console, was_killed=False)
+            if self.step in self._runs and not (lasting or self._is_committed):
                 earlier, ran = self._plan.history.last.get(self.step), self._runs.pop(self.step)
                 self._state.save(self._session, [earlier] if earlier else [], [] if earlier else [ran])
-            elif self.step in self._runs:
-                self._ledger.finish(self.step, False, self._room.in_place)
-            self._ledger.forget(restored)
-            self._save(is_finished=False)
-            if lasting and (self._is_change or not restored.issuperset(self._effects[self.step].written)):
-                self.aftermath = f"\nThe database cannot undo what took effect: {lasting}"
+                self._ledger.steps = self._before
+            self._ledger.steps = {table: ids for table, ids in self._ledger.steps.items() if table not in restored}
+            self._commit(is_finished=False)
+            if lasting and (self._is_change or not restored.issuperset(self.step.effects.written)):
+                told = lasting if len(lasting) <= 12 else [*lasting[:6], "all from there up to", *lasting[-5:]]
+                self.aftermath = f"\nThe database cannot undo what took effect: {', '.join(told)}"

@@ -1,11 +1,9 @@
 """What a run did, as `--format json` prints it."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from sqlguard.reporters.plain import plural
 
@@ -37,8 +35,3 @@ class Result(Struct):
         counts: Counter[str] = Counter(step.status for step in self.steps)
         told = [f"{counts[status]:,} {label}" for status, label in _LABELS.items() if counts[status]]
         return f"{plural(len(self.steps), noun)}: {', '.join(told) or 'nothing to do'}"
-
-    def through(self, safe: Callable[[str], str]) -> "Result":
-        """With a filter applied to the texts that a server or a file may have put in it."""
-        steps = [replace(step, error=safe(step.error)) for step in self.steps]
-        return replace(self, steps=steps, refused=list(map(safe, self.refused)))

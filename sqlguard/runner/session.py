@@ -1,9 +1,8 @@
 """One connection, and what the runner asks of every kind of database."""
 
-from __future__ import annotations
-
 import hashlib
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -52,11 +51,23 @@ class Part(NamedTuple):
 
     kind: str
     name: str
-    digest: str = ""
+    digest: str
 
 
 class Session(ABC):
     """The connection is in autocommit mode, so that no driver starts or ends a transaction unasked."""
+
+    BEGIN: str
+    # Lets the state be written, whatever role a step has taken or tables it has locked.
+    RELEASE = "SELECT 1"
+    # Queries of the catalogue. They may use a table's `:schema`, `:name` and `:stamp`.
+    SCHEMAS: str
+    TABLES: str
+    COLUMNS: str
+    PARTS: str
+    DEPENDANTS: str
+    # The name in lower case, and the SQL, of each stored routine that could write.
+    ROUTINES = ""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -81,22 +92,44 @@ class Session(ABC):
     def execute(self, sql: str) -> None:
         with self._reporting():
             result = self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
-            # SQLite works out a query's rows only as they are fetched.
-            for _ in result if result.returns_rows else ():
-                pass
+            if result.returns_rows:
+                # SQLite works out a query's rows only as they are fetched.
+                deque(result, maxlen=0)
 
-    def ask(self, query: str | Executable, rows: Sequence[dict[str, Any]] = (), **values: object) -> Sequence[Any]:
+    def ask(self, query: str | Executable, rows: Sequence[dict[str, Any]] = (), **values: object) -> list[Any]:
         """A colon marks a parameter only if values are given."""
         if isinstance(query, str):
             query = text(query if values else query.replace(":", r"\:"))
         with self._reporting():
             result = self.connection.execute(query, rows or values)
-            return result.all() if result.returns_rows else []
+            return list(map(tuple, result)) if result.returns_rows else []
+
+    def _about(self, query: str, table: Name, stamp: str = "") -> list[Any]:
+        return self.ask(query, schema=table.schema, name=table.name, stamp=stamp)
 
     def quoted(self, *parts: str) -> str:
         """The preparer doubles `%` for drivers' parameters, and these names go into SQL that has none."""
         mark = self.connection.dialect.identifier_preparer.initial_quote
         return ".".join(mark + part.replace(mark, mark * 2) + mark for part in parts)
+
+    def schemas(self) -> list[str]:
+        return [schema for (schema,) in self.ask(self.SCHEMAS)]
+
+    def tables_in(self, schema: str) -> list[Name]:
+        return [Name(schema, name) for (name,) in self._about(self.TABLES, Name(schema, ""))]
+
+    def columns(self, table: Name) -> dict[str, str]:
+        """Each column's type, in lower case."""
+        return dict(self._about(self.COLUMNS, table))
+
+    def parts(self, found: Found) -> set[Part]:
+        rows = self._about(self.PARTS, found.name, found.stamp)
+        return {Part(kind, name, digest_of(str(definition))[:16]) for kind, name, definition in rows}
+
+    def dependants(self, found: Found) -> list[Found]:
+        """The views that read a table, and the tables with a foreign key to it."""
+        names = {Name(*row) for row in self._about(self.DEPENDANTS, found.name, found.stamp)}
+        return list(filter(None, map(self.find, sorted(names - {found.name}))))
 
     def has(self, table: Name, column: str = "") -> bool:
         return bool(self.find(table)) and (not column or column.lower() in map(str.lower, self.columns(table)))
@@ -108,9 +141,6 @@ class Session(ABC):
     def drop(self, found: Found) -> None:
         self.execute(f"DROP {found.kind} IF EXISTS {self.quoted(*found.name)}")
 
-    def preview(self, pragmas: list[str]) -> None:  # noqa: B027
-        """Take on the settings of a step that bear on what a DROP does."""
-
     def keep_writers_out(self, found: Found) -> None:  # noqa: B027
         """Until the transaction ends."""
 
@@ -118,56 +148,31 @@ class Session(ABC):
         """Whether a view, or a child table's rows, would go with the table that it depends on."""
         return False
 
-    def dropped_so_far(self, outside: Session) -> list[Found]:
+    def dropped_so_far(self, outside: "Session") -> list[Name]:
         """The tables that this transaction has dropped, where the database can tell."""
         return []
 
-    def routines(self) -> Sequence[tuple[str, str]]:
-        """The name in lower case, and the SQL, of each stored routine that could write."""
-        return []
-
     @abstractmethod
-    def begin(self) -> None: ...
-
-    @abstractmethod
-    def reset(self, is_done: bool) -> None:
-        """Let the state be written. Once a step is done, forget its settings and temp tables too."""
+    def reset(self) -> None:
+        """Forget a step's settings and temp tables."""
 
     @abstractmethod
     def lock(self, owner: str) -> bool:
         """Try to take the lock that only one run can hold. The connection's end frees it."""
 
     @abstractmethod
-    def fold(self, part: str, sql: str) -> str:
+    def fold(self, part: str, sql: str = "") -> str:
         """One part of a name as the catalogue has it. The SQL shows whether it was quoted."""
 
     @abstractmethod
-    def search_path(self) -> list[str]:
-        """The schemas that a bare name may be in."""
-
-    @abstractmethod
-    def schemas(self) -> list[str]: ...
-
-    @abstractmethod
-    def tables_in(self, schema: str) -> list[Name]: ...
+    def search_path(self) -> list[str]: ...
 
     @abstractmethod
     def find(self, table: Name) -> Found | None: ...
 
     @abstractmethod
-    def columns(self, table: Name) -> dict[str, str]:
-        """Each column's type, in lower case."""
-
-    @abstractmethod
     def contents(self, found: Found) -> str:
         """A value that changes when any row does, or a view's query. Empty if some rows cannot be seen."""
-
-    @abstractmethod
-    def parts(self, found: Found) -> set[Part]: ...
-
-    @abstractmethod
-    def dependants(self, found: Found) -> list[Name]:
-        """The views that read a table, and the tables with a foreign key to it."""
 
     @abstractmethod
     def report_lines(self, sql: str) -> Iterator[bytes]:

@@ -9,12 +9,12 @@ from sqlalchemy import URL
 
 from sqlguard.runner.console import Console
 from sqlguard.runner.failures import Failure
-from sqlguard.runner.steps import Shell, Step
+from sqlguard.runner.steps import RunStep, Shell
 
 _LAST_OUTPUT_SECONDS = 2
 
 
-def run_shell(command: Shell, step: Step, url: URL, console: Console) -> None:
+def run_shell(command: Shell, step: RunStep, url: URL, console: Console) -> None:
     """Its output passes through the console, which hides the password."""
     pipeline = step.node.pipeline
     variables = {

@@ -1,42 +1,44 @@
 """SQLite, where a schema is an attached file."""
 
-from __future__ import annotations
-
 import hashlib
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import Any
 
 from sqlalchemy import Connection
 
+from sqlguard.runner.facts import uses_in
 from sqlguard.runner.failures import Failure
-from sqlguard.runner.session import Found, Name, Part, Session, digest_of
+from sqlguard.runner.session import Found, Name, Session, digest_of
 
-_SIGNAL_CHECK_STEPS = 100_000
+_SIGNAL_CHECK_INSTRUCTIONS = 100_000
+_TABLES = "FROM {master} WHERE type IN ('table', 'view')"
 
 
 class Sqlite(Session):
+    BEGIN = "BEGIN IMMEDIATE"
+    SCHEMAS = "SELECT lower(name) FROM pragma_database_list WHERE name <> 'temp'"
+    TABLES = f"SELECT lower(name) {_TABLES}"
+    COLUMNS = "SELECT name, lower(type) FROM pragma_table_xinfo(:name, :schema)"
+    PARTS = """SELECT type, name, sql FROM {master}
+        WHERE lower(tbl_name) = :name AND type IN ('index', 'trigger') AND sql NOT NULL"""
+    DEPENDANTS = """SELECT :schema, lower(name) FROM {master}, pragma_foreign_key_list(name, :schema)
+        WHERE type = 'table' AND lower("table") = :name"""
+
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         # Python handles a signal only while it runs code of its own. One that raises here aborts the query.
-        self.driver.set_progress_handler(lambda: None, _SIGNAL_CHECK_STEPS)
+        self.driver.set_progress_handler(lambda: None, _SIGNAL_CHECK_INSTRUCTIONS)
 
-    def begin(self) -> None:
-        self.execute("BEGIN IMMEDIATE")
-
-    def reset(self, is_done: bool) -> None:
-        for kind, name in (
-            self.ask("SELECT type, name FROM temp.sqlite_master WHERE name NOT GLOB 'sqlite_*'") if is_done else ()
-        ):
-            self.execute(f"DROP {kind} IF EXISTS {self.quoted('temp', name)}")
+    def reset(self) -> None:
+        for kind, name in self.ask("SELECT type, name FROM temp.sqlite_master WHERE name NOT GLOB 'sqlite_*'"):
+            self.drop(Found(Name("temp", name), kind, ""))
 
     def lock(self, owner: str) -> bool:
         """This session is on a file of its own, since a lock on the database would shut out the run itself."""
-        self.execute("PRAGMA busy_timeout = 0")
         try:
-            self.execute("PRAGMA journal_mode = OFF")
-            self.execute("BEGIN EXCLUSIVE")
+            for sql in ("PRAGMA busy_timeout = 0", "PRAGMA journal_mode = OFF", "BEGIN EXCLUSIVE"):
+                self.execute(sql)
         except Failure as failure:
             if "locked" not in failure.message:
                 raise
@@ -46,29 +48,33 @@ class Sqlite(Session):
     def fold(self, part: str, sql: str = "") -> str:
         return part.encode().lower().decode()
 
-    def schemas(self) -> list[str]:
-        return [self.fold(row.name) for row in self.ask("PRAGMA database_list") if row.name != "temp"]
-
-    search_path = schemas
+    search_path = Session.schemas
 
     def make_schema(self, schema: str) -> None:
         """Files are attached before a transaction starts."""
 
-    def _objects(self, schema: str, where: str, name: str = "") -> list[Any]:
-        master = self.quoted(schema, "sqlite_master").replace(":", r"\:")
-        query = f"SELECT type, name, sql FROM {master} WHERE sql NOT NULL AND {where}"
-        return list(self.ask(query, name=name)) if schema in self.schemas() else []
-
-    def tables_in(self, schema: str) -> list[Name]:
-        return [Name(schema, self.fold(row.name)) for row in self._objects(schema, "type IN ('table', 'view')")]
+    def _about(self, query: str, table: Name, stamp: str = "") -> list[Any]:
+        master = self.quoted(table.schema, "sqlite_master").replace(":", r"\:")
+        return super()._about(query.format(master=master), table) if table.schema in self.schemas() else []
 
     def find(self, table: Name) -> Found | None:
-        rows = self._objects(table.schema, "name = :name COLLATE NOCASE AND type IN ('table', 'view')", table.name)
-        return Found(table, rows[0].type, digest_of(rows[0].sql)[:16]) if rows else None
+        rows = self._about(f"SELECT type, sql {_TABLES} AND lower(name) = :name", table)
+        return next((Found(table, kind, digest_of(sql)[:16]) for kind, sql in rows), None)
 
-    def columns(self, table: Name) -> dict[str, str]:
-        rows = self.ask("SELECT name, lower(type) FROM pragma_table_xinfo(:name, :schema)", (), **table._asdict())
-        return dict(map(tuple, rows))
+    def dependants(self, found: Found) -> list[Found]:
+        """SQLite keeps no list of what a view reads."""
+        schema, name = found.name
+        query = "SELECT lower(name), sql FROM {master} WHERE type = 'view' AND instr(lower(sql), :name)"
+        views = [
+            self.find(Name(schema, view))
+            for view, sql in self._about(query, found.name)
+            if view != name and any(self.fold(use.table.name) in (name, "") for _, use in uses_in(sql, "sqlite"))
+        ]
+        return [*super().dependants(found), *filter(None, views)]
+
+    def drops_along(self, dependant: Found) -> bool:
+        """With foreign keys on, DROP TABLE first deletes the rows, and that cascades."""
+        return not dependant.is_view and bool(self.ask("PRAGMA foreign_keys")[0][0])
 
     @contextmanager
     def _raw_rows(self, sql: str) -> Iterator[Any]:
@@ -87,41 +93,6 @@ class Sqlite(Session):
                 while some := rows.fetchmany(500):
                     hasher.update(repr(some).encode())
         return hasher.hexdigest()[:32]
-
-    def parts(self, found: Found) -> set[Part]:
-        where = "tbl_name = :name COLLATE NOCASE AND type IN ('index', 'trigger')"
-        rows = self._objects(found.name.schema, where, found.name.name)
-        return {Part(kind, name, digest_of(sql)[:16]) for kind, name, sql in rows}
-
-    def dependants(self, found: Found) -> list[Name]:
-        """SQLite keeps no list of them, but tells an authorizer what a view reads."""
-        schema, name = found.name
-        has_key = f"""EXISTS (SELECT 1 FROM pragma_foreign_key_list(sqlite_master.name, '{schema.replace("'", "''")}')
-            WHERE "table" = :name COLLATE NOCASE)"""
-        rows = self._objects(schema, f"instr(lower(sql), :name) AND (type = 'view' OR {has_key})", name)
-        names = (row.name for row in rows if row.type != "view" or name in self._read_by(Name(schema, row.name)))
-        return [Name(schema, each) for each in map(self.fold, names) if each != name]
-
-    def _read_by(self, view: Name) -> set[str]:
-        read: set[str] = set()
-
-        def note(action: int, table: str | None, column: str | None, schema: str | None, view: str | None) -> int:
-            read.update(self.fold(name) for name in (table, view) if name)
-            return sqlite3.SQLITE_OK
-
-        self.driver.set_authorizer(note)
-        with suppress(Failure):
-            self.execute(f"EXPLAIN SELECT * FROM {self.quoted(*view)}")
-        self.driver.set_authorizer(None)
-        return read
-
-    def preview(self, pragmas: list[str]) -> None:
-        for sql in ("PRAGMA foreign_keys = OFF", *pragmas):
-            self.execute(sql)
-
-    def drops_along(self, dependant: Found) -> bool:
-        """With foreign keys on, DROP TABLE first deletes the rows, and that cascades."""
-        return not dependant.is_view and bool(self.ask("PRAGMA foreign_keys")[0][0])
 
     def report_lines(self, sql: str) -> Iterator[bytes]:
         def shown(value: object) -> bytes:

@@ -1,7 +1,5 @@
 """A script's statements, as the database's own client would send them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -19,6 +17,7 @@ _IGNORED_COMMAND = re.compile(
     r"|\.(?:print|echo|timer|bail|timeout)\b|(?:no)?warnings?\b"
 )
 _QUERIES = word_set("SELECT VALUES TABLE WITH (")
+ONE_TRANSACTION = "a script is run as one transaction"
 _CLIENT_ONLY = "needs the database's own client; use a `sh` or `data` command in a sqmake.yml, or `exclude` the file"
 
 
@@ -31,6 +30,7 @@ class Statement:
         self.sql, self.code = text[cut.start : cut.end], text[self._start : cut.end]
         self.words = cut.tokens.words[cut.first : cut.stop] + [""] * 3
         self.verb = self.words[0]
+        self.replaces = self.words[:3] == ["CREATE", "OR", "REPLACE"]
         self.spelling = " ".join(cut.spelling(text))
 
     def where(self, offset: int | None = None) -> str:
@@ -93,9 +93,7 @@ def statements_of(text: str, dialect: str, locate: Callable[[int], str]) -> tupl
     statements = [Statement(found.text, cut, locate) for cut in found.statements]
     for statement in statements:
         if statement.verb in ("ROLLBACK", "ABORT") and "TO" not in statement.words:
-            faults.append(
-                Failure("a script is run as one transaction, and cannot roll back; use a SAVEPOINT", statement.where())
-            )
+            faults.append(Failure(f"{ONE_TRANSACTION}, and cannot roll back; use a SAVEPOINT", statement.where()))
         elif statement.verb == "COPY" and statement.has("STDIN", "STDOUT"):
             faults.append(Failure(f"COPY with STDIN or STDOUT {_CLIENT_ONLY}", statement.where()))
     return [statement for statement in statements if not statement.marks_transaction], faults

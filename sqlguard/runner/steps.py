@@ -1,14 +1,14 @@
 """A script or task as the runner sees it: its commands, read from disk once, and their digests."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 from itertools import dropwhile, takewhile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from sqlguard.catalogue.migrations import runs_once
@@ -16,15 +16,16 @@ from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
 from sqlguard.model import limits
 from sqlguard.model.names import parse_name
-from sqlguard.model.report import path_shower
+from sqlguard.model.report import path_shower, relative_path
 from sqlguard.model.sqmake import Command, Text
 from sqlguard.model.text import decode, decode_unicode, line_starts
 from sqlguard.pipeline.nodes import CONFIG_SCRIPT, Node
 from sqlguard.pipeline.tasks import path_from
 from sqlguard.reading.excerpt import Excerpt
+from sqlguard.runner.effects import Effects
 from sqlguard.runner.failures import Failure
-from sqlguard.runner.session import digest_of
-from sqlguard.runner.statements import Statement, statements_of
+from sqlguard.runner.session import Name, Session, digest_of
+from sqlguard.runner.statements import ONE_TRANSACTION, Statement, statements_of
 
 NOT_UNICODE = "is not Unicode; set `encoding` in the config, or save it as UTF-8"
 _QUOTED_OR_WORD = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`|\$(\w*)\$.*?\$\2\$)|(\w+)| """, re.S)
@@ -90,7 +91,7 @@ class Sources:
         return next((each for each in nearest_first if (self.root / each).is_file()), "")
 
 
-class Step:
+class RunStep:
     """`folder` is where the pipeline runs: shell commands start there, and reports and file outputs are under it."""
 
     def __init__(self, node: Node, sources: Sources, dialect: str, folder: Path) -> None:
@@ -105,9 +106,8 @@ class Step:
         self.config_path = sources.config_for(node.path)
         self.home = (sources.root / (self.config_path or node.path)).parent
         self.config = self._sql(self.config_path) if self.config_path else []
-        self.commands: list[Statement | Shell | Load] = [] if node.task else [*self._sql(node.path)]
-        for command in node.task.commands if node.task else ():
-            self.commands += self._commands(command)
+        parts = map(self._commands, node.task.commands) if node.task else [self._sql(node.path)]
+        self.commands: list[Statement | Shell | Load] = [each for part in parts for each in part]
         self.statements = [each for each in self.commands if isinstance(each, Statement)]
         self.loads = [each for each in self.commands if isinstance(each, Load)]
         self.has_shell = any(isinstance(each, Shell) for each in self.commands)
@@ -115,23 +115,32 @@ class Step:
         self.is_group = bool(node.task and not node.task.commands)
         outputs = node.task.outputs if node.task else ()
         self.files = [each.name.value for each in outputs if each.is_file]
-        self.declared = [
-            (parse_name(o.name.value), o.column.value if o.column else "") for o in outputs if not o.is_file
-        ]
-        self.report = ""
+        tables = [each for each in outputs if not each.is_file]
+        self.declared = [(parse_name(each.name.value), each.column.value if each.column else "") for each in tables]
+        self.report, self.effects = "", Effects()
         self.setup = self._setup()
         own = list(map(_spelling, self.commands))
         # A build reruns when `digest` changes. A change is known by `identity`: its statements, and where they act.
         self.digest = digest_of(*map(_spelling, self.config), *own)
         placing = [each.spelling for each in self.config if each.verb == "USE" or "SEARCH_PATH" in each.words[1:3]]
-        self.identity = digest_of(
-            *(_QUOTED_OR_WORD.sub(lambda at: at[1] or (at[3] or "").upper(), each) for each in placing + own)
-        )
+        plain = (_QUOTED_OR_WORD.sub(lambda at: at[1] or (at[3] or "").upper(), each) for each in placing + own)
+        self.identity = digest_of(*plain)
 
     @property
     def outputs(self) -> list[str]:
         """The files that it writes, by their paths from its folder."""
         return [*self.files, self.report] if self.report else self.files
+
+    @property
+    def draft(self) -> Path:
+        """A report takes the earlier one's place only once its step is done."""
+        return (file := self.folder / self.report).with_name(f".{file.name}.tmp")
+
+    def missing_outputs(self, session: Session) -> Iterator[Name | str]:
+        for names, column in self.effects.declared:
+            if not any(session.has(table, column) for table in names):
+                yield f"{names[0]}.{column}" if column else names[0]
+        yield from (name for name in self.files if not (self.folder / name).exists())
 
     @property
     def data(self) -> str:
@@ -154,9 +163,7 @@ class Step:
         setup = [each for each in head if each.verb == "PRAGMA"]
         for late in list(dropwhile(lambda each: each.verb in ("PRAGMA", "VACUUM", "SELECT"), self.statements[::-1])):
             if late.verb == "PRAGMA" and "foreign_keys =" in late.spelling.lower() and late not in setup:
-                self.faults.append(
-                    Failure("a script is run as one transaction, so this must be at its top", late.where())
-                )
+                self.faults.append(Failure(f"{ONE_TRANSACTION}, so this must be at its top", late.where()))
         return [each for each in (*self.config, *self.statements) if each in setup or each.verb == "ATTACH"]
 
     def _note(self, path: str, text: str, significant: str) -> None:
@@ -195,6 +202,19 @@ class Step:
         self._note(makefile, command.table.value, command.table.value)
         after = self._sql(makefile, command.cleanup) if command.cleanup else []
         return [*before, Load(command.table.value, where, file, sources.config.encoding_for(path)), *after]
+
+
+def name_reports(steps: list[RunStep], root: Path) -> None:
+    """A step that only queries has one. Reports of one name keep their folders, or their namespaces."""
+    paths = {}
+    for step in steps:
+        is_more = step.effects.written or step.effects.lasting or step.declared or step.has_shell or step.is_migration
+        if not is_more and any(each.is_query for each in step.statements):
+            name = f"{step.node.name}.sql" if step.node.task else relative_path(root / step.node.path, step.folder)
+            paths[step] = PurePosixPath(*(part for part in name.split("/") if part != "..")).with_suffix(".txt")
+    copies = Counter(path.name.lower() for path in paths.values())
+    for step, path in paths.items():
+        step.report = f"reports/{path if copies[path.name.lower()] > 1 else path.name}"
 
 
 def _spelling(command: Statement | Shell | Load) -> str:

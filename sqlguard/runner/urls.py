@@ -89,7 +89,9 @@ def for_driver(url: URL) -> tuple[URL, dict[str, Any]]:
     elif dialect == "mysql":
         if mode and mode not in _MYSQL_SSL:
             raise UsageError("ssl-mode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY")
-        arguments = {"connect_timeout": _CONNECT_SECONDS, "charset": "utf8mb4", **_MYSQL_SSL[mode or "prefer"]}
+        # MySQL's own client does not encrypt a socket unasked either.
+        mode = mode or ("disable" if "unix_socket" in query else "prefer")
+        arguments = {"connect_timeout": _CONNECT_SECONDS, "charset": "utf8mb4", **_MYSQL_SSL[mode]}
         if "ssl" in arguments:
             files = {name: query.pop(f"ssl_{name}") for name in ("ca", "cert", "key") if f"ssl_{name}" in query}
             # With no authority given, PyMySQL would not check the host's name.

@@ -1,7 +1,5 @@
 """What a run may touch: the tasks of one makefile, or the scripts in some folders."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 
@@ -14,6 +12,10 @@ from sqlguard.errors import UsageError
 from sqlguard.files.store import Progress
 from sqlguard.model.report import relative_path
 from sqlguard.model.sqmake import FILE_NAMES, Fault
+from sqlguard.model.summary import Stage
+from sqlguard.pipeline.dependencies import Asset, Dependencies
+from sqlguard.pipeline.nodes import Node
+from sqlguard.questions.starts import named, nodes_under
 from sqlguard.runner.steps import Sources
 from sqlguard.workspace import open_workspace, resolved
 
@@ -40,7 +42,7 @@ def _makefiles_above(file: Path) -> list[Path]:
     return [] if project_root(file.parent) else list(filter(None, map(_makefile_in, reversed(file.parents))))
 
 
-class Scope:
+class Targets:
     """`names` are the targets that narrow it. `folder` is where it runs."""
 
     def __init__(self, request: Request, targets: list[str], progress: Progress | None) -> None:
@@ -68,7 +70,7 @@ class Scope:
         else:
             self.folder = Path(os.path.commonpath(self.folders))
             self.nodes = [node for node in nodes.every if not node.task and workspace.covers(node.path)]
-            for path in filter(workspace.covers, self.project.paths):
+            for path in (path for path in self.project.paths if not self.names and workspace.covers(path)):
                 if path in self.project.makefiles:
                     self.left_out[path] = "is a pipeline of its own"
                 elif reason := nodes.why_left_out(path):
@@ -96,6 +98,25 @@ class Scope:
             faults += [Fault(path, *fault) for fault in self.project.makefiles[path].faults]
         if told := (faults or self.pipeline.faults)[:_FAULTS_TOLD]:
             raise UsageError("; ".join(f"{sources.where(each.path, each.at.start)}: {each.message}" for each in told))
+
+    def choose(self, graph: Dependencies) -> tuple[list[Node], list[Node]]:
+        """The nodes that the targets take, and those of them that are named themselves and not by a table."""
+        if not self.names:
+            is_part = self.pipeline and self.pipeline.path != self.makefile
+            return [node for node in graph.order if not is_part or node.path == self.makefile], []
+        asked, direct = [], []
+        for name in self.names:
+            nodes = [n for n in graph.nodes if n.task and n.path == self.makefile and n.task.name.value == name]
+            assets: list[Asset] = []
+            if not nodes and Path(name).is_file():
+                nodes = nodes_under(graph, relative_path(resolved(Path(name)), self.root))
+            elif not nodes:
+                nodes, assets = named(self.project, graph, name)
+            direct += nodes
+            if not (nodes := nodes + [each.node for asset in assets for each in asset.before(Stage.READS)]):
+                raise UsageError(f"nothing in this pipeline makes or runs '{name}'")
+            asked += nodes
+        return asked, direct
 
     def would_hold(self, name: str) -> bool:
         """Whether a step that is no longer there would be run, had it stayed."""
