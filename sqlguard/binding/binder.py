@@ -15,7 +15,7 @@ from sqlguard.catalogue.columns import Columns
 from sqlguard.catalogue.files import SqlFile
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
-from sqlguard.model.expressions import ColumnRef
+from sqlguard.model.expressions import STAR, ColumnRef
 from sqlguard.model.facts import NO_QUERY, FileFacts, JoinClause
 from sqlguard.model.routines import Routine
 from sqlguard.model.summary import Summary
@@ -167,6 +167,8 @@ class Binder(Headings):
             selected = [each.place for each in passed if each.name.lower() == name]
             if len(selected) == 1:
                 return Bound(*selected[0], reference.name)
+            if not selected and STAR in self.heading(query).columns.positions:
+                return Unbound("unplaced", holders)
         if self.dialect.client == "mysql" and (self._is_declared(query, name) or self.may_be_variable(query, name)):
             return Variable(name)
         return Unbound("ambiguous", holders)

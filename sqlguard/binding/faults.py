@@ -6,12 +6,13 @@ from typing import Literal, NamedTuple
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Place, Unbound
 from sqlguard.binding.drift import weight_of_absence
-from sqlguard.binding.references import is_star
+from sqlguard.binding.references import filters_of, is_star
 from sqlguard.binding.uses import Use, tables_behind, target_definition
 from sqlguard.binding.vocabulary import column_names
 from sqlguard.catalogue.learned import may_gain_column
-from sqlguard.model.built_ins import KEYWORDS
-from sqlguard.model.facts import Statement
+from sqlguard.model.built_ins import ARGUMENT_WORDS, PSEUDO_COLUMNS
+from sqlguard.model.expressions import ColumnRef, Form, Value
+from sqlguard.model.facts import Query, Statement
 from sqlguard.model.findings import SEVERITIES, Severity
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import is_named_like_package
@@ -78,7 +79,9 @@ def _missing(binder: Binder, use: Use) -> Fault | None:
 def _may_be_no_column(binder: Binder, use: Use) -> bool:
     """Whether a bare name may be a keyword or a string, or be right in a dialect that was not the one guessed."""
     reference, name = use.reference, use.reference.name.lower()
-    if not reference.quoted and (name in KEYWORDS or "$" in name):
+    if not reference.quoted and (name in PSEUDO_COLUMNS or "$" in name):
+        return True
+    if not reference.quoted and name in ARGUMENT_WORDS and not _stands_alone(binder.queries[use.query], reference):
         return True
     if reference.quoted and (binder.dialect.quoted_names_may_be_strings or not any(map(str.isalnum, name))):
         return True
@@ -96,6 +99,13 @@ def _may_be_no_column(binder: Binder, use: Use) -> bool:
     is_sigil_only = not binder.dialect.bare_variables and binder.dialect.name != "tsql"
     is_variable = is_sigil_only and binder.facts.statements[use.statement].stored
     return is_alias or is_variable or (reference.quoted and binder.dialect.name != "tsql")
+
+
+def _stands_alone(query: Query, reference: ColumnRef) -> bool:
+    """Whether a name is a whole expression, and so no function's argument."""
+    values: list[Value | None] = [*(each.value for each in query.outputs), *(query.group_by or ())]
+    values += [side for _, clause in filters_of(query) for test in clause.tests() for side in (test.left, test.right)]
+    return any(value and value.form == Form.COLUMN and reference in value.columns for value in values)
 
 
 def _may_be_made_up(binder: Binder, use: Use) -> bool:
