@@ -1,6 +1,7 @@
 """Parse tokens, and turn their tree into queries."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
@@ -110,13 +111,19 @@ class QueryBuilder:
 
     def _is_packed(self, select: exp.Expr, keyword: int | None) -> bool:
         tokens = self._tokens
-        if keyword is None or not tokens.dialect.output_clause:
+        if keyword is None or not self._packing_brackets:
             return bool(select.args.get("kind"))
-        stop = min(tokens.enclosing_closer(keyword), self.mining.statement.stop)
-        at = tokens.find(("FOR",), keyword, stop)
-        while at < stop and tokens.words[at + 1] not in ("XML", "JSON"):
-            at = tokens.find(("FOR",), at + 1, stop)
-        return at < stop or (tokens.words[stop + 1] == "FOR" and tokens.words[stop + 2] in ("XML", "JSON"))
+        is_before_for = tokens.words[tokens.enclosing_closer(keyword) + 1] == "FOR"
+        return is_before_for or tokens.enclosing_opener(keyword) in self._packing_brackets
+
+    @cached_property
+    def _packing_brackets(self) -> set[int]:
+        """The opening bracket around each FOR XML and FOR JSON of the statement."""
+        tokens, words, statement = self._tokens, self._tokens.words, self.mining.statement
+        if "FOR" not in words[statement.start : statement.stop]:
+            return set()
+        keywords = (at for at in range(statement.start, statement.stop) if words[at] == "FOR")
+        return {tokens.enclosing_opener(at) for at in keywords if words[at + 1] in ("XML", "JSON")}
 
     def _query_of(self, node: exp.Expr, index: int, outer: int, ctes: Ctes, visible: Visible) -> Query:
         if type(node) is exp.Select:
