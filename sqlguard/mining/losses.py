@@ -34,6 +34,7 @@ class _Expected(NamedTuple):
     start: int
     end: int
     subject: str
+    is_assembled: bool = False
 
 
 class Ledger:
@@ -60,7 +61,8 @@ class Ledger:
     def _note(self, kind: Literal["join", "write"], tokens: Tokens, first: int, keyword: int, name: int) -> None:
         start, end = tokens.span(first, keyword)
         table = tokens.holes.restore(".".join(tokens.dotted(name)[0]))
-        self._expected[start] = _Expected(kind, start, end, f"{tokens.words[keyword]} {table}".strip().lower())
+        subject = f"{tokens.words[keyword]} {table}".strip().lower()
+        self._expected[start] = _Expected(kind, start, end, subject, tokens.is_assembled)
 
     def expect_text(self, text: str, dialect: Dialect, is_template: bool, repeats: dict[int, list[int]]) -> None:
         """Call it after the last batch. `repeats` holds the INSERTs that were skipped as copies of another."""
@@ -91,9 +93,11 @@ class Ledger:
             cause = bisect_right(causes, gap.start)
             if cause == len(causes) or causes[cause] > gap.end:
                 settled.setdefault(gap.start, replace(gap, serious=serious, subject=subject))
-        for kind, start, end, subject in map(self._expected.__getitem__, lost):
+        for kind, start, end, subject, is_assembled in map(self._expected.__getitem__, lost):
             reason = f"this {subject.split()[0].upper()} is not part of a statement that could be read"
-            settled.setdefault(start, Gap(start, end, reason, kind != "read", subject))
+            serious = kind == "write" or (kind == "join" and not is_assembled)
+            reason = f"{ASSEMBLED}: {reason}" if is_assembled else reason
+            settled.setdefault(start, Gap(start, end, reason, serious, subject))
         return tuple(gap for _, gap in sorted(settled.items()))
 
 

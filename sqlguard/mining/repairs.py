@@ -336,6 +336,8 @@ class Repairs:
         tokens = self.tokens
         index = tokens.skip(index, ("STRICT", "TEMP", "TEMPORARY", "UNLOGGED", "TABLE"))
         while tokens.words[index := tokens.dotted(index)[1]] in (",", "(", "ON", ":"):
+            if opens_query(tokens, index):
+                break
             index = tokens.after(index)
         return index
 
@@ -498,6 +500,11 @@ class Repairs:
         self.adds_columns = True
         return self._skip(index, end)
 
+    def _vector(self, index: int) -> int | None:
+        """T-SQL's type `vector(4, float32)`."""
+        is_type = self.tokens.words[index + 1] == "(" and self.tokens.words[index + 2].isdigit()
+        return self._drop(index, self.tokens.after(index + 1), "TEXT") if is_type else None
+
     def _row_locator(self, index: int) -> int | None:
         """T-SQL's `%%physloc%%`."""
         is_marked = self.tokens.words[index - 2 : index] == self.tokens.words[index + 1 : index + 3] == ["%", "%"]
@@ -567,6 +574,7 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     "RETURNING": Repairs._returning,
     **dict.fromkeys(("SEARCH", "CYCLE"), Repairs._search),
     **dict.fromkeys(("PHYSLOC", "LOCKRES"), Repairs._row_locator),
+    "VECTOR": Repairs._vector,
     "VERSIONS": Repairs._versions,
     "UNION": Repairs._union,
     "WHERE": Repairs._where,

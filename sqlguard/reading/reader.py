@@ -17,7 +17,7 @@ from sqlguard.reading import placing
 from sqlguard.reading.carver import Piece, carve
 from sqlguard.reading.context import Context
 from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
-from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
+from sqlguard.reading.excerpt import HOLE, Excerpt, Holes, concatenate
 from sqlguard.reading.extent import routine_end
 from sqlguard.reading.headers import read_header
 from sqlguard.reading.hosts import notebooks
@@ -41,6 +41,8 @@ _LOOKS_LIKE_SQL = re.compile(
 )
 _STARTS_WITH_JOIN = re.compile(r"\s*(?:(?:left|right|full|inner|cross|outer)\s+)*join\s", re.I)
 _STARTS_WITH_CTE = re.compile(r"\s*(,?)\s*\w+\s+as\s*\(", re.I)
+# Unknown text that a clause follows at once most likely ends with a space.
+_GLUED_CLAUSE = re.compile(rf"{HOLE}(?=(?:from|where|join|left|inner|union|group\s+by|order\s+by)\s)", re.I)
 _INCLUDE = re.compile(r"(?:\\(?:ir?|include\w*|\.)|\.read|source|:r)\s|@", re.I)
 
 
@@ -84,7 +86,7 @@ class Reader:
             return
         for batch in masked.batches:
             try:
-                tokens = Tokens(batch, self._dialect, self._holes)
+                tokens = Tokens(batch, self._dialect, self._holes, context.assembled)
             except TokenError:
                 self.gaps.append(Gap(*batch.source.span(0, len(batch.code)), "the text is not SQL", True))
                 continue
@@ -279,7 +281,8 @@ class Reader:
                 if text.text.strip(" \t\n;"):
                     self._unknown_text(tokens, index, stop)
             else:
-                yield from self.read(text, inner, depth + 1)
+                spaced = text.edit((glued.end(), glued.end(), " ") for glued in _GLUED_CLAUSE.finditer(text.text))
+                yield from self.read(spaced, inner, depth + 1)
 
     def _unknown_text(self, tokens: Tokens, start: int, stop: int) -> None:
         self.gaps.append(Gap(*tokens.span(start, stop - 1), UNKNOWN_TEXT, False))

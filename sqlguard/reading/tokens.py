@@ -81,7 +81,8 @@ class Tokens:
     that it is never taken for a keyword. `closers` pairs each opening bracket with its closing one.
     """
 
-    def __init__(self, batch: Batch, dialect: Dialect, holes: Holes) -> None:
+    def __init__(self, batch: Batch, dialect: Dialect, holes: Holes, is_assembled: bool = False) -> None:
+        self.is_assembled = is_assembled
         self.code, self.source, self.dialect, self.holes = batch.code, batch.source, dialect, holes
         self.items: list[Token] = _tokenizer_class(dialect)(sqlglot_dialect(dialect)).tokenize(batch.code)
         self.words = words = list(map(_KINDS.get, map(_TYPE, self.items), map(str.upper, map(_TEXT, self.items))))

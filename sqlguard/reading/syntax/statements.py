@@ -30,10 +30,9 @@ _HEADS = {
 }
 _SIMPLE_OBJECTS = word_set("SEQUENCE TYPE DOMAIN EXTENSION DATABASE")
 BEFORE_A_STATEMENT = word_set("BEGIN THEN ELSE LOOP DO REPEAT : > >>") | {";", ""}
-_ENDS_ANOTHER_BLOCK = word_set("IF LOOP WHILE REPEAT FOR CONVERSATION")
-_NO_BLOCK = word_set(
-    "TRAN TRANSACTION DISTRIBUTED DIALOG CONVERSATION WORK ISOLATION READ NAME DEFERRED IMMEDIATE EXCLUSIVE BACKUP"
-)
+_ENDS_ANOTHER_BLOCK = word_set("LOOP WHILE REPEAT FOR")
+_NO_TSQL_BLOCK = word_set("TRAN TRANSACTION DISTRIBUTED DIALOG CONVERSATION")
+_NO_BLOCK = word_set("TRAN TRANSACTION WORK ISOLATION READ NAME DEFERRED IMMEDIATE EXCLUSIVE BACKUP")
 _LAST_WORDS = word_set("CASCADE COMMIT IF NEW INT INTEGER TEXT DATE BOOLEAN SQL")
 _COMMON_STATEMENTS = ("SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "TRUNCATE")
 
@@ -146,50 +145,69 @@ def _block_word(tokens: Tokens, shape: str, piece: Piece) -> int | None:
 
 
 def block_faults(tokens: Tokens, shape: str) -> Iterator[Fault]:
-    """More blocks opened than closed. Too many ENDs prove less, since the word is also a name."""
-    words, dialect = tokens.words, tokens.dialect
+    """Blocks that do not pair up."""
+    marks = tokens.indexes({"BEGIN", "CASE", "END", "IF"})
+    # A column that is `GENERATED ALWAYS AS ROW END`.
+    marks = [at for at in marks if tokens.words[at - 3 : at - 1] != ["ALWAYS", "AS"]]
+    return (_tsql_block_faults if tokens.dialect.has_optional_semicolons else _block_faults)(tokens, shape, marks)
+
+
+def _opens_a_case(tokens: Tokens, shape: str, at: int) -> bool:
+    return tokens.words[at] == "CASE" and shape[at + 1] not in ",)F=;"
+
+
+def _tsql_block_faults(tokens: Tokens, shape: str, marks: list[int]) -> Iterator[Fault]:
+    words, blocks = tokens.words, list[int]()
+    for at in marks:
+        if _opens_a_case(tokens, shape, at) or (words[at] == "BEGIN" and words[at + 1] not in _NO_TSQL_BLOCK):
+            blocks.append(at)
+        elif words[at] == "END" and words[at + 1] != "CONVERSATION":
+            if not blocks:
+                yield Fault(at, "this END closes no BEGIN or CASE")
+            del blocks[-1:]
+    if blocks:
+        yield Fault(blocks[0], f"a {words[blocks[0]]} here has no END")
+
+
+def _block_faults(tokens: Tokens, shape: str, marks: list[int]) -> Iterator[Fault]:
+    """Too many ENDs prove nothing here, since a package's has no BEGIN and the word may be a name."""
+    words = tokens.words
     blocks: list[int] = []
     ifs: list[int] = []
-    for at in tokens.indexes({"BEGIN", "CASE", "END", "IF"}):
+    for at in marks:
         word, before, after = words[at], words[at - 1], words[at + 1]
-        if word == "END":
-            if after == "IF" and not dialect.has_optional_semicolons:
-                del ifs[-1:]
-                if shape[at + 2] not in ";h" and words[at + 2] != "(" and "\n" in tokens.between(at + 2):
-                    yield Fault(at + 2, MISSING_SEMICOLON)
-            elif blocks:
-                is_other = after in _ENDS_ANOTHER_BLOCK and words[blocks[-1]] != "CASE"
-                if after == "CONVERSATION" or (is_other and not dialect.has_optional_semicolons):
-                    continue
-                blocks.pop()
-            elif (
-                dialect.has_optional_semicolons
-                and after != "CONVERSATION"
-                and before not in ("ROW", "TRANSACTION_ID", "SEQUENCE_NUMBER")
-            ):
-                yield Fault(at, "this END closes no BEGIN or CASE")
-        elif before == "END" and not dialect.has_optional_semicolons:
+        in_case = bool(blocks) and words[blocks[-1]] == "CASE"
+        if word == "END" and after == "IF":
+            del ifs[-1:]
+            if shape[at + 2] not in ";h" and words[at + 2] != "(" and "\n" in tokens.between(at + 2):
+                yield Fault(at + 2, MISSING_SEMICOLON)
+        elif word == "END":
+            if in_case or after not in _ENDS_ANOTHER_BLOCK:
+                del blocks[-1:]
+        elif before == "END":
             continue
-        elif word == "CASE":
-            blocks += [at] if shape[at + 1] not in ",)F=;" else []
         elif word == "BEGIN":
-            is_due = (
-                dialect.has_optional_semicolons or before in BEFORE_A_STATEMENT or before in (")", "AS", "IS", "ROW")
-            )
-            is_block = after not in _NO_BLOCK and (dialect.has_optional_semicolons or shape[at + 1] not in ";,=)")
-            blocks += [at] if is_due and is_block else []
-        elif before in BEFORE_A_STATEMENT and not dialect.has_optional_semicolons:
-            if blocks and words[blocks[-1]] == "CASE":
-                is_statement = words[tokens.find(("THEN", "WHEN", "ELSE", "END", ";"), at, tokens.count)] == "THEN"
-            else:
-                is_statement = after != "(" or words[tokens.after(at + 1)] not in (",", ")", "AS")
-            ifs += [at] if is_statement else []
-            if is_statement and words[tokens.find(("THEN", ";"), at, tokens.count)] != "THEN":
+            is_due = before in BEFORE_A_STATEMENT or before in (")", "AS", "IS", "ROW")
+            if is_due and after not in _NO_BLOCK and shape[at + 1] not in ";,=)":
+                blocks.append(at)
+        elif _opens_a_case(tokens, shape, at):
+            blocks.append(at)
+        elif word == "IF" and before in BEFORE_A_STATEMENT and _is_if_statement(tokens, at, in_case):
+            ifs.append(at)
+            if words[tokens.find(("THEN", ";"), at, tokens.count)] != "THEN":
                 yield Fault(at, "this IF has no THEN")
     if ifs:
         yield Fault(ifs[0], "an IF here has no END IF")
     elif blocks:
         yield Fault(blocks[0], f"a {words[blocks[0]]} here has no END")
+
+
+def _is_if_statement(tokens: Tokens, at: int, in_case: bool) -> bool:
+    """Unlike the function of that name."""
+    words = tokens.words
+    if in_case:
+        return words[tokens.find(("THEN", "WHEN", "ELSE", "END", ";"), at, tokens.count)] == "THEN"
+    return words[at + 1] != "(" or words[tokens.after(at + 1)] not in (",", ")", "AS")
 
 
 def misspelt_start(tokens: Tokens, shape: str, piece: Piece) -> Iterator[Fault]:
