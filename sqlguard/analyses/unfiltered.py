@@ -1,6 +1,6 @@
 """Find the UPDATEs and DELETEs that reach every row of their table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sqlguard.analyses.renderings import in_every_rendering
@@ -10,8 +10,8 @@ from sqlguard.catalogue.migrations import is_undo
 from sqlguard.lineage.effects import reaches_every_row
 from sqlguard.lineage.writes import Write, writes_of
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import Value
-from sqlguard.model.facts import NO_QUERY, WriteClause
+from sqlguard.model.expressions import ColumnRef, Value
+from sqlguard.model.facts import NO_QUERY, Output, WriteClause
 from sqlguard.model.naming import words
 
 _SCRATCH_WORDS = word_set("buffer cache import queue scratch stage staging stg temp tmp wrk")
@@ -98,7 +98,9 @@ class _Intent:
         outputs = binder.queries[clause.query].outputs
         if any(self._has_variable(clause.query, output.value) for output in outputs):
             return ""
-        is_worked_out = any(self._is_from_row(clause, output.name, output.value) for output in outputs)
+        inner = (at for at in binder.file.queries_of(clause.statement) if at > clause.query)
+        is_correlated = any(self._own_columns(clause, at, binder.references(at)) for at in inner)
+        is_worked_out = is_correlated or any(self._is_from_row(clause, output) for output in outputs)
         return "it works out each row's values from that row" if is_worked_out else ""
 
     def _has_variable(self, query: int, value: Value) -> bool:
@@ -106,13 +108,11 @@ class _Intent:
         bindings = (self._binder.bind(query, reference) for reference in value.columns)
         return bool(value.variables) or any(isinstance(each, Variable) for each in bindings)
 
-    def _is_from_row(self, clause: WriteClause, column: str, value: Value) -> bool:
+    def _is_from_row(self, clause: WriteClause, output: Output) -> bool:
         """A backfill or a cleaning. `n = n + 1` is neither: it does harm each time that it runs."""
-        binder = self._binder
-        used = [(clause.query, reference) for reference in value.references]
-        if value.subqueries:
-            inner = (at for at in binder.file.queries_of(clause.statement) if at > clause.query)
-            used += [(at, reference) for at in inner for reference in binder.references(at)]
-        bindings = (binder.bind(*each) for each in used)
-        own = {each.column.lower() for each in bindings if isinstance(each, Bound) and each.query == clause.query}
-        return bool(own) and not (value.is_arithmetic and own == {column.lower()})
+        own = self._own_columns(clause, clause.query, output.value.references)
+        return bool(own) and not (output.value.is_arithmetic and own == {output.name.lower()})
+
+    def _own_columns(self, clause: WriteClause, query: int, references: Iterable[ColumnRef]) -> set[str]:
+        bindings = (self._binder.bind(query, reference) for reference in references)
+        return {each.column.lower() for each in bindings if isinstance(each, Bound) and each.query == clause.query}
