@@ -122,6 +122,9 @@ def _slip(binder: Binder, mention: _Mention, suspects: dict[str, list[str]]) -> 
     if name.schema.lower().startswith(_SYSTEM_PACKAGES):
         return None
     for right in suspects.get(name.name.lower(), ()):
+        # A table is not made from itself.
+        if any(each.definition.statement == mention.statement for each in binder.file.ddl(TableName(right))):
+            continue
         evidence = _own_definition(binder, mention, right)
         if not evidence and not name.temporary and (meant := meaning(catalogue, mention.kind, name, right)):
             right, evidence = meant.name, _evidence(binder, meant)

@@ -73,18 +73,21 @@ class Binder(Headings):
             return _UNKNOWN if reference.unknown else self.memo.ask(_UNKNOWN, self._bare, query, reference)
         qualifier, scope, visible = reference.qualifier.lower(), query, None
         head, _, path = reference.qualifier.partition(".")
+        # Some servers let a subquery in FROM see the relations beside it, with no LATERAL.
+        beside = None
         while scope != NO_QUERY:
             if (found := self.aliased(scope, qualifier)) is not None and (not visible or visible[0] <= found):
-                return Row(scope, found) if is_star(reference) else Bound(scope, found, reference.name)
-            if path and (found := self.aliased(scope, head.lower())) is not None:
+                binding = Row(scope, found) if is_star(reference) else Bound(scope, found, reference.name)
+                if not visible or found < visible[1]:
+                    return binding
+                beside = beside or binding
+            elif path and (found := self.aliased(scope, head.lower())) is not None:
                 column, _, field = path.partition(".")
                 return Bound(scope, found, column, field.partition(".")[0] or reference.name)
             scope, visible = self.queries[scope].outer, self.queries[scope].outer_visible
-        return (
-            _UNKNOWN
-            if reference.unknown
-            else self._field(query, reference, head, path.partition(".")[0] or reference.name)
-        )
+        if beside or reference.unknown:
+            return beside or _UNKNOWN
+        return self._field(query, reference, head, path.partition(".")[0] or reference.name)
 
     def _field(self, query: int, reference: ColumnRef, head: str, field: str) -> Binding:
         """A name whose qualifier is no alias."""

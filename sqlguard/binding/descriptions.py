@@ -27,7 +27,7 @@ class Owner(NamedTuple):
 def owners_of(binder: Binder, use: Use) -> list[Owner]:
     if not use.table:
         return [_owner(binder, place) for place in use.places]
-    table = target_definition(binder, use.table, use.statement)
+    table = target_definition(binder, use.table, use.seen_at)
     return [Owner(str(use.table), table.known_columns() if table else UNKNOWN_COLUMNS, _definition(table))]
 
 

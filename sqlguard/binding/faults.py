@@ -35,9 +35,12 @@ class Fault(NamedTuple):
 
 
 def fault_of(binder: Binder, use: Use) -> Fault | None:
-    binding, reference = use.binding, use.reference
+    binding, reference, statement = use.binding, use.reference, binder.facts.statements[use.statement]
+    # The pieces of dynamic SQL that were put together may never meet.
+    if statement.is_assembled:
+        return None
     if use.table:
-        table = target_definition(binder, use.table, use.statement)
+        table = target_definition(binder, use.table, use.seen_at)
         return _missing(binder, use) if table and binder.table_has(table, reference.name.lower()) is False else None
     if isinstance(binding, Bound):
         if binder.relation_has(binding.query, binding.relation, binding.column.lower()) is not False:
@@ -45,7 +48,7 @@ def fault_of(binder: Binder, use: Use) -> Fault | None:
         return _missing(binder, use)
     if not isinstance(binding, Unbound) or binding.reason in ("unknown", "unplaced"):
         return None
-    if _may_hide_names(binder.facts.statements[use.statement]):
+    if _may_hide_names(statement):
         return None
     if binding.reason == "ambiguous":
         return Fault("ambiguous", reference.name, binding.candidates)
@@ -55,8 +58,8 @@ def fault_of(binder: Binder, use: Use) -> Fault | None:
 
 
 def _may_hide_names(statement: Statement) -> bool:
-    """A macro's body may be pasted into a query whose tables it uses. Pieces of dynamic SQL may never meet."""
-    if statement.is_assembled or (statement.is_fragment and statement.runs_at < 0):
+    """A macro's body may be pasted into a query whose tables it uses."""
+    if statement.is_fragment and statement.runs_at < 0:
         return True
     return statement.incomplete and not statement.hides_only_values
 

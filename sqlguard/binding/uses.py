@@ -26,6 +26,12 @@ class Use(NamedTuple):
     binding: Binding
     query: int = NO_QUERY
     table: TableName | None = None
+    # It is in DDL, and sees the columns that its own statement adds.
+    in_key: bool = False
+
+    @property
+    def seen_at(self) -> int:
+        return self.statement + self.in_key
 
     @property
     def column(self) -> str:
@@ -63,7 +69,9 @@ def uses_in(binder: Binder, wanted: Callable[[int], Iterable[ColumnRef]] | None 
                 yield Use(reference, query.statement, _OF_A_TABLE, table=binder.place(trigger_table))
             elif reference.qualifier or not is_star(reference):
                 yield Use(reference, query.statement, binding, index)
-    for write in facts.writes:
+    # A CREATE lists the columns that it makes.
+    defining = {each.statement for each in facts.definitions}
+    for write in (each for each in facts.writes if each.statement not in defining):
         for reference in dict.fromkeys([*write.columns, *(each for fill in write.fills for each in fill.columns)]):
             if write.table and not reference.unknown and not reference.qualifier:
                 yield Use(reference, write.statement, _OF_A_TABLE, table=binder.place(write.table))
@@ -73,7 +81,7 @@ def uses_in(binder: Binder, wanted: Callable[[int], Iterable[ColumnRef]] | None 
 
 
 def _in_keys(binder: Binder) -> Iterator[Use]:
-    """A constraint sees the columns that its own statement adds. An index is mined as a query."""
+    """The columns of constraints. An index is mined as a query."""
     for definition in binder.facts.definitions:
         if not definition.constraints or binder.file.queries_of(definition.statement):
             continue
@@ -82,7 +90,13 @@ def _in_keys(binder: Binder) -> Iterator[Use]:
             if key.ref_table:
                 named += [(binder.place(key.ref_table), name) for name in key.ref_columns]
             for table, name in named:
-                yield Use(ColumnRef(name, key.start, key.start + 1), definition.statement + 1, _OF_A_TABLE, table=table)
+                yield Use(
+                    ColumnRef(name, key.start, key.start + 1),
+                    definition.statement,
+                    _OF_A_TABLE,
+                    table=table,
+                    in_key=True,
+                )
 
 
 def _assigned(binder: Binder, write: WriteClause, reference: ColumnRef) -> Binding:
@@ -94,7 +108,7 @@ def _assigned(binder: Binder, write: WriteClause, reference: ColumnRef) -> Bindi
 
 def tables_behind(binder: Binder, use: Use) -> list[Behind]:
     if use.table:
-        return _from_table(binder, use.table, use.statement)
+        return _from_table(binder, use.table, use.seen_at)
     return [each for place in use.places for each in _behind(binder, place)]
 
 

@@ -48,7 +48,7 @@ def is_defined(catalogue: Catalogue, kind: Kind, name: TableName) -> bool:
 
 def meaning(catalogue: Catalogue, kind: Kind, name: TableName, right: str) -> Meaning | None:
     """The known object called `right`, if a name may be a slip for it."""
-    alike = [entry for entry in _mentions(catalogue, kind, TableName(right)) if not are_apart(entry[0], name)]
+    alike = [entry for entry in _mentions(catalogue, kind, TableName(right)) if _may_be_beside(entry[0], name)]
     if not alike:
         return None
     found, where, is_made = max(alike, key=lambda entry: entry[2])
@@ -58,6 +58,11 @@ def meaning(catalogue: Catalogue, kind: Kind, name: TableName, right: str) -> Me
         rating = Likelihood.POSSIBLE
     is_established = (is_made or len(alike) > 1) and (kind != "function" or bool(name.schema))
     return Meaning(found.name, where, is_made) if rating == Likelihood.LIKELY or (rating and is_established) else None
+
+
+def _may_be_beside(one: TableName, other: TableName) -> bool:
+    """Two placeholders most likely stand for two schemas."""
+    return not are_apart(one, other) and len({one.schema.lower(), other.schema.lower()} - {""}) < 2
 
 
 def _mentions(catalogue: Catalogue, kind: Kind, name: TableName) -> Iterator[tuple[TableName, str, bool]]:

@@ -20,7 +20,8 @@ def copies_of_slip(catalogue: Catalogue, wrong: str, right: str, path: str, is_c
     if scripts > 1 and not (is_close and is_likely and len(rivals) > (1 if path in rivals else 2) * scripts):
         return None
     # Of two rare names that are only somewhat alike, neither is the slip.
-    if not is_likely and not index.is_settled(right.lower()) and len(rivals) < 2:
+    is_weak = not is_likely or (len(wrong) == len(right) and sorted(typed) != sorted(right.lower()))
+    if is_weak and not index.is_settled(right.lower()) and len(rivals) < 2:
         return None
     # `list_date` is no slip for `last_date` where other names have `list` in them.
     word = "" if is_plural_pair(wrong, right) else changed_word(wrong, right)
