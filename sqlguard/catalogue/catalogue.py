@@ -90,9 +90,11 @@ class Catalogue:
         schemas = self.schemas_of(replace(name, schema=""))
         for entry in path:
             schema = entry or name.schema
-            # DDL that names no schema is about the default one.
-            if schema.lower() in schemas or ("" in schemas and entry.lower() in DEFAULT_SCHEMAS):
+            if schema.lower() in schemas:
                 return replace(name, schema=schema)
+            # DDL that names no schema may have been run with this same path, or with the default one.
+            if "" in schemas and entry.lower() in DEFAULT_SCHEMAS:
+                return replace(name, schema=schema) if entry == path[0] or not entry else name
             if entry != PUBLIC_SYNONYMS and DEFAULT in path and entry and self._is_named_in(name, entry):
                 return replace(name, schema=entry)
         if path and DEFAULT not in path:
