@@ -23,23 +23,28 @@ _TESTS = [
 _CHANGES_SCHEMA = re.compile("add|creat|column|table|renam")
 _QUOTED_WORD = re.compile(r"""['"]([\w.]+)['"]""")
 _WORD = re.compile(r"[\w#$]+")
+_COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'")
 
 
 def hints_in(text: str, mined: Mined, calls: tuple[Call, ...]) -> Hints:
     lower = text.lower()
     # A few letters grow in lower case, and would move the offsets.
     lower = lower if len(lower) == len(text) else text.encode("ascii", "replace").decode().lower()
-    made = set(_made(lower, mined))
+    made, commented = set[str](), set[str]()
+    if found := list(_made(lower, mined)):
+        edges = [edge for each in _COMMENT_OR_STRING.finditer(lower) if each[0][0] != "'" for edge in each.span()]
+        for offset, name in found:
+            (commented if bisect_right(edges, offset) % 2 else made).add(name)
     for call in calls:
         if call.arguments and _CHANGES_SCHEMA.search(call.name.name.lower()):
             for word in _QUOTED_WORD.findall(lower, call.end, call.arguments[-1].end):
                 made.update(word.split("."))
     tested = {word for test in _TESTS for literals in test.findall(lower) for word in _WORD.findall(literals)}
-    return Hints(tuple(sorted(made)), tuple(sorted(tested)))
+    return Hints(*(tuple(sorted(names)) for names in (made, tested, commented)))
 
 
-def _made(text: str, mined: Mined) -> Iterator[str]:
-    """DDL in comments counts: it was often run once, by hand."""
+def _made(text: str, mined: Mined) -> Iterator[tuple[int, str]]:
+    """Each name in DDL that was not read, with where that DDL starts."""
     numbers = {each.statement for each in mined.definitions if not (each.table.unknown_name or each.incomplete)}
     read = sorted((each.start, each.end) for at, each in enumerate(mined.statements) if at in numbers)
 
@@ -49,11 +54,13 @@ def _made(text: str, mined: Mined) -> Iterator[str]:
 
     for alter in _ALTER.finditer(text):
         if not is_read(alter.start()) and (added := _ADDED.match(text, alter.end())):
-            yield from _WORD.findall(added[0])
+            yield from ((alter.start(), word) for word in _WORD.findall(added[0]))
             if added[1] and alter[1]:
-                yield _last_part(alter[1]) + ANY_COLUMN
+                yield alter.start(), _last_part(alter[1]) + ANY_COLUMN
     for pattern in (_CREATE, _INTO, _SNAPSHOT):
-        yield from (_last_part(found[1]) for found in pattern.finditer(text) if not is_read(found.start()))
+        for found in pattern.finditer(text):
+            if not is_read(found.start()):
+                yield found.start(), _last_part(found[1])
 
 
 def _last_part(name: str) -> str:

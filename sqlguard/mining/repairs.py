@@ -447,7 +447,7 @@ class Repairs:
     def _type(self, index: int) -> None:
         """Unknown text where a type is due, and T-SQL's old `FROM ::function()`."""
         words = self.tokens.words
-        if words[index - 1] == "FROM":
+        if words[index] == "::" and words[index - 1] in ("FROM", "JOIN", "APPLY", ","):
             self._drop(index, index + 1)
         elif words[index + 1].startswith(HOLE):
             in_cast = words[index + 2] == ")" and words[self.tokens.enclosing_opener(index) - 1].endswith("CAST")

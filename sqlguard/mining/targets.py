@@ -10,7 +10,7 @@ from sqlguard.model.search_paths import PUBLIC_SYNONYMS
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import opens_query, skip_if_exists
-from sqlguard.reading.tokens import STRING, Tokens
+from sqlguard.reading.tokens import QUOTED, STRING, Tokens
 
 _BEFORE_TARGET = word_set("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE ONLY OVERWRITE INTO FROM TABLE VIEW PERCENT")
 _NOT_AN_ALIAS = word_set("ON WHERE JOIN INNER LEFT RIGHT FULL CROSS WITH SET")
@@ -32,7 +32,8 @@ def listed_columns(tokens: Tokens, opener: int) -> tuple[ColumnRef, ...]:
     """The first name of each item in brackets."""
     columns = []
     for start, _ in tokens.split(opener + 1, tokens.closers.get(opener, opener)):
-        parts, after = tokens.dotted(start)
+        is_one = tokens.words[start] == QUOTED and tokens.words[start + 1] != "."
+        parts, after = ([tokens.items[start].text], start + 1) if is_one else tokens.dotted(start)
         name, last = parts[-1] if parts else tokens.items[start].text, max(after - 1, start)
         # A dotted name is a field of a column, or a column after its table's name.
         is_unknown = HOLE in name or len(parts) != 1

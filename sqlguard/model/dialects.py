@@ -286,13 +286,16 @@ _TABLE = (
         name_quotes='"',
         other_strings=(_Q_STRING,),
         name_characters="@#",
-        batch_separator=r"/[ \t]*(?=\n|\Z)",
+        batch_separator=r"[/.][ \t]*(?=\n|\Z)",
         client_line=(
             r"(?:prompt|rem|remark)(?=\s|\Z)(?![ \t]*:=)"
             r"|(?:prompt|rem|remark|spool|whenever|undef|undefine|def|define|accept|var|variable|host|pause"
             r"|ttitle|btitle|connect(?![ \t]+by)|disconnect|show|clear)(?![\w$#.])(?![ \t]*[,(:=])|[@!$](?![\w$]*\$)"
+            # With a semicolon, these may be declaring a variable.
+            r"|(?:pro|spo|acc|ho|conn|break|comp(?:ute)?|desc(?:ribe)?|print|timing|oradebug|store|startup|shutdown)"
+            r"(?=\s)(?![ \t]*[,(:=]|[^\n]*;)"
             r"|exec(?:ute)?[ \t]+(?!immediate\b)"
-            r"|col(?:umn)?[ \t]+\w+[ \t]+(?:format|new_value|heading|noprint)\b"
+            r"|col(?:umn)?[ \t]+\S+[ \t]+(?:for|hea|new_v|old_v|(?:no)?pri|jus|ali|wor|wra|tru|cle|lik|nul|off\b|on\b)"
             r"|set[ \t]+(?!(?:transaction|role|constraints?|unused)\b)\w+[ \t]+[\w'\"&~^-]"
         ),
         client_variable=r"def(?:ine)?\s+(\w+)\s*=\s*['\"]?([\w.]+)['\"]?[\s;]*$",
@@ -325,6 +328,7 @@ _TABLE = (
     ),
     Dialect(
         "snowflake",
+        foreign_words=word_set("NOLOCK GO"),
         folds_names="upper",
         has_short_name_lists=True,
         has_known_syntax=True,

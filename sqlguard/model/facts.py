@@ -354,6 +354,8 @@ class Hints(Fact, frozen=True):
 
     made: tuple[str, ...] = ()
     tested: tuple[str, ...] = ()
+    # As `made`, for DDL in comments, which was often run once by hand.
+    commented: tuple[str, ...] = ()
 
 
 class FileFacts(Fact, frozen=True):

@@ -18,7 +18,7 @@ from sqlguard.reading.starters import (
 )
 from sqlguard.reading.tokens import Tokens
 
-_SET_OPERATORS = word_set("UNION ALL EXCEPT INTERSECT MINUS DISTINCT NAME CORRESPONDING")
+_SET_OPERATORS = word_set("UNION ALL EXCEPT INTERSECT MINUS DISTINCT CORRESPONDING")
 _TAKES_A_QUERY = word_set("WITH INSERT REPLACE UPSERT FROM")
 _TAKES_A_QUERY_AFTER_AS = word_set("CREATE ALTER EXPORT CACHE")
 _BEFORE_IF_EXISTS = TABLE_OBJECTS | word_set("COLUMN CONSTRAINT INDEX ADD DROP")
@@ -75,6 +75,7 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
             pass
         elif word in ("SELECT", "WITH"):
             expected = query_due or before in _SET_OPERATORS or before.endswith(HOLE)
+            expected = expected or (before == "NAME" and words[index - 2] == "BY")
             expected = expected or (
                 tokens.dialect.name == "duckdb" and "FROM" in words[start:index] and "SELECT" not in words[start:index]
             )

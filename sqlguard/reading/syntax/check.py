@@ -27,7 +27,7 @@ def syntax_errors(tokens: Tokens, pieces: list[Piece], procedural: bool) -> list
     spoilt = {shape.find(";", token) for fault in faults for token in (fault.token, fault.until or fault.token)}
     others = (*punctuation.stray_tokens(tokens, shape), *_statement_faults(tokens, shape, pieces, procedural))
     faults += [fault for fault in others if shape.find(";", fault.token) not in spoilt]
-    if not faults and not _has_free_text(tokens, shape):
+    if not faults and not tokens.seems_foreign and not _has_free_text(tokens, shape):
         faults = list(statements.block_faults(tokens, shape))
     starts = [piece.start for piece in pieces]
     gaps = []
@@ -71,7 +71,7 @@ def _is_cut_by_a_client(tokens: Tokens, shape: str, at: int) -> bool:
 
 def _statement_faults(tokens: Tokens, shape: str, pieces: list[Piece], procedural: bool) -> Iterator[Fault]:
     words, dialect = tokens.words, tokens.dialect
-    needs_semicolons = not dialect.has_optional_semicolons and dialect.name != "ansi"
+    needs_semicolons = not (dialect.has_optional_semicolons or dialect.name == "ansi" or tokens.seems_foreign)
     if needs_semicolons:
         yield from statements.unterminated_statements(tokens, shape)
     for piece in pieces:
