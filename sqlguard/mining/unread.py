@@ -31,8 +31,8 @@ def unread_names(mining: Mining, start: int) -> list[Gap]:
     ]:
         if items[at].token_type not in _NAMES or words[at - 1] in _BEFORE_OTHER_WORDS or words[at][0] in f"@${HOLE}":
             continue
-        # sqlglot reads Oracle's `dbms_random.value` as a call with no position.
-        if words[at] == "DBMS_RANDOM":
+        # sqlglot reads these as calls with no position.
+        if words[at] in ("DBMS_RANDOM", "SYSDATE", "SYSTIMESTAMP"):
             continue
         # A schema's operator, or the rest of a BigQuery project's name.
         if words[at - 2] == "OPERATOR" or (words[at - 1] == "-" and items[at - 2].end + 2 == items[at].start):

@@ -18,7 +18,7 @@ PAST_LIMIT_REASON = (
     f"dynamic SQL is over the limit of {limits.DYNAMIC_CHARACTERS >> 20} MB, or of {limits.NESTING} nested expressions"
 )
 _KEEPS_FIRST_ARGUMENT = word_set("CAST COALESCE IFNULL ISNULL LOWER LTRIM NVL QUOTE_IDENT RTRIM TO_CLOB TRIM UPPER")
-_OTHER_OPERATORS = word_set("+ - * / % & -> ->> #>> :")
+_AFTER_AN_EXPRESSION = word_set("; , ( )") | {""}
 _FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?[-'+]*\d*(?:\.\d+)?([sILdifgxtT%])")
 
 
@@ -95,7 +95,7 @@ class Variables:
             elif words[index] != STRING or words[index - 1] != STRING:
                 break
         # An operator that is not followed may add anything.
-        if words[index] in _OTHER_OPERATORS:
+        if words[index] not in _AFTER_AN_EXPRESSION and not self._tokens.is_name(index):
             terms.append(self._hole(index, index + 1))
         self._depth -= 1
         choices = _joined(terms)
@@ -104,11 +104,11 @@ class Variables:
         return choices, index
 
     def _past_subscripts(self, index: int) -> int:
-        """Past any `[1]` and `.field` at `index`."""
+        """Past any `[1]`, `.field` and `.method()` at `index`."""
         tokens = self._tokens
         while tokens.words[index] == "[" or (tokens.words[index] == "." and tokens.is_name(index + 1)):
             last = index + 1 if tokens.words[index] == "." else tokens.find(("]", ";"), index, tokens.count - 1)
-            index = last + 1
+            index = tokens.after(last + 1) if last + 1 in tokens.closers else last + 1
         return index
 
     def _term(self, index: int) -> tuple[Choices, int]:

@@ -31,6 +31,7 @@ _NOT_A_TARGET = word_set(
     OPTION OR OUTPUT PARTITION PARTITIONS RANGE RESTRICT RETURNING ROW ROWS SET STATISTICS SUBPARTITION THEN TO
     UNION USING VALUES WHEN WHERE WITH"""
 )
+_MAY_BE_ALIASES = word_set("DO NO NOW OUTPUT PARTITION PARTITIONS RANGE RETURNING ROW ROWS SUBPARTITION")
 _AFTER_CTES = CHANGES | word_set("SELECT AS ;")
 _ROUTINE_OPTIONS = word_set("SCHEMABINDING ENCRYPTION VIEW_METADATA RECOMPILE NATIVE_COMPILATION")
 
@@ -61,6 +62,8 @@ def starts_statement(tokens: Tokens, index: int) -> bool:
         return words[index + 2] in ("REPLACE", "IGNORE", "ABORT", "FAIL", "ROLLBACK")
     if word == "UPDATE" and "INDEXES" in (after, after == "GLOBAL" and words[index + 2]):
         return words[index + 2] == "SET"
+    if after in _MAY_BE_ALIASES and (word, words[index + 2]) in (("UPDATE", "SET"), ("DELETE", "FROM")):
+        return True
     # The writes that a duality view allows.
     if word in CHANGES and after in ("UPDATE", "DELETE", "INSERT"):
         return False
