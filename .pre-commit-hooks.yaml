@@ -3,7 +3,7 @@
   description: Check the changed SQL files, and report what the change causes in any other.
   entry: sqlguard check --staged --only-named --quiet
   language: python
-  files: '(?i)\.(sql|ddl|dml|tsql|psql|pgsql|plsql|pls|pks|pkb|pck|prc|fnc|trg|vw|hql|bqsql|sql\.(j2|jinja2?))$|(^|/)sqmake\.ya?ml$'
+  files: '(?i)\.(sql|ddl|dml|tsql|psql|pgsql|plsql|pls|pks|pkb|pck|prc|fnc|trg|vw|hql|bqsql|sqlx|sql\.(j2|jinja2?))$|(^|/)sqmake\.ya?ml$'
   # Deleted files are never passed, and a config or dbt's YAML is no SQL file.
   always_run: true
   require_serial: true

@@ -183,10 +183,8 @@ class StagedChange:
 
     def _rendered_anew(self, snapshot: Snapshot) -> list[Edit]:
         """The templates that come out otherwise, since a macro, a variable or an included file has changed."""
-        files, store = self._now.found.files, snapshot.store
-        # Those that take a model's columns also name that model, and so are found by its name.
-        are_all_models = all(path in files and files[path].dbt == "model" for path in self._changes)
-        if are_all_models or not self.before or not any(map(store.is_template, store.keys)):
+        store = snapshot.store
+        if not any(map(store.may_shape_others, self._changes)) or not self.before:
             return []
         before = self.snapshot_before.store
         return [
@@ -202,7 +200,7 @@ class StagedChange:
 
 
 def _settings_in(found: Discovered) -> object:
-    return found.dbt_folders, found.makefiles
+    return found.dbt_folders, found.makefiles, found.other_folders
 
 
 def _judging(config: Config) -> Config:

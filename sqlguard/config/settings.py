@@ -13,7 +13,7 @@ from sqlguard.model.report import relative_path
 from sqlguard.model.rule import Options, Rule
 
 EXTENSIONS = tuple(
-    """.sql .ddl .dml .tsql .psql .pgsql .plsql .pls .pks .pkb .pck .prc .fnc .trg .vw .hql .bqsql
+    """.sql .ddl .dml .tsql .psql .pgsql .plsql .pls .pks .pkb .pck .prc .fnc .trg .vw .hql .bqsql .sqlx
     .sql.j2 .sql.jinja .sql.jinja2""".split()
 )
 PROTECTING_RULE = "protected-table-write"

@@ -16,7 +16,7 @@ _SETTINGS = """schema database alias materialized target_schema target_database 
     dbt_valid_from dbt_valid_to dbt_is_deleted""".split()
 _HOOK = re.compile(rf"^[^#\n]*\b(?:{'|'.join(HOOK_KEYS).replace('_', '[-_]')})['\"]?\s*:".encode(), re.M)
 _VERSION = re.compile(r"""\bv(?:ersion)?\s*=\s*['"]?([\w.]+)""")
-# Of a project's variables, with all that they hold. An alias can make a few lines into millions.
+# In a file of settings. An alias can make a few lines into millions.
 _MOST_VALUES = 200_000
 _CALL = re.compile(r"""(ref|source)\s*\(\s*['"]([^'"]+)['"](?:\s*,\s*['"]([^'"]+)['"])?""")
 # Every scalar stays a string, so that a column called `on` or `no` keeps its name.
@@ -100,6 +100,7 @@ def read_project(path: str, data: bytes) -> DbtFolder:
     }
     result = DbtFolder(
         path=folder,
+        file=path,
         package=Package(name, orders),
         roots={root: kind for kind, roots in kinds.items() for root in roots},
         macro_paths=folders("macro-paths", default="macros"),
@@ -124,14 +125,14 @@ def read_project(path: str, data: bytes) -> DbtFolder:
     return result
 
 
-def _variables(path: str, data: bytes, project: str) -> dict[str, Any]:
-    """Those under the project's name outrank the others. Here a scalar has its type."""
+def typed_yaml(data: bytes) -> Any:
+    """Here a scalar has its type, as far as that is one of JSON's. Raises yaml.YAMLError and ValueError."""
     left = _MOST_VALUES
 
     def plain(value: object) -> Any:
         nonlocal left
         if (left := left - 1) < 0:
-            raise ValueError(f"its vars hold over {_MOST_VALUES:,} values")
+            raise ValueError(f"it holds over {_MOST_VALUES:,} values")
         if isinstance(value, dict):
             return {key if isinstance(key, int) else str(key): plain(each) for key, each in value.items()}
         if isinstance(value, list):
@@ -139,8 +140,13 @@ def _variables(path: str, data: bytes, project: str) -> dict[str, Any]:
         is_simple = value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
         return value if is_simple else str(value)
 
+    return plain(yaml.load(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+
+
+def _variables(path: str, data: bytes, project: str) -> dict[str, Any]:
+    """Those under the project's name outrank the others."""
     try:
-        given = plain(yaml.load(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader))["vars"])
+        given = typed_yaml(data)["vars"]
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid YAML: {fault_in(error)}") from None
     given = given if isinstance(given, dict) else {}

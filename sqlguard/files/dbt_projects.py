@@ -12,6 +12,7 @@ from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
 from sqlguard.files.cache import Cache, digest
 from sqlguard.files.trees import Tree, WorkTree, is_inside
+from sqlguard.files.vote import folder_of
 from sqlguard.model.dbt import DbtFolder, NodeSettings, Properties, Seed
 from sqlguard.model.globs import path_matches
 from sqlguard.model.templates import Library, Macro, Question, Source
@@ -20,6 +21,9 @@ from sqlguard.model.text import decode
 T = TypeVar("T")
 
 PROJECT_FILE = "dbt_project.yml"
+_DATAFORM_FILES = ("workflow_settings.yaml", "dataform.json")
+_SQLMESH_FILES = ("config.yaml", "config.yml", "config.py")
+_OTHER_FILES = (*_DATAFORM_FILES, *_SQLMESH_FILES)
 _NODE_FILES = (".sql", ".py", ".csv")
 _PACKAGE_FILES = ("packages.yml", "dependencies.yml")
 _PACKAGE = rb"(?m)^[^#\n]*\b(?:package|git|local|tarball|private|projects)\W?:.*"
@@ -44,8 +48,29 @@ class DbtProjects:
                 self.ignored += self.folders[-1].ignored_paths
         for folder in self.folders:
             self._complete(folder)
+        # These have macros and variables, but name their tables in plain SQL.
+        self.sqlmesh: list[DbtFolder] = []
+        for path in sorted(path for path in paths if path.endswith(_OTHER_FILES) and not path.startswith(self.ignored)):
+            if not path_matches(path, config.settings.exclude) and folder_of(path) not in self.answers:
+                self._add_other_tool(path)
         # Changes when anything that is known of the projects does.
         self.state = digest(*map(os.fsencode, self._marks)) if self.folders else ""
+
+    def _add_other_tool(self, path: str) -> None:
+        name = path.rpartition("/")[2]
+        if name in _DATAFORM_FILES:
+            for folder in self._each(self._tree, [path], DbtFolder, _dataform):
+                own = [each for each in self._paths if each.startswith(tuple(folder.roots))]
+                folder.nodes = sorted(_stem(each) for each in own if each.endswith((".sqlx", ".sql")))
+                # JavaScript may declare or publish any table.
+                folder.has_packages = any(each.endswith(".js") for each in own)
+                self.folders.append(folder)
+                self.answers[folder.path] = self._answers_for(folder)
+                self._marks.append(digest(_encoded(folder)))
+        elif name in _SQLMESH_FILES and any(each.startswith(f"{folder_of(path)}models/") for each in self._paths):
+            for folder in filter(None, self._each(self._tree, [path], DbtFolder | None, _sqlmesh)):
+                self.sqlmesh.append(folder)
+                self.answers[folder.path] = self._answers_for(folder)
 
     def _project_at(self, tree: Tree, path: str) -> DbtFolder:
         def read(path: str, data: bytes) -> DbtFolder:
@@ -55,7 +80,7 @@ class DbtProjects:
 
         return self._each(tree, [path], DbtFolder, read)[0]
 
-    def _each(self, tree: Tree, paths: list[str], kind: type[T], read: Callable[[str, bytes], T]) -> list[T]:
+    def _each(self, tree: Tree, paths: list[str], kind: Any, read: Callable[[str, bytes], T]) -> list[T]:
         """What each file gives, worked out again only for those that have changed."""
         signed = {path: sign for path in paths if (sign := tree.signature(path)) is not None}
         keys = {
@@ -109,7 +134,9 @@ class DbtProjects:
     def _installed(self, folder: DbtFolder) -> Iterator[tuple[Tree, list[str], DbtFolder]]:
         """What `dbt deps` has put on disk, which git most often ignores."""
         disk, root = WorkTree(self._config.root, tracked=False), self._config.root
-        if not (root / folder.packages_path).is_dir() or not is_inside(root, folder.packages_path):
+        if not (folder.packages_path and (root / folder.packages_path).is_dir()) or not is_inside(
+            root, folder.packages_path
+        ):
             return
         for name in sorted(os.listdir(root / folder.packages_path)):
             path = f"{folder.packages_path}{name}/{PROJECT_FILE}"
@@ -168,6 +195,20 @@ def _properties(path: str, data: bytes) -> Properties:
     from sqlguard.files import dbt_files
 
     return dbt_files.read_properties(path, data)
+
+
+def _dataform(path: str, data: bytes) -> DbtFolder:
+    from sqlguard.files import other_tools
+
+    return other_tools.read_dataform(path, data)
+
+
+def _sqlmesh(path: str, data: bytes) -> DbtFolder | None:
+    if not re.search(rb"\bmodel_defaults\b", data):
+        return None
+    from sqlguard.files import other_tools
+
+    return other_tools.read_sqlmesh(path, data)
 
 
 def _seed(path: str, data: bytes) -> Seed:

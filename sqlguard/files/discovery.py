@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from sqlguard.config.settings import Config
 from sqlguard.files.cache import Cache
-from sqlguard.files.dbt_projects import DbtProjects
+from sqlguard.files.dbt_projects import PROJECT_FILE, DbtProjects
 from sqlguard.files.makefiles import find_makefiles
 from sqlguard.files.surroundings import add_surroundings
 from sqlguard.files.trees import Tree
@@ -29,15 +29,17 @@ class Discovered(Struct):
     makefiles: dict[str, Makefile] = {}
     # By a dbt project's folder: its macros and variables.
     answers: dict[str, dict[Question, Any]] = {}
+    # SQLMesh's projects.
+    other_folders: list[DbtFolder] = []
     # What can be included, and is not checked on its own.
     partials: list[str] = []
 
 
 def discover(tree: Tree, paths: list[str], config: Config, cache: Cache, makefiles: list[str]) -> Discovered:
     dbt = DbtProjects(tree, paths, config, cache)
-    found = Discovered(dbt_folders=dbt.folders, dbt_state=dbt.state, answers=dbt.answers)
+    found = Discovered(dbt_folders=dbt.folders, dbt_state=dbt.state, answers=dbt.answers, other_folders=dbt.sqlmesh)
     extensions, exclude, ignored = config.settings.extensions, config.settings.exclude, dbt.ignored
-    innermost_first = found.dbt_folders[::-1]
+    innermost_first = sorted([*dbt.folders, *dbt.sqlmesh], key=lambda folder: -len(folder.path))
     with_hooks = {path for folder in dbt.folders for path in folder.scripts}
     for path in sorted(with_hooks.union(path for path in paths if path.lower().endswith((*extensions, *PARTIALS)))):
         if path.startswith(ignored):
@@ -45,7 +47,8 @@ def discover(tree: Tree, paths: list[str], config: Config, cache: Cache, makefil
         is_script = path in with_hooks or path.lower().endswith(extensions)
         if is_script and not (exclude and path_matches(path, exclude)):
             role = "yaml" if path in with_hooks else _dbt_role(path, innermost_first)
-            found.files[path] = Settings(config.dialect_for(path), role, encoding=config.encoding_for(path))
+            dialect = config.dialect_for(path) or "bigquery" * (role == "dataform")
+            found.files[path] = Settings(dialect, role, encoding=config.encoding_for(path))
         elif path not in with_hooks:
             found.partials.append(path)
     own = [*makefiles, *(path for path in makefiles_among(paths) if not path.startswith(ignored))]
@@ -65,7 +68,11 @@ def _read_if_there(tree: Tree, path: str) -> bytes | None:
 
 
 def _dbt_role(path: str, folders: list[DbtFolder]) -> DbtRole:
-    for folder in folders:
-        if path.startswith(folder.path):
-            return "model" if folder.is_model(path) else "macros" if path.startswith(folder.macro_paths) else "other"
+    folder = next((folder for folder in folders if path.startswith(folder.path)), None)
+    if path.lower().endswith(".sqlx"):
+        return "dataform"
+    if folder and path.startswith(folder.macro_paths):
+        return "macros"
+    if folder and folder.file.endswith(PROJECT_FILE):
+        return "model" if folder.is_model(path) else "other"
     return ""

@@ -249,9 +249,12 @@ class Store:
             key = mined[0]
         return self._entry(key)[1]
 
-    def is_template(self, path: str) -> bool:
-        """Whether a file's facts depend on other files."""
-        return _is_template(self.keys[path])
+    def may_shape_others(self, path: str) -> bool:
+        """Whether a change to a file may change the facts of others, apart from those that name its tables."""
+        if path not in self.keys:
+            return any(map(_is_template, self.keys.values()))
+        includes = any(topic in ("file", "script") for topic, _ in self._entry(self.keys[path])[0])
+        return includes or self._settings[path].dbt in ("macros", "yaml") or self._inputs.is_included(path)
 
     def likely_dialect(self, path: str) -> str:
         """The dialect that a file was given, or that its neighbours favour."""

@@ -27,6 +27,7 @@ _PREAMBLE = ".config.sql"
 _DECLARATIONS = {
     "requirements.txt": r"^dbt-(\w+)",
     "profiles.yml": r"""^\s+type:\s*['"]?(\w+)""",
+    "config.yaml": r"""^model_defaults:(?:\n[ \t].*)*?\s+dialect:\s*['"]?(\w+)""",
     "sqitch.conf": r"^\s*engine\s*=\s*(\w+)",
     ".sqruff": r"^dialect\s*=\s*([\w-]+)",
     ".sqlfluff": r"^dialect\s*=\s*([\w-]+)",

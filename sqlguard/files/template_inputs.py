@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import operator
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from msgspec import msgpack
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
     from sqlguard.catalogue.catalogue import Catalogue
 
 # The topics whose answers are for one file, or are not known until others are mined.
-_OWN_TOPICS = ("node", "file", "module", "script", "columns", "idle")
+_OWN_TOPICS = ("node", "file", "module", "script", "inherited", "columns", "idle")
 
 
 def mark_of(answer: object) -> bytes:
@@ -39,6 +42,7 @@ class TemplateInputs:
     def __init__(self, tree: Tree, found: Discovered, config: Config) -> None:
         self._tree, self._found, self._config = tree, found, config
         self._folders = sorted(found.dbt_folders, key=lambda folder: -len(folder.path))
+        self._projects = sorted(found.answers, key=len, reverse=True)
         # By a project's folder, and under None for the files outside all.
         self.shared: dict[str | None, Answers] = {
             None: {("var", name): [value] for name, value in config.settings.variables.items()},
@@ -53,8 +57,7 @@ class TemplateInputs:
         return next((folder for folder in self._folders if path.startswith(folder.path)), None)
 
     def project_of(self, path: str) -> str | None:
-        folder = self._folder(path)
-        return folder.path if folder else None
+        return next((folder for folder in self._projects if path.startswith(folder)), None)
 
     def look_at(
         self, asked: Mapping[str, list[Question]], summaries: Mapping[str, Summary], load: Callable[[str], FileFacts]
@@ -67,12 +70,12 @@ class TemplateInputs:
             return open_catalogue(self._config, summaries, load, self._found.dbt_folders)
 
         self._asked, self._open_catalogue = asked, opened
-        for name in ("_catalogue", "_called"):
+        for name in ("_catalogue", "_called", "_inherited"):
             vars(self).pop(name, None)
 
     def own(self, path: str, questions: Iterable[Question]) -> Answers:
         """The answers that are not shared."""
-        first = [("node", "")] if self._found.files[path].dbt == "model" else []
+        first = [("node", "")] if self._found.files[path].dbt in ("model", "dataform") else []
         return {each: self._answer(path, *each) for each in (*first, *questions) if each[0] in _OWN_TOPICS}
 
     def state(self, path: str, questions: list[Question]) -> str:
@@ -85,6 +88,9 @@ class TemplateInputs:
                 self._marks[project, question] = mark_of(self.shared[project].get(question))
             marks.append(self._marks[project, question])
         return state_of(marks)
+
+    def is_included(self, path: str) -> bool:
+        return path in self._sources
 
     def included(self) -> set[str]:
         """The scripts that are checked where they are included, since they need not be whole."""
@@ -103,7 +109,19 @@ class TemplateInputs:
             return (self._open_catalogue and (path, key) not in self._called) or None
         if topic == "columns":
             return self._columns(path, key) if self._open_catalogue else None
-        return self._source(path, key)
+        if topic == "inherited":
+            return self._inherited.get(path)
+        return self._source(path, key) or False
+
+    @cached_property
+    def _inherited(self) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = {}
+        for path, questions in self._asked.items():
+            for name, given in (json.loads(key) for topic, key in questions if topic == "passes"):
+                if script := self._source(path, name):
+                    agreed = found.get(script.path, given)
+                    found[script.path] = {key: value for key, value in agreed.items() if given.get(key) == value}
+        return {path: variables for path, variables in found.items() if variables}
 
     @cached_property
     def _called(self) -> set[tuple[str, str]]:
@@ -133,9 +151,12 @@ class TemplateInputs:
         nearest = (posixpath.normpath(folder + name) for folder in folders_above(folder_of(path)))
         found = next((each for each in nearest if each in self._includable), None)
         if not found:
-            others = self._by_name.get(name.rpartition("/")[2], ())
-            endings = [each for each in others if each.endswith("/" + name.lstrip("./"))]
-            found = endings[0] if len(endings) == 1 and not name.startswith(("/", "..")) else None
+            # The start of a path may be a variable, or a folder of the machine that runs it.
+            parts = name.lower().split("/")
+            others = self._by_name.get(parts[-1], ())
+            shared = {each: _shared_ending(each.lower().split("/"), parts) for each in others}
+            best = [each for each, count in shared.items() if count == max(shared.values())]
+            found = best[0] if len(best) == 1 else None
         if found and found not in self._sources:
             self._sources[found] = self._read(found)
         return self._sources[found] if found else None
@@ -144,7 +165,7 @@ class TemplateInputs:
     def _by_name(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for path in self._includable:
-            found.setdefault(path.rpartition("/")[2], []).append(path)
+            found.setdefault(path.rpartition("/")[2].lower(), []).append(path)
         return found
 
     def _read(self, path: str) -> Source | None:
@@ -154,3 +175,7 @@ class TemplateInputs:
             return None
         text = None if data is None else decode(data, self._config.encoding_for(path))
         return None if text is None else Source(text, path)
+
+
+def _shared_ending(one: list[str], other: list[str]) -> int:
+    return len(list(takewhile(bool, map(operator.eq, reversed(one), reversed(other)))))

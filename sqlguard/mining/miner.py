@@ -31,7 +31,7 @@ from sqlguard.reading.directives import suppressions
 from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.reader import Reader
 from sqlguard.reading.rendering import Model, Rendering
-from sqlguard.reading.templates.marks import template_in
+from sqlguard.reading.templates.marks import is_sqlmesh, template_in
 from sqlguard.reading.templates.models import table_of
 from sqlguard.reading.tokens import STRING, Tokens
 from sqlguard.reading.undo import undo_start, without_tool_comments
@@ -51,12 +51,11 @@ def mine(data: bytes, settings: Settings, library: Library | None = None) -> Fil
     if not text.isascii() or "\x1a" in text:
         text = _INVISIBLE.sub(" ", text)
     text = without_tool_comments(text)
-    holes = Holes(dict(settings.variables))
-    rendering = _render(text, holes, settings, library or Library())
+    holes = Holes(dict(settings.variables), library)
+    rendering = _render(text, holes, settings, holes.library)
     sql = "\n".join(each.text for each in rendering.variants) if settings.is_makefile else rendering.text or text
-    first, *rivals = (
-        [Candidate(settings.dialect, 0)] if settings.dialect else likely_dialects(sql, settings.likely_dialect)
-    )
+    given = rendering.dialect if rendering.dialect in DIALECTS else settings.dialect
+    first, *rivals = [Candidate(given, 0)] if given else likely_dialects(sql, settings.likely_dialect)
     best = _mine_as(DIALECTS[first.dialect], text, rendering, holes, settings)
     for rival in rivals:
         if not any(_shortfall(best)) or len(text) > _RETRY_CHARACTERS:
@@ -111,6 +110,14 @@ def _render(text: str, holes: Holes, settings: Settings, library: Library) -> Re
         from sqlguard.reading.hosts.sqmake import inline_sql
 
         return inline_sql(text)
+    if settings.dbt == "dataform":
+        from sqlguard.reading.templates import dataform
+
+        return dataform.render(text, holes, library)
+    if is_sqlmesh(text):
+        from sqlguard.reading.templates import sqlmesh
+
+        return sqlmesh.render(text, holes, library)
     if settings.dbt:
         from sqlguard.reading.templates import dbt_files
 
@@ -167,6 +174,9 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
     # This also gives `INSERT ... EXEC` its dynamic queries.
     assignments = linked_assignments(mined, reader.procedures)
     calls = tuple(dict.fromkeys([*reader.procedures.calls, *mined.calls]))
+    hints = hints_in(text, mined, calls)
+    # A `ref()` can mean these, though no file has their names.
+    named = sorted({key.rpartition("/")[0].lower() for key in rendering.config} - {"", *hints.made})
     return FileFacts(
         dialect.name,
         line_starts(source),
@@ -187,7 +197,7 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
         routines=reader.procedures.finished_routines(),
         calls=calls,
         assignments=assignments,
-        hints=hints_in(text, mined, calls),
+        hints=replace(hints, made=(*hints.made, *named)),
         in_database_project=settings.in_database_project,
         comparisons=kept_comparisons([*reader.procedures.comparisons, *mined.comparisons], text),
         is_dialect_in_doubt=reader.seems_foreign,

@@ -53,9 +53,14 @@ class Properties(Struct):
 
 
 class DbtFolder(Properties, kw_only=True):
-    """Paths are relative to the project root, and those of folders end with `/`."""
+    """A dbt project, or one of a tool that has the same parts.
+
+    Paths are relative to the project root, and those of folders end with `/`.
+    """
 
     path: str
+    # The one that holds its settings.
+    file: str
     package: Package = Package()
     # For each folder of nodes, their kind.
     roots: dict[str, Kind] = {}

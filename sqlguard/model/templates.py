@@ -11,7 +11,9 @@ from sqlguard.model.record import Fact
 #   node [NAME]       the settings that the YAML gives the file's model, or a snapshot in it
 #   macro PACKAGE.X   a `Macro`
 #   var X             a list of the one value
-#   file X            the `Source` that an include names; `module` for an import, and `script` for `:r` or `\i`
+#   file X            the `Source` that an include names, or False; `module` for an import, `script` for a client's
+#   passes JSON       no answer: it tells that a script is included with these variables
+#   inherited         the variables that all the scripts which include this one agree on
 #   columns TABLE     all the column names of the table that has this `table_key`
 #   idle X            True if no other file calls this macro
 Question = tuple[str, str]

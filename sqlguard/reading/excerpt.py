@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 
 from sqlguard.model.names import TableName
+from sqlguard.model.templates import Library
 
 Edit = tuple[int, int, str]
 
@@ -93,9 +94,10 @@ def markers_in(text: str) -> list[str]:
 class Holes:
     """Stand-in names for text that is unknown until run time."""
 
-    def __init__(self, values: dict[str, str] | None = None) -> None:
+    def __init__(self, values: dict[str, str] | None = None, library: Library | None = None) -> None:
         # What is known after all, by the placeholder's name in lower case.
         self.values = values or {}
+        self.library = library or Library()
         self._markers: dict[str, str] = {}
         self._labels: dict[str, str] = {}
         self.tables: dict[str, TableName] = {}

@@ -1,5 +1,6 @@
 """Hide what is not SQL (comments, client commands, placeholders, data rows) and split into batches."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
@@ -20,6 +21,9 @@ _VERSIONED_COMMENT = re.compile(r"/\*M?!\d*")
 _COPY_END = re.compile(r"\n\\\.[ \t]*(?=\n|\Z)|\Z")
 _COPY_FROM_STDIN = re.compile(r"(?:stdin|STDIN|Stdin)\b")
 _IMPORT = re.compile(r"\.import\s.*?\s([\w.]+)\s*$")
+_INCLUDE = re.compile(r"(?i)(:r|\\(?:ir?|include(?:_relative)?))\s+('[^']+'|\"[^\"]+\"|[^\s;]+)\s*(?:;\s*)?(?:--.*)?")
+_IN_A_PATH = re.compile(r"\$\(\w+\)|(?<!\w):\w+")
+_PLACING = re.compile(r"(?im)^(use[ \t]+[^\s;]+|set[ \t]+search_path\b[^;\n]*(?=;))")
 _STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|_[a-z0-9]+)\Z")
 _CONTINUED = re.compile(r"(?i:exec|col|def|acc|[tb]title)(?s:.*)(?<!-)-[ \t]*")
 _INSIDE_A_NAME = re.compile(r"\$\(\w+\)|&&?\w+\.?")
@@ -83,6 +87,7 @@ class _Masker:
         self._growth = 0
         self._cuts = [0]
         self._variables = dict(holes.values)
+        self._included: set[str] = set()
 
     def scan(self, skips_repeats: bool) -> None:
         position = 0
@@ -196,13 +201,20 @@ class _Masker:
 
     def _placeholder(self, start: int, end: int) -> int:
         label = self.text[start:end]
-        value = self._variables.get(label.strip('$():&."').lower())
-        return self._resize(start, end, value or self.holes.marker(label))
+        return self._resize(start, end, self._value(label) or self.holes.marker(label))
+
+    def _value(self, placeholder: str) -> str | None:
+        """`:'name'` is a string, whatever it holds."""
+        name = placeholder.removesuffix(")s").strip('$():&."{}%#@ ').lower()
+        if name in self._variables or not self.dialect.client_variable or not placeholder.startswith(("$(", ":")):
+            return self._variables.get(name)
+        inherited: dict[str, str] = self.holes.library.ask("inherited") or {}
+        return inherited.get(name)
 
     def _quoted_placeholder(self, start: int, end: int) -> int:
         """sqlcmd and SQL*Plus fill in a quoted name too."""
         name = self.text[start:end]
-        filled = _INSIDE_A_NAME.sub(lambda found: self._variables.get(found[0].strip("$()&.").lower(), found[0]), name)
+        filled = _INSIDE_A_NAME.sub(lambda found: self._value(found[0]) or found[0], name)
         return end if filled == name else self._resize(start, end, filled)
 
     def _client(self, start: int, end: int) -> int:
@@ -232,9 +244,30 @@ class _Masker:
         self.result.client_commands.append((start - 1, end - 1))
         if self.dialect.client_variable and (found := re.match(self.dialect.client_variable, line, re.I)):
             self._variables[found[1].lower()] = found[2]
+        if found := _INCLUDE.fullmatch(line):
+            return self._include(start, end, found[2].strip("'\""))
         if found := _IMPORT.match(line):
             return self._resize(start, end, f"COPY {found[1]} FROM {HOLE};")
         return self._put(start, end, ";")
+
+    def _include(self, start: int, end: int, name: str) -> int:
+        """The other file is checked on its own. Here it leaves its variables, and its choice of database or schema."""
+        name = _IN_A_PATH.sub(lambda found: self._value(found[0]) or found[0], name)
+        library = self.holes.library
+        library.ask("passes", json.dumps([name, (library.ask("inherited") or {}) | self._variables]))
+        script = library.ask("script", name)
+        if script is False:
+            self.result.gaps.append(
+                Gap(*self.source.span(start - 1, end - 1), f"the included file {name} is not found", False)
+            )
+        if not script or script.path in self._included:
+            return self._put(start, end, ";")
+        self._included.add(script.path)
+        inner = _Masker(Excerpt(script.text), self.dialect, self.holes)
+        inner._variables, inner._included = self._variables, self._included
+        inner.scan(skips_repeats=True)
+        placing = [each for batch in inner.finish().batches for each in _PLACING.findall(batch.code)]
+        return self._resize(start, end, f";{placing[-1]};") if placing else self._put(start, end, ";")
 
     def _delimiter(self, start: int, end: int) -> int:
         delimiter = self.text[start:end].split()[1]

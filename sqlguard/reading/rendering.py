@@ -19,8 +19,6 @@ class Model:
     columns: tuple[ColumnDefinition, ...] = ()
     is_declared: bool = False
     unique_key: tuple[str, ...] = ()
-    # It is loaded from a file or made elsewhere, and has no query.
-    is_seed: bool = False
 
 
 @dataclass
@@ -34,6 +32,8 @@ class Rendering:
     config: dict[str, str] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     models: list[Model] = field(default_factory=list)
+    # The one that the file itself says it is in.
+    dialect: str = ""
     # A template's expanded text, which all offsets are into.
     text: str | None = None
     expansions: tuple[Expansion, ...] = ()

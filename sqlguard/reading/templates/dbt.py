@@ -187,7 +187,7 @@ class Dbt(Interpreter):
         found = self.sandbox.member(self._target(), "type")
         return found if self.is_certain or isinstance(found, Unknown) else self.guess("target.type", found)
 
-    def _var(self, name: Any, default: Any = _NOT_GIVEN) -> Any:
+    def variable(self, name: Any, default: Any = _NOT_GIVEN) -> Any:
         if is_open(name):
             return self.sandbox.derived(self.sandbox.unknown("var"), "", name, shown="(...)")
         if found := self.library.ask("var", str(name)):
@@ -273,8 +273,9 @@ class LooseDbt(Dbt):
 
     def global_value(self, name: str) -> Any:
         found = Interpreter.global_value(self, name)
-        is_dbt = isinstance(found, Unknown) and name in ("ref", "source", "this", "config", "var", "env_var", "log")
-        return super().global_value(name) if is_dbt else found
+        if isinstance(found, Unknown) and name in ("ref", "source", "this", "config", "var", "env_var", "log"):
+            return super().global_value(name)
+        return self.project_macro(self.project.name, name) or found
 
     def _config(self) -> Record:
         return _record("config", {"()": self._configure})
@@ -313,7 +314,7 @@ _CORE: dict[str, Callable[[Dbt], Any]] = {
     "ref": lambda dbt: Function("ref", dbt.relations.ref),
     "source": lambda dbt: Function("source", dbt.relations.source),
     "get_columns_in_relation": lambda dbt: Function("get_columns_in_relation", dbt.relations.column_objects),
-    "var": _method("var", Dbt._var),
+    "var": _method("var", Dbt.variable),
     "env_var": _method("env_var", Dbt._env_var),
     "config": lambda dbt: dbt._config(),
     "model": Dbt._model,

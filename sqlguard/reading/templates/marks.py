@@ -14,6 +14,7 @@ _PARTS = re.compile(
     rf"""|"(?>(?:{_WHOLE_TAG}|[^"\n])*)")"""
 )
 _BRACES = re.compile(rf"(?P<tag>{_WHOLE_TAG})|\{{(?=[{{%#])")
+_SQLMESH_HEADER = re.compile(r"(?>(?:\s++|--[^\n]*+|/\*(?s:.*?)\*/)*)(?i:model|audit|metric)\s*\(")
 
 
 def template_in(text: str) -> str | None:
@@ -26,3 +27,7 @@ def template_in(text: str) -> str | None:
 
     template = _PARTS.sub(without_stray_braces, text)
     return template if _OPENER.search(template) else None
+
+
+def is_sqlmesh(text: str) -> bool:
+    return bool(_SQLMESH_HEADER.match(text))

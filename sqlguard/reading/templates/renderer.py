@@ -63,6 +63,10 @@ class Renderer:
                 outputs[at].is_optional = True
                 holders.subtract(contents[at])
         self._variants += outputs
+        texts = ["".join(piece.text for piece in run.output) for run in kept]
+        is_explained = any(marker in self.sandbox.faults for text in texts for marker in markers_in(text))
+        if model and HOLE in "".join(texts) and all(map(self.holes.is_blank, texts)) and not is_explained:
+            self.result.gaps.append(Gap(*runs[0].tag, "the model's SQL is not known until it runs", True))
         if model:
             model.variants = range(first, len(self._variants))
             self.result.models.append(model)
@@ -98,10 +102,13 @@ class Renderer:
     def note(self, tree: Tree, is_strict: bool) -> None:
         """Take in the comments of the file's own tree and, if it must be Jinja, its faults."""
         self.result.directives += [(start, end, self.text[start:end]) for start, end in tree.comments]
-        if is_strict:
-            self.result.gaps += [Gap(*span, "this tag is not valid Jinja", True) for span in tree.faults]
-        else:
-            self.result.foreign_tags += tree.faults
+        for start, end in tree.faults:
+            # Braces in two comments swallow the SQL between them, which is what then goes unchecked.
+            swallows = "\n" in self.text[start:end] and self.text[max(start - 80, 0) : start].rstrip(" ").endswith("--")
+            if is_strict and not swallows:
+                self.result.gaps.append(Gap(start, end, "this tag is not valid Jinja", True))
+            else:
+                self.result.foreign_tags.append((start, end))
 
     def _explore(self, frame: Frame, body: list[Node], scope_of: Callable[[Interpreter], Scope]) -> list[Interpreter]:
         if not body:
