@@ -25,7 +25,7 @@ _INCLUDE = re.compile(r"(?i)(:r|\\(?:ir?|include(?:_relative)?))\s+('[^']+'|\"[^
 _IN_A_PATH = re.compile(r"\$\(\w+\)|(?<!\w):\w+")
 _PLACING = re.compile(r"(?im)^(use[ \t]+[^\s;]+|set[ \t]+search_path\b[^;\n]*(?=;))")
 _STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|_[a-z0-9]+)\Z")
-_CONTINUED = re.compile(r"(?i:exec|col|def|acc|[tb]title)(?s:.*)(?<!-)-[ \t]*")
+_CONTINUED = re.compile(r"(?i:exec|col|def|acc|set|bre|comp|[tb]title)(?s:.*)(?<!-)-[ \t]*")
 _INSIDE_A_NAME = re.compile(r"\$\(\w+\)|&&?\w+\.?")
 _CODE_INSIDE_QUOTES = re.compile(r"'[^']*+(?>(?:''[^']*+)*)'|--[^\n]*|/\*(?s:.*?)\*/")
 
@@ -221,7 +221,7 @@ class _Masker:
         """`host` and `show` may be columns, so a client's word counts only where a statement is due."""
         pieces = chain([self.text[self._done : start]], reversed(self._pieces))
         last = next((code[-1] for piece in pieces if (code := piece[-2000:].rstrip())), ";")
-        if last != ";" and self.text[start] not in ":!\\":
+        if last != ";" and self.text[start] not in ":!\\@":
             return start
         # In SQL*Plus, a dash carries a command on to the next line.
         while self.dialect.has_packages and _CONTINUED.fullmatch(self.text, start, end) and end < len(self.text):
