@@ -17,7 +17,8 @@ def unknown_column(script: Script) -> Iterator[Finding]:
 
     A loose copy of DDL can fall behind the server. When it lacks three or more columns that are no slips, in several
     scripts or in one statement, they are warnings; at five, or where scripts agree on a column, notes. Migrations,
-    database projects, dbt models and a script's own tables are always believed.
+    database projects, dbt models and a script's own tables are always believed. A column that only DDL in a
+    comment adds is a warning.
 
     Variables, parameters, records, pseudo-columns, struct fields and select-list aliases are left alone where the
     dialect allows them. A name in a join's condition that is provably wrong is reported by `unresolved-join-key`.
@@ -64,5 +65,5 @@ def _wording(bad: BadName) -> tuple[str, str]:
         return f"no table is in scope for column {bad.name}", "add the FROM clause, or quote it as a string"
     message = f"{' or '.join(bad.owners)} has no column {bad.name}"
     if bad.severity != "error":
-        return message, "scripts use several columns that this DDL lacks: correct the name, or update the DDL"
+        return message, "the DDL may be out of date: correct the name, or update the DDL"
     return message, "correct the name or the definition" if bad.nearest else advice

@@ -10,8 +10,7 @@ from sqlguard.binding.faults import Fault, fault_of
 from sqlguard.binding.references import references_in
 from sqlguard.binding.uses import Behind, Use, tables_behind, uses_by_table, uses_in
 from sqlguard.binding.vocabulary import column_names
-from sqlguard.catalogue.learned import copies_of_slip
-from sqlguard.catalogue.places import is_system
+from sqlguard.catalogue.learned import copies_of_slip, may_be_provided
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.expressions import ColumnRef, Form
 from sqlguard.model.findings import Related
@@ -80,7 +79,7 @@ def _is_unproven(binder: Binder, use: Use) -> bool:
 def _slip(binder: Binder, use: Use, close: list[str]) -> BadName | None:
     name, behind = use.column, tables_behind(binder, use)
     is_defined = any(table.definition and table.definition.has_column(name.lower()) for table in behind)
-    if is_defined or any(is_system(table.name) for table in behind):
+    if is_defined or any(may_be_provided(table.name) for table in behind):
         return None
     if name.lower() in binder.facts.hints.tested or not (use.table or use.places):
         return None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.known_objects import Kind, Meaning, dbt_choices, is_defined, meaning, whole_schema
-from sqlguard.catalogue.learned import copies_of_slip
+from sqlguard.catalogue.learned import copies_of_slip, may_be_provided
 from sqlguard.catalogue.migrations import is_undo
 from sqlguard.catalogue.places import is_system
 from sqlguard.model.bad_names import BadName
@@ -18,8 +18,6 @@ from sqlguard.model.slips import likelihood
 from sqlguard.model.spelling import nearest_name, respelling
 
 _USES_ROWS = ("insert", "update", "delete", "merge", "load", "truncate", "refresh")
-_SYSTEM_PREFIXES = ("sp_", "xp_", "fn_", "sys", "spt_", "v$", "dba_", "all_", "stl_", "svv_")
-_SYSTEM_PACKAGES = ("dbms_", "utl_", "apex_")
 
 
 class _Mention(NamedTuple):
@@ -91,8 +89,10 @@ def _missing_node(binder: Binder, mention: _Mention) -> BadName | None:
     choices = dbt_choices(binder.catalogue, name, binder.path)
     if not choices:
         return None
-    nearest = nearest_name(name.name, choices.names)
-    if not choices.is_whole and not (nearest and likelihood(name.name, nearest)):
+    # Any other name may be a package's.
+    names = choices.names if choices.is_whole else [each for each in choices.names if likelihood(name.name, each)]
+    nearest = nearest_name(name.name, names)
+    if not choices.is_whole and not nearest:
         return None
     evidence = Related(Location(choices.project_file, 1, 1, 1, 2), "the dbt project is")
     return _bad(binder, mention, "error" if choices.is_whole else "warning", nearest, evidence)
@@ -101,7 +101,7 @@ def _missing_node(binder: Binder, mention: _Mention) -> BadName | None:
 def _missing(binder: Binder, mention: _Mention) -> BadName | None:
     """One that is absent from a schema which is wholly known."""
     name = binder.file.place(mention.name)
-    if is_undo(binder.path) or name.name.lower().startswith(_SYSTEM_PREFIXES):
+    if is_undo(binder.path) or may_be_provided(name):
         return None
     if mention.statement >= 0:
         statement = binder.facts.statements[mention.statement]
@@ -114,19 +114,20 @@ def _missing(binder: Binder, mention: _Mention) -> BadName | None:
     nearest = nearest_name(name.name, schema.paths)
     evidence = _evidence(binder, Meaning(nearest, schema.paths[nearest], True)) if nearest else None
     bad = _bad(binder, mention, "error", nearest, evidence)
-    return bad._replace(owners=(*bad.owners, schema.source))
+    severity: Severity = "warning" if binder.catalogue.index.is_commented(name.name.lower()) else "error"
+    return bad._replace(owners=(*bad.owners, schema.source), severity=severity)
 
 
 def _slip(binder: Binder, mention: _Mention, suspects: dict[str, list[str]]) -> BadName | None:
     name, catalogue = mention.name, binder.catalogue
-    if name.schema.lower().startswith(_SYSTEM_PACKAGES):
-        return None
     for right in suspects.get(name.name.lower(), ()):
         # A table is not made from itself.
         if any(each.definition.statement == mention.statement for each in binder.file.ddl(TableName(right))):
             continue
         evidence = _own_definition(binder, mention, right)
         if not evidence and not name.temporary and (meant := meaning(catalogue, mention.kind, name, right)):
+            if may_be_provided(name) and not meant.is_defined:
+                continue
             right, evidence = meant.name, _evidence(binder, meant)
         if evidence and (copies := copies_of_slip(catalogue, name.name, right, binder.path, is_close=True)) is not None:
             return _bad(binder, mention, "warning", right, evidence)._replace(copies=copies)

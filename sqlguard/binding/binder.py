@@ -161,6 +161,8 @@ class Binder(Headings):
         name = reference.name.lower()
         if site.clause == "star":
             return Bound(*holders[0], reference.name)
+        if self.dialect.name == "snowflake" and any(join.using for join in self.queries[holders[0][0]].joins):
+            return Bound(*holders[0], reference.name)
         # In `UNNEST(tags) AS tags`, the alias hides the array.
         if self.dialect.struct_fields and (at := self.aliased(holders[0][0], name)) is not None:
             place = holders[0][0], at

@@ -11,11 +11,12 @@ from sqlguard.binding.uses import Use, tables_behind, target_definition
 from sqlguard.binding.vocabulary import column_names
 from sqlguard.catalogue.learned import may_gain_column
 from sqlguard.model.built_ins import ARGUMENT_WORDS, PSEUDO_COLUMNS
-from sqlguard.model.expressions import ColumnRef, Form, Value
-from sqlguard.model.facts import Query, Statement
+from sqlguard.model.expressions import Form, Value
+from sqlguard.model.facts import Statement
 from sqlguard.model.findings import SEVERITIES, Severity
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import is_named_like_package
+from sqlguard.model.slips import likelihood
 from sqlguard.model.spelling import is_one_edit
 
 Reason = Literal["no-alias", "no-column", "ambiguous", "maybe-field"]
@@ -75,7 +76,8 @@ def _missing(binder: Binder, use: Use) -> Fault | None:
     if may_be_call and catalogue.index.definers(TableName(name)):
         return None
     tables = (each.definition for each in behind if each.definition)
-    weights: list[Severity] = ["error", *(weight_of_absence(binder, table, name, use.statement) for table in tables)]
+    weights = [weight_of_absence(binder, table, name, use.statement) for table in tables]
+    weights.append("warning" if weights and catalogue.index.is_commented(name) else "error")
     return Fault("no-column", use.column, use.places, max(weights, key=SEVERITIES.index))
 
 
@@ -84,14 +86,14 @@ def _may_be_no_column(binder: Binder, use: Use) -> bool:
     reference, name = use.reference, use.reference.name.lower()
     if not reference.quoted and (name in PSEUDO_COLUMNS or "$" in name):
         return True
-    if not reference.quoted and name in ARGUMENT_WORDS and not _stands_alone(binder.queries[use.query], reference):
+    if not reference.quoted and _may_be_keyword(binder, use):
         return True
     if reference.quoted and (binder.dialect.quoted_names_may_be_strings or not any(map(str.isalnum, name))):
         return True
     if _may_be_made_up(binder, use) or _may_be_setting(binder, use):
         return True
     # A trigger's own variables.
-    if name.startswith("tg_") and binder.facts.statements[use.statement].has_variables:
+    if name.startswith(("tg_", "ora_")) and binder.facts.statements[use.statement].has_variables:
         return True
     if not binder.facts.is_dialect_in_doubt and binder.dialect.name != "ansi":
         return False
@@ -104,11 +106,21 @@ def _may_be_no_column(binder: Binder, use: Use) -> bool:
     return is_alias or is_variable or (reference.quoted and binder.dialect.name != "tsql")
 
 
-def _stands_alone(query: Query, reference: ColumnRef) -> bool:
-    """Whether a name is a whole expression, and so no function's argument."""
+def _may_be_keyword(binder: Binder, use: Use) -> bool:
+    """Functions take words that are no columns, and each release of a server has more of them."""
+    query, reference = binder.queries[use.query], use.reference
     values: list[Value | None] = [*(each.value for each in query.outputs), *(query.group_by or ())]
     values += [side for _, clause in filters_of(query) for test in clause.tests() for side in (test.left, test.right)]
-    return any(value and value.form == Form.COLUMN and reference in value.columns for value in values)
+    own = next((value for value in values if value and reference in value.references), None)
+    if own and own.form == Form.COLUMN:
+        return False
+    if reference.name.lower() in ARGUMENT_WORDS:
+        return True
+    if own and any(not binder.catalogue.index.definers(call) for call in own.calls):
+        return not any(
+            likelihood(reference.name, each) for p in use.places for each in binder.relation_columns(*p).names
+        )
+    return bool(own and not use.places and not binder.facts.statements[use.statement].stored)
 
 
 def _may_be_made_up(binder: Binder, use: Use) -> bool:

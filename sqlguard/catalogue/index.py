@@ -71,6 +71,10 @@ class Index:
         """The files in which DDL that was not read may make something of this name."""
         return self.answer(("hinted", name))
 
+    def is_commented(self, name: str) -> bool:
+        """Whether DDL in a comment would make something of this name. It may have been run once, by hand."""
+        return bool(self.answer(("commented", name)))
+
     def in_schema(self, schema: str) -> Sequence[tuple[TableName, str, str]]:
         """Each `table` and `routine` defined in a schema, and each table `used`. The default schema is empty."""
         return self.answer(("schemas", schema))
@@ -211,6 +215,7 @@ _TOPICS: dict[str, Topic] = {
     "places": _places,
     "referrers": _referrers,
     "hinted": lambda _, path, summary: [(name, path) for name in summary.hinted],
+    "commented": lambda _, path, summary: [(name, True) for name in summary.commented],
     "schemas": _schemas,
     "migrations": _migrations,
     "equalities": _equalities,

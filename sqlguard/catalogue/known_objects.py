@@ -157,4 +157,4 @@ def dbt_choices(catalogue: Catalogue, name: TableName, path: str) -> Choices | N
 
 
 def _dbt_names(catalogue: Catalogue) -> set[str]:
-    return {name for folder in catalogue.dbt.folders for name in (*folder.nodes, *folder.declared, *folder.compiled)}
+    return {name for folder in catalogue.dbt.folders for name in (*folder.nodes, *folder.declared)}

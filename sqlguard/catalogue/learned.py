@@ -2,9 +2,37 @@
 
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.files import SqlFile
+from sqlguard.catalogue.places import is_system
 from sqlguard.model.facts import ANY_COLUMN
 from sqlguard.model.names import TableName
 from sqlguard.model.slips import Likelihood, changed_word, is_plural_pair, likelihood
+
+_SYSTEM_PREFIXES = (
+    "sp_",
+    "xp_",
+    "fn_",
+    "sys",
+    "spt_",
+    "v$",
+    "gv$",
+    "x$",
+    "dba_",
+    "cdb_",
+    "all_",
+    "stl_",
+    "stv_",
+    "svv_",
+)
+_SYSTEM_PACKAGES = ("dbms_", "utl_", "apex_")
+
+
+def may_be_provided(name: TableName) -> bool:
+    """Whether the server may supply an object, as its name suggests. It has many that are spelt alike."""
+    return (
+        is_system(name)
+        or name.schema.lower().startswith(_SYSTEM_PACKAGES)
+        or name.name.lower().startswith(_SYSTEM_PREFIXES)
+    )
 
 
 def copies_of_slip(catalogue: Catalogue, wrong: str, right: str, path: str, is_close: bool) -> int | None:

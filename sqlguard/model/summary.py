@@ -82,6 +82,8 @@ class Summary(Fact, frozen=True):
     packed_routines: bytes = b""
     # The names that DDL in it which was not read may make.
     hinted: tuple[str, ...] = ()
+    # Those that DDL in its comments would make.
+    commented: tuple[str, ...] = ()
     # Some of it was not read, and may make anything.
     has_serious_gaps: bool = True
     in_database_project: bool = False

@@ -40,6 +40,7 @@ def summarise(facts: FileFacts) -> Summary:
         lone_names=packed(vocabulary.lone),
         packed_routines=msgpack.encode((routines, called)) if routines or called else b"",
         hinted=facts.hints.made,
+        commented=facts.hints.commented,
         has_serious_gaps=any(gap.serious or gap.reason.startswith("dynamic") for gap in facts.gaps),
         in_database_project=facts.in_database_project,
     )
