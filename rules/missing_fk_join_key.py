@@ -1,30 +1,30 @@
 from collections.abc import Iterator
+from itertools import chain
 
 from sqlguard.api import (
     ColumnPairs,
     Finding,
     ForeignKey,
     Join,
+    KindMismatch,
     Origin,
     Pairing,
     Related,
     Script,
     Severity,
-    Side,
+    broken_habit,
     is_descriptive,
     is_named_after,
-    is_named_like_instant,
     is_named_like_key,
-    is_named_like_period,
-    is_named_like_role,
+    is_named_like_label,
     is_system,
+    kind_mismatch,
     name_the_same_key,
     rule,
-    strangers,
 )
 
-_LEAST_JOINS = 3
-_MANY_FILES = 8
+# A match on more attributes than this is a lookup by all of them.
+_MOST_ATTRIBUTES = 2
 
 
 @rule("missing-fk-join-key")
@@ -75,72 +75,24 @@ def _against_pairs(pairings: list[Pairing]) -> Finding | None:
 
 def _against_kinds(join: Join, pairings: list[Pairing]) -> Finding | None:
     for key in join.keys if join.style != "semi" else ():
-        sides = strangers(key)
-        if not sides or any(pairing.vouches_for(key) for pairing in pairings) or key not in join.required_keys:
-            continue
-        for side, other in sorted((sides, sides[::-1]), key=lambda pair: -pair[0].expected.joins):
-            if _is_stranger(side, other):
-                return _kinds_finding(join, side, other)
+        if (mismatch := kind_mismatch(join, key)) and not any(pairing.vouches_for(key) for pairing in pairings):
+            return _kinds_finding(join, mismatch)
     return None
 
 
-def _is_stranger(side: Side, other: Side) -> bool:
-    """Whether the project's joins of `side` show that `other` is not its kind of key."""
-    if side.other_joins < _LEAST_JOINS or 4 * (side.alike.joins - 1) > side.other_joins:
-        return False
-    # The other table has the column that this one is usually joined to.
-    has_better = side.expected.joins >= max(_LEAST_JOINS, side.other_joins / 2)
-    if _holds_no_key(other, side) and (has_better or is_named_like_key(side.name)):
-        return True
-    if not side.names.isdisjoint(other.names):
-        return False
-    if not has_better:
-        return side.alike.files <= 1 and _keeps_to_namesakes(side) and _keeps_to_namesakes(other)
-    repeats = side.alike.files - 1
-    if other.usual.joins >= max(2, repeats, other.other_joins / 2):
-        return True
-    # Nothing is known of the other column, so it may hold the same key in a second role.
-    if is_named_like_role(other.name):
-        return False
-    return (
-        (is_descriptive(other.name) and not is_descriptive(side.name))
-        or side.expected_here.files >= max(_LEAST_JOINS, 4 * repeats)
-        or (side.expected.files >= _MANY_FILES and side.expected.joins >= 0.85 * side.other_joins)
-    )
-
-
-def _keeps_to_namesakes(side: Side) -> bool:
-    return side.namesakes.files > _LEAST_JOINS and side.namesakes.joins >= 0.9 * side.other_joins
-
-
-def _holds_no_key(other: Side, side: Side) -> bool:
-    """A flag or a point in time, beside a key that is neither."""
-    if _is_flag(other):
-        return not _is_flag(side)
-    return _is_time(other) and not _is_time(side) and not any(map(is_named_like_period, side.names))
-
-
-def _is_flag(side: Side) -> bool:
-    return bool(side.type and side.type.name in ("bit", "bool", "boolean"))
-
-
-def _is_time(side: Side) -> bool:
-    return side.type.family == "time" if side.type else is_named_like_instant(side.name)
-
-
-def _kinds_finding(join: Join, side: Side, other: Side) -> Finding:
-    has_better = side.expected.joins >= side.usual.joins / 2 > 0
-    usual = side.expected if has_better else side.usual
-    message = f"{side.source.label}.{side.name} is joined to {other.source.label}.{other.name}, another kind of key"
+def _kinds_finding(join: Join, mismatch: KindMismatch) -> Finding:
+    key, stranger = mismatch
+    message = f"{key.source.label}.{key.name} is joined to {stranger.source.label}.{stranger.name}, another kind of key"
     advice, related = "join columns that identify the same thing", []
-    if usual.uses:
-        partner = side.spelling(side.expected_column if has_better else usual.uses[0].partner.column)
-        message += f"; {usual.joins} of its {side.other_joins} other joins are to {partner}"
-        related.append(Related(side.locate(usual.uses[0]), f"{side.name} is joined to {partner}"))
-    if has_better:
-        expected = side.spelling(side.expected_column)
-        advice = f"join ON {side.source.alias}.{side.name} = {other.source.alias}.{expected}"
-    ends = sorted(f"{each.source.identity}.{each.name.lower()}" for each in (side, other))
+    usual = key.expected or key.usual
+    if usual and (example := key.example(usual)):
+        location, partner = example
+        message += f"; {len(usual)} of its {len(key.others)} other joins are to {partner}"
+        related.append(Related(location, f"{key.name} is joined to {partner}"))
+        if key.expected:
+            expected = partner if partner.lower() == key.expected_column else key.expected_column
+            advice = f"join ON {key.source.alias}.{key.name} = {stranger.source.alias}.{expected}"
+    ends = sorted(f"{each.source.identity}.{each.name.lower()}" for each in mismatch)
     return Finding(join.location, message, f"kinds: {' = '.join(ends)}", advice, "warning", tuple(related))
 
 
@@ -200,6 +152,15 @@ def _is_linked_otherwise(pairing: Pairing) -> bool:
     )
 
 
+def _uses_natural_key(pairing: Pairing) -> bool:
+    """A table of versions is searched by its business key and a period, or by a column that is named for that key."""
+    is_half_a_key = any(a == c or b == d for _, pairs in pairing.stated_keys for a, b in pairs for c, d in pairing.used)
+    if is_half_a_key or any(side.source.is_unique_on(side.columns) for key, _, _ in pairing.links for side in key):
+        return False
+    is_lookup = pairing.join.has_range and all(map(is_named_like_key, chain(*pairing.used)))
+    return is_lookup or all(name_the_same_key(*pair) for pair in pairing.used)
+
+
 def _is_in_doubt(pairing: Pairing) -> bool:
     """Some script renames or drops a column concerned, and nothing says whether it has run."""
     concerned = pairing.used.union(*(pairs for _, pairs in pairing.stated_keys))
@@ -217,7 +178,7 @@ def _against_key(pairing: Pairing) -> Finding | None:
         pairing.stated_keys,
         key=lambda entry: (len(entry[1] & used), sum(a == c or b == d for a, b in entry[1] for c, d in used)),
     )
-    if not pairs & used and _is_linked_otherwise(pairing):
+    if not pairs & used and (_is_linked_otherwise(pairing) or _uses_natural_key(pairing)):
         return None
     how = "only part of their foreign key" if pairs & used else "not on their foreign key"
     # Another equality may be the real link, and IN may only compare values. What the names suggest proves neither.
@@ -229,21 +190,11 @@ def _against_key(pairing: Pairing) -> Finding | None:
 
 
 def _against_usage(pairing: Pairing) -> Finding | None:
-    join, usage = pairing.join, pairing.usage
-    if not usage.settled or pairing.stated_keys or pairing.is_in_migration or join.style == "semi":
+    if pairing.stated_keys or pairing.is_in_migration or pairing.join.style == "semi":
         return None
-    if any(habit.pairs <= pairing.used for habit in usage.habits) or _is_linked_otherwise(pairing):
+    habit, usage = broken_habit(pairing), pairing.usage
+    if not habit or _is_linked_otherwise(pairing):
         return None
-    if any(pairing.follows(habit.pairs) for habit in usage.habits):
-        return None
-    # A server's catalogue relates its views in many ways, as does a column that is filled from several.
-    key = pairing.links[0][0]
-    if is_system(pairing.left.table) or any(len({o.column.lower() for o in side.origins}) > 1 for side in key):
-        return None
-    is_time_window = join.has_range and all(a == b for a, b in pairing.used)
-    if is_time_window or not _claims_a_relationship(pairing) or all(name_the_same_key(*pair) for pair in pairing.used):
-        return None
-    habit = usage.habits[0]
     example = Related(pairing.keys.example(habit), "the usual join is")
     return _finding(
         pairing, f"unlike {habit.files} of the {usage.files} files that join them", "warning", habit.pairs, example
@@ -253,7 +204,9 @@ def _against_usage(pairing: Pairing) -> Finding | None:
 def _against_names(pairings: list[Pairing]) -> Finding | None:
     join = pairings[0].join
     names = [column for key in join.keys for side in key for column in side.columns]
-    if join.style == "semi" or any(map(is_named_like_key, names)) or any(map(_may_be_a_key, pairings)):
+    if join.style == "semi" or len(join.keys) > _MOST_ATTRIBUTES or any(map(_may_be_a_key, pairings)):
+        return None
+    if any(is_named_like_key(name) or is_named_like_label(name) for name in names):
         return None
     for pairing in pairings:
         tables = [pairing.definition(origin.table) for origin in (pairing.left, pairing.right)]

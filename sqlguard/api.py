@@ -15,9 +15,10 @@ from sqlguard.joins.bad_columns import BadColumn
 from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key, Operand
 from sqlguard.joins.sources import Source, declared_type
+from sqlguard.keys.departures import broken_habit
 from sqlguard.keys.grain import Cardinality, several_rows
 from sqlguard.keys.keys import Habit, Usage
-from sqlguard.keys.kinds import Side, strangers
+from sqlguard.keys.mismatches import KindMismatch, kind_mismatch
 from sqlguard.keys.pairings import Pairing
 from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
@@ -30,10 +31,8 @@ from sqlguard.model.naming import (
     is_descriptive,
     is_named_after,
     is_named_like_calendar,
-    is_named_like_instant,
     is_named_like_key,
-    is_named_like_period,
-    is_named_like_role,
+    is_named_like_label,
     name_the_same_key,
     type_family,
 )
@@ -76,6 +75,7 @@ __all__ = [
     "Ignore",
     "Join",
     "Key",
+    "KindMismatch",
     "Location",
     "Miscount",
     "Operand",
@@ -97,7 +97,6 @@ __all__ = [
     "SchemaPattern",
     "Script",
     "Severity",
-    "Side",
     "Signature",
     "Source",
     "Table",
@@ -109,6 +108,7 @@ __all__ = [
     "Usage",
     "Write",
     "are_apart",
+    "broken_habit",
     "cycle_text",
     "declared_type",
     "hookimpl",
@@ -117,11 +117,10 @@ __all__ = [
     "is_in",
     "is_named_after",
     "is_named_like_calendar",
-    "is_named_like_instant",
     "is_named_like_key",
-    "is_named_like_period",
-    "is_named_like_role",
+    "is_named_like_label",
     "is_system",
+    "kind_mismatch",
     "name_the_same_key",
     "nearest_name",
     "null_rejections",
@@ -129,7 +128,6 @@ __all__ = [
     "respelling",
     "rule",
     "several_rows",
-    "strangers",
     "suggestion",
     "type_family",
 ]

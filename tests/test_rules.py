@@ -320,10 +320,11 @@ def test_a_configured_key_is_as_good_as_a_declared_one():
     [
         (["l.pat_key = p.id"] * 3, [1]),
         (["l.pat_key = p.id"] * 2, []),
-        (["l.pat_key = p.id"] * 3 + ["l.other = p.id"], []),
+        (["l.pat_key = p.id"] * 3 + ["l.other = p.id"], [1]),
         (["l.pat_key = p.id"] * 3 + ["l.mother_key = p.id"] * 3, [1]),
-        (["l.pat_key = p.id"] * 9 + ["l.lab_id = p.id"] * 2, []),
-        (["l.lab_id = p.id AND l.site = p.site"] * 3, [1]),
+        (["l.pat_key = p.id"] * 5 + ["l.lab_id = p.id"] * 2, []),
+        (["l.lab_id = p.id AND l.site = p.site"] * 3, []),
+        (["l.lab_id = p.id AND l.site = p.site"] * 6, [1]),
     ],
 )
 def test_files_vote_on_how_a_pair_is_joined(conditions, lines):

@@ -14,7 +14,7 @@ from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary
-from sqlguard.model.votes import Equality, Vote
+from sqlguard.model.votes import Vote
 
 # What one file adds to a topic: entries, each with its key.
 Topic = Callable[[Placement, str, Summary], Iterable[tuple[str, Any]]]
@@ -87,8 +87,8 @@ class Index:
     def has_unread_migrations(self) -> bool:
         return False in self.answer(("migrations", ""))
 
-    def equalities(self, key_name: str) -> Sequence[tuple[str, Equality]]:
-        """Each join of a column that is known by this name."""
+    def equalities(self, key_name: str) -> Sequence[tuple[str, bytes]]:
+        """Each file that joins a column that is known by this name, with those equalities, encoded."""
         return self.answer(("equalities", key_name))
 
     @property
@@ -189,13 +189,6 @@ def _migrations(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str
         yield "", not is_hidden and not any(name.unknown_name for name in summary.created)
 
 
-def _equalities(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[str, Equality]]]:
-    for equality in summary.equalities:
-        entry = path, equality
-        for name in equality.one.names + equality.other.names:
-            yield name, entry
-
-
 # Topics that are worked out a key at a time.
 _LOOKUPS: dict[str, Callable[[Lexicon, str], Sequence[Any]]] = {
     "suspects": Lexicon.suspects,
@@ -218,6 +211,6 @@ _TOPICS: dict[str, Topic] = {
     "commented": lambda _, path, summary: [(name, True) for name in summary.commented],
     "schemas": _schemas,
     "migrations": _migrations,
-    "equalities": _equalities,
+    "equalities": lambda _, path, summary: [(name, (path, each)) for name, each in summary.equalities.items()],
     "types": lambda _, path, summary: [("", True)] * summary.has_types,
 }

@@ -3,204 +3,203 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+
+from msgspec import msgpack
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.references import references_of
 from sqlguard.catalogue.catalogue import Catalogue
-from sqlguard.joins.links import Key, Operand
+from sqlguard.joins.links import Operand
 from sqlguard.joins.sources import Source, declared_type
-from sqlguard.keys.votes import column_of, compares_columns, key_column, table_label
+from sqlguard.keys.votes import equalities, joins_of, key_column, table_label
 from sqlguard.lineage.types import DeclaredType
 from sqlguard.model import naming
 from sqlguard.model.findings import Location
-from sqlguard.model.votes import KeyColumn
+from sqlguard.model.votes import Equality
+
+# Equalities, each with its file. One that a file repeats counts once.
+Joins = frozenset[tuple[str, Equality]]
 
 # A partner in fewer of a column's joins than this may itself be a slip.
 _LEAST_SHARE = 0.15
+_BOOLEANS = ("bit", "bool", "boolean")
+_decode = msgpack.Decoder(list[Equality]).decode
 
 
-class Use(NamedTuple):
-    """A file joins `column` to `partner`."""
-
-    path: str
-    column: KeyColumn
-    partner: KeyColumn
-    start: int
-    end: int
-
-
-class Tally(NamedTuple):
-    """Some joins. Those of one file count once for each pair of tables and columns."""
-
-    uses: tuple[Use, ...] = ()
-
-    @property
-    def joins(self) -> int:
-        return len(self.uses)
-
-    @property
-    def files(self) -> int:
-        return len({use.path for use in self.uses})
+def files(joins: Joins) -> int:
+    return len({path for path, _ in joins})
 
 
 class Kind:
-    """All that the project joins to the columns of some names."""
+    """All that the project joins to the columns of some key names."""
 
     def __init__(self, catalogue: Catalogue, names: tuple[str, ...]) -> None:
-        uses: dict[Use, None] = {}
-        for name in names:
-            for path, each in catalogue.index.equalities(name):
-                ends = (each.one, each.other) if name in each.one.names else (each.other, each.one)
-                uses[Use(path, *ends, each.start, each.end)] = None
-        self.joins = len(uses)
-        self._by_name: dict[str, list[Use]] = defaultdict(list)
-        self._by_column: dict[str, list[Use]] = defaultdict(list)
-        for use in uses:
-            self._by_column[use.partner.column].append(use)
-            for name in use.partner.names:
-                self._by_name[name].append(use)
-        self.usual_names = {name for name, each in self._by_name.items() if self._is_usual(each)}
+        packed = (entry for name in names for entry in catalogue.index.equalities(name))
+        self.joins: Joins = frozenset((path, each) for path, data in packed for each in _decode(data))
+        self._by_name: dict[str, list[tuple[str, Equality]]] = defaultdict(list)
+        self._by_column: dict[str, list[tuple[str, Equality]]] = defaultdict(list)
+        for join in self.joins:
+            partner = join[1].partner
+            self._by_column[partner.column].append(join)
+            for name in partner.names:
+                self._by_name[name].append(join)
+        self.columns = {(table, column) for _, each in self.joins for table, column in each.ends}
+        least = max(2, _LEAST_SHARE * len(self.joins))
+        self.usual_names = {name for name, joins in self._by_name.items() if len(joins) >= least}
         self.usual_columns = sorted(
-            (column for column, each in self._by_column.items() if self._is_usual(each)),
+            (column for column, joins in self._by_column.items() if len(joins) >= least),
             key=lambda column: (-len(self._by_column[column]), column),
         )
 
-    def _is_usual(self, uses: list[Use]) -> bool:
-        return len(uses) >= max(2, _LEAST_SHARE * self.joins)
+    def to_names(self, names: Iterable[str]) -> Joins:
+        return frozenset(join for name in names for join in self._by_name.get(name, ()))
 
-    def uses_with(self, partner: KeyColumn) -> Tally:
-        """The joins to a column, under any of its names."""
-        named = (use for name in partner.names for use in self._by_name.get(name, ()))
-        return Tally(tuple(dict.fromkeys((*self._by_column.get(partner.column, ()), *named))))
-
-    def has_partner(self, partner: KeyColumn) -> bool:
-        return any(name in self._by_name for name in partner.names)
+    def to_column(self, column: str) -> Joins:
+        return frozenset(self._by_column.get(column, ()))
 
 
-class Side:
+def kind_of(catalogue: Catalogue, names: tuple[str, ...]) -> Kind:
+    kind: Kind | None = catalogue.memo.ask(None, Kind, catalogue, names)
+    return kind or Kind(catalogue, ())
+
+
+class JoinedColumn:
     """One column of an equality, with what the project's joins say of it."""
 
     def __init__(self, operand: Operand, opposite: Operand) -> None:
         self.source, self.name = operand.source, operand.columns[0]
-        self.column, self._opposite = column_of(operand), column_of(opposite)
+        self.column = key_column(self.source, self.name)
         self._opposite_source = opposite.source
-        self._catalogue = operand.source.binder.catalogue
+        self._opposite = key_column(opposite.source, opposite.columns[0])
 
     @cached_property
-    def _kind(self) -> Kind:
-        kind: Kind | None = self._catalogue.memo.ask(None, Kind, self._catalogue, self.column.names)
-        return kind or Kind(self._catalogue, ())
-
-    @cached_property
-    def alike(self) -> Tally:
-        """The joins that are like this one, itself among them."""
-        return self._kind.uses_with(self._opposite)
-
-    @property
-    def other_joins(self) -> int:
-        return self._kind.joins - self.alike.joins
-
-    def _unlike(self, tally: Tally) -> Tally:
-        alike = set(self.alike.uses)
-        return Tally(tuple(use for use in tally.uses if use not in alike))
-
-    @cached_property
-    def namesakes(self) -> Tally:
-        """The joins to a column of the same name."""
-        return self._unlike(self._kind.uses_with(self.column))
-
-    @cached_property
-    def usual(self) -> Tally:
-        """The joins to its commonest other partner."""
-        partners = (self._kind.uses_with(KeyColumn("", column, ())) for column in self._kind.usual_columns)
-        return max((self.namesakes, *map(self._unlike, partners)), key=lambda tally: tally.joins)
-
-    @cached_property
-    def names(self) -> set[str]:
-        """Its own names, and those of its usual other partners."""
-        return (self._kind.usual_names - set(self._opposite.names)).union(self.column.names)
-
-    @cached_property
-    def expected_column(self) -> str:
-        """A usual partner that the other table has too, or else nothing."""
-        source = self._opposite_source
-        return next(
-            (
-                column
-                for column in self._kind.usual_columns
-                if column != self._opposite.column
-                and _has_column(source, column)
-                and self._kind.has_partner(key_column(source, column))
-            ),
-            "",
-        )
-
-    @cached_property
-    def expected(self) -> Tally:
-        """The joins to `expected_column`, in whatever table."""
-        if not self.expected_column:
-            return Tally()
-        return self._unlike(self._kind.uses_with(key_column(self._opposite_source, self.expected_column)))
-
-    @property
-    def expected_here(self) -> Tally:
-        """Those between tables of these two names."""
-        wanted = self.column.table, self._opposite.table, self.expected_column
-        uses = self.expected.uses
-        return Tally(tuple(use for use in uses if (use.column.table, use.partner.table, use.partner.column) == wanted))
+    def all_names(self) -> set[str]:
+        """Its key names, with those behind other files' views."""
+        origins = self.source.origins(self.name)
+        return {*self.column.names, *(naming.key_name(o.column, o.table.name) for o in origins if o.exact)}
 
     @cached_property
     def type(self) -> DeclaredType | None:
         return declared_type(self.source, self.name)
 
-    def locate(self, use: Use) -> Location:
-        return self._catalogue.files[use.path].locate(use.start, use.end)
+    @cached_property
+    def is_instant(self) -> bool:
+        return self.type.family == "time" if self.type else naming.is_named_like_instant(self.name)
 
-    def spelling(self, column: str) -> str:
-        """A partner's name as this file, or else the DDL, writes it."""
-        written = self.source.binder.memo.keep(_named_columns, self.source.binder).spellings
-        table = self._opposite_source.definition
-        return table.columns[column].name if table and column in table.columns else written.get(column, column)
+    @property
+    def is_flag(self) -> bool:
+        return self.type.name in _BOOLEANS if self.type else naming.is_named_like_flag(self.name)
 
+    @cached_property
+    def _tables(self) -> set[str]:
+        return {self.column.table, *(origin.table.name.lower() for origin in self.source.origins(self.name))}
 
-def strangers(key: Key) -> tuple[Side, Side] | None:
-    """The sides of an equality of two columns, unless their names or lineage make them one kind."""
-    if key.left.columns[0].lower() == key.right.columns[0].lower() or not compares_columns(key):
+    @property
+    def is_own_key(self) -> bool:
+        return any(naming.is_named_like_own_key(self.name, table) for table in self._tables)
+
+    def is_named_after(self, other: JoinedColumn) -> bool:
+        """Whether it reads as a reference to the other's table, whose key has a name of its own."""
+        is_named_so = any(naming.is_named_after(self.name, table) for table in other._tables - self._tables)
+        return is_named_so and not self.expected
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it is a table's column or a copy of one, and not one that the query makes."""
+        return any(origin.exact for origin in self.source.origins(self.name))
+
+    @property
+    def keeps_to_namesakes(self) -> bool:
+        return len(self.namesakes) >= max(2, len(self.others) / 2)
+
+    @cached_property
+    def _kind(self) -> Kind:
+        return kind_of(self.source.binder.catalogue, self.column.names)
+
+    @cached_property
+    def alike(self) -> Joins:
+        """The joins that are like this one, itself among them."""
+        return self._kind.to_names(self._opposite.names) | self._kind.to_column(self._opposite.column)
+
+    @property
+    def repeats(self) -> int:
+        """How many other files have such a join."""
+        return len({path for path, _ in self.alike} - {self.source.binder.path})
+
+    @cached_property
+    def others(self) -> Joins:
+        return self._kind.joins - self.alike
+
+    @cached_property
+    def namesakes(self) -> Joins:
+        return self._kind.to_names(self.column.names) - self.alike
+
+    @cached_property
+    def usual(self) -> Joins:
+        """The joins to its commonest other partner."""
+        partners = (self._kind.to_column(column) - self.alike for column in self._kind.usual_columns)
+        return max((self.namesakes, *partners), key=len)
+
+    @cached_property
+    def kin(self) -> set[str]:
+        """Its own names, and those of its usual other partners."""
+        return (self._kind.usual_names - set(self._opposite.names)) | self.all_names
+
+    @cached_property
+    def expected_column(self) -> str:
+        """A usual partner, or a namesake, that the other table has too. Empty if there is none."""
+        source = self._opposite_source
+        columns = dict.fromkeys((*self._kind.usual_columns, self.column.column))
+        columns.pop(self._opposite.column, None)
+        return next((each for each in columns if self._to_opposite(each) and _has_column(source, each)), "")
+
+    def _to_opposite(self, column: str) -> Joins:
+        return self._kind.to_names(key_column(self._opposite_source, column).names) - self.alike
+
+    @cached_property
+    def expected(self) -> Joins:
+        """The joins to `expected_column`, in whatever table."""
+        return self._to_opposite(self.expected_column) if self.expected_column else frozenset()
+
+    @property
+    def expected_here(self) -> Joins:
+        """Those between tables of these two names."""
+        tables = self.column.table, self._opposite.table
+        return frozenset((path, each) for path, each in self.expected if (each.table, each.partner.table) == tables)
+
+    def example(self, joins: Joins) -> tuple[Location, str] | None:
+        """Where one of some joins is, and how it spells the partner."""
+        path, wanted = min(
+            joins, key=lambda join: (join[1].partner.column != self.expected_column, join[0], repr(join[1]))
+        )
+        for join, key, own, partner in equalities(joins_of(self.source.binder.at(path))):
+            if (own.column, partner.column) == (wanted.column, wanted.partner.column):
+                return join.location, key.right.columns[0]
         return None
-    left, right = Side(key.left, key.right), Side(key.right, key.left)
-    if any(naming.are_akin(one, other) for one in left.column.names for other in right.column.names):
-        return None
-    return left, right
 
 
 def _has_column(source: Source, column: str) -> bool:
-    """By its definition or, with none, because this file or another's join names it."""
+    """By its definition or, with none, because this script names it or another joins on it."""
     if (known := source.has_column(column)) is not None:
         return known
-    binder, own = source.binder, key_column(source, column)
-    if (own.table, column) in binder.memo.keep(_named_columns, binder).columns:
+    binder, table = source.binder, table_label(source.relation)
+    if (table, column) in binder.memo.keep(_named_columns, binder):
         return True
-    joined = binder.catalogue.index.equalities(own.names[0]) if source.table else ()
-    return any((end.table, end.column) == (own.table, column) for _, each in joined for end in (each.one, each.other))
+    tables = {origin.surface.name.lower() for origin in source.origins(column)}
+    joined = kind_of(binder.catalogue, key_column(source, column).names).columns
+    return any((table, column) in joined for table in tables)
 
 
-class _Named(NamedTuple):
-    """The relations and columns that a file names together, in lower case, and how it writes each column."""
-
-    columns: set[tuple[str, str]]
-    spellings: dict[str, str]
-
-
-def _named_columns(binder: Binder) -> _Named:
-    named = _Named(set(), {})
+def _named_columns(binder: Binder) -> set[tuple[str, str]]:
+    """The relations and columns that a file names together, in lower case."""
+    named = set()
     for query in binder.queries:
         tables = {relation.alias.lower(): table_label(relation) for relation in query.relations}
         if len(query.relations) == 1:
             tables[""] = table_label(query.relations[0])
         for reference in references_of(query):
-            named.spellings.setdefault(reference.name.lower(), reference.name)
             if table := tables.get(reference.qualifier.lower()):
-                named.columns.add((table, reference.name.lower()))
+                named.add((table, reference.name.lower()))
     return named

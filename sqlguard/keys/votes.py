@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from msgspec import msgpack
+
 from sqlguard.binding.binder import Binder
 from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
@@ -41,13 +43,26 @@ def _votes_of(join: Join) -> Iterator[Vote]:
         yield Vote(*tables, tuple(sorted(keyed)), join.clause.start, join.clause.end)
 
 
-def equalities(joins: list[Join]) -> list[Equality]:
-    found: dict[object, Equality] = {}
+def equalities(joins: list[Join]) -> Iterator[tuple[Join, Key, KeyColumn, KeyColumn]]:
+    """Each pair of columns that a join sets equal, both ways round."""
     for join in joins:
         for key in filter(compares_columns, join.keys):
-            one, other = map(column_of, key)
-            found.setdefault(frozenset((one, other)), Equality(one, other, join.clause.start, join.clause.end))
-    return list(found.values())
+            left, right = (key_column(side.source, side.columns[0]) for side in key)
+            yield join, key, left, right
+            yield join, Key(key.right, key.left), right, left
+
+
+def packed_equalities(joins: list[Join]) -> bytes:
+    """Encoded apart for each key name, and with no positions, so that few are decoded and few edits change them."""
+    found: dict[str, dict[Equality, None]] = defaultdict(dict)
+    seen = set()
+    for _, _, own, partner in equalities(joins):
+        for name in own.names:
+            # Two columns of one name are one join, not two.
+            if (name, partner, own) not in seen:
+                seen.add((name, own, partner))
+                found[name][Equality(own.table, own.column, partner)] = None
+    return msgpack.encode({name: msgpack.encode(list(each)) for name, each in found.items()}) if found else b""
 
 
 def compares_columns(key: Key) -> bool:
@@ -62,10 +77,6 @@ def _is_named(side: Operand) -> bool:
     return not reference.unknown and reference.name.lower() == side.columns[0].lower()
 
 
-def column_of(side: Operand) -> KeyColumn:
-    return key_column(side.source, side.columns[0])
-
-
 def table_label(relation: Relation) -> str:
     """As written, so that it is the same with and without the rest of the project."""
     return (relation.table.name if relation.table else relation.name or relation.alias).lower()
@@ -73,6 +84,8 @@ def table_label(relation: Relation) -> str:
 
 def key_column(source: Source, column: str) -> KeyColumn:
     table = table_label(source.relation)
-    names = [naming.key_name(column, table)]
-    names += [naming.key_name(origin.column, origin.table.name) for origin in source.origins(column) if origin.exact]
+    copied = [naming.key_name(each.surface_column, each.surface.name) for each in source.origins(column) if each.exact]
+    # A subquery's alias says nothing of what its `id` identifies.
+    is_nameless = copied and naming.is_generic(column) and not source.relation.table
+    names = copied if is_nameless else [naming.key_name(column, table), *copied]
     return KeyColumn(table, column.lower(), tuple(dict.fromkeys(names))[:_MOST_NAMES])

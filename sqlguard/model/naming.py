@@ -25,12 +25,8 @@ _DESCRIPTIVE = word_set(
     forename fullname height label lastname message name note phone price qty quantity salary score status street
     summary surname telephone text title total town weight"""
 )
-# The name of one of these is its identifier.
-_NAMED_THINGS = word_set(
-    """catalog column concept constraint counter database db event field file host index job measure metric model
-    object param parameter partition proc procedure role routine schema server table tag test unit user
-    variable view wait"""
-)
+# Two people can have one name. The name of anything else tends to identify it.
+_PEOPLE = word_set("client contact customer employee family first full given last member middle patient person staff")
 _PACKAGES = word_set("api const constants dbms fnd pack package pck pkg util utils utl")
 # A predicate on such a column usually picks one row of several, which no key can declare.
 _PICKS_ONE = word_set(
@@ -40,7 +36,7 @@ _PICKS_ONE = word_set(
 # Words that mark what kind of table it is, not what it holds.
 _TABLE_MARKS = word_set("tbl tb t ref dim fact fct lu lkp lookup stg d master")
 # Names that a key of any table may have.
-_GENERIC = KEY_WORDS | word_set("name row type date year title rank value")
+_GENERIC = KEY_WORDS | word_set("name row type title rank value")
 _ROLES = word_set("by from to parent child prev previous next old new original source target")
 _NATURAL_KEYS = word_set("email sku slug username")
 _LABELS = word_set("name label")
@@ -144,23 +140,48 @@ def is_named_like_time(column: str) -> bool:
 
 
 def is_named_like_instant(column: str) -> bool:
-    """`admit_date` and `intime` are, and `date_key` is not."""
-    return is_named_like_time(column) and not has_key_word(column)
+    """`admit_date`, `intime` and `sent_at` are, and `date_key` and `time_zone` are not."""
+    last = words(column)[-1:]
+    return (last == ("at",) or not _TIMES.isdisjoint(last) or words(column)[:1] == ("date",)) and not has_key_word(
+        column
+    )
 
 
 def is_named_like_period(column: str) -> bool:
     return is_named_like_time(column) or is_named_like_calendar(column)
 
 
-def is_named_like_role(column: str) -> bool:
-    """Whether it may hold a key of another name, as `manager_id`, `creator` and `approved_by` do."""
-    return has_key_word(column) or any(word in _ROLES or word.endswith(("er", "or", "ee")) for word in words(column))
+def may_be_a_role(column: str, key: str) -> bool:
+    """Whether a column may hold a key of another name, as `manager_id`, `creator` and `approved_by` do."""
+    is_code_for_id = words(column)[-1:] in (("code",), ("cd",)) and words(key)[-1:] == ("id",)
+    is_agent = any(word in _ROLES or word.endswith(("er", "or", "ee", "ing", "ed")) for word in stem(column))
+    return is_agent or (has_key_word(column) and not is_code_for_id)
+
+
+def is_named_like_flag(column: str) -> bool:
+    return words(column)[:1] in (("is",), ("ha",)) or words(column)[-1:] == ("flag",)
+
+
+def is_named_like_attribute(column: str) -> bool:
+    """Whether it ends in a word for a fact about a thing, as `stage_name` and `visit_type` do."""
+    return not has_key_word(column) and (is_descriptive(column) or words(column)[-1:] in (("name",), ("type",)))
+
+
+def is_named_like_own_key(column: str, table: str) -> bool:
+    """`labs.lab_id` is."""
+    return has_key_word(column) and stem(column) == subject(table)
 
 
 def are_akin(one: str, other: str) -> bool:
     """Whether two key names may well be for one thing: `home_ward_id` and `ward_no`, `org_code` and `organisation`."""
-    shorter, longer = sorted(("".join(stem(name)) for name in (one, other)), key=len)
-    return longer.startswith(shorter) or longer.endswith(shorter) or stem(one)[-1:] == stem(other)[-1:]
+    shorter, longer = sorted((stem(one), stem(other)), key=lambda named: len("".join(named)))
+    is_abbreviation = len(longer) == len(shorter) and all(map(str.startswith, longer, shorter))
+    return is_abbreviation or "".join(longer).endswith("".join(shorter)) or shorter[-1:] == longer[-1:]
+
+
+def share_a_word(one: str, other: str) -> bool:
+    """Whether some word of one name starts a word of the other, key words aside."""
+    return any(a.startswith(b) or b.startswith(a) for a in stem(one) for b in stem(other))
 
 
 def is_named_like_calendar(table: str) -> bool:
@@ -171,16 +192,22 @@ def is_named_like_package(name: str) -> bool:
     return not _PACKAGES.isdisjoint(words(name))
 
 
+def is_named_like_label(column: str) -> bool:
+    """Whether it is the name of a thing, as `site_name` is and `last_name` is not."""
+    *owner, last = words(column) or ("",)
+    return last == "name" and bool(owner) and _PEOPLE.isdisjoint(owner)
+
+
 def is_descriptive(column: str) -> bool:
     """Whether a name reads as an attribute, such as a surname or a price."""
-    parts = words(column)
-    return not _DESCRIPTIVE.isdisjoint(parts) and _NAMED_THINGS.isdisjoint(parts)
+    return not _DESCRIPTIVE.isdisjoint(words(column)) and not is_named_like_label(column)
 
 
 def name_the_same_key(one: str, other: str) -> bool:
-    """Whether two names are two ends of a key: `FK_Ward_ID` and `PK_Ward_ID`, `ndc_code` and `code`."""
+    """Whether two names are two ends of a key: `FK_Ward_ID` and `PK_Ward_ID`, `home_ward_code` and `ward_code`."""
     shorter, longer = sorted((words(one), words(other)), key=len)
-    return shorter != longer and (() != stem(one) == stem(other) or shorter == ("code",) == longer[-1:])
+    is_in_a_role = longer[-len(shorter) :] == shorter and has_key_word(one) and has_key_word(other)
+    return shorter != longer and bool(stem(one) and stem(other)) and (stem(one) == stem(other) or is_in_a_role)
 
 
 def is_named_after(column: str, table: str) -> bool:

@@ -7,7 +7,7 @@ from msgspec import msgpack
 
 from sqlguard.model.names import TableName
 from sqlguard.model.record import Fact
-from sqlguard.model.votes import Equality, Vote
+from sqlguard.model.votes import Vote
 
 
 class Stage(IntEnum):
@@ -44,7 +44,7 @@ class Access(Fact, frozen=True):
 
 _decode_accesses = msgpack.Decoder(tuple[Access, ...]).decode
 _decode_routines = msgpack.Decoder(tuple[tuple[TableName, ...], tuple[TableName, ...]]).decode
-_decode_equalities = msgpack.Decoder(tuple[Equality, ...]).decode
+_decode_equalities = msgpack.Decoder(dict[str, bytes]).decode
 
 
 def packed(names: Iterable[str]) -> str:
@@ -93,8 +93,8 @@ class Summary(Fact, frozen=True):
         return _decode_routines(self.packed_routines) if self.packed_routines else ((), ())
 
     @property
-    def equalities(self) -> tuple[Equality, ...]:
-        return _decode_equalities(self.packed_equalities) if self.packed_equalities else ()
+    def equalities(self) -> dict[str, bytes]:
+        return _decode_equalities(self.packed_equalities) if self.packed_equalities else {}
 
     @property
     def accesses(self) -> tuple[Access, ...]:

@@ -26,9 +26,12 @@ class KeyColumn(Fact, frozen=True):
 
 
 class Equality(Fact, frozen=True):
-    """A join sets two columns equal."""
+    """A join sets a column of a table equal to `partner`."""
 
-    one: KeyColumn
-    other: KeyColumn
-    start: int
-    end: int
+    table: str
+    column: str
+    partner: KeyColumn
+
+    @property
+    def ends(self) -> tuple[tuple[str, str], tuple[str, str]]:
+        return (self.table, self.column), (self.partner.table, self.partner.column)

@@ -4,7 +4,7 @@ from msgspec import msgpack
 
 from sqlguard.binding.binder import lone_binder
 from sqlguard.binding.vocabulary import vocabulary_of
-from sqlguard.keys.votes import equalities, joins_of, votes
+from sqlguard.keys.votes import joins_of, packed_equalities, votes
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.summary import Summary, packed
 from sqlguard.pipeline.accesses import combined, single_accesses
@@ -26,7 +26,7 @@ def summarise(facts: FileFacts) -> Summary:
         created=tuple(dict.fromkeys(d.table for d in stored if d.kind not in ("alter", "drop"))),
         changed=tuple(dict.fromkeys(name.name.lower() for name in changed if name)),
         votes=votes(joins),
-        packed_equalities=msgpack.encode(equalities(joins)),
+        packed_equalities=packed_equalities(joins),
         read=tuple(dict.fromkeys(r.table for r in relations if r.table and not r.table.temporary)),
         written=tuple(dict.fromkeys(table for table in written if table and not table.temporary)),
         model_config=facts.model_config,
