@@ -36,7 +36,6 @@ class Join:
     def __init__(self, block: QueryBlock, clause: JoinClause) -> None:
         self.block, self.clause = block, clause
         self._binder = block.binder
-        self.scope = block
 
     @property
     def kind(self) -> str:

@@ -326,6 +326,3 @@ def _picks_one(source: Source, column: str) -> bool:
         return False
     declared = declared_type(source, column)
     return bool(declared and declared.family == "time") or not source.is_in_declared_key(column)
-
-
-Many = Cardinality

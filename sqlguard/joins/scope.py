@@ -1,3 +1,0 @@
-from sqlguard.joins.blocks import QueryBlock
-
-Scope = QueryBlock
