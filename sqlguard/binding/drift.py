@@ -23,7 +23,7 @@ def weight_of_absence(binder: Binder, table: Table, column: str, statement: int)
     if not catalogue.index.creators(table.name) or catalogue.files[path].facts.in_database_project:
         return "error"
     own = binder.memo.ask({}, _lacking_in, binder, table)
-    others = catalogue.memo.ask({}, _lacking, catalogue, table)
+    others = lacking_columns(catalogue, table)
     scripts = {name: {binder.path} for name in own}
     for name, paths in others.items():
         scripts[name] = scripts.get(name, set()) | paths
@@ -34,8 +34,12 @@ def weight_of_absence(binder: Binder, table: Table, column: str, statement: int)
     return "note" if column in scripts and (len(scripts[column]) > 1 or count >= _WIDE_DRIFT) else "warning"
 
 
-def _lacking(catalogue: Catalogue, table: Table) -> dict[str, set[str]]:
+def lacking_columns(catalogue: Catalogue, table: Table) -> dict[str, set[str]]:
     """Some of the scripts that use each column that a table lacks."""
+    return catalogue.memo.ask({}, _lacking, catalogue, table)
+
+
+def _lacking(catalogue: Catalogue, table: Table) -> dict[str, set[str]]:
     found = defaultdict(set)
     for path in sorted({*catalogue.index.readers(table.name), *catalogue.index.writers(table.name)})[:_SCRIPTS_SAMPLED]:
         for name in _lacking_in(binder_of(catalogue.files[path], catalogue), table):
