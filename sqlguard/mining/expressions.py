@@ -74,6 +74,7 @@ class _Parts:
     subqueries: list[int] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
     calls: list[TableName] = field(default_factory=list)
+    subtracts: bool = False
 
     def take(self, value: Value, into: list[ColumnRef]) -> None:
         into += value.columns
@@ -93,6 +94,7 @@ class _Parts:
             tuple(self.subqueries),
             variables=tuple(self.variables),
             calls=tuple(self.calls),
+            subtracts=self.subtracts,
         )
 
 
@@ -205,6 +207,8 @@ class Expressions:
                 continue
             if kind in OPERATORS or kind is exp.Case:
                 note_comparison(self.mining, self.index, node, self.reference)
+            elif kind is exp.Sub or kind is exp.DateDiff:
+                parts.subtracts = True
             chooser = None
             if role == "window":
                 parts.form = Form.WINDOW

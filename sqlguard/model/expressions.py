@@ -59,6 +59,8 @@ class Value(Fact, frozen=True):
     calls: tuple[TableName, ...] = ()
     # It is only this column of its subquery's row, as in `SET (a, b) = (SELECT ...)`.
     position: int = -1
+    # It has a subtraction in it, or a DATEDIFF.
+    subtracts: bool = False
     # In a SET list: it is a sum, difference, product or quotient.
     is_arithmetic: bool = False
 
