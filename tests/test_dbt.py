@@ -1,8 +1,11 @@
 """dbt projects, read with no dbt installed."""
 
 import json
+import shutil
 
 import pytest
+from dbt_judge import disagreements
+from support import CASES, run
 
 PROJECT = {
     "dbt_project.yml": "name: shop\nmodels:\n  shop:\n    marts:\n      +schema: mart\n    odd:\n      +schema: '{{ var(\"s\") }}'\n",
@@ -85,3 +88,15 @@ def test_broken_jinja_is_reported(shop):
     result = shop.sqlguard("check")
     assert result.code == 1
     assert "models/bad.sql:1:1: error[unanalysed-sql]" in result.out
+
+
+def test_real_dbt_compiles_each_model_to_the_same_reads_columns_and_lineage(folder, tmp_path_factory, need):
+    dbt = need(shutil.which("dbt"), "dbt-duckdb")
+    shutil.copytree(CASES / "dbt_shop", folder.root, dirs_exist_ok=True)
+    before = folder.data("mine", "--no-cache")
+    shutil.copytree(folder.root / "vendor", folder.root / "dbt_packages")
+    run([dbt, "build"], folder.root, {"DO_NOT_TRACK": "1"}, check=True)
+    found = disagreements(folder.root, tmp_path_factory.mktemp("compiled"))
+    assert len(found) == 10
+    assert {path: faults for path, faults in found.items() if faults} == {}
+    assert folder.data("mine", "--no-cache") == before

@@ -37,6 +37,9 @@ class Dbt:
             owners = self._owners(folder, name)
             if name.dbt == "source":
                 self._placed[key] = self._source(owners, name)
+            elif name.schema and not owners and model in self._nodes[folder.path]:
+                # A package's model that has the name of one of the project's own.
+                self._placed[key] = TableName(model, f"<{name.schema}>", unknown_schema=True)
             else:
                 self._placed[key] = self._node(owners, model, is_file=name.dbt == "this")
         return self._placed[key]

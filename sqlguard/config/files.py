@@ -11,6 +11,7 @@ from sqlguard.errors import UsageError
 from sqlguard.model.text import decode
 
 CONFIG_NAMES = ("sqlguard.toml", "pyproject.toml")
+_PROJECT_FILES = ("dbt_project.yml", "workflow_settings.yaml", "dataform.json")
 
 
 def read_table(file: Path, encoding: str = "", data: bytes | None = None) -> tuple[dict[str, Any], str]:
@@ -51,6 +52,12 @@ def git_root(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if os.path.exists(above / ".git")), None)
 
 
+def root_without_config(folder: Path) -> Path | None:
+    """The git root, or else the folder of a project whose models cannot be read without it."""
+    around = (above for above in (folder, *folder.parents) for name in _PROJECT_FILES if os.path.isfile(above / name))
+    return git_root(folder) or next(around, None)
+
+
 def project_root(folder: Path) -> Path | None:
     """The nearest folder with a config, or else the git root."""
-    return next((above for above in (folder, *folder.parents) if config_in(above)), None) or git_root(folder)
+    return next((above for above in (folder, *folder.parents) if config_in(above)), None) or root_without_config(folder)

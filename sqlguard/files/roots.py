@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from sqlguard.config.files import CONFIG_NAMES, config_in, git_root
+from sqlguard.config.files import CONFIG_NAMES, config_in, git_root, root_without_config
 from sqlguard.config.loading import Request
 from sqlguard.errors import UsageError
 from sqlguard.files.history import Change, staged_change
@@ -38,7 +38,7 @@ class Roots:
         """The nearest folder with a config, or else the git root."""
         if folder not in self._roots:
             found = next((above for above in (folder, *folder.parents) if self.config(above)), None)
-            self._roots[folder] = found or git_root(folder)
+            self._roots[folder] = found or root_without_config(folder)
         return self._roots[folder]
 
     def group(self, paths: tuple[Path, ...]) -> dict[Path, list[Path]]:

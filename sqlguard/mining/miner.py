@@ -132,22 +132,22 @@ def _render(text: str, holes: Holes, settings: Settings, library: Library) -> Re
 def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, settings: Settings) -> FileFacts:
     mined, ledger, text = Mined(), Ledger(), rendering.text or source
     reader = Reader(dialect, holes, ledger.expect, checks_syntax=True)
-    seen: set[tuple[int, str]] = set()
+    seen: dict[tuple[int, str], int] = {}
     start = _first_context(dialect, holes, settings)
 
     def add(sql: Excerpt, is_fragment: bool) -> list[int]:
         """Returns the query that comes last, if there is one."""
-        first = len(mined.statements)
+        numbers = []
         for statement in reader.read(sql, Context(fragment=is_fragment).at_place_of(start)):
-            tokens = statement.tokens
+            tokens, number = statement.tokens, len(mined.statements)
             # Renderings of a template, and choices of dynamic SQL, share many of their statements.
             if len(rendering.variants) > 1 or statement.context.fragment:
                 key = (tokens.span(statement.start, statement.start)[0], tokens.text(statement.start, statement.stop))
-                if key in seen:
-                    continue
-                seen.add(key)
-            StatementMiner(statement, mined).mine()
-        return [each.result for each in mined.statements[first:] if each.result != NO_QUERY][-1:]
+                number = seen.setdefault(key, number)
+            if number == len(mined.statements):
+                StatementMiner(statement, mined).mine()
+            numbers.append(number)
+        return [query for number in numbers if (query := mined.statements[number].result) != NO_QUERY][-1:]
 
     queries: dict[int, list[int]] = {}
     errors: dict[int, set[Gap]] = {}
@@ -262,7 +262,7 @@ def _doubt_faulty_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:
 def _add_model(mined: Mined, model: Model, queries: list[int]) -> None:
     """A model writes its table, with the query of each rendering."""
     writes = []
-    for query in queries or [NO_QUERY]:
+    for query in dict.fromkeys(queries) or [NO_QUERY]:
         number = mined.queries[query].statement if query != NO_QUERY else len(mined.statements)
         start = mined.statements[number].start if query != NO_QUERY else model.start
         writes.append(fed_by(WriteClause("create-as", start, start + 1, number, model.table), query))

@@ -66,7 +66,7 @@ class Relations:
         self._owners[f"{label}.identifier"] = self._owners[f"{label}.name"] = relation
         return relation
 
-    def _relation(self, text: str, label: str, table: TableName | None, **parts: Any) -> Relation:
+    def _relation(self, text: str, label: str, table: TableName | None, /, **parts: Any) -> Relation:
         relation = Relation(text)
         same = Function("relation", lambda *_, **__: relation)
         relation.table = table

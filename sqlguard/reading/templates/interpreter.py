@@ -164,8 +164,7 @@ class Interpreter:
             except (Returned, _Jump):
                 break
             except (PastLimit, RecursionError) as error:
-                if not past:
-                    self.sandbox.steps = max(self.sandbox.steps, limits.TEMPLATE_STEPS // 50)
+                self.sandbox.renew()
                 past = past or (error if isinstance(error, PastLimit) else PastLimit("nesting"))
                 del self.output[kept[0] :]
                 self._size = kept[1]

@@ -82,6 +82,7 @@ _WIDE_FIELD = re.compile(r"%[-+ #0]*(?:\([^)]*\)[-+ #0]*)?[\d.]*(?:\*|\d{4})")
 _CHARACTERS_PER_STEP = 64
 _LARGEST_NUMBER = 2**128
 _WIDEST = 1000
+_RENEWALS = 10
 # What a wrong argument raises.
 ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RuntimeError, AssertionError)
 
@@ -119,6 +120,7 @@ class Sandbox:
     def __init__(self, holes: Holes) -> None:
         self.holes = holes
         self.steps = limits.TEMPLATE_STEPS
+        self._renewals = 0
         # For the holes that stand for what could not be rendered, the reason.
         self.faults: dict[str, str] = {}
 
@@ -126,6 +128,12 @@ class Sandbox:
         self.steps -= steps
         if self.steps < 0:
             raise PastLimit(f"{limits.TEMPLATE_STEPS:,} steps")
+
+    def renew(self) -> None:
+        """Give the rest of a template some steps, after a part has used up all. Only the first few parts get any."""
+        self._renewals += 1
+        if self._renewals <= _RENEWALS:
+            self.steps = max(self.steps, limits.TEMPLATE_STEPS // 50)
 
     def allow(self, size: int) -> None:
         """Pay for a text or a list that is about to be made."""

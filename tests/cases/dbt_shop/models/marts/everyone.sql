@@ -1,0 +1,2 @@
+{{ config({'alias': 'all_people', 'schema': 'export'}) }}
+{{ stacked([ref('people', version=1), ref('people')]) }}
