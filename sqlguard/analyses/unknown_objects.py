@@ -37,7 +37,8 @@ def unknown_objects(binder: Binder) -> Iterator[BadName]:
     for mention in dict.fromkeys(_mentions(binder)):
         name = mention.name
         if name.dbt:
-            found = _missing_node(binder, mention) if name.dbt != "this" else None
+            is_compiled = mention.statement < 0 or not facts.statements[mention.statement].is_fragment
+            found = _missing_node(binder, mention) if name.dbt != "this" and is_compiled else None
         elif name.unknown_name or name.name.lower() in facts.hints.tested or is_system(name):
             continue
         elif name.temporary:

@@ -18,8 +18,16 @@ _SCRIPTS_SAMPLED = 20
 def weight_of_absence(binder: Binder, table: Table, column: str, statement: int) -> Severity:
     """What it shows that a table lacks a column. Stale DDL lacks more columns than mistakes would explain."""
     catalogue, path = binder.catalogue, table.location.path
-    if path == binder.path or table.name.temporary or migration(path) or catalogue.dbt.is_model(path):
+    if path == binder.path or table.name.temporary or migration(path):
         return "error"
+    if catalogue.dbt.is_model(path):
+        # A script outside dbt that names no schema may well mean another table.
+        is_by_name_alone = not any(
+            each.dbt or each.schema
+            for each in catalogue.index.summary(binder.path).read
+            if table.name.may_be(binder.file.place(each))
+        )
+        return "note" if is_by_name_alone and not catalogue.dbt.is_model(binder.path) else "error"
     if not catalogue.index.creators(table.name) or catalogue.files[path].facts.in_database_project:
         return "error"
     own = binder.memo.ask({}, _lacking_in, binder, table)

@@ -113,7 +113,11 @@ def _of_database_project(catalogue: Catalogue, is_table: bool, place: tuple[str,
     if not any(catalogue.index.summary(path).in_database_project for _, path, role in entries[:50] if role != "used"):
         return None
     wanted = "table" if is_table else "routine"
-    return Schema({name.name: path for name, path, role in entries if role == wanted}, "the database project")
+    made = {name.name: path for name, path, role in entries if role == wanted}
+    # Many missing tables are made while the code runs.
+    used = {name.name.lower(): name for name, _, role in entries if role == "used" and is_table}
+    missing = [name for name in used.values() if not is_defined(catalogue, "table", name)]
+    return Schema(made, "the database project") if len(missing) <= 3 + len(made) // 20 else None
 
 
 def _of_migrations(catalogue: Catalogue, place: tuple[str, str]) -> Schema | None:
