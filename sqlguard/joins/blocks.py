@@ -7,10 +7,10 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from sqlguard.binding.binder import Binder
-from sqlguard.binding.bindings import Bound
-from sqlguard.joins.links import Key, Test, bound_tests, equated, plain_operand
+from sqlguard.binding.bindings import Binding, Bound
+from sqlguard.joins.links import Key, Test, bound_tests, equated, nested_queries, plain_operand
 from sqlguard.joins.sources import Source, fixed_columns
-from sqlguard.model.facts import JoinClause
+from sqlguard.model.facts import JoinClause, Relation
 
 
 class Groups:
@@ -125,14 +125,26 @@ class QueryBlock:
                 groups.tie(joined, earlier[-1])
             for key in self.using_keys(clause):
                 groups.tie(joined, (self.index, key.left.source.index))
-            if clause.style == "lateral":
-                groups.tie(joined, (self.index, clause.first - 1))
+        laterals = {clause.first for clause in self.query.joins if clause.style == "lateral"}
         for at, relation in enumerate(self.query.relations):
-            for reference in (each for argument in relation.arguments for each in argument.columns):
-                if isinstance(bound := self.binder.bind(self.index, reference), Bound):
-                    groups.tie((self.index, at), bound[:2])
+            inputs = self._inputs(relation) if relation.arguments or at in laterals else []
+            places = [bound[:2] for bound in inputs if isinstance(bound, Bound) and bound.query <= self.index]
+            # What a lateral relation takes from is likeliest to stand just before it.
+            if at in laterals and (not places or not all(isinstance(bound, Bound) for bound in inputs)):
+                places.append((self.index, at - 1))
+            for place in places:
+                groups.tie((self.index, at), place)
         for test in tests:
             places = [place if place[0] == self.index else "outer" for place in test.places()]
             for place in places[1:]:
                 groups.tie(places[0], place)
         return groups
+
+    def _inputs(self, relation: Relation) -> list[Binding]:
+        """The columns in a function's arguments, or anywhere in a subquery."""
+        binder = self.binder
+        found = [binder.bind(self.index, each) for argument in relation.arguments for each in argument.references]
+        if relation.kind == "subquery":
+            inners = nested_queries(binder, relation.query)
+            found += [binder.bind(inner, each) for inner in inners for each in binder.references(inner)]
+        return found

@@ -232,10 +232,13 @@ class Join:
 
     @property
     def is_pinned(self) -> bool:
-        """Whether one side is narrowed to a fixed value, and ON does not try to compare columns."""
+        """Whether one side is narrowed to fixed values, and ON does not try to compare columns."""
+        on = self.block.on(self.clause)
         pinned = {relation for relation, _ in self.block.fixed}
+        # ON may also narrow what it joins by LIKE, IN or a range.
+        pinned |= {at for test in on for _, at in test.places() if at >= self.clause.first and not (test.left and test.right)}
         is_narrowed = any(all(source.index in pinned for source in side) for side in (self.joined, self.earlier))
-        return is_narrowed and not any(self._equates_own_columns(test) for test in self.block.on(self.clause))
+        return is_narrowed and not any(map(self._equates_own_columns, on))
 
     def _equates_own_columns(self, test: Test) -> bool:
         return any(all(side.source.query == self.block.index for side in key) for key in equated(self._binder, test))
