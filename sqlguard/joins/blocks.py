@@ -128,12 +128,12 @@ class QueryBlock:
         laterals = {clause.first for clause in self.query.joins if clause.style == "lateral"}
         for at, relation in enumerate(self.query.relations):
             inputs = self._inputs(relation) if relation.arguments or at in laterals else []
-            places = [bound[:2] for bound in inputs if isinstance(bound, Bound) and bound.query <= self.index]
+            used = [bound[:2] for bound in inputs if isinstance(bound, Bound) and bound.query <= self.index]
             # What a lateral relation takes from is likeliest to stand just before it.
-            if at in laterals and (not places or not all(isinstance(bound, Bound) for bound in inputs)):
-                places.append((self.index, at - 1))
-            for place in places:
-                groups.tie((self.index, at), place)
+            if at in laterals and (not used or not all(isinstance(bound, Bound) for bound in inputs)):
+                used.append((self.index, at - 1))
+            for each in used:
+                groups.tie((self.index, at), each)
         for test in tests:
             places = [place if place[0] == self.index else "outer" for place in test.places()]
             for place in places[1:]:

@@ -20,6 +20,7 @@ from sqlguard.joins.links import (
     equated,
     nested_queries,
 )
+from sqlguard.joins.reconciliation import JoinedSides
 from sqlguard.joins.sources import Source
 from sqlguard.lineage.origins import Origin
 from sqlguard.model.facts import NO_QUERY, JoinClause, JoinStyle
@@ -236,7 +237,9 @@ class Join:
         on = self.block.on(self.clause)
         pinned = {relation for relation, _ in self.block.fixed}
         # ON may also narrow what it joins by LIKE, IN or a range.
-        pinned |= {at for test in on for _, at in test.places() if at >= self.clause.first and not (test.left and test.right)}
+        pinned |= {
+            at for test in on for _, at in test.places() if at >= self.clause.first and not (test.left and test.right)
+        }
         is_narrowed = any(all(source.index in pinned for source in side) for side in (self.joined, self.earlier))
         return is_narrowed and not any(map(self._equates_own_columns, on))
 
@@ -251,10 +254,9 @@ class Join:
         return all(map(is_single, self.joined)) or all(map(is_single, self.earlier))
 
     @property
-    def null_tested_sides(self) -> int:
-        """How many of the two sides WHERE tests with IS NULL."""
-        tests = [test for test in self.block.where if test.condition.operator == "is null"]
-        return len({relation >= self.clause.first for test in tests for _, relation in test.places()})
+    def is_reconciliation(self) -> bool:
+        """Whether the query is there to show how the two sides differ."""
+        return JoinedSides(self.block, self.clause, self.keys).is_reconciliation
 
 
 def correlations(block: QueryBlock, subquery: int) -> list[Key]:
