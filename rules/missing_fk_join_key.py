@@ -15,6 +15,7 @@ from sqlguard.api import (
     broken_habit,
     is_descriptive,
     is_named_after,
+    is_named_like_code_of,
     is_named_like_key,
     is_named_like_label,
     is_system,
@@ -59,8 +60,7 @@ def missing_fk_join_key(script: Script) -> Iterator[Finding]:
     for join in script.joins:
         if not join.keys or join.bad_columns:
             continue
-        pairings = script.pairings(join)
-        if finding := _against_pairs(pairings) or _against_kinds(join, pairings):
+        if finding := _against_pairs(script.pairings(join)) or _against_kinds(join):
             yield finding
 
 
@@ -73,9 +73,9 @@ def _against_pairs(pairings: list[Pairing]) -> Finding | None:
     return finding if finding and not any(map(_is_sound, pairings)) else None
 
 
-def _against_kinds(join: Join, pairings: list[Pairing]) -> Finding | None:
+def _against_kinds(join: Join) -> Finding | None:
     for key in join.keys if join.style != "semi" else ():
-        if (mismatch := kind_mismatch(join, key)) and not any(pairing.vouches_for(key) for pairing in pairings):
+        if mismatch := kind_mismatch(join, key):
             return _kinds_finding(join, mismatch)
     return None
 
@@ -158,7 +158,11 @@ def _uses_natural_key(pairing: Pairing) -> bool:
     if is_half_a_key or any(side.source.is_unique_on(side.columns) for key, _, _ in pairing.links for side in key):
         return False
     is_lookup = pairing.join.has_range and all(map(is_named_like_key, chain(*pairing.used)))
-    return is_lookup or all(name_the_same_key(*pair) for pair in pairing.used)
+    parents = [key.ref_table.name for key, _ in pairing.stated_keys]
+    return is_lookup or any(
+        name_the_same_key(a, b) or (a == b and any(is_named_like_code_of(a, parent) for parent in parents))
+        for a, b in pairing.used
+    )
 
 
 def _is_in_doubt(pairing: Pairing) -> bool:

@@ -43,10 +43,10 @@ class Source(Struct, frozen=True):
     def real_table(self) -> TableName | None:
         """The table, or the one that it is a synonym for."""
         table = self.table
-        return table and self.binder.catalogue.real_name(table, self.binder.file, self._statement)
+        return table and self.binder.catalogue.real_name(table, self.binder.file, self.statement)
 
     @property
-    def _statement(self) -> int:
+    def statement(self) -> int:
         return self.binder.queries[self.query].statement
 
     @property
@@ -103,7 +103,7 @@ class Source(Struct, frozen=True):
     def is_in_declared_key(self, column: str) -> bool:
         """Whether a column, or one that it is a copy of, is part of a unique or foreign key."""
         places = [(self.definition, column)]
-        places += [(self.binder.table(o.table, self._statement), o.column) for o in self.origins(column) if o.exact]
+        places += [(self.binder.table(o.table, self.statement), o.column) for o in self.origins(column) if o.exact]
         return any(
             name.lower() in map(str.lower, columns)
             for table, name in places
@@ -123,7 +123,7 @@ class Source(Struct, frozen=True):
         return (self.binder.of(made.file), made.query) if made else None
 
     def _only_fill(self, table: TableName) -> Write | None:
-        return self.binder.memo.ask(None, _only_fill, self.binder, table, self._statement)
+        return self.binder.memo.ask(None, _only_fill, self.binder, table, self.statement)
 
     def inner_column(self, column: str) -> OfQuery | None:
         """The output of the inner query that gives a column, if one surely does."""
@@ -150,7 +150,7 @@ class Source(Struct, frozen=True):
             or (write.operation == "update" and not names.isdisjoint(write.clause.column_names))
             for writer in writers
             for write in writes_to(writer, table)
-            if not table.temporary or write.clause.statement < self._statement
+            if not table.temporary or write.clause.statement < self.statement
         )
 
     def is_unique_on(self, columns: Iterable[str], depth: int = 0) -> bool | None:

@@ -10,6 +10,7 @@ from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.places import same_table
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
+from sqlguard.joins.sources import Source
 from sqlguard.keys.inference import NameInference
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
@@ -45,6 +46,18 @@ class Keys:
         declared = [self.completed(key) for key in (table.foreign_keys if table else ())]
         configured = [key for key in self._configured if key.table.may_be(name)]
         return [key for key in (*declared, *configured) if len(key.columns) == len(key.ref_columns)]
+
+    def referenced(self, reader: Source, name: TableName, column: str) -> set[tuple[str, str]]:
+        """A column and all that foreign keys lead to from it, as a query sees them. Names are in lower case."""
+        found: set[tuple[str, str]] = set()
+        pending = [(name, column.lower())]
+        while pending:
+            name, column = pending.pop()
+            if (name.name.lower(), column) not in found:
+                found.add((name.name.lower(), column))
+                keys = self.stated(name, reader.binder.table(name, reader.statement))
+                pending += [(key.ref_table, b) for key in keys for a, b in key.pairs if a == column]
+        return found
 
     def completed(self, key: ForeignKey) -> ForeignKey:
         """A declared key with its parent placed, and the parent's columns named."""

@@ -13,6 +13,7 @@ from sqlguard.binding.references import references_of
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.joins.links import Operand
 from sqlguard.joins.sources import Source, declared_type
+from sqlguard.keys.keys import Keys
 from sqlguard.keys.votes import equalities, joins_of, key_column, table_label
 from sqlguard.lineage.types import DeclaredType
 from sqlguard.model import naming
@@ -76,9 +77,12 @@ class JoinedColumn:
 
     @cached_property
     def all_names(self) -> set[str]:
-        """Its key names, with those behind other files' views."""
-        origins = self.source.origins(self.name)
-        return {*self.column.names, *(naming.key_name(o.column, o.table.name) for o in origins if o.exact)}
+        """Its key names, with those behind other files' views and those that its foreign keys lead to."""
+        source, keys = self.source, Keys(self.source.binder.catalogue)
+        origins = [origin for origin in source.origins(self.name) if origin.exact]
+        columns = [(origin.table.name, origin.column) for origin in origins]
+        columns += [each for origin in origins for each in keys.referenced(source, origin.table, origin.column)]
+        return {*self.column.names, *(naming.key_name(column, table) for table, column in columns)}
 
     @cached_property
     def type(self) -> DeclaredType | None:

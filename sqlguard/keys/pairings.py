@@ -73,25 +73,11 @@ class Pairing(Struct, dict=True):
     @property
     def shares_a_parent(self) -> bool:
         """Whether foreign keys lead from both sides of some equality to the same column."""
-        return any(self._referenced(self.left.table, a) & self._referenced(self.right.table, b) for a, b in self.used)
-
-    def vouches_for(self, key: Key) -> bool:
-        """Whether foreign keys lead from one column of an equality to the other, or from both to a third."""
+        source = self.links[0][0].left.source
         return any(
-            self._referenced(left.table, left.column.lower()) & self._referenced(right.table, right.column.lower())
-            for linked, left, right in self.links
-            if linked is key
+            self.keys.referenced(source, self.left.table, a) & self.keys.referenced(source, self.right.table, b)
+            for a, b in self.used
         )
-
-    def _referenced(self, table: TableName, column: str) -> set[tuple[str, str]]:
-        found: set[tuple[str, str]] = set()
-        pending = [(table, column)]
-        while pending:
-            table, column = pending.pop()
-            if (table.name.lower(), column) not in found:
-                found.add((table.name.lower(), column))
-                pending += [(key.ref_table, b) for key in self.foreign_keys(table) for a, b in key.pairs if a == column]
-        return found
 
     def on_clause(self, pairs: ColumnPairs) -> str:
         """A key as this query would write it. Behind a CTE or temp table, the base table is named."""

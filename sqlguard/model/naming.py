@@ -15,7 +15,7 @@ KEY_WORDS = word_set("id key code cd no nr num number ref pk fk sk uuid guid uid
 _JOINABLE = word_set(
     """account barcode category class date datetime day dt ean email grain hash hour hr iban idx index isbn level login
     minute month mrn ndc npi nhs offset ordinal period pid postcode quarter rank rn row rownum seq sequence
-    serial sid sku slug ssn time timestamp token ts type upc username version vin week year yr zip"""
+    serial sid sku slug ssn tag time timestamp token ts type upc username version vin week year yr zip"""
 )
 _CALENDARS = word_set("calendar date day hour month period quarter spine week year")
 _TIMES = word_set("date datetime dt dttm time timestamp ts")
@@ -170,6 +170,11 @@ def is_named_like_attribute(column: str) -> bool:
 def is_named_like_own_key(column: str, table: str) -> bool:
     """`labs.lab_id` is."""
     return has_key_word(column) and stem(column) == subject(table)
+
+
+def is_named_like_code_of(column: str, table: str) -> bool:
+    """`course_run_readable_id` is, of `dim_course_runs`."""
+    return has_key_word(column) and "".join(stem(column)).startswith("".join(subject(table)))
 
 
 def are_akin(one: str, other: str) -> bool:
