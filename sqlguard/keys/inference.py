@@ -3,16 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from operator import itemgetter
 from typing import NamedTuple
 
 from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.model import naming
-from sqlguard.model.naming import is_descriptive, type_family, words
+from sqlguard.model.naming import Words, type_family, words
 
 _LONGEST_ABBREVIATION = 5
-# The weight of a name that is just the parent's, and of one that holds even if the types differ.
-_BARE_TABLE_NAME, _STRONG = 1, 4
+_OWNS = 3
 
 
 class _Parent(NamedTuple):
@@ -22,12 +20,15 @@ class _Parent(NamedTuple):
     ownership: int
 
 
+_Shelves = dict[str, list[_Parent]]
+
+
 def _ownership(table: Table, column: str) -> int:
     subject, stem = naming.subject(table.name.name), naming.stem(column)
     if not subject:
         return 0
     if not stem or "".join(stem) == "".join(subject):
-        return 3
+        return _OWNS
     if subject[-len(stem) :] == stem or stem[-len(subject) :] == subject:
         return 2
     short = stem[0].removesuffix("id") or stem[0]
@@ -38,71 +39,125 @@ def _ownership(table: Table, column: str) -> int:
     return 1 if abbreviates or set(stem) & set(subject) or short == "".join(word[0] for word in subject) else 0
 
 
-def _key_column(table: Table) -> str | None:
-    if table.primary_key:
-        return table.primary_key[0] if len(table.primary_key) == 1 else None
-    named = (c.name for c in table.columns.values() if words(c.name)[-1:] == ("id",) and _ownership(table, c.name) == 3)
-    return next(named, None)
+def _key_columns(table: Table) -> list[str]:
+    """Its primary key, and any `id` of its own beside that."""
+    primary = list(table.primary_key)
+    names = (column.name for column in table.columns.values() if column.name not in primary)
+    own = [name for name in names if words(name)[-1:] == ("id",) and _ownership(table, name) == _OWNS]
+    return primary * (len(primary) == 1) + own[:1]
 
 
 class NameInference:
+    """Each way of naming a parent is tried in turn, the surest first. Two parents with one claim cancel out."""
+
     def __init__(self, tables: Iterable[Table]) -> None:
-        # The names by which a column could refer to each parent, with the weight of each.
-        self._parents: dict[str, list[tuple[int, _Parent]]] = defaultdict(list)
+        self._by_subject: _Shelves = defaultdict(list)
+        self._by_key: _Shelves = defaultdict(list)
+        self._by_last_word: _Shelves = defaultdict(list)
+        self._by_first_word: _Shelves = defaultdict(list)
+        self._subjects: set[str] = set()
         for table in tables:
-            if column := _key_column(table):
+            self._subjects.add("".join(naming.subject(table.name.name)))
+            for column in _key_columns(table):
                 self._add(_Parent(table, column, _ownership(table, column)))
 
     def _add(self, parent: _Parent) -> None:
-        subject, key = naming.subject(parent.table.name.name), words(parent.column)
-        suffixes = {key[-1:], ("id",)}
-        names = [(5, (*subject, *key)), *((4, (*subject, *suffix)) for suffix in suffixes), (_BARE_TABLE_NAME, subject)]
-        if not naming.is_generic(parent.column):
-            names.append((3 + parent.ownership, key))
+        subject, column = naming.subject(parent.table.name.name), parent.column
+        self._by_subject["".join(subject)].append(parent)
+        is_anyones = naming.is_descriptive(column) or naming.is_named_like_period(column)
+        is_telling = parent.ownership > 0 or naming.is_named_like_key(column) or len(column) <= _LONGEST_ABBREVIATION
+        is_telling = is_telling or naming.is_named_like_label(column)
+        if not naming.is_generic(column) and (naming.has_key_word(column) or (is_telling and not is_anyones)):
+            self._by_key["".join(words(column))].append(parent)
         if len(subject) > 1:
-            names += [(2, (subject[-1], *suffix)) for suffix in suffixes] + [(0, subject[-1:])]
-        for weight, name in names:
-            self._parents["".join(name)].append((weight, parent))
+            self._by_last_word[subject[-1]].append(parent)
+            self._by_first_word[subject[0]].append(parent)
 
     def keys_of(self, table: Table) -> Iterator[ForeignKey]:
-        for column in table.columns.values():
-            if parent := self._parent_of(table, column.name):
-                yield ForeignKey(
-                    table.name, (column.name,), parent.table.name, (parent.column,), "name", table.location
-                )
+        for column in (each.name for each in table.columns.values()):
+            if not naming.is_named_like_measure(column) and (parent := self._parent_of(table, column)):
+                yield ForeignKey(table.name, (column,), parent.table.name, (parent.column,), "name", table.location)
 
     def _parent_of(self, table: Table, column: str) -> _Parent | None:
-        named = words(column)
-        # `club_id_2` is a second `club_id`.
-        named = named[:-1] if len(named) > 2 and named[-1].isdigit() else named
-        # A role may come first, as in `billing_address_id`.
-        for role_words in range(len(named)):
+        for parents, is_sure in self._claims(table, column):
             scores = {
-                parent: (
-                    weight,
-                    self._types_agree(table, column, parent),
-                    parent.table.name.schema == table.name.schema,
-                )
-                for weight, parent in sorted(self._parents.get("".join(named[role_words:]), ()), key=itemgetter(0))
-                if self._is_plausible(table, column, parent, weight, bool(role_words))
+                parent: _fit(table, column, parent)
+                for parent in parents
+                if _may_refer(table, column, parent) and _may_hold(table, column, parent, is_sure)
             }
             if scores:
-                top = max(scores.values())
-                best = [parent for parent, score in scores.items() if score == top]
+                best = [parent for parent, score in scores.items() if score == max(scores.values())]
                 return best[0] if len(best) == 1 else None
         return None
 
-    def _is_plausible(self, table: Table, column: str, parent: _Parent, weight: int, has_role: bool) -> bool:
-        if parent.table is table and not (has_role and weight >= _STRONG):
-            return False
-        # A table's own key refers to another table only if that one has the better claim to the name.
-        if _key_column(table) == column and _ownership(parent.table, column) <= _ownership(table, column):
-            return False
-        if has_role and weight <= _BARE_TABLE_NAME and (weight < _BARE_TABLE_NAME or is_descriptive(column)):
-            return False
-        return weight >= _STRONG or self._types_agree(table, column, parent)
+    def _claims(self, table: Table, column: str) -> Iterator[tuple[list[_Parent], bool]]:
+        """Groups of parents, each with whether the name is enough where the types differ."""
+        # `club_id_2` is a second `club_id`.
+        named = tuple(word for word in words(column) if not word.isdigit())
+        is_key = naming.has_key_word(column)
+        own = naming.subject(table.name.name)
+        for role in range(len(named)):
+            # A role may come first, as in `billing_address_id`.
+            rest = named[role:]
+            stem = rest[:-1] if rest[-1] in naming.KEY_WORDS else rest
+            if not stem or (role and not is_key and naming.is_descriptive(column)):
+                break
+            for parents, is_sure in self._claims_to(rest, stem, own, bool(role)):
+                yield [parent for parent in parents if parent.table is not table or (role and is_key)], is_sure
+        if naming.is_named_like_parent(column):
+            yield [parent for parent in self._by_subject.get("".join(own), ()) if parent.table is table], False
+        if naming.is_named_like_actor(column):
+            yield next(filter(None, map(self._by_subject.get, naming.ACTORS)), []), False
 
-    @staticmethod
-    def _types_agree(table: Table, column: str, parent: _Parent) -> bool:
-        declared = [owner.columns.get(name.lower()) for owner, name in ((table, column), (parent.table, parent.column))]
-        return len({type_family(each.type) for each in declared if each} - {""}) < 2
+    def _claims_to(self, name: Words, stem: Words, own: Words, has_role: bool) -> Iterator[tuple[list[_Parent], bool]]:
+        is_key, glued = stem != name, "".join(stem)
+        keyed = self._by_key.get("".join(name), [])
+        yield [parent for parent in keyed if parent.ownership == _OWNS], True
+        # `order.status_id` is for `order_status` before `status`.
+        if not has_role:
+            yield self._by_subject.get("".join(own) + glued, []), False
+        if is_key or not naming.is_generic(glued):
+            yield self._by_subject.get(glued, []), is_key
+        # `country_name`, where the key of `country` is `name`.
+        yield [p for p in self._by_subject.get("".join(name[:-1]), ()) if words(p.column) == name[-1:]], True
+        yield [parent for parent in keyed if parent.ownership], True
+        # `order_line.status_id` may be for `order_status`.
+        for length in range(len(own), 0, -1) if is_key or not has_role else ():
+            yield self._by_subject.get("".join(own[:length]) + glued, []), False
+        yield keyed, False
+        # The table of that very name is meant, though it has no key to refer to.
+        if glued in self._subjects:
+            return
+        ending = self._by_last_word.get(glued, [])
+        if is_key or not has_role:
+            yield [p for p in ending if not set(own).isdisjoint(naming.subject(p.table.name.name)[:-1])], False
+        if not has_role and not naming.is_generic(glued) and not naming.is_descriptive(glued):
+            yield ending, False
+            yield [p for p in self._by_first_word.get(glued, ()) if p.ownership > 1 and is_key], False
+
+
+def _may_refer(table: Table, column: str, parent: _Parent) -> bool:
+    """A table's own key refers to another table only if that one has the better claim to the name."""
+    return column not in _key_columns(table) or _ownership(parent.table, column) > _ownership(table, column)
+
+
+def _families(table: Table, column: str, parent: _Parent) -> set[str]:
+    declared = [owner.columns.get(name.lower()) for owner, name in ((table, column), (parent.table, parent.column))]
+    return {type_family(each.type) for each in declared if each} - {""}
+
+
+def _may_hold(table: Table, column: str, parent: _Parent, is_sure: bool) -> bool:
+    """Numbers are often kept as text. But `visit_no` is not the `id` of a visit."""
+    families = _families(table, column, parent)
+    is_other_key = naming.is_named_like_code(column) and naming.is_named_like_surrogate(parent.column)
+    return not is_other_key and (len(families) < 2 or (is_sure and families == {"number", "text"}))
+
+
+def _fit(table: Table, column: str, parent: _Parent) -> tuple[int, ...]:
+    return (
+        len(_families(table, column, parent)) < 2,
+        parent.table.name.schema == table.name.schema,
+        words(column)[-1:] == words(parent.column)[-1:],
+        parent.ownership,
+        parent.column in parent.table.primary_key,
+    )

@@ -110,6 +110,8 @@ class Keys:
         tables = self._tables()
         inference = NameInference(tables)
         stated = [key for table in tables for key in self.stated(table.name, table) if key.evidence == "declared"]
+        # A parent is named as its own DDL names it, however each child does.
+        stated = [replace(key, ref_table=self._defined_name(key.ref_table)) for key in stated]
         taken = {(key.table.key, column.lower()) for key in (*stated, *self._configured) for column in key.columns}
         named = [
             k for table in tables for k in inference.keys_of(table) if (k.table.key, k.columns[0].lower()) not in taken
@@ -123,6 +125,10 @@ class Keys:
                 alike.append(replace(key, files=len(files)))
         keys = [key for alike in found.values() for key in alike]
         return sorted(keys, key=lambda key: (key.table.key, sorted(key.pairs), key.ref_table.key))
+
+    def _defined_name(self, name: TableName) -> TableName:
+        table = self._catalogue.table(name)
+        return table.name if table else name
 
     def _habitual(self) -> Iterator[ForeignKey]:
         catalogue = self._catalogue

@@ -36,8 +36,13 @@ _PICKS_ONE = word_set(
 # Words that mark what kind of table it is, not what it holds.
 _TABLE_MARKS = word_set("tbl tb t ref dim fact fct lu lkp lookup stg d master")
 # Names that a key of any table may have.
-_GENERIC = KEY_WORDS | word_set("name row type title rank value")
+_GENERIC = KEY_WORDS | word_set("name reference row type title rank value")
 _ROLES = word_set("by from to parent child prev previous next old new original source target")
+# The tables that `created_by` may refer to, the likeliest first.
+ACTORS = ("user", "usr", "appuser", "editor", "employee", "staff")
+_ACTS = word_set("by assignee author creator owner reporter")
+# What the name of a flag starts with. `has` loses its last letter, as a plural does.
+_ASKS = word_set("allow apply can enable ha hide is show")
 _NATURAL_KEYS = word_set("email sku slug username")
 _LABELS = word_set("name label")
 _ENDS_IN_ID_BY_CHANCE = re.compile(
@@ -159,7 +164,27 @@ def may_be_a_role(column: str, key: str) -> bool:
 
 
 def is_named_like_flag(column: str) -> bool:
-    return words(column)[:1] in (("is",), ("ha",)) or words(column)[-1:] == ("flag",)
+    return not _ASKS.isdisjoint(words(column)[:1]) or words(column)[-1:] == ("flag",)
+
+
+def is_named_like_measure(column: str) -> bool:
+    """Whether it tells of or counts the things that it names, as `is_member` and `number_of_files` do."""
+    is_count = "of" in words(column)[1:2] or words(column)[:1] in (("min",), ("max",))
+    return (is_count or is_named_like_flag(column)) and words(column)[-1:] != ("id",)
+
+
+def is_named_like_code(column: str) -> bool:
+    return words(column)[-1:] in (("code",), ("cd",), ("no",), ("num",), ("number",))
+
+
+def is_named_like_parent(column: str) -> bool:
+    return stem(column) == ("parent",)
+
+
+def is_named_like_actor(column: str) -> bool:
+    """Whether it says who did something, as `approved_by` and `author_id` do."""
+    last = "".join(stem(column)[-1:])
+    return last in _ACTS or last.endswith("edby")
 
 
 def is_named_like_attribute(column: str) -> bool:
