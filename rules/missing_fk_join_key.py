@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from itertools import chain
 
 from sqlguard.api import (
     ColumnPairs,
@@ -15,12 +14,10 @@ from sqlguard.api import (
     broken_habit,
     is_descriptive,
     is_named_after,
-    is_named_like_code_of,
     is_named_like_key,
     is_named_like_label,
     is_system,
     kind_mismatch,
-    name_the_same_key,
     rule,
 )
 
@@ -33,13 +30,20 @@ def missing_fk_join_key(script: Script) -> Iterator[Finding]:
     """Two tables are joined on something other than the key between them.
 
     Such a join runs without complaint and returns the wrong rows. It is an error when the tables have a
-    declared or configured foreign key and the join uses other columns, or part of a composite key. It is a
-    warning when the join departs from how 3 or more files, and 75% of those that join the pair, do it; or,
-    with no such evidence, when no column in it is a declared key or is named like one. Unless both tables
-    declare a primary key, that last takes a column that is named like an attribute, such as `surname`.
+    declared or configured foreign key and the join uses other columns, or part of a composite key.
 
-    These are left alone: any of several valid keys, two children of one parent key, a declared unique key,
-    a key part that WHERE fixes or other joins imply, and self-joins.
+    With no such key, it is a warning when:
+
+    - 3 or more files, and 75% of those that join the two tables, use another column on one side, and this one
+      cannot be a second role of the key; or 6 or more, and 85%, use a further column;
+    - it equates two kinds of key. All the project's joins show which columns are one kind, with or without DDL:
+      `site_code` is always joined to `site_code`, and here meets `patient_id`, a date or a description;
+    - none of its one or two columns is a declared key or is named like one. Unless both tables declare a primary
+      key, that takes a column that is named like an attribute, such as `surname`.
+
+    These are left alone: any of several valid keys; a key in a second role, such as `arrival_airport_id`; two
+    children of one parent key; a declared unique key; a lookup by a business key; a key part that WHERE fixes or
+    other joins imply; and a self-join that follows a hierarchy.
 
     ## Bad
 
@@ -152,19 +156,6 @@ def _is_linked_otherwise(pairing: Pairing) -> bool:
     )
 
 
-def _uses_natural_key(pairing: Pairing) -> bool:
-    """A table of versions is searched by its business key and a period, or by a column that is named for that key."""
-    is_half_a_key = any(a == c or b == d for _, pairs in pairing.stated_keys for a, b in pairs for c, d in pairing.used)
-    if is_half_a_key or any(side.source.is_unique_on(side.columns) for key, _, _ in pairing.links for side in key):
-        return False
-    is_lookup = pairing.join.has_range and all(map(is_named_like_key, chain(*pairing.used)))
-    parents = [key.ref_table.name for key, _ in pairing.stated_keys]
-    return is_lookup or any(
-        name_the_same_key(a, b) or (a == b and any(is_named_like_code_of(a, parent) for parent in parents))
-        for a, b in pairing.used
-    )
-
-
 def _is_in_doubt(pairing: Pairing) -> bool:
     """Some script renames or drops a column concerned, and nothing says whether it has run."""
     concerned = pairing.used.union(*(pairs for _, pairs in pairing.stated_keys))
@@ -182,7 +173,7 @@ def _against_key(pairing: Pairing) -> Finding | None:
         pairing.stated_keys,
         key=lambda entry: (len(entry[1] & used), sum(a == c or b == d for a, b in entry[1] for c, d in used)),
     )
-    if not pairs & used and (_is_linked_otherwise(pairing) or _uses_natural_key(pairing)):
+    if not pairs & used and (_is_linked_otherwise(pairing) or pairing.uses_business_key):
         return None
     how = "only part of their foreign key" if pairs & used else "not on their foreign key"
     # Another equality may be the real link, and IN may only compare values. What the names suggest proves neither.

@@ -87,6 +87,8 @@ STATEMENTS = [
     "SELECT sum(a.x) FROM s.a JOIN s.b ON b.a_id = a.id;",
     "SELECT d.x FROM s.d JOIN s.c ON c.y = d.id;",
     *["SELECT l.taken FROM l JOIN p ON p.id = l.pat_key;"] * 3,
+    *["SELECT 1 FROM m JOIN n ON n.site_id = m.site_id JOIN o ON o.site_id = n.site_id;"] * 2,
+    "SELECT n.site_id FROM m JOIN n ON n.surname = m.site_id;",
     "SELECT l.takne FROM l JOIN p ON p.id = l.lab_id;",
 ]
 PATHS = [*(f"{name}.sql" for name in "abcdefghijkl"), *(f"migrations/V{number}__step.sql" for number in range(1, 5))]

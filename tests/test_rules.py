@@ -139,6 +139,8 @@ def test_unresolved_join_key():
         SELECT 1 FROM a, b WHERE a.x = 1 AND b.y = 2 --?
         SELECT 1 FROM a, b WHERE a.x > 1 --!
         SELECT 1 FROM a JOIN b ON b.name = 'x' --?
+        SELECT 1 FROM a JOIN b ON b.name LIKE 'x%' AND b.n BETWEEN 1 AND 5 --?
+        SELECT 1 FROM a JOIN b ON a.n > 5 --!
         SELECT 1 FROM a JOIN c.patient p ON p.surname = @name --?
         SELECT 1 FROM a JOIN c.patient p ON p.mrn = 'x'
         SELECT 1 FROM a JOIN b ON b.i = b.i AND b.name = 'x' --!

@@ -18,6 +18,7 @@ from sqlguard.keys.votes import equalities, joins_of, key_column, table_label
 from sqlguard.lineage.types import DeclaredType
 from sqlguard.model import naming
 from sqlguard.model.findings import Location
+from sqlguard.model.summary import Summary
 from sqlguard.model.votes import Equality
 
 # Equalities, each with its file. One that a file repeats counts once.
@@ -64,6 +65,21 @@ class Kind:
 def kind_of(catalogue: Catalogue, names: tuple[str, ...]) -> Kind:
     kind: Kind | None = catalogue.memo.ask(None, Kind, catalogue, names)
     return kind or Kind(catalogue, ())
+
+
+def scripts_in_doubt(catalogue: Catalogue, before: Summary, after: Summary) -> set[str]:
+    """The scripts with a join of unlike names that an edit of another script bears on."""
+    old, new = before.equalities, after.equalities
+    paths = set()
+    for name in (name for name in old.keys() | new.keys() if old.get(name) != new.get(name)):
+        had, has = ({*_decode(side[name])} if name in side else set() for side in (old, new))
+        # A join for one's own way does no harm.
+        added = {each.partner.column for each in has - had}
+        for path, each in kind_of(catalogue, (name,)).joins:
+            is_alike = each.column == each.partner.column or any(naming.are_akin(name, n) for n in each.partner.names)
+            if not is_alike and (had - has or added - {each.partner.column}):
+                paths.add(path)
+    return paths
 
 
 class JoinedColumn:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import chain
 
 from msgspec import Struct
 
@@ -12,6 +13,7 @@ from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key
 from sqlguard.keys.keys import Keys, Usage, refers_to
 from sqlguard.lineage.origins import Origin
+from sqlguard.model import naming
 from sqlguard.model.names import TableName
 
 
@@ -76,6 +78,21 @@ class Pairing(Struct, dict=True):
         source = self.links[0][0].left.source
         return any(
             self.keys.referenced(source, self.left.table, a) & self.keys.referenced(source, self.right.table, b)
+            for a, b in self.used
+        )
+
+    @property
+    def uses_business_key(self) -> bool:
+        """Whether it finds the parent of a stated key by other identifiers, as a table of versions is searched."""
+        stated = {pair for _, pairs in self.stated_keys for pair in pairs}
+        is_half_a_key = any(a == c or b == d for a, b in stated for c, d in self.used)
+        if is_half_a_key or any(side.source.is_unique_on(side.columns) for key, _, _ in self.links for side in key):
+            return False
+        if self.join.has_range and all(map(naming.is_named_like_key, chain(*self.used))):
+            return True
+        parents = [key.ref_table.name for key, _ in self.stated_keys]
+        return any(
+            naming.name_the_same_key(a, b) or (a == b and any(naming.is_named_like_code_of(a, p) for p in parents))
             for a, b in self.used
         )
 
