@@ -69,10 +69,8 @@ def _is_given(graph: Graph, first: RunStep, second: RunStep, table: Name) -> boo
         return not is_purge or is_kept or table in graph.creator
     if two != {Action.READ}:
         return one == {Action.ALTER}
-    is_filled = (
-        not one & DESTRUCTIVE or (is_kept and Action.INSERT in one) or (table in graph.builders and not is_purge)
-    )
-    return is_filled or _overwritten(first, table) == set()
+    is_filled = not one & DESTRUCTIVE or (is_kept and Action.INSERT in one)
+    return is_filled or (table in graph.builders and not is_purge) or _overwritten(first, table) == set()
 
 
 def _overwritten(step: RunStep, table: Name) -> set[str] | None:

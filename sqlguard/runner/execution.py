@@ -35,7 +35,9 @@ class Batch:
         self.step, self.aftermath = steps[0], ""
         self.seconds: dict[RunStep, float] = {}
         self._runs: dict[RunStep, Execution] = {}
-        self._is_committed = False
+        self._is_committed = self._has_reported = False
+        # The tables that are gone before their scripts' own DROP.
+        self._removed: set[Name] = set()
 
     def run(self) -> None:
         self._console.running(self.step.name, self.step.where)
@@ -79,7 +81,7 @@ class Batch:
         self._runs[step] = self._plan.graph.execution(step, self._state.serial)
         if isinstance(session, Mysql):
             self._state.save(session, [self._unfinished(step)])
-        self._removed = self._remove_tables(step)
+        self._remove_tables(step)
         self._ledger.start(step)
         self._has_reported = False
         for command in (*step.config, *step.commands):
@@ -100,7 +102,7 @@ class Batch:
         if missing := next(step.missing_outputs(session), None):
             raise Failure(f"the task ran, but did not make its output {missing}", step.where)
 
-    def _remove_tables(self, step: RunStep) -> set[Name]:
+    def _remove_tables(self, step: RunStep) -> None:
         """Remove what the step starts by replacing, with the dependants that are rebuilt after it."""
         session, guard, ledger, graph = self._session, self._guard, self._ledger, self._plan.graph
 
@@ -115,15 +117,14 @@ class Batch:
             names = {each.name for each in session.dependants(found)} & self._plan.rebuilt if found else []
             return (name for name in sorted(names) if graph.position[graph.creator[name]] >= graph.position[step])
 
-        unused = {t for t, actions in step.effects.uses.items() if actions == {Action.DROP}} | step.effects.creates
-        tables = [
-            table for table, effect in step.effects.destroys.items() if table in unused and goes_first(table, effect)
-        ]
-        removed = set()
+        effects = step.effects
+        unused = effects.creates | {table for table, actions in effects.uses.items() if actions == {Action.DROP}}
+        tables = [table for table, effect in effects.destroys.items() if table in unused and goes_first(table, effect)]
         for table in list(post_order(tables, dependants)):
             if found := session.find(table):
-                removed.add(table)
-                is_known = table in guard.checked | ledger.fresh
+                self._removed.add(table)
+                # A dependant whose own step is in a later batch has not been checked for this one.
+                is_known = table in guard.checked or table in ledger.fresh
                 if not is_known and (risk := guard.risk(session, found, table, False, self._plan.rebuilt)):
                     raise Failure(risk)
                 backups.keep_if_only_counted(session, self._state, found, guard.allowed, self._console)
@@ -132,7 +133,6 @@ class Batch:
             elif found:
                 session.drop(found)
             ledger.note(Effect(Action.DROP, table))
-        return removed
 
     @contextmanager
     def _outside_transaction(self) -> Iterator[None]:
@@ -185,18 +185,15 @@ class Batch:
         actions, tables = {each.action for each in effects}, {each.table for each in effects}
         if actions == {Action.DROP}:
             return statement.verb == "DROP" and tables <= self._removed
-        step_id, kept = (
-            self._plan.history.ids[self.step],
-            self._plan.graph.builders.keys() & tables - self._ledger.fresh,
-        )
-        is_attached = actions == {Action.ATTACH} and not self._is_change and kept == tables
-        return is_attached and all(step_id in self._before[table] for table in tables)
+        if actions != {Action.ATTACH} or self._is_change or not tables <= self._plan.graph.builders.keys():
+            return False
+        step_id = self._plan.history.ids[self.step]
+        return all(step_id in self._before[table] and table not in self._ledger.fresh for table in tables)
 
     def _unfinished(self, step: RunStep) -> Execution:
         """What it read last time is still in the tables that it has not replaced."""
-        return replace(
-            self._plan.history.last.get(step, self._runs[step]), is_change=self._is_change, is_finished=False
-        )
+        last = self._plan.history.last.get(step, self._runs[step])
+        return replace(last, is_change=self._is_change, is_finished=False)
 
     def _commit(self, is_finished: bool) -> None:
         session, ledger, guard, files = self._session, self._ledger, self._guard, self._plan.files

@@ -59,7 +59,8 @@ class Guard:
             return ""
         if not found:
             # What was made from a staging table would be made again with it.
-            return refusal(name, self._purge_risk(made, name)) if made.is_dropped and name in gone else ""
+            is_staged = made.is_dropped and name in self._plan.rebuilt
+            return refusal(name, self._purge_risk(made, name)) if is_staged else ""
         if effect.action == Action.CREATE or (effect.action == Action.RENAME and not made.steps):
             return refusal(name, self._own_risk(session, found))
         risk = self._own_risk(session, found) if made.steps and effect.action != Action.RENAME else ""
