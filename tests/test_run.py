@@ -1,7 +1,9 @@
 """`run` on a folder of scripts, against SQLite, PostgreSQL and MariaDB."""
 
+import json
 import shutil
 import signal
+import sys
 
 import pytest
 from sqlalchemy import inspect
@@ -13,6 +15,8 @@ SHOP = {
     "refund.sql": "CREATE TABLE refund AS SELECT id FROM sale WHERE amount < 0",
 }
 EVERY = ["paid.sql", "big.sql", "list.sql", "refund.sql"]
+# For what is decided before any database's own code is reached.
+on_sqlite = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -41,6 +45,7 @@ def test_a_first_build_and_a_second_run_that_does_nothing(built):
     assert built.tables() == {"sale", "paid", "big", "refund"}
 
 
+@on_sqlite
 def test_an_edit_reruns_only_its_dependants(built):
     built.folder.write({"paid.sql": SHOP["paid.sql"].replace("> 0", "> 25")})
     plan = built.run("--dry-run")
@@ -55,6 +60,7 @@ def test_an_edit_reruns_only_its_dependants(built):
     assert "20" not in report(built)
 
 
+@on_sqlite
 def test_a_missing_table_or_report_is_made_again(built):
     built.execute("DROP TABLE big")
     assert "big is missing" in built.run("--dry-run").out
@@ -63,6 +69,7 @@ def test_a_missing_table_or_report_is_made_again(built):
     assert built.ran() == ["list.sql"]
 
 
+@on_sqlite
 def test_targets_and_force(shop):
     assert shop.ran("big") == ["paid.sql", "big.sql"]
     assert shop.ran("list.sql") == ["list.sql"]
@@ -75,6 +82,7 @@ def test_targets_and_force(shop):
 
 
 @pytest.mark.parametrize("root", [{}, {"sqlguard.toml": ""}], ids=["apart", "one project"])
+@on_sqlite
 def test_what_a_run_of_another_folder_wrote_makes_its_readers_stale(db, root):
     scripts = {
         "load/a.sql": "CREATE TABLE a AS SELECT 1 AS n",
@@ -94,6 +102,7 @@ def test_what_a_run_of_another_folder_wrote_makes_its_readers_stale(db, root):
     assert (run_each(), db.rows("b")) == (["use/b.sql"], [(2,)])
 
 
+@on_sqlite
 def test_a_colleague_shares_the_state(built, tmp_path, monkeypatch):
     clone = tmp_path / "clone"
     clone.mkdir()
@@ -165,6 +174,7 @@ def test_a_second_run_waits_for_the_first(built):
     assert (first.returncode, "ran refund.sql" in second.communicate(timeout=60)[0], second.returncode) == (1, True, 0)
 
 
+@on_sqlite
 def test_error_findings_stop_the_run_until_they_are_baselined(shop):
     shop.folder.write(
         {
@@ -303,6 +313,7 @@ def test_a_load_is_rebuilt_with_its_table_and_a_kept_table_collects_rows(shop):
     assert (shop.rows("stock"), shop.rows("history")) == ([(30,)], [(1,), (2,)])
 
 
+@on_sqlite
 def test_an_index_script_does_not_rebuild_the_other_tables_that_it_serves(built):
     built.folder.write({"index.sql": "CREATE INDEX by_id ON big (id); CREATE INDEX refund_id ON refund (id)"})
     assert built.ran() == ["index.sql"]
@@ -337,9 +348,32 @@ def test_a_staging_table_that_a_later_script_drops_is_not_missing(db):
     assert (len(db.ran()), db.ran(), db.tables(), db.rows("t")) == (3, [], {"t"}, [(2,)])
 
 
+@on_sqlite
 def test_a_first_load_adds_to_the_rows_that_others_wrote(db):
     db.folder.write({"a.sql": "CREATE TABLE t (n int)"})
     db.ran()
     db.execute("INSERT INTO t VALUES (7)")
     db.folder.write({"b.sql": "INSERT INTO t VALUES (1)"})
     assert (db.ran(), db.rows("t")) == (["b.sql"], [(1,), (7,)])
+
+
+def test_a_failure_puts_back_what_a_script_of_drops_took(db):
+    scripts = {
+        "0_drop.sql": "DROP TABLE IF EXISTS a; DROP TABLE IF EXISTS b",
+        "1_make.sql": "CREATE TABLE a AS SELECT 1 AS n; CREATE TABLE b AS SELECT 2 AS n",
+    }
+    db.folder.write(scripts)
+    assert (db.ran(), db.ran(), db.ran("--force")) == ([*scripts], [], [*scripts])
+    db.folder.write(
+        {"0_drop.sql": scripts["0_drop.sql"] + "; SELECT 1", "1_make.sql": scripts["1_make.sql"] + ", wrong()"}
+    )
+    assert (db.run().code, db.rows("a"), db.rows("b"), db.tables()) == (1, [(1,)], [(2,)], {"a", "b"})
+
+
+def test_a_table_that_a_failed_shell_command_left_is_made_again(sqlite):
+    make = f"{sys.executable} -c \"import sqlite3; sqlite3.connect('data.db').execute('CREATE TABLE t (n int)')\"; test -e go"
+    task = {"name": "a", "commands": [{"type": "sh", "code": make}], "outputs": [{"table": "t"}]}
+    sqlite.folder.write({"sqmake.yml": json.dumps({"tasks": [task]})})
+    assert (sqlite.run().code, sqlite.tables()) == (1, {"t"})
+    sqlite.folder.write({"go": ""})
+    assert (sqlite.ran(), sqlite.ran()) == (["a"], [])

@@ -105,6 +105,47 @@ def test_a_copy_of_rows_that_were_then_purged_is_not_made_again(db, first):
     assert "02_purge.sql changed" in db.refusal()
 
 
+def test_an_archive_is_not_made_again_by_way_of_a_staging_table(sqlite):
+    sqlite.execute(*ORDERS)
+    scripts = {
+        "01_stage.sql": "CREATE TABLE stage AS SELECT id FROM orders WHERE age > 5",
+        "02_archive.sql": "CREATE TABLE archive AS SELECT id FROM stage",
+        "03_tidy.sql": "DROP TABLE stage",
+        "04_purge.sql": PURGE,
+    }
+    sqlite.folder.write(scripts)
+    assert (sqlite.ran(), sqlite.ran()) == ([*scripts], [])
+    assert "may be the only copy" in sqlite.refusal("--force", "02_archive.sql")
+
+
+def test_a_migration_that_deletes_rows_reaches_the_builds_after_it(sqlite):
+    made = {"migrations/V1__a.sql": "; ".join(ORDERS), "ids.sql": "CREATE TABLE ids AS SELECT id FROM orders"}
+    sqlite.folder.write(made)
+    sqlite.ran()
+    sqlite.folder.write({"migrations/V2__b.sql": PURGE})
+    assert (sqlite.ran(), sqlite.rows("ids")) == (["migrations/V2__b.sql", "ids.sql"], [(2,)])
+
+
+def test_postgres_drops_a_schema_only_with_what_runs_left_in_it(postgres):
+    scripts = {
+        "0.sql": "DROP SCHEMA IF EXISTS mart CASCADE; CREATE SCHEMA mart",
+        "1.sql": "CREATE TABLE mart.t AS SELECT 1 AS n",
+    }
+    postgres.folder.write(scripts)
+    assert (postgres.ran(), postgres.ran("--force")) == ([*scripts], ["1.sql"])
+    assert postgres.ran("--force", "0.sql") + postgres.ran() == [*scripts]
+    postgres.execute("INSERT INTO mart.t VALUES (7)")
+    assert "mart.t has rows that no run wrote" in postgres.refusal("--force", "0.sql")
+
+
+def test_postgres_builds_again_after_a_late_statement_fails(postgres):
+    script = "CREATE TABLE t AS VALUES (1), (1); CREATE UNIQUE INDEX CONCURRENTLY i ON t (column1)"
+    postgres.folder.write({"t.sql": script})
+    assert postgres.run().code == 1
+    postgres.folder.write({"t.sql": script.replace("(1);", "(2);")})
+    assert (postgres.ran(), postgres.ran()) == (["t.sql"], [])
+
+
 @pytest.mark.parametrize("root", [{}, {"sqlguard.toml": ""}], ids=["apart", "one project"])
 def test_a_purge_in_another_folder_does_not_empty_its_archive(sqlite, root):
     sqlite.execute(*ORDERS)
