@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS
 from sqlguard.model.dbt import EXACT, DbtFolder, DbtKey, NodeSettings
 from sqlguard.model.facts import ColumnDefinition
@@ -61,7 +63,10 @@ class Dbt:
         for folder in owners:
             node = model if is_file else folder.versions.get(model, model)
             if (settings := self._nodes[folder.path].get(node)) is not None:
-                return self._model(folder, node, settings)
+                name = self._model(folder, node, settings)
+                is_shared = self.folders[1:] and not name.database and self._projects_with[name.name.lower()] > 1
+                # Each project builds its own.
+                return replace(name, database=f"<{folder.package.name}>") if is_shared else name
         return TableName(model)
 
     def _model(self, folder: DbtFolder, node: str, settings: NodeSettings) -> TableName:
@@ -90,7 +95,8 @@ class Dbt:
             for key, value in config:
                 node, _, setting = key.rpartition("/")
                 own[node or _stem(path)][setting] = value
-            found[folder.path] |= own
+            nodes = found[folder.path]
+            nodes |= {node: each for node, each in own.items() if node not in nodes or each.get("enabled") != ""}
         return found
 
     @cached_property
@@ -99,6 +105,13 @@ class Dbt:
             folder: Counter((settings.get("alias") or node).lower() for node, settings in nodes.items())
             for folder, nodes in self._nodes.items()
         }
+
+    @cached_property
+    def _projects_with(self) -> Counter[str]:
+        """How many projects have a node of each name or alias."""
+        return Counter(
+            name for path, nodes in self._nodes.items() for name in {*map(str.lower, nodes), *self._aliases[path]}
+        )
 
     @cached_property
     def _sources(self) -> dict[str, dict[str, set[str]]]:

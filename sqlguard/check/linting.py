@@ -75,8 +75,8 @@ def _lint_script(script: Script, batch: Batch, plugins: Plugins) -> Linted:
     rules = [active for active in applying if active.rule.scope == "script"]
     suppressor = Suppressor(script, script.project.config)
     found = [finding for active in rules for finding in _run(active, script, script.path, plugins)]
-    if script.binder.facts.expansions:
-        found = [_with_its_macro(script, finding) for finding in found]
+    if script.binder.facts.expansions or script.binder.facts.suppressions:
+        found = [_with_its_macro(script, each) for each in found if not suppressor.is_left_to_callers(each)]
     kept = [finding for finding in found if not suppressor.hides(finding)]
     idle = list(suppressor.unused({active.rule.name for active in rules}))
     if batch.is_main:

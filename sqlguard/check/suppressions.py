@@ -9,13 +9,18 @@ from sqlguard.model.expansions import expansion_at
 from sqlguard.model.facts import Suppression
 from sqlguard.model.findings import Finding
 from sqlguard.model.rule import Allowance, Ignore
+from sqlguard.model.templates import IN_CALLERS
 from sqlguard.project.script import Script
 
 
 class Suppressor:
     def __init__(self, script: Script, config: Config) -> None:
         self._binder, self._config = script.binder, config
-        self._comments = script.binder.facts.suppressions
+        every, line_of = script.binder.facts.suppressions, script.binder.file.line_of
+        self._in_callers = {line_of(each.start) for each in every if each.rules == (IN_CALLERS,)}
+        self._comments = [
+            each for each in every if not self._in_callers or line_of(each.target) not in self._in_callers
+        ]
         self._used: set[tuple[Suppression, str]] = set()
         # For each rule: the comments that cover a whole file (line 0), and each line.
         self._covering: dict[tuple[str, int], list[Suppression]] = defaultdict(list)
@@ -47,6 +52,10 @@ class Suppressor:
         if rule in policy.forbid:
             return Ignore(at, rule, "forbidden")
         return Ignore(at, rule, "no-reason") if policy.require_reason and not comment.reason else None
+
+    def is_left_to_callers(self, finding: Finding) -> bool:
+        """A line of a macro is checked in each file that outputs it."""
+        return finding.location.line in self._in_callers and finding.location.path == self._binder.path
 
     def hides(self, finding: Finding) -> bool:
         if not self._comments or finding.location.path != self._binder.path:

@@ -12,8 +12,8 @@ from sqlguard.model.dbt import HOOK_KEYS, DbtFolder, DbtKey, Kind, NodeSettings,
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.templates import Package
 
-_SETTINGS = """schema database alias materialized target_schema target_database hard_deletes dbt_scd_id dbt_updated_at
-    dbt_valid_from dbt_valid_to dbt_is_deleted""".split()
+_SETTINGS = """schema database alias materialized enabled target_schema target_database hard_deletes dbt_scd_id
+    dbt_updated_at dbt_valid_from dbt_valid_to dbt_is_deleted""".split()
 _HOOK = re.compile(rf"^[^#\n]*\b(?:{'|'.join(HOOK_KEYS).replace('_', '[-_]')})['\"]?\s*:".encode(), re.M)
 _VERSION = re.compile(r"""\bv(?:ersion)?\s*=\s*['"]?([\w.]+)""")
 # In a file of settings. An alias can make a few lines into millions.

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from sqlguard.catalogue.catalogue import Catalogue
 
 # The topics whose answers are for one file, or are not known until others are mined.
-_OWN_TOPICS = ("node", "file", "module", "script", "inherited", "columns", "idle")
+_OWN_TOPICS = ("node", "file", "module", "script", "inherited", "columns", "rendered")
 
 
 def mark_of(answer: object) -> bytes:
@@ -70,7 +70,7 @@ class TemplateInputs:
             return open_catalogue(self._config, summaries, load, self._found.dbt_folders)
 
         self._asked, self._open_catalogue = asked, opened
-        for name in ("_catalogue", "_called", "_inherited"):
+        for name in ("_catalogue", "_rendered", "_inherited"):
             vars(self).pop(name, None)
 
     def own(self, path: str, questions: Iterable[Question]) -> Answers:
@@ -105,8 +105,8 @@ class TemplateInputs:
         if topic == "node":
             folder = self._folder(path)
             return folder.settings_of(path, key) if folder and (key or folder.is_model(path)) else None
-        if topic == "idle":
-            return (self._open_catalogue and (path, key) not in self._called) or None
+        if topic == "rendered":
+            return sorted(self._rendered.get(path, ())) if self._open_catalogue else None
         if topic == "columns":
             return self._columns(path, key) if self._open_catalogue else None
         if topic == "inherited":
@@ -124,12 +124,12 @@ class TemplateInputs:
         return {path: variables for path, variables in found.items() if variables}
 
     @cached_property
-    def _called(self) -> set[tuple[str, str]]:
-        """The file and name of each macro that is rendered for some caller."""
-        asked = {(self.project_of(path), tuple(questions)) for path, questions in self._asked.items()}
-        macros = {(project, each) for project, questions in asked for each in questions if each[0] == "macro"}
-        found = ((self.shared[project].get(each), each[1]) for project, each in macros)
-        return {(macro.source.path, name.partition(".")[2]) for macro, name in found if macro}
+    def _rendered(self) -> dict[str, set[int]]:
+        found: dict[str, set[int]] = {}
+        for key in {key for questions in self._asked.values() for topic, key in questions if topic == "renders"}:
+            path, *lines = key.split("\0")
+            found.setdefault(path, set()).update(map(int, lines))
+        return found
 
     @cached_property
     def _catalogue(self) -> Catalogue:

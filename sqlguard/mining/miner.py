@@ -20,10 +20,11 @@ from sqlguard.model.facts import (
     Gap,
     Relation,
     Settings,
+    Suppression,
     WriteClause,
     unreadable,
 )
-from sqlguard.model.templates import Library
+from sqlguard.model.templates import IN_CALLERS, Library
 from sqlguard.model.text import INVISIBLE, decode, decode_unicode, line_starts
 from sqlguard.reading.context import Context
 from sqlguard.reading.detection import Candidate, likely_dialects
@@ -149,12 +150,13 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
             numbers.append(number)
         return [query for number in numbers if (query := mined.statements[number].result) != NO_QUERY][-1:]
 
+    is_disabled = bool(rendering.models) and all(model.is_disabled for model in rendering.models)
     queries: dict[int, list[int]] = {}
     errors: dict[int, set[Gap]] = {}
     for number, variant in enumerate(rendering.variants):
         if number not in rendering.optional or _reads_cleanly(dialect, holes, variant):
             first = len(reader.gaps)
-            queries[number] = add(variant, is_fragment=False)
+            queries[number] = add(variant, is_fragment=is_disabled)
             errors[number] = {gap for gap in reader.gaps[first:] if gap.reason.startswith(SYNTAX_ERROR)}
     doubted = _doubted_errors(rendering, errors)
     reader.gaps[:] = [gap for gap in reader.gaps if gap not in doubted]
@@ -171,6 +173,8 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
         ledger.expect_text(tags.in_place(), dialect, True, reader.repeats)
     gaps = ledger.settle(mined, [*rendering.gaps, *reader.gaps, *mined.gaps])
     _doubt_faulty_statements(mined, gaps)
+    in_callers = tuple(Suppression(start, end, start, (IN_CALLERS,), "", "line") for start, end in rendering.in_callers)
+    gaps = tuple(gap for gap in gaps if not _is_within(rendering.in_callers, gap.start))
     # This also gives `INSERT ... EXEC` its dynamic queries.
     assignments = linked_assignments(mined, reader.procedures)
     calls = tuple(dict.fromkeys([*reader.procedures.calls, *mined.calls]))
@@ -188,8 +192,8 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
         ),
         definitions=tuple(mined.definitions),
         gaps=gaps,
-        suppressions=suppressions(text, [*rendering.directives, *reader.directives]),
-        bare_reads=(*mined.bare_reads, *_only_mentioned(rendering, mined)),
+        suppressions=(*suppressions(text, [*rendering.directives, *reader.directives]), *in_callers),
+        bare_reads=(*mined.bare_reads, *([] if is_disabled else _only_mentioned(rendering, mined))),
         model_config=tuple(sorted(rendering.config.items())),
         undo_start=undo_start(text) if mined.definitions else -1,
         objects=tuple(dict.fromkeys(reader.objects)),
@@ -203,6 +207,11 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
         is_dialect_in_doubt=reader.seems_foreign,
         expansions=rendering.expansions,
     )
+
+
+def _is_within(spans: list[tuple[int, int]], offset: int) -> bool:
+    at = bisect_left(spans, (offset + 1, 0))
+    return bool(at) and offset < spans[at - 1][1]
 
 
 def _reads_cleanly(dialect: Dialect, holes: Holes, variant: Excerpt) -> bool:

@@ -15,8 +15,11 @@ from sqlguard.model.record import Fact
 #   passes JSON       no answer: it tells that a script is included with these variables
 #   inherited         the variables that all the scripts which include this one agree on
 #   columns TABLE     all the column names of the table that has this `table_key`
-#   idle X            True if no other file calls this macro
+#   renders PATH...   no answer: it tells which lines of another file's macros were output
+#   rendered          the lines of this file that others have output
 Question = tuple[str, str]
+# As the rule of a suppression: the line is checked in the files that output it.
+IN_CALLERS = "(in callers)"
 Answers = Mapping[Question, Any]
 
 

@@ -19,6 +19,8 @@ class Model:
     columns: tuple[ColumnDefinition, ...] = ()
     is_declared: bool = False
     unique_key: tuple[str, ...] = ()
+    # It is never built, so the names in it need not exist.
+    is_disabled: bool = False
 
 
 @dataclass
@@ -37,6 +39,8 @@ class Rendering:
     # A template's expanded text, which all offsets are into.
     text: str | None = None
     expansions: tuple[Expansion, ...] = ()
+    # The lines of its macros that other files output, and that are checked there.
+    in_callers: list[tuple[int, int]] = field(default_factory=list)
     # Tags of some other language, which may instead be SQL between stray braces.
     foreign_tags: list[tuple[int, int]] = field(default_factory=list)
     # The variants that no real run may give, and those of them that only leave out what others have.

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from sqlguard.model.dbt import NodeSettings
-from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.facts import ColumnDefinition, Gap, Settings
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
@@ -20,7 +19,7 @@ from sqlguard.reading.templates.syntax import Node, NotJinja, parse, parse_share
 from sqlguard.reading.templates.values import Test, Text, is_open
 
 _NOT_JINJA = "the file is not a valid Jinja template"
-_WAREHOUSES = {*DIALECTS, "sqlserver", "synapse"}
+_DISABLED = re.compile(r"""\benabled['"]?\s*[=:]\s*['"]?[Ff]alse['"]?\s*[,)}]""")
 _SNAPSHOT_COLUMNS = {
     "dbt_scd_id": "varchar",
     "dbt_updated_at": "timestamp",
@@ -47,8 +46,7 @@ class _File:
         self._text, self._role, self._library = text, settings.dbt, library
         self._dialect = settings.dialect or settings.likely_dialect
         self._host = partial(Dbt, dialect=self._dialect, is_certain=bool(settings.dialect))
-        adapters, inherited = adapters_of(settings.dialect)
-        self._prefixes = (*adapters, *inherited, "default") if adapters else ()
+        adapters = adapters_of(settings.dialect)[0]
         given = {Test("target.type", "in", adapters): True} if adapters else {}
         self.renderer = Renderer(text, holes, library, partial(self._host, this=None), given)
 
@@ -66,14 +64,9 @@ class _File:
             renderer.add(frame, [node for node in tree.body if node.body])
         elif not snapshots:
             renderer.add(frame, tree.body)
-        renderer.add_idle_macros(self._is_idle)
-
-    def _is_idle(self, node: Node) -> bool:
-        if self._role != "macros" or node.kind != "macro":
-            return True
-        prefix, _, rest = node.head.name.partition("__")
-        is_for_another_warehouse = rest and self._prefixes and prefix in _WAREHOUSES and prefix not in self._prefixes
-        return not is_for_another_warehouse and bool(self._library.ask("idle", node.head.name))
+        # They are read once it is known which of their lines other files output.
+        if self._role != "macros" or self._library.ask("rendered") is not None:
+            renderer.add_idle_macros()
 
     def _add_model(self, frame: Frame, body: list[Node], model: Model) -> None:
         renderer, is_snapshot = self.renderer, model.table != THIS
@@ -83,11 +76,14 @@ class _File:
         given: NodeSettings = self._library.ask("node", model.table.name if is_snapshot else "") or {}
         given = given | {key: _setting(value) for key, value in config.items() if isinstance(value, str)}
         given |= {key: "" for key, value in config.items() if value is None}
+        # One that a variable turns off is turned on somewhere.
+        is_off = config.get("enabled", given.get("enabled", "").lower()) in (False, "false", "False")
+        model.is_disabled = is_off and ("enabled" not in config or bool(_DISABLED.search(self._text)))
         prefix = f"{model.table.name}/" * is_snapshot
         renderer.result.config |= {
             prefix + key: value for key, value in named(self._library, self._dialect, given).items()
         }
-        renderer.result.config[f"{prefix}defined"] = "yes"
+        renderer.result.config[f"{prefix}enabled"] = "" if model.is_disabled else "yes"
         if is_snapshot or given.get("materialized") == "snapshot":
             model.columns = _snapshot_columns(given, config.get("snapshot_meta_column_names"))
         for hook, tag in dict.fromkeys(each for run in runs for each in run.hooks):

@@ -90,7 +90,8 @@ def _glued(pieces: list[Piece]) -> Iterator[Piece]:
 
 def _expansions(piece: Piece, at: int) -> Iterator[Expansion]:
     """One for each line of a macro."""
-    yield Expansion(at, piece.start, piece.end, piece.path, piece.line)
+    is_blank = not piece.text.partition("\n")[0].strip()
+    yield Expansion(at, piece.start, piece.end, *(("", 0) if is_blank else (piece.path, piece.line)))
     if piece.path and "\n" in piece.text:
         for number, line in enumerate(piece.text.split("\n")):
             if number and line.strip():

@@ -21,7 +21,7 @@ def table_of(model: Model, writes: list[WriteClause], queries: list[Query]) -> D
         columns=model.columns,
         constraints=(Constraint("primary", model.unique_key, first.start),) if model.unique_key else (),
         query=len(queries) - 1 if own[1:] else first.query,
-        incomplete=not (model.is_declared or is_whole),
+        incomplete=model.is_disabled or not (model.is_declared or is_whole),
     )
 
 

@@ -1,12 +1,13 @@
 """Render a template as often as it takes to reach every branch, and lay out all that came of it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from sqlguard.model import limits
 from sqlguard.model.facts import Gap
 from sqlguard.model.templates import Library
+from sqlguard.model.text import line_starts
 from sqlguard.reading.excerpt import HOLE, Holes, markers_in
 from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.choices import Assumed, Choices
@@ -46,6 +47,7 @@ class Renderer:
         self._captured: list[list[Piece]] = []
         self._defined: dict[Node, tuple[Frame, Scope]] = {}
         self._taken: set[Node] = set()
+        self._in_callers: list[int] = []
 
     def add(self, frame: Frame, body: list[Node], model: Model | None = None) -> list[Interpreter]:
         """Render whole statements. Returns the renderings, the likeliest first."""
@@ -80,12 +82,14 @@ class Renderer:
     def add_pieces(self, pieces: list[Piece], tag: tuple[int, int]) -> None:
         self._fragments[tuple(placed(pieces, tag))] = None
 
-    def add_idle_macros(self, is_idle: Callable[[Node], bool] = lambda _: True) -> None:
-        """A macro that nothing calls may still be run by hand, so it is read with unknown arguments."""
+    def add_idle_macros(self) -> None:
+        """A macro may also be run by hand, so one that the file does not call is read with unknown arguments."""
+        if any(node.kind == "macro" and node not in self._taken for node in self._defined):
+            self._in_callers = self.library.ask("rendered") or []
         done: set[Node] = set()
         while pending := [node for node in self._defined if node not in self._taken and node not in done]:
             done.update(pending)
-            for node in filter(is_idle, pending):
+            for node in pending:
                 frame, closure = self._defined[node]
                 names = [*(each.name for each in getattr(node.head, "args", ())), "varargs", "kwargs", "caller"]
                 scope = dict.fromkeys([*closure, *names])
@@ -177,6 +181,13 @@ class Renderer:
         result.mentions = [(*layout.span(start, end), table) for start, end, table in dict.fromkeys(result.mentions)]
         gaps = dict.fromkeys([*result.gaps, *self._faults(outputs)])
         result.gaps = [Gap(*layout.span(gap.start, gap.end), gap.reason, gap.serious) for gap in gaps]
+        starts = memoryview(line_starts(self.text)).cast("I") if self._in_callers else ()
+        result.in_callers = [layout.span(starts[n - 1], starts[n] - 1) for n in self._in_callers if n < len(starts)]
+        lines: dict[str, set[int]] = defaultdict(set)
+        for each in layout.expansions:
+            lines[each.path].add(each.line)
+        for path in sorted(lines.keys() - {""}):
+            self.library.ask("renders", "\0".join([path, *map(str, sorted(lines[path]))]))
         for model in result.models:
             model.start = layout.offset(model.start)
         return result
