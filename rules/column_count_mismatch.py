@@ -26,8 +26,10 @@ def column_count_mismatch(script: Script) -> Iterator[Finding]:
 
     These are left alone: a `*` whose columns are not known, or that another script alters at no known time;
     identity and computed columns that get no value; and a list that is shorter where the dialect allows it.
-    It is a warning for INTO in PL/pgSQL, which loses the values silently, and for a list that only some servers
-    reject, in a file whose dialect is in doubt.
+
+    It is a warning where a table's DDL seems out of date, because several scripts use a column that it lacks or DDL
+    that was not read alters it. So it is for INTO in PL/pgSQL, which loses the values silently, and for a list that
+    only some servers reject, in a file whose dialect is in doubt.
 
     ## Bad
 
@@ -62,6 +64,8 @@ def column_count_mismatch(script: Script) -> Iterator[Finding]:
 
 
 def _is_proven(script: Script, found: Miscount) -> bool:
+    if found.has_stale_ddl:
+        return False
     if found.kind == "variables":
         return not (found.is_silent or script.is_dialect_in_doubt)
     is_short = {"table": found.given < found.wanted, "names": found.wanted < found.given}.get(found.kind, False)

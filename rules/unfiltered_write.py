@@ -20,8 +20,8 @@ def unfiltered_write(script: Script) -> Iterator[Finding]:
     - an UPDATE works out each row's values from that row, with no variable. `SET n = n + 1` stays a warning;
     - the script sets the same columns again;
     - a DELETE returns its rows, or empties a table that the script alters;
-    - the script undoes a change, or empties three tables or more;
-    - a name says so, as in `stg_claim`, `db_version` or a routine `clear_cache`.
+    - the script undoes a change, or does the same to three tables or more;
+    - a name says so, as in `stg_claim`, `db_version`, a routine `clear_cache` or a folder `tests`.
 
     ## Bad
 

@@ -82,6 +82,14 @@ def test_only_what_a_server_rejects_is_an_error(rule, dialect, sql, severity):
     assert [finding.severity for finding in findings_of(rule, sql, dialect=dialect)] == [severity]
 
 
+def test_a_count_rests_on_less_where_scripts_use_a_column_that_the_ddl_lacks():
+    users = {f"{number}.sql": "SELECT wing FROM dbo.ward" for number in range(2)}
+    found = findings_of(
+        "column-count-mismatch", "INSERT dbo.ward VALUES (1, 2, 3)", dialect="tsql", files=FILES | users
+    )
+    assert [finding.severity for finding in found] == ["warning"]
+
+
 @pytest.mark.parametrize("name", EDITS)
 @pytest.mark.parametrize("options", [(), ("--staged",)], ids=["cached", "staged"])
 def test_an_edit_is_followed_to_the_script_that_it_breaks(repo, name, options):

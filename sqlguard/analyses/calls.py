@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Defined
+from sqlguard.catalogue.files import SqlFile
 from sqlguard.catalogue.migrations import migration, runs_once
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, same_table
 from sqlguard.model.built_ins import is_built_in
@@ -77,7 +78,22 @@ def _may_be_another(binder: Binder, call: Call, meant: list[Defined]) -> bool:
         return False
     searched = {*DEFAULT_SCHEMAS, *map(str.lower, (call.name.schema, *call.name.search_path))}
     is_in_reach = any(each.routine.parent or each.routine.name.schema.lower() in searched for each in meant)
-    return not is_in_reach or is_built_in(call.name.name.lower())
+    return not is_in_reach or is_built_in(call.name.name.lower()) or (binder.dialect.has_overloads and _wrap(meant))
+
+
+def _wrap(overloads: list[Defined]) -> bool:
+    """Whether one passes more arguments to its own name than any of them takes, and so wraps an extension's."""
+    most = max(len(each.routine.parameters or ()) for each in overloads)
+    return any(each.file.memo.keep(_own_calls, each.file).get(each.number, 0) > most for each in overloads)
+
+
+def _own_calls(file: SqlFile) -> dict[int, int]:
+    """The most arguments that each routine gives to a call of its own name."""
+    found: dict[int, int] = defaultdict(int)
+    for call in file.facts.calls:
+        if call.name.name.lower() == file.facts.routines[call.routine].name.name.lower():
+            found[call.routine] = max(found[call.routine], len(call.arguments or ()))
+    return found
 
 
 def _current(binder: Binder, versions: list[Defined]) -> list[Defined]:

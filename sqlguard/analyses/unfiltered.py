@@ -17,8 +17,9 @@ from sqlguard.model.naming import words
 _SCRATCH_WORDS = word_set("buffer cache import queue scratch stage staging stg temp tmp wrk")
 _ONE_ROW_WORDS = word_set("config configuration control counter seq sequence setting version watermark")
 _CLEARING_WORDS = word_set("all clear empty reset teardown truncate wipe")
-# A script that empties this many tables has not forgotten each WHERE.
-_TABLES_OF_A_RESET = 3
+_SAMPLE_FOLDERS = word_set("demo example fixture sample seed test")
+# A script that changes every row of this many tables has not forgotten each WHERE.
+_TABLES_OF_A_HABIT = 3
 
 
 class UnfilteredWrite(NamedTuple):
@@ -32,7 +33,7 @@ def whole_table_writes(binder: Binder) -> list[UnfilteredWrite]:
     found = in_every_rendering(binder.facts, _unfiltered(binder))
     if not found:
         return []
-    intent = _Intent(binder)
+    intent = _Intent(binder, found)
     return [UnfilteredWrite(write, intent.sign(write)) for write in found]
 
 
@@ -58,11 +59,11 @@ def _is_unfiltered(binder: Binder, clause: WriteClause) -> bool:
 
 
 class _Intent:
-    def __init__(self, binder: Binder) -> None:
+    def __init__(self, binder: Binder, unfiltered: list[Write]) -> None:
         self._binder = binder
         writes = writes_of(binder)
-        stored = (each for each in writes if each.operation in ("delete", "truncate") and not each.table.temporary)
-        self._emptied = {each.table.key for each in stored if each.empties}
+        truncated = (each for each in writes if each.operation == "truncate" and not each.table.temporary)
+        self._swept = {each.table.key for each in (*unfiltered, *truncated)}
         self._altered = {each.table.key for each in writes if each.operation == "alter"}
         # Where each column is last set, by its table's name and its own.
         self._last_set = {
@@ -78,8 +79,12 @@ class _Intent:
             return "it is named like a work table"
         routine = binder.facts.routines[binder.facts.statements[clause.statement].routine]
         is_clearing = not _CLEARING_WORDS.isdisjoint(words(routine.name.name))
-        if is_clearing or is_undo(binder.path) or len(self._emptied) >= _TABLES_OF_A_RESET:
+        if is_clearing or is_undo(binder.path):
             return "the script is there to reset tables"
+        if len(self._swept) >= _TABLES_OF_A_HABIT:
+            return "the script does so to several tables"
+        if not _SAMPLE_FOLDERS.isdisjoint(words(binder.path.rpartition("/")[0])):
+            return "the script is among tests or samples"
         if write.operation == "update":
             return self._of_update(write)
         if write.table.key in self._altered:

@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple
 from sqlguard.analyses.renderings import in_every_rendering
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound
+from sqlguard.binding.drift import lacking_columns
 from sqlguard.binding.headings import Passed
+from sqlguard.catalogue.learned import may_gain_column
 from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.tables import Table
 from sqlguard.joins.sources import Source
@@ -44,10 +46,20 @@ class Miscount(NamedTuple):
     other: Location | None = None
     # The server runs it, and loses or makes up the odd values.
     is_silent: bool = False
+    # One of the tables seems to have columns that its DDL does not show.
+    has_stale_ddl: bool = False
 
 
 def miscounts(binder: Binder) -> list[Miscount]:
-    return in_every_rendering(binder.facts, _Counts(binder).faults())
+    found = in_every_rendering(binder.facts, _Counts(binder).faults())
+    return [each._replace(has_stale_ddl=any(_is_stale(binder, table) for table in each.tables)) for each in found]
+
+
+def _is_stale(binder: Binder, table: Table) -> bool:
+    catalogue, name = binder.catalogue, table.name
+    if may_gain_column(catalogue, binder.file, name, name.name.lower()):
+        return True
+    return not name.temporary and any(len(paths) > 1 for paths in lacking_columns(catalogue, table).values())
 
 
 class _Counts:
