@@ -12,8 +12,8 @@ def dependency_cycle(script: Script) -> Iterator[Finding]:
     A script needs another that alone creates, or alone fills, a table that it uses. Tasks of a `sqmake.yml`
     are judged alike, and so is their `depends_on`. A cycle gives one finding, in its first script by path.
 
-    These are left alone: a script that reads what it writes, tables that several scripts fill, foreign keys,
-    statements in routines, and migrations, which run in the order of their versions.
+    These are left alone: a script that reads what it writes, tables that several scripts fill (a creator that
+    loads rows counts), foreign keys, statements in routines, and migrations, which run in the order of their versions.
 
     ## Bad
 

@@ -23,6 +23,7 @@ OTHERS = 900_000
 BUILDS = {
     "copy": "CREATE TABLE {t} (id int, amount int, note int); INSERT INTO {t} SELECT id, amount + {n}, 0 FROM {s} WHERE id < 900000",
     "again": "DROP TABLE IF EXISTS {t}; CREATE TABLE {t} AS SELECT id, amount + {n} AS amount, 0 AS note FROM {s} WHERE id < 900000",
+    "swap": "CREATE TABLE new_{t} AS SELECT id, amount + {n} AS amount, 0 AS note FROM {s} WHERE id < 900000; DROP TABLE IF EXISTS {t}; ALTER TABLE new_{t} RENAME TO {t}",
     "empty": "CREATE TABLE {t} (id int, amount int DEFAULT {n}, note int)",
     "fill": "INSERT INTO {t} (id, amount, note) SELECT id + {n}0, amount, 0 FROM {s} WHERE id < 900000",
     "seed": "INSERT INTO {t} (id, note) VALUES ({n}00, 0)",
@@ -31,6 +32,7 @@ BUILDS = {
     "widen": "ALTER TABLE {t} ADD COLUMN c{key} int; UPDATE {t} SET c{key} = amount + {n}",
     "index": "CREATE INDEX i{key}_{n} ON {t} (id)",
     "view": "CREATE VIEW v{key} AS SELECT id, amount + {n} AS amount FROM {t}",
+    "staged": "CREATE TABLE s{key} AS SELECT id + {n} AS id FROM {s} WHERE id < 900000; INSERT INTO {t} (id, note) SELECT id, 0 FROM s{key}; DROP TABLE s{key}",
     "archive": "CREATE TABLE archive AS SELECT id, {n} AS n FROM inbox",
 }
 CHANGES = {
@@ -39,8 +41,8 @@ CHANGES = {
     "purge": "DELETE FROM inbox WHERE id < 3 + 0 * {n}; INSERT INTO ledger VALUES ({key})",
 }
 CREATORS, AMENDERS = (
-    ("copy", "again", "empty"),
-    ("fill", "seed", "scale", "trim", "widen", "index", "view", "log", "migrate"),
+    ("copy", "again", "swap", "empty"),
+    ("fill", "seed", "scale", "trim", "widen", "index", "view", "staged", "log", "migrate"),
 )
 
 
@@ -175,7 +177,8 @@ class Model:
             if each.kind == "archive" and "archive" in self.db.tables():
                 each.n = self.db.rows("archive")[0][1]
         for table in {table for table, _ in self.marks}:
-            self.db.execute(f"DROP TABLE {table}{' CASCADE' * (self.db.kind == 'postgres')}")
+            views = [f"v{each.key}" for each in self.scripts if (each.kind, each.table) == ("view", table)]
+            self.db.execute(*(f"DROP VIEW IF EXISTS {view}" for view in views), f"DROP TABLE {table}")
         self.marks = []
 
 
@@ -193,7 +196,10 @@ def test_no_sequence_of_runs_loses_data_or_repeats_a_change(db, seed):
         model.add(kind)
     for _ in range(8):
         narrowed = [model.path(rng.choice(model.scripts))]
-        if not model.run(*rng.choice([[], [], [], narrowed, ["--force"]])) and rng.random() < 0.6:
+        if (
+            not model.run(*rng.choice([[], [], [], narrowed, ["--force"], ["--force"], ["--clean"]]))
+            and rng.random() < 0.6
+        ):
             model.settle()
             if model.run():
                 assert db.ran() == []

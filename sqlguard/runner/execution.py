@@ -14,8 +14,8 @@ from sqlguard.runner.database import Database
 from sqlguard.runner.effects import CREATING, READS, Action, Effect
 from sqlguard.runner.failures import Failure, located
 from sqlguard.runner.files import file_digest, writing
-from sqlguard.runner.guard import Guard, refusal
-from sqlguard.runner.ledger import Ledger, Own
+from sqlguard.runner.guard import Guard, Own, refusal
+from sqlguard.runner.ledger import Ledger
 from sqlguard.runner.loading import load_csv
 from sqlguard.runner.mysql import Mysql
 from sqlguard.runner.plan import Plan
@@ -43,7 +43,8 @@ class Batch:
         self._console.running(self.step.name, self.step.where)
         self._open()
         try:
-            self._ledger = Ledger(self._plan, self._session, self._steps)
+            self._guard.start_check()
+            self._ledger = Ledger(self._plan, self._guard, self._session, self._steps)
             for step, failure in self._guard.losses(self._session, self._steps):
                 self.step = step
                 raise failure
@@ -202,22 +203,24 @@ class Batch:
             if ledger.own.get(name) != Own() and not name.matches(guard.allowed):
                 raise Failure(refusal(name, f"this would drop {name}, which is not as runs left it"))
         records: list[Record] = [*ledger.artifacts(session, {t for step in self._runs for t in step.effects.removes})]
+        reports = [step for step in self._runs if step.report and is_finished]
+        written = {path: (step, step.folder / path) for step in self._runs for path in step.files}
+        written |= {step.report: (step, step.draft) for step in reports}
         for step, ran in self._runs.items():
             records.append(replace(ran, data=step.data) if is_finished else self._unfinished(step))
-            for path in step.outputs if is_finished else step.files:
-                if digest := file_digest(step.draft if path == step.report else step.folder / path):
-                    records.append(Artifact(files.artifact(path).name, contents=digest, steps=(ran.id,)))
+        for path, (step, file) in written.items():
+            if digest := file_digest(file):
+                records.append(Artifact(files.artifact(path).name, contents=digest, steps=(self._runs[step].id,)))
         stored = self._state.every(Backup)
         self._state.save(session, records, stored)
         self._is_committed = True
         for backup in stored:
             backups.discard(session, backup.name)
-        for step in self._runs:
-            if step.report and is_finished:
-                with writing(step.folder / step.report):
-                    step.draft.replace(step.folder / step.report)
-            for path in step.outputs if is_finished else step.files:
-                files.note(path)
+        for step in reports:
+            with writing(step.folder / step.report):
+                step.draft.replace(step.folder / step.report)
+        for path in written:
+            files.note(path)
 
     def _give_up(self, lasting: list[str]) -> None:
         """Put back the tables that MySQL was rebuilding, and record what it has made lasting."""

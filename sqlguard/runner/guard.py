@@ -3,14 +3,22 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import product
+from typing import NamedTuple
 
 from sqlguard.pipeline.walks import post_order
 from sqlguard.runner.effects import Action, Effect
 from sqlguard.runner.failures import Failure
 from sqlguard.runner.plan import Plan
-from sqlguard.runner.session import Found, Name, Session
+from sqlguard.runner.session import Found, Name, Part, Session
 from sqlguard.runner.state import Artifact, Execution
 from sqlguard.runner.steps import RunStep
+
+
+class Own(NamedTuple):
+    """A table that runs created, or a name that is free. What others have put in it never becomes the runs' own."""
+
+    has_others_rows: bool = False
+    others_parts: frozenset[Part] = frozenset()
 
 
 def refusal(name: object, risk: str) -> str:
@@ -27,11 +35,22 @@ class Guard:
         self._replayed = {history.ids[step] for step in history.ids if step not in changes or step in plan.reasons}
         self._replayed |= {ran.id for ran in history.others if ran.id in history.removed and not ran.is_change}
         self._purges = [ran for ran in plan.state.every(Execution) if ran.purged]
-        # The tables whose loss the latest check has weighed.
+        self.start_check()
+
+    def start_check(self) -> None:
+        # The tables whose loss it has weighed, and those that it has scanned.
         self.checked: set[Name] = set()
+        self._scanned: dict[Name, Own] = {}
+
+    def ownership(self, session: Session, found: Found) -> Own | None:
+        """As of the check's start. None for a table that no run created."""
+        if found.name not in self._scanned and self._state.owns(found):
+            made = self._state.artifact(found.name)
+            is_same = made.contents and made.contents == session.contents(found)
+            self._scanned[found.name] = Own(not is_same, frozenset(session.parts(found) - made.parts))
+        return self._scanned.get(found.name)
 
     def losses(self, session: Session, steps: list[RunStep]) -> Iterator[tuple[RunStep, Failure]]:
-        self.checked = set()
         # For each name that the steps so far gave a table or took from one, the name that this table has now, if any.
         origins: dict[Name, Name | None] = {}
         for step in steps:
@@ -99,17 +118,15 @@ class Guard:
         return ""
 
     def _own_risk(self, session: Session, found: Found) -> str:
-        made = self._state.artifact(found.name)
-        if made.stamp != found.stamp:
-            return f"no run created {found}" + (" as it is now" if made.stamp else "")
-        if made.contents and made.contents == session.contents(found):
-            return ""
-        return f"{found} {'was edited by others' if found.is_view else 'has rows that no run wrote, or lacks some'}"
+        if not (own := self.ownership(session, found)):
+            return f"no run created {found}" + (" as it is now" if self._state.artifact(found.name).stamp else "")
+        what = "was edited by others" if found.is_view else "has rows that no run wrote, or lacks some"
+        return f"{found} {what}" if own.has_others_rows else ""
 
     def _risks(self, session: Session, found: Found, dependants: list[Found], is_rebuild: bool) -> Iterator[str]:
         yield self._own_risk(session, found)
-        made = self._state.artifact(found.name)
-        if added := sorted({f"{part.kind} {part.name}" for part in session.parts(found) - made.parts}):
+        made, own = self._state.artifact(found.name), self.ownership(session, found) or Own()
+        if added := sorted({f"{part.kind} {part.name}" for part in own.others_parts}):
             yield f"{found} has what no run gave it: {', '.join(added)}"
         for other in dependants:
             if not self._state.owns(other):

@@ -1,47 +1,36 @@
 """Follow the tables that a batch of steps touches, to record them as it leaves them."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sqlguard.pipeline.walks import post_order
 from sqlguard.runner.effects import READS, Action, Effect
+from sqlguard.runner.guard import Guard, Own
 from sqlguard.runner.plan import Plan
-from sqlguard.runner.session import Name, Part, Session
+from sqlguard.runner.session import Name, Session
 from sqlguard.runner.state import Artifact
 from sqlguard.runner.steps import RunStep
 
 
-class Own(NamedTuple):
-    """A table that runs created, or a name that is free. What others have put in it never becomes the runs' own."""
-
-    has_others_rows: bool = False
-    others_parts: frozenset[Part] = frozenset()
-
-
 class Ledger:
-    def __init__(self, plan: Plan, session: Session, steps: list[RunStep]) -> None:
+    def __init__(self, plan: Plan, guard: Guard, session: Session, steps: list[RunStep]) -> None:
         self._plan, self._state = plan, plan.state
         self.own: dict[Name, Own | None] = {}
         # The tables that the batch has dropped, or is the first to create.
         self.fresh: set[Name] = set()
+
+        def watch(table: Name) -> list[Name]:
+            if (found := session.find(table)) and plan.state.owns(found):
+                session.keep_writers_out(found)
+            self.own[table] = guard.ownership(session, found) if found else Own()
+            return [each.name for each in session.dependants(found)] if found else []
+
         # A write can reach child tables, and SQL that cannot be read any table.
         tables = [table for step in steps for table in step.effects.written]
         if any(step.effects.unread for step in steps):
             tables += [made.name for made in plan.state.every(Artifact) if made.stamp]
-        watched = post_order(tables, partial(self._watch, session))
-        self.steps = {table: plan.state.artifact(table).steps for table in watched}
-
-    def _watch(self, session: Session, table: Name) -> list[Name]:
-        found, made = session.find(table), self._state.artifact(table)
-        self.own[table] = None if found else Own()
-        if found and made.stamp == found.stamp:
-            session.keep_writers_out(found)
-            is_same = made.contents and made.contents == session.contents(found)
-            self.own[table] = Own(not is_same, frozenset(session.parts(found) - made.parts))
-        return [each.name for each in session.dependants(found)] if found else []
+        self.steps = {table: plan.state.artifact(table).steps for table in post_order(tables, watch)}
 
     def start(self, step: RunStep) -> None:
         graph, step_id = self._plan.graph, self._plan.history.ids[step]

@@ -106,8 +106,10 @@ class Tracer:
     def _with_indirect(self, statement: Statement, uses: list[Use], step: RunStep) -> Iterator[Use]:
         pending = [(statement.spelling, uses, statement.verb in ("DO", "BEGIN", "PREPARE", "EXECUTE", "SET"))]
         for sql, direct, is_body in pending:
-            # A CREATE in a body may be under a condition.
-            yield from _turned(direct, Action.CREATE, Action.KEEP) if is_body else direct
+            if is_body:
+                # A CREATE there may be under a condition.
+                direct = _turned(direct, Action.CREATE, Action.KEEP)
+            yield from direct
             if lasting := (_LASTING_IN_BODY if is_body else _LASTING).search(sql):
                 step.effects.lasting.append(f"uses {lasting[0].upper()} at {statement.where()}")
             called = map("".join, _CALL.findall(sql.lower())) if self._routines else []
