@@ -14,7 +14,6 @@ _ADDED = re.compile(r"""(\s*(?:column\s*)?\[?['{$%&])?[^;']{0,600}""")
 _KINDS = "table|view|proc|procedure|function|synonym|sequence|stream|alias"
 _CREATE = re.compile(rf"create\s+(?:\w+\s+){{0,4}}?(?:{_KINDS})\s+(?:if\s+not\s+exists\s+)?({_NAME})")
 _INTO = re.compile(rf"into\s+({_NAME})\s+from\b")
-_SNAPSHOT = re.compile(r"\{%-?\s*snapshot\s+(\w+)")
 # One pattern for each first word, which is found far faster than any of several.
 _TESTS = [
     re.compile(rf"{test}[\s(]*(?:@\w+\s*\+\s*)?((?:n?'[^'\n]{{1,200}}'+[\s,)]*){{1,20}})")
@@ -57,7 +56,7 @@ def _made(text: str, mined: Mined) -> Iterator[tuple[int, str]]:
             yield from ((alter.start(), word) for word in _WORD.findall(added[0]))
             if added[1] and alter[1]:
                 yield alter.start(), _last_part(alter[1]) + ANY_COLUMN
-    for pattern in (_CREATE, _INTO, _SNAPSHOT):
+    for pattern in (_CREATE, _INTO):
         for found in pattern.finditer(text):
             if not is_read(found.start()):
                 yield found.start(), _last_part(found[1])

@@ -89,7 +89,7 @@ class Variables:
                 term, index = self._hole(start, after), after
             terms.append(term)
             while words[index] in ("::", "COLLATE"):
-                index += 2
+                index = self._past_type(index + 1)
             if words[index] in ("||", self._tokens.dialect.concatenation):
                 index += 1
             elif words[index] != STRING or words[index - 1] != STRING:
@@ -102,6 +102,11 @@ class Variables:
         if any(sum(len(piece.text) for piece in text) > limits.DYNAMIC_CHARACTERS for text in choices):
             return self._past_limit(index - 1, index), index
         return choices, index
+
+    def _past_type(self, index: int) -> int:
+        tokens = self._tokens
+        index = tokens.skip(max(tokens.dotted(index)[1], index + 1), ("PRECISION", "VARYING"))
+        return self._past_subscripts(tokens.after(index) if index in tokens.closers else index)
 
     def _past_subscripts(self, index: int) -> int:
         """Past any `[1]`, `.field` and `.method()` at `index`."""
