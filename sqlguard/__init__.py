@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from sqlguard.model.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from sqlguard.inventory import Inventory, Rows, UsageError, read_paths, read_sql
 
-__version__ = "0.1.0"
 __all__ = ["Inventory", "Rows", "UsageError", "read_paths", "read_sql"]
 
 if not TYPE_CHECKING:

@@ -52,8 +52,7 @@ from sqlguard.model.rule import (
 from sqlguard.model.spelling import nearest_name, respelling
 from sqlguard.pipeline.cycles import CycleLink, cycle_text
 from sqlguard.plugins import hookimpl
-from sqlguard.project.project import Project
-from sqlguard.project.script import Read, Script, Unanalysed
+from sqlguard.project.project import Project, Read, Script, Unanalysed
 
 __all__ = [
     "WITHHELD",

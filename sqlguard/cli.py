@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from sqlguard import __version__
 from sqlguard.errors import PluginError, UsageError, suggestion
+from sqlguard.model.version import __version__
 
 COMMANDS = {
     "check": "run the rules",

@@ -27,8 +27,7 @@ from sqlguard.pipeline.dependencies import Asset, Dependencies
 from sqlguard.pipeline.nodes import Node
 from sqlguard.plugins import Plugins
 from sqlguard.project.in_memory import project_of
-from sqlguard.project.project import Project
-from sqlguard.project.script import Script
+from sqlguard.project.project import Project, Script
 from sqlguard.project.survey import survey
 from sqlguard.questions import columns, predicates, starts
 from sqlguard.questions.columns import AliasColumn, ColumnReference, OutputColumn

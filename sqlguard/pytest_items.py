@@ -11,7 +11,7 @@ import pytest
 
 from sqlguard.errors import NoSqlFound, PluginError, UsageError
 from sqlguard.model.findings import Finding
-from sqlguard.reporters.text import details, one_line
+from sqlguard.reporters.lines import details, one_line
 from sqlguard.testing import Lint, lint_paths
 
 _LINTS = pytest.StashKey[dict[tuple[Path, ...], Lint]]()

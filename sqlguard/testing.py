@@ -16,9 +16,9 @@ from sqlguard.model.rule import Rule
 from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.plugins import Plugins
 from sqlguard.project.in_memory import project_of
-from sqlguard.project.script import Script
+from sqlguard.project.project import Script
 from sqlguard.questions.relationships import Relationship, TableUse, relationships, table_uses
-from sqlguard.reporters.text import one_line
+from sqlguard.reporters.lines import one_line
 from sqlguard.workspace import open_workspaces
 
 __all__ = ["Lint", "assert_clean", "assert_flags", "findings_of", "lint_paths"]

@@ -19,7 +19,7 @@ from sqlguard.catalogue.places import DEFAULT_SCHEMAS, in_two_databases, is_same
 from sqlguard.catalogue.tables import DefiningQuery, ForeignKey, Table, UniqueKey
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
-from sqlguard.model.facts import NO_QUERY, FileFacts
+from sqlguard.model.facts import NO_QUERY, ColumnDefinition, FileFacts
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.placeholders import have_same_placeholders
@@ -254,7 +254,14 @@ class Catalogue:
             is_unknown = (name.unknown_schema or name.unknown_name) and not have_same_placeholders(name, table.name)
             if is_unknown or (name.database and not table.name.database):
                 table = replace(table, incomplete=True)
-        return self._with_dbt_keys(name, table or self.dbt.seed(name))
+        return self._with_dbt_keys(name, table or self._seed(name))
+
+    def _seed(self, name: TableName) -> Table | None:
+        if name not in self.dbt.seeds:
+            return None
+        path, columns = self.dbt.seeds[name]
+        listed = {column.lower(): ColumnDefinition(column) for column in columns}
+        return Table(name, "table", Location(path, 1, 1, 1, 2), listed)
 
     def _altered_elsewhere(self, table: Table, name: TableName, folded: set[str]) -> Table:
         """Other files' ALTERs run at no known time."""

@@ -5,19 +5,13 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS
 from sqlguard.model.dbt import EXACT, DbtFolder, DbtKey, NodeSettings
-from sqlguard.model.facts import ColumnDefinition
-from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary
-
-if TYPE_CHECKING:
-    from sqlguard.catalogue.tables import Table
 
 # Stands for the schema in a developer's profile, where that is all that tells a model from a source.
 _TARGET = "<target>"
@@ -132,19 +126,9 @@ class Dbt:
                 keys[self.place(key.table, key.path)].append(key)
         return keys
 
-    def seed(self, name: TableName) -> Table | None:
-        """The table that a CSV file makes."""
-        if name not in self._seeds:
-            return None
-        # Tables refer to files, whose names are placed here.
-        from sqlguard.catalogue.tables import Table
-
-        path, columns = self._seeds[name]
-        listed = {column.lower(): ColumnDefinition(column) for column in columns}
-        return Table(name, "table", Location(path, 1, 1, 1, 2), listed)
-
     @cached_property
-    def _seeds(self) -> dict[TableName, tuple[str, tuple[str, ...]]]:
+    def seeds(self) -> dict[TableName, tuple[str, tuple[str, ...]]]:
+        """The CSV file and the columns of each table that one makes."""
         return {
             self.place(TableName(node, dbt="this"), seed.path): (seed.path, seed.columns)
             for folder in self.folders

@@ -12,8 +12,7 @@ from sqlguard.config.settings import ActiveRule, Config
 from sqlguard.errors import PluginError
 from sqlguard.model.findings import SEVERITIES, Finding
 from sqlguard.plugins import Plugins
-from sqlguard.project.project import Project
-from sqlguard.project.script import Script
+from sqlguard.project.project import Project, Script
 from sqlguard.project.survey import survey
 
 

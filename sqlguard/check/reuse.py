@@ -8,8 +8,7 @@ from msgspec import Struct, msgpack
 
 from sqlguard.catalogue.memo import EVERYTHING, Input, flattened
 from sqlguard.files.cache import Cache, digest
-from sqlguard.project.project import Project
-from sqlguard.project.script import CYCLES, Script
+from sqlguard.project.project import CYCLES, Project, Script
 from sqlguard.project.survey import survey
 
 Answer = TypeVar("Answer")

@@ -10,7 +10,7 @@ from sqlguard.model.facts import Suppression
 from sqlguard.model.findings import Finding
 from sqlguard.model.rule import Allowance, Ignore
 from sqlguard.model.templates import IN_CALLERS
-from sqlguard.project.script import Script
+from sqlguard.project.project import Script
 
 
 class Suppressor:

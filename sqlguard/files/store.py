@@ -58,8 +58,8 @@ _Mined = tuple[str, bytes, bytes]
 
 
 def _mine(shared: Mapping[str | None, Answers], job: _Job) -> _Mined:
+    from sqlguard.analyses.summarise import summarise
     from sqlguard.mining.miner import mine
-    from sqlguard.project.summarise import summarise
 
     library = Library(job.answers, shared[job.project])
     try:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
+from sqlguard.analyses.summarise import summarise
 from sqlguard.config.settings import Config
 from sqlguard.files.makefiles import find_makefiles
 from sqlguard.model.facts import Settings
 from sqlguard.model.sqmake import makefiles_among
 from sqlguard.project.project import Project
-from sqlguard.project.summarise import summarise
 
 
 def project_of(texts: Mapping[str, str], config: Config) -> Project:

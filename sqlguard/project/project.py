@@ -1,4 +1,4 @@
-"""All of a repository's SQL, with each file's facts loaded only when something asks for them."""
+"""A project and its scripts as rules see them. Each leads to the other, and facts load only when asked for."""
 
 from __future__ import annotations
 
@@ -6,21 +6,69 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
+from sqlguard.analyses.calls import RoutineCall, routine_calls
+from sqlguard.analyses.fan_outs import FanOut, fan_outs
+from sqlguard.analyses.grouping import Ungrouped, ungrouped_columns
+from sqlguard.analyses.idle_tests import IdleTest, idle_tests
+from sqlguard.analyses.removals import Removal, removals
+from sqlguard.analyses.unfiltered import UnfilteredWrite, whole_table_writes
+from sqlguard.analyses.unknown_columns import unknown_columns
+from sqlguard.analyses.unknown_objects import unknown_objects
+from sqlguard.analyses.widths import Miscount, miscounts
 from sqlguard.binding.binder import Binder, binder_of, open_catalogue
+from sqlguard.catalogue.memo import EVERYTHING
+from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.tables import Table
 from sqlguard.config.settings import Config
+from sqlguard.joins.blocks import QueryBlock
+from sqlguard.joins.joins import Join
+from sqlguard.joins.sources import Source
+from sqlguard.joins.subquery_joins import SubqueryJoin
 from sqlguard.keys.keys import Keys
+from sqlguard.keys.pairings import Pairing, pairings
+from sqlguard.lineage.filters import Filters
 from sqlguard.lineage.flows import Flows
+from sqlguard.lineage.writes import Write, writes_of
+from sqlguard.model.bad_names import BadName
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import FileFacts
-from sqlguard.model.names import TableName
+from sqlguard.model.findings import Location
+from sqlguard.model.globs import path_matches
+from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.model.sqmake import Makefile
 from sqlguard.model.summary import Summary
 from sqlguard.pipeline.cycles import CycleLink, links_of
 from sqlguard.pipeline.makers import Makers
 from sqlguard.pipeline.nodes import Nodes
-from sqlguard.project.script import Script
+
+if TYPE_CHECKING:
+    from sqlguard.pipeline.mismatches import Mismatches
+
+# The topic of an input that stands for the cycles at one file.
+CYCLES = "cycles"
+
+
+class Read(NamedTuple):
+    """A read of a real or temp table. `source` is None where no query surrounds it, as in an unload."""
+
+    table: TableName
+    location: Location
+    source: Source | None
+
+
+class Unanalysed(NamedTuple):
+    """A stretch that gave no facts. It is `serious` if a join or write may be in it."""
+
+    location: Location
+    reason: str
+    serious: bool
+    subject: str
+    # Where the parser stopped.
+    fault: Location | None
+    # Changes when its text does, layout aside.
+    digest: str = ""
 
 
 class Project:
@@ -93,3 +141,163 @@ class Project:
             for summary in [self.catalogue.index.summary(path)]
             for name in (*summary.created, *summary.read, *summary.written)
         }
+
+
+class Script:
+    def __init__(self, binder: Binder, project: Project) -> None:
+        self.binder, self.project = binder, project
+        self.path = binder.path
+        self.dialect, self.is_dialect_in_doubt = binder.facts.dialect, binder.facts.is_dialect_in_doubt
+        self.locate = binder.locate
+
+    @property
+    def is_migration(self) -> bool:
+        return migration(self.path) is not None
+
+    @property
+    def sees_types(self) -> bool:
+        """Whether any table that it can read has a declared type. In a dbt project, none may."""
+        definitions = self.binder.facts.definitions
+        return self.binder.catalogue.index.has_types or any(
+            column.type for each in definitions for column in each.columns
+        )
+
+    def is_in(self, patterns: Iterable[str]) -> bool:
+        """Whether the script's path matches one of these globs."""
+        return path_matches(self.path, patterns)
+
+    def pairings(self, join: Join) -> list[Pairing]:
+        """A join's keys, grouped by the base tables that they are between."""
+        return pairings(self.project.keys, join)
+
+    @cached_property
+    def joins(self) -> list[Join]:
+        """In file order. A join that several renderings of a template share is listed once."""
+        joins: list[Join] = []
+        for index, query in enumerate(self.binder.queries):
+            if query.joins or query.semi_joins:
+                block = QueryBlock(self.binder, index)
+                joins += [Join(block, clause) for clause in query.joins]
+                joins += [join for semi in query.semi_joins if (join := SubqueryJoin(block, semi)).is_join]
+        joins.sort(key=lambda join: join.clause.start)
+        starts = [join.clause.start for join in joins]
+        if len(set(starts)) == len(starts):
+            return joins
+        distinct = {(join.clause.start, join.target.name, join.subject): join for join in reversed(joins)}
+        return list(reversed(distinct.values()))
+
+    @cached_property
+    def writes(self) -> list[Write]:
+        own = writes_of(self.binder)
+        repeated = (Write(self.binder, each.clause, each.table, start) for each in own for start in each.clause.repeats)
+        distinct = {(write.start, write.operation, write.table.key): write for write in (*own, *repeated)}
+        return [distinct[key] for key in sorted(distinct)]
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        binder = self.binder
+        targets = {(write.query, write.relation) for write in binder.facts.writes}
+        found = [
+            (relation, Source(binder, index, at))
+            for index, query in enumerate(binder.queries)
+            for at, relation in enumerate(query.relations)
+            if relation.kind == "table" and (index, at) not in targets
+        ]
+        distinct = {
+            (relation.start, relation.table.key): Read(
+                binder.place(relation.table), binder.locate(relation.start, relation.end), source
+            )
+            for relation, source in [*((relation, None) for relation in binder.facts.bare_reads), *found]
+            if relation.table and relation.table.name != UNSEEN
+        }
+        return [distinct[key] for key in sorted(distinct)]
+
+    @cached_property
+    def fan_outs(self) -> list[FanOut]:
+        """The joins that repeat rows under SUM or AVG, or in an UPDATE or MERGE. Each is listed once."""
+        distinct: dict[Location, FanOut] = {}
+        for fan_out in fan_outs(self.binder):
+            distinct.setdefault(fan_out.location, fan_out)
+        return list(distinct.values())
+
+    @property
+    def miscounts(self) -> list[Miscount]:
+        """The lists that are matched by position, and whose lengths the dialect does not let differ."""
+        return miscounts(self.binder)
+
+    @property
+    def ungrouped_columns(self) -> list[Ungrouped]:
+        return ungrouped_columns(self.binder)
+
+    @property
+    def idle_tests(self) -> list[IdleTest]:
+        return list(idle_tests(self.binder))
+
+    @property
+    def whole_table_writes(self) -> list[UnfilteredWrite]:
+        """The UPDATEs and DELETEs that reach every row of a stored table."""
+        return whole_table_writes(self.binder)
+
+    @property
+    def routine_calls(self) -> list[RoutineCall]:
+        """Its calls of the project's procedures and functions."""
+        return list(routine_calls(self.binder))
+
+    @cached_property
+    def removals(self) -> list[Removal]:
+        """The stored tables and columns that it drops or renames, and that nothing creates again."""
+        return list(removals(self.binder))
+
+    @cached_property
+    def unknown_columns(self) -> list[BadName]:
+        """The wrong columns and aliases, but for those among a join's `bad_columns`."""
+        found = list(unknown_columns(self.binder))
+        joins = [join for join in self.joins if join.style != "semi"] if found else []
+        in_joins = {bad.details.location for join in joins for bad in join.bad_columns}
+        return [each for each in found if each.location not in in_joins]
+
+    @cached_property
+    def unknown_objects(self) -> list[BadName]:
+        """The tables, routines and dbt nodes that it names, and that do not exist or read as slips."""
+        return list(unknown_objects(self.binder))
+
+    @property
+    def cycles(self) -> list[list[CycleLink]]:
+        """The cycles of scripts, or of tasks, whose first link stands in this file."""
+        return self.binder.catalogue.tracker.derived((CYCLES, self.path), self.project.cycles_at, self.path)
+
+    @property
+    def mismatches(self) -> Mismatches | None:
+        """For a `sqmake.yml` or a file that one includes: where its tasks disagree with their SQL."""
+        if self.path not in self.project.makefiles:
+            return None
+        from sqlguard.pipeline.mismatches import Mismatches
+
+        self.binder.catalogue.tracker.note(EVERYTHING)
+        return Mismatches(self.project.makers, self.path)
+
+    @cached_property
+    def _filters(self) -> Filters:
+        return Filters(self.binder)
+
+    def may_filter(self, read: Read, column: str) -> bool:
+        """Whether a predicate may test a column of the rows read: there, in the view read, or in every later use."""
+        if read.source:
+            return self._filters.may_test((read.source.query, read.source.index), column)
+        # A macro may do anything with a model that it is handed.
+        return any(r.table and r.table.dbt for r in self.binder.facts.bare_reads)
+
+    @cached_property
+    def gaps(self) -> list[Unanalysed]:
+        locate = self.binder.locate
+        return [
+            Unanalysed(
+                locate(gap.start, gap.end),
+                gap.reason,
+                gap.serious,
+                gap.subject,
+                locate(gap.fault, gap.fault + 1) if gap.fault >= 0 else None,
+                gap.digest,
+            )
+            for gap in self.binder.facts.gaps
+        ]

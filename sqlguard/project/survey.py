@@ -5,8 +5,7 @@ from typing import TypeVar
 
 from msgspec import msgpack
 
-from sqlguard.project.project import Project
-from sqlguard.project.script import Script
+from sqlguard.project.project import Project, Script
 
 Answer = TypeVar("Answer")
 

@@ -6,8 +6,7 @@ from msgspec import Struct
 
 from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.model.names import TableName
-from sqlguard.project.project import Project
-from sqlguard.project.script import Script
+from sqlguard.project.project import Project, Script
 from sqlguard.project.survey import survey
 from sqlguard.questions.edges import Edge, Tie, edges, flow_ties, join_ties
 from sqlguard.questions.identities import identity, spelled

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from sqlguard.model.names import TableName
-from sqlguard.project.script import Script
+from sqlguard.project.project import Script
 from sqlguard.questions.identities import spelled
 
 

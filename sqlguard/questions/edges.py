@@ -11,7 +11,7 @@ from msgspec import Struct
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.lineage.writes import fills_of
 from sqlguard.model.names import UNSEEN, TableName
-from sqlguard.project.script import Script
+from sqlguard.project.project import Script
 from sqlguard.questions.identities import spelled
 
 Kind = Literal["join", "flow"]

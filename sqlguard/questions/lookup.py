@@ -11,8 +11,7 @@ from typing import NamedTuple
 from sqlguard.binding.binder import Binder
 from sqlguard.errors import UsageError, suggestion
 from sqlguard.model.names import TableName, parse_name, split_name
-from sqlguard.project.project import Project
-from sqlguard.project.script import Script
+from sqlguard.project.project import Project, Script
 
 
 class Wanted(NamedTuple):

@@ -11,7 +11,7 @@ from sqlguard.binding.references import filters_of
 from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Operand, Test
 from sqlguard.model.expressions import ColumnRef, Condition, Form, Value
-from sqlguard.project.script import Script
+from sqlguard.project.project import Script
 from sqlguard.questions.tracing import Mention, mention, origins_of, sources_of
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}

@@ -14,7 +14,7 @@ from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.writes import Write
 from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.names import TableName
-from sqlguard.project.script import Script
+from sqlguard.project.project import Script
 from sqlguard.questions.identities import spelled
 
 _FED_WRITES = {"insert": "INSERT", "create-as": "INSERT", "replace": "INSERT", "update": "UPDATE", "merge": "MERGE"}

@@ -12,7 +12,7 @@ from sqlguard.catalogue.places import are_apart
 from sqlguard.errors import UsageError, suggestion
 from sqlguard.joins.sources import Source
 from sqlguard.model.names import TableName
-from sqlguard.project.script import Script
+from sqlguard.project.project import Script
 from sqlguard.questions.lookup import Wanted
 from sqlguard.questions.relationships import (
     KeyPair,

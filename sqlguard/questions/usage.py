@@ -18,7 +18,7 @@ from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import NO_QUERY, Definition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName, split_name
-from sqlguard.project.script import Script
+from sqlguard.project.project import Script
 from sqlguard.questions.identities import spelled
 from sqlguard.questions.lookup import Wanted, tables_in
 from sqlguard.questions.tracing import Mention, mentions, origins_of

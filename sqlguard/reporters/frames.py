@@ -12,8 +12,8 @@ from rich.style import Style
 from sqlguard.model.findings import Finding
 from sqlguard.model.report import Report
 from sqlguard.model.text import decode
+from sqlguard.reporters.lines import details
 from sqlguard.reporters.plain import printable, without_url_passwords
-from sqlguard.reporters.text import details
 
 _STYLES = {"error": Style.parse("bold red"), "warning": Style.parse("bold yellow"), "note": Style.parse("bold cyan")}
 _GUTTER, _BOLD = Style.parse("bold blue"), Style.parse("bold")

@@ -3,8 +3,8 @@
 from typing import TextIO
 
 from sqlguard.model.report import Report
+from sqlguard.reporters.lines import details
 from sqlguard.reporters.plain import log_line
-from sqlguard.reporters.text import details
 
 _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 

@@ -5,8 +5,8 @@ from typing import TextIO
 from xml.etree import ElementTree
 
 from sqlguard.model.report import Report
+from sqlguard.reporters.lines import details, one_line
 from sqlguard.reporters.plain import printable
-from sqlguard.reporters.text import details, one_line
 
 
 def write(report: Report, out: TextIO) -> None:

@@ -5,10 +5,10 @@ import re
 from typing import Any, TextIO
 from urllib.parse import quote
 
-from sqlguard import __version__
 from sqlguard.model.findings import SEVERITIES, Finding, Location, Replacement
 from sqlguard.model.report import Report
 from sqlguard.model.rule import Rule
+from sqlguard.model.version import __version__
 from sqlguard.reporters.plain import write_json
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

@@ -1,13 +1,13 @@
 """Findings for people: source frames in a terminal, one line each in a pipe."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import cache
 from typing import TextIO
 
 from sqlguard.model.findings import SEVERITIES, Finding
 from sqlguard.model.report import Report
-from sqlguard.reporters.plain import log_line, plural
+from sqlguard.reporters.lines import one_line
+from sqlguard.reporters.plain import plural
 
 
 def write(report: Report, out: TextIO) -> None:
@@ -18,17 +18,6 @@ def write(report: Report, out: TextIO) -> None:
     else:
         clickable = cache(report.clickable_path)
         out.writelines(f"{one_line(finding, clickable)}\n" for finding in report.findings)
-
-
-def one_line(finding: Finding, show_path: Callable[[str], str]) -> str:
-    at = finding.location
-    return log_line(f"{show_path(at.path)}:{at.line}:{at.column}: {finding.severity}[{finding.rule}] {finding.message}")
-
-
-def details(finding: Finding, show_path: Callable[[str], str]) -> list[str]:
-    """The evidence and the advice, a line each."""
-    lines = [f"{each.message} at {show_path(each.location.path)}:{each.location.line}" for each in finding.related]
-    return [log_line(line) for line in (*lines, *([f"help: {finding.help}"] if finding.help else []))]
 
 
 def summary(report: Report) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sqlguard.check import engine
 from sqlguard.model.report import relative_path
 from sqlguard.pipeline.nodes import Node
-from sqlguard.reporters.text import details, one_line
+from sqlguard.reporters.lines import details, one_line
 from sqlguard.runner.doubts import doubts
 from sqlguard.runner.guard import Guard
 from sqlguard.runner.plan import Plan

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import count
 
-from sqlguard import __version__
 from sqlguard.catalogue.tables import Table
 from sqlguard.model.findings import Finding
 from sqlguard.model.report import Report
+from sqlguard.model.version import __version__
 from sqlguard.questions.atlas import Atlas, Entry
 from sqlguard.questions.edges import Edge
 from sqlguard.reporters.page.drawing import Arc, Neighbourhoods
