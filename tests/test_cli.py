@@ -73,7 +73,7 @@ def test_bad_usage_gives_one_line_and_exits_2(folder, config, arguments, cause):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_saved_on_windows(folder, encoding):
     config = ("# café\n" + PROTECT).replace("\n", "\r\n").replace("tsql", "TSQL").encode(encoding)
-    assert folder.write({"sqlguard.toml": config, "a.sql": "DELETE dbo.patient"}).findings() == [
+    assert folder.write({"sqlguard.toml": config, "a.sql": "TRUNCATE TABLE dbo.patient"}).findings() == [
         ("a.sql", 1, "protected-table-write")
     ]
 
@@ -101,7 +101,11 @@ def test_paths_narrow_the_report_but_the_whole_project_is_read(repo, monkeypatch
 
 def test_a_nested_project_is_checked_under_its_own_config(repo):
     repo.write(
-        {"db/sqlguard.toml": PROTECT, "db/a.sql": "DELETE FROM dbo.patient", "other/a.sql": "DELETE FROM dbo.patient"}
+        {
+            "db/sqlguard.toml": PROTECT,
+            "db/a.sql": "TRUNCATE TABLE dbo.patient",
+            "other/a.sql": "TRUNCATE TABLE dbo.patient",
+        }
     )
     assert repo.findings() == repo.findings("other/a.sql", "db/a.sql") == [("db/a.sql", 1, "protected-table-write")]
     assert repo.sqlguard("baseline").code == repo.sqlguard("check").code == 0

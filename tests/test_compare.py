@@ -13,7 +13,7 @@ WITH_CONFIG = (
 
 @pytest.fixture
 def compare(folder, tmp_path):
-    folder.write({"sql/a.sql": FULL_JOIN + "DELETE FROM old.t\nDELETE FROM new.t\nDELETE FROM new.t"})
+    folder.write({"sql/a.sql": FULL_JOIN + "TRUNCATE TABLE old.t\nTRUNCATE TABLE new.t\nTRUNCATE TABLE new.t"})
     builds = []
     for name, more in (("old", ""), ("new", '[rules.full-outer-join]\nseverity = "note"')):
         config = tmp_path / f"{name}.toml"

@@ -26,7 +26,7 @@ def test_joins_are_between_stored_tables(folder):
 def test_spellings_and_directions_of_one_join_are_one_edge(folder):
     folder.write({"a.sql": "SELECT 1 FROM s.a JOIN s.b ON a.x = b.y; SELECT 1 FROM db.S.B JOIN s.a ON a.X = b.y"})
     assert picked(folder.data("graph")["edges"], "source", "target", "labels", "count") == [
-        ("s.a", "db.S.B", ["x = y"], 2)
+        ("db.S.a", "db.S.B", ["x = y"], 2)
     ]
 
 

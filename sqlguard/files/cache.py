@@ -24,6 +24,8 @@ _UNUSED_SECONDS = 7 * 24 * 3600
 _SPARE_FACTS = 500
 _MEMOS = 40
 _KEYS_PER_QUERY = 500
+# SQLite quotes a damaged schema in its message, which Python then fails to decode.
+_FAULTS = (sqlite3.Error, UnicodeDecodeError)
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, entry BLOB, key TEXT) WITHOUT ROWID;
@@ -106,12 +108,12 @@ class Cache:
                 self._connection = sqlite3.connect(file, timeout=5, check_same_thread=False)
                 self._connection.executescript("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL;" + _SCHEMA)
                 return
-            except sqlite3.Error as error:
+            except _FAULTS as error:
                 self._give_up(error)
                 if isinstance(error, sqlite3.OperationalError):
                     return
 
-    def _give_up(self, error: sqlite3.Error) -> None:
+    def _give_up(self, error: Exception) -> None:
         self.close()
         is_busy_or_read_only = getattr(error, "sqlite_errorname", "").startswith(
             ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_READONLY", "SQLITE_CANTOPEN")
@@ -132,7 +134,7 @@ class Cache:
             self._open(self._file)
         try:
             return self._connection.execute(query, parameters).fetchall() if self._connection else []
-        except sqlite3.Error as error:
+        except _FAULTS as error:
             self._give_up(error)
             return []
 
@@ -143,7 +145,7 @@ class Cache:
             with self._connection:
                 for query, rows in statements:
                     self._connection.executemany(query, rows)
-        except sqlite3.Error as error:
+        except _FAULTS as error:
             self._give_up(error)
             return False
         return True
