@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import NamedTuple
 
-import msgspec
 from msgspec import msgpack
 from msgspec.structs import replace
 
@@ -15,14 +14,14 @@ from sqlguard.config.settings import Config
 from sqlguard.files.cache import Cache, digest
 from sqlguard.files.digests import text_digest, with_gap_digests
 from sqlguard.files.discovery import Discovered
-from sqlguard.files.template_inputs import TemplateInputs, mark_of, state_of
+from sqlguard.files.template_rounds import TemplateRounds, entry_for
 from sqlguard.files.trees import Tree
 from sqlguard.files.vote import Vote, folder_of
 from sqlguard.model import limits
 from sqlguard.model.facts import FileFacts, Settings, unreadable
 from sqlguard.model.runtime import process_count
 from sqlguard.model.summary import Summary
-from sqlguard.model.templates import Answers, Library, Question
+from sqlguard.model.templates import Answers, Library
 
 # Told how many bytes are mined, of how many.
 Progress = Callable[[int, int], None]
@@ -36,12 +35,8 @@ _FLUSH_BYTES = 8 * 2**20
 _DIGEST_LENGTH = len(digest())
 # The ballot of a file whose dialect was given when it was mined.
 _NOT_CAST = "-"
-# Parts a key from the state of the answers that a template was given.
-_UNDER = "+"
 # The key of a file that is checked only where it is included.
 _PART = "!part"
-_decode_template = msgpack.Decoder(tuple[list[Question], msgspec.Raw]).decode
-_decode_summary = msgpack.Decoder(Summary).decode
 
 
 class _Job(NamedTuple):
@@ -68,10 +63,7 @@ def _mine(shared: Mapping[str | None, Answers], job: _Job) -> _Mined:
     except Exception as error:  # A fault of ours in one file must not hide the findings in all others.
         facts, summary = unreadable(f"sqlguard failed on this file ({type(error).__name__})"), Summary()
     encoded = msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
-    if not library.asked:
-        return job.key, msgpack.encode(summary), encoded
-    state = state_of(map(mark_of, library.asked.values()))
-    return job.key + _UNDER + state, msgpack.encode((list(library.asked), summary)), encoded
+    return *entry_for(job.key, summary, library), encoded
 
 
 def _key(content: str, ballot: str, settings: bytes) -> str:
@@ -86,13 +78,10 @@ def _ballot_in(key: str) -> str:
 class Store:
     def __init__(self, tree: Tree, found: Discovered, config: Config, cache: Cache) -> None:
         self._tree, self._settings, self._cache = tree, dict(found.files), cache
-        self._inputs = TemplateInputs(tree, found, config)
-        self._mine = partial(_mine, self._inputs.shared)
-        # All that each template has asked so far.
-        self._asked: dict[str, dict[Question, None]] = {}
-        self._decoded: dict[str, tuple[list[Question], Summary]] = {}
         self.keys: dict[str, str] = {}
         self._summaries = cache.summaries()
+        self._templates = TemplateRounds(tree, found, config, self._summaries)
+        self._mine = partial(_mine, self._templates.inputs.shared)
         # Facts that the cache does not hold.
         self._facts: dict[str, bytes] = {}
         # The bytes and digest of files that were read and are still needed.
@@ -128,7 +117,7 @@ class Store:
         for path in [path for path, key in self.keys.items() if key not in self._summaries]:
             if not self._adopt(path):
                 self._mine_all({path: 0}, 1, None)
-        parts = self._settle(jobs)
+        parts = self._templates.settle(self.keys, partial(self._mine_again, jobs), self._load)
         changed = [
             (os.fsencode(path), entry, key)
             for path, entry in entries.items()
@@ -143,70 +132,19 @@ class Store:
             self._summaries[_PART] = msgpack.encode(Summary(has_gaps=False, has_serious_gaps=False))
             self._facts[_PART] = msgpack.encode(replace(unreadable(""), gaps=()))
 
-    @cached_property
-    def _renderings(self) -> dict[str, list[str]]:
-        """For each template's own key, the full keys under which it has been mined."""
-        found: dict[str, list[str]] = {}
-        for key in self._summaries:
-            if _is_template(key):
-                found.setdefault(key.rpartition(_UNDER)[0], []).append(key)
-        return found
-
     def _adopt(self, path: str) -> bool:
-        """Whether a file has been mined before, under any answers."""
-        key = self.keys[path]
-        if key not in self._summaries and key in self._renderings:
-            self.keys[path] = self._renderings[key][-1]
+        """Whether a file needs no mining before the templates' rounds."""
+        self.keys[path] = self._templates.first_key(path, self.keys[path])
         return self.keys[path] in self._summaries
 
-    def _settle(self, jobs: int) -> set[str]:
-        """Mine templates again until each had the answers that hold. Returns the files that others include.
-
-        A model's columns may depend on those of another, so one round may change the answers for the next.
-        """
-        templates = [path for path, key in self.keys.items() if _is_template(key)]
-        for _ in range(limits.TEMPLATE_ROUNDS if templates else 0):
-            keys = dict(self.keys)
-            asked = {path: self._entry(keys[path])[0] for path in templates}
-            summaries = {path: self._entry(key)[1] for path, key in keys.items()}
-            self._inputs.look_at(asked, summaries, partial(self._load, keys=keys))
-            current = {path: self._current_key(path, keys[path]) for path in templates if _is_template(keys[path])}
-            stale = [path for path, key in current.items() if not key]
-            for path in stale:
-                self._asked.setdefault(path, {}).update(dict.fromkeys(asked[path]))
-            self.keys |= {path: key for path, key in current.items() if key}
-            self._mine_all({path: self._tree_size(path) for path in stale}, jobs, None)
-            if self.keys == keys:
-                break
-        return self._inputs.included()
+    def _mine_again(self, jobs: int, paths: list[str]) -> None:
+        self._mine_all({path: self._tree_size(path) for path in paths}, jobs, None)
 
     def _tree_size(self, path: str) -> int:
         read = self._content(path)
         if read:
             self._hold(path, *read)
         return len(read[0]) if read else 0
-
-    def _current_key(self, path: str, key: str) -> str | None:
-        """The key under which a template was mined with the answers that hold now, if it has been."""
-        own = key.rpartition(_UNDER)[0]
-
-        def holds(key: str) -> bool:
-            return key == own + _UNDER + self._inputs.state(path, self._entry(key)[0])
-
-        return key if holds(key) else next(filter(holds, self._renderings.get(own, ())), None)
-
-    def _entry(self, key: str) -> tuple[list[Question], Summary]:
-        if key not in self._decoded:
-            stored = self._summaries[key]
-            questions, summary = _decode_template(stored) if _is_template(key) else ([], stored)
-            self._decoded[key] = questions, _decode_summary(summary)
-        return self._decoded[key]
-
-    def _keep(self, mined: _Mined) -> None:
-        key = mined[0]
-        if _is_template(key):
-            self._renderings.setdefault(key.rpartition(_UNDER)[0], []).append(key)
-        self._summaries[key] = mined[1]
 
     def _vote(self, signatures: dict[str, str], known: dict[bytes, tuple[bytes | None, str]]) -> None:
         """Give each file with no dialect the one that its neighbours favour."""
@@ -241,20 +179,17 @@ class Store:
         """What a file's summary would be with other content."""
         content, settings = digest(data), self._settings[path]
         key = _key(content, self._ballot(path, data, content), msgpack.encode(settings))
-        key = self._renderings.get(key, [key])[-1]
+        key = self._templates.latest(key)
         if key not in self._summaries:
             mined = self._mine(self._job(path, key, data))
             self._cache.store_facts([mined])
-            self._keep(mined)
+            self._templates.keep(*mined[:2])
             key = mined[0]
-        return self._entry(key)[1]
+        return self._templates.summary(key)
 
     def may_shape_others(self, path: str) -> bool:
         """Whether a change to a file may change the facts of others, apart from those that name its tables."""
-        if path not in self.keys:
-            return any(map(_is_template, self.keys.values()))
-        includes = any(topic in ("file", "script") for topic, _ in self._entry(self.keys[path])[0])
-        return includes or self._settings[path].dbt in ("macros", "yaml") or self._inputs.is_included(path)
+        return self._templates.may_shape_others(path, self.keys)
 
     def likely_dialect(self, path: str) -> str:
         """The dialect that a file was given, or that its neighbours favour."""
@@ -285,8 +220,8 @@ class Store:
         return self._job(path, self.keys[path], data)
 
     def _job(self, path: str, key: str, data: bytes) -> _Job:
-        answers = self._inputs.own(path, self._asked.get(path, ()))
-        return _Job(path, key, data, self._settings[path], self._inputs.project_of(path), answers)
+        project, answers = self._templates.inputs.project_of(path), self._templates.answers_for(path)
+        return _Job(path, key, data, self._settings[path], project, answers)
 
     def _fail(self, path: str, reason: str, data: bytes = b"") -> None:
         """A failure that may not happen again, and so is not cached."""
@@ -302,7 +237,7 @@ class Store:
                 for path in [path for path, key in self.keys.items() if key == job.key]:
                     self._fail(path, f"the process that was reading this file {result}", job.data)
             else:
-                self._keep(result)
+                self._templates.keep(*result[:2])
                 self.keys[job.path], self._facts[result[0]] = result[0], result[2]
                 mined.append(result)
                 pending += len(result[2])
@@ -347,7 +282,7 @@ class Store:
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
-        return {path: self._entry(key)[1] for path, key in self.keys.items()}
+        return {path: self._templates.summary(key) for path, key in self.keys.items()}
 
     @cached_property
     def _decoder(self) -> msgpack.Decoder[FileFacts]:
@@ -360,11 +295,7 @@ class Store:
         key = keys[path]
         stored = self._facts.get(key) or self._cache.facts(key)
         if stored is None:
-            self._asked.setdefault(path, {}).update(dict.fromkeys(self._entry(key)[0]))
+            self._templates.expect_questions(path, key)
             self._mine_all({path: 0}, 1, None)
             stored = self._facts[self.keys[path]]
         return self._decoder.decode(stored)
-
-
-def _is_template(key: str) -> bool:
-    return _UNDER in key and not key.startswith("!")

@@ -60,14 +60,17 @@ class TemplateInputs:
         return next((folder for folder in self._projects if path.startswith(folder)), None)
 
     def look_at(
-        self, asked: Mapping[str, list[Question]], summaries: Mapping[str, Summary], load: Callable[[str], FileFacts]
+        self,
+        asked: Mapping[str, list[Question]],
+        summaries: Callable[[], Mapping[str, Summary]],
+        load: Callable[[str], FileFacts],
     ) -> None:
         """From now on, answer from these files."""
 
         def opened() -> Catalogue:
             from sqlguard.binding.binder import open_catalogue
 
-            return open_catalogue(self._config, summaries, load, self._found.dbt_folders)
+            return open_catalogue(self._config, summaries(), load, self._found.dbt_folders)
 
         self._asked, self._open_catalogue = asked, opened
         for name in ("_catalogue", "_rendered", "_inherited"):
@@ -106,7 +109,7 @@ class TemplateInputs:
             folder = self._folder(path)
             return folder.settings_of(path, key) if folder and (key or folder.is_model(path)) else None
         if topic == "rendered":
-            return sorted(self._rendered.get(path, ())) if self._open_catalogue else None
+            return sorted(self._rendered.get(path, ())) or None
         if topic == "columns":
             return self._columns(path, key) if self._open_catalogue else None
         if topic == "inherited":

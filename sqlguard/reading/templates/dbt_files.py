@@ -64,9 +64,7 @@ class _File:
             renderer.add(frame, [node for node in tree.body if node.body])
         elif not snapshots:
             renderer.add(frame, tree.body)
-        # They are read once it is known which of their lines other files output.
-        if self._role != "macros" or self._library.ask("rendered") is not None:
-            renderer.add_idle_macros()
+        renderer.add_idle_macros()
 
     def _add_model(self, frame: Frame, body: list[Node], model: Model) -> None:
         renderer, is_snapshot = self.renderer, model.table != THIS
