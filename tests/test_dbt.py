@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from dbt_judge import disagreements
-from support import CASES, run
+from support import CASES, CHECKOUT, run
 
 PROJECT = {
     "dbt_project.yml": "name: shop\nmodels:\n  shop:\n    marts:\n      +schema: mart\n    odd:\n      +schema: '{{ var(\"s\") }}'\n",
@@ -91,7 +91,7 @@ def test_broken_jinja_is_reported(shop):
 
 
 def test_real_dbt_compiles_each_model_to_the_same_reads_columns_and_lineage(folder, tmp_path_factory, need):
-    dbt = need(shutil.which("dbt"), "dbt-duckdb")
+    dbt = need(shutil.which("dbt", path=CHECKOUT / "tests/.dbt/bin"), "dbt (see tests/dbt.lock)")
     shutil.copytree(CASES / "dbt_shop", folder.root, dirs_exist_ok=True)
     before = folder.data("mine", "--no-cache")
     shutil.copytree(folder.root / "vendor", folder.root / "dbt_packages")

@@ -8,6 +8,7 @@ from sqlguard.binding.bindings import Bound, Variable
 from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
 from sqlguard.joins.sources import Source
+from sqlguard.model.expansions import is_one_piece
 from sqlguard.model.expressions import ColumnRef, Form
 from sqlguard.model.facts import Comparison, SemiJoin
 from sqlguard.model.findings import Location
@@ -35,7 +36,9 @@ class IdleTest(NamedTuple):
 def idle_tests(binder: Binder) -> Iterator[IdleTest]:
     for each in binder.facts.comparisons:
         if not each.right:
-            yield _test(binder, "null", each)
+            # A template may give NULL for a value that is not set, so that no row matches.
+            if is_one_piece(binder.facts.expansions, each.start, each.end):
+                yield _test(binder, "null", each)
         elif each.operator == "<>" and binder.dialect.has_unequal_nan:
             continue
         elif each.left and _are_one(binder, each.query, each.left, each.right):

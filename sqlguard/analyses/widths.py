@@ -51,7 +51,13 @@ class Miscount(NamedTuple):
 
 
 def miscounts(binder: Binder) -> list[Miscount]:
-    found = in_every_rendering(binder.facts, _Counts(binder).faults())
+    faults = list(_Counts(binder).faults())
+    # A list that is too long in one rendering and too short in another may fit in those that are run.
+    found = [
+        each
+        for is_long in (False, True)
+        for each in in_every_rendering(binder.facts, (f for f in faults if (f[1].given > f[1].wanted) == is_long))
+    ]
     return [each._replace(has_stale_ddl=any(_is_stale(binder, table) for table in each.tables)) for each in found]
 
 

@@ -28,6 +28,8 @@ class Dbt:
         model = _stem(path) if (name.dbt, name.name) == ("this", "this") else name.name
         if not folder:
             return TableName(model, name.schema if name.dbt == "source" else "")
+        if name.dbt == "this" and (path, model) in self._replaced:
+            return TableName(f"{model} (disabled)")
         key = folder.path, name.dbt, name.schema, model
         if key not in self._placed:
             owners = self._owners(folder, name)
@@ -83,15 +85,30 @@ class Dbt:
         found = {
             folder.path: {key: each for key, each in folder.named.items() if "." not in key} for folder in self.folders
         }
+        for (path, node), settings in self._in_files.items():
+            nodes = found[self._folder_of(path)]
+            if node not in nodes or _is_enabled(settings):
+                nodes[node] = settings
+        return found
+
+    @cached_property
+    def _in_files(self) -> dict[tuple[str, str], NodeSettings]:
+        """The settings of each node that a SQL file makes, by the file and the node's name."""
+        found: dict[tuple[str, str], NodeSettings] = defaultdict(dict)
         for path, config in self.model_configs():
-            folder = next(folder for folder in self.folders if path.startswith(folder.path))
-            own: dict[str, NodeSettings] = defaultdict(dict)
             for key, value in config:
                 node, _, setting = key.rpartition("/")
-                own[node or _stem(path)][setting] = value
-            nodes = found[folder.path]
-            nodes |= {node: each for node, each in own.items() if node not in nodes or each.get("enabled") != ""}
+                found[path, node or _stem(path)][setting] = value
         return found
+
+    @cached_property
+    def _replaced(self) -> set[tuple[str, str]]:
+        """The disabled nodes whose name an enabled one has."""
+        disabled = (key for key, settings in self._in_files.items() if not _is_enabled(settings))
+        return {(path, node) for path, node in disabled if _is_enabled(self._nodes[self._folder_of(path)][node])}
+
+    def _folder_of(self, path: str) -> str:
+        return next(folder.path for folder in self.folders if path.startswith(folder.path))
 
     @cached_property
     def _aliases(self) -> dict[str, Counter[str]]:
@@ -149,6 +166,10 @@ class Dbt:
         roots = tuple(folder.path for folder in self.folders)
         configs = ((path, summary.model_config) for path, summary in self._summaries.items()) if roots else ()
         return [(path, config) for path, config in configs if config and path.startswith(roots)]
+
+
+def _is_enabled(settings: NodeSettings) -> bool:
+    return settings.get("enabled") != ""
 
 
 def _named(name: str, settings: NodeSettings) -> TableName:

@@ -35,3 +35,8 @@ def in_file(expansions: Sequence[Expansion], start: int, end: int) -> tuple[int,
     start = first.start + start - first.at if first.end == COPIED else first.start
     end = last.start + end - last.at if last.end == COPIED else last.end
     return start, end if end >= start else start + 1
+
+
+def is_one_piece(expansions: Sequence[Expansion], start: int, end: int) -> bool:
+    """Whether a range of the expanded text was written as it stands, in the file or on a line of a macro."""
+    return expansion_at(expansions, start).at == expansion_at(expansions, end - 1).at

@@ -106,13 +106,10 @@ class Renderer:
     def note(self, tree: Tree, is_strict: bool) -> None:
         """Take in the comments of the file's own tree and, if it must be Jinja, its faults."""
         self.result.directives += [(start, end, self.text[start:end]) for start, end in tree.comments]
-        for start, end in tree.faults:
-            # Braces in two comments swallow the SQL between them, which is what then goes unchecked.
-            swallows = "\n" in self.text[start:end] and self.text[max(start - 80, 0) : start].rstrip(" ").endswith("--")
-            if is_strict and not swallows:
-                self.result.gaps.append(Gap(start, end, "this tag is not valid Jinja", True))
-            else:
-                self.result.foreign_tags.append((start, end))
+        if is_strict:
+            self.result.gaps += [Gap(*span, "this tag is not valid Jinja", True) for span in tree.faults]
+        else:
+            self.result.foreign_tags += tree.faults
 
     def _explore(self, frame: Frame, body: list[Node], scope_of: Callable[[Interpreter], Scope]) -> list[Interpreter]:
         if not body:
