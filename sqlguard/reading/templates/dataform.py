@@ -16,7 +16,7 @@ from sqlguard.reading.excerpt import Edit, Excerpt, Holes, concatenate
 from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.choices import Choices
 from sqlguard.reading.templates.dbt import Dbt
-from sqlguard.reading.templates.interpreter import Frame
+from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.renderer import Renderer
 from sqlguard.reading.templates.sandbox import Sandbox
 from sqlguard.reading.templates.syntax import NotJinja, expression, parse

@@ -16,7 +16,8 @@ from sqlguard.model.templates import Library, Macro, Package
 from sqlguard.reading.templates.choices import Choices, gives
 from sqlguard.reading.templates.dbt_macros import BuiltIns
 from sqlguard.reading.templates.dbt_relations import Relation, Relations
-from sqlguard.reading.templates.interpreter import Frame, Interpreter, Raised, Returned, Scope
+from sqlguard.reading.templates.evaluator import Frame, Scope
+from sqlguard.reading.templates.interpreter import Interpreter, Raised, Returned
 from sqlguard.reading.templates.sandbox import Sandbox
 from sqlguard.reading.templates.syntax import NotJinja, parse_shared
 from sqlguard.reading.templates.values import UNDEFINED, Function, Record, Test, Unknown, is_open, pieces_of, placed
@@ -66,7 +67,8 @@ class Dbt(Interpreter):
     ) -> None:
         super().__init__(sandbox, choices, library, doubted)
         self.dialect, self.is_certain, self._this = dialect, is_certain, this
-        self.relations = Relations(self)
+        self.relations = Relations(self, dialect, is_certain)
+        self._built_ins = BuiltIns(self, self.relations)
         self.config: dict[str, Any] = {}
         # Each with the tag that gave it.
         self.hooks: list[tuple[str, tuple[int, int]]] = []
@@ -93,7 +95,7 @@ class Dbt(Interpreter):
 
     def global_value(self, name: str) -> Any:
         if name in ("target", "this"):
-            return self._target() if name == "target" else self.relations.this(self._this)
+            return self._target() if name == "target" else self.relations.this(self._this, self.config.get("alias"))
         if name == "graph":
             # Each search of it may find another node.
             self._searches += 1
@@ -156,7 +158,7 @@ class Dbt(Interpreter):
 
     def _built_in(self, package: str, name: str) -> Function | Unknown | None:
         """These outrank an installed dbt_utils, so that a verdict is the same without it."""
-        function = BuiltIns.function(self, package, name)
+        function = self._built_ins.function(package, name)
         if not function or package == self.project.name:
             return None
         return self.implementation(name, [each for each in self._search_order(package) if each != package]) or function

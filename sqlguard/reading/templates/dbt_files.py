@@ -13,7 +13,7 @@ from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.dbt import THIS, Dbt, adapters_of
 from sqlguard.reading.templates.dbt_names import named
-from sqlguard.reading.templates.interpreter import Frame
+from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.renderer import Renderer
 from sqlguard.reading.templates.syntax import Node, NotJinja, parse, parse_shared
 from sqlguard.reading.templates.values import Test, Text, is_open

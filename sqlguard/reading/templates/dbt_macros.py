@@ -3,17 +3,14 @@
 Each uses the same columns and tables as the real one, and gives the same names, in SQL that every dialect can read.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from keyword import iskeyword
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from sqlguard.reading.templates.dbt_relations import Relations
+from sqlguard.reading.templates.evaluator import Evaluator
 from sqlguard.reading.templates.values import Function, Unknown, is_open
-
-if TYPE_CHECKING:
-    from sqlguard.reading.templates.dbt import Dbt
 
 # Each with its parameters. A function that no dialect has is parsed alike in all, and hides no date part among columns.
 _EXPRESSIONS = {
@@ -74,22 +71,21 @@ _QUERIES = """get_column_values get_query_results_as_dict get_relations_by_patte
 
 
 class BuiltIns:
-    def __init__(self, dbt: Dbt) -> None:
-        self._dbt, self._sandbox, self._relations = dbt, dbt.sandbox, dbt.relations
+    def __init__(self, run: Evaluator, relations: Relations) -> None:
+        self._items_of, self._sandbox, self._relations = run.items_of, run.sandbox, relations
 
-    @staticmethod
-    def function(dbt: Dbt, package: str, name: str) -> Function | None:
+    def function(self, package: str, name: str) -> Function | None:
         """Before version 1, dbt_utils also held the macros that are now dbt's."""
         is_utility = package == "dbt_utils"
         if not is_utility and package != "dbt":
             return None
         call: Callable[..., Any]
         if entry := _EXPRESSIONS.get(name) or (_UTILITY_EXPRESSIONS.get(name) if is_utility else None):
-            call = BuiltIns(dbt)._expression(*entry)
+            call = self._expression(*entry)
         elif name in _IN_DBT or (is_utility and name in _IN_UTILS):
-            call = getattr(BuiltIns(dbt), name)
+            call = getattr(self, name)
         elif is_utility and name in _QUERIES:
-            call = BuiltIns(dbt)._query(name)
+            call = self._query(name)
         else:
             return None
         return Function(
@@ -116,14 +112,14 @@ class BuiltIns:
         return self._sandbox.concatenate([part for item in items for part in (separator, item)][1:])
 
     def _each(self, given: Any, pattern: str = "{0}", separator: str = ", ") -> str:
-        items = [given] if isinstance(given, str) else self._dbt.items_of(given)
+        items = [given] if isinstance(given, str) else self._items_of(given)
         return self._list((self._sql(pattern, item) for item in items), separator)
 
     def _lowered(self, names: Any) -> set[str] | None:
         """None if some are unknown."""
         if self._sandbox.weigh(names)[1]:
             return None
-        return {str(name).lower() for name in self._dbt.items_of(names)}
+        return {str(name).lower() for name in self._items_of(names)}
 
     def is_incremental(self) -> Unknown:
         return self._sandbox.unknown("is_incremental()")
@@ -203,7 +199,7 @@ class BuiltIns:
             text = self.escape_single_quotes(value)
             return self._sql(sql, agg, "distinct " * bool(distinct), column, cmp, text, then_value, else_value, name)
 
-        return self._list(map(one, self._dbt.items_of(values)))
+        return self._list(map(one, self._items_of(values)))
 
     def _kept(self, relation: Any, excluded: Any) -> list[str] | None:
         columns, unwanted = self._relations.columns(relation), self._lowered(excluded)
@@ -248,7 +244,7 @@ class BuiltIns:
         return self._list(map(one, columns))
 
     def nullcheck(self, cols: Any) -> str:
-        return self._list(self._sandbox.member(column, "name") for column in self._dbt.items_of(cols))
+        return self._list(self._sandbox.member(column, "name") for column in self._items_of(cols))
 
     def nullcheck_table(self, relation: Any) -> str:
         return self._sql("select * from {0}", relation)
@@ -262,7 +258,7 @@ class BuiltIns:
         source_column_name: Any = "_dbt_source_relation",
         where: Any = None,
     ) -> str:
-        tables, wanted = self._dbt.items_of(relations, "relation"), self._lowered(include)
+        tables, wanted = self._items_of(relations, "relation"), self._lowered(include)
         listed = [self._kept(table, exclude) for table in tables]
         sql = "select " + "cast('' as varchar) as {0}, " * bool(source_column_name) + "{1} from {2}"
         sql += " where {3}" * bool(where)
@@ -303,8 +299,8 @@ class BuiltIns:
         value_name: Any = "value",
         quote_identifiers: Any = False,
     ) -> str:
-        kept = self._dbt.items_of(exclude)
-        columns = self._kept(relation, [*kept, *self._dbt.items_of(remove)])
+        kept = self._items_of(exclude)
+        columns = self._kept(relation, [*kept, *self._items_of(remove)])
         values = map(self._relations.quoted, columns) if columns else [self._sandbox.unknown("dbt_utils.unpivot(...)")]
         sql = "select {0} cast('' as varchar) as {1}, cast({2} as {3}) as {4} from {5}"
         listed = self._each(kept, "{0},", " ")

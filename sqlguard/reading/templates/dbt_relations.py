@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.names import TableName, parse_name
-from sqlguard.model.templates import table_key
+from sqlguard.model.templates import Package, table_key
+from sqlguard.reading.templates.interpreter import Interpreter
 from sqlguard.reading.templates.values import Function, Object, Record, Unknown, is_open
 
-if TYPE_CHECKING:
-    from sqlguard.reading.templates.dbt import Dbt
-
 _WORD = re.compile(r"[^\W\d]\w*")
+_FOLDING = ("postgres", "redshift")
 
 
 class Relation(Object):
@@ -27,8 +26,10 @@ class Relation(Object):
 
 
 class Relations:
-    def __init__(self, dbt: Dbt) -> None:
-        self._dbt, self._sandbox = dbt, dbt.sandbox
+    """`dialect` is a guess unless it `is_certain`."""
+
+    def __init__(self, run: Interpreter, dialect: str, is_certain: bool) -> None:
+        self._run, self._sandbox, self._dialect, self._is_certain = run, run.sandbox, dialect, is_certain
         # The relation that each unknown name or schema was taken from.
         self._owners: dict[str, Relation] = {}
 
@@ -38,7 +39,7 @@ class Relations:
         if not all(isinstance(each, str) and not is_open(each) for each in names) or is_open(number):
             return self._sandbox.derived(self._sandbox.unknown("ref"), "", *names, shown="(...)")
         name = str(name) if number is None else f"{name}_v{number}"
-        is_own = not package or package[0] == self._dbt.project.name
+        is_own = not package or package[0] == (self._run.library.ask("project") or Package()).name
         return self._mentioned(TableName(name, "" if is_own else str(package[0]), dbt="ref"))
 
     def source(self, source_name: Any, table_name: Any) -> Any:
@@ -46,17 +47,17 @@ class Relations:
             return self._sandbox.derived(self._sandbox.unknown("source"), "", source_name, table_name, shown="(...)")
         return self._mentioned(TableName(str(table_name), str(source_name), dbt="source"))
 
-    def this(self, table: TableName | None) -> Any:
-        if not table or self._dbt.is_idle_macro:
+    def this(self, table: TableName | None, alias: Any) -> Any:
+        if not table or self._run.is_idle_macro:
             return self._sandbox.unknown("this")
         relation = self._of(table)
-        if settings := self._dbt.library.ask("node"):
-            alias = self._dbt.config.get("alias") or settings.get("alias") or settings["name"]
-            relation.members |= dict.fromkeys(("name", "identifier", "table"), self._dbt.render_string(alias))
+        if settings := self._run.library.ask("node"):
+            alias = alias or settings.get("alias") or settings["name"]
+            relation.members |= dict.fromkeys(("name", "identifier", "table"), self._run.render_string(alias))
         return relation
 
     def _mentioned(self, table: TableName) -> Relation:
-        self._dbt.mentions.append((*self._dbt.tag, table))
+        self._run.mentions.append((*self._run.tag, table))
         return self._of(table)
 
     def _of(self, table: TableName) -> Relation:
@@ -93,7 +94,7 @@ class Relations:
     def _found_in_graph(self, alias: Unknown) -> str | None:
         """The model whose alias this is, if its node was picked from `graph` by its name."""
         name = alias.key.replace("('alias')", "('name')") if alias.key.startswith("graph") else None
-        tests = (test for test, holds in self._dbt.choices.assumed.items() if holds and test.subject == name)
+        tests = (test for test, holds in self._run.choices.assumed.items() if holds and test.subject == name)
         return next((str(test.operand) for test in tests if test.operator == "=="), None)
 
     def existing(self, database: Any = None, schema: Any = None, identifier: Any = None) -> Any:
@@ -104,9 +105,9 @@ class Relations:
     def columns(self, relation: Any) -> list[str] | None:
         """None unless all are known. A model's own are those of its last run."""
         table = relation.table if isinstance(relation, Relation) else None
-        if not table or table.dbt == "this" or self._dbt.is_idle_macro:
+        if not table or table.dbt == "this" or self._run.is_idle_macro:
             return None
-        found: list[str] | None = self._dbt.library.ask("columns", table_key(table))
+        found: list[str] | None = self._run.library.ask("columns", table_key(table))
         self._sandbox.spend(len(found or ()))
         return found
 
@@ -121,15 +122,12 @@ class Relations:
 
     def as_stored(self, name: str) -> str:
         """The letter case in which the database gives a name that was not quoted."""
-        dialect = self._dbt.dialect
+        dialect = self._dialect
         return name.upper() if dialect in ("snowflake", "oracle") else name.lower() if dialect in _FOLDING else name
 
     def quoted(self, identifier: Any) -> str:
-        name, dbt = self._sandbox.printed(identifier), self._dbt
-        if not dbt.is_certain and _WORD.fullmatch(name):
+        name = self._sandbox.printed(identifier)
+        if not self._is_certain and _WORD.fullmatch(name):
             return name
-        quote = DIALECTS[dbt.dialect or "ansi"].name_quotes[0]
+        quote = DIALECTS[self._dialect or "ansi"].name_quotes[0]
         return self._sandbox.concatenate([quote, name, quote])
-
-
-_FOLDING = ("postgres", "redshift")

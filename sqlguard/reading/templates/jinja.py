@@ -7,7 +7,7 @@ from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Excerpt, Holes
 from sqlguard.reading.rendering import Rendering
 from sqlguard.reading.templates.dbt import LooseDbt
-from sqlguard.reading.templates.interpreter import Frame
+from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.renderer import Renderer
 from sqlguard.reading.templates.syntax import NotJinja, Tree, parse
 

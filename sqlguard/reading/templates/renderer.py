@@ -11,7 +11,8 @@ from sqlguard.model.text import line_starts
 from sqlguard.reading.excerpt import HOLE, Holes, markers_in
 from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.choices import Assumed, Choices
-from sqlguard.reading.templates.interpreter import Frame, Interpreter, Raised, Scope
+from sqlguard.reading.templates.evaluator import Frame, Scope
+from sqlguard.reading.templates.interpreter import Interpreter, Raised
 from sqlguard.reading.templates.layout import Layout
 from sqlguard.reading.templates.sandbox import Sandbox
 from sqlguard.reading.templates.syntax import Node, Tree

@@ -12,7 +12,7 @@ from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Edit, Excerpt, Holes
 from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.dbt import LooseDbt
-from sqlguard.reading.templates.interpreter import Frame
+from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.marks import template_in
 from sqlguard.reading.templates.renderer import Renderer
 from sqlguard.reading.templates.syntax import NotJinja, parse
