@@ -43,4 +43,7 @@ def summarise(facts: FileFacts) -> Summary:
         commented=facts.hints.commented,
         has_serious_gaps=any(gap.serious or gap.reason.startswith("dynamic") for gap in facts.gaps),
         in_database_project=facts.in_database_project,
+        triggered=tuple(dict.fromkeys(each.table.name.lower() for each in facts.routines if each.table)),
+        granted=tuple(dict.fromkeys(grant.name.name.lower() for grant in facts.grants)),
+        has_ignores=bool(facts.suppressions),
     )

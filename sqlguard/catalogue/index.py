@@ -48,6 +48,10 @@ class Index:
     def callers(self, routine: TableName) -> Sequence[str]:
         return self.answer(("callers", routine.name.lower()))
 
+    def triggers(self, table: TableName) -> Sequence[str]:
+        """The files that put a trigger on a table of this name."""
+        return self.answer(("triggers", table.name.lower()))
+
     def votes(self, one: TableName, other: TableName) -> Sequence[tuple[str, Vote]]:
         """Each way in which a file joins tables of these two names."""
         return self.answer(("votes", _pair(one, other)))
@@ -203,6 +207,7 @@ _TOPICS: dict[str, Topic] = {
     "writers": _naming(lambda summary: summary.written),
     "definers": lambda _, path, summary: [(name, path) for name in summary.routines],
     "callers": lambda _, path, summary: [(name, path) for name in summary.called],
+    "triggers": lambda _, path, summary: [(name, path) for name in summary.triggered],
     "votes": _votes,
     "qualifiers": _qualifiers,
     "places": _places,

@@ -290,6 +290,17 @@ class Definition(Fact, frozen=True):
         return self.if_not_exists and self.query == NO_QUERY
 
 
+class Unload(Fact, frozen=True):
+    """Rows go to a file, or to a named `stage`: those of `query`, or else `columns` of `table`, or else all of it."""
+
+    start: int
+    end: int
+    stage: TableName | None = None
+    query: int = NO_QUERY
+    table: Relation | None = None
+    columns: tuple[ColumnRef, ...] = ()
+
+
 class Statement(Fact, frozen=True):
     start: int
     end: int
@@ -310,6 +321,7 @@ class Statement(Fact, frozen=True):
     is_fragment: bool = False
     # It is dynamic SQL that is pieced together from several assignments or choices, and so may not be what runs.
     is_assembled: bool = False
+    unload: Unload | None = None
 
 
 class ObjectName(Fact, frozen=True):
@@ -321,6 +333,18 @@ class ObjectName(Fact, frozen=True):
     start: int
     end: int
     stored: bool = False
+
+
+class Grant(Fact, frozen=True):
+    """`action` is `grant`, `revoke` or `deny`. An object that is named STAR is all those in its schema or database."""
+
+    action: str
+    name: TableName
+    # In lower case, with ALL and the like spelled out.
+    privileges: tuple[str, ...]
+    grantees: tuple[str, ...]
+    start: int
+    end: int
 
 
 class Gap(Fact, frozen=True):
@@ -388,6 +412,7 @@ class FileFacts(Fact, frozen=True):
     is_dialect_in_doubt: bool = False
     # For a template, where its offsets lie in the file.
     expansions: tuple[Expansion, ...] = ()
+    grants: tuple[Grant, ...] = ()
 
     def target_of(self, write: WriteClause) -> TableName | None:
         """The table that a write names, itself or through an entry of its FROM clause."""

@@ -42,6 +42,9 @@ class Routine(Fact, frozen=True):
     variables: tuple[str, ...] = ()
     # Where its first loop starts, or -1.
     first_loop: int = -1
+    # The writes that fire a trigger, and for `UPDATE OF` the columns, all in lower case.
+    events: tuple[str, ...] = ()
+    event_columns: tuple[str, ...] = ()
 
 
 class Argument(Fact, frozen=True):

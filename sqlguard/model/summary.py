@@ -87,6 +87,10 @@ class Summary(Fact, frozen=True):
     # Some of it was not read, and may make anything.
     has_serious_gaps: bool = True
     in_database_project: bool = False
+    # The last parts, in lower case, of the names of the tables that its triggers are on, and of what it grants.
+    triggered: tuple[str, ...] = ()
+    granted: tuple[str, ...] = ()
+    has_ignores: bool = False
 
     @property
     def routine_names(self) -> tuple[tuple[TableName, ...], tuple[TableName, ...]]:

@@ -14,6 +14,7 @@ from sqlguard.reading.starters import skip_if_exists
 from sqlguard.reading.tokens import Tokens
 
 _KINDS = {"PROC": "procedure", "TABLE": "function"}
+_EVENTS = word_set("INSERT UPDATE DELETE TRUNCATE")
 _MODES = word_set("IN OUT INOUT VARIADIC")
 # A table-valued parameter that is left out is empty.
 _OPTIONAL = word_set("DEFAULT = := READONLY")
@@ -35,7 +36,7 @@ def read_header(tokens: Tokens, kind_at: int, context: Context, package: Routine
     routine = Routine(_KINDS.get(words[kind_at], words[kind_at].lower()), name, *tokens.span(name_at, after - 1))
     if routine.kind == "trigger":
         parts = tokens.dotted(tokens.find(("ON", "AS"), after, tokens.count) + 1)[0]
-        return replace(routine, table=context.table(tokens, parts) if parts else None)
+        return _with_events(tokens, replace(routine, table=context.table(tokens, parts) if parts else None), after)
     first, stop = _parameter_list(tokens, after)
     items = list(listed_items(tokens, first, stop))
     parameters = tuple(_parameter(tokens, *item) for item in items)
@@ -47,6 +48,20 @@ def read_header(tokens: Tokens, kind_at: int, context: Context, package: Routine
     if routine.kind == "function":
         routine = replace(routine, columns=tuple(each.name for each in parameters if each.mode in ("out", "inout")))
     return _with_returns(tokens, routine, stop, context)
+
+
+def _with_events(tokens: Tokens, trigger: Routine, start: int) -> Routine:
+    """T-SQL lists them after the table, and others before it."""
+    words = tokens.words
+    on = tokens.find(("ON", "AS"), start, tokens.count)
+    stop = on
+    if _EVENTS.isdisjoint(words[start:on]):
+        start = tokens.find(("FOR", "AFTER", "INSTEAD"), on, tokens.count)
+        stop = tokens.find(("AS",), start, tokens.count)
+    events = tuple(word.lower() for word in words[start:stop] if word in _EVENTS)
+    first = next((at + 2 for at in range(start, stop) if words[at : at + 2] == ["UPDATE", "OF"]), stop)
+    listed = tokens.split(first, tokens.find(("OR",), first, stop))
+    return replace(trigger, events=events, event_columns=tuple(tokens.items[at].text.lower() for at, _ in listed))
 
 
 def _is_overloaded_macro(tokens: Tokens, routine: Routine, closer: int) -> bool:

@@ -10,7 +10,7 @@ from sqlglot.errors import TokenError
 
 from sqlguard.model import limits
 from sqlguard.model.dialects import Dialect
-from sqlguard.model.facts import Gap, ObjectName
+from sqlguard.model.facts import Gap, Grant, ObjectName
 from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
 from sqlguard.reading import placing
@@ -19,6 +19,7 @@ from sqlguard.reading.context import Context
 from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
 from sqlguard.reading.excerpt import HOLE, Excerpt, Holes, concatenate
 from sqlguard.reading.extent import routine_end
+from sqlguard.reading.grants import grants_at, memberships
 from sqlguard.reading.headers import read_header
 from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.masking import UNKNOWN_TEXT, mask
@@ -65,6 +66,7 @@ class Reader:
         self.directives: list[tuple[int, int, str]] = []
         self.repeats: dict[int, list[int]] = {}
         self.objects: list[ObjectName] = []
+        self.grants: list[Grant] = []
         self.procedures = Procedures()
         self.runs_scripts = False
         # The file has words that belong to another dialect.
@@ -191,7 +193,8 @@ class Reader:
             elif piece.kind == "execute":
                 yield from self._execute(tokens, piece.start, variables, context, depth)
             elif piece.kind == "object":
-                pass
+                if tokens.words[piece.start] in ("GRANT", "REVOKE", "DENY"):
+                    self.grants += grants_at(tokens, piece.start, context)
             elif not context.fragment:
                 # A run of unknown statements is one gap.
                 if unknown_from is None:
@@ -201,6 +204,8 @@ class Reader:
                 self.gaps.append(Gap(*tokens.span(unknown_from, piece.stop - 1), "not a known statement", False))
             elif depth and tokens.holes.is_blank(tokens.words[piece.start]):
                 self._unknown_text(tokens, piece.start, piece.stop)
+        if "MEMBER" in tokens.vocabulary:
+            self.grants += memberships(tokens, context)
         yield context
 
     def _entered(self, tokens: Tokens, piece: Piece, context: Context, header_end: int) -> Context:

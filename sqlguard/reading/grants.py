@@ -1,0 +1,135 @@
+"""Read who is given, or loses, which privileges on tables and routines."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from sqlguard.model.dialects import word_set
+from sqlguard.model.expressions import STAR
+from sqlguard.model.facts import Grant
+from sqlguard.model.names import TableName
+from sqlguard.reading.context import Context
+from sqlguard.reading.tokens import STRING, Tokens
+
+_WRITES = ("insert", "update", "delete", "truncate")
+# What each privilege lets its holder do. BigQuery's are roles.
+_PRIVILEGES = {
+    **{word: (word,) for word in (*_WRITES, "select", "alter", "drop", "execute")},
+    **dict.fromkeys(("all", "control", "ownership", "own"), ("select", *_WRITES, "execute")),
+    **dict.fromkeys(("modify", "write"), _WRITES),
+    **dict.fromkeys(("roles/bigquery.dataeditor", "roles/bigquery.dataowner"), ("select", *_WRITES)),
+    **dict.fromkeys(("read", "roles/bigquery.dataviewer"), ("select",)),
+    "exec": ("execute",),
+}
+# The servers' own roles that may write every table.
+_WRITING_ROLES = word_set("db_datawriter db_owner pg_write_all_data")
+_ROUTINES = word_set("FUNCTION FUNCTIONS PROCEDURE PROCEDURES ROUTINE ROUTINES")
+_TABLES = word_set("TABLE TABLES VIEW VIEWS OBJECT")
+_PLACES = word_set("SCHEMA DATABASE CATALOG")
+_BEFORE_A_KIND = word_set("ALL FUTURE MATERIALIZED EXTERNAL DYNAMIC ICEBERG")
+_KINDS_OF_GRANTEE = word_set("ROLE GROUP USER SHARE DATABASE APPLICATION")
+# In these, a privilege on a schema or database says nothing of the tables in it.
+_NO_INHERITANCE = ("postgres", "redshift", "snowflake")
+_LOOK_BACK = 40
+
+
+def grants_at(tokens: Tokens, start: int, context: Context) -> Iterator[Grant]:
+    """One for each object of the GRANT, REVOKE or DENY at `start`."""
+    words = tokens.words
+    to = tokens.find(("TO", "FROM", ";"), start + 1, tokens.count)
+    if words[to] not in ("TO", "FROM"):
+        return
+    on = tokens.find(("ON",), start + 1, to)
+    first = start + 4 if words[start + 3] == "FOR" else start + 1
+    listed = [(tokens.items[at].text.lower().partition(" ")[0], at, stop) for at, stop in tokens.split(first, on)]
+    if on == to:
+        # With no object, a privilege is on every table, unless it goes on to name something else.
+        listed = [each for each in listed if each[2] == each[1] + 1 or words[each[2] - 1] in ("TABLE", "PROCEDURE")]
+    privileges = [each for name, _, _ in listed for each in _PRIVILEGES.get(name, _WRITES * (name in _WRITING_ROLES))]
+    objects = _objects(tokens, on + 1, to, start, context) if on < to else [(_everything(context), False)]
+    grantees = tuple(_grantees(tokens, to + 1))
+    for name, is_routine in objects:
+        if held := tuple(dict.fromkeys(each for each in privileges if each == "execute" or not is_routine)):
+            yield Grant(words[start].lower(), name, held, grantees, *tokens.span(start, to - 1))
+
+
+def memberships(tokens: Tokens, context: Context) -> Iterator[Grant]:
+    """T-SQL's `ALTER ROLE db_datawriter ADD MEMBER name`, which grants a write to every table."""
+    words = tokens.words
+    for at in tokens.indexes({"MEMBER"}):
+        if at > 3 and words[at - 3] == "ROLE" and tokens.items[at - 2].text.lower() in _WRITING_ROLES:
+            action = "grant" if words[at - 1] == "ADD" else "revoke"
+            grantees = tuple(_grantees(tokens, at + 1))
+            yield Grant(action, _everything(context), _WRITES, grantees, *tokens.span(at - 4, at - 2))
+
+
+def _everything(context: Context) -> TableName:
+    return TableName(STAR, database=context.database)
+
+
+def _objects(tokens: Tokens, at: int, stop: int, start: int, context: Context) -> Iterator[tuple[TableName, bool]]:
+    """Each name, and whether it is that of routines only."""
+    words = tokens.words
+    at = tokens.skip(at, _BEFORE_A_KIND) if at + 1 < stop and words[at + 1] not in (".", ",") else at
+    is_plural = words[at] in _ROUTINES | _TABLES and words[at].endswith("S")
+    has_kind = is_plural or words[at + 1] == "::" or (at + 1 < stop and tokens.is_name(at + 1))
+    kind = words[at] if has_kind and words[at + 1] != "." else ""
+    at = tokens.skip(at + bool(kind), ("::",))
+    if is_plural and at == stop:
+        at, stop = _default_schemas(tokens, start)
+        if at == stop:
+            yield _everything(context), kind in _ROUTINES
+    if is_plural and words[at] == "IN":
+        place, at = words[at + 1], at + 2
+    elif kind in _PLACES and (tokens.dialect.name not in _NO_INHERITANCE or words[at - 1] == "::"):
+        place = kind
+    elif not kind or kind in _TABLES | _ROUTINES:
+        place = ""
+    else:
+        return
+    for first, _ in tokens.split(at, stop):
+        if name := _name(tokens, first, place, context):
+            yield name, kind in _ROUTINES
+
+
+def _name(tokens: Tokens, at: int, place: str, context: Context) -> TableName | None:
+    if tokens.words[at] == STAR:
+        return _everything(context)
+    parts, after = tokens.dotted(at)
+    parts = parts[:-1] if parts and parts[-1] in ("", STAR) else parts
+    if not parts:
+        return None
+    if place in ("DATABASE", "CATALOG") and not tokens.dialect.databases_are_schemas:
+        return TableName(STAR, database=context.table(tokens, parts).name)
+    if place or STAR in tokens.words[after - 1 : after + 2]:
+        return replace(context.table(tokens, [*parts, "table"]), name=STAR)
+    return context.table(tokens, parts)
+
+
+def _default_schemas(tokens: Tokens, grant: int) -> tuple[int, int]:
+    """Where `IN SCHEMA a, b` lies in the ALTER DEFAULT PRIVILEGES before a GRANT."""
+    for at in range(grant - 1, max(grant - _LOOK_BACK, 0), -1):
+        if tokens.words[at] == ";":
+            break
+        if tokens.words[at : at + 2] == ["IN", "SCHEMA"]:
+            return at, grant
+    return grant, grant
+
+
+def _grantees(tokens: Tokens, at: int) -> Iterator[str]:
+    """Without MySQL's host."""
+    words = tokens.words
+    while True:
+        while words[at] in _KINDS_OF_GRANTEE and tokens.is_name(at + 1) and not tokens.dialect.has_optional_semicolons:
+            at += 1
+        if not (tokens.is_name(at) or words[at] == STRING):
+            return
+        parts, after = ([tokens.items[at].text], at + 1) if words[at] == STRING else tokens.dotted(at)
+        name = tokens.holes.restore(".".join(parts))
+        yield name.partition("@")[0] or name if tokens.dialect.client == "mysql" else name
+        at = max(after, at + 1)
+        while tokens.touches_previous(at) and words[at] not in (",", ";"):
+            at += 1
+        if words[at] != ",":
+            return
+        at += 1
