@@ -47,6 +47,8 @@ class Snapshot(Struct, dict=True):
 class Workspace:
     """One project, and the part of it that the request is about."""
 
+    store_type: type[Store] = Store
+
     def __init__(
         self, root: Path, request: Request, roots: Roots, split_nested: bool = False, change: Change | None = None
     ) -> None:
@@ -165,7 +167,7 @@ class Workspace:
 
     def load(self, progress: Progress | None = None) -> Snapshot:
         refuse_mismatched_parser()
-        store = Store(self._source, self.found, self.config, self.cache)
+        store = self.store_type(self._source, self.found, self.config, self.cache)
         store.load(self.request.jobs, progress, remember=self._source is self.tree)
         for folder in self.found.dbt_folders:
             self.notices += [

@@ -86,12 +86,18 @@ def analyse(workspaces: list[Workspace], progress: Progress | None = None) -> li
             paths = workspace.reported(snapshot)
             if change and (others := change.others(snapshot)):
                 paths = sorted([*paths, *others])
-            analyses.append(Analysis(workspace, snapshot, paths, _linted(workspace, snapshot, paths), change))
+            analyses.append(analysis_of(workspace, snapshot, paths, change))
     if not workspaces[0].request.staged and not any(
         analysis.paths or analysis.workspace.asks_for_excluded_sql for analysis in analyses
     ):
         raise no_sql_found(workspaces[0].request)
     return analyses
+
+
+def analysis_of(
+    workspace: Workspace, snapshot: Snapshot, paths: list[str], change: StagedChange | None = None
+) -> Analysis:
+    return Analysis(workspace, snapshot, paths, _linted(workspace, snapshot, paths), change)
 
 
 def _staged_change(workspace: Workspace) -> StagedChange | None:
@@ -207,6 +213,6 @@ def _shown_before(analysis: Analysis, change: StagedChange, findings: list[Findi
     with tuned_for_analysis():
         snapshot = change.snapshot_before
         paths = [path for path in snapshot.store.keys if path in wanted]
-        then = Analysis(change.before, snapshot, paths, _linted(change.before, snapshot, paths))
+        then = analysis_of(change.before, snapshot, paths)
     shown = then.matched(then.followed(change.baseline_before)).new
     return analysis.followed(entries_of(shown))

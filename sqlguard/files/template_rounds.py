@@ -61,6 +61,14 @@ class TemplateRounds:
             self._renderings.setdefault(key.rpartition(_UNDER)[0], []).append(key)
         self._entries[key] = entry
 
+    def forget(self, key: str) -> None:
+        """For a process that lives long."""
+        self._entries.pop(key, None)
+        self._decoded.pop(key, None)
+        own = key.rpartition(_UNDER)[0]
+        if others := [each for each in self._renderings.pop(own, ()) if each != key]:
+            self._renderings[own] = others
+
     def latest(self, key: str) -> str:
         """The full key under which a file was last mined, with whatever answers. Its own key, if it never was."""
         return key if key in self._entries else self._renderings.get(key, [key])[-1]
@@ -78,6 +86,14 @@ class TemplateRounds:
     def expect_questions(self, path: str, key: str) -> None:
         """When a file is next mined, it is given the answers to what it asked under this key."""
         self._asked.setdefault(path, {}).update(dict.fromkeys(self._entry(key)[0]))
+
+    def expect_only(self, path: str, key: str) -> None:
+        """As `expect_questions`, but what the file asked of earlier texts is dropped."""
+        self._asked[path] = dict.fromkeys(self._entry(key)[0])
+
+    def is_current(self, path: str, key: str) -> bool:
+        """Whether a file was mined with the answers that held when the templates were last settled."""
+        return not _is_template(key) or self._current_key(path, key) == key
 
     def settle(
         self,
