@@ -44,6 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     staged = "check the staged files, and report what they cause in any other; implies --tracked"
     parser.add_argument("--staged", action="store_true", help=staged)
     parser.add_argument("--only-named", action="store_true", help="with --staged, skip staged SQL that is not a PATH")
+    parser.add_argument("--show-all", action="store_true", help="in a terminal, draw every finding, with none folded")
     parser.add_argument("--quiet", action="store_true", help="print nothing when there is nothing to report")
 
 
@@ -59,6 +60,7 @@ def run(arguments: Namespace) -> int:
     outputs = _outputs(arguments.outputs, plugins)
     with progress_bar() as progress:
         report = engine.check(workspaces, progress)[0]
+    report.folds = not arguments.show_all
     # Files first, so that a closed pipe cannot cost one.
     for reporter, file in sorted(outputs, key=lambda output: output[1] is None):
         with output_to(file) as out:

@@ -1,5 +1,6 @@
 """Places in files, and what rules say about them."""
 
+import json
 from typing import Literal
 
 from msgspec import Struct
@@ -37,6 +38,24 @@ class Replacement(Struct, frozen=True, array_like=True, gc=False):
     text: str
 
 
+class Approval(Struct, frozen=True, array_like=True, gc=False):
+    """What approves a finding in the config: an option of its rule, and an item for that option's list, as TOML."""
+
+    option: str
+    item: str
+
+    @classmethod
+    def of(cls, option: str, item: str | dict[str, list[str]]) -> "Approval":
+        """From a string, or from a table of lists of strings."""
+        if isinstance(item, str):
+            return cls(option, _toml(item))
+        return cls(option, "{ " + ", ".join(f"{key} = {_toml(value)}" for key, value in item.items()) + " }")
+
+
+def _toml(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
 class Finding(Struct, frozen=True, array_like=True):
     """What a rule yields.
 
@@ -47,7 +66,9 @@ class Finding(Struct, frozen=True, array_like=True):
     A baselined finding is new again once it is more severe, has one of `details` that it did not have, or lists
     a path in `files` more often. Those are the other scripts that take part in it.
 
-    A terminal draws the findings of one rule that have the same `cause` as one, with a list of their places.
+    A terminal draws a fault's findings as one, with a list of their places, if they have the same `cause` and
+    evidence, or the same `topic`. A policy's many findings fold to a line for each `topic`, such as a table, or else
+    for each `approval`. By default, what approves a policy's finding is its file in the rule's `exclude`.
     """
 
     location: Location
@@ -62,3 +83,5 @@ class Finding(Struct, frozen=True, array_like=True):
     files: tuple[str, ...] = ()
     replacement: Replacement | None = None
     cause: str = ""
+    topic: str = ""
+    approval: Approval | None = None

@@ -40,6 +40,12 @@ class Report(Struct):
     notices: list[str] = []
     # The `encoding` of each file with a finding.
     encodings: dict[str, str] = {}
+    # Whether a terminal may fold findings that repeat.
+    folds: bool = True
+
+    @property
+    def policies(self) -> set[str]:
+        return {rule.name for rule in self.rules if rule.kind == "policy"}
 
     def repository_path(self, path: str) -> str:
         """A path as CI systems want it: from the git root."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from datetime import date
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 from msgspec import Meta, Struct
 
@@ -13,6 +13,7 @@ from sqlguard.model.globs import path_matches
 
 Check = Callable[..., Iterable[Finding]]
 Scope = Literal["script", "ignores"]
+Kind = Literal["fault", "policy"]
 
 # The types of options that select things in a project. A value that selects nothing gets a notice.
 TablePattern = Annotated[str, Meta(extra={"pattern": "table"})]
@@ -27,6 +28,7 @@ class Rule(Struct, frozen=True):
     check: Check
     scope: Scope = "script"
     pure: bool = False
+    kind: Kind = "fault"
 
     @property
     def documentation(self) -> str:
@@ -56,15 +58,18 @@ class Rule(Struct, frozen=True):
 
 
 def rule(
-    name: str, severity: Severity = "error", *, scope: Scope = "script", pure: bool = False
+    name: str, severity: Severity = "error", *, scope: Scope = "script", pure: bool = False, kind: Kind = "fault"
 ) -> Callable[[Check], Rule]:
     """Make a rule of a function that takes a Script and yields findings.
 
     Its keyword-only parameters are its options, and need defaults. Its docstring is its manual.
     With `scope="ignores"` it runs after the others and takes a list of Ignore records.
     `pure=True` promises that its findings depend only on its arguments, so they may be cached and found in workers.
+    A `fault` is a mistake in any project. A `policy` is working SQL that a team chooses to forbid.
     """
-    return lambda check: Rule(name, severity, check, scope, pure)
+    if kind not in get_args(Kind):
+        raise ValueError(f"rule '{name}' has kind {kind!r}, which is neither 'fault' nor 'policy'")
+    return lambda check: Rule(name, severity, check, scope, pure, kind)
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):

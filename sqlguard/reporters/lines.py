@@ -11,7 +11,14 @@ def one_line(finding: Finding, show_path: Callable[[str], str]) -> str:
     return log_line(f"{show_path(at.path)}:{at.line}:{at.column}: {finding.severity}[{finding.rule}] {finding.message}")
 
 
+def with_evidence(finding: Finding, show_path: Callable[[str], str]) -> str:
+    return "; ".join([one_line(finding, show_path), *_evidence(finding, show_path)])
+
+
 def details(finding: Finding, show_path: Callable[[str], str]) -> list[str]:
     """The evidence and the advice, a line each."""
-    lines = [f"{each.message} at {show_path(each.location.path)}:{each.location.line}" for each in finding.related]
-    return [log_line(line) for line in (*lines, *([f"help: {finding.help}"] if finding.help else []))]
+    return [*_evidence(finding, show_path), *([log_line(f"help: {finding.help}")] if finding.help else [])]
+
+
+def _evidence(finding: Finding, show_path: Callable[[str], str]) -> list[str]:
+    return [log_line(f"{e.message} at {show_path(e.location.path)}:{e.location.line}") for e in finding.related]

@@ -56,8 +56,13 @@ def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]], out: Text
 
 
 def write_table(header: Sequence[str], rows: Iterable[Sequence[object]], out: TextIO) -> None:
-    """Aligned columns that are never cut short, so that they can be searched."""
+    """Aligned columns. They are made to fit a terminal, and are whole elsewhere, so that they can be searched."""
     cells = [list(header), *([printable(str(value)) for value in row] for row in rows)]
+    if out.isatty():
+        from sqlguard.reporters.fitted import fitted_lines
+
+        out.writelines(f"{log_line(line)}\n" for line in fitted_lines(cells))
+        return
     widths = [min(max(len(row[at]) for row in cells), 60) for at in range(len(header))]
     for row in cells:
         out.write(

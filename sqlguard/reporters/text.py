@@ -1,13 +1,12 @@
 """Findings for people: source frames in a terminal, one line each in a pipe."""
 
-from collections import Counter
 from functools import cache
 from typing import TextIO
 
-from sqlguard.model.findings import SEVERITIES, Finding
 from sqlguard.model.report import Report
-from sqlguard.reporters.lines import one_line
-from sqlguard.reporters.plain import plural
+from sqlguard.reporters.lines import with_evidence
+from sqlguard.reporters.plain import plural, printable
+from sqlguard.reporters.ranking import Tally, by_severity, ranked, starting_point
 
 
 def write(report: Report, out: TextIO) -> None:
@@ -17,16 +16,21 @@ def write(report: Report, out: TextIO) -> None:
         write_frames(report, out)
     else:
         clickable = cache(report.clickable_path)
-        out.writelines(f"{one_line(finding, clickable)}\n" for finding in report.findings)
+        out.writelines(f"{with_evidence(finding, clickable)}\n" for finding in report.findings)
 
 
 def summary(report: Report) -> str:
-    counts = report.counts
-    by_rule: dict[str, list[Finding]] = {}
-    for finding in report.findings:
-        by_rule.setdefault(finding.rule, []).append(finding)
-    width = max(map(len, by_rule), default=0)
-    lines = [f"  {rule:{width}}  {_by_severity(by_rule[rule])}" for rule in sorted(by_rule)]
+    counts, tallies = report.counts, ranked(report)
+    lines = _rule_lines(tallies)
+    if len(tallies) > 1:
+        start = starting_point(tallies)
+        at = start.worst[0].location
+        lines += [
+            f"Start with the {by_severity(start.worst)} of {start.rule}: add `--select {start.rule}`",
+            printable(
+                f"  {'first ' * (len(start.worst) > 1)}at {report.clickable_path(at.path)}:{at.line}:{at.column}"
+            ),
+        ]
     others = (
         (counts.unanalysed, "unanalysed"),
         (counts.baselined, "baselined"),
@@ -35,7 +39,7 @@ def summary(report: Report) -> str:
     )
     aside = ", ".join(f"{count:,} {label}" for count, label in others if count)
     lines.append(
-        f"{_by_severity(report.findings) or 'No findings'} in {plural(counts.files, 'file')}, "
+        f"{by_severity(report.findings) or 'No findings'} in {plural(counts.files, 'file')}, "
         f"{plural(counts.statements, 'statement')}" + (f" ({aside})" if aside else "")
     )
     if counts.stale:
@@ -43,6 +47,12 @@ def summary(report: Report) -> str:
     return "\n".join(lines)
 
 
-def _by_severity(findings: list[Finding]) -> str:
-    counts = Counter(finding.severity for finding in findings)
-    return ", ".join(plural(counts[severity], severity) for severity in SEVERITIES if counts[severity])
+def _rule_lines(tallies: list[Tally]) -> list[str]:
+    width = max((len(tally.rule) for tally in tallies), default=0)
+    lines = []
+    for heading, is_policy in (("Faults", False), ("Policy", True)):
+        own = [tally for tally in tallies if tally.is_policy == is_policy]
+        if 0 < len(own) < len(tallies):
+            lines.append(heading)
+        lines += [f"  {tally.rule:{width}}  {by_severity(tally.findings)}" for tally in own]
+    return lines
