@@ -60,7 +60,7 @@ class Dbt:
             node = model if is_file else folder.versions.get(model, model)
             if (settings := self._nodes[folder.path].get(node)) is not None:
                 name = self._model(folder, node, settings)
-                is_shared = self.folders[1:] and not name.database and self._projects_with[name.name.lower()] > 1
+                is_shared = self.folders[1:] and not name.database and self._is_in_another_project(name, folder)
                 # Each project builds its own.
                 return replace(name, database=f"<{folder.package.name}>") if is_shared else name
         return TableName(model)
@@ -117,12 +117,20 @@ class Dbt:
             for folder, nodes in self._nodes.items()
         }
 
+    def _is_in_another_project(self, name: TableName, folder: DbtFolder) -> bool:
+        own = name.known_schema.removeprefix(f"{_TARGET}_")
+        others = (schema for path, schema in self._holders[name.name.lower()] if path != folder.path)
+        return any(not schema or own in ("", schema) for schema in others)
+
     @cached_property
-    def _projects_with(self) -> Counter[str]:
-        """How many projects have a node of each name or alias."""
-        return Counter(
-            name for path, nodes in self._nodes.items() for name in {*map(str.lower, nodes), *self._aliases[path]}
-        )
+    def _holders(self) -> dict[str, list[tuple[str, str]]]:
+        """The project and the schema of each node, by its name and its alias in lower case."""
+        found = defaultdict(list)
+        for path, nodes in self._nodes.items():
+            for node, settings in nodes.items():
+                for name in {node.lower(), (settings.get("alias") or node).lower()}:
+                    found[name].append((path, settings.get("schema", "").lower()))
+        return found
 
     @cached_property
     def _sources(self) -> dict[str, dict[str, set[str]]]:

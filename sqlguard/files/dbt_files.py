@@ -110,19 +110,25 @@ def read_project(path: str, data: bytes) -> DbtFolder:
         scripts=[path] if _HOOK.search(data) else [],
     )
 
-    def inherit(node: _Mapping, prefix: str) -> None:
-        if len(result.folder_settings) > _MOST_VALUES:
-            raise UsageError(f"{path}: it configures over {_MOST_VALUES:,} folders")
-        result.folder_settings[prefix] = result.folder_settings.get(prefix, {}) | _settings(node)
-        for name, child in node.items():
-            if isinstance(child, _Mapping) and not name.startswith("+"):
-                inherit(child, f"{prefix}{name}/")
-
     for kind in kinds:
         configured = _mapping(project.get(f"{kind}s"))
         result.folder_settings[f"{kind}:"] = _settings(configured)
-        inherit(_mapping(configured.get(name)), f"{kind}:")
+        for count, (key, settings) in enumerate(_folders_in(configured, "")):
+            if count > _MOST_VALUES:
+                raise UsageError(f"{path}: it configures over {_MOST_VALUES:,} folders")
+            package, _, below = key.partition("/")
+            if package == name:
+                result.folder_settings[f"{kind}:{below}"] = result.folder_settings.get(f"{kind}:{below}", {}) | settings
+            elif settings.get("enabled", "false").lower() != "false":
+                result.switches.setdefault(package, []).append(f"{kind}:{below}")
     return result
+
+
+def _folders_in(node: _Mapping, prefix: str) -> Iterator[tuple[str, NodeSettings]]:
+    for name, child in node.items():
+        if isinstance(child, _Mapping) and not name.startswith("+"):
+            yield f"{prefix}{name}/", _settings(child)
+            yield from _folders_in(child, f"{prefix}{name}/")
 
 
 def typed_yaml(data: bytes) -> Any:

@@ -13,7 +13,7 @@ from sqlguard.errors import UsageError
 from sqlguard.files.cache import Cache, digest
 from sqlguard.files.trees import Tree, WorkTree, is_inside
 from sqlguard.files.vote import folder_of
-from sqlguard.model.dbt import DbtFolder, NodeSettings, Properties, Seed
+from sqlguard.model.dbt import SWITCHED_ON, DbtFolder, NodeSettings, Properties, Seed
 from sqlguard.model.globs import path_matches
 from sqlguard.model.templates import Library, Macro, Question, Source
 from sqlguard.model.text import decode
@@ -47,6 +47,8 @@ class DbtProjects:
                 self.folders.append(self._project_at(tree, path))
                 self.ignored += self.folders[-1].ignored_paths
         for folder in self.folders:
+            for key in (key for other in self.folders for key in other.switches.get(folder.package.name, ())):
+                folder.folder_settings.setdefault(key, {})[SWITCHED_ON] = "yes"
             self._complete(folder)
         # These have macros and variables, but name their tables in plain SQL.
         self.sqlmesh: list[DbtFolder] = []

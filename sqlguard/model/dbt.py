@@ -11,6 +11,8 @@ from sqlguard.model.templates import Package
 NodeSettings = dict[str, str]
 # The setting that says that a schema is used as it is, with no target's prefix.
 EXACT = "exact"
+# The setting that says that a project which installs the node's own may enable it, whatever that one says.
+SWITCHED_ON = "switched on"
 HOOK_KEYS = ("pre_hook", "post_hook", "sql_header", "on_run_start", "on_run_end")
 Kind = Literal["model", "seed", "snapshot"]
 
@@ -70,6 +72,8 @@ class DbtFolder(Properties, kw_only=True):
     variables: dict[str, Any] = {}
     # By the kind of node, and the path below its root.
     folder_settings: dict[str, NodeSettings] = {}
+    # For each package that it configures, the keys of that one's `folder_settings` under which it may enable nodes.
+    switches: dict[str, list[str]] = {}
     # Where sources and seeds are.
     named: dict[str, NodeSettings] = {}
     seeds: dict[str, Seed] = {}
@@ -79,10 +83,6 @@ class DbtFolder(Properties, kw_only=True):
     has_packages: bool = False
     # The folders of the repository that it installs as packages.
     local_packages: list[str] = []
-
-    @property
-    def compiled(self) -> tuple[str, ...]:
-        return ()
 
     def root_of(self, path: str) -> str:
         """The folder of models, seeds or snapshots that a file is in, if any."""

@@ -19,7 +19,6 @@ class Model:
     columns: tuple[ColumnDefinition, ...] = ()
     is_declared: bool = False
     unique_key: tuple[str, ...] = ()
-    # It is never built, so the names in it need not exist.
     is_disabled: bool = False
 
 
@@ -39,7 +38,7 @@ class Rendering:
     # A template's expanded text, which all offsets are into.
     text: str | None = None
     expansions: tuple[Expansion, ...] = ()
-    # The lines of its macros that other files output, and that are checked there.
+    # The lines that get no findings: those of its macros that other files output, and all of a disabled model.
     in_callers: list[tuple[int, int]] = field(default_factory=list)
     # Tags of some other language, which may instead be SQL between stray braces.
     foreign_tags: list[tuple[int, int]] = field(default_factory=list)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from sqlguard.model.dbt import NodeSettings
+from sqlguard.model.dbt import SWITCHED_ON, NodeSettings
+from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.facts import ColumnDefinition, Gap, Settings
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
@@ -19,6 +20,7 @@ from sqlguard.reading.templates.syntax import Node, NotJinja, parse, parse_share
 from sqlguard.reading.templates.values import Test, Text, is_open
 
 _NOT_JINJA = "the file is not a valid Jinja template"
+_WAREHOUSES = {*DIALECTS, "sqlserver", "synapse", "fabric", "athena", "spark", "clickhouse", "trino"}
 _DISABLED = re.compile(r"""\benabled['"]?\s*[=:]\s*['"]?[Ff]alse['"]?\s*[,)}]""")
 _SNAPSHOT_COLUMNS = {
     "dbt_scd_id": "varchar",
@@ -46,7 +48,8 @@ class _File:
         self._text, self._role, self._library = text, settings.dbt, library
         self._dialect = settings.dialect or settings.likely_dialect
         self._host = partial(Dbt, dialect=self._dialect, is_certain=bool(settings.dialect))
-        adapters = adapters_of(settings.dialect)[0]
+        self._adapters = adapters_of(settings.dialect)
+        adapters = self._adapters[0]
         given = {Test("target.type", "in", adapters): True} if adapters else {}
         self.renderer = Renderer(text, holes, library, partial(self._host, this=None), given)
 
@@ -64,7 +67,13 @@ class _File:
             renderer.add(frame, [node for node in tree.body if node.body])
         elif not snapshots:
             renderer.add(frame, tree.body)
-        renderer.add_idle_macros()
+        renderer.add_idle_macros(self._is_for_this_warehouse)
+
+    def _is_for_this_warehouse(self, node: Node) -> bool:
+        """`adapter.dispatch` never picks `athena__load` on Snowflake."""
+        prefix, _, name = getattr(node.head, "name", "").partition("__")
+        own, inherited = self._adapters
+        return not (own and name and prefix in _WAREHOUSES) or prefix in (*own, *inherited)
 
     def _add_model(self, frame: Frame, body: list[Node], model: Model) -> None:
         renderer, is_snapshot = self.renderer, model.table != THIS
@@ -76,7 +85,8 @@ class _File:
         given |= {key: "" for key, value in config.items() if value is None}
         # One that a variable turns off is turned on somewhere.
         is_off = config.get("enabled", given.get("enabled", "").lower()) in (False, "false", "False")
-        model.is_disabled = is_off and ("enabled" not in config or bool(_DISABLED.search(self._text)))
+        is_literal = "enabled" not in config or bool(_DISABLED.search(self._text))
+        model.is_disabled = is_off and is_literal and SWITCHED_ON not in given
         prefix = f"{model.table.name}/" * is_snapshot
         renderer.result.config |= {
             prefix + key: value for key, value in named(self._library, self._dialect, given).items()

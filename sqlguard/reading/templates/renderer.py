@@ -1,7 +1,7 @@
 """Render a template as often as it takes to reach every branch, and lay out all that came of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sqlguard.model import limits
@@ -48,7 +48,8 @@ class Renderer:
         self._captured: list[list[Piece]] = []
         self._defined: dict[Node, tuple[Frame, Scope]] = {}
         self._taken: set[Node] = set()
-        self._in_callers: list[int] = []
+        # The lines that other files output, and so check.
+        self._in_callers: Sequence[int] = ()
 
     def add(self, frame: Frame, body: list[Node], model: Model | None = None) -> list[Interpreter]:
         """Render whole statements. Returns the renderings, the likeliest first."""
@@ -83,14 +84,14 @@ class Renderer:
     def add_pieces(self, pieces: list[Piece], tag: tuple[int, int]) -> None:
         self._fragments[tuple(placed(pieces, tag))] = None
 
-    def add_idle_macros(self) -> None:
+    def add_idle_macros(self, may_run: Callable[[Node], bool] = lambda _: True) -> None:
         """A macro may also be run by hand, so one that the file does not call is read with unknown arguments."""
         if any(node.kind == "macro" and node not in self._taken for node in self._defined):
             self._in_callers = self.library.ask("rendered") or []
         done: set[Node] = set()
         while pending := [node for node in self._defined if node not in self._taken and node not in done]:
             done.update(pending)
-            for node in pending:
+            for node in filter(may_run, pending):
                 frame, closure = self._defined[node]
                 names = [*(each.name for each in getattr(node.head, "args", ())), "varargs", "kwargs", "caller"]
                 scope = dict.fromkeys([*closure, *names])
@@ -179,8 +180,7 @@ class Renderer:
         result.mentions = [(*layout.span(start, end), table) for start, end, table in dict.fromkeys(result.mentions)]
         gaps = dict.fromkeys([*result.gaps, *self._faults(outputs)])
         result.gaps = [Gap(*layout.span(gap.start, gap.end), gap.reason, gap.serious) for gap in gaps]
-        starts = memoryview(line_starts(self.text)).cast("I") if self._in_callers else ()
-        result.in_callers = [layout.span(starts[n - 1], starts[n] - 1) for n in self._in_callers if n < len(starts)]
+        result.in_callers = [layout.span(*line) for line in self._unchecked_lines()]
         lines: dict[str, set[int]] = defaultdict(set)
         for each in layout.expansions:
             lines[each.path].add(each.line)
@@ -189,6 +189,15 @@ class Renderer:
         for model in result.models:
             model.start = layout.offset(model.start)
         return result
+
+    def _unchecked_lines(self) -> list[tuple[int, int]]:
+        """A disabled model is never built, so nothing in it can go wrong."""
+        is_disabled = bool(self.result.models) and all(model.is_disabled for model in self.result.models)
+        if not (is_disabled or self._in_callers):
+            return []
+        starts = memoryview(line_starts(self.text)).cast("I")
+        numbers = range(1, len(starts)) if is_disabled else self._in_callers
+        return [(starts[n - 1], starts[n] - 1) for n in numbers if n < len(starts)]
 
     def _unused_blocks(self, outputs: list[list[Piece]]) -> list[list[Piece]]:
         """SQL that a `set` block builds may be run by something that is not seen."""
