@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_project_arguments(parser)
     add_rule_arguments(parser)
     # One list keeps their order, which says which file each format goes to.
-    formats = "text, json, sarif, github, gitlab or junit; may be repeated"
+    formats = "text, json, sarif, github, gitlab, azure or junit; may be repeated"
     parser.add_argument("--format", dest="outputs", action="append", default=[], metavar="NAME", help=formats)
     parser.add_argument(
         "--output",
@@ -94,7 +94,7 @@ def _outputs(given: list[str | Path], plugins: Plugins) -> list[tuple[Reporter, 
         else:
             outputs[-1] = outputs[-1][0], item
     # Text and annotations are both lines of a log, and can share it.
-    places = [file for reporter, file in outputs if file or reporter.name not in ("text", "github")]
+    places = [file for reporter, file in outputs if file or reporter.name not in ("text", "github", "azure")]
     shares_stdout = None in places and sum(file is None for _, file in outputs) > 1
     if len(set(places)) < len(places) or shares_stdout:
         raise UsageError("two formats would go to the same place; follow each with an --output of its own")

@@ -206,6 +206,7 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
         comparisons=kept_comparisons([*reader.procedures.comparisons, *mined.comparisons], text),
         is_dialect_in_doubt=reader.seems_foreign,
         expansions=rendering.expansions,
+        grants=tuple(dict.fromkeys(reader.grants)),
     )
 
 

@@ -85,3 +85,5 @@ class Finding(Struct, frozen=True, array_like=True):
     cause: str = ""
     topic: str = ""
     approval: Approval | None = None
+    # Where its statement starts, if it stands further in. An ignore comment on that line covers it too.
+    statement_line: int = 0

@@ -12,8 +12,8 @@ from sqlguard.model.findings import Finding, Location, Severity
 from sqlguard.model.globs import path_matches
 
 Check = Callable[..., Iterable[Finding]]
-Scope = Literal["script", "ignores"]
 Kind = Literal["fault", "policy"]
+Scope = Literal["script", "ignores", "policy"]
 
 # The types of options that select things in a project. A value that selects nothing gets a notice.
 TablePattern = Annotated[str, Meta(extra={"pattern": "table"})]
@@ -64,6 +64,7 @@ def rule(
 
     Its keyword-only parameters are its options, and need defaults. Its docstring is its manual.
     With `scope="ignores"` it runs after the others and takes a list of Ignore records.
+    With `scope="policy"` it runs only against an earlier commit, and takes a list of Loosening records.
     `pure=True` promises that its findings depend only on its arguments, so they may be cached and found in workers.
     A `fault` is a mistake in any project. A `policy` is working SQL that a team chooses to forbid.
     """
@@ -95,5 +96,5 @@ class Ignore(Struct, frozen=True):
 
     location: Location
     rule: str
-    problem: Literal["unused", "no-rule", "unknown-rule", "no-reason", "forbidden", "expired"]
+    problem: Literal["unused", "no-rule", "unknown-rule", "no-reason", "forbidden", "expired", "lapsed", "bad-date"]
     known_rules: tuple[str, ...] = ()
