@@ -150,13 +150,12 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
             numbers.append(number)
         return [query for number in numbers if (query := mined.statements[number].result) != NO_QUERY][-1:]
 
-    is_disabled = bool(rendering.models) and all(model.is_disabled for model in rendering.models)
     queries: dict[int, list[int]] = {}
     errors: dict[int, set[Gap]] = {}
     for number, variant in enumerate(rendering.variants):
         if number not in rendering.optional or _reads_cleanly(dialect, holes, variant):
             first = len(reader.gaps)
-            queries[number] = add(variant, is_fragment=is_disabled)
+            queries[number] = add(variant, is_fragment=False)
             errors[number] = {gap for gap in reader.gaps[first:] if gap.reason.startswith(SYNTAX_ERROR)}
     doubted = _doubted_errors(rendering, errors)
     reader.gaps[:] = [gap for gap in reader.gaps if gap not in doubted]
@@ -193,7 +192,7 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
         definitions=tuple(mined.definitions),
         gaps=gaps,
         suppressions=(*suppressions(text, [*rendering.directives, *reader.directives]), *in_callers),
-        bare_reads=(*mined.bare_reads, *([] if is_disabled else _only_mentioned(rendering, mined))),
+        bare_reads=(*mined.bare_reads, *_only_mentioned(rendering, mined)),
         model_config=tuple(sorted(rendering.config.items())),
         undo_start=undo_start(text) if mined.definitions else -1,
         objects=tuple(dict.fromkeys(reader.objects)),
