@@ -46,6 +46,12 @@ def _advice(gap: Unanalysed) -> str:
         return "split it into smaller parts"
     if gap.reason.startswith("dynamic"):
         return "build the text from literals in this batch"
+    if gap.reason.startswith("the macro") and gap.reason.endswith("is not found"):
+        return "correct the name or, if the macro is a package's, run `dbt deps`"
+    if gap.reason.startswith("the included file"):
+        return "correct the path; only files in the project can be included"
+    if gap.reason.endswith("is not run") or "renderings" in gap.reason:
+        return "write this part in plain SQL, or review it and add an ignore comment"
     if gap.subject == "encoding":
         return 'add a line such as `encoding = "cp1251"` to the config'
     return "correct the SQL, or set the file's `dialect`"

@@ -439,10 +439,17 @@ class Repairs:
         return tokens.after(index + 1)
 
     def _quoted_path(self, index: int) -> None:
-        """BigQuery's parser splits `a.b`.c itself, and loses the positions."""
+        """BigQuery's parser splits `a.b`.c and `a.b.c.d` itself, and loses the positions."""
         tokens, item = self.tokens, self.tokens.items[index]
-        if tokens.words[index + 1] == "." and "." in item.text.strip(".") and tokens.dialect.name == "bigquery":
+        dots = item.text.strip(".").count(".")
+        if tokens.dialect.name == "bigquery" and (dots > 2 or (dots and tokens.words[index + 1] == ".")):
             self._edits.append((index, index + 1, _dotted(item.text.split("."), item)))
+
+    def _reserved_field(self, index: int) -> None:
+        """Straight after a dot, a reserved word is a name."""
+        dot, item = self.tokens.items[index - 1], self.tokens.items[index]
+        if self.tokens.words[index - 1] == "." and dot.end + 1 == item.start:
+            item.token_type = TokenType.VAR
 
     def _type(self, index: int) -> None:
         """Unknown text where a type is due, and T-SQL's old `FROM ::function()`."""
@@ -550,6 +557,7 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     **dict.fromkeys(("AS", "::"), Repairs._type),
     ")": Repairs._member,
     QUOTED: Repairs._quoted_path,
+    **dict.fromkeys("select from where having join on union with into when then else".split(), Repairs._reserved_field),
     "COLLATE": Repairs._collate,
     "FOR": Repairs._for,
     **dict.fromkeys(("IDENTIFIER", "OPENQUERY", "OPENROWSET", "OPENDATASOURCE"), Repairs._identifier),

@@ -67,7 +67,8 @@ _LINE_START = re.compile(
     r"\n[ \t]*+(go(?=\s*\n)|/(?=\s*\n)|:setvar|\\|#(?=\s)|%sql|\.(?=[a-z]+ )"
     r"|(?:print|delimiter|prompt|spool)(?= )|pragma(?= \w+ ?[=(]))"
 )
-_QUOTED_PATH = re.compile(r"`[\w-]+\.[\w-]")
+_QUOTED_PATH = re.compile(r"`[\w\[\]-]+\.[\w\[-]")
+_IN_BACKTICKS = re.compile(r"`[^`\n]*`")
 _ASSIGNMENT = re.compile(r"@\w+\s*:=")
 _SAMPLES = (6_000, 60_000)
 _CLEAR, _CERTAIN = 5, 9
@@ -112,6 +113,7 @@ def _scores(text: str) -> dict[str, int]:
     code = _NOT_CODE.sub(" ", f"\n{text.lower()}\n")
     marks = [f"^{word}" for word in set(_LINE_START.findall(code))] + ["`a.b`"] * bool(_QUOTED_PATH.search(code))
     marks += ["@a:="] * (":=" in code and bool(_ASSIGNMENT.search(code)))
+    code = _IN_BACKTICKS.sub("`", code)
     sample = " ".join(["", *code.replace("^", " ").split(), *marks, ""])
     scores = dict.fromkeys(_COMMON, 0)
     for dialects, weight, signs in _ROWS:
