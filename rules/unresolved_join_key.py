@@ -10,6 +10,7 @@ from sqlguard.api import (
     Source,
     is_named_like_calendar,
     is_named_like_key,
+    is_named_like_own_key,
     rule,
 )
 
@@ -64,9 +65,18 @@ def _is_meant(join: Join) -> bool:
     sides = (*join.earlier, join.target) if join.linkage == "range" else ()
     return (
         join.has_one_row_side
+        or _pins_its_own_key(join)
         or _pins_one_key_on_both_sides(join)
         or any(is_named_like_calendar(side.label) and _is_built(side) for side in sides)
     )
+
+
+def _pins_its_own_key(join: Join) -> bool:
+    """With no declared key to say otherwise, `vocabulary.vocabulary_id = 'x'` picks one row."""
+    target = join.target
+    if not (join.is_pinned and target.table) or (target.definition and target.definition.unique_keys):
+        return False
+    return any(is_named_like_own_key(column, target.table.name) for column in join.fixed_columns)
 
 
 def _pins_one_key_on_both_sides(join: Join) -> bool:

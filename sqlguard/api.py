@@ -33,6 +33,7 @@ from sqlguard.model.naming import (
     is_named_like_calendar,
     is_named_like_key,
     is_named_like_label,
+    is_named_like_own_key,
     name_the_same_key,
     type_family,
 )
@@ -118,6 +119,7 @@ __all__ = [
     "is_named_like_calendar",
     "is_named_like_key",
     "is_named_like_label",
+    "is_named_like_own_key",
     "is_system",
     "kind_mismatch",
     "name_the_same_key",

@@ -278,6 +278,8 @@ def _settled(binder: Binder, table: Table, statement: int) -> tuple[Table, ...] 
         )
         if step.kind == "alter" and (step.columns or step.dropped_columns) and not is_in_order:
             return None
+    if table.like and _settled(binder, table.like, statement) is None:
+        return None
     if not table.source:
         return (table,)
     inner = binder.of(table.source.file)

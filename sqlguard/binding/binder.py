@@ -116,7 +116,7 @@ class Binder(Headings):
             pending += self.queries[branch].branches
 
     def _is_selected_by_branch(self, query: int, name: str) -> bool:
-        if self.dialect.client in ("psql", "mysql"):
+        if self.dialect.orders_by_result_only:
             return False
         outputs = (output for branch in self._branches(query) for output in self.queries[branch].outputs)
         return any(each.name.lower() == name for output in outputs for each in output.value.columns)
@@ -161,7 +161,7 @@ class Binder(Headings):
         name = reference.name.lower()
         if site.clause == "star":
             return Bound(*holders[0], reference.name)
-        if self.dialect.name == "snowflake" and any(join.using for join in self.queries[holders[0][0]].joins):
+        if self.dialect.using_settles_names and any(join.using for join in self.queries[holders[0][0]].joins):
             return Bound(*holders[0], reference.name)
         # In `UNNEST(tags) AS tags`, the alias hides the array.
         if self.dialect.struct_fields and (at := self.aliased(holders[0][0], name)) is not None:
@@ -174,7 +174,9 @@ class Binder(Headings):
                 return Bound(*selected[0], reference.name)
             if not selected and STAR in self.heading(query).columns.positions:
                 return Unbound("unplaced", holders)
-        if self.dialect.client == "mysql" and (self._is_declared(query, name) or self.may_be_variable(query, name)):
+        if self.dialect.variables_hide_columns and (
+            self._is_declared(query, name) or self.may_be_variable(query, name)
+        ):
             return Variable(name)
         return Unbound("ambiguous", holders)
 

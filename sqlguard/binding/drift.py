@@ -37,9 +37,19 @@ def weight_of_absence(binder: Binder, table: Table, column: str, statement: int)
         scripts[name] = scripts.get(name, set()) | paths
     is_spread = any(paths != {binder.path} for paths in scripts.values())
     count = len(scripts) if is_spread else sum(statement in statements for statements in own.values())
+    if column in own and _is_anothers_work_table(binder, table):
+        return "warning" if len(own) == 1 else "note"
     if count < _DRIFT:
         return "error"
     return "note" if column in scripts and (len(scripts[column]) > 1 or count >= _WIDE_DRIFT) else "warning"
+
+
+def _is_anothers_work_table(binder: Binder, table: Table) -> bool:
+    """Scripts of unrelated folders give one bare name to different tables. A file of plain DDL speaks for all."""
+    here, there = (path.rpartition("/")[0] + "/" for path in (binder.path, table.location.path))
+    if table.name.schema or "/" in (here, there) or here.startswith(there) or there.startswith(here):
+        return False
+    return table.location.path in binder.catalogue.index.readers(table.name)
 
 
 def lacking_columns(catalogue: Catalogue, table: Table) -> dict[str, set[str]]:

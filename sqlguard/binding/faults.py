@@ -72,7 +72,7 @@ def _missing(binder: Binder, use: Use) -> Fault | None:
     if any(may_gain_column(catalogue, binder.file, table.name, name) for table in behind):
         return None
     # PostgreSQL's `t.f` is `f(t)`, and Oracle calls a function with no brackets.
-    may_be_call = binder.dialect.client == "psql" if use.reference.qualifier else binder.dialect.has_packages
+    may_be_call = binder.dialect.has_functional_columns if use.reference.qualifier else binder.dialect.has_packages
     if may_be_call and catalogue.index.definers(TableName(name)):
         return None
     tables = (each.definition for each in behind if each.definition)
@@ -127,7 +127,7 @@ def _may_be_made_up(binder: Binder, use: Use) -> bool:
     """PostgreSQL names an item with no alias after its function, as in `SELECT count(*) ... ORDER BY count`."""
     clause = binder.references(use.query).get(use.reference)
     return (
-        binder.dialect.client == "psql"
+        binder.dialect.has_functional_columns
         and bool(clause and clause.clause in ("order by", "group by"))
         and "" in binder.output_positions(use.query)
     )

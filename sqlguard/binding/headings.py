@@ -136,7 +136,7 @@ class Headings:
     def _returned_columns(self, defined: Defined, relation: Relation) -> Columns:
         routine, file = defined.routine, defined.file
         if routine.columns:
-            if self.dialect.client != "psql":
+            if not self.dialect.has_functional_columns:
                 return Columns(routine.columns)
             # The only column also answers to the function's alias, and WITH ORDINALITY adds one.
             others = (relation.alias,) * (len(routine.columns) == 1) + ("ordinality",)

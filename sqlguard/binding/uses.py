@@ -101,7 +101,7 @@ def _in_keys(binder: Binder) -> Iterator[Use]:
 
 def _assigned(binder: Binder, write: WriteClause, reference: ColumnRef) -> Binding:
     """MySQL's UPDATE may set a column of any table that it joins."""
-    if reference.qualifier or (write.operation == "update" and binder.dialect.client == "mysql"):
+    if reference.qualifier or (write.operation == "update" and binder.dialect.updates_joined_tables):
         return binder.bind(write.query, reference)
     return Bound(write.query, write.relation, reference.name)
 

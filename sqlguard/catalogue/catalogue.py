@@ -297,7 +297,7 @@ class Catalogue:
                 table.foreign_keys = [replace(key, table=ddl.name) for key in table.foreign_keys]
             elif original:
                 table.columns, table.source = dict(original.columns), original.source
-                table.incomplete = original.incomplete
+                table.incomplete, table.like = original.incomplete, original.like or original
             else:
                 table.kind, table.incomplete = "table", True
             table.history_of = other if definition.is_history else table.history_of

@@ -74,6 +74,8 @@ class Table(Struct, eq=False, dict=True):
     synonym_for: TableName | None = None
     # The table whose past rows it keeps.
     history_of: TableName | None = None
+    # The table whose columns it took by LIKE or CLONE.
+    like: Table | None = None
     # The table that it is a partition of, or that it inherits from.
     parent: TableName | None = None
     is_partition: bool = False

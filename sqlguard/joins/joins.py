@@ -195,7 +195,21 @@ class Join:
         is_half_placed = any(
             test.left and test.right and test.has_unbound() for test in (*on, *self._where) if test.places()
         )
-        return "other" if is_half_placed else "unplaced" if doubts else "none"
+        if is_half_placed:
+            return "other"
+        return "unplaced" if doubts or any(map(self._is_placed_by_elimination, on)) else "none"
+
+    def _is_placed_by_elimination(self, test: Test) -> bool:
+        """Whether it compares a bare column that is one table's only because another file's DDL lacks it."""
+        tables = (source.definition for source in (*self.earlier, *self.joined))
+        if not (test.left and test.right and any(each and each.location.path != self._binder.path for each in tables)):
+            return False
+        return any(
+            isinstance(bound, Bound)
+            and not reference.qualifier
+            and self._binder.relation_has(bound.query, bound.relation, bound.column.lower()) is None
+            for reference, bound in (*test.left, *test.right)
+        )
 
     @staticmethod
     def _may_link(test: Test) -> bool:

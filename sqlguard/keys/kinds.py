@@ -131,6 +131,11 @@ class JoinedColumn:
         return any(origin.exact for origin in self.source.origins(self.name))
 
     @property
+    def holds_any_key(self) -> bool:
+        """Whether, like `old_id`, it is joined to several other kinds of key."""
+        return naming.is_only_a_role(self.name) and len({each.partner.column for _, each in self.others}) > 1
+
+    @property
     def keeps_to_namesakes(self) -> bool:
         return len(self.namesakes) >= max(2, len(self.others) / 2)
 

@@ -52,7 +52,7 @@ def _is_stranger(join: Join, key: JoinedColumn, other: JoinedColumn) -> bool:
         is_key = naming.has_key_word(key.name) or _has_better(key)
         is_period = any(map(naming.is_named_like_period, key.kin))
         return is_key and not is_period and len(key.others) >= max(2, key.repeats)
-    if not key.kin.isdisjoint(other.kin):
+    if not key.kin.isdisjoint(other.kin) or key.holds_any_key:
         return False
     if _are_unrelated(key, other):
         is_settled = _has_better(key) or key.keeps_to_namesakes

@@ -188,7 +188,12 @@ def targets_of(binder: Binder, clause: WriteClause) -> list[TableName]:
 def _owners_of_bare_columns(binder: Binder, clause: WriteClause) -> list[TableName]:
     """MySQL's UPDATE of joined tables writes to whichever has the column, if the first does not."""
     relations = binder.queries[clause.query].relations
-    if clause.operation != "update" or clause.relation or len(relations) == 1 or binder.dialect.client != "mysql":
+    if (
+        clause.operation != "update"
+        or clause.relation
+        or len(relations) == 1
+        or not binder.dialect.updates_joined_tables
+    ):
         return []
     owners = [
         next((at for at in range(len(relations)) if binder.relation_has(clause.query, at, column)), 0)

@@ -26,6 +26,7 @@ class Dialect(Struct, frozen=True):
     nested_comments: bool = False
     # Characters that may start or continue a bare name, besides letters, digits, `_` and `$`.
     name_characters: str = ""
+    names_start_with_digits: bool = False
     # The case that a bare name is folded to, where a quoted name in any other is a different one.
     folds_names: Literal["", "lower", "upper"] = ""
 
@@ -93,6 +94,16 @@ class Dialect(Struct, frozen=True):
     has_leading_aliases: bool = False
     # A select list's item with no alias is named after its function, or after what is cast or subscripted.
     names_expressions: bool = False
+    # `t.f` may be `f(t)`. A function in FROM may be known by its alias, and may gain an `ordinality` column.
+    has_functional_columns: bool = False
+    # A set operation's ORDER BY knows only the names of its result, not those inside its branches.
+    orders_by_result_only: bool = False
+    # Once a join has USING, a name that several relations have means the first one's.
+    using_settles_names: bool = False
+    # A routine's variable hides a column of its name.
+    variables_hide_columns: bool = False
+    # One UPDATE may set columns of any table that it joins.
+    updates_joined_tables: bool = False
     # An alias alone means its whole row.
     has_row_values: bool = True
     # An INSERT with no column list may leave out the last columns.
@@ -189,6 +200,8 @@ _POSTGRES = Dialect(
     inline_routines=False,
     default_schema="public",
     alias_clauses=frozenset({"order by", "group by", "distinct on"}),
+    has_functional_columns=True,
+    orders_by_result_only=True,
     has_short_rows=True,
     has_short_name_lists=True,
     has_loose_into=True,
@@ -208,6 +221,10 @@ _MYSQL = Dialect(
     routine_schema="only",
     drops_full_schemas=True,
     alias_clauses=_AFTER_GROUPING | {"select"},
+    orders_by_result_only=True,
+    variables_hide_columns=True,
+    updates_joined_tables=True,
+    names_start_with_digits=True,
     ungrouped_columns="any",
     has_overloads=False,
     has_row_values=False,
@@ -226,6 +243,7 @@ _HIVE = Dialect(
     struct_fields=True,
     databases_are_schemas=True,
     partitions_are_columns=True,
+    names_start_with_digits=True,
     has_row_subqueries=True,
 )
 _SPARK = replace(
@@ -264,6 +282,8 @@ _TABLE = (
         name="duckdb",
         default_schema="main",
         inline_routines=True,
+        has_functional_columns=False,
+        orders_by_result_only=False,
         has_short_rows=False,
         has_long_cte_lists=True,
         has_generators=True,
@@ -341,6 +361,7 @@ _TABLE = (
         default_schema="PUBLIC",
         routine_schema="only",
         enters_new_places=True,
+        using_settles_names=True,
         drops_full_schemas=True,
         recursive_without_keyword=True,
         has_outer_marks=True,

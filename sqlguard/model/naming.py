@@ -116,6 +116,11 @@ def is_generic(column: str) -> bool:
     return _GENERIC.issuperset(words(column))
 
 
+def is_only_a_role(column: str) -> bool:
+    """As `old_id` and `source_key` are."""
+    return bool(stem(column)) and _ROLES.issuperset(stem(column))
+
+
 def is_named_like_selector(column: str) -> bool:
     """Whether a test of it is likely to pick one row of several, as one of `is_current` does."""
     return not _PICKS_ONE.isdisjoint(words(column))

@@ -18,6 +18,7 @@ from sqlguard.reading.starters import (
 )
 from sqlguard.reading.tokens import Tokens
 
+_AFTER_AN_ALIAS = word_set("ON USING WHERE INNER LEFT RIGHT CROSS GROUP ORDER LIMIT UNION ; )") | {""}
 _SET_OPERATORS = word_set("UNION ALL EXCEPT INTERSECT MINUS DISTINCT CORRESPONDING")
 _TAKES_A_QUERY = word_set("WITH INSERT REPLACE UPSERT FROM")
 _TAKES_A_QUERY_AFTER_AS = word_set("CREATE ALTER EXPORT CACHE")
@@ -142,6 +143,9 @@ def _ends_statement(tokens: Tokens, index: int, verb: str) -> bool:
     if word == "FETCH":
         return before not in ("ROWS", "ROW")
     if word == "DO":
+        # MySQL does not reserve the word, and only a loop's query ends at it.
+        if after in _AFTER_AN_ALIAS:
+            return False
         return after not in ("NOTHING", "UPDATE") or (after == "UPDATE" and words[index + 2] != "SET")
     if word in ("SET", "ENABLE", "DISABLE") and verb == "ALTER":
         return word == "SET" and after != "("

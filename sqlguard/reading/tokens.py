@@ -39,6 +39,8 @@ _STATEMENT_WORDS = word_set(
 )
 _NAMING_CALLS = word_set("IDENTIFIER TABLE OPENQUERY OPENROWSET OPENDATASOURCE")
 _FIRST_TABLE = re.compile(r"""\bfrom\s+([\w.\[\]"]+)""", re.I)
+# Such as `2nd_day`, but not `1e5`, `0x1F` or Hive's `1L`.
+_DIGITS_THEN_LETTERS = re.compile(r"\d(?<![\w.$@]\d)\d*+(?!(?:[ex][\da-f]*|b[01]+|[lsydf]|bd)\b)[a-z_]\w*", re.I)
 _START, _TEXT, _TYPE = attrgetter("start"), attrgetter("text"), attrgetter("token_type")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 # Room to look past the last word, and at index -1, without a bounds check.
@@ -77,6 +79,19 @@ def _tokenizer_class(dialect: Dialect) -> type[Tokenizer]:
     )
 
 
+def _with_whole_names(items: list[Token], code: str) -> list[Token]:
+    """sqlglot cuts a name after its leading digits, or takes the rest for a type."""
+    whole: list[Token] = []
+    end = 0
+    for item in items:
+        if item.start >= end and (name := _DIGITS_THEN_LETTERS.match(code, item.start)):
+            end = name.end()
+            whole.append(Token(TokenType.IDENTIFIER, name[0], item.line, item.col, item.start, end - 1))
+        elif item.start >= end:
+            whole.append(item)
+    return whole
+
+
 class Tokens:
     """`words[i]` is token i in upper case, STRING or QUOTED. A word after a dot is in lower case, so
     that it is never taken for a keyword. `closers` pairs each opening bracket with its closing one.
@@ -86,6 +101,8 @@ class Tokens:
         self.is_assembled = is_assembled
         self.code, self.source, self.dialect, self.holes = batch.code, batch.source, dialect, holes
         self.items: list[Token] = _tokenizer_class(dialect)(sqlglot_dialect(dialect)).tokenize(batch.code)
+        if dialect.names_start_with_digits and _DIGITS_THEN_LETTERS.search(batch.code):
+            self.items = _with_whole_names(self.items, batch.code)
         self.words = words = list(map(_KINDS.get, map(_TYPE, self.items), map(str.upper, map(_TEXT, self.items))))
         self.count = len(words)
         words += _PADDING
