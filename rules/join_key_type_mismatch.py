@@ -30,17 +30,18 @@ def join_key_type_mismatch(script: Script) -> Iterator[Finding]:
     SELECT 1 FROM customer c JOIN invoice i ON i.id = CAST(c.legacy_ref AS BIGINT);
     ```
     """
-    for join in script.joins if script.sees_types else ():
-        if mismatches := [types for key in join.keys if (types := _mismatch(key))]:
-            pairs = {" = ".join(sorted(f"{t.table.key}.{t.column.lower()}" for t in types)) for types in mismatches}
-            described = [" is joined to ".join(f"{t.table}.{t.column} ({t.name})" for t in ts) for ts in mismatches]
-            yield Finding(
-                join.location,
-                "; ".join(dict.fromkeys(described)),
-                ", ".join(sorted(pairs)),
-                "give both columns one type, or cast one side explicitly",
-                related=tuple(Related(t.location, f"{t.column} is declared {t.name}") for t in mismatches[0]),
-            )
+    if script.sees_types:
+        for join in script.joins:
+            if mismatches := [types for key in join.keys if (types := _mismatch(key))]:
+                pairs = {" = ".join(sorted(f"{t.table.key}.{t.column.lower()}" for t in types)) for types in mismatches}
+                described = [" is joined to ".join(f"{t.table}.{t.column} ({t.name})" for t in ts) for ts in mismatches]
+                yield Finding(
+                    join.location,
+                    "; ".join(dict.fromkeys(described)),
+                    ", ".join(sorted(pairs)),
+                    "give both columns one type, or cast one side explicitly",
+                    related=tuple(Related(t.location, f"{t.column} is declared {t.name}") for t in mismatches[0]),
+                )
 
 
 def _mismatch(key: Key) -> tuple[DeclaredType, DeclaredType] | None:

@@ -78,9 +78,10 @@ def _against_pairs(pairings: list[Pairing]) -> Finding | None:
 
 
 def _against_kinds(join: Join) -> Finding | None:
-    for key in join.keys if join.style != "semi" else ():
-        if mismatch := kind_mismatch(join, key):
-            return _kinds_finding(join, mismatch)
+    if join.style != "semi":
+        for key in join.keys:
+            if mismatch := kind_mismatch(join, key):
+                return _kinds_finding(join, mismatch)
     return None
 
 
@@ -126,11 +127,12 @@ def _uses_unique_key(pairing: Pairing, stated: list[ColumnPairs]) -> bool:
             is_named_after(other, origin.table.name) and not is_descriptive(other) and is_named_like_key(other)
             for other in others
         )
-        for key in table.unique_keys if table else ():
-            is_alternative = not key.primary and key.column_set not in referenced
-            is_same_name = columns == others and not stated and columns != {"id"}
-            if key.column_set <= columns and (is_alternative or is_named_for or is_same_name):
-                return True
+        if table:
+            for key in table.unique_keys:
+                is_alternative = not key.primary and key.column_set not in referenced
+                is_same_name = columns == others and not stated and columns != {"id"}
+                if key.column_set <= columns and (is_alternative or is_named_for or is_same_name):
+                    return True
     return False
 
 

@@ -62,10 +62,11 @@ class _Groups:
                 if reference in owners:
                     yield from self._judged(owners[reference], reference)
         stars = [output.star.reference for output in self._query.outputs if output.star]
-        for field in binder.heading(index).fields if stars else ():
-            is_named = isinstance(field, Passed) and isinstance(field.column, str) and field.column != STAR
-            if is_named and isinstance(field, Passed) and self._is_loose(field.place, str(field.column).lower()):
-                yield self._fault(stars[0], str(field.column), Source(binder, *field.place))
+        if stars:
+            for field in binder.heading(index).fields:
+                is_named = isinstance(field, Passed) and isinstance(field.column, str) and field.column != STAR
+                if is_named and isinstance(field, Passed) and self._is_loose(field.place, str(field.column).lower()):
+                    yield self._fault(stars[0], str(field.column), Source(binder, *field.place))
 
     def _aggregates_outer_rows(self) -> bool:
         """An aggregate of an outer query's columns belongs to that query."""

@@ -95,16 +95,17 @@ class _Padded:
         return left if outcome and operator in ("is not null", "is true", "is false") else None
 
     def _null_in(self, value: Value | None, query: int) -> _Null:
-        for reference in value.columns if value and value.form in _STRICT_FORMS else ():
-            bound = self._binder.bind(query, reference)
-            if (
-                not isinstance(bound, Bound)
-                or bound.query != self._block.index
-                or bound.relation not in self._relations
-            ):
-                continue
-            if reference.qualifier or self._owns(bound):
-                return reference, bound
+        if value and value.form in _STRICT_FORMS:
+            for reference in value.columns:
+                bound = self._binder.bind(query, reference)
+                if (
+                    not isinstance(bound, Bound)
+                    or bound.query != self._block.index
+                    or bound.relation not in self._relations
+                ):
+                    continue
+                if reference.qualifier or self._owns(bound):
+                    return reference, bound
         return None
 
     def _owns(self, bound: Bound) -> bool:

@@ -233,11 +233,12 @@ class Binder(Headings):
 
     def _row(self, query: int, name: str, may_be_column: bool) -> Place | None:
         """With no DDL, a table's own name is more likely that of its column."""
-        for scope, _ in self.scopes(query) if self.dialect.has_row_values else ():
-            if (at := self.aliased(scope, name)) is not None:
-                relation = self.queries[scope].relations[at]
-                is_own_name = relation.alias == (relation.table.name if relation.table else relation.name)
-                return None if may_be_column and is_own_name else (scope, at)
+        if self.dialect.has_row_values:
+            for scope, _ in self.scopes(query):
+                if (at := self.aliased(scope, name)) is not None:
+                    relation = self.queries[scope].relations[at]
+                    is_own_name = relation.alias == (relation.table.name if relation.table else relation.name)
+                    return None if may_be_column and is_own_name else (scope, at)
         return None
 
     def _routine_of(self, query: int) -> Routine:

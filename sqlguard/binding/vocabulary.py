@@ -36,9 +36,10 @@ def column_names(facts: FileFacts) -> dict[int, str]:
 
 def _defined(facts: FileFacts) -> Iterator[str]:
     for query in facts.queries:
-        for output in query.outputs if query.is_select else ():
-            if output.value.form != Form.COLUMN or output.name not in [each.name for each in output.value.columns]:
-                yield output.name
+        if query.is_select:
+            for output in query.outputs:
+                if output.value.form != Form.COLUMN or output.name not in [each.name for each in output.value.columns]:
+                    yield output.name
         yield from (name for relation in query.relations for name in relation.column_aliases)
         yield query.name
     for definition in facts.definitions:

@@ -261,9 +261,10 @@ def _is_given(binder: Binder, index: int, value: Value, given: list[Value], cell
 
 def equalities(condition: Condition | None) -> Iterator[tuple[Value, Value]]:
     """The two sides of each `=` that must hold."""
-    for part in condition.conjuncts() if condition else ():
-        if part.operator in ("=", "<=>") and part.left and part.right:
-            yield part.left, part.right
+    if condition:
+        for part in condition.conjuncts():
+            if part.operator in ("=", "<=>") and part.left and part.right:
+                yield part.left, part.right
 
 
 def fixed_columns(binder: Binder, index: int) -> set[tuple[int, str]]:

@@ -32,13 +32,14 @@ def _lacks_a_part(pairing: Pairing, habit: Habit) -> bool:
 def _has_a_slip(pairing: Pairing, habit: Habit) -> bool:
     for key, *ends in pairing.links:
         used = tuple(end.column.lower() for end in ends)
-        for usual in habit.pairs - pairing.used if used not in habit.pairs else ():
-            for side in (0, 1):
-                # A lookup of many lists is narrowed to one, and each list has its own partner.
-                is_narrowed = any(at == key[side].source.index for at, _ in pairing.join.block.fixed)
-                is_kept = used[side] == usual[side] and not is_narrowed
-                if is_kept and _is_slip(pairing, ends[side], ends[1 - side], usual[1 - side]):
-                    return True
+        if used not in habit.pairs:
+            for usual in habit.pairs - pairing.used:
+                for side in (0, 1):
+                    # A lookup of many lists is narrowed to one, and each list has its own partner.
+                    is_narrowed = any(at == key[side].source.index for at, _ in pairing.join.block.fixed)
+                    is_kept = used[side] == usual[side] and not is_narrowed
+                    if is_kept and _is_slip(pairing, ends[side], ends[1 - side], usual[1 - side]):
+                        return True
     return False
 
 

@@ -92,10 +92,11 @@ class Grain:
     def repeats_that_vary(self, cells: list[Cell]) -> Iterator[Repeat]:
         """Those that give one of these columns several values."""
         varying = [cell for cell in cells if not self.knows(cell)]
-        for repeat in self.repeats() if varying else ():
-            if any(map(self.knows, varying)):
-                varying = [cell for cell in varying if not self.knows(cell)]
-                yield repeat
+        if varying:
+            for repeat in self.repeats():
+                if any(map(self.knows, varying)):
+                    varying = [cell for cell in varying if not self.knows(cell)]
+                    yield repeat
 
     def _read_predicates(self) -> None:
         block = self._block
@@ -156,10 +157,11 @@ class Grain:
             for needed, then in self._equalities[at]:
                 if all(map(self.knows, needed)):
                     self._learn(then)
-                    for other, _ in then if leads_on else ():
-                        if other not in self._partners:
-                            self._partners[other] = at
-                            self._pending.add(other)
+                    if leads_on:
+                        for other, _ in then:
+                            if other not in self._partners:
+                                self._partners[other] = at
+                                self._pending.add(other)
 
     def _is_single(self, at: int) -> bool:
         if not self._known[at] and at not in self._partners:

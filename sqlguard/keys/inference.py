@@ -122,8 +122,9 @@ class NameInference:
         yield [p for p in self._by_subject.get("".join(name[:-1]), ()) if words(p.column) == name[-1:]], True
         yield [parent for parent in keyed if parent.ownership], True
         # `order_line.status_id` may be for `order_status`.
-        for length in range(len(own), 0, -1) if is_key or not has_role else ():
-            yield self._by_subject.get("".join(own[:length]) + glued, []), False
+        if is_key or not has_role:
+            for length in range(len(own), 0, -1):
+                yield self._by_subject.get("".join(own[:length]) + glued, []), False
         yield keyed, False
         # The table of that very name is meant, though it has no key to refer to.
         if glued in self._subjects:

@@ -141,11 +141,12 @@ class Keys:
             for path, vote in votes
         }
         for left, right in sorted(pairs, key=lambda pair: (-len(f"{pair[0]}{pair[1]}"), str(pair[0]), str(pair[1]))):
-            for habit in self.usage(left, right).habits if not (left.unknown_name or right.unknown_name) else ():
-                columns, ref_columns = zip(*sorted(habit.pairs), strict=True)
-                sides = [(left, self._spelled(left, columns)), (right, self._spelled(right, ref_columns))]
-                child, parent = sorted(sides, key=lambda side: self._parenthood(*side))
-                yield ForeignKey(*child, *parent, "usage", self.example(habit))
+            if not (left.unknown_name or right.unknown_name):
+                for habit in self.usage(left, right).habits:
+                    columns, ref_columns = zip(*sorted(habit.pairs), strict=True)
+                    sides = [(left, self._spelled(left, columns)), (right, self._spelled(right, ref_columns))]
+                    child, parent = sorted(sides, key=lambda side: self._parenthood(*side))
+                    yield ForeignKey(*child, *parent, "usage", self.example(habit))
 
     def _spelled(self, name: TableName, columns: tuple[str, ...]) -> tuple[str, ...]:
         declared = table.columns if (table := self._catalogue.table(name)) else {}

@@ -171,8 +171,9 @@ class _Finder:
         masks: dict[int, int] = {}
         for node in reversed(list(top.walk())):
             mask = self._bits.get(leaf, _FOREIGN) if (leaf := _leaf(node)) else 0
-            for part in node.iter_expressions() if type(node) is not exp.DataType else ():
-                mask |= masks[id(part)]
+            if type(node) is not exp.DataType:
+                for part in node.iter_expressions():
+                    mask |= masks[id(part)]
             masks[id(node)] = mask
         return masks
 
