@@ -1,5 +1,6 @@
 """What the commands that ask questions share: opening the project, and printing rows."""
 
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from sqlguard.commands.common import add_format_arguments, add_project_arguments
 from sqlguard.inventory import Inventory, read_workspace
 from sqlguard.model.report import path_shower
 from sqlguard.questions.rows import Row, Rows
+from sqlguard.reporters.lines import gap_lines
 from sqlguard.reporters.plain import write_csv, write_json, write_table
 from sqlguard.reporters.progress import progress_bar
 from sqlguard.workspace import open_workspace
@@ -75,7 +77,9 @@ def answer(
 
 
 def list_gaps_met(inventory: Inventory) -> None:
-    notify(f"{gap.script_name}:{gap.line} was not analysed: {gap.reason}" for gap in inventory.gaps_met())
+    notify(
+        gap_lines(((f"{gap.script_name}:{gap.line}", gap.reason) for gap in inventory.gaps_met()), sys.stderr.isatty())
+    )
 
 
 def flat(value: object) -> object:

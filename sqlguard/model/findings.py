@@ -1,6 +1,7 @@
 """Places in files, and what rules say about them."""
 
 import json
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -45,15 +46,23 @@ class Approval(Struct, frozen=True, array_like=True, gc=False):
     item: str
 
     @classmethod
-    def of(cls, option: str, item: str | dict[str, list[str]]) -> "Approval":
-        """From a string, or from a table of lists of strings."""
-        if isinstance(item, str):
-            return cls(option, _toml(item))
-        return cls(option, "{ " + ", ".join(f"{key} = {_toml(value)}" for key, value in item.items()) + " }")
+    def of(cls, option: str, **entry: list[str]) -> "Approval":
+        """An item that is a table, such as `{ between = ["a", "b"] }`."""
+        return cls(option, "{ " + ", ".join(f"{key} = {_toml(value)}" for key, value in entry.items()) + " }")
+
+    @classmethod
+    def of_path(cls, option: str, path: str) -> "Approval":
+        """An item that matches one file. A name with no slash would match in every folder."""
+        return cls(option, _toml(path if "/" in path else f"/{path}"))
 
 
 def _toml(value: str | list[str]) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """A list for a message. If it is cut, it says by how much."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 class Finding(Struct, frozen=True, array_like=True):

@@ -10,10 +10,10 @@ from rich.cells import cell_len, chop_cells
 
 _GAP = "  "
 _NARROWEST = 6
-_MOST_LINES = 4
+_MOST_LINES = 6
 # A line may end after a space, or else after a part of a name or a path.
 _WORDS = re.compile(r"\S+\s*|\s+")
-_PARTS = re.compile(r"[^./_]*[./_]+|.+")
+_PARTS = re.compile(r".+?(?:[./_]+|[a-z](?=[A-Z])|$)")
 _ITEM_ENDS = re.compile(r"(?<=, )|(?<=; )|(?<= -> )")
 
 

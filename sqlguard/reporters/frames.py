@@ -11,6 +11,7 @@ from rich.style import Style
 
 from sqlguard.model.findings import SEVERITIES, Finding
 from sqlguard.model.report import Report
+from sqlguard.model.rule import Rule
 from sqlguard.model.text import decode
 from sqlguard.reporters.folds import folds_of
 from sqlguard.reporters.lines import details
@@ -46,7 +47,7 @@ def write_frames(report: Report, out: TextIO) -> None:
         if finding.rule in unfolded:
             draw(frames.of(finding, []))
     for tally in folded:
-        draw(_folded(tally, is_alone=len(tallies) == 1))
+        draw(_folded(tally, next(rule for rule in report.rules if rule.name == tally.rule), is_alone=len(tallies) == 1))
 
 
 def _title(finding: Finding, text: str) -> list[Segment]:
@@ -97,7 +98,7 @@ def _by_cause(findings: list[Finding]) -> list[list[Finding]]:
     return list(groups.values())
 
 
-def _folded(tally: Tally, is_alone: bool) -> _Rows:
+def _folded(tally: Tally, rule: Rule, is_alone: bool) -> _Rows:
     folds = folds_of(tally.findings)
     shown = folds if is_alone or len(folds) == _FOLDS_SHOWN + 1 else folds[:_FOLDS_SHOWN]
     counts = [f"{len(fold.findings):,}" for fold in shown]
@@ -107,8 +108,10 @@ def _folded(tally: Tally, is_alone: bool) -> _Rows:
     for count, fold in zip(counts, shown, strict=True):
         text = f"{fold.topic:{width}}  {fold.config_line}" if width else fold.config_line
         rows.append([Segment(f"{count:>{len(margin)}} | ", _GUTTER), Segment(printable(text))])
+    approval = shown[0].findings[0].approval
+    is_in_entry = approval is not None and approval.option not in (*rule.defaults, "exclude")
     notes = [
-        f"help: to approve a line, add it under [rules.{tally.rule}] in the config",
+        f"help: to approve a line, add it to {'its entry in ' * is_in_entry}[rules.{tally.rule}] in the config",
         "help: to fail only on new findings, run `sqlguard baseline`",
     ]
     if cut := folds[len(shown) :]:

@@ -25,12 +25,9 @@ def summary(report: Report) -> str:
     if len(tallies) > 1:
         start = starting_point(tallies)
         at = start.worst[0].location
-        lines += [
-            f"Start with the {by_severity(start.worst)} of {start.rule}: add `--select {start.rule}`",
-            printable(
-                f"  {'first ' * (len(start.worst) > 1)}at {report.clickable_path(at.path)}:{at.line}:{at.column}"
-            ),
-        ]
+        place = printable(f"{report.clickable_path(at.path)}:{at.line}:{at.column}")
+        lines.append(f"Start with the {by_severity(start.worst)} of {start.rule}: add `--select {start.rule}`")
+        lines.append(f"  {'first ' * (len(start.worst) > 1)}at {place}")
     others = (
         (counts.unanalysed, "unanalysed"),
         (counts.baselined, "baselined"),
