@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from sqlguard.api import (
     Allowance,
+    Exempt,
     Finding,
     SchemaPattern,
     Script,
@@ -21,7 +22,7 @@ class SchemaPair(Allowance, frozen=True):
 
 @rule("cross-schema-join")
 def cross_schema_join(
-    script: Script, *, shared: tuple[SchemaPattern, ...] = (), allow: tuple[SchemaPair, ...] = ()
+    script: Script, *, shared: Exempt[tuple[SchemaPattern, ...]] = (), allow: tuple[SchemaPair, ...] = ()
 ) -> Iterator[Finding]:
     """A join's keys come from tables in different schemas or databases.
 

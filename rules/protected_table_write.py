@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Operation, Options, PathPattern, Script, TablePattern, Write, rule
+from sqlguard.api import Exempt, Finding, Operation, Options, PathPattern, Script, TablePattern, Write, rule
 
 
 class Protected(Options, frozen=True):
     name: TablePattern
-    allow: tuple[Operation, ...] = ()
-    writers: tuple[PathPattern, ...] = ()
+    allow: Exempt[tuple[Operation, ...]] = ()
+    writers: Exempt[tuple[PathPattern, ...]] = ()
+    reason: str = ""
 
 
 @rule("protected-table-write")

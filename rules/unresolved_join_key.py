@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from sqlguard.api import (
     BadColumn,
+    Exempt,
     Finding,
     Join,
     Related,
@@ -18,7 +19,7 @@ _MATCHES_NOTHING = ("1=0", "0=1", "1=2", "false")
 
 
 @rule("unresolved-join-key")
-def unresolved_join_key(script: Script, *, allow_range: bool = False) -> Iterator[Finding]:
+def unresolved_join_key(script: Script, *, allow_range: Exempt[bool] = False) -> Iterator[Finding]:
     """A join has no key that ties its two sides together.
 
     It is an error when the condition uses an unknown alias, a column that the DDL lacks or an ambiguous

@@ -13,6 +13,11 @@ WORDING = {
     ),
     "forbidden": ("the config forbids ignoring {rule} in a comment", "fix the finding, or approve it in the config"),
     "expired": ("this `allow` entry of {rule} has expired", "renew the approval or remove the entry"),
+    "lapsed": ("this comment that ignores {rule} has expired", "fix the finding, or renew the date"),
+    "bad-date": (
+        "this comment's date is not valid, so it does not ignore {rule}",
+        "write it as `expires=2027-12-31`",
+    ),
 }
 
 
@@ -21,8 +26,8 @@ def unused_suppression(ignores: list[Ignore]) -> Iterator[Finding]:
     """An ignore comment or `allow` entry has no effect.
 
     One that is left behind hides the next real finding in its place. This reports a comment that matches
-    nothing, names no rule or an unknown one, lacks a required reason or is forbidden for its rule, and an
-    `allow` entry that has expired.
+    nothing, names no rule or an unknown one, lacks a required reason or is forbidden for its rule, and a
+    comment or `allow` entry that has expired.
 
     ## Bad
 

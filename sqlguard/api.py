@@ -37,6 +37,7 @@ from sqlguard.model.naming import (
     name_the_same_key,
     type_family,
 )
+from sqlguard.model.policy import Exempt, Loosening
 from sqlguard.model.report import Report, Reporter
 from sqlguard.model.routines import Argument
 from sqlguard.model.rule import (
@@ -66,6 +67,7 @@ __all__ = [
     "ColumnPattern",
     "CycleLink",
     "DeclaredType",
+    "Exempt",
     "FanOut",
     "Feed",
     "Finding",
@@ -77,6 +79,7 @@ __all__ = [
     "Key",
     "KindMismatch",
     "Location",
+    "Loosening",
     "Miscount",
     "Operand",
     "Operation",

@@ -15,6 +15,7 @@ from sqlguard.model.version import __version__
 COMMANDS = {
     "check": "run the rules",
     "baseline": "accept today's findings, so that only new ones fail",
+    "exceptions": "list every exception to the rules, with its reason and expiry",
     "init": "write a starting config",
     "rules": "list the rules",
     "explain": "show one rule's manual",
@@ -99,7 +100,7 @@ def _dispatch(arguments: list[str]) -> int:
         print(f"sqlguard {__version__}")
         return 0
     if name in ("", "-h", "--help", "help"):
-        listed = "".join(f"  {command:10}{job}\n" for command, job in COMMANDS.items())
+        listed = "".join(f"  {command:12}{job}\n" for command, job in COMMANDS.items())
         text = f"usage: sqlguard COMMAND [OPTIONS]\n\n{listed}\n`sqlguard COMMAND --help` lists a command's options."
         print(text, file=sys.stdout if name else sys.stderr)
         return 0 if name else 2

@@ -14,7 +14,8 @@ from typing import Any, TypedDict, TypeVar, Unpack, get_args
 from msgspec import Struct
 
 from sqlguard.binding.binder import Binder
-from sqlguard.check.engine import no_sql_found
+from sqlguard.check.engine import loaded, no_sql_found
+from sqlguard.check.exceptions import Exemption, exceptions_of, in_comments, in_config
 from sqlguard.check.since import base_commit
 from sqlguard.config.loading import Request, build_config
 from sqlguard.errors import UsageError
@@ -43,7 +44,7 @@ from sqlguard.questions.relationships import GapRow, KeyPair, Relationship, Tabl
 from sqlguard.questions.rows import Row, Rows
 from sqlguard.questions.selection import JOIN_TYPES, TYPES, Count, CountBy, Mined, Selection, checked, counts
 from sqlguard.questions.usage import Dependency, Use, UseFinder, dependencies
-from sqlguard.workspace import Snapshot, Workspace, open_workspace
+from sqlguard.workspace import Snapshot, Workspace, open_workspace, open_workspaces
 
 __all__ = [
     "AliasColumn",
@@ -54,6 +55,7 @@ __all__ = [
     "Definition",
     "Dependency",
     "Edge",
+    "Exemption",
     "Filter",
     "Filters",
     "GapRow",
@@ -250,6 +252,13 @@ class Inventory:
             self._meet_gaps(list(self._project.summaries))
             hidden = {node.name for node in given} - {new.name for new, _ in changes if new}
             return Rows.of(Impact, (row for row in downstream.rows() if row.depth or row.name not in hidden))
+
+    def exceptions(self) -> Rows[Exemption]:
+        """What the config, ignore comments and the baseline excuse. The files are read again, as a check reads them."""
+        with _analysing():
+            if self._files:
+                return Rows.of(Exemption, exceptions_of(loaded(open_workspaces(self._files[0].request))))
+            return Rows.of(Exemption, [*in_config(self._project.config), *in_comments(self._project, self._paths)])
 
     def gaps(self, script: _PathLike | None = None) -> Rows[GapRow]:
         """The SQL that was not analysed, and so is missing from every other answer."""

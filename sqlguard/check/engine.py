@@ -44,12 +44,13 @@ class Analysis(Struct):
 
     def followed(self, known: Entries) -> Entries:
         """Known findings, with those of moved files under today's paths."""
-        if not known:
-            return known
-        found = entries_of(self.linted.findings)
+        return moved(withholder(self.snapshot).entries(known), self.moves(known)) if known else known
+
+    def moves(self, known: Entries) -> dict[str, str]:
+        """Today's path of each file that has known findings, and has moved."""
         present = {*self.snapshot.store.keys, self.workspace.config.locate("").path}
         known = withholder(self.snapshot).entries(known)
-        return moved(known, find_moves(self.workspace.tree, known, found, present))
+        return find_moves(self.workspace.tree, known, entries_of(self.linted.findings), present)
 
     def matched(self, known: Entries) -> Matched:
         """Its findings against a baseline's entries, once those are `followed`."""
@@ -98,6 +99,15 @@ def analysis_of(
     workspace: Workspace, snapshot: Snapshot, paths: list[str], change: StagedChange | None = None
 ) -> Analysis:
     return Analysis(workspace, snapshot, paths, _linted(workspace, snapshot, paths), change)
+
+
+def loaded(workspaces: list[Workspace], progress: Progress | None = None) -> list[tuple[Workspace, Snapshot]]:
+    """The projects' facts, with no rule run."""
+    with tuned_for_analysis():
+        projects = [(workspace, workspace.load(progress)) for workspace in workspaces]
+    if not any(workspace.reported(snapshot) or workspace.asks_for_excluded_sql for workspace, snapshot in projects):
+        raise no_sql_found(workspaces[0].request)
+    return projects
 
 
 def _staged_change(workspace: Workspace) -> StagedChange | None:

@@ -75,7 +75,7 @@ class StagedChange:
         if self._now.request.baseline:
             with suppress(OSError, UsageError):
                 if path in self._tree.paths or (path.startswith("../") and self._now.tree.tracks(path)):
-                    return baseline.parse(self._tree.read(path), file)
+                    return baseline.counted(baseline.parse(self._tree.read(path), file))
         return Counter()
 
     @cached_property

@@ -1,9 +1,12 @@
 """Apply ignore comments to a script's findings, and say which had no effect."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
+from typing import Literal, NamedTuple
 
+from sqlguard.binding.binder import Binder
 from sqlguard.config.settings import Config
 from sqlguard.model.expansions import expansion_at
 from sqlguard.model.facts import Suppression
@@ -12,10 +15,56 @@ from sqlguard.model.rule import Allowance, Ignore
 from sqlguard.model.templates import IN_CALLERS
 from sqlguard.project.project import Script
 
+_EXPIRY = r"(?i)\(?\bexpires(?:\s*[=:]\s*|\s+(?:on\s+)?(?=\d+[-/.]\d))([\w/.-]*\w|)\)?"
+
+
+class Terms(NamedTuple):
+    """What an ignore comment says after its rules."""
+
+    reason: str
+    expires: date | None = None
+    has_bad_date: bool = False
+
+
+def terms_of(comment: Suppression) -> Terms:
+    if not (found := re.search(_EXPIRY, comment.reason)):
+        return Terms(comment.reason)
+    around = comment.reason[: found.start()], comment.reason[found.end() :]
+    reason = " ".join(part.strip(" \t,;:.-") for part in around).strip()
+    try:
+        return Terms(reason, date.fromisoformat(found[1]))
+    except ValueError:
+        return Terms(comment.reason, has_bad_date=True)
+
+
+def problem_of(
+    comment: Suppression, rule: str, config: Config, today: date
+) -> Literal["unknown-rule", "forbidden", "no-reason", "bad-date", "lapsed"] | None:
+    """Why a comment can hide nothing of a rule's."""
+    policy, terms = config.settings.suppressions, terms_of(comment)
+    if rule not in config.known_rules:
+        return "unknown-rule"
+    if rule in policy.forbid:
+        return "forbidden"
+    if policy.require_reason and not terms.reason:
+        return "no-reason"
+    if terms.has_bad_date:
+        return "bad-date"
+    return "lapsed" if terms.expires and today > terms.expires else None
+
+
+def written_in(binder: Binder) -> Iterator[Suppression]:
+    """A file's own comments, without those that a macro brings."""
+    expansions = binder.facts.expansions
+    own = (each for each in binder.facts.suppressions if not expansion_at(expansions, each.start).path)
+    # A loop in a template repeats a comment.
+    places = {(binder.locate(each.start, each.end), each.rules, each.scope): each for each in own}
+    return (each for each in places.values() if each.rules != (IN_CALLERS,))
+
 
 class Suppressor:
     def __init__(self, script: Script, config: Config) -> None:
-        self._binder, self._config = script.binder, config
+        self._binder, self._config, self._today = script.binder, config, script.project.today
         every, line_of = script.binder.facts.suppressions, script.binder.file.line_of
         self._in_callers = {line_of(each.start) for each in every if each.rules == (IN_CALLERS,)}
         self._comments = [
@@ -46,12 +95,10 @@ class Suppressor:
         return ends
 
     def _refusal(self, comment: Suppression, rule: str) -> Ignore | None:
-        policy, at = self._config.settings.suppressions, self._binder.locate(comment.start, comment.end)
-        if rule not in self._config.known_rules:
-            return Ignore(at, rule, "unknown-rule", self._config.known_rules)
-        if rule in policy.forbid:
-            return Ignore(at, rule, "forbidden")
-        return Ignore(at, rule, "no-reason") if policy.require_reason and not comment.reason else None
+        if not (problem := problem_of(comment, rule, self._config, self._today)):
+            return None
+        known = self._config.known_rules if problem == "unknown-rule" else ()
+        return Ignore(self._binder.locate(comment.start, comment.end), rule, problem, known)
 
     def is_left_to_callers(self, finding: Finding) -> bool:
         """A line of a macro is checked in each file that outputs it."""
@@ -60,7 +107,8 @@ class Suppressor:
     def hides(self, finding: Finding) -> bool:
         if not self._comments or finding.location.path != self._binder.path:
             return False
-        comments = [c for line in (0, finding.location.line) for c in self._covering.get((finding.rule, line), ())]
+        lines = {0, finding.location.line, finding.statement_line}
+        comments = [comment for line in lines for comment in self._covering.get((finding.rule, line), ())]
         self._used.update((comment, finding.rule) for comment in comments)
         return bool(comments)
 
