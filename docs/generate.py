@@ -25,13 +25,13 @@ class _Terminal(io.StringIO):
 def rules_page() -> str:
     plugins = Plugins()
     rules = [rule for _, rule in sorted(plugins.rules.items()) if plugins.owners[rule] == BUILT_IN_RULES]
-    index = "".join(f"| [`{rule.name}`](#{rule.name}) | {rule.severity} | {rule.summary} |\n" for rule in rules)
+    index = "".join(f"| [`{r.name}`](#{r.name}) | {r.kind} | {r.severity} | {r.summary} |\n" for r in rules)
     manuals = "".join(f"\n## {rule.name}\n\n{re.sub(r'(?m)^## ', '### ', rule.documentation)}\n" for rule in rules)
     return (
         "<!-- Made from the rules' docstrings by `python docs/generate.py`. -->\n\n# Rules\n\n"
         "An error is proven, and names its evidence. A warning is inferred. Missing or conflicting DDL means\n"
         "unknown, not wrong. `sqlguard explain RULE` prints a rule's part of this page.\n\n"
-        f"| Rule | Default | Flags |\n|---|---|---|\n{index}{manuals}"
+        f"| Rule | Kind | Default | Flags |\n|---|---|---|---|\n{index}{manuals}"
     )
 
 

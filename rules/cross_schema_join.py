@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from sqlguard.api import (
     Allowance,
+    Approval,
     Exempt,
     Finding,
     SchemaPattern,
@@ -20,7 +21,7 @@ class SchemaPair(Allowance, frozen=True):
     between: tuple[SchemaPattern, SchemaPattern]
 
 
-@rule("cross-schema-join")
+@rule("cross-schema-join", kind="policy")
 def cross_schema_join(
     script: Script, *, shared: Exempt[tuple[SchemaPattern, ...]] = (), allow: tuple[SchemaPair, ...] = ()
 ) -> Iterator[Finding]:
@@ -78,4 +79,5 @@ def cross_schema_join(
             ", ".join(sorted(pairs)),
             f'join through a view that the owner publishes, or approve between = ["{places[0]}", "{places[1]}"]',
             related=(*left.via, *right.via),
+            approval=Approval.of("allow", between=sorted(places, key=str.lower)),
         )

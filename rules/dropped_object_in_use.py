@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Related, Script, rule
+from sqlguard.api import Finding, Related, Script, first_few, rule
 
 _USES_SHOWN = 5
 
@@ -42,7 +42,7 @@ def dropped_object_in_use(script: Script) -> Iterator[Finding]:
         uses = [firsts[path] for path in dict.fromkeys(use.path for use in every)][:_USES_SHOWN]
         name = f"{removal.table}.{removal.column}" if removal.column else str(removal.table)
         change = f"renamed to {removal.new_name}" if removal.new_name else "dropped"
-        users = f"{uses[0].path} still uses" if len(uses) == 1 else f"{uses[0].path} and other scripts still use"
+        users = f"{first_few(list(dict.fromkeys(use.path for use in every)), 1)} still use{'s' * (len(firsts) == 1)}"
         yield Finding(
             removal.location,
             f"{'column' if removal.column else 'table'} {name} is {change}, but {users} it",

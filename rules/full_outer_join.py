@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from sqlguard.api import Finding, Script, rule
 
 
-@rule("full-outer-join")
+@rule("full-outer-join", kind="policy")
 def full_outer_join(script: Script) -> Iterator[Finding]:
     """A FULL OUTER JOIN.
 

@@ -8,7 +8,7 @@ class Filtered(Options, frozen=True):
     columns: tuple[ColumnPattern, ...]
 
 
-@rule("missing-required-filter")
+@rule("missing-required-filter", kind="policy")
 def missing_required_filter(script: Script, *, tables: tuple[Filtered, ...] = ()) -> Iterator[Finding]:
     """A table is read with no predicate on its tenant, soft-delete or current-row column.
 
@@ -64,4 +64,5 @@ def missing_required_filter(script: Script, *, tables: tuple[Filtered, ...] = ()
                 f"{table} is read with no predicate on {columns}",
                 f"{table.key} without {columns}",
                 f"test {' and '.join(sorted(missing))} in WHERE or ON, or read a view that does",
+                topic=str(table),
             )

@@ -11,8 +11,9 @@ def nullified_outer_join(script: Script) -> Iterator[Finding]:
     holds. Either rows are lost by mistake, or the join is an inner one and misleads its readers. LEFT,
     RIGHT and FULL joins count, as do OUTER APPLY and Oracle's `(+)`.
 
-    These are left alone: `IS NULL`, an OR with a branch that an unmatched row can pass, and a column
-    inside COALESCE, CASE or any function that is not known to return NULL for NULL.
+    These are left alone: `IS NULL`; an `IS NOT NULL` that drops the unmatched rows on purpose; an OR with a
+    branch that an unmatched row can pass; and a column inside COALESCE, CASE or any function that is not
+    known to return NULL for NULL.
 
     ## Bad
 
@@ -27,10 +28,11 @@ def nullified_outer_join(script: Script) -> Iterator[Finding]:
     ```
     """
     for join in script.joins:
-        if not (rejections := null_rejections(join)):
+        every = null_rejections(join)
+        if not (rejections := [each for each in every if not each.is_deliberate]):
             continue
-        source, column, _ = rejections[0]
-        is_halved = "FULL" in join.kind and len(rejections) == 1
+        source, column = rejections[0].source, rejections[0].column
+        is_halved = "FULL" in join.kind and len(every) == 1
         yield Finding(
             join.location,
             f"WHERE rejects the NULLs in {source.label}.{column}, so this {join.kind} "

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Exempt, Finding, Operation, Options, PathPattern, Script, TablePattern, Write, rule
+from sqlguard.api import Approval, Exempt, Finding, Operation, Options, PathPattern, Script, TablePattern, Write, rule
 
 
 class Protected(Options, frozen=True):
@@ -10,7 +10,7 @@ class Protected(Options, frozen=True):
     reason: str = ""
 
 
-@rule("protected-table-write")
+@rule("protected-table-write", kind="policy")
 def protected_table_write(script: Script, *, tables: tuple[TablePattern | Protected, ...] = ()) -> Iterator[Finding]:
     """A statement writes to a protected table.
 
@@ -68,6 +68,8 @@ def protected_table_write(script: Script, *, tables: tuple[TablePattern | Protec
                 f"{writers}, or add this file to the `writers` of '{entry.name}'",
                 related=via,
                 details=write.effects,
+                topic=entry.name,
+                approval=Approval.of_path("writers", script.path),
             )
 
 

@@ -10,7 +10,7 @@ class Flow(Options, frozen=True, rename={"sources": "from"}):
     to: tuple[TablePattern, ...]
 
 
-@rule("restricted-data-flow")
+@rule("restricted-data-flow", kind="policy")
 def restricted_data_flow(script: Script, *, flows: tuple[Flow, ...] = ()) -> Iterator[Finding]:
     """A restricted column or table reaches a destination that is forbidden to it.
 
@@ -64,4 +64,5 @@ def restricted_data_flow(script: Script, *, flows: tuple[Flow, ...] = ()) -> Ite
             "leave the data out of this write, or out of a table on the way",
             None if feeds[0].certain else "warning",
             related=tuple(dict.fromkeys((*(hop for feed in shown for hop in feed.hops), *via))),
+            topic=str(destination),
         )

@@ -28,16 +28,19 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
         at = gap.location
         is_dynamic = gap.reason.startswith("dynamic")
         lines = f" (to line {at.end_line})" if at.end_line > at.line else ""
+        fault = gap.fault if gap.fault and gap.fault.line != at.line else None
+        where = f", because of line {fault.line}" if fault else ""
         yield Finding(
             # A pull request shows an alert only if all of its lines changed.
             Location(at.path, at.line, at.column, at.line, at.column + 1) if lines else at,
-            f"not checked{lines}: {gap.reason}",
+            f"not checked{lines}{where}: {gap.reason}",
             # The word after a keyword that could not be read may be from a misquoted string.
             re.sub(r"(\w) [^,]+", rf"\1 {WITHHELD}", gap.subject) or ("dynamic SQL" if is_dynamic else "text"),
             _advice(gap),
             "error" if gap.serious else "warning",
-            (Related(gap.fault, "reading stopped"),) if gap.fault else (),
+            (Related(fault, "reading stopped"),) if fault else (),
             details=() if is_dynamic and not gap.serious else (f"text {gap.digest}",),
+            topic=gap.reason,
         )
 
 
@@ -52,6 +55,8 @@ def _advice(gap: Unanalysed) -> str:
         return "correct the path; only files in the project can be included"
     if gap.reason.endswith("is not run") or "renderings" in gap.reason:
         return "write this part in plain SQL, or review it and add an ignore comment"
+    if "template tag" in gap.reason:
+        return "check the rendered SQL, and `exclude` the template"
     if gap.subject == "encoding":
         return 'add a line such as `encoding = "cp1251"` to the config'
     return "correct the SQL, or set the file's `dialect`"

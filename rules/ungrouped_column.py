@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Related, Script, rule
+from sqlguard.api import Finding, Related, Script, first_few, rule
 
 _NAMES_SHOWN = 4
 
@@ -31,7 +31,7 @@ def ungrouped_column(script: Script) -> Iterator[Finding]:
     """
     for found in script.ungrouped_columns:
         names = [found.column, *found.others]
-        listed = ", ".join(names[:_NAMES_SHOWN]) + " and more" * (len(names) > _NAMES_SHOWN)
+        listed = first_few(names, _NAMES_SHOWN)
         fault = (
             "neither in GROUP BY nor aggregated" if found.has_group_by else "not aggregated, and there is no GROUP BY"
         )

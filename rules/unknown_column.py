@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sqlguard.api import BadName, Finding, Script, rule
+from sqlguard.api import BadName, Finding, Script, first_few, rule
 
 _CHOICES_SHOWN = 12
 _KINDS = {"no-alias": "alias", "maybe-field": "alias", "ambiguous": "ambiguous"}
@@ -53,7 +53,7 @@ def unknown_column(script: Script) -> Iterator[Finding]:
 
 
 def _wording(bad: BadName) -> tuple[str, str]:
-    choices = ", ".join(bad.choices[:_CHOICES_SHOWN]) + ", ..." * (len(bad.choices) > _CHOICES_SHOWN)
+    choices = first_few(bad.choices, _CHOICES_SHOWN)
     advice = f"use one of: {choices}" if choices else ""
     if bad.reason == "slip":
         return f"column {bad.name} {bad.rarity}", "correct the name, or add the table's DDL if it is right"

@@ -25,7 +25,7 @@ from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.types import DeclaredType
 from sqlguard.lineage.writes import Operation, Write
 from sqlguard.model.bad_names import BadName
-from sqlguard.model.findings import WITHHELD, Finding, Location, Related, Replacement, Severity
+from sqlguard.model.findings import WITHHELD, Approval, Finding, Location, Related, Replacement, Severity, first_few
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import (
     is_descriptive,
@@ -59,6 +59,7 @@ from sqlguard.project.project import Project, Read, Script, Unanalysed
 __all__ = [
     "WITHHELD",
     "Allowance",
+    "Approval",
     "Argument",
     "BadColumn",
     "BadName",
@@ -114,6 +115,7 @@ __all__ = [
     "broken_habit",
     "cycle_text",
     "declared_type",
+    "first_few",
     "hookimpl",
     "in_two_databases",
     "is_descriptive",

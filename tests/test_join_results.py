@@ -125,7 +125,9 @@ def test_fan_out_by_dbt_tests(folder):
 @pytest.mark.parametrize(
     ("where", "is_nullified"),
     [
-        *((where, True) for where in ("i.total > 1", "total IN (1, 2)", "NOT i.total = 1", "i.id IS NOT NULL")),
+        *((where, True) for where in ("i.total > 1", "total IN (1, 2)", "NOT i.total = 1")),
+        *((where, False) for where in ("i.id IS NOT NULL", "NOT i.id IS NULL", "i.total > 1 AND i.id IS NOT NULL")),
+        *((where, True) for where in ("i.total > 1 AND c.id IS NOT NULL", "i.total > 1 OR i.big IS NOT NULL")),
         *(
             (where, True)
             for where in ("YEAR(i.issued) = 2020", "c.born BETWEEN i.issued AND '2020'", "i.total NOT LIKE 'a'")

@@ -22,6 +22,8 @@ class Rejection(NamedTuple):
     source: Source
     column: str
     location: Location
+    # WHERE says so in so many words, with IS NOT NULL.
+    is_deliberate: bool = False
 
 
 def null_rejections(join: Join) -> list[Rejection]:
@@ -40,7 +42,9 @@ def null_rejections(join: Join) -> list[Rejection]:
         if null := next(filter(None, (padded.prevents(True, part, block.index) for part in filters)), None):
             reference, bound = null
             location = block.binder.locate(reference.start, reference.end)
-            found.append(Rejection(block.source(bound.relation), bound.column, location))
+            explicit = _Padded(block, side, only_null_tests=True)
+            is_deliberate = any(explicit.prevents(True, part, block.index) for part in filters)
+            found.append(Rejection(block.source(bound.relation), bound.column, location, is_deliberate))
     return found
 
 
@@ -64,8 +68,9 @@ _Null = tuple[ColumnRef, Bound] | None
 class _Padded:
     """Three-valued logic over a row in which every column of some relations is NULL."""
 
-    def __init__(self, block: QueryBlock, relations: Collection[int]) -> None:
+    def __init__(self, block: QueryBlock, relations: Collection[int], only_null_tests: bool = False) -> None:
         self._block, self._binder, self._relations = block, block.binder, relations
+        self._only_null_tests = only_null_tests
 
     def prevents(self, outcome: bool, condition: Condition, query: int) -> _Null:
         """A NULL column that keeps a condition from ever having this outcome."""
@@ -76,6 +81,8 @@ class _Padded:
             nulls = [self.prevents(outcome, part, query) for part in condition.parts]
             one_is_enough = (operator == "and") == outcome
             return next(filter(None, nulls), None) if one_is_enough or all(nulls) else None
+        if self._only_null_tests and operator not in ("is null", "is not null"):
+            return None
         left, right = self._null_in(condition.left, query), self._null_in(condition.right, query)
         subqueries = condition.right.subqueries if condition.right else ()
         if operator in _COMPARISONS:

@@ -23,7 +23,7 @@ from sqlguard.config.loading import Request
 from sqlguard.errors import NoSqlFound
 from sqlguard.files.cache import digest
 from sqlguard.files.store import Progress
-from sqlguard.model.findings import Finding
+from sqlguard.model.findings import Finding, first_few
 from sqlguard.model.report import Report, reaches, relative_path
 from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.workspace import Snapshot, Workspace
@@ -119,7 +119,7 @@ def _staged_change(workspace: Workspace) -> StagedChange | None:
 
 
 def no_sql_found(request: Request) -> NoSqlFound:
-    where = ", ".join(relative_path(path, Path.cwd()) for path in request.paths[:3])
+    where = first_few([relative_path(path, Path.cwd()) for path in request.paths], 3)
     kind = "tracked SQL" if request.tracked else "SQL"
     return NoSqlFound(f"no {kind} files found in {where} (the config's `extensions` and `exclude` choose them)")
 

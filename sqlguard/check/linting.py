@@ -10,7 +10,7 @@ from sqlguard.check.reuse import Reuse
 from sqlguard.check.suppressions import Suppressor, expired_allowances
 from sqlguard.config.settings import ActiveRule, Config
 from sqlguard.errors import PluginError
-from sqlguard.model.findings import SEVERITIES, Finding
+from sqlguard.model.findings import SEVERITIES, Approval, Finding
 from sqlguard.plugins import Plugins
 from sqlguard.project.project import Project, Script
 from sqlguard.project.survey import survey
@@ -105,6 +105,8 @@ def _run(active: ActiveRule, given: object, path: str, plugins: Plugins) -> Iter
         for finding in distinct.values():
             if not isinstance(finding, Finding) or finding.severity not in (None, *SEVERITIES):
                 raise TypeError(f"it gave {finding!r}, which is not a valid Finding")
+            if rule.kind == "policy" and not finding.approval:
+                finding = replace(finding, approval=Approval.of_path("exclude", path))
             yield replace(finding, rule=rule.name, severity=active.severity or finding.severity or rule.severity)
     except (Exception, SystemExit) as error:
         owner = plugins.owners[rule]

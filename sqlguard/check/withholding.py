@@ -69,7 +69,7 @@ class Withholder:
         return re.sub(_STAGE_PATH, lambda found: _stand_in(found[0]), "".join(pieces) + text[done:])
 
     def finding(self, finding: Finding) -> Finding:
-        edit = finding.replacement
+        edit, approval = finding.replacement, finding.approval
         return replace(
             finding,
             message=self.text(finding.message),
@@ -78,6 +78,8 @@ class Withholder:
             related=tuple(replace(each, message=self.text(each.message)) for each in finding.related),
             details=tuple(map(self.text, finding.details)),
             replacement=edit if edit and self.text(edit.text) == edit.text else None,
+            topic=self.text(finding.topic),
+            approval=approval and replace(approval, item=self.text(approval.item)),
         )
 
     def entries(self, entries: Entries) -> Entries:

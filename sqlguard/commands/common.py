@@ -16,6 +16,7 @@ from sqlguard.config.settings import BASELINE_FILE, EXTENSIONS
 from sqlguard.errors import UsageError
 from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.project.project import Project
+from sqlguard.reporters.lines import gap_lines
 from sqlguard.reporters.plain import log_line
 from sqlguard.reporters.progress import progress_bar
 from sqlguard.workspace import open_workspace
@@ -116,7 +117,7 @@ def notify(notices: Iterable[str]) -> None:
 def list_gaps(project: Project, paths: list[str]) -> None:
     """Commands other than `check` pass in spite of gaps, but say where they are."""
     gaps = (gap for script in project.scripts(paths) for gap in script.gaps)
-    notify(f"{gap.location} was not analysed: {gap.reason}" for gap in gaps)
+    notify(gap_lines(((str(gap.location), gap.reason) for gap in gaps), sys.stderr.isatty()))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any, get_args
 
 from sqlguard.commands.answers import Section, answer, flat, listed, open_inventory, positive
-from sqlguard.commands.common import add_format_arguments, add_project_arguments
+from sqlguard.commands.common import add_format_arguments, add_project_arguments, notify
 from sqlguard.errors import UsageError
 from sqlguard.inventory import Filters, Inventory, Relationship, Rows
 from sqlguard.questions.selection import JOIN_TYPES, TYPES, CountBy
@@ -49,7 +49,11 @@ def run(arguments: Namespace) -> int:
     )
     inventory = open_inventory(arguments)
     sections = _sections(inventory, filters, arguments)
-    return answer(arguments, inventory, {n: s._replace(rows=s.rows[: arguments.limit]) for n, s in sections.items()})
+    code = answer(arguments, inventory, {n: s._replace(rows=s.rows[: arguments.limit]) for n, s in sections.items()})
+    for name, section in sections.items():
+        if arguments.limit and len(section.rows) > arguments.limit:
+            notify([f"--limit shows {arguments.limit:,} of {len(section.rows):,} {name.replace('_', ' ')}"])
+    return code
 
 
 def _sections(inventory: Inventory, filters: Filters, arguments: Namespace) -> dict[str, Section[Any]]:

@@ -25,6 +25,7 @@ def run(arguments: Namespace) -> int:
             "summary": rule.summary,
             "plugin": plugins.owners[rule],
             "options": list(rule.defaults),
+            "kind": rule.kind,
         }
         for name, rule in sorted(plugins.rules.items())
     ]
@@ -34,5 +35,6 @@ def run(arguments: Namespace) -> int:
         elif arguments.format == "json":
             write_json({"rules": rows}, out)
         else:
-            write_table(("RULE", "SEVERITY", "SUMMARY"), (list(row.values())[:3] for row in rows), out)
+            fields = ("name", "severity", "kind", "summary")
+            write_table(("RULE", "SEVERITY", "KIND", "SUMMARY"), ([row[each] for each in fields] for row in rows), out)
     return 0

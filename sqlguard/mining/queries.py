@@ -21,6 +21,7 @@ from sqlguard.mining.select_list import outputs_of
 from sqlguard.model import limits
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition, Form, Value
 from sqlguard.model.facts import ASSEMBLED, NO_QUERY, Gap, Output, Query, Star, unlisted
+from sqlguard.reading.causes import cause_at
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import CHANGES
 
@@ -76,7 +77,9 @@ class QueryBuilder:
 
     def _note_gap(self, failure: Unparsed, part: list[Token]) -> None:
         tokens, statement = self._tokens, self.mining.statement
-        reason = failure.reason + (f" as {tokens.dialect.name}" if failure.token and failure.token.line else "")
+        reason = failure.reason
+        if failure.token and failure.token.line:
+            reason += f" as {tokens.dialect.name}{cause_at(tokens, failure.token, statement.start, statement.stop)}"
         span = tokens.span(statement.start, statement.stop - 1)
         if part:
             reason, span = reason.replace("the", "part of the", 1), tokens.source.span(part[0].start, part[-1].end + 1)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.errors import UsageError, suggestion
+from sqlguard.model.findings import first_few
 from sqlguard.model.names import TableName, parse_name, split_name
 from sqlguard.project.project import Project, Script
 
@@ -141,7 +142,7 @@ class Lookup:
             return name
         ending = [path for path in self._project.paths if path.endswith(f"/{name}")]
         if len(ending) > 1:
-            raise UsageError(f"'{name}' may be {' or '.join(ending[:3])}{' or others' * (len(ending) > 3)}")
+            raise UsageError(f"'{name}' may be any of {first_few(ending, 3)}")
         if not ending:
             raise unknown("script", name, self._project.paths)
         return ending[0]

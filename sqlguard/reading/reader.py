@@ -15,6 +15,7 @@ from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
 from sqlguard.reading import placing
 from sqlguard.reading.carver import Piece, carve
+from sqlguard.reading.causes import cause_at
 from sqlguard.reading.context import Context
 from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
 from sqlguard.reading.excerpt import HOLE, Excerpt, Holes, concatenate
@@ -201,7 +202,9 @@ class Reader:
                     unknown_from = piece.start
                 else:
                     self.gaps.pop()
-                self.gaps.append(Gap(*tokens.span(unknown_from, piece.stop - 1), "not a known statement", False))
+                reason = f"not a known statement in {tokens.dialect.name}"
+                reason += cause_at(tokens, tokens.items[unknown_from], unknown_from, unknown_from + 1)
+                self.gaps.append(Gap(*tokens.span(unknown_from, piece.stop - 1), reason, False))
             elif depth and tokens.holes.is_blank(tokens.words[piece.start]):
                 self._unknown_text(tokens, piece.start, piece.stop)
         if "MEMBER" in tokens.vocabulary:
