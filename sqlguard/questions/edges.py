@@ -9,6 +9,8 @@ from typing import Literal
 from msgspec import Struct
 
 from sqlguard.catalogue.catalogue import Catalogue
+from sqlguard.joins.links import Key
+from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.writes import fills_of
 from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.project.project import Script
@@ -44,18 +46,23 @@ class Edge(Struct, frozen=True):
 
 
 def join_ties(script: Script) -> list[Tie]:
-    ties = []
-    for join in script.joins:
-        pairs: dict[tuple[TableName, TableName], set[tuple[str, str]]] = defaultdict(set)
-        for _, left, right in join.traced_keys:
-            pairs[left.surface, right.surface].add((left.surface_column, right.surface_column))
-        if not pairs and (one := join.source.table) and (other := join.target.table):
-            pairs[one, other] = set()
-        line = join.location.line
-        ties += [
-            Tie(*ends, tuple(sorted(keys)), script.path, line) for ends, keys in pairs.items() if _are_stored(*ends)
-        ]
-    return ties
+    return [
+        tie
+        for join in script.joins
+        for tie in ties_of(join.traced_keys, (join.source.table, join.target.table), script.path, join.location.line)
+    ]
+
+
+def ties_of(
+    traced: Iterable[tuple[Key, Origin, Origin]], ends: tuple[TableName | None, TableName | None], path: str, line: int
+) -> list[Tie]:
+    """The pairs of stored tables that a join's keys come from or, with no keys, that it names."""
+    pairs: dict[tuple[TableName, TableName], set[tuple[str, str]]] = defaultdict(set)
+    for _, left, right in traced:
+        pairs[left.surface, right.surface].add((left.surface_column, right.surface_column))
+    if not pairs and ends[0] and ends[1]:
+        pairs[ends[0], ends[1]] = set()
+    return [Tie(*pair, tuple(sorted(keys)), path, line) for pair, keys in pairs.items() if _are_stored(*pair)]
 
 
 def _are_stored(one: TableName, other: TableName) -> bool:
@@ -128,7 +135,7 @@ def edges(kind: Kind, ties: list[Tie], catalogue: Catalogue) -> list[Edge]:
             groups.setdefault(ends[::-1] if is_backward else ends, []).append((tie, is_backward))
     found = []
     for ends, group in sorted(groups.items(), key=lambda item: (item[0][0].lower(), item[0][1].lower())):
-        labels = [_label(kind, tie, is_backward) for tie, is_backward in group]
+        labels = [label_of(kind, tie, is_backward) for tie, is_backward in group]
         cased = {label.lower(): label for label in reversed(labels)}
         common = tuple(cased[key] for key, _ in Counter(map(str.lower, labels)).most_common() if key)
         first = group[0][0]
@@ -136,7 +143,7 @@ def edges(kind: Kind, ties: list[Tie], catalogue: Catalogue) -> list[Edge]:
     return found
 
 
-def _label(kind: Kind, tie: Tie, is_backward: bool) -> str:
+def label_of(kind: Kind, tie: Tie, is_backward: bool) -> str:
     if kind == "flow":
         return tie.label[0][0]
     pairs = sorted((b, a) for a, b in tie.label) if is_backward else tie.label

@@ -60,8 +60,8 @@ class Selection(Struct, frozen=True):
             (not self.types or row.relationship_type.lower() in self.types)
             and (not self.join_types or any(_is_of_type(row.join_type, wanted) for wanted in self.join_types))
             and self.min_depth <= row.depth <= (row.depth if self.max_depth is None else self.max_depth)
-            and (not self.tables or any(wanted.fits(name) for name in _tables_of(link) for wanted in self.tables))
-            and (not self.cross_schema or _crosses_schemas(link))
+            and (not self.tables or any(wanted.fits(name) for name in tables_of(link) for wanted in self.tables))
+            and (not self.cross_schema or crosses_schemas(link))
         )
 
     def mine(self, script: Script, pairs: bool = False, tables: bool = False) -> Mined:
@@ -97,13 +97,13 @@ def _named(end: Source | TableName) -> TableName:
     return end if isinstance(end, TableName) else end.table or TableName(end.name, temporary=True)
 
 
-def _tables_of(link: Link) -> Iterator[TableName]:
+def tables_of(link: Link) -> Iterator[TableName]:
     yield from (_named(link.source), _named(link.target))
     for _, left, right in link.traced:
         yield from (left.table, left.surface, right.table, right.surface)
 
 
-def _crosses_schemas(link: Link) -> bool:
+def crosses_schemas(link: Link) -> bool:
     pairs = [(left.surface, right.surface) for _, left, right in link.traced]
     ends = pairs or [(_named(link.source), _named(link.target))]
     return link.row.relationship_type == "JOIN" and any(are_apart(*pair) for pair in ends)

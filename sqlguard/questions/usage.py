@@ -65,6 +65,10 @@ class Touch(NamedTuple):
     side: str | None = None
     write: Write | None = None
 
+    def is_passed_to(self, table: TableName) -> bool:
+        """Whether it is also a use of a table that is `behind` its own."""
+        return self.role == "reads" or bool(self.write and table in [each.table for each in self.write.reached])
+
 
 def touches(script: Script) -> Iterator[Touch]:
     """A CREATE that fills a table writes it. One that only declares a table, view or synonym defines it."""
@@ -106,7 +110,7 @@ def dependencies(script: Script) -> list[Dependency]:
     ]
 
 
-def _behind(script: Script, name: TableName) -> Iterator[TableName]:
+def behind(script: Script, name: TableName) -> Iterator[TableName]:
     """The tables under a view or synonym, at any depth."""
     pending, seen = [name], {name.key}
     while pending:
@@ -132,7 +136,7 @@ class UseFinder:
     def _tables(self, script: Script, name: TableName) -> list[TableName]:
         """The wanted tables that a read of this name reads."""
         if name not in self._reached:
-            under = _behind(script, name) if name.name.lower() in self._stand_ins and not name.temporary else ()
+            under = behind(script, name) if name.name.lower() in self._stand_ins and not name.temporary else ()
             self._reached[name] = [name] if self._wanted.fits(name) else list(filter(self._wanted.fits, under))
         return self._reached[name]
 
@@ -148,10 +152,7 @@ class UseFinder:
     def _touched(self, script: Script) -> Iterator[tuple[Touch, TableName]]:
         for touch in touches(script):
             for table in self._tables(script, touch.table):
-                is_passed_on = touch.role == "reads" or (
-                    touch.write and table in [r.table for r in touch.write.reached]
-                )
-                if table == touch.table or is_passed_on:
+                if table == touch.table or touch.is_passed_to(table):
                     yield touch, table
 
     def of_table(self, script: Script) -> list[Use]:
