@@ -70,6 +70,11 @@ CAUSES = {
         },
         {"a.sql": "INSERT INTO w.t (v) SELECT email FROM crm.c"}, "q.sql", "restricted-data-flow",
     ),
+    "a kind of key forms": (
+        {"q.sql": "SELECT w.ward_id FROM dbo.visit v JOIN dbo.ward w ON w.site_id = v.ward_id"},
+        {f"{n}.sql": f"SELECT 1 FROM dbo.a{n} a JOIN dbo.b{n} b ON b.ward_id = a.ward_id JOIN dbo.c{n} c ON c.site_id = a.site_id" for n in range(6)},
+        "q.sql", "missing-fk-join-key",
+    ),
     "a habit forms": (
         {"q.sql": VISIT.format("site_id")}, {f"{n}.sql": VISIT.format("ward_id") for n in range(6)}, "q.sql", "missing-fk-join-key",
     ),

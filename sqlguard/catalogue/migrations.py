@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 # `DbMigrations` is one, and `immigration` is not.
 _FOLDER = re.compile(
-    r"(?:^|/)(?:[^/]*(?<!im)(?<!\be)(?<!_e)migrat[^/]*|changelogs?|changesets?|changes|upgrades?|updates|versions|flyway"
-    r"|drizzle|evolutions/[^/]+)/",
+    r"(?:^|/)(?:[^/]*(?<!im)(?<!\be)(?<!_e)migrat[^/]*|changelogs?|changesets?|changes|updates|versions|flyway"
+    r"|(?:(?:db|schema|sql|version)[_-]?)?upgrades?|up(?:date|grade)[_-]?scripts|drizzle|evolutions/[^/]+)/",
     re.I,
 )
 _FLYWAY = re.compile(r"(?:^|(?<=/))(?P<kind>[VUB])(?P<version>\d+(?:[._]\d+)*)__[^/]*$", re.I)

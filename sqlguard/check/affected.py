@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from sqlguard.keys.kinds import scripts_in_doubt
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Stage, Summary
 from sqlguard.model.votes import Vote
@@ -26,7 +27,8 @@ class Edit(NamedTuple):
 def affected(project: Project, edits: list[Edit]) -> set[str]:
     reach = _Reach(project, edits)
     users = reach.users()
-    return {*users, *reach.removers(users), *reach.dissenters(), *reach.cycle_heads(), *project.makefiles}
+    doubted = (path for edit in edits for path in scripts_in_doubt(project.catalogue, edit.before, edit.after))
+    return {*users, *doubted, *reach.removers(users), *reach.dissenters(), *reach.cycle_heads(), *project.makefiles}
 
 
 class _Reach:

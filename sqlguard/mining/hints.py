@@ -13,6 +13,8 @@ _ALTER = re.compile(rf"alter\s+table\s+(?:(?:only|if\s+exists)\s+)*({_NAME})?[^;
 _ADDED = re.compile(r"""(\s*(?:column\s*)?\[?['{$%&])?[^;']{0,600}""")
 _KINDS = "table|view|proc|procedure|function|synonym|sequence|stream|alias"
 _CREATE = re.compile(rf"create\s+(?:\w+\s+){{0,4}}?(?:{_KINDS})\s+(?:if\s+not\s+exists\s+)?({_NAME})")
+# Oracle lets a query define a function for itself.
+_WITH_FUNCTION = re.compile(rf"with\s+function\s+({_NAME})")
 _INTO = re.compile(rf"into\s+({_NAME})\s+from\b")
 # One pattern for each first word, which is found far faster than any of several.
 _TESTS = [
@@ -56,7 +58,7 @@ def _made(text: str, mined: Mined) -> Iterator[tuple[int, str]]:
             yield from ((alter.start(), word) for word in _WORD.findall(added[0]))
             if added[1] and alter[1]:
                 yield alter.start(), _last_part(alter[1]) + ANY_COLUMN
-    for pattern in (_CREATE, _INTO):
+    for pattern in (_CREATE, _WITH_FUNCTION, _INTO):
         for found in pattern.finditer(text):
             if not is_read(found.start()):
                 yield found.start(), _last_part(found[1])

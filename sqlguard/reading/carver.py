@@ -137,7 +137,7 @@ def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:
     kind: Kind
     if word in _BRANCHES:
         kind = "branch"
-    elif word in ("CREATE", "ALTER") and words[ddl_object(tokens, index)] in ROUTINES | {"TABLE"}:
+    elif word in ("CREATE", "ALTER") and _is_routine(tokens, ddl_object(tokens, index)):
         return Piece("routine", index, ddl_object(tokens, index), index + 1)
     elif (word == "CREATE" and words[ddl_object(tokens, index)] in _OTHER_OBJECTS) or (
         word in ("COMMENT", "ANALYZE", "VACUUM") and before in ("", ";")
@@ -161,6 +161,12 @@ def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:
     else:
         return None
     return Piece(kind, index, index, index + 1)
+
+
+def _is_routine(tokens: Tokens, kind_at: int) -> bool:
+    """TABLE gets here only before FUNCTION."""
+    word = tokens.words[kind_at]
+    return word in ROUTINES or word == "TABLE" or (word == "TYPE" and tokens.words[kind_at + 1] == "BODY")
 
 
 def _places_names(tokens: Tokens, index: int) -> bool:

@@ -13,7 +13,8 @@ from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import skip_if_exists
 from sqlguard.reading.tokens import Tokens
 
-_KINDS = {"PROC": "procedure", "TABLE": "function"}
+# A type's body is like a package's: its methods see names that another statement declares.
+_KINDS = {"PROC": "procedure", "TABLE": "function", "TYPE": "package"}
 _EVENTS = word_set("INSERT UPDATE DELETE TRUNCATE")
 _MODES = word_set("IN OUT INOUT VARIADIC")
 # A table-valued parameter that is left out is empty.
