@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -14,10 +15,11 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.corpus import generated, multiplied, read_folder, write_repository
+from benchmarks.dbt_project import dbt_project
 from benchmarks.questions import questions
 from benchmarks.timing import Command, once, side_by_side
 
-PARTS = ("cold", "hook", "unchanged", "scaling", "questions", "large")
+PARTS = ("cold", "hook", "unchanged", "scaling", "questions", "dbt", "large")
 _EDITED_BYTES = 11_000
 _PLUGGY_ALONE = "import pluggy; pluggy.PluginManager('sqlguard').load_setuptools_entrypoints('sqlguard')"
 
@@ -25,7 +27,8 @@ Row = tuple[str, Command, str, Command]
 
 
 def tool(name: str) -> str:
-    found = shutil.which(name, path=Path(sys.executable).parent) or shutil.which(name)
+    own = (Path(sys.executable).parent, Path(__file__).parents[1] / "tests/.dbt/bin")
+    found = shutil.which(name, path=os.pathsep.join(map(str, own))) or shutil.which(name)
     return found or sys.exit(f"{name} is not installed; see docs/performance.md")
 
 
@@ -33,6 +36,16 @@ def editor(file: Path) -> Callable[[], object]:
     """Each call gives the file a text that it has not had before."""
     text, edits = file.read_text(encoding="utf-8"), count()
     return lambda: file.write_text(f"{text}\n-- Edit {next(edits)}\n", encoding="utf-8")
+
+
+def staged_editor(folder: Path, name: str) -> Callable[[], None]:
+    change = editor(folder / name)
+
+    def edit() -> None:
+        change()
+        subprocess.run(["git", "add", "--", name], cwd=folder, check=True)
+
+    return edit
 
 
 @dataclass
@@ -82,12 +95,7 @@ class Bench:
 
     def hook(self, size: int = 2000) -> Iterator[Row]:
         folder, name = self.warm(size)
-        change = editor(folder / name)
-
-        def edit() -> None:
-            change()
-            subprocess.run(["git", "add", "--", name], cwd=folder, check=True)
-
+        edit = staged_editor(folder, name)
         label = f"One {(folder / name).stat().st_size / 1000:.0f} KB file edited among {size:,}"
         entries = {
             "sqlguard": [tool("sqlguard"), "check", "--staged", "--quiet"],
@@ -108,6 +116,21 @@ class Bench:
 
     def large(self) -> Iterator[Row]:
         return self.hook(20_000)
+
+    def dbt(self) -> Iterator[Row]:
+        """On a generated project. sqlfluff renders with its Jinja templater, which is far quicker than its dbt one."""
+        folder = write_repository(Path(tempfile.mkdtemp(dir=self.scratch)), dbt_project(1000), "duckdb", "jinja")
+        parse = Command([tool("dbt"), "parse", "--no-partial-parse", "--no-send-anonymous-usage-stats"], folder)
+        yield (
+            "No cache, 1,000 dbt models",
+            Command([tool("sqlguard"), "check", "--no-cache"], folder),
+            "dbt parse",
+            parse,
+        )
+        once(Command([tool("sqlguard"), "check"], folder))
+        name = "models/marts/mart_0.sql"
+        ours = Command([tool("sqlguard"), "check", "--staged", "--quiet", name], folder, staged_editor(folder, name))
+        yield "One of 1,000 dbt models edited", ours, "sqlfluff", Command([tool("sqlfluff"), "lint", name], folder)
 
     def unchanged(self) -> Iterator[Row]:
         folder, _ = self.warm(200)

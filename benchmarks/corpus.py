@@ -61,12 +61,12 @@ def _renamed(tables: set[str], suffix: str, word: re.Match[str]) -> str:
     return word[0] + suffix if word[0].lower() in tables else word[0]
 
 
-def write_repository(folder: Path, files: Mapping[str, str], dialect: str) -> Path:
+def write_repository(folder: Path, files: Mapping[str, str], dialect: str, templater: str = "raw") -> Path:
     settings = f"dialect = {dialect}\nrules = AM05\nlarge_file_skip_byte_limit = 0\n"
     configs = {
         "sqlguard.toml": f'dialect = "{dialect}"\n',
         ".sqruff": f"[sqruff]\n{settings}",
-        ".sqlfluff": f"[sqlfluff]\n{settings}templater = raw\nprocesses = 0\nmax_parse_nodes = 0\n",
+        ".sqlfluff": f"[sqlfluff]\n{settings}templater = {templater}\nprocesses = 0\nmax_parse_nodes = 0\n",
     }
     for name, text in {**files, **configs}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -37,6 +37,7 @@ BLOCKS = [
     "{{% set ns = namespace(x=0) %}}{{% for w in words %}}{{% set ns.x = ns.x + 1 %}}{{% endfor %}}{{{{ ns.x }}}}{2}",
     "{{% do words.append('q') %}}{2}{{% do words.pop() %}}",
     "{{% with n = 5 %}}{2}{{% endwith %}} {{#- note -#}} {3}",
+    "{{% for x in [1, [2, [3]]] recursive %}}{{{{ x if x is number else loop(x) }}}}{{% endfor %}}{2}",
     "{{% filter upper %}}{2}{{% endfilter %}}",
     "{{% call(n) wrap() %}}{2}{{% endcall %}}",
 ]

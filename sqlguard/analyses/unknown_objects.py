@@ -46,7 +46,7 @@ def unknown_objects(binder: Binder) -> Iterator[BadName]:
         elif is_defined(catalogue, mention.kind, name) or 0 <= facts.undo_start < mention.start:
             continue
         else:
-            found = _missing(binder, mention) or _slip(binder, mention, suspects)
+            found = _missing(binder, mention) or _slip(binder, mention, suspects) or _for_unread_cte(binder, mention)
         if found:
             yield found
 
@@ -133,6 +133,29 @@ def _slip(binder: Binder, mention: _Mention, suspects: dict[str, list[str]]) -> 
         if evidence and (copies := copies_of_slip(catalogue, name.name, right, binder.path, is_close=True)) is not None:
             return _bad(binder, mention, "warning", right, evidence)._replace(copies=copies)
     return None
+
+
+def _for_unread_cte(binder: Binder, mention: _Mention) -> BadName | None:
+    """A CTE that nothing reads shows a slip, however many other scripts have the same one."""
+    if mention.statement < 0 or mention.name.schema or binder.facts.statements[mention.statement].incomplete:
+        return None
+    for right in binder.memo.keep(_unread_ctes, binder, mention.statement):
+        if evidence := _own_definition(binder, mention, right):
+            return _bad(binder, mention, "warning", right, evidence)
+    return None
+
+
+def _unread_ctes(binder: Binder, statement: int) -> list[str]:
+    """One that reads a table with much its own name is named after that."""
+    queries = [binder.queries[at] for at in binder.file.queries_of(statement)]
+    read = {each.name.lower() for query in queries for each in query.relations if each.kind == "cte"}
+    return [
+        query.name
+        for query in queries
+        if query.name
+        and query.name.lower() not in read
+        and not any(each.table and likelihood(each.table.name, query.name) for each in query.relations)
+    ]
 
 
 def _own_definition(binder: Binder, mention: _Mention, right: str) -> Related | None:

@@ -118,6 +118,7 @@ class DbtProjects:
         answers = self.answers[folder.path] = self._answers_for(folder)
         others = {_stem(path): path for path in nodes if path.endswith((".csv", ".py"))}
         folder.named = self._named(folder, others, answers)
+        answers |= {("source", key): settings for key, settings in folder.named.items() if "." in key}
         self._marks.append(digest(_encoded(folder)))
 
     def _answers_for(self, folder: DbtFolder) -> dict[Question, Any]:

@@ -9,6 +9,7 @@ from sqlguard.model.record import Fact
 # A topic and a key:
 #   project           a dbt project's `Package`
 #   node [NAME]       the settings that the YAML gives the file's model, or a snapshot in it
+#   source SOURCE.X   the settings that place a source's table
 #   macro PACKAGE.X   a `Macro`
 #   var X             a list of the one value
 #   file X            the `Source` that an include names, or False; `module` for an import, `script` for a client's

@@ -12,6 +12,7 @@ from sqlguard.reading.templates.interpreter import Interpreter
 from sqlguard.reading.templates.values import Function, Object, Record, Unknown, is_open
 
 _WORD = re.compile(r"[^\W\d]\w*")
+_NAMES = ("name", "identifier", "table")
 _FOLDING = ("postgres", "redshift")
 
 
@@ -45,7 +46,12 @@ class Relations:
     def source(self, source_name: Any, table_name: Any) -> Any:
         if not all(isinstance(each, str) and not is_open(each) for each in (source_name, table_name)):
             return self._sandbox.derived(self._sandbox.unknown("source"), "", source_name, table_name, shown="(...)")
-        return self._mentioned(TableName(str(table_name), str(source_name), dbt="source"))
+        relation = self._mentioned(TableName(str(table_name), str(source_name), dbt="source"))
+        if (settings := self._run.library.ask("source", f"{source_name}.{table_name}")) and settings.get("schema"):
+            relation.members |= {key: settings[key] for key in ("database", "schema") if settings.get(key)}
+            if alias := settings.get("alias", table_name):
+                relation.members |= dict.fromkeys(_NAMES, alias)
+        return relation
 
     def this(self, table: TableName | None, alias: Any) -> Any:
         if not table or self._run.is_idle_macro:
@@ -53,7 +59,7 @@ class Relations:
         relation = self._of(table)
         if settings := self._run.library.ask("node"):
             alias = alias or settings.get("alias") or settings["name"]
-            relation.members |= dict.fromkeys(("name", "identifier", "table"), self._run.render_string(alias))
+            relation.members |= dict.fromkeys(_NAMES, self._run.render_string(alias))
         return relation
 
     def _mentioned(self, table: TableName) -> Relation:
@@ -88,7 +94,7 @@ class Relations:
         parts = [each for each in (is_placed and not is_open(database) and database, schema, identifier) if each]
         text = self._sandbox.concatenate([piece for part in parts for piece in (".", part)][1:])
         table = None if is_open(text) else parse_name(text)
-        names = {"database": database, "schema": schema, **dict.fromkeys(("name", "identifier", "table"), identifier)}
+        names = {"database": database, "schema": schema, **dict.fromkeys(_NAMES, identifier)}
         return self._relation(text, "relation", table, **names)
 
     def _found_in_graph(self, alias: Unknown) -> str | None:

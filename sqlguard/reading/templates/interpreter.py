@@ -31,6 +31,9 @@ from sqlguard.reading.templates.values import (
     text_of,
 )
 
+# In a scope: what `loop(...)` gave a recursive loop to run over.
+_INNER = "()"
+
 
 class Returned(Exception):
     """dbt's `return()`."""
@@ -64,6 +67,9 @@ class Interpreter(Evaluator):
         self.missed: dict[Node, set[str]] = {}
         # By a guess or a choice, it took no arm of a chain of tests.
         self.has_fallen_through = False
+        # The templates that have extended another, and their blocks by name, the youngest's first.
+        self._children: list[Frame] = []
+        self._blocks: dict[str, list[tuple[Node, Frame]]] = {}
         self._depth = self._size = 0
 
     @property
@@ -135,7 +141,7 @@ class Interpreter(Evaluator):
             self.sandbox.spend()
             # The body of a block whose tag is not valid is read as it stands.
             is_plain = node.head is None and node.kind not in ("if", "break", "continue")
-            _STATEMENTS["block" if is_plain else node.kind](self, node, scope)
+            _STATEMENTS["plain" if is_plain else node.kind](self, node, scope)
 
     def _text(self, node: Node) -> None:
         self._grow(node.end - node.start)
@@ -203,7 +209,7 @@ class Interpreter(Evaluator):
 
     def _for(self, node: Node, scope: Scope) -> None:
         head, mark = node.head, len(self._guesses)
-        given = self.evaluate(head.iter, scope)
+        given = scope.pop(_INNER) if _INNER in scope else self.evaluate(head.iter, scope)
         items = self.items_of(given, _first_name(head.target))
         passes = f"passes {self.tag} {node.start}"
         is_unknown = isinstance(given, Unknown) and bool(items)
@@ -214,13 +220,17 @@ class Interpreter(Evaluator):
         if head.test:
             items = [x for x in items if self.holds(self.evaluate(head.test, self._with(scope, head.target, x)), node)]
         self._note_branches([node, *node.arms], node if items else next(iter(node.arms), None), mark)
+        frame = self.frame
+        again = Function("loop", lambda inner: self.render(frame, [node], scope | {_INNER: inner}))
+        # Something unknown would nest without end.
+        more = {"()": again} if head.recursive and not is_unknown else {}
         outer = self._guessed_names.get("loop", [])
         self._guessed_names["loop"] = [passes] * is_unknown
         try:
             for at, item in enumerate(items):
                 self.sandbox.spend(3 + (len(scope) >> 4))
                 try:
-                    self.run(node.body, self._with(scope, head.target, item) | {"loop": _loop(items, at)})
+                    self.run(node.body, self._with(scope, head.target, item) | {"loop": _loop(items, at, more)})
                 except _Jump as jump:
                     if jump.args[0] == "break":
                         break
@@ -329,6 +339,27 @@ class Interpreter(Evaluator):
         elif frame.fault:
             self.emit(frame, node)
 
+    def _extends(self, node: Node, scope: Scope) -> None:
+        """The rest of the template only gives its parent blocks and names."""
+        frame = self.frame
+        for each in frame.tree.body:
+            if each.kind == "block":
+                self._blocks.setdefault(each.head, []).append((each, frame))
+            elif each.start > node.start and each.kind in ("assign", "set", "macro", "import", "from"):
+                self.run([each], scope)
+        self._include(node, scope)
+        self._children.append(frame)
+
+    def _block(self, node: Node, scope: Scope) -> None:
+        if not any(self.frame is child for child in self._children):
+            self.emit(self._inherited([*self._blocks.get(node.head, ()), (node, self.frame)], scope), node)
+
+    def _inherited(self, blocks: list[tuple[Node, Frame]], scope: Scope) -> Text:
+        (node, frame), *above = blocks
+        return self.render(
+            frame, node.body, scope | {"super": Function("super", lambda: self._inherited(above, scope))}
+        )
+
     def _import(self, node: Node, scope: Scope) -> None:
         module: Any = self._template(node, scope)
         if isinstance(frame := module, Frame):
@@ -353,7 +384,7 @@ def _first_name(target: Any) -> str:
     )
 
 
-def _loop(items: list[Any], at: int) -> Record:
+def _loop(items: list[Any], at: int, more: dict[str, Function]) -> Record:
     left = len(items) - at
     return Record(
         "loop",
@@ -367,6 +398,7 @@ def _loop(items: list[Any], at: int) -> Record:
         previtem=items[at - 1] if at else UNDEFINED,
         nextitem=items[at + 1] if left > 1 else UNDEFINED,
         cycle=Function("cycle", lambda *values: values[at % len(values)]),
+        **more,
     )
 
 
@@ -380,9 +412,11 @@ _STATEMENTS: dict[str, Callable[[Interpreter, Node, Scope], object]] = {
     "with": Interpreter._with_block,
     "call": Interpreter._call_block,
     "do": lambda self, node, scope: self.evaluate(node.head.node, scope),
-    **dict.fromkeys(("include", "extends"), Interpreter._include),
+    "include": Interpreter._include,
+    "extends": Interpreter._extends,
+    "block": Interpreter._block,
     **dict.fromkeys(("import", "from"), Interpreter._import),
     **dict.fromkeys(("break", "continue"), Interpreter._jump),
     **dict.fromkeys(("macro", "test", "data_test", "materialization"), Interpreter._define),
-    **dict.fromkeys(("block", "autoescape", "snapshot"), lambda self, node, scope: self.run(node.body, scope)),
+    **dict.fromkeys(("plain", "autoescape", "snapshot"), lambda self, node, scope: self.run(node.body, scope)),
 }

@@ -3,7 +3,8 @@
 import re
 
 _OPENER = re.compile(
-    r"""\{\{[-+]?\s*[A-Za-z_('"]|\{%[-+]?\s*(?:if|for|set|macro|raw|do|call|include|import|from|snapshot|test)\b|\{#[\s-]"""
+    r"""\{\{[-+]?\s*[A-Za-z_('"]|\{#[\s-]"""
+    r"|\{%[-+]?\s*(?:if|for|set|macro|raw|do|call|include|import|from|snapshot|test|extends|block|with|filter)\b"
 )
 _ARGUMENTS = r"""(?:[^'"\n;{}%]|%(?!\})|(?<=[\s(\[,=~:])(?:'[^'\n]*'|"[^"\n]*"))*+"""
 # Inside a comment or a string, only a tag that is whole on its line is one.

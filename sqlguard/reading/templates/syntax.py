@@ -77,7 +77,7 @@ def parse(text: str, marks: str | None = None) -> Tree:
             head = expression(inside)
             body.append(Node("output", start, end, head or nodes.Name(_outline(inside), "load"), line=line))
             tree.faults += [] if head else [(start, end)]
-        elif inside == f"end{block.kind}" and block.kind:
+        elif inside.split()[:1] == [f"end{block.kind}"] and block.kind:
             opened.pop()[0].stop = end
         elif not _add_statement(opened, Node(_KEYWORD.findall(inside)[0], start, end, line=line), inside):
             tree.faults.append((start, end))
