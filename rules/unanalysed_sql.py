@@ -10,7 +10,7 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
 
     It is an error for an unreadable file, and for a stretch that holds a join or a write. It is a warning
     for other SQL that does not parse, and for dynamic SQL whose text is unknown. The statements around it
-    are still checked.
+    are still checked. In an application's code it is only a note, unless the string is whole and is run.
 
     ## Bad
 
@@ -37,7 +37,7 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
             # The word after a keyword that could not be read may be from a misquoted string.
             re.sub(r"(\w) [^,]+", rf"\1 {WITHHELD}", gap.subject) or ("dynamic SQL" if is_dynamic else "text"),
             _advice(gap),
-            "error" if gap.serious else "warning",
+            "error" if gap.serious else "note" if gap.reason.startswith("a string") else "warning",
             (Related(fault, "reading stopped"),) if fault else (),
             details=() if is_dynamic and not gap.serious else (f"text {gap.digest}",),
             topic=gap.reason,
@@ -49,6 +49,10 @@ def _advice(gap: Unanalysed) -> str:
         return "split it into smaller parts"
     if gap.reason.startswith("dynamic"):
         return "build the text from literals in this batch"
+    if gap.reason.startswith("a string"):
+        return "build the whole statement in one function"
+    if "valid Python" in gap.reason:
+        return "correct the code, or install sqlguard with the Python that it is written for"
     if gap.reason.startswith("the macro") and gap.reason.endswith("is not found"):
         return "correct the name or, if the macro is a package's, run `dbt deps`"
     if gap.reason.startswith("the included file"):

@@ -210,7 +210,8 @@ class Inventory:
     def order(self) -> Rows[Step]:
         """The scripts and tasks, each after those that it depends on."""
         with _analysing():
-            return Rows.of(Step, map(step_of, self._own_nodes))
+            summaries = self._project.summaries
+            return Rows.of(Step, (step_of(node) for node in self._own_nodes if not summaries[node.path].is_host))
 
     def cycles(self) -> list[list[CycleLink]]:
         """The needs that no order can meet."""

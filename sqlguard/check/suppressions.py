@@ -77,6 +77,8 @@ class Suppressor:
         for comment in self._comments:
             first = self._binder.file.line_of(comment.target)
             last = max(first, last_lines.get(first, 0)) if comment.scope == "statement" else first
+            if comment.until >= 0:
+                last = self._binder.file.line_of(comment.until)
             for rule in comment.rules:
                 if not self._refusal(comment, rule):
                     for line in (

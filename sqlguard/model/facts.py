@@ -20,6 +20,8 @@ ANY_COLUMN = ".*"
 SYNTAX_ERROR = "syntax error: "
 # Starts the reason of a gap in text that may not be what runs.
 ASSEMBLED = "dynamic SQL that was pieced together from its branches"
+# Starts the reason of a gap in an application's string, which may be only part of what runs.
+IN_A_STRING = "a string that may be only part of a statement"
 DbtRole = Literal["", "model", "macros", "yaml", "other", "sqlmesh", "dataform"]
 Role = Literal["defines", "calls", "needs"]
 
@@ -40,6 +42,11 @@ class Settings(Fact, frozen=True):
     preamble: str = ""
     # It lies in a database project, which defines every object of its own schemas.
     in_database_project: bool = False
+    # The kind of file that its SQL is inside and, for a plugin's kind, a digest of that plugin's code.
+    host: str = ""
+    host_code: str = ""
+    # It is an application's test, whose tables are its own.
+    is_test: bool = False
 
 
 class Star(Fact, frozen=True):
@@ -371,6 +378,8 @@ class Suppression(Fact, frozen=True):
     rules: tuple[str, ...]
     reason: str
     scope: Literal["line", "statement", "file"]
+    # For a comment in a host's language, an offset on the last line that it speaks of.
+    until: int = -1
 
 
 class Hints(Fact, frozen=True):

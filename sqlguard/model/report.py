@@ -24,6 +24,8 @@ class Counts(Struct):
     stale: int = 0
     # Findings that `--since` or `--staged` found to be there before the change.
     preexisting: int = 0
+    # By language, the files that seem to hold SQL and that no reader takes.
+    unread: dict[str, int] = {}
 
 
 class Report(Struct):

@@ -87,6 +87,8 @@ class Summary(Fact, frozen=True):
     # Some of it was not read, and may make anything.
     has_serious_gaps: bool = True
     in_database_project: bool = False
+    # It is application code or the like, which no database client can run.
+    is_host: bool = False
     # The last parts, in lower case, of the names of the tables that its triggers are on, and of what it grants.
     triggered: tuple[str, ...] = ()
     granted: tuple[str, ...] = ()

@@ -39,6 +39,9 @@ def summary(report: Report) -> str:
         f"{by_severity(report.findings) or 'No findings'} in {plural(counts.files, 'file')}, "
         f"{plural(counts.statements, 'statement')}" + (f" ({aside})" if aside else "")
     )
+    if unread := counts.unread:
+        kinds = ", ".join(f"{unread[kind]:,} {kind}" for kind in sorted(unread, key=lambda kind: (-unread[kind], kind)))
+        lines.append(f"Not read: {plural(sum(unread.values()), 'file')} in which there seems to be SQL ({kinds})")
     if counts.stale:
         lines.append(f"{plural(counts.stale, 'stale baseline entry')}: run `sqlguard baseline --prune`")
     return "\n".join(lines)
