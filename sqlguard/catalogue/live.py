@@ -1,0 +1,146 @@
+"""An index that outlives an edit. Only the edited file's entries are replaced, whatever the project's size."""
+
+from bisect import bisect_left, bisect_right, insort
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+from sqlguard.catalogue.catalogue import Catalogue
+from sqlguard.catalogue.files import Files
+from sqlguard.catalogue.index import _TOPICS, Index
+from sqlguard.catalogue.lexicon import Lexicon, _halves
+from sqlguard.model.facts import FileFacts
+from sqlguard.model.slips import words_in
+from sqlguard.model.summary import Summary, unpacked
+
+
+class LiveIndex(Index):
+    """Its owner changes `summaries` in place, but never their paths."""
+
+    def __init__(self, summaries: Mapping[str, Summary], first: Catalogue) -> None:
+        super().__init__(summaries, first.placement, first.tracker)
+        self._dbt = first.dbt
+        self._order = {path: at for at, path in enumerate(summaries)}
+        self._lexicon: _LiveLexicon = _LiveLexicon(summaries, self._order)
+        # Beside each list of entries: the number of the file that gave each.
+        self._givers: dict[str, dict[str, list[int]]] = {}
+
+    def serve(self, catalogue: Catalogue, load_facts: Callable[[str], FileFacts]) -> None:
+        """Take the place of a new catalogue's own index. Names stay placed as they were."""
+        self._tracker = catalogue.tracker
+        catalogue.index, catalogue.placement, catalogue.dbt = self, self._placement, self._dbt
+        catalogue.files = Files(load_facts, self._placement, catalogue.tracker)
+
+    def follow(self, earlier: Mapping[str, Summary]) -> None:
+        """Takes the summaries that some files had before."""
+        self._lexicon.follow(earlier)
+        for path, old in earlier.items():
+            number = self._order[path]
+            for topic, entries in self._topics.items():
+                before, after = (self._given(topic, path, each) for each in (old, self._summaries[path]))
+                for key in before.keys() | after.keys():
+                    givers = self._givers[topic][key]
+                    own = slice(bisect_left(givers, number), bisect_right(givers, number))
+                    entries[key][own], givers[own] = after[key], [number] * len(after[key])
+                    if not givers:
+                        del entries[key], self._givers[topic][key]
+
+    def _given(self, topic: str, path: str, summary: Summary) -> dict[str, list[Any]]:
+        entries: dict[str, list[Any]] = defaultdict(list)
+        for key, entry in _TOPICS[topic](self._placement, path, summary):
+            if not (listed := entries[key]) or listed[-1] is not entry:
+                listed.append(entry)
+        return entries
+
+    def _built(self, topic: str) -> dict[str, list[Any]]:
+        if topic not in self._topics:
+            entries: dict[str, list[Any]] = defaultdict(list)
+            givers = self._givers[topic] = defaultdict(list)
+            for path, number in self._order.items():
+                for key, given in self._given(topic, path, self._summaries[path]).items():
+                    entries[key] += given
+                    givers[key] += [number] * len(given)
+            self._topics[topic] = entries
+        return self._topics[topic]
+
+
+class _LiveLexicon(Lexicon):
+    """It counts the files that have each name, and so knows when the last one loses it."""
+
+    def __init__(self, summaries: Mapping[str, Summary], order: Mapping[str, int]) -> None:
+        super().__init__(summaries)
+        self._order = order
+        settled = Counter(name for each in summaries.values() for name in unpacked(each.settled_names))
+        self._settling: Counter[str] = Counter()
+        for name, count in settled.items():
+            self._settling[name.lower()] += count
+        self._having = settled + Counter(name for each in summaries.values() for name in unpacked(each.lone_names))
+
+    def is_settled(self, name: str) -> bool:
+        return name in self._settling
+
+    def names_with(self, word: str) -> list[str]:
+        return sorted(set(map(str.lower, self._words.get(word, ()))))
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        return set(self._having)
+
+    @cached_property
+    def _words(self) -> dict[str, set[str]]:
+        """As they are spelt, since two spellings of a name may part it into different words."""
+        found = defaultdict(set)
+        for name in self._having:
+            for word in words_in(name):
+                found[word].add(name)
+        return found
+
+    def follow(self, earlier: Mapping[str, Summary]) -> None:
+        for path, old in earlier.items():
+            new = self._summaries[path]
+            if (old.settled_names, old.lone_names) == (new.settled_names, new.lone_names):
+                continue
+            settled = [unpacked(each.settled_names) for each in (old, new)]
+            before, after = ([*unpacked(each.settled_names), *unpacked(each.lone_names)] for each in (old, new))
+            _recount(self._settling, *([name.lower() for name in names] for names in settled))
+            for name in _recount(self._having, before, after):
+                self._reshelve(name)
+            if "_scripts" in vars(self):
+                self._relist(path, set(map(str.lower, before)), set(map(str.lower, after)))
+
+    def _reshelve(self, name: str) -> None:
+        """For a spelling that has just come into the project, or left it."""
+        is_new, built = name in self._having, vars(self)
+        self._close.clear()
+        built.pop("_spellings", None)
+        for key in _halves(name.lower(), len(name)) if "_shelves" in built else ():
+            shelf = self._shelves[key]
+            shelf.append(name) if is_new else shelf.remove(name)
+            if not shelf:
+                del self._shelves[key]
+        for word in words_in(name) if "_words" in built else ():
+            names = self._words[word]
+            names.add(name) if is_new else names.discard(name)
+            if not names:
+                del self._words[word]
+
+    def _relist(self, path: str, before: set[str], after: set[str]) -> None:
+        for name in after - before:
+            insort(self._scripts[name], path, key=self._order.__getitem__)
+        for name in before - after:
+            self._scripts[name].remove(path)
+            if not self._scripts[name]:
+                del self._scripts[name]
+
+
+def _recount(counts: Counter[str], before: list[str], after: list[str]) -> list[str]:
+    """Returns the names whose count leaves zero or reaches it."""
+    change = Counter(after)
+    change.subtract(before)
+    crossed = [name for name, by in change.items() if by and 0 in (counts[name], counts[name] + by)]
+    for name, by in change.items():
+        counts[name] += by
+        if not counts[name]:
+            del counts[name]
+    return crossed

@@ -1,0 +1,55 @@
+"""What the server tells an editor unasked."""
+
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lsprotocol import types as lsp
+from pygls.lsp.server import LanguageServer
+
+from sqlguard.files.store import Progress
+
+_QUIET_SECONDS = 0.5
+
+
+class Client:
+    def __init__(self, server: LanguageServer) -> None:
+        self._server = server
+        self._warned: set[str] = set()
+
+    def publish(self, uri: str, version: int | None, diagnostics: list[lsp.Diagnostic]) -> None:
+        self._server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, diagnostics, version))
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self._server.window_show_message(lsp.ShowMessageParams(lsp.MessageType.Warning, message))
+
+    @contextmanager
+    def progress(self) -> Iterator[Progress]:
+        """It appears only once a load is taking a while, and the editor has made room for it."""
+        server, token = self._server, str(uuid.uuid4())
+        window = server.client_capabilities.window
+        due, created, has_begun = time.monotonic() + _QUIET_SECONDS, None, False
+
+        def report(done: int, total: int) -> None:
+            nonlocal due, created, has_begun
+            if not (window and window.work_done_progress) or time.monotonic() < due:
+                return
+            due, percentage = time.monotonic() + _QUIET_SECONDS, min(100, 100 * done // max(total, 1))
+            if not created:
+                created = server.window_work_done_progress_create(lsp.WorkDoneProgressCreateParams(token))
+            elif has_begun:
+                server.progress(lsp.ProgressParams(token, lsp.WorkDoneProgressReport(percentage=percentage)))
+            elif created.done() and not created.cancelled() and not created.exception():
+                has_begun = True
+                server.progress(
+                    lsp.ProgressParams(token, lsp.WorkDoneProgressBegin("Reading SQL", percentage=percentage))
+                )
+
+        try:
+            yield report
+        finally:
+            if has_begun:
+                server.progress(lsp.ProgressParams(token, lsp.WorkDoneProgressEnd()))

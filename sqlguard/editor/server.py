@@ -1,0 +1,172 @@
+"""Speak the Language Server Protocol. Every message is handed to the checker's thread, so none holds up the next."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from lsprotocol import types as lsp
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+
+from sqlguard.editor.checker import Checker
+from sqlguard.editor.client import Client
+from sqlguard.editor.completion import completions
+from sqlguard.editor.documents import Document
+from sqlguard.editor.fixes import quick_fixes
+from sqlguard.editor.hover import hover_at
+from sqlguard.editor.navigation import definitions_at, references_at
+from sqlguard.editor.trust import disarm_child_processes
+from sqlguard.model.findings import Location
+from sqlguard.model.runtime import tuned_for_analysis
+from sqlguard.model.version import __version__
+
+Answer = TypeVar("Answer")
+
+REFRESH = "sqlguard.refresh"
+# Once a load has taken this long, questions get an empty answer instead of waiting for it.
+_PATIENCE_SECONDS = 1.0
+_GLANCE_SECONDS = 0.05
+
+
+class Server(LanguageServer):
+    checker: Checker
+    is_shut_down = False
+
+    async def answer(self, uri: str, question: Callable[[Document], Answer]) -> Answer | None:
+        """None for a file that is not checked."""
+        checker = self.checker
+
+        def asked() -> Answer | None:
+            if not (document := checker.documents.open.get(uri)):
+                return None
+            document.session.update()
+            return question(document) if document.session.has_read(document.path) else None
+
+        future = asyncio.wrap_future(checker.ask(asked))
+        try:
+            while not (since := checker.loading_since) or time.monotonic() - since < _PATIENCE_SECONDS:
+                if (await asyncio.wait([future], timeout=_GLANCE_SECONDS))[0]:
+                    return future.result()
+            return None
+        finally:
+            future.cancel()
+
+    def located(self, document: Document, places: list[Location]) -> list[lsp.Location]:
+        return list(map(self.checker.documents.locator(document), places))
+
+
+# Whole texts, since the file is read again whole, and pygls misplaces a partial change after a form feed.
+server = Server("sqlguard", __version__, text_document_sync_kind=lsp.TextDocumentSyncKind.Full)
+
+
+def serve(reader: BinaryIO, writer: BinaryIO) -> int:
+    """Returns the exit code that the protocol asks for."""
+    disarm_child_processes()
+    with tuned_for_analysis():
+        server.start_io(reader, writer)
+    return 0 if server.is_shut_down else 1
+
+
+def _folders() -> list[Path]:
+    uris = [each.uri for each in server.workspace.folders.values()] or [server.workspace.root_uri or ""]
+    return [Path(path) for uri in uris if uri and (path := to_fs_path(uri))]
+
+
+@server.feature(lsp.INITIALIZE)
+def initialize(params: lsp.InitializeParams) -> None:
+    options = params.initialization_options
+    is_trusted = isinstance(options, dict) and options.get("trusted") is True
+    encoding = lsp.PositionEncodingKind(server.workspace.position_encoding).value
+    server.checker = Checker(Client(server), _folders(), is_trusted, encoding)
+
+
+@server.feature(lsp.SHUTDOWN)
+def shutdown(_: None) -> None:
+    server.is_shut_down = True
+
+
+@server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
+def did_open(params: lsp.DidOpenTextDocumentParams) -> None:
+    server.checker.tell(lambda: server.checker.documents.add(params.text_document))
+
+
+@server.feature(lsp.TEXT_DOCUMENT_DID_CHANGE)
+def did_change(params: lsp.DidChangeTextDocumentParams) -> None:
+    uri, version = params.text_document.uri, params.text_document.version
+    text = server.workspace.get_text_document(uri).source
+    server.checker.tell(lambda: server.checker.documents.change(uri, text, version))
+
+
+@server.feature(lsp.TEXT_DOCUMENT_DID_CLOSE)
+def did_close(params: lsp.DidCloseTextDocumentParams) -> None:
+    server.checker.tell(lambda: server.checker.close(params.text_document.uri))
+
+
+@server.feature(lsp.TEXT_DOCUMENT_DID_SAVE)
+def did_save(_: lsp.DidSaveTextDocumentParams) -> None:
+    server.checker.tell(server.checker.scan_soon)
+
+
+@server.feature(lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES)
+def did_change_watched_files(_: lsp.DidChangeWatchedFilesParams) -> None:
+    server.checker.tell(server.checker.scan_soon)
+
+
+@server.feature(lsp.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
+def did_change_workspace_folders(_: lsp.DidChangeWorkspaceFoldersParams) -> None:
+    server.checker.documents.folders = _folders()
+    server.checker.tell(server.checker.scan_soon)
+
+
+@server.command(REFRESH)
+async def refresh() -> None:
+    await asyncio.wrap_future(server.checker.ask(server.checker.catch_up))
+
+
+@server.feature(lsp.TEXT_DOCUMENT_DEFINITION)
+async def definition(params: lsp.DefinitionParams) -> list[lsp.Location] | None:
+    def find(document: Document) -> list[lsp.Location]:
+        offset = document.lines.offset_at(params.position)
+        return server.located(document, definitions_at(document.session, document.path, offset))
+
+    return await server.answer(params.text_document.uri, find) or None
+
+
+@server.feature(lsp.TEXT_DOCUMENT_REFERENCES)
+async def references(params: lsp.ReferenceParams) -> list[lsp.Location] | None:
+    def find(document: Document) -> list[lsp.Location]:
+        offset = document.lines.offset_at(params.position)
+        found = references_at(document.session, document.path, offset, params.context.include_declaration)
+        return server.located(document, found)
+
+    return await server.answer(params.text_document.uri, find) or None
+
+
+@server.feature(lsp.TEXT_DOCUMENT_HOVER)
+async def hover(params: lsp.HoverParams) -> lsp.Hover | None:
+    def describe(document: Document) -> lsp.Hover | None:
+        found = hover_at(document.session, document.path, document.lines.offset_at(params.position))
+        if not found:
+            return None
+        # Plain text, so that no name in the SQL can act as a link or an image.
+        return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.PlainText, found[0]), document.lines.range(found[1]))
+
+    return await server.answer(params.text_document.uri, describe)
+
+
+@server.feature(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=["."]))
+async def completion(params: lsp.CompletionParams) -> lsp.CompletionList:
+    found = await server.answer(params.text_document.uri, lambda document: completions(document, params.position))
+    return found or lsp.CompletionList(True, [])
+
+
+@server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix]))
+async def code_action(params: lsp.CodeActionParams) -> list[lsp.CodeAction] | None:
+    def offer(document: Document) -> list[lsp.CodeAction]:
+        server.checker.check(document)
+        return quick_fixes(document, params.range)
+
+    is_wanted = not params.context.only or lsp.CodeActionKind.QuickFix in params.context.only
+    return await server.answer(params.text_document.uri, offer) if is_wanted else None

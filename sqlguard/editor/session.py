@@ -1,0 +1,229 @@
+"""One project, kept in step with the editor's buffers and the disk."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from datetime import date
+from pathlib import Path
+
+from sqlguard.binding.binder import Binder, binder_of
+from sqlguard.catalogue.files import SqlFile
+from sqlguard.catalogue.live import LiveIndex
+from sqlguard.check import baseline, engine
+from sqlguard.check.known import Entries
+from sqlguard.config.files import CONFIG_NAMES
+from sqlguard.config.loading import Request
+from sqlguard.editor.buffers import BufferRoots, BufferTree, Stamps
+from sqlguard.editor.trust import TrustedWorkspace, UntrustedWorkspace
+from sqlguard.errors import UsageError
+from sqlguard.files.live_store import LiveStore, MustLoad
+from sqlguard.files.store import Progress
+from sqlguard.model.findings import Finding
+from sqlguard.model.summary import Summary
+from sqlguard.model.text import decode
+from sqlguard.project.project import Project
+from sqlguard.workspace import Snapshot
+
+# Past this many changed files a new load is quicker, since it has the cache and the cores.
+_FEW_FILES = 20
+
+# Entered for the length of a load.
+Loading = Callable[[], AbstractContextManager[Progress]]
+
+
+class _Baseline:
+    """A baseline by file, so that a keystroke does not cost as much as the baseline is long."""
+
+    def __init__(self, entries: Entries, snapshot: Snapshot) -> None:
+        self._all = entries
+        self._by_path: dict[str, Entries] = defaultdict(Counter)
+        # What was found in files that are gone, and may have been moved.
+        self._homeless: set[tuple[str, str]] = set()
+        for entry, count in engine.withholder(snapshot).entries(entries).items():
+            self._by_path[entry.path][entry] = count
+            if any(path not in snapshot.store.keys for path in (entry.path, *dict(entry.files))):
+                self._homeless.add((entry.rule, entry.subject))
+
+    def new_in(self, analysis: engine.Analysis, path: str) -> list[Finding]:
+        may_be_moved = any((each.rule, each.subject) in self._homeless for each in analysis.linted.findings)
+        known = analysis.followed(self._all) if may_be_moved else self._by_path.get(path, Counter())
+        return analysis.matched(known).new
+
+
+class Session:
+    """Paths are from `root`. Call `update` after any change, and before asking anything."""
+
+    workspace: TrustedWorkspace
+    _snapshot: Snapshot
+    _baseline: _Baseline
+
+    def __init__(self, root: Path, is_trusted: bool, is_deep: bool, loading: Loading) -> None:
+        self.root, self._is_trusted, self._is_deep, self._loading = root, is_trusted, is_deep, loading
+        self.buffers: dict[str, bytes] = {}
+        # What stops a check of this project, such as a fault in its config.
+        self.fault: Exception | None = None
+        # Grows whenever any file's findings may have changed.
+        self.revision = 0
+        self._stamps = Stamps(root)
+        self._tree = self._new_tree()
+        self._store: LiveStore | None = None
+        self._index: LiveIndex | None = None
+        # The files that decide which others are read, and how.
+        self._settings: set[str] = set()
+        self._changed: set[str] = set()
+        self._must_open = True
+        self._is_settled = True
+
+    @property
+    def project(self) -> Project:
+        return self._snapshot.project
+
+    @property
+    def store(self) -> LiveStore:
+        assert self._store
+        return self._store
+
+    def edit(self, path: str, data: bytes | None) -> None:
+        """Give an open file its text, or with None close it."""
+        if (data is None) == (path in self.buffers):
+            self._must_open = self._must_open or bool(self.fault) or path not in self._tree.on_disk
+        if data is None:
+            del self.buffers[path]
+        else:
+            self.buffers[path] = data
+        self._changed.add(path)
+
+    def scan(self, is_wanted: Callable[[], bool]) -> bool:
+        """Look for changes on disk. Returns whether it got to the end before `is_wanted` turned false."""
+        changed = self._stamps.changed(is_wanted)
+        self._changed.update(changed or ())
+        if changed is None or not is_wanted():
+            return False
+        if self._store and self.project.today != date.today():
+            self._renew()
+        # The cure for a fault may lie in any file.
+        with suppress(UsageError):
+            self._must_open = self._must_open or bool(self.fault) or not self._tree.is_listed_as_before()
+        return True
+
+    @property
+    def has_news(self) -> bool:
+        return self._must_open or bool(self._changed)
+
+    def has_read(self, path: str) -> bool:
+        return self._store is not None and path in self._store.keys
+
+    def update(self) -> None:
+        if self.has_news:
+            self._attempt(self._update)
+
+    def settle(self) -> None:
+        """What can wait for a pause in the typing: other files' templates, and freeing memory."""
+        if self._store and not self._is_settled:
+            self._is_settled = True
+            self._attempt(lambda: self._follow(self.store.settle()))
+
+    def findings(self, path: str) -> list[Finding]:
+        """What `check` reports in a file. The config's own findings need no script."""
+        analysis = engine.analysis_of(self.workspace, self._snapshot, [path] if path in self.store.keys else [])
+        found = self._baseline.new_in(analysis, path)
+        return [each for each in found if each.location.path == path and self.workspace.can_judge(each)]
+
+    def text(self, path: str) -> str:
+        """As positions count it. Empty for a file that cannot be read."""
+        try:
+            return decode(self._tree.read(path), self.workspace.config.encoding_for(path)) or ""
+        except OSError:
+            return ""
+
+    def binder_if(self, path: str, text: str) -> Binder:
+        """The binder that a file would have with another text, in the project as it is."""
+        catalogue = self.project.catalogue
+        facts = self.store.facts_if(path, text.encode(errors="replace"))
+        return binder_of(SqlFile(path, facts, catalogue.placement, catalogue.tracker), catalogue)
+
+    def close(self) -> None:
+        if self._store:
+            self._store.cache.close()
+        self._store = self._index = None
+        vars(self).pop("_snapshot", None)
+
+    def _new_tree(self) -> BufferTree:
+        return BufferTree(self.root, self.buffers, self._stamps, self._is_deep)
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        try:
+            try:
+                step()
+            except MustLoad:
+                self.close()
+                self._open()
+        except Exception as fault:
+            self.close()
+            self.fault = fault
+            self.revision += 1
+
+    def _update(self) -> None:
+        changed, must_open = sorted(self._changed), self._must_open
+        self._changed, self._must_open = set(), False
+        if len(changed) > _FEW_FILES:
+            self.close()
+        if (must_open or not self._store or not self._settings.isdisjoint(changed)) and self._open():
+            return
+        earlier: dict[str, Summary] = {}
+        for path in changed:
+            earlier = self.store.refresh(path) | earlier
+            self._is_settled = False
+        self._follow(earlier)
+
+    def _open(self) -> bool:
+        """Read the config and find the files. Returns whether that called for a new load."""
+        with self._loading() as progress:
+            tree = self._tree = self._new_tree()
+            self._watch(*CONFIG_NAMES, *(path for path in tree.on_disk if path.endswith(CONFIG_NAMES)))
+            request = Request(paths=(self.root,), cache=self._is_deep)
+            kind = TrustedWorkspace if self._is_trusted else UntrustedWorkspace
+            workspace = kind(self.root, request, BufferRoots(request, tree), split_nested=True)
+            self._watch(workspace.config.settings.baseline, *map(str, workspace.plugin_files.values()))
+            entries = baseline.of(workspace)
+            workspace.refuse_broken_yaml()
+            self._watch(*(folder.packages_path for folder in workspace.found.dbt_folders if folder.packages_path))
+            self._settings |= tree.touched
+            before = self._snapshot if self._store else None
+            is_new = not before or (before.config.text, before.found) != (workspace.config.text, workspace.found)
+            if is_new:
+                self.close()
+                store = workspace.load(progress).store
+                assert isinstance(store, LiveStore)
+                self._store, self._is_settled = store, True
+            else:
+                workspace.cache.close()
+            workspace.cache = self.store.cache
+            self.workspace, self.fault = workspace, None
+            self._renew()
+            self._baseline = _Baseline(entries, self._snapshot)
+            return is_new
+
+    def _watch(self, *paths: str) -> None:
+        self._settings.update(paths)
+        for path in paths:
+            self._stamps.note(path)
+
+    def _follow(self, earlier: dict[str, Summary]) -> None:
+        if not earlier:
+            return
+        summaries = self.store.summaries
+        # A model's config places its name in every file.
+        if any(old.model_config != summaries[path].model_config for path, old in earlier.items()):
+            self._index = None
+        elif self._index:
+            self._index.follow(earlier)
+        self._renew()
+
+    def _renew(self) -> None:
+        """A new project has no stale answers. Only the index, which takes every file to build, is kept."""
+        self._snapshot = Snapshot(self.workspace.config, self.workspace.found, self.store)
+        catalogue = self.project.catalogue
+        self._index = self._index or LiveIndex(self.store.summaries, catalogue)
+        self._index.serve(catalogue, self.store.facts)
+        self.revision += 1
