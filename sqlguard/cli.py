@@ -30,6 +30,7 @@ COMMANDS = {
     "order": "list the scripts in dependency order",
     "impact": "list all that is downstream of a script, a table or a change",
     "tags": "write a ctags file of definitions",
+    "lsp": "run the language server, for an editor",
     "run": "run the scripts that are stale, if the rules pass",
 }
 
