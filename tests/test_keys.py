@@ -15,6 +15,26 @@ INFERRED = {
         "status (id int PRIMARY KEY); trip_status (id int PRIMARY KEY); trip (status_id int)",
         {"trip.status_id trip_status"},
     ),
+    "a role that comes last": ("port (port_id int PRIMARY KEY); trip (port_final_id int)", {"trip.port_final_id port"}),
+    "a number in a name": (
+        "dim_k12_school (dim_k12_school_id int PRIMARY KEY); trip (k12_school_id int)",
+        {"trip.k12_school_id dim_k12_school"},
+    ),
+    "a short name": (
+        "transactions (id int PRIMARY KEY); sea_area (id int PRIMARY KEY); trip (trans_id int, sa_id int)",
+        {"trip.trans_id transactions", "trip.sa_id sea_area"},
+    ),
+    "a prefix of all tables": (
+        "".join(f"app_{name} (id int PRIMARY KEY);" for name in "port crew home_port boat net buoy dock".split())
+        + "app_trip (port_id int)",
+        {"app_trip.port_id app_port"},
+    ),
+    "a key that is itself a reference": (
+        "".join(f"{name} (id int PRIMARY KEY);" for name in "port crew sail boat net buoy dock".split())
+        + "audit (run_id int PRIMARY KEY); trip (run_id int)",
+        set(),
+    ),
+    "an archive": ("trip (trip_id int PRIMARY KEY); trip_archive (trip_id int)", set()),
     "a parent": ("zone (id int PRIMARY KEY, parent_id int)", {"zone.parent_id zone"}),
     "who did it": (
         "users (id int PRIMARY KEY); trip (approved_by int, author_id int, due_by date)",

@@ -39,8 +39,8 @@ _TABLE_MARKS = word_set("tbl tb t ref dim fact fct lu lkp lookup stg d master")
 _GENERIC = KEY_WORDS | word_set("name reference row type title rank value")
 _ROLES = word_set("by from to parent child prev previous next old new original source target")
 # The tables that `created_by` may refer to, the likeliest first.
-ACTORS = ("user", "usr", "appuser", "editor", "employee", "staff")
-_ACTS = word_set("by assignee author creator owner reporter")
+ACTORS = ("user", "usr", "appuser", "editor", "employee", "staff", "person")
+_ACTS = word_set("by assignee author creator editor owner reporter")
 # What the name of a flag starts with. `has` loses its last letter, as a plural does.
 _ASKS = word_set("allow apply can enable ha hide is show")
 _NATURAL_KEYS = word_set("email sku slug username")
@@ -97,7 +97,12 @@ def stem(column: str) -> Words:
 
 def subject(table: str) -> Words:
     """What a table holds: `dim_customers` is (customer,)."""
-    return tuple(word for word in words(table) if word not in _TABLE_MARKS) or words(table)
+    return without_marks(words(table))
+
+
+def without_marks(name: Words) -> Words:
+    kept = tuple(word for word in name if word not in _TABLE_MARKS)
+    return name if KEY_WORDS.issuperset(kept) else kept
 
 
 @cache
