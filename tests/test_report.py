@@ -1,120 +1,235 @@
-"""The HTML report, in a real browser with no network."""
+"""The facts on the HTML report: they are those that the other commands give."""
 
-from contextlib import contextmanager
+import re
+from collections import Counter, defaultdict
 
 import pytest
-from outside_tools import browser_page
-from question_cases import AWKWARD_NAMES, awkward, library
+from question_cases import AWKWARD_NAMES, awkward
+from report_page import follow, go, opened, print_view, rows, section, shop
+from support import CASES, FULL_JOIN
+
+from sqlguard.reporters.page.source_links import link_form
 
 
-@contextmanager
-def opened(folder, need):
-    with browser_page(need) as page:
-        assert folder.sqlguard("report", "--output", "out/report.html").code == 0
-        page.goto((folder.root / "out/report.html").as_uri())
-        yield page
+def places(rows):
+    return Counter(f"{row.get('path') or row['script_name']}:{row['line']}" for row in rows)
 
 
-def visit(page, tab):
-    page.click(f"nav >> text={tab}")
-    page.wait_for_selector(f"#{tab.lower()}")
+def listed(page, title=None):
+    return Counter(row[-1] for row in rows(page, title))
 
 
-def open_table(page, name):
-    visit(page, "Tables")
-    page.fill("[name=q]", name)
-    page.click("tbody a")
-    page.wait_for_selector("#table")
+def example(name):
+    def copy(folder):
+        source = CASES / name
+        return folder.write({f.relative_to(source): f.read_bytes() for f in source.rglob("*.*") if f.is_file()})
+
+    return copy
 
 
-def rows(page, title=None):
-    within = page.locator("section", has=page.locator("h3", has_text=title)) if title else page
-    return [row.split("\t") for row in within.locator(".list tbody tr").all_inner_texts()]
+@pytest.mark.parametrize("project", [shop, example("hospital"), example("dbt_shop")], ids=["shop", "hospital", "dbt"])
+def test_every_count_and_list_is_that_of_check_uses_and_mine(folder, need, project):
+    with opened(project(folder), need) as page:
+        print_view(page)
+        findings, mined = folder.data("check")["findings"], folder.data("mine", "--type", "join")
+        joins, exceptions = mined["relationships"], folder.data("exceptions")["exceptions"]
+        tabs = dict(re.findall(r"(\w+) (\d+)", " ".join(page.locator("nav a").all_text_contents())))
+        totals = {"Findings": findings, "Joins": joins, "Exceptions": exceptions, "Unanalysed": mined["gaps"]}
+        assert {tab: int(tabs[tab]) for tab in totals} == {tab: len(each) for tab, each in totals.items()}
+        tallies = Counter(
+            {(rule.split()[0], severity): int(count) for rule, *_, cell in rows(page.locator("#fault, #policy"))
+             for count, severity in re.findall(r"(\d+) (error|warning|note)", cell)}
+        )  # fmt: skip
+        assert tallies == Counter((each["rule"], each["severity"]) for each in findings)
+        for name, faults, policy in rows(page.locator("#worst-folders")):
+            own = [each for each in findings if f"./{each['path']}".startswith((f"./{name}", name))]
+            own = [each for each in own if name != "./" or "/" not in each["path"]]
+            assert sum(map(int, re.findall(r"\d+", f"{faults} {policy}"))) == len(own)
+        go(page, "findings")
+        assert Counter((row[1].split(" | ")[0], row[2]) for row in rows(page)) == Counter(
+            (each["message"], f"{each['path']}:{each['line']}") for each in findings
+        )
+        go(page, "joins")
+        assert listed(page, "Joins") == places(joins)
+        go(page, "joins", across="across schemas")
+        assert listed(page, "Joins") == places(folder.data("mine", "--cross-schema")["relationships"])
+        go(page, "exceptions")
+        assert listed(page) == places(exceptions)
+        go(page, "tables")
+        tables = rows(page)
+        assert len(tables) == int(tabs["Tables"]) > 3
+        for name, _, *counts in tables:
+            _assert_table_agrees(page, folder, name, list(map(int, counts)))
 
 
-def test_findings_can_be_filtered_and_the_filter_is_kept(folder, need):
-    with opened(library(folder), need) as page:
-        assert len(rows(page)) == len(folder.findings()) > 1
-        page.select_option("[name=rule]", "full-outer-join")
-        page.reload()
-        assert page.locator("tbody td:last-child").all_inner_texts() == ["reports/fines.sql:2"]
-        page.fill("[name=q]", "etl/")
-        assert rows(page) == []
+def _assert_table_agrees(page, folder, name, counts):
+    go(page, "table", name=name)
+    assert counts == [len(rows(page, title)) for title in ("Findings", "Readers", "Writers", "Joins")], name
+    result = folder.sqlguard("uses", name, "--format", "json")
+    if result.code:  # Only a key names it.
+        assert counts[1:] == [0, 0, 0], name
+        return
+    for title, role in (("Readers", "reads"), ("Writers", "writes")):
+        lines = defaultdict(set)
+        for use in result.json["uses"]:
+            if (use["role"], use["table"]) == (role, name):
+                lines[use["script_name"]].add(use["line"])
+        shown = {
+            row[0].rpartition(":")[0]: set(map(int, [row[0].rpartition(":")[2], *re.findall(r"\d+", row[1])]))
+            for row in rows(page, title)
+        }
+        assert shown == lines, (name, role)
+    if all(use["table"] == name for use in result.json["uses"]):
+        assert listed(page, "Joins") == places(folder.data("mine", "--type", "join", "--table", name)["relationships"])
 
 
-def test_the_matrix_counts_joins_and_leads_to_their_tables(folder, need):
-    with opened(library(folder), need) as page:
-        visit(page, "Joins")
-        assert page.locator(".matrix tbody th").all_inner_texts() == ["lib", "pay"]
-        assert page.locator(".matrix td").all_inner_texts() == ["4", "1", "1", ""]
-        assert page.locator("#pairs a").all_inner_texts() == ["lib.loan", "pay.fine"]
-        page.click(".matrix td a")
-        page.wait_for_selector(".matrix [aria-current]")
-        assert len(rows(page)) == 4
+def test_a_table_is_one_however_scripts_spell_it(folder, need):
+    with opened(shop(folder), need) as page:
+        go(page, "joins")
+        assert page.locator(".matrix tbody th").all_inner_texts() == ["lib", "Shop.sales", "pay"]
+        assert page.locator(".matrix td").all_inner_texts() == ["4", "13", "1", "13", "1", "", "1", "", ""]
+        is_orange = page.locator(".matrix td[style]").evaluate_all(
+            "all => all.map(td => td.outerHTML.includes('--across'))"
+        )
+        assert is_orange == [False, True, True, True, False, True]
         page.select_option("[name=by]", "folder")
-        assert page.locator(".matrix tbody th").all_inner_texts() == ["ddl/", "(not defined)"]
+        assert page.locator(".matrix tbody th").all_inner_texts() == ["ddl/", "shop/", "(not defined)"]
+        go(page, "table", name="Shop.sales.orders")
+        named = [each for each in folder.data("check")["findings"] if "sales.orders" in each["message"].lower()]
+        assert (listed(page, "Findings"), len(named)) == (places(named), 14)
+        assert rows(page, "Writers") == [["shop/fix.sql:1", "", "update through Shop.sales.open_orders"]]
 
 
-def test_a_tables_page(folder, need):
-    with opened(library(folder), need) as page:
-        open_table(page, "lib.loan")
-        assert [row[0] for row in rows(page, "Readers")] == [
-            "etl/load.sql:1",
-            "reports/fines.sql:1",
-            "reports/late.sql:1",
-        ]
+def test_a_word_of_a_message_is_not_taken_for_a_table(folder, need):
+    sql = "SELECT 1 FROM links;\nSELECT 1 FROM a, b"
+    with opened(folder.write({"a.sql": sql}), need) as page:
+        go(page, "findings")
+        assert rows(page)[0][1].startswith("nothing links b to a")
+        assert page.locator("td a[href^='#table']").all_inner_texts() == ["b", "a"]
+
+
+def test_declared_keys_come_before_guessed_ones(folder, need):
+    with opened(shop(folder), need) as page:
+        go(page, "table", name="lib.loan")
         assert rows(page, "Foreign keys") == [
-            ["lib.loan (book_id)", "lib.book (book_id)", "inferred from names", "1", "ddl/tables.sql:3"],
             ["lib.loan (member_id)", "lib.member (member_id)", "declared", "1", "ddl/tables.sql:3"],
+            ["lib.loan (book_id)", "lib.book (book_id)", "inferred from names", "1", "ddl/tables.sql:3"],
         ]
-        flow = page.locator("svg[aria-label='Data flow'] a")
-        assert flow.locator("text").all_text_contents() == ["lib.loan", "mart.lending", "export.people"]
-        lefts = [box.bounding_box()["x"] for box in flow.all()]
-        assert lefts == sorted(set(lefts))
-        flow.nth(1).click()
-        page.wait_for_selector("h2:text('mart.lending')")
-        assert rows(page, "Writers") == [["etl/load.sql:2", "", "insert"]]
+        assert rows(page, "Unique keys") == [["loan_id", "primary key", "ddl/tables.sql:3"]]
 
 
-def test_what_was_not_analysed_is_listed(folder, need):
-    with opened(folder.write({"a.sql": "SELECT 1;\nSELECT 1 FROM t JOIN u ON = ="}), need) as page:
-        visit(page, "Unanalysed")
-        assert rows(page)[0][0] == "a.sql:2"
-        for tab in ("Joins", "Tables"):
-            visit(page, tab)
-            assert rows(page) == []
+def test_a_dbt_model_is_what_dbt_makes_of_it(folder, need):
+    tests = "models:\n- name: a\n  columns:\n  - {name: id, tests: [unique]}\n  - {name: code, tests: [unique]}\n"
+    folder.write({"dbt_project.yml": "name: p\nmodels:\n  p:\n    marts:\n      +materialized: table"})
+    folder.write(
+        {"models/a.sql": "select id, code from {{ ref('s') }}", "models/a.yml": tests, "seeds/s.csv": "id,code"}
+    )
+    folder.write({"models/marts/b.sql": "select id from {{ ref('a') }}"})
+    folder.write({"models/c.sql": "{{ config(materialized='incremental') }} select id from {{ ref('b') }}"})
+    with opened(folder, need) as page:
+        go(page, "tables", order="name")
+        assert [row[1] for row in rows(page)] == ["dbt view", "dbt table", "dbt incremental model", "dbt seed"]
+        go(page, "table", name="a")
+        assert [row[:2] for row in rows(page, "Unique keys")] == [["id", "unique"], ["code", "unique"]]
+
+
+def test_a_drawing_marks_where_it_cuts_a_chain(folder, need):
+    sql = "".join(f"INSERT INTO t{n + 1} SELECT a FROM t{n};\n" for n in range(5)) + "INSERT INTO u SELECT a FROM t4"
+    with opened(folder.write({"a.sql": sql}), need) as page:
+        go(page, "table", name="t2")
+        boxes = page.locator("svg[aria-label='Data flow'] a").all()
+        boxes.sort(key=lambda box: box.bounding_box()["x"])
+        assert [box.locator("text").all_text_contents() for box in boxes] == [
+            ["t0"],
+            ["t1"],
+            ["t2"],
+            ["t3"],
+            ["+2", "t4"],
+        ]
+        follow(page, boxes[-1])
+        assert [row[0] for row in rows(page, "Flows into")] == ["t5", "u"]
+
+
+def test_the_overview_puts_faults_first_and_gives_the_scope(repo, need):
+    shop(repo).write({"old.sql": FULL_JOIN * 2}).sqlguard("baseline", "old.sql")
+    repo.commit({"kept.sql": "-- sqlguard: ignore[full-outer-join] agreed with finance\n" + FULL_JOIN})
+    with opened(repo, need, "--ignore", "fan-out-join") as page:
+        assert page.locator(".card h2").all_inner_texts()[:2] == [f"Faults {len(repo.findings()) - 15}", "Policy 15"]
+        assert rows(page.locator("#worst-folders"))[0] == ["shop/", "1 error, 1 warning", "13"]
+        assert rows(page.locator("#worst-tables"))[0] == ["Shop.sales.orders", "1 error", "13"]
+        assert "1 part of 1 file could not be read" in page.inner_text("#known")
+        assert "with no definition" in page.inner_text("#known")
+        scope = dict(zip(*(page.locator(f"#scope {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
+        assert scope["Commit"] == repo.git("rev-parse", "HEAD").out[:12]
+        assert (scope["Skipped"], scope["Baseline"]) == ("fan-out-join", ".sqlguard-baseline.json hides 2 findings.")
+        assert "protected-table-write" in scope["Not set up"]
+        follow(page, ".start a")
+        assert [row[0] for row in rows(page)] == ["unknown-column | error (fault)"]
+        go(page, "exceptions", kind="comment")
+        assert rows(page) == [
+            ["full-outer-join | comment", "this statement", "agreed with finance", "never", "kept.sql:1"]
+        ]
+
+
+def test_a_nested_project_has_its_own_config_as_in_a_check(folder, need):
+    off = '[rules.full-outer-join]\nseverity = "off"'
+    folder.write({"sqlguard.toml": "", "a.sql": FULL_JOIN, "in/sqlguard.toml": off, "in/b.sql": FULL_JOIN})
+    with opened(folder, need) as page:
+        go(page, "findings")
+        assert listed(page) == places(folder.data("check")["findings"]) == {"a.sql:1": 1}
+        go(page, "joins")
+        assert listed(page, "Joins") == places(folder.data("mine")["relationships"])
+
+
+def test_places_link_to_the_commits_lines(repo, need):
+    repo.commit({"sql/a #1.sql": "\n" + FULL_JOIN, "sql/edited.sql": FULL_JOIN, "sql/sqlguard.toml": ""})
+    repo.write({"sql/edited.sql": "\n" + FULL_JOIN, "sql/new.sql": FULL_JOIN})
+    commit = repo.git("rev-parse", "HEAD").out.strip()
+    with opened(repo, need, "sql", "--repository-url", "https://me:token@example.org/team/sql.git") as page:
+        assert "with changes that are not committed" in page.inner_text("#scope")
+        go(page, "findings")
+        addresses = page.locator("td code a").evaluate_all("all => all.map(a => a.href)")
+        assert (len(rows(page)), addresses) == (3, [f"https://example.org/team/sql/blob/{commit}/sql/a%20%231.sql#L2"])
+        assert "token@" not in page.content()
+
+
+@pytest.mark.parametrize(
+    ("address", "form"),
+    [
+        ("https://gitlab.example.org/a/b/", "https://gitlab.example.org/a/b/-/blob/{commit}/{path}#L{line}"),
+        ("https://bitbucket.org/a/b", "https://bitbucket.org/a/b/src/{commit}/{path}#lines-{line}"),
+        ("https://a@dev.azure.com/a/b/_git/c", "https://dev.azure.com/a/b/_git/c?path=/{path}&version=GC{commit}&"),
+        ("http://example.org/show?f={path}#{line}", "http://example.org/show?f={path}#{line}"),
+    ],
+)
+def test_each_host_has_its_form_of_link(address, form):
+    assert link_form(address).startswith(form)
+
+
+@pytest.mark.parametrize("address", ["git@example.org:a/b.git", "javascript:{path}", "", "https://[x"])
+def test_a_repository_needs_a_web_address(folder, address):
+    result = folder.write({"a.sql": FULL_JOIN}).sqlguard("report", "--output", "-", "--repository-url", address)
+    assert (result.code, result.out, "must be a web address" in result.err) == (2, "", True)
+
+
+def test_a_project_with_nothing_to_show_says_so(folder, need):
+    with opened(folder.write({"a.sql": "SELECT 1"}), need) as page:
+        assert page.inner_text(".start") == "No findings in 1 file."
+        for view in ("findings", "joins", "tables", "exceptions", "unanalysed", "table", "rule"):
+            go(page, view)
+            assert (rows(page), bool(page.inner_text("main"))) == ([], True)
 
 
 def test_awkward_names_stay_text(folder, need):
     with opened(awkward(folder), need) as page:
+        go(page, "findings")
         assert all(name in page.inner_text("main") for name in AWKWARD_NAMES)
         for name in AWKWARD_NAMES:
-            open_table(page, name)
+            go(page, "table", name=name)
             assert page.inner_text("h2") == name
             assert name in page.locator("svg a title").all_text_contents()
+            assert section(page, "Findings").count() == 1
             assert page.locator("img, b, i, main script").count() == 0
-
-
-def test_two_thousand_tables_are_shown_a_page_at_a_time(folder, need):
-    sql = "".join(
-        f"INSERT INTO s{n % 50}.t{n} SELECT 1 FROM core.hub h JOIN s{n // 2 % 50}.t{n // 2} t ON t.i = h.i;\n"
-        for n in range(2000)
-    )
-    with opened(folder.write({"a.sql": sql}), need) as page:
-        for tab in ("Findings", "Joins", "Tables"):
-            visit(page, tab)
-            assert page.locator("main *").count() < 3000
-        assert (page.inner_text("[role=status]"), len(rows(page))) == ("2,001 tables", 100)
-        page.click("button")
-        assert len(rows(page)) == 600
-        open_table(page, "core.hub")
-        for drawing in page.locator("svg").all():
-            corners = drawing.locator("rect").evaluate_all(
-                "all => all.map(r => [r.x.baseVal.value, r.y.baseVal.value])"
-            )
-            assert 10 < len(corners) < 45
-            assert all(a is b or a[0] != b[0] or abs(a[1] - b[1]) >= 34 for a in corners for b in corners)
-        assert "1,988 more neighbours" in page.inner_text("main")
 
 
 @pytest.mark.parametrize(

@@ -1,70 +1,169 @@
-"""All that the project knows of each stored table, gathered in one pass. It holds names and places, and no SQL."""
+"""What `uses`, `mine`, `graph` and `keys` say of every stored table, in one pass: names and places, no SQL."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from functools import partial
+
 from msgspec import Struct
 
+from sqlguard.catalogue.places import are_apart
 from sqlguard.catalogue.tables import ForeignKey, Table
-from sqlguard.model.names import TableName
+from sqlguard.joins.sources import Source
+from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.project.project import Project, Script
 from sqlguard.project.survey import survey
-from sqlguard.questions.edges import Edge, Tie, edges, flow_ties, join_ties
+from sqlguard.questions.edges import Edge, Tie, edges, flow_ties, ties_of
 from sqlguard.questions.identities import identity, spelled
-from sqlguard.questions.relationships import GapRow, gap_rows
-from sqlguard.questions.usage import touches
+from sqlguard.questions.relationships import GapRow, Link, gap_rows, links
+from sqlguard.questions.selection import crosses_schemas, tables_of
+from sqlguard.questions.usage import behind, touches
+
+
+class Use(Struct, frozen=True, array_like=True, gc=False):
+    """`via` is the view or synonym that the script names instead."""
+
+    table: TableName
+    role: str
+    line: int
+    operation: str
+    via: TableName | None = None
+
+
+class JoinRow(Struct, frozen=True, array_like=True, gc=False):
+    """A join as `mine` lists it. `tables` are those for which `mine --table` does."""
+
+    path: str
+    line: int
+    kind: str
+    source: str
+    target: str
+    is_across: bool
+    tables: tuple[TableName, ...]
+    ties: tuple[Tie, ...]
 
 
 class Entry(Struct):
-    """`uses` holds, by role and then by script, the line and operation of each."""
+    """`uses` is by role, and then by script."""
 
     name: TableName
-    definition: Table | None
-    uses: dict[str, dict[str, list[tuple[int, str]]]] = {}
+    definition: Table | None = None
+    kind: str = ""
+    uses: dict[str, dict[str, list[Use]]] = {}
 
 
 class Atlas(Struct):
-    """`tables` is sorted, and keyed by the names that edges use. Each key comes with its child's and parent's."""
+    """`tables` is sorted, and keyed by the names that answers use. `spellings` gives that key for any other name."""
 
     tables: dict[str, Entry]
-    joins: list[Edge]
+    spellings: dict[TableName, str]
+    # The tables that each script names or traces a key to.
+    named: dict[str, set[TableName]]
+    joins: list[JoinRow]
+    pairs: list[Edge]
     flows: list[Edge]
-    keys: list[tuple[str, str, ForeignKey]]
+    # Where each flow is, by its two ends.
+    flow_places: dict[tuple[str, str], list[tuple[str, int]]]
+    keys: list[ForeignKey]
     gaps: list[GapRow]
 
 
 class _Part(Struct, array_like=True):
-    uses: list[tuple[TableName, str, int, str]]
-    joins: list[Tie]
+    uses: list[Use]
+    joins: list[JoinRow]
     flows: list[Tie]
     gaps: list[GapRow]
 
+    def names(self) -> set[TableName]:
+        return {
+            *(use.table for use in self.uses),
+            *(name for join in self.joins for name in join.tables),
+            *(name for tie in self.flows for name in (tie.source, tie.target)),
+        }
 
-def _part_of(script: Script) -> _Part:
-    stored = (touch for touch in touches(script) if not touch.table.temporary)
-    uses = dict.fromkeys((touch.table, touch.role, touch.location.line, touch.operation) for touch in stored)
-    return _Part(list(uses), join_ties(script), flow_ties(script), gap_rows(script))
+
+def _part_of(script: Script, under: dict[TableName, list[TableName]]) -> _Part:
+    uses = []
+    for touch in touches(script):
+        if touch.table.temporary:
+            continue
+        if touch.table not in under:
+            under[touch.table] = [each for each in behind(script, touch.table) if not each.temporary]
+        what = touch.role, touch.location.line, touch.operation
+        uses.append(Use(touch.table, *what))
+        uses += [Use(table, *what, touch.table) for table in under[touch.table] if touch.is_passed_to(table)]
+    joins = [_join_row(link) for link in links(script) if link.row.relationship_type == "JOIN"]
+    return _Part(list(dict.fromkeys(uses)), joins, flow_ties(script), gap_rows(script))
+
+
+def _join_row(link: Link) -> JoinRow:
+    row = link.row
+    ends = link.source.table, link.target.table if isinstance(link.target, Source) else link.target
+    return JoinRow(
+        path=row.script_name,
+        line=row.line,
+        kind=row.join_type or "",
+        source=row.source_table,
+        target=row.target_table,
+        is_across=crosses_schemas(link),
+        tables=tuple(dict.fromkeys(name for name in tables_of(link) if not name.temporary and name.name != UNSEEN)),
+        ties=tuple(ties_of(link.traced, ends, row.script_name, row.line)),
+    )
+
+
+def is_across(tie: Tie) -> bool:
+    return are_apart(tie.source, tie.target)
 
 
 def atlas_of(project: Project, paths: list[str], processes: int) -> Atlas:
-    parts = survey(project, paths, _part_of, _Part, processes)
-    joins = [tie for part in parts for tie in part.joins]
-    flows = [tie for part in parts for tie in part.flows]
-    names = {use[0] for part in parts for use in part.uses}
-    names.update(name for tie in (*joins, *flows) for name in (tie.source, tie.target))
+    catalogue = project.catalogue
+    parts = dict(zip(paths, survey(project, paths, partial(_part_of, under={}), _Part, processes), strict=True))
+    named = {path: part.names() for path, part in parts.items()}
+    names = set[TableName]().union(*named.values())
     last_parts = {name.name.lower() for name in names}
-    keys = [key for key in project.keys.all() if key.table.name.lower() in last_parts]
+    keys = [
+        key for key in project.keys.all() if len(paths) == len(project.paths) or key.table.name.lower() in last_parts
+    ]
     names.update(name for key in keys for name in (key.table, key.ref_table))
-    catalogue, entries = project.catalogue, dict[str, Entry]()
-    for name in sorted(names, key=lambda name: (bool(name.database), repr(name))):
-        entry = entries.setdefault(spelled(catalogue, name), Entry(identity(catalogue, name), None))
-        entry.definition = entry.definition or project.table(name)
-    for path, part in zip(paths, parts, strict=True):
-        for name, role, line, operation in part.uses:
-            entries[spelled(catalogue, name)].uses.setdefault(role, {}).setdefault(path, []).append((line, operation))
+    spellings = {name: spelled(catalogue, name) for name in sorted(names, key=lambda n: (bool(n.database), repr(n)))}
+    entries: dict[str, Entry] = {}
+    for name, text in spellings.items():
+        entry = entries.setdefault(text, Entry(identity(catalogue, name)))
+        if not entry.definition and (table := project.table(name)):
+            entry.definition, entry.kind = table, _kind_of(project, table)
+    for path, part in parts.items():
+        for use in part.uses:
+            entries[spellings[use.table]].uses.setdefault(use.role, {}).setdefault(path, []).append(use)
+    joins = [join for part in parts.values() for join in part.joins]
+    flows = [tie for part in parts.values() for tie in part.flows]
+    flow_places = defaultdict(list)
+    for tie in flows:
+        flow_places[spellings[tie.source], spellings[tie.target]].append((tie.path, tie.line))
     return Atlas(
-        {text: entries[text] for text in sorted(entries, key=lambda text: (text.lower(), text))},
-        edges("join", joins, catalogue),
-        edges("flow", flows, catalogue),
-        [(spelled(catalogue, key.table), spelled(catalogue, key.ref_table), key) for key in keys],
-        [gap for part in parts for gap in part.gaps],
+        tables={text: entries[text] for text in sorted(entries, key=lambda text: (text.lower(), text))},
+        spellings=spellings,
+        named=named,
+        joins=joins,
+        pairs=edges("join", [tie for join in joins for tie in join.ties], catalogue),
+        flows=edges("flow", flows, catalogue),
+        flow_places=flow_places,
+        keys=keys,
+        gaps=[gap for part in parts.values() for gap in part.gaps],
     )
+
+
+def _kind_of(project: Project, table: Table) -> str:
+    """The catalogue takes all that dbt knows for tables, whatever dbt makes of them."""
+    path, dbt = table.location.path, project.catalogue.dbt
+    folder = next((each for each in dbt.folders if path.startswith(each.path)), None)
+    if not folder or not folder.file.endswith(("dbt_project.yml", "dbt_project.yaml")):
+        return table.kind
+    if table.name in dbt.seeds:
+        return "dbt seed"
+    if not folder.is_model(path):
+        return table.kind
+    if folder.roots[folder.root_of(path)] == "snapshot":
+        return "dbt snapshot"
+    made_as = dict(project.summaries[path].model_config).get("materialized", "view")
+    is_noun = made_as in ("view", "table", "snapshot", "materialized_view", "dynamic_table")
+    return f"dbt {made_as.replace('_', ' ')}" if is_noun else f"dbt {made_as} model".replace("  ", " ")

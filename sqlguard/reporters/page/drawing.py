@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from statistics import fmean
 from typing import NamedTuple
@@ -21,11 +21,12 @@ class Arc(NamedTuple):
 
 
 class Drawing(NamedTuple):
-    """A box is a table, its column and its row. A line is an arc's number and its two boxes."""
+    """A line is an arc's number and its two boxes. A box is a table, its column, its row, and how many of the arcs
+    that lead on from it are not drawn: to the left, and to the right.
+    """
 
-    boxes: list[tuple[int, int, float]]
+    boxes: list[tuple[int, int, float, int, int]]
     lines: list[tuple[int, ...]]
-    left_out: int
 
 
 class Neighbourhoods:
@@ -44,14 +45,11 @@ class Neighbourhoods:
         # Until the end, columns and rows count from the table in the middle.
         boxes: list[tuple[int, int, float]] = [(table, 0, 0)]
         lines: list[tuple[int, ...]] = []
-        left_out = 0
         for direction in (-1, 1):
             layer, seen = {table: 0}, {table}
             for distance, limit in enumerate(self._limits, 1):
                 steps = [(box, *step) for each, box in layer.items() for step in self._next[direction, each]]
                 reached = list(dict.fromkeys(other for _, other, _ in steps if other not in seen))[:limit]
-                if distance == 1:
-                    left_out += len(self._next[direction, table]) - len(reached)
                 # Each stands level with those that lead to it, as far as it can, so that few lines cross.
                 levels = {each: fmean(boxes[box][2] for box, other, _ in steps if other == each) for each in reached}
                 reached.sort(key=levels.__getitem__)
@@ -62,4 +60,12 @@ class Neighbourhoods:
         if not lines:
             return None
         left, top = min(column for _, column, _ in boxes), min(row for _, _, row in boxes)
-        return Drawing([(each, column - left, row - top) for each, column, row in boxes], lines, left_out)
+        drawn = Counter(end for _, source, target in lines for end in ((1, source), (-1, target)))
+
+        def cut(box: int, direction: int) -> int:
+            each, column, _ = boxes[box]
+            # Joins do not form chains, so only those of the table in the middle count.
+            leads_on = column * direction >= 0 if self._limits[1:] else not column
+            return len(self._next[direction, each]) - drawn[direction, box] if leads_on else 0
+
+        return Drawing([(t, c - left, r - top, cut(at, -1), cut(at, 1)) for at, (t, c, r) in enumerate(boxes)], lines)
