@@ -27,6 +27,11 @@ def words_in(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
+def marks_in(name: str) -> str:
+    """Its numbers and punctuation, which no slip changes."""
+    return "_".join(_MARKS.findall(name))
+
+
 def changed_word(wrong: str, right: str) -> str:
     """The one word in which a name differs from another, if it is long enough to mean something."""
     typed, meant = words_in(wrong), words_in(right)
@@ -42,7 +47,7 @@ def likelihood(wrong: str, right: str) -> Likelihood:
     if not (is_one or is_redoubled) or len(meant) < 3 or typed == meant:
         return Likelihood.SIBLING
     # Nobody types a space or a hyphen into a name by mistake, since that needs quotes.
-    if _MARKS.findall(typed) != _MARKS.findall(meant):
+    if marks_in(typed) != marks_in(meant):
         return Likelihood.SIBLING
     if not is_one:
         return Likelihood.LIKELY
