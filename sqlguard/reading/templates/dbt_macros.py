@@ -51,6 +51,7 @@ _EXPRESSIONS = {
 }
 _UTILITY_EXPRESSIONS = {
     "degrees_to_radians": ("degrees", "dbt_radians({0})"),
+    "get_table_types_sql": ("", "table_type"),
     "get_url_host": ("field", "dbt_url_host({0})"),
     "get_url_parameter": ("field url_parameter", "dbt_url_parameter({0})"),
     "get_url_path": ("field", "dbt_url_path({0})"),
