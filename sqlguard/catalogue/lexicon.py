@@ -1,7 +1,7 @@
 """Every name in the project's scripts, with or without DDL, and the names that each rare one is close to."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 from sqlguard.model.slips import is_plural_pair, likelihood, marks_in, words_in
@@ -48,14 +48,14 @@ class Lexicon:
     def _shelves(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for name in self._spellings:
-            for key in _shelves_of(name.lower(), [len(name)]):
+            for key in _halves(name.lower(), len(name)):
                 found[key].append(name)
         return found
 
     def _close_to(self, name: str) -> list[str]:
         """The likeliest first."""
         if name not in self._close:
-            keys = _shelves_of(name.lower(), range(len(name) - 2, len(name) + 3))
+            keys = (key for length in range(len(name) - 2, len(name) + 3) for key in _halves(name.lower(), length))
             alike = {each.lower(): each for each in sorted({e for key in keys for e in self._shelves.get(key, ())})}
             rated = sorted((-likelihood(name, known), known) for known in alike.values())
             self._close[name] = [known for rating, known in rated if rating or is_plural_pair(name, known)]
@@ -78,10 +78,7 @@ class Lexicon:
         return found
 
 
-def _shelves_of(name: str, lengths: Iterable[int]) -> Iterator[str]:
-    """One slip leaves the marks of a name of some length as they were, and its start or its end."""
-    marks = marks_in(name)
-    for length in lengths:
-        half = max(1, (length - 1) // 2)
-        yield f"{length} {marks}<{name[:half]}"
-        yield f"{length} {marks}>{name[:1]}{name[-half:]}"
+def _halves(name: str, length: int) -> tuple[str, str]:
+    """One slip leaves the marks of a name of this length as they were, and its start or its end."""
+    half, marks = max(1, (length - 1) // 2), marks_in(name)
+    return f"{length} {marks}<{name[:half]}", f"{length} {marks}>{name[:1]}{name[-half:]}"
