@@ -35,6 +35,8 @@ class Request(Struct, frozen=True):
     jobs: int = 0
     # Files to read as a `sqmake.yml`, whatever they are called.
     makefiles: tuple[Path, ...] = ()
+    # Off for a caller that wants only the files which a database client can run.
+    embedded: bool = True
 
 
 def build_config(
@@ -49,6 +51,7 @@ def build_config(
         dialect=problems.dialect(settings.dialect),
         overrides=tuple(replace(o, dialect=problems.dialect(o.dialect)) for o in settings.overrides),
         extensions=tuple("." + extension.lower().lstrip("*.") for extension in settings.extensions),
+        embedded=request.embedded and settings.embedded,
         fail_on=request.fail_on or settings.fail_on,
     )
     for encoding in (settings.encoding, *(override.encoding for override in settings.overrides)):

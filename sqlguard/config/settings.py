@@ -46,6 +46,8 @@ class FileSettings(Options, frozen=True):
     encoding: str = ""
     exclude: tuple[str, ...] = ()
     extensions: tuple[str, ...] = EXTENSIONS
+    # Whether SQL inside other files is read: for all kinds, or by their names.
+    embedded: bool | dict[str, bool] = True
     fail_on: FailOn = "error"
     baseline: str = BASELINE_FILE
     foreign_keys: tuple[str, ...] = ()
@@ -91,6 +93,10 @@ class Config(Struct, frozen=True, dict=True):
             e for each in self.rules if each.rule.name == PROTECTING_RULE for e in each.options.get("tables", ())
         ]
         return [parse_name(entry if isinstance(entry, str) else entry.name) for entry in entries]
+
+    def reads(self, kind: str) -> bool:
+        embedded = self.settings.embedded
+        return embedded if isinstance(embedded, bool) else embedded.get(kind, True)
 
     def dialect_for(self, path: str) -> str:
         dialect = self.settings.dialect

@@ -26,6 +26,11 @@ TEMPLATE_CHARACTERS = 4 * 2**20
 TEMPLATE_NESTING = 50
 # Models in a row that each take their columns from the one before, or files that each include the next.
 TEMPLATE_ROUNDS = 50
+# Of an application's file or a notebook's cell.
+PROGRAM_CHARACTERS = 4 * 2**20
+# The literals and placeholders that one of its strings is built from, and the texts that branches may give it.
+STRING_PARTS = 2000
+STRING_VARIANTS = 64
 # In a `sqmake.yml` and all that it includes.
 TASKS = 20_000
 

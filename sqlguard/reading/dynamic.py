@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from sqlguard.model import limits
 from sqlguard.model.dialects import word_set
-from sqlguard.reading.excerpt import Excerpt, concatenate
+from sqlguard.reading.excerpt import Excerpt, concatenate, joined
 from sqlguard.reading.tokens import STRING, Tokens
 
 # A string being built, and the strings that an expression may be, one for each path through the code.
@@ -56,7 +56,7 @@ class Variables:
             self._values[name] = before
         choices, _, is_assembled = self.expression(operator + 1)
         if self._tokens.words[operator - 1 : operator + 1] == ["+", "="]:
-            choices, is_assembled = _joined([self._variable(name_at), choices]), True
+            choices, is_assembled = joined([self._variable(name_at), choices]), True
         if current and name in self._unused:
             # A value that was never read, and is replaced only after a branch, may be the one that runs.
             if self._unused[name] != self._branches:
@@ -98,7 +98,7 @@ class Variables:
         if words[index] not in _AFTER_AN_EXPRESSION and not self._tokens.is_name(index):
             terms.append(self._hole(index, index + 1))
         self._depth -= 1
-        choices = _joined(terms)
+        choices = joined(terms)
         if any(sum(len(piece.text) for piece in text) > limits.DYNAMIC_CHARACTERS for text in choices):
             return self._past_limit(index - 1, index), index
         return choices, index
@@ -179,9 +179,9 @@ class Variables:
         if function in ("CHAR", "NCHAR", "CHR") and (code := tokens.words[opener + 1]) in ("9", "10", "13", "39"):
             return constant("'" if code == "39" else "\n")
         if function == "CONCAT":
-            return _joined([argument(position) for position in range(len(ranges))])
+            return joined([argument(position) for position in range(len(ranges))])
         if function == "CONCAT_WS":
-            return _joined([term for at in range(1, len(ranges)) for term in (argument(0), argument(at))][1:])
+            return joined([term for at in range(1, len(ranges)) for term in (argument(0), argument(at))][1:])
         if function == "REPLACE" and (old := _text(argument(1)[0])) and "'" not in old:
             new = argument(2)[-1]
             return [_substitute(text, re.compile(re.escape(old)), lambda _: new) for text in argument(0)]
@@ -223,14 +223,6 @@ class Variables:
 
 def _text(text: Text) -> str:
     return "".join(piece.text for piece in text)
-
-
-def _joined(terms: list[Choices]) -> Choices:
-    """Concatenate, taking each choice of each term at least once without multiplying them out."""
-    return [
-        tuple(piece for term in terms for piece in term[min(choice, len(term) - 1)])
-        for choice in range(max(map(len, terms), default=1))
-    ]
 
 
 def _substitute(text: Text, pattern: re.Pattern[str], fill: Callable[[re.Match[str]], Text]) -> Text:

@@ -3,11 +3,13 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
 
 Edit = tuple[int, int, str]
+Piece = TypeVar("Piece")
 
 
 class Excerpt:
@@ -80,6 +82,14 @@ def concatenate(pieces: Iterable[Excerpt]) -> Excerpt:
             origins += piece._origins
             length += len(piece.text)
     return Excerpt("".join(texts), starts, origins)
+
+
+def joined(terms: list[list[tuple[Piece, ...]]]) -> list[tuple[Piece, ...]]:
+    """Concatenate, taking each choice of each term at least once without multiplying them out."""
+    return [
+        tuple(piece for term in terms for piece in term[min(choice, len(term) - 1)])
+        for choice in range(max(map(len, terms), default=1))
+    ]
 
 
 # A letter that SQL does not use, so that a hole is read as a name or part of one.

@@ -1,0 +1,55 @@
+"""The built-in kinds of file. Each reader is imported only when one of its files is mined."""
+
+from collections.abc import Iterable
+from functools import partial
+from importlib import import_module
+
+import pluggy
+
+from sqlguard.reading.hosts.host import Found, Host, HostFile, may_hold_sql
+
+# Minified code has lines of this many bytes on average, or more.
+_MINIFIED_LINE = 500
+
+
+def _read(module: str, arguments: tuple[str, ...], file: HostFile) -> Iterable[Found]:
+    found: Iterable[Found] = import_module(f"sqlguard.reading.hosts.{module}").read(file, *arguments)
+    return found
+
+
+def _reader(module: str, *arguments: str) -> partial[Iterable[Found]]:
+    return partial(_read, module, arguments)
+
+
+def _unless_minified(data: bytes) -> bool:
+    return len(data) < _MINIFIED_LINE * (data.count(b"\n") + data.count(b"\r") + 4) and may_hold_sql(data)
+
+
+def _has(marks: tuple[bytes, ...], data: bytes) -> bool:
+    """UTF-16 has the same marks, with zeros between their letters."""
+    return any(map(data.replace(b"\0", b"").__contains__, marks))
+
+
+def _with_cells(data: bytes) -> bool:
+    return _has((b"%sql", b"{sql"), data) or may_hold_sql(data)
+
+
+HOSTS = (
+    Host("python", (".py", ".pyw"), _reader("cells", "python"), _with_cells),
+    Host("r", (".r",), _reader("cells", "r"), _with_cells),
+    Host("jupyter", (".ipynb",), _reader("jupyter"), _with_cells),
+    Host("markdown", (".rmd", ".qmd"), _reader("markdown"), _with_cells),
+    Host("go", (".go",), _reader("syntax_trees", "go")),
+    Host("java", (".java",), _reader("syntax_trees", "java")),
+    Host("csharp", (".cs",), _reader("syntax_trees", "csharp")),
+    Host("javascript", (".js", ".jsx", ".mjs", ".cjs"), _reader("syntax_trees", "javascript"), _unless_minified),
+    Host("typescript", (".ts", ".tsx", ".mts", ".cts"), _reader("syntax_trees", "typescript"), _unless_minified),
+    Host("ssis", (".dtsx",), _reader("ssis"), partial(_has, (b"Sql", b"OpenRowset", b"TableOrViewName")), "tsql"),
+    Host("ssrs", (".rdl", ".rdlc", ".rsd"), _reader("ssrs"), partial(_has, (b"CommandText",)), "tsql"),
+)
+ENDINGS = tuple(ending for host in HOSTS for ending in host.endings)
+
+
+@pluggy.HookimplMarker("sqlguard")
+def sqlguard_hosts() -> Iterable[Host]:
+    return HOSTS

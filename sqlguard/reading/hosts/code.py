@@ -1,0 +1,79 @@
+"""What every programming language is boiled down to: strings, and the ways in which they are put together."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sqlguard.reading.excerpt import Excerpt
+
+Kind = Literal[
+    "literal",  # `text`
+    "name",  # a variable or a dotted path, `name`
+    "concat",  # its children, one after another
+    "template",  # the same, written as one string with expressions in it
+    "choice",  # one of its children
+    "list",
+    "call",  # of `name`; the first child is the receiver, and the others are arguments
+    "keyword",  # an argument or field called `name`
+    "declare",  # a new variable `name`, with its child for a value
+    "assign",
+    "branch",  # runs one of its children
+    "loop",
+    "exit",  # leaves the block, with any children for values
+    "function",
+    "class",
+    "other",  # has no known value; its children are run in turn
+]
+
+
+@dataclass(slots=True)
+class Node:
+    kind: Kind
+    start: int
+    end: int
+    children: Sequence["Node"] = ()
+    name: str = ""
+    text: Excerpt | None = None
+
+
+@dataclass(slots=True)
+class Code:
+    """A file's code, or that of all its cells in one language. Offsets are into `source`."""
+
+    source: Excerpt
+    language: str
+    nodes: list[Node] = field(default_factory=list)
+    comments: list[tuple[int, int]] = field(default_factory=list)
+
+
+def other(start: int, end: int, children: Sequence[Node] = ()) -> Node:
+    return Node("other", start, end, children)
+
+
+def appended(name: Node, value: Node) -> Node:
+    """`name += value`."""
+    return Node("assign", name.start, value.end, [Node("concat", name.start, value.end, [name, value])], name.name)
+
+
+def walk(nodes: Iterable[Node]) -> Iterable[Node]:
+    every = list(nodes)
+    for node in every:
+        every += node.children
+    return every
+
+
+BACKSLASHES = re.compile(r"""\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[\\"'`$/nrtfv\n])""")
+_ESCAPED = {"n": "\n", "r": " ", "t": "\t", "f": " ", "v": " ", "\n": ""}
+
+
+def unescaped(text: Excerpt, escapes: re.Pattern[str] = BACKSLASHES) -> Excerpt:
+    """An escape is a backslash and what follows it, or a doubled character."""
+    return text.edit((*each.span(), _character(each[0])) for each in escapes.finditer(text.text))
+
+
+def _character(escape: str) -> str:
+    if len(escape) == 2:
+        return _ESCAPED.get(escape[1], escape[1])
+    character = chr(int(escape[2:], 16))
+    return character if character.isprintable() or character == "\n" else " "

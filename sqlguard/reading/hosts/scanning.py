@@ -1,0 +1,76 @@
+"""Tell from a file's bytes, with no parse, whether it may hold SQL and which database it talks to."""
+
+import re
+from collections.abc import Iterator
+
+# Between two words there may be an escaped line end, or the end of one string and the start of the next.
+_GAP = rb"""(?:[\s"'`+,]|\\+[nrt"]?){1,200}"""
+_SHAPES = (
+    (b"select", rb"[\s\\\"'(*](?s:.{0,6000}?)(?:\W|\\[nt])from\W"),
+    (b"select", rb"\s+[\w.]+\("),
+    (b"insert", _GAP + rb"(?:into|overwrite|ignore|or)\b"),
+    (b"replace", _GAP + rb"into\b"),
+    (b"merge", _GAP + rb"(?:into\b|\S+\s(?s:.{0,60}?)using\b)"),
+    (b"update", rb"[\s\\](?s:.{0,200}?)(?:\W|\\[nt])set\W(?s:.{0,200}?)(?:=|%s|\{|\+)"),
+    (b"delete", _GAP + rb"(?:\w+\s+)?(?:from|where)\b"),
+    (b"truncate", rb"""\s+(?:table\s|[\w.{}%$]*\s*(?:cascade|restart|[;,"'`\\]))"""),
+    (b"create", _GAP + rb"(?:\w+\s+){0,4}(?:table|view|index|function|proc|procedure|trigger)\s"),
+    (b"alter", _GAP + rb"(?:\w+\s+)?(?:table|view)\s"),
+    (b"drop", _GAP + rb"(?:\w+\s+)?(?:table|view|function|procedure)\s"),
+    (b"refresh", rb"\s+materialized\s"),
+    (b"copy", rb"\s(?s:.{0,600}?)(?:from|to)\s+(?:std|'|@)"),
+    (b"exec", rb"""(?<=["'`]exec)(?:ute)?\s+[\w\[@]"""),
+    (b"call", rb"""(?<=["'`{]call)\s+[\w.]+\s*\("""),
+    (b"grant", rb"\s+(?:all|insert|update|delete)\b"),
+    (b"join", rb"\s(?s:.{0,200}?)\s(?:on\s(?s:.{0,200}?)=|using\s*\()"),
+)
+# A pattern that starts with a plain word is found far faster than one of several.
+_PATTERNS = [(word, re.compile(word + rest)) for word, rest in _SHAPES]
+# What stands before a statement in a string: a quote, a bracket, an earlier statement or nothing but indentation.
+_OPENS = re.compile(rb"""(?:["'`(){;\n\r>]|\\[nrt]|magic|%sql|\*/|\b(?:begin|as|analyze|explain))[ \t]*\Z""")
+_PLAINLY_SQL = re.compile(
+    rb"SELECT\s(?s:.{1,1000}?)\sFROM\s|INSERT\s+INTO\s|DELETE\s+FROM\s|UPDATE\s+\S+\s+SET\s|(?:CREATE|ALTER)\s+TABLE\s"
+    rb"|(?i:select\s+\*\s+from\s|select\s[^;]{1,500}?\sfrom\s+[\w.]+\s+(?:\w+\s+)?where\s+[\w.]+\s*=|insert\s+into\s+\S+\s*\("
+    rb"|update\s+\S+\s+set\s+\w+\s*=|delete\s+from\s+\S+\s+where\s+[\w.]+\s*=|create\s+table\s+\S+\s*\()"
+)
+_DRIVERS = {
+    "postgres": rb"psycopg|asyncpg|pg8000|lib/pq|jackc/pgx|npgsql|org\.postgresql|rpostgres|pg-promise|[\"']pg[\"']",
+    "mysql": rb"pymysql|mysqldb|mysql\.connector|aiomysql|sql-driver/mysql|mysqlconnect|rmariadb|rmysql|[\"']mysql2",
+    "sqlite": rb"sqlite3|aiosqlite|data\.sqlite|rsqlite|database\.sqlite",
+    "tsql": rb"pymssql|\.sqlclient|go-mssqldb|jdbc:sqlserver|[\"']mssql[\"'+]|for sql server",
+    "oracle": rb"cx_oracle|oracledb|oracle\.(?:jdbc|manageddataaccess)|roracle",
+    "snowflake": rb"snowflake\.(?:connector|snowpark)|snowflake-sdk",
+    "bigquery": rb"import bigquery|cloud[./]bigquery|bigrquery|%%bigquery",
+    "duckdb": rb"import duckdb|duckdb::|library\(duckdb",
+    "databricks": rb"pyspark|spark\.sql|sparklyr|databricks notebook source",
+}
+
+
+def _statements(data: bytes) -> Iterator[tuple[bytes, int]]:
+    """Where statements may start. Their words are ASCII, so any encoding will do once UTF-16's zeros are gone."""
+    data = data.replace(b"\0", b"")
+    lower = data.lower()
+    for word, pattern in _PATTERNS:
+        at = lower.find(word)
+        while at >= 0:
+            is_placed = word == b"join" or not at or _OPENS.search(lower[max(at - 120, 0) : at].rstrip(b" \t")[-8:])
+            if is_placed and pattern.match(lower, at):
+                yield data, at
+            at = lower.find(word, at + 1)
+
+
+def has_statement(data: bytes) -> bool:
+    """It errs towards yes."""
+    return any(_statements(data))
+
+
+def plainly_has_statement(data: bytes) -> bool:
+    """It errs towards no, since no parser checks its answer."""
+    return any(_PLAINLY_SQL.match(text, at) for text, at in _statements(data))
+
+
+def driver_dialect(data: bytes) -> str:
+    """The dialect of the database drivers that a file names, if they agree on one."""
+    lower = data.replace(b"\0", b"").lower()
+    named = [dialect for dialect, pattern in _DRIVERS.items() if re.search(pattern, lower)]
+    return named[0] if len(named) == 1 else ""
