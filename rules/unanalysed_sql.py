@@ -51,8 +51,10 @@ def _advice(gap: Unanalysed) -> str:
         return "build the text from literals in this batch"
     if gap.reason.startswith("a string"):
         return "build the whole statement in one function"
-    if "valid Python" in gap.reason:
-        return "correct the code, or install sqlguard with the Python that it is written for"
+    if gap.reason.startswith(("the code", "SQL in")):
+        return "move the SQL to a file of its own, or `exclude` this one"
+    if "XML" in gap.reason or "notebook" in gap.reason:
+        return "correct the file, or `exclude` it"
     if gap.reason.startswith("the macro") and gap.reason.endswith("is not found"):
         return "correct the name or, if the macro is a package's, run `dbt deps`"
     if gap.reason.startswith("the included file"):

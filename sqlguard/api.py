@@ -55,6 +55,7 @@ from sqlguard.model.spelling import nearest_name, respelling
 from sqlguard.pipeline.cycles import CycleLink, cycle_text
 from sqlguard.plugins import hookimpl
 from sqlguard.project.project import Project, Read, Script, Unanalysed
+from sqlguard.reading.hosts.host import Comment, Host, HostFile, Sql, Unread
 
 __all__ = [
     "WITHHELD",
@@ -66,6 +67,7 @@ __all__ = [
     "Cardinality",
     "ColumnPairs",
     "ColumnPattern",
+    "Comment",
     "CycleLink",
     "DeclaredType",
     "Exempt",
@@ -74,6 +76,8 @@ __all__ = [
     "Finding",
     "ForeignKey",
     "Habit",
+    "Host",
+    "HostFile",
     "IdleTest",
     "Ignore",
     "Join",
@@ -103,12 +107,14 @@ __all__ = [
     "Severity",
     "Signature",
     "Source",
+    "Sql",
     "Table",
     "TableName",
     "TablePattern",
     "Unanalysed",
     "UnfilteredWrite",
     "Ungrouped",
+    "Unread",
     "Usage",
     "Write",
     "are_apart",

@@ -11,7 +11,7 @@ from sqlguard.catalogue.learned import copies_of_slip, may_be_provided
 from sqlguard.catalogue.migrations import is_undo
 from sqlguard.catalogue.places import is_system
 from sqlguard.model.bad_names import BadName
-from sqlguard.model.facts import Relation
+from sqlguard.model.facts import ANY_TABLE, Relation
 from sqlguard.model.findings import Location, Related, Severity
 from sqlguard.model.names import TableName
 from sqlguard.model.slips import likelihood
@@ -113,6 +113,9 @@ def _missing(binder: Binder, mention: _Mention) -> BadName | None:
     if not schema:
         return None
     nearest = nearest_name(name.name, schema.paths)
+    index = binder.catalogue.index
+    if not nearest and index.summary(binder.path).is_host and index.hinters(ANY_TABLE):
+        return None
     evidence = _evidence(binder, Meaning(nearest, schema.paths[nearest], True)) if nearest else None
     bad = _bad(binder, mention, "error", nearest, evidence)
     severity: Severity = "warning" if binder.catalogue.index.is_commented(name.name.lower()) else "error"

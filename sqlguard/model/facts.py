@@ -16,6 +16,8 @@ from sqlguard.model.text import line_starts
 NO_QUERY = -1
 # After a table's name in `Hints.made`: it gains columns whose names are not known.
 ANY_COLUMN = ".*"
+# In `Hints.made`: an application makes tables whose names are not known.
+ANY_TABLE = "*"
 # Starts the reason of a gap that a server would reject too.
 SYNTAX_ERROR = "syntax error: "
 # Starts the reason of a gap in text that may not be what runs.

@@ -54,7 +54,7 @@ class Targets:
         if len(makefiles) > 1 or (makefiles and len(self.folders) > 1):
             raise UsageError("a run takes one sqmake.yml, or folders of scripts")
         paths = [*_makefiles_above(makefiles[0]), *makefiles] if makefiles else self.folders
-        self.request = replace(request, paths=tuple(paths), makefiles=tuple(makefiles))
+        self.request = replace(request, paths=tuple(paths), makefiles=tuple(makefiles), embedded=False)
         workspace = open_workspace(self.request)
         self.project, self.root = workspace.load(progress).project, workspace.root
         nodes = self.project.nodes
