@@ -33,6 +33,7 @@ def summarise(facts: FileFacts) -> Summary:
         has_types=any(column.type for definition in stored for column in definition.columns),
         has_gaps=bool(facts.gaps),
         runs_scripts=facts.runs_scripts,
+        sets_session=facts.sets_session,
         routines=tuple(dict.fromkeys(name.name.lower() for name in routines)),
         called=tuple(dict.fromkeys(call.name.name.lower() for call in facts.calls)),
         packed_accesses=msgpack.encode(combined(single_accesses(binder))),

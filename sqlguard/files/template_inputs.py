@@ -51,6 +51,8 @@ class TemplateInputs:
         self._marks: dict[tuple[str | None, Question], bytes] = {}
         self._sources: dict[str, Source | None] = {}
         self._asked: Mapping[str, list[Question]] = {}
+        self._list_summaries: Callable[[], Mapping[str, Summary]] = dict
+        self._paths: dict[tuple[str, str], str | None] = {}
         self._open_catalogue: Callable[[], Catalogue] | None = None
 
     def _folder(self, path: str) -> DbtFolder | None:
@@ -70,10 +72,10 @@ class TemplateInputs:
         def opened() -> Catalogue:
             from sqlguard.binding.binder import open_catalogue
 
-            return open_catalogue(self._config, summaries(), load, self._found.dbt_folders)
+            return open_catalogue(self._config, self._summaries, load, self._found.dbt_folders)
 
-        self._asked, self._open_catalogue = asked, opened
-        for name in ("_catalogue", "_rendered", "_inherited"):
+        self._asked, self._open_catalogue, self._list_summaries = asked, opened, summaries
+        for name in ("_summaries", "_catalogue", "_rendered", "_inherited"):
             vars(self).pop(name, None)
 
     def own(self, path: str, questions: Iterable[Question]) -> Answers:
@@ -93,7 +95,7 @@ class TemplateInputs:
         return state_of(marks)
 
     def is_included(self, path: str) -> bool:
-        return path in self._sources
+        return path in self._paths.values()
 
     def included(self) -> set[str]:
         """The scripts that are checked where they are included, since they need not be whole."""
@@ -114,16 +116,25 @@ class TemplateInputs:
             return self._columns(path, key) if self._open_catalogue else None
         if topic == "inherited":
             return self._inherited.get(path)
+        if topic == "script" and (found := self._path_of(path, key)):
+            # Most scripts leave nothing to one that runs them, which then need not read them or follow their edits.
+            summary = self._summaries.get(found)
+            if summary and not summary.sets_session:
+                return Source("", found)
         return self._source(path, key) or False
 
     @cached_property
+    def _summaries(self) -> Mapping[str, Summary]:
+        return self._list_summaries()
+
+    @cached_property
     def _inherited(self) -> dict[str, dict[str, str]]:
+        passes = [(path, key) for path, asked in self._asked.items() for topic, key in asked if topic == "passes"]
         found: dict[str, dict[str, str]] = {}
-        for path, questions in self._asked.items():
-            for name, given in (json.loads(key) for topic, key in questions if topic == "passes"):
-                if script := self._source(path, name):
-                    agreed = found.get(script.path, given)
-                    found[script.path] = {key: value for key, value in agreed.items() if given.get(key) == value}
+        for (path, _), (name, given) in zip(passes, json.loads(f"[{','.join(key for _, key in passes)}]"), strict=True):
+            if script := self._path_of(path, name):
+                agreed = found.get(script, given)
+                found[script] = {key: value for key, value in agreed.items() if given.get(key) == value}
         return {path: variables for path, variables in found.items() if variables}
 
     @cached_property
@@ -149,6 +160,17 @@ class TemplateInputs:
         return {*self._found.partials, *(path for path, each in self._found.files.items() if each.dbt != "yaml")}
 
     def _source(self, path: str, name: str) -> Source | None:
+        found = self._path_of(path, name)
+        if found and found not in self._sources:
+            self._sources[found] = self._read(found)
+        return self._sources[found] if found else None
+
+    def _path_of(self, path: str, name: str) -> str | None:
+        if (path, name) not in self._paths:
+            self._paths[path, name] = self._find(path, name)
+        return self._paths[path, name]
+
+    def _find(self, path: str, name: str) -> str | None:
         """A name is looked for from the file's own folder upwards, and then at the end of any path."""
         name = name.replace("\\", "/")
         nearest = (posixpath.normpath(folder + name) for folder in folders_above(folder_of(path)))
@@ -160,9 +182,7 @@ class TemplateInputs:
             shared = {each: _shared_ending(each.lower().split("/"), parts) for each in others}
             best = [each for each, count in shared.items() if count == max(shared.values())]
             found = best[0] if len(best) == 1 else None
-        if found and found not in self._sources:
-            self._sources[found] = self._read(found)
-        return self._sources[found] if found else None
+        return found
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

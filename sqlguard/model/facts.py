@@ -412,6 +412,8 @@ class FileFacts(Fact, frozen=True):
     objects: tuple[ObjectName, ...] = ()
     # It has its client program run other files.
     runs_scripts: bool = False
+    # It may leave variables, or a choice of database or schema, to a script that runs it.
+    sets_session: bool = False
     routines: tuple[Routine, ...] = (Routine("script", TableName("")),)
     calls: tuple[Call, ...] = ()
     # In the order in which they take effect.

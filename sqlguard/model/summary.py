@@ -69,6 +69,7 @@ class Summary(Fact, frozen=True):
     has_types: bool = False
     has_gaps: bool = True
     runs_scripts: bool = False
+    sets_session: bool = False
     # The last parts, in lower case, of the names of the routines that it defines and calls.
     routines: tuple[str, ...] = ()
     called: tuple[str, ...] = ()

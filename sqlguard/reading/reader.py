@@ -69,7 +69,7 @@ class Reader:
         self.objects: list[ObjectName] = []
         self.grants: list[Grant] = []
         self.procedures = Procedures()
-        self.runs_scripts = False
+        self.runs_scripts = self.sets_session = False
         # The file has words that belong to another dialect.
         self.seems_foreign = False
         self.last_context = Context()
@@ -83,6 +83,7 @@ class Reader:
         self.gaps += masked.gaps
         self.directives += masked.directives
         self.repeats |= masked.repeats
+        self.sets_session |= bool(masked.client_commands)
         self.runs_scripts |= any(_INCLUDE.match(source.text, start) for start, _ in masked.client_commands)
         if sum(len(batch.code) for batch in masked.batches) > limits.CODE_CHARACTERS:
             self.gaps.append(Gap(*whole, f"over the limit of {limits.CODE_CHARACTERS >> 20} MB of code", True))
@@ -170,6 +171,7 @@ class Reader:
                 if may_execute and piece.start >= header_end:
                     variables.assign(piece.start, piece.verb)
             elif piece.kind == "place":
+                self.sets_session = True
                 if piece.start >= header_end:
                     context = placing.placed(context, tokens, piece.start)
             elif piece.kind == "block":
