@@ -28,7 +28,7 @@ COMMANDS = {
     "keys": "list the foreign keys, with their evidence",
     "schema": "print the tables that the DDL defines",
     "order": "list the scripts in dependency order",
-    "impact": "list all that is downstream of a script, a table or a change",
+    "impact": "list all that is downstream of a script, a table, a column or a change",
     "tags": "write a ctags file of definitions",
     "lsp": "run the language server, for an editor",
     "run": "run the scripts that are stale, if the rules pass",

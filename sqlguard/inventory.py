@@ -16,6 +16,7 @@ from msgspec import Struct
 from sqlguard.binding.binder import Binder
 from sqlguard.check.engine import loaded, no_sql_found
 from sqlguard.check.exceptions import Exemption, exceptions_of, in_comments, in_config
+from sqlguard.check.reuse import Reuse
 from sqlguard.check.since import base_commit
 from sqlguard.config.loading import Request, build_config
 from sqlguard.errors import UsageError
@@ -30,7 +31,9 @@ from sqlguard.plugins import Plugins
 from sqlguard.project.in_memory import project_of
 from sqlguard.project.project import Project, Script
 from sqlguard.project.survey import survey
-from sqlguard.questions import columns, predicates, starts
+from sqlguard.questions import column_trace, columns, predicates, starts
+from sqlguard.questions.column_impact import ColumnImpact, ColumnUse, column_uses
+from sqlguard.questions.column_trace import TraceStep
 from sqlguard.questions.columns import AliasColumn, ColumnReference, OutputColumn
 from sqlguard.questions.definitions import Definition, definitions
 from sqlguard.questions.edges import Edge, Kind, Tie, edges, flow_ties, join_ties
@@ -67,6 +70,7 @@ __all__ = [
     "Rows",
     "Step",
     "TableUse",
+    "TraceStep",
     "UsageError",
     "Use",
     "read_paths",
@@ -237,22 +241,66 @@ class Inventory:
                 found = edges_around(found, centre, hops)
             return Rows.of(Edge, found)
 
-    def impact(self, *names: _PathLike, since: str | None = None) -> Rows[Impact]:
-        """All that is downstream of scripts, tasks and tables, and of what has changed `since` a git ref."""
+    def trace(self, name: _PathLike | None = None, *, column: str | None = None) -> Rows[TraceStep]:
+        """Each hop back to the sources, for the outputs of a script, or for a stored `table.column` or `table`."""
         with _analysing():
-            downstream = Downstream(self._dependencies)
-            changes = list(starts.changed(self._project, *self._at_commit(since))) if since else []
-            downstream.start_at_nodes(new for new, _ in changes if new)
-            found = [self._start(name) for name in names]
-            given = [node for nodes, _ in found for node in nodes]
-            downstream.start_at_nodes(given)
-            for asset in (asset for _, assets in found for asset in assets):
-                downstream.start_at_table(asset)
-            for old in (old for _, old in changes if old):
-                downstream.start_at_former(old)
-            self._meet_gaps(list(self._project.summaries))
-            hidden = {node.name for node in given} - {new.name for new, _ in changes if new}
-            return Rows.of(Impact, (row for row in downstream.rows() if row.depth or row.name not in hidden))
+            if isinstance(name, str) and not self._lookup.is_script(name):
+                catalogue, asked = self._project.catalogue, self._lookup.columns(name, column)
+                rows = [row for table, each in asked for row in column_trace.of_column(catalogue, table, each)]
+                makers = {path for table, _ in asked for path in catalogue.index.writers(table)}
+                self._meet_gaps(sorted(makers))
+            else:
+                rows = list(self._traced(TraceStep, partial(column_trace.of_script, column=column), name))
+                if column is not None and not rows:
+                    raise unknown("column", column, (row.name for row in self.outputs(name)))
+            self._meet_gaps(sorted({row.script_name for row in rows}))
+            return Rows.of(TraceStep, rows)
+
+    def impact(self, *names: _PathLike, since: str | None = None, depth: int | None = None) -> Rows[Impact]:
+        """All that is downstream of scripts, tasks, tables and columns, and of what has changed `since` a git ref."""
+        with _analysing():
+            of_columns = [name for name in names if isinstance(name, str) and self._lookup.is_column(name)]
+            others = [name for name in names if name not in of_columns]
+            rows = self._downstream(others, since, depth) if others or since else []
+            if of_columns:
+                asked = [each for name in of_columns for each in self._lookup.columns(name)]
+                found = ColumnImpact(self._project, self._lookup, self._column_uses).rows(asked, depth)
+                if not found:
+                    # It names the nearest to a column that no script has.
+                    for name in of_columns:
+                        self.uses(name)
+                rows = sorted([*rows, *found], key=lambda row: row.depth)
+            return Rows.of(Impact, rows)
+
+    def _column_uses(self, paths: list[str]) -> list[list[ColumnUse]]:
+        """A common key leads through most scripts, so each one's answer is cached."""
+        self._meet_gaps(paths)
+        if reuse := self._column_cache:
+            return reuse.answers(paths, column_uses, list[ColumnUse], self._processes)
+        return survey(self._project, paths, column_uses, list[ColumnUse], self._processes)
+
+    @cached_property
+    def _column_cache(self) -> Reuse | None:
+        if not self._files or not self._files[0].request.cache:
+            return None
+        workspace, snapshot = self._files
+        settings = repr(("column uses", workspace.config.text, snapshot.found.dbt_state))
+        return Reuse(self._project, snapshot.store.keys, workspace.cache, settings)
+
+    def _downstream(self, names: list[_PathLike], since: str | None, depth: int | None) -> list[Impact]:
+        downstream = Downstream(self._dependencies, depth)
+        changes = list(starts.changed(self._project, *self._at_commit(since))) if since else []
+        downstream.start_at_nodes(new for new, _ in changes if new)
+        found = [self._start(name) for name in names]
+        given = [node for nodes, _ in found for node in nodes]
+        downstream.start_at_nodes(given)
+        for asset in (asset for _, assets in found for asset in assets):
+            downstream.start_at_table(asset)
+        for old in (old for _, old in changes if old):
+            downstream.start_at_former(old)
+        self._meet_gaps(list(self._project.summaries))
+        hidden = {node.name for node in given} - {new.name for new, _ in changes if new}
+        return [row for row in downstream.rows() if row.depth or row.name not in hidden]
 
     def exceptions(self) -> Rows[Exemption]:
         """What the config, ignore comments and the baseline excuse. The files are read again, as a check reads them."""

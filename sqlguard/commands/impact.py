@@ -1,16 +1,19 @@
-"""List all that is downstream of scripts, tasks or tables, or of a change, with the path to each."""
+"""List all that is downstream of scripts, tasks, tables or columns, or of a change, with the path to each."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sqlguard.commands.answers import Section, answer, listed, open_inventory
+from sqlguard.commands.answers import Section, answer, listed, open_inventory, positive
 from sqlguard.commands.common import add_format_arguments, add_project_arguments
 from sqlguard.errors import UsageError
+from sqlguard.inventory import Impact
 from sqlguard.workspace import surroundings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="SCRIPT|TABLE", help="a file, folder, task, table or table pattern")
+    names = "a file, folder, task, table, table pattern or column"
+    parser.add_argument("names", nargs="*", metavar="SCRIPT|TABLE[.COLUMN]", help=names)
+    parser.add_argument("--depth", type=positive, metavar="N", help="go no further than N scripts")
     parser.add_argument("--since", metavar="REF", help="start from what has changed since this git ref")
     add_project_arguments(parser, paths=False)
     add_format_arguments(parser, "table", "json", "csv")
@@ -18,17 +21,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     if not arguments.names and not arguments.since:
-        raise UsageError("name a script or a table, or give --since REF")
+        raise UsageError("name a script, a table or a column, or give --since REF")
     # A table may have a folder's name, so a folder counts only when it is written as a path.
     paths = {
         name: Path(name) for name in arguments.names if Path(name).is_file() or ("/" in name and Path(name).is_dir())
     }
     inventory = open_inventory(arguments, tuple(map(surroundings, paths.values())))
-    starts = [paths.get(name, name) for name in arguments.names]
-    rows = inventory.impact(
-        *(each.absolute() if isinstance(each, Path) else each for each in starts), since=arguments.since
-    )
-    section = Section(
-        rows, ("DEPTH", "WRITES", "PATH"), lambda row: (row.depth, listed(row.writes), " -> ".join(row.path))
-    )
+    starts = [paths[name].absolute() if name in paths else name for name in arguments.names]
+    rows = inventory.impact(*starts, since=arguments.since, depth=arguments.depth)
+    section = Section(rows, ("DEPTH", "WRITES", "PATH"), _cells)
+    if any(row.column_name for row in rows):
+        section = Section(rows, ("DEPTH", "USES", "IN", "WRITES"), _column_cells)
     return answer(arguments, inventory, {"impact": section})
+
+
+def _cells(row: Impact) -> tuple[object, ...]:
+    return row.depth, listed(row.writes), " -> ".join(row.path)
+
+
+def _column_cells(row: Impact) -> tuple[object, ...]:
+    used = ".".join(filter(None, (row.table, row.column_name))) + " (not certain)" * (not row.certain)
+    return row.depth, used, listed(row.clauses), listed(row.writes)

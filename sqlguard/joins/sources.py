@@ -197,7 +197,7 @@ def made_of(edges: list[Edge]) -> Made | None:
     columns: list[Bound] = []
     steering: list[Bound] = []
     is_unplaced = bool(edges) and any(edge.certainty and not edge.node.wanted.sure for edge in edges)
-    for node, own_label, certainty, _ in edges:
+    for node, own_label, certainty, *_ in edges:
         if isinstance(node, OfRelation) and not certainty:
             name = node.wanted.column
             name = (

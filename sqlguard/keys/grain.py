@@ -250,7 +250,7 @@ def _selects(block: QueryBlock, outputs: list[OfQuery]) -> Iterator[tuple[QueryB
         return
     if query.branches:
         by_branch = [
-            {node.query: node for node, _, certainty, _ in step(output) if isinstance(node, OfQuery) and not certainty}
+            {node.query: node for node, _, certainty, *_ in step(output) if isinstance(node, OfQuery) and not certainty}
             for output in outputs
         ]
         for branch in query.branches:

@@ -69,7 +69,7 @@ class Filters:
         found: dict[Place, set[str]] = defaultdict(set)
         seen: set[Node] = set()
         while edges:
-            node, _, certainty, _ = edges.pop()
+            node, _, certainty, *_ = edges.pop()
             if certainty == Certainty.ASSUMED or node in seen:
                 continue
             seen.add(node)

@@ -67,7 +67,7 @@ def _walk(write: Write, patterns: tuple[str, ...], is_strict: bool) -> tuple[lis
     tracker = write.binder.catalogue.tracker
 
     def follow(edges: list[Edge], later: Node | None) -> None:
-        for node, label, certainty, hop in edges:
+        for node, label, certainty, hop, _, _ in edges:
             if label == Label.STEERING or (is_strict and certainty == Certainty.ASSUMED) or node in onward:
                 continue
             clean = node.memo.keep(_clean_nodes, patterns)

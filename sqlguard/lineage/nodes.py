@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.memo import Memo
-from sqlguard.model.expressions import STAR
+from sqlguard.model.expressions import STAR, ColumnRef
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 
@@ -138,3 +138,7 @@ class Edge(NamedTuple):
     label: Label = Label.COPIED
     certainty: Certainty = Certainty.SURE
     hop: Hop | None = None
+    # The name that leads along it.
+    reference: ColumnRef | None = None
+    # The functions that the value passes through, in lower case and as they are written.
+    functions: tuple[str, ...] = ()

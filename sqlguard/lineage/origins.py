@@ -112,7 +112,7 @@ def _gathered(edges: list[Edge], node: Node | None, is_strict: bool) -> Origins:
 
 
 def _is_proven_here(edge: Edge) -> bool:
-    node, label, certainty, hop = edge
+    node, label, certainty, hop, _, _ = edge
     return not (certainty or label is Label.STEERING or type(node) is OfVariable or (hop and hop.kind == "call"))
 
 

@@ -24,7 +24,7 @@ _LABELS = {
 def weakened(edges: list[Edge], label: Label = Label.COPIED, certainty: Certainty = Certainty.SURE) -> list[Edge]:
     if not label and not certainty:
         return edges
-    return [Edge(edge.node, max(label, edge.label), max(certainty, edge.certainty), edge.hop) for edge in edges]
+    return [Edge(edge.node, max(label, edge.label), max(certainty, edge.certainty), *edge[3:]) for edge in edges]
 
 
 def narrowed(columns: Columns, wanted: Wanted) -> Wanted:
@@ -173,6 +173,13 @@ def of_reference(binder: Binder, index: int, reference: ColumnRef, wanted: Wante
 
 
 def of_binding(binder: Binder, index: int, reference: ColumnRef, bound: Binding, wanted: Wanted) -> list[Edge]:
+    if reference.qualifier and isinstance(bound, Bound) and not (reference.unknown or bound.field):
+        node = OfRelation(binder, wanted.to(reference.name, wanted.field), bound.query, bound.relation)
+        return [Edge(node, reference=reference)]
+    return [Edge(*edge[:4], reference) for edge in _of_bound(binder, index, reference, bound, wanted)]
+
+
+def _of_bound(binder: Binder, index: int, reference: ColumnRef, bound: Binding, wanted: Wanted) -> list[Edge]:
     if reference.unknown:
         return _of_unknown(binder, index, reference, bound, wanted)
     named = wanted.to(reference.name, wanted.field)

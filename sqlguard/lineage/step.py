@@ -9,6 +9,7 @@ from sqlguard.lineage.fills import at_position, filled
 from sqlguard.lineage.nodes import (
     AfterWrites,
     Assigned,
+    Certainty,
     Edge,
     Hop,
     Node,
@@ -19,9 +20,9 @@ from sqlguard.lineage.nodes import (
     Shared,
     Wanted,
 )
-from sqlguard.lineage.outputs import of_query, of_read, of_relation
+from sqlguard.lineage.outputs import of_query, of_read, of_relation, weakened
 from sqlguard.lineage.variables import of_assignment, of_variable
-from sqlguard.lineage.writes import Write, writes_before, writes_of, writes_to
+from sqlguard.lineage.writes import Write, are_one, is_ambiguous, writes_before, writes_of, writes_to
 from sqlguard.model.expressions import STAR
 
 
@@ -97,7 +98,10 @@ def _after_writes(node: AfterWrites) -> list[Edge]:
 def _of_shared(node: Shared) -> list[Edge]:
     catalogue = node.catalogue
     writers = [binder_of(catalogue.files[path], catalogue) for path in catalogue.index.writers(node.table)]
-    return [edge for each in writers for write in writes_to(each, node.table) for edge in _through(write, node.wanted)]
+    writes = (write for each in writers for write in writes_to(each, node.table))
+    own = (write for write in writes if are_one(catalogue, node.table, write.table))
+    edges = [edge for write in own for edge in _through(write, node.wanted)]
+    return weakened(edges, certainty=Certainty.POSSIBLE) if is_ambiguous(catalogue, node.table) else edges
 
 
 def _through(write: Write, wanted: Wanted) -> list[Edge]:

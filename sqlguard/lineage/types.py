@@ -45,7 +45,7 @@ def _type_of(node: Node) -> DeclaredType | None:
     else:
         return None
     found = None
-    for behind, label, certainty, _ in edges:
+    for behind, label, certainty, *_ in edges:
         if not certainty:
             each = type_of(behind) if label == Label.COPIED else None
             if not each or (found and found.family != each.family):

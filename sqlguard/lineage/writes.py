@@ -11,7 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sqlguard.binding.binder import Binder
-from sqlguard.catalogue.places import is_same
+from sqlguard.catalogue.catalogue import Catalogue
+from sqlguard.catalogue.places import DEFAULT_SCHEMAS, is_same
 from sqlguard.catalogue.tables import Table
 from sqlguard.lineage.cascades import Change, knock_on
 from sqlguard.lineage.effects import effects_of
@@ -152,6 +153,22 @@ def writes_to(binder: Binder, name: TableName) -> list[Write]:
 def _writes_to(binder: Binder, name: TableName) -> list[Write]:
     alike: list[Write] = binder.memo.ask({}, _writes_by_name, binder).get(name.name.lower(), [])
     return [write for write in alike if is_same(name, write.table)]
+
+
+def are_one(catalogue: Catalogue, one: TableName, other: TableName) -> bool:
+    """Whether two scripts may mean one table. A bare `visit` is not `stage.visit` where the project creates both."""
+    if not is_same(one, other):
+        return False
+    schemas = {one.known_schema, other.known_schema}
+    if len(schemas) == 1 or schemas <= set(DEFAULT_SCHEMAS):
+        return True
+    return not schemas <= catalogue.schemas_of(TableName(one.name)).keys()
+
+
+def is_ambiguous(catalogue: Catalogue, name: TableName) -> bool:
+    """Whether a bare name may be any of several schemas' tables."""
+    schemas = {} if name.schema else catalogue.schemas_of(name)
+    return len(schemas) > 1 and "" not in schemas
 
 
 def writes_before(binder: Binder, name: TableName, statement: int) -> int:

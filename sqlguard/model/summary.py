@@ -7,6 +7,7 @@ from msgspec import msgpack
 
 from sqlguard.model.names import TableName
 from sqlguard.model.record import Fact
+from sqlguard.model.routines import SCRIPT
 from sqlguard.model.votes import Vote
 
 
@@ -40,6 +41,10 @@ class Access(Fact, frozen=True):
     is_view: bool = False
     # The file that it is in. A summary leaves this out.
     path: str = ""
+    # The parts of the script that read its rows or call it, and those that write its rows or define it. What a part
+    # reads may reach what it writes. A key, an index, a grant and a plain CREATE TABLE are in none.
+    read_in: tuple[int, ...] = (SCRIPT,)
+    written_in: tuple[int, ...] = (SCRIPT,)
 
 
 _decode_accesses = msgpack.Decoder(tuple[Access, ...]).decode

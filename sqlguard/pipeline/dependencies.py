@@ -163,7 +163,9 @@ class Dependencies:
                     done = (each for maker, _ in asset.creators for each in maker.accesses if not each.at_once)
                     for each in (each for each in done if each.is_table and each.stage < Stage.READS):
                         inner = replace(access, table=each.table, stage=max(each.stage, Stage.FILLS))
-                        yield NodeAccess(node, replace(inner, is_table=True, reads=False))
+                        yield NodeAccess(
+                            node, replace(inner, is_table=True, reads=False, read_in=(), written_in=access.read_in)
+                        )
                 elif Stage.FILLS <= stage <= Stage.AMENDS and any(made.is_view for _, made in asset.creators):
                     for write in writes_to(self._makers.nodes.binder(access.path), access.table):
                         for reached in write.reached[1:]:

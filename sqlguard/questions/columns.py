@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ from sqlguard.lineage.origins import dependencies
 from sqlguard.lineage.writes import Write, writes_of
 from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import NO_QUERY, Fill
+from sqlguard.model.names import TableName
 from sqlguard.questions.identities import spelled
 from sqlguard.questions.selection import SUBQUERY
 from sqlguard.questions.tracing import mentions, origins_of, sources_of
@@ -80,20 +82,33 @@ def references(binder: Binder) -> list[ColumnReference]:
     return list(dict.fromkeys(rows))
 
 
-def outputs(binder: Binder) -> list[OutputColumn]:
+class Made(NamedTuple):
+    """A column that a statement puts in `target`, or returns."""
+
+    offset: int
+    target: TableName | None
+    name: str
+    edges: list[Edge]
+
+
+def made_columns(binder: Binder) -> Iterator[Made]:
     fills = [(fill, write) for write in writes_of(binder) for fill in write.clause.fills]
-    results: list[tuple[int, str | None, Iterator[tuple[str, int, list[Edge]]]]] = [
-        (fill.query, spelled(binder.catalogue, write.table), _written(write, fill)) for fill, write in fills
+    results: list[tuple[int, TableName | None, Iterator[tuple[str, int, list[Edge]]]]] = [
+        (fill.query, write.table, _written(write, fill)) for fill, write in fills
     ]
     results += [
         (index, None, _returned(binder, index)) for index in _results(binder, {fill.query for fill, _ in fills})
     ]
-    rows = []
     for index, target, columns in sorted(results, key=lambda each: each[0]):
         for name, position, edges in columns:
-            origins, line = dependencies(edges), binder.file.line_of(_offset_of(binder, index, position))
-            name = name or f"column {position + 1}"
-            rows.append(OutputColumn(binder.path, line, target, name, *sources_of(binder, origins)))
+            yield Made(_offset_of(binder, index, position), target, name or f"column {position + 1}", edges)
+
+
+def outputs(binder: Binder) -> list[OutputColumn]:
+    rows = []
+    for offset, target, name, edges in made_columns(binder):
+        line, table = binder.file.line_of(offset), spelled(binder.catalogue, target) if target else None
+        rows.append(OutputColumn(binder.path, line, table, name, *sources_of(binder, dependencies(edges))))
     return list(dict.fromkeys(rows))
 
 

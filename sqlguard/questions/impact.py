@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sqlguard.catalogue.migrations import runs_after
 from sqlguard.model.summary import Access, Stage
-from sqlguard.pipeline.dependencies import Asset, Dependencies
+from sqlguard.pipeline.dependencies import Asset, AssetAccess, Dependencies
 from sqlguard.pipeline.namesakes import NodeAccess
 from sqlguard.pipeline.nodes import Node
 from sqlguard.questions.identities import spelled
@@ -24,6 +24,9 @@ class Impact(Struct, frozen=True):
     """A script or task that is affected, the place where it uses `table`, and the tables that it `writes` in turn.
 
     `path` leads to it through scripts and tables. A changed script is at depth 0.
+
+    Where a column is followed, a row is for one column that the script uses in some `clauses`, and `writes` and
+    `path` hold columns.
     """
 
     name: str
@@ -33,6 +36,13 @@ class Impact(Struct, frozen=True):
     table: str | None
     writes: tuple[str, ...]
     path: tuple[str, ...]
+    column_name: str | None = None
+    clauses: tuple[str, ...] = ()
+    certain: bool = True
+
+
+def extended(path: tuple[str, ...], *steps: str) -> tuple[str, ...]:
+    return (*(path if len(path) <= _PATH_STEPS else (path[0], ELIDED, *path[2 - _PATH_STEPS :])), *steps)
 
 
 class _Arrival(NamedTuple):
@@ -44,10 +54,18 @@ class _Arrival(NamedTuple):
 
 
 class Downstream:
-    def __init__(self, graph: Dependencies) -> None:
-        self._graph = graph
-        self._pending: deque[_Arrival] = deque()
+    """A change goes on only through the routines and statements that read what has changed.
+
+    A script that only refers to a changed table, as by a foreign key, is listed, and nothing goes on through it.
+    """
+
+    def __init__(self, graph: Dependencies, limit: int | None = None) -> None:
+        self._graph, self._limit = graph, limit
+        self._pending: deque[tuple[_Arrival, list[AssetAccess]]] = deque()
         self._reached: dict[Node, _Arrival] = {}
+        self._changed: dict[Node, dict[Asset, None]] = defaultdict(dict)
+        self._entered: dict[Node, set[int]] = defaultdict(set)
+        self._writes: dict[Node, dict[int, list[AssetAccess]]] = {}
         self._followed: set[tuple[Asset, int]] = set()
         self._dependants: dict[Node, list[Node]] = defaultdict(list)
         for node in graph.nodes:
@@ -73,15 +91,42 @@ class Downstream:
         return spelled(self._graph.catalogue, asset.name)
 
     def _arrive(self, arrival: _Arrival) -> None:
-        if arrival.node not in self._reached:
-            self._reached[arrival.node] = arrival
-            self._pending.append(arrival)
+        node, access = arrival.node, arrival.access
+        is_nominal = access and not (access.read_in or access.written_in)
+        if (self._limit is not None and arrival.depth > self._limit) or (is_nominal and arrival.depth > 1):
+            return
+        changes = [each for each in self._changes(arrival) if each.asset not in self._changed[node]]
+        if changes or node not in self._reached:
+            self._reached.setdefault(node, arrival)
+            self._changed[node] |= dict.fromkeys(each.asset for each in changes)
+            self._pending.append((arrival, changes))
 
-    def _next(self, node: Node) -> Iterator[tuple[Node, Asset | None, Access | None]]:
-        for asset, stage, access in self._graph.accesses[node]:
+    def _changes(self, arrival: _Arrival) -> Iterator[AssetAccess]:
+        node, access = arrival.node, arrival.access
+        own = (each for each in self._graph.accesses[node] if each.stage != Stage.READS)
+        if not access:
+            yield from own
+            return
+        if node not in self._writes:
+            self._writes[node] = defaultdict(list)
+            for each in own:
+                for part in each.access.written_in:
+                    self._writes[node][part].append(each)
+        if arrival.asset and access.written_in and access.stage != Stage.READS:
+            yield AssetAccess(arrival.asset, access.stage, access)
+        pending = list(access.read_in)
+        while pending:
+            if (part := pending.pop()) not in self._entered[node]:
+                self._entered[node].add(part)
+                for each in self._writes[node][part]:
+                    pending += each.access.read_in
+                    yield each
+
+    def _next(self, node: Node, changes: list[AssetAccess]) -> Iterator[tuple[Node, Asset | None, Access | None]]:
+        for asset, stage, access in changes:
             # A dropped table is gone for all who use it.
             start = Stage.CREATES if access.stage == Stage.DROPS else stage
-            if start != Stage.READS and (asset, start) not in self._followed:
+            if (asset, start) not in self._followed:
                 later = [each for each in asset.after(start) if runs_after(each.node.path, node.path) is not False]
                 if runs_after(node.path, node.path) is None:
                     self._followed.add((asset, start))
@@ -91,19 +136,15 @@ class Downstream:
     def rows(self) -> list[Impact]:
         """The nearest first, and in running order within a depth."""
         while self._pending:
-            node, depth, path, _, _ = self._pending.popleft()
-            path = path if len(path) <= _PATH_STEPS else (path[0], ELIDED, *path[2 - _PATH_STEPS :])
-            for other, asset, access in self._next(node):
-                if other not in self._reached:
-                    steps = (self._name(asset), other.name) if asset else (other.name,)
-                    self._arrive(_Arrival(other, depth + 1, (*path, *steps), asset, access))
+            (node, depth, path, _, _), changes = self._pending.popleft()
+            for other, asset, access in self._next(node, changes):
+                steps = (self._name(asset), other.name) if asset else (other.name,)
+                self._arrive(_Arrival(other, depth + 1, extended(path, *steps), asset, access))
         position = self._graph.position
         return [self._row(each) for each in sorted(self._reached.values(), key=lambda a: (a.depth, position[a.node]))]
 
     def _row(self, arrival: _Arrival) -> Impact:
         node, depth, path, asset, access = arrival
-        written = (self._name(each.asset) for each in self._graph.accesses[node] if each.stage != Stage.READS)
+        written = tuple(dict.fromkeys(map(self._name, self._changed[node])))
         place = (access.path, access.line) if access else (node.path, node.line)
-        return Impact(
-            node.name, *place, depth, self._name(asset) if asset else None, tuple(dict.fromkeys(written)), path
-        )
+        return Impact(node.name, *place, depth, self._name(asset) if asset else None, written, path)

@@ -10,9 +10,12 @@ from typing import NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.errors import UsageError, suggestion
+from sqlguard.model.expressions import STAR
 from sqlguard.model.findings import first_few
 from sqlguard.model.names import TableName, parse_name, split_name
+from sqlguard.pipeline.walks import post_order
 from sqlguard.project.project import Project, Script
+from sqlguard.questions.identities import identity
 
 
 class Wanted(NamedTuple):
@@ -99,6 +102,37 @@ class Lookup:
                 return Wanted(owner, local=True), last
         return self.wanted(text), None
 
+    def is_script(self, text: str) -> bool:
+        """Whether a name is written as a script's, and so is no table's."""
+        is_path = "/" in text or text.lower().endswith(self._project.config.settings.extensions)
+        return is_path or text in self._project.summaries
+
+    def is_column(self, text: str) -> bool:
+        if self.is_script(text):
+            return False
+        wanted, column = self.table_and_column(text)
+        return column is not None and not wanted.local
+
+    def columns(self, text: str, column: str | None = None) -> list[tuple[TableName, str]]:
+        """The stored columns that a `table.column` means, or all those of a `table`."""
+        wanted, column = (self.wanted(text), column) if column else self.table_and_column(text)
+        if wanted.local:
+            raise self.unknown_table(text)
+        catalogue, found = self._project.catalogue, list[tuple[TableName, str]]()
+        tables = self.tables(wanted.pattern)
+        # `stage.visit` does not mean a bare `visit` as well.
+        tables = [each for each in tables if each.schema and len(split_name(wanted.pattern)) > 1] or tables
+        listed: list[str] = []
+        for name in {identity(catalogue, each).key: each for each in tables}.values():
+            table = catalogue.table(name)
+            known = table.known_columns().names if table else (STAR,)
+            listed += known
+            own = [each for each in known if each and (column or each).lower() == each.lower()]
+            found += [(name, each) for each in own or ([column] if column and (STAR in known or "" in known) else [])]
+        if column and not found:
+            raise unknown("column", column, listed)
+        return found
+
     def scripts_naming(self, wanted: Wanted) -> set[str]:
         if wanted.local:
             return set(self._project.paths)
@@ -115,6 +149,20 @@ class Lookup:
             stand_ins |= names
             found |= {path for name, paths in self._mentions.items() if name.name.lower() in names for path in paths}
         return found, stand_ins
+
+    def synonyms_for(self, table: TableName) -> list[TableName]:
+        """The synonyms that lead to a table of this name, at any depth."""
+        return list(post_order([table], lambda name: self._synonyms.get(name.name.lower(), ())))[:-1]
+
+    @cached_property
+    def _synonyms(self) -> dict[str, list[TableName]]:
+        found = defaultdict(list)
+        for path in sorted(self._maybe_synonyms):
+            if any(access.is_view for access in self._project.summaries[path].accesses):
+                for made in self._project.binder(path).facts.definitions:
+                    if made.kind == "synonym" and made.other:
+                        found[made.other.name.lower()].append(made.table)
+        return found
 
     @cached_property
     def _maybe_synonyms(self) -> set[str]:
