@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sqlguard.api import ColumnPattern, Finding, Options, Script, TablePattern, rule
+from sqlguard.api import ColumnPattern, Finding, Options, Script, TablePattern, looks_up_a_date, rule
 
 
 class Filtered(Options, frozen=True):
@@ -17,8 +17,8 @@ def missing_required_filter(script: Script, *, tables: tuple[Filtered, ...] = ()
     does one that every later use of a CTE, subquery or temp table applies. A view that lacks the
     predicate is reported once, where it is defined.
 
-    These are left alone: the target of a write, a table whose DDL lacks the column, and a statement to
-    which a template or dynamic SQL may add clauses.
+    These are left alone: the target of a write; a table whose DDL lacks the column; a statement to which a
+    template or dynamic SQL may add clauses; and a query that only takes a table's `MAX` or `MIN` date.
 
     ## Config
 
@@ -57,7 +57,7 @@ def missing_required_filter(script: Script, *, tables: tuple[Filtered, ...] = ()
             if is_view or not definition or definition.has_column(column.lower()) is not False
             if not script.may_filter(read, column)
         }
-        if missing:
+        if missing and not (read.source and looks_up_a_date(read.source)):
             table, columns = next(iter(missing.values())), " or ".join(sorted(missing))
             yield Finding(
                 read.location,

@@ -1,10 +1,14 @@
 """All that a rule or reporter may import."""
 
+from sqlguard.analyses.call_graph import IndirectWrite
 from sqlguard.analyses.calls import RoutineCall, Signature
 from sqlguard.analyses.fan_outs import FanOut
+from sqlguard.analyses.grants import Granted
 from sqlguard.analyses.grouping import Ungrouped
 from sqlguard.analyses.idle_tests import IdleTest
+from sqlguard.analyses.lookups import looks_up_a_date
 from sqlguard.analyses.null_rejection import Rejection, null_rejections
+from sqlguard.analyses.outlets import Outlet
 from sqlguard.analyses.removals import Removal
 from sqlguard.analyses.unfiltered import UnfilteredWrite
 from sqlguard.analyses.widths import Miscount
@@ -23,7 +27,7 @@ from sqlguard.keys.pairings import Pairing
 from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.types import DeclaredType
-from sqlguard.lineage.writes import Operation, Write
+from sqlguard.lineage.writes import Operation, Reached, Write
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.findings import WITHHELD, Approval, Finding, Location, Related, Replacement, Severity, first_few
 from sqlguard.model.names import TableName
@@ -75,11 +79,13 @@ __all__ = [
     "Feed",
     "Finding",
     "ForeignKey",
+    "Granted",
     "Habit",
     "Host",
     "HostFile",
     "IdleTest",
     "Ignore",
+    "IndirectWrite",
     "Join",
     "Key",
     "KindMismatch",
@@ -90,9 +96,11 @@ __all__ = [
     "Operation",
     "Options",
     "Origin",
+    "Outlet",
     "Pairing",
     "PathPattern",
     "Project",
+    "Reached",
     "Read",
     "Rejection",
     "Related",
@@ -133,6 +141,7 @@ __all__ = [
     "is_named_like_own_key",
     "is_system",
     "kind_mismatch",
+    "looks_up_a_date",
     "name_the_same_key",
     "nearest_name",
     "null_rejections",

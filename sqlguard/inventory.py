@@ -32,6 +32,7 @@ from sqlguard.project.in_memory import project_of
 from sqlguard.project.project import Project, Script
 from sqlguard.project.survey import survey
 from sqlguard.questions import column_trace, columns, predicates, starts
+from sqlguard.questions.access import Access
 from sqlguard.questions.column_impact import ColumnImpact, ColumnUse, column_uses
 from sqlguard.questions.column_trace import TraceStep
 from sqlguard.questions.columns import AliasColumn, ColumnReference, OutputColumn
@@ -148,7 +149,7 @@ class Inventory:
         return self._rows(TableUse, table_uses, script)
 
     def deps(self, script: _PathLike | None = None) -> Rows[Dependency]:
-        """The stored tables that a script reads, writes and defines, once for each role."""
+        """The stored tables that a script reads, writes and defines, and the routines that it calls or fires."""
         return self._rows(Dependency, dependencies, script)
 
     def columns(self, script: _PathLike | None = None) -> Rows[ColumnReference]:
@@ -176,22 +177,44 @@ class Inventory:
         return self._traced(Filter, predicates.filters, script)
 
     def uses(self, name: str) -> Rows[Use]:
-        """Where a `table`, or a `table.column`, is read, written and defined."""
+        """Where a `table`, `table.column` or `routine` is used, and who else reaches it or is granted it."""
         with _analysing():
             wanted, column = self._lookup.table_and_column(name)
-            paths, stand_ins = self._lookup.reach(wanted)
-            finder = UseFinder(self._project.catalogue, wanted, stand_ins)
-            find = finder.of_table if column is None else partial(finder.of_column, column=column)
-            found = self._each(self._among(paths), find, Use)
-            if not found and wanted.local:
-                raise self._lookup.unknown_table(name)
-            if not found and column is not None:
-                known = {
-                    each for script in self._project.scripts(sorted(paths)) for each in finder.column_names(script)
-                }
-                if column.lower() not in map(str.lower, known):
-                    raise unknown("column", column, known)
-            return Rows.of(Use, found)
+            access = Access(self._project, self._lookup)
+            if (wanted.local or column) and self._lookup.scripts_with_routine(Wanted(name)):
+                found = access.to_routine(Wanted(name))
+            elif column is not None:
+                found = self._uses_of_column(wanted, column)
+            else:
+                found = self._uses_of_table(wanted)
+                found += [] if wanted.local else access.to_table(wanted, found)
+            self._meet_gaps(self._among(access.paths))
+            own = set(self._paths)
+            return Rows.of(Use, (use for use in dict.fromkeys(found) if use.script_name in own))
+
+    def _uses_of_table(self, wanted: Wanted) -> list[Use]:
+        paths, stand_ins = self._lookup.reach(wanted)
+        ways = {way for table in self._lookup.tables(wanted.pattern) for way in self._lookup.ways_into(table)}
+        paths.update(path for way in ways for path in self._project.writers_of(way))
+        # A script that was not asked about may hold a routine that one of the others calls.
+        summaries, own = self._project.summaries, set(self._paths)
+        paths = {path for path in paths if path in own or summaries[path].routines or summaries[path].triggered}
+        found = self._each(sorted(paths), UseFinder(self._project.catalogue, wanted, stand_ins).of_table, Use)
+        if not found and wanted.local:
+            raise self._lookup.unknown_table(wanted.pattern, or_routine=True)
+        return found
+
+    def _uses_of_column(self, wanted: Wanted, column: str) -> list[Use]:
+        paths, stand_ins = self._lookup.reach(wanted)
+        finder = UseFinder(self._project.catalogue, wanted, stand_ins)
+        found = self._each(self._among(paths), partial(finder.of_column, column=column), Use)
+        if not found and wanted.local:
+            raise self._lookup.unknown_table(f"{wanted.pattern}.{column}".replace('"', ""))
+        if not found:
+            known = {each for script in self._project.scripts(sorted(paths)) for each in finder.column_names(script)}
+            if column.lower() not in map(str.lower, known):
+                raise unknown("column", column, known)
+        return found
 
     def graph(self, kind: Kind = "join", *, around: str | None = None, hops: int = 1) -> Rows[Edge]:
         """The joins or flows between stored tables: all, or those within some `hops` of a table."""

@@ -41,7 +41,7 @@ def routine_calls(binder: Binder) -> Iterator[RoutineCall]:
             by_place[call.start, call.name.key].append(call)
     for calls in by_place.values():
         call = calls[0]
-        meant = [each for each in binder.catalogue.routines(call.name) if _may_mean(binder, call, each)]
+        meant = _candidates(binder, call)
         renderings = tuple(each.arguments for each in calls if each.arguments is not None)
         is_seen = len(renderings) == len(calls) and all(each.routine.parameters is not None for each in meant)
         if (
@@ -51,6 +51,28 @@ def routine_calls(binder: Binder) -> Iterator[RoutineCall]:
         ):
             signatures = tuple(_signature(call, each) for each in _current(binder, meant))
             yield RoutineCall(binder.locate(call.start, call.end), renderings, signatures)
+
+
+def meant_by(binder: Binder, call: Call) -> list[Defined]:
+    """The project's routines that a call may run. Of several overloads, those that take as many arguments."""
+    if call.name.unknown_name or not binder.catalogue.index.definers(call.name):
+        return []
+    meant = _candidates(binder, call)
+    if call.style == "fires" or len(meant) < 2:
+        return meant
+    return [each for each in _current(binder, meant) if _may_take(call, each)] or meant
+
+
+def _may_take(call: Call, defined: Defined) -> bool:
+    if call.arguments is None or defined.routine.parameters is None:
+        return True
+    parameters = _signature(call, defined).parameters
+    most = len(call.arguments) if any(each.mode == "variadic" for each in parameters) else len(parameters)
+    return sum(not each.has_default for each in parameters) <= len(call.arguments) <= most
+
+
+def _candidates(binder: Binder, call: Call) -> list[Defined]:
+    return [each for each in binder.catalogue.routines(call.name) if _may_mean(binder, call, each)]
 
 
 def _may_mean(binder: Binder, call: Call, defined: Defined) -> bool:

@@ -54,7 +54,7 @@ class _Reach:
         """What a script has a say in: what it creates, alters or drops, and what its keys and triggers hang on."""
         accesses = summary.accesses
         made = (each.table for each in accesses if each.stage == Stage.CREATES)
-        names = self._names((*summary.created, *made), path).union(summary.changed, summary.routines)
+        names = self._names((*summary.created, *made), path).union(summary.changed, summary.routines, summary.triggered)
         used = self._names((*summary.read, *summary.written), path)
         names |= self._names((each.table for each in accesses if each.is_table), path) - used
         if summary.written and self._follows_values:
@@ -72,7 +72,9 @@ class _Reach:
         naming: dict[str, list[str]] = defaultdict(list)
         for path, summary in summaries.items():
             tables = (*summary.created, *summary.read, *summary.written, *(each.table for each in summary.accesses))
-            for name in self._names(tables, path).union(summary.changed, summary.routines, summary.called):
+            for name in self._names(tables, path).union(
+                summary.changed, summary.routines, summary.called, summary.granted
+            ):
                 naming[name].append(path)
         found: set[str] = set()
         while pending:

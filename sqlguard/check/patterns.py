@@ -84,7 +84,11 @@ class _Names:
                 return any(is_in(table, pattern.text) for table in self._tables)
             case "column":
                 return self._has_column(pattern)
-        return any(table.matches(pattern.text) for table in self._tables)
+        if any(table.matches(pattern.text) for table in self._tables):
+            return True
+        # A flow may also end at a routine or a stage.
+        routines = (name for summary in self._project.summaries.values() for name in summary.routine_names[0])
+        return pattern.text.startswith("@") or any(name.matches(pattern.text) for name in routines)
 
     def _has_column(self, pattern: _Pattern) -> bool:
         *qualifiers, column = split_name(pattern.text.lower())

@@ -1,4 +1,4 @@
-"""List the stored tables that a script reads, writes and defines."""
+"""List the stored tables that a script reads, writes and defines, and the routines that it calls or fires."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -13,7 +13,7 @@ def run(arguments: Namespace) -> int:
     inventory, script = open_script(arguments)
     section = Section(
         inventory.deps(script),
-        ("ROLE", "TABLE", "OPERATIONS", "LINES"),
+        ("ROLE", "NAME", "OPERATIONS", "LINES"),
         lambda row: (row.role, row.table, listed(row.operations), listed(row.lines)),
     )
     return answer(arguments, inventory, {"deps": section})

@@ -6,17 +6,17 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from sqlguard.binding.binder import Binder
-from sqlguard.catalogue.memo import Inputs
+from sqlguard.catalogue.memo import Inputs, Tracker
 from sqlguard.catalogue.places import is_same
-from sqlguard.lineage.nodes import Certainty, Edge, Hop, Label, Node, OfTable, Wanted
+from sqlguard.lineage.nodes import Assigned, Certainty, Edge, Label, Node, OfQuery, OfRelation, OfTable, Wanted
 from sqlguard.lineage.step import step, written
 from sqlguard.lineage.writes import Write, writes_to
 from sqlguard.model.expressions import STAR
-from sqlguard.model.findings import Related
-from sqlguard.model.names import TableName, split_name
+from sqlguard.model.findings import Location, Related
+from sqlguard.model.names import TableName, parse_name, split_name
 
-# For each node that a walk has met: the one that its value goes on to, and the hop between them.
-_Onward = dict[Node, tuple[Node | None, Hop | None]]
+# For each node that a walk has met: the one that its value goes on to, and the edge between them.
+_Onward = dict[Node, tuple[Node | None, Edge]]
 
 _WORDING = {
     "read": "{name} is read",
@@ -37,60 +37,85 @@ class Feed(NamedTuple):
     hops: tuple[Related, ...]
     # It is not proven: a column may be another table's, or something on the way is not understood.
     certain: bool = True
+    # Where the last statement names the column that carries it, or else the table.
+    location: Location | None = None
 
     def __str__(self) -> str:
         return str(self.table) if self.column == STAR else f"{self.table}.{self.column}"
 
 
+class _Search(NamedTuple):
+    patterns: tuple[str, ...]
+    # The functions that make a value harmless.
+    through: tuple[str, ...]
+
+    def is_stopped_by(self, functions: tuple[str, ...]) -> bool:
+        return any(parse_name(name).matches(pattern) for pattern in self.through for name in functions)
+
+
 class Flows:
-    def into(self, write: Write, patterns: tuple[str, ...]) -> list[Feed]:
+    def into(self, write: Write, patterns: tuple[str, ...], through: tuple[str, ...] = ()) -> list[Feed]:
         """What feeds a write, of the tables and `table.column`s that match: what is proven or, with none, what may.
 
-        Steering and filtering do not feed.
+        Steering and filtering do not feed, and nor does what passes `through` a function that matches.
         """
-        tracker = write.binder.catalogue.tracker
-        (possible, met), inputs = tracker.run(_walk, write, patterns, False)
-        for node in met:
-            node.memo.keep(_clean_nodes, patterns)[node] = inputs
-        return possible and (_walk(write, patterns, True)[0] or possible)
+        edges = [edge for rendering in _renderings(write) for edge in written(rendering, Wanted())]
+        return _feeds(write.binder, edges, write.table, _Search(patterns, through))
+
+    def along(
+        self, binder: Binder, edges: list[Edge], patterns: tuple[str, ...], through: tuple[str, ...] = ()
+    ) -> list[Feed]:
+        """The same, for values that leave by any other way."""
+        return _feeds(binder, edges, None, _Search(patterns, through))
 
 
-def _clean_nodes(_patterns: tuple[str, ...]) -> dict[Node, Inputs | None]:
-    """The nodes that nothing which some patterns select can reach, each with the inputs that showed it."""
+def _feeds(binder: Binder, edges: list[Edge], target: TableName | None, search: _Search) -> list[Feed]:
+    tracker = binder.catalogue.tracker
+    (possible, met), inputs = tracker.run(_walk, tracker, edges, target, search, False)
+    for node in met:
+        node.memo.keep(_clean_nodes, search)[node] = inputs
+    return possible and (_walk(tracker, edges, target, search, True)[0] or possible)
+
+
+def _clean_nodes(_search: _Search) -> dict[Node, Inputs | None]:
+    """The nodes that nothing which is searched for can reach, each with the inputs that showed it."""
     return {}
 
 
-def _walk(write: Write, patterns: tuple[str, ...], is_strict: bool) -> tuple[list[Feed], list[Node]]:
+def _walk(
+    tracker: Tracker, start: list[Edge], target: TableName | None, search: _Search, is_strict: bool
+) -> tuple[list[Feed], list[Node]]:
     """The feeds, and the nodes that have turned out to be clean."""
     onward: _Onward = {}
     pending: deque[Node] = deque()
-    tracker = write.binder.catalogue.tracker
 
     def follow(edges: list[Edge], later: Node | None) -> None:
-        for node, label, certainty, hop, _, _ in edges:
+        for edge in edges:
+            node, label, certainty, _, _, functions = edge
             if label == Label.STEERING or (is_strict and certainty == Certainty.ASSUMED) or node in onward:
                 continue
-            clean = node.memo.keep(_clean_nodes, patterns)
+            if functions and search.is_stopped_by(functions):
+                continue
+            clean = node.memo.keep(_clean_nodes, search)
             if node not in clean:
-                onward[node] = later, hop
+                onward[node] = later, edge
                 pending.append(node)
             elif inputs := clean[node]:
                 tracker.note(inputs)
 
-    for rendering in _renderings(write):
-        follow(written(rendering, Wanted()), None)
+    follow(start, None)
     feeds: dict[tuple[str, str], Feed] = {}
     is_whole = True
     while pending:
         node = pending.popleft()
         if isinstance(node, OfTable) and not node.table.temporary:
             # What the target already holds is not this write's doing.
-            if is_same(node.table, write.table):
+            if target and is_same(node.table, target):
                 is_whole = False
                 continue
-            for column, is_proven in node.memo.ask([], _selected, node, patterns):
+            for column, is_proven in node.memo.ask([], _selected, node, search.patterns):
                 if (is_proven or not is_strict) and (key := (node.table.key, column.lower())) not in feeds:
-                    feeds[key] = Feed(node.table, column, tuple(_hops(node, onward)), is_strict)
+                    feeds[key] = Feed(node.table, column, tuple(_hops(node, onward)), is_strict, _place(node, onward))
         follow(node.memo.ask([], step, node), node)
     return [feeds[key] for key in sorted(feeds)], list(onward) if is_whole and not feeds else []
 
@@ -135,9 +160,25 @@ def _writes_by_start(binder: Binder, table: TableName) -> dict[int, list[Write]]
     return found
 
 
+def _place(node: Node | None, onward: _Onward) -> Location | None:
+    way: list[tuple[Node | None, Edge]] = []
+    while node:
+        way.append(onward[node])
+        node = way[-1][0]
+    for later, edge in reversed(way):
+        if isinstance(later, OfQuery | OfRelation | Assigned):
+            if edge.reference:
+                return later.binder.locate(edge.reference.start, edge.reference.end)
+        elif later:
+            break
+        if edge.hop and edge.hop.kind in ("read", "call"):
+            return edge.hop.location if edge.hop.kind == "read" else None
+    return None
+
+
 def _hops(node: Node | None, onward: _Onward) -> Iterator[Related]:
     while node:
-        node, hop = onward[node]
-        if hop:
+        node, edge = onward[node]
+        if hop := edge.hop:
             column = "" if hop.column == STAR else f" as {hop.column}"
             yield Related(hop.location, _WORDING.get(hop.kind, "{name}").format(name=hop.name, column=column))

@@ -8,7 +8,7 @@ from sqlguard.catalogue.catalogue import Defined
 from sqlguard.catalogue.columns import Columns
 from sqlguard.lineage.fills import at_position, filled
 from sqlguard.lineage.nodes import Certainty, Edge, Hop, Label, OfQuery, OfRelation, OfTable, OfVariable, Wanted
-from sqlguard.model.expressions import STAR, ColumnRef, Form, Value
+from sqlguard.model.expressions import STAR, ColumnRef, Form, Part, Value, call_part
 from sqlguard.model.facts import NO_QUERY, Output, WriteClause
 from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.model.routines import END, RESULT
@@ -133,21 +133,30 @@ def of_value(binder: Binder, index: int, value: Value, wanted: Wanted) -> list[E
     # A field can be told apart only in what holds one row and nothing else.
     field = wanted.field if len(value.columns) + len(value.subqueries) + len(value.variables) == 1 else ""
     whole = wanted.to(STAR, field)
-    edges = [edge for reference in value.columns for edge in of_reference(binder, index, reference, whole)]
+    edges = []
+    for reference in value.columns:
+        edges += applied(value, reference.start, of_reference(binder, index, reference, whole))
     for subquery in value.subqueries:
         if value.position < 0:
-            edges.append(Edge(OfQuery(binder, whole, subquery)))
+            edges += applied(value, ~subquery, [Edge(OfQuery(binder, whole, subquery))])
         else:
             edges += at_position(binder, subquery, value.position, (), wanted)
     for name in value.variables:
         variable, _, own_field = name.partition(".")
-        edges.append(_to_variable(binder, index, variable, wanted.to(STAR, own_field or field)))
-    edges += [edge for name in value.calls for edge in of_call(binder, name, whole)]
+        edges += applied(value, name, [_to_variable(binder, index, variable, wanted.to(STAR, own_field or field))])
+    for call in value.calls:
+        edges += applied(value, call_part(call), of_call(binder, call, whole))
     edges = weakened(edges, Label.STEERING if value.is_test else _LABELS.get(value.form, Label.COMPUTED))
     for reference in value.steering:
         if not reference.unknown:
             edges += weakened(of_reference(binder, index, reference, wanted.to(STAR)), Label.STEERING)
     return edges
+
+
+def applied(value: Value, part: Part, edges: list[Edge]) -> list[Edge]:
+    """The edges to a part of a value, with the functions that it passes through."""
+    functions = value.functions_around(part) if value.functions else ()
+    return [Edge(*edge[:5], functions) for edge in edges] if functions else edges
 
 
 def _to_variable(binder: Binder, query: int, name: str, wanted: Wanted) -> Edge:
@@ -244,7 +253,8 @@ def of_relation(node: OfRelation) -> list[Edge]:
     edges = [edge for each in relation.arguments for edge in of_value(binder, index, each, wanted.to(STAR))]
     # A function that has a bare name's column cannot be told from one that does not.
     edges = weakened(edges, Label.COMPUTED, Certainty.SURE if wanted.sure else Certainty.ASSUMED)
-    return edges + [edge for defined in binder.called(relation) for edge in _of_returned(binder, defined, wanted)]
+    edges += [edge for defined in binder.called(relation) for edge in of_returned(binder, defined, wanted)]
+    return [edge._replace(functions=(*edge.functions, relation.call.key)) for edge in edges] if relation.call else edges
 
 
 def _of_renamed(node: OfRelation, wanted: Wanted) -> list[Edge] | None:
@@ -280,7 +290,7 @@ def _of_renamed(node: OfRelation, wanted: Wanted) -> list[Edge] | None:
     edges = of_relation(OfRelation(binder, wanted.to(STAR), index, at))
     if relation.table:
         return [edge for edge in edges if str(edge.node.wanted.column).lower() == unaliased.lower()]
-    called = [edge for each in binder.called(relation) for edge in _of_returned(binder, each, wanted.to(unaliased))]
+    called = [edge for each in binder.called(relation) for edge in of_returned(binder, each, wanted.to(unaliased))]
     return [edge for edge in edges if not (edge.hop and edge.hop.kind == "call")] + called
 
 
@@ -296,7 +306,7 @@ def _writes_by_fill(binder: Binder) -> dict[int, WriteClause]:
     return {fill.query: write for write in binder.facts.writes for fill in write.fills}
 
 
-def _of_returned(binder: Binder, defined: Defined, wanted: Wanted) -> list[Edge]:
+def of_returned(binder: Binder, defined: Defined, wanted: Wanted) -> list[Edge]:
     routine, inner = defined.routine, binder.of(defined.file)
     result = to_result(binder, defined, RESULT, wanted)
     if routine.returns and routine.returns.temporary:

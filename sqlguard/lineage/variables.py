@@ -8,8 +8,8 @@ from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.places import is_same
 from sqlguard.lineage.fills import at_position
 from sqlguard.lineage.nodes import Assigned, Certainty, Edge, Hop, Label, OfQuery, OfVariable, Wanted
-from sqlguard.lineage.outputs import of_call, of_read, of_reference, of_value, to_result, weakened
-from sqlguard.model.expressions import STAR, ColumnRef
+from sqlguard.lineage.outputs import applied, of_call, of_read, of_reference, of_value, to_result, weakened
+from sqlguard.model.expressions import STAR, ColumnRef, call_part
 from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.routines import RESULT, SCRIPT, Argument, Call, Parameter, Routine
 
@@ -69,10 +69,13 @@ def of_assignment(node: Assigned) -> list[Edge]:
             edges += at_position(binder, query, wanted.column, (), wanted)
         else:
             edges.append(Edge(OfQuery(binder, wanted, query)))
-    edges += _of_variables(
-        binder, assignment.routine, value.variables, assignment.start, wanted if is_row else wanted.to(STAR)
-    )
-    edges += [edge for name in value.calls for edge in of_call(binder, name, wanted.to(STAR))]
+    for name in value.variables:
+        held = _of_variables(
+            binder, assignment.routine, (name,), assignment.start, wanted if is_row else wanted.to(STAR)
+        )
+        edges += applied(value, name, held)
+    for call in value.calls:
+        edges += applied(value, call_part(call), of_call(binder, call, wanted.to(STAR)))
     return weakened(edges, Label.COMPUTED)
 
 

@@ -1,6 +1,6 @@
 """Reduce sqlglot expressions to values."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import compress
@@ -15,13 +15,16 @@ from sqlguard.mining.nulls import STRICT
 from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import CONSTANT, NULL, STAR, ColumnRef, Form, Value
+from sqlguard.model.expressions import CONSTANT, NULL, STAR, Applied, ColumnRef, Form, Part, Value, call_part
 from sqlguard.model.facts import SemiJoin
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import END, Assignment
 from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name
 from sqlguard.reading.excerpt import HOLE
 
+# Of one expression's functions, the outermost among them, so that deep nesting stays linear.
+_FUNCTIONS_KEPT = 100
+_Counts = tuple[int, int, int, int]
 _COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
 _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.National, exp.Parameter, exp.Placeholder)
 _NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default") | word_set(
@@ -75,6 +78,21 @@ class _Parts:
     variables: list[str] = field(default_factory=list)
     calls: list[TableName] = field(default_factory=list)
     subtracts: bool = False
+    # Each function's name, and how many of each kind of part there were before and after its arguments.
+    applied: list[tuple[str, _Counts, _Counts]] = field(default_factory=list)
+
+    @property
+    def counts(self) -> _Counts:
+        return len(self.columns), len(self.subqueries), len(self.variables), len(self.calls)
+
+    def _functions(self) -> Iterator[Applied]:
+        for name, before, after in self.applied[-_FUNCTIONS_KEPT:]:
+            parts: list[Part] = [each.start for each in self.columns[before[0] : after[0]]]
+            if before[1:] != after[1:]:
+                parts += [~each for each in self.subqueries[before[1] : after[1]]]
+                parts += _only_within(self.variables, before[2], after[2])
+                parts += _only_within(list(map(call_part, self.calls)), before[3], after[3])
+            yield Applied(name, tuple(parts))
 
     def take(self, value: Value, into: list[ColumnRef]) -> None:
         into += value.columns
@@ -95,7 +113,12 @@ class _Parts:
             variables=tuple(self.variables),
             calls=tuple(self.calls),
             subtracts=self.subtracts,
+            functions=tuple(self._functions()) if self.applied else (),
         )
+
+
+def _only_within(names: list[str], start: int, stop: int) -> list[str]:
+    return sorted(set(names[start:stop]).difference(names[:start], names[stop:]))
 
 
 class Expressions:
@@ -192,7 +215,14 @@ class Expressions:
         parts = _Parts()
         steering = parts.steering
         pending = [(node, parts.columns) for node in reversed(nodes)]
-        while pending:
+        # The functions whose arguments are being walked, each with how much was pending outside it.
+        entered: list[tuple[int, str, _Counts]] = []
+        while pending or entered:
+            if entered and len(pending) == entered[-1][0]:
+                _, name, before = entered.pop()
+                if (after := parts.counts) != before:
+                    parts.applied.append((name, before, after))
+                continue
             node, into = pending.pop()
             kind: type = type(node)
             role = _role(kind)
@@ -209,6 +239,8 @@ class Expressions:
                 note_comparison(self.mining, self.index, node, self.reference)
             elif kind is exp.Sub or kind is exp.DateDiff:
                 parts.subtracts = True
+            if into is not steering and isinstance(node, exp.Func) and (name := self._function_name(node)):
+                entered.append((len(pending), name, parts.counts))
             chooser = None
             if role == "window":
                 parts.form = Form.WINDOW
@@ -234,6 +266,17 @@ class Expressions:
                 if type(part) is not exp.Literal:
                     pending.append((part, steering if part is chooser else into))
         return parts.value()
+
+    def _function_name(self, node: exp.Expr) -> str:
+        """As it is written, which sqlglot does not keep. Empty for an operator or a CASE."""
+        meta = node.meta if type(node) is not exp.Anonymous or "start" in node.meta else getattr(node.this, "meta", {})
+        if (offset := meta.get("start")) is None:
+            return ""
+        tokens = self._tokens
+        last = tokens.index_at(offset)
+        if tokens.words[last - 1] != ".":
+            return tokens.items[last].text.lower() if tokens.words[last + 1] == "(" else ""
+        return tokens.holes.restore(".".join(tokens.dotted(start_of_name(tokens, last))[0])).lower()
 
     def _is_taken_whole(self, role: str, node: exp.Expr, parts: _Parts, into: list[ColumnRef]) -> bool:
         """Deals with the nodes that the walk does not enter."""

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sqlguard.mining import targets
+from sqlguard.mining import targets, unloads
 from sqlguard.mining.changes import ChangeMiner
 from sqlguard.mining.clauses import CLAUSES
 from sqlguard.mining.ddl import Ddl
@@ -45,8 +45,11 @@ class StatementMiner:
         context = statement.context
         if context.routine != mined.routine and not context.fragment:
             self._forget_temporary_tables()
-        gaps = len(mined.gaps)
+        gaps, queries, writes = len(mined.gaps), len(mined.queries), len(mined.writes)
         result = self._by_verb(tokens.words[statement.verb])
+        unload = None
+        if writes == len(mined.writes) and (context.unloads or not unloads.MARKS.isdisjoint(tokens.vocabulary)):
+            unload = unloads.unload_of(statement, self._number, queries if queries < len(mined.queries) else NO_QUERY)
         holes = self._open_holes()
         incomplete = self._mining.incomplete or bool(holes)
         if len(mined.gaps) == gaps and not incomplete:
@@ -67,6 +70,7 @@ class StatementMiner:
                 hides_only_values=bool(holes) and not self._mining.incomplete and all(map(self._is_value, holes)),
                 is_fragment=context.fragment,
                 is_assembled=context.assembled,
+                unload=unload,
             )
         )
 

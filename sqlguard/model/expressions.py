@@ -41,6 +41,17 @@ class Form(IntEnum):
     WINDOW = 6
 
 
+# A part of a value: a column by its start, a subquery by `~index`, a variable by its name, a call by `name(`.
+Part = int | str
+
+
+class Applied(Fact, frozen=True):
+    """A function, named in lower case as it is written, and the parts that only reach the value through it."""
+
+    name: str
+    parts: tuple[Part, ...]
+
+
 class Value(Fact, frozen=True):
     """An expression. It is CONSTANT if it takes nothing from a row."""
 
@@ -63,10 +74,18 @@ class Value(Fact, frozen=True):
     subtracts: bool = False
     # In a SET list: it is a sum, difference, product or quotient.
     is_arithmetic: bool = False
+    functions: tuple[Applied, ...] = ()
+
+    def functions_around(self, part: Part) -> tuple[str, ...]:
+        return tuple([each.name for each in self.functions if part in each.parts])
 
     @property
     def references(self) -> tuple[ColumnRef, ...]:
         return self.columns + self.steering
+
+
+def call_part(name: TableName) -> str:
+    return f"{name.key}("
 
 
 CONSTANT = Value(Form.CONSTANT)

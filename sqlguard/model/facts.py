@@ -307,7 +307,7 @@ class Unload(Fact, frozen=True):
     stage: TableName | None = None
     query: int = NO_QUERY
     table: Relation | None = None
-    columns: tuple[ColumnRef, ...] = ()
+    columns: tuple[str, ...] = ()
 
 
 class Statement(Fact, frozen=True):
@@ -354,6 +354,8 @@ class Grant(Fact, frozen=True):
     grantees: tuple[str, ...]
     start: int
     end: int
+    # A placeholder stands for its privileges, so it is taken to have them all.
+    is_hidden: bool = False
 
 
 class Gap(Fact, frozen=True):

@@ -8,10 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
+from sqlguard.analyses.call_graph import IndirectWrite, indirect_writes
 from sqlguard.analyses.calls import RoutineCall, routine_calls
 from sqlguard.analyses.fan_outs import FanOut, fan_outs
+from sqlguard.analyses.grants import Granted, grants_of
 from sqlguard.analyses.grouping import Ungrouped, ungrouped_columns
 from sqlguard.analyses.idle_tests import IdleTest, idle_tests
+from sqlguard.analyses.outlets import Outlet, outlets
 from sqlguard.analyses.removals import Removal, removals
 from sqlguard.analyses.unfiltered import UnfilteredWrite, whole_table_writes
 from sqlguard.analyses.unknown_columns import unknown_columns
@@ -211,6 +216,34 @@ class Script:
             if relation.table and relation.table.name != UNSEEN
         }
         return [distinct[key] for key in sorted(distinct)]
+
+    def names_of(self, read: Read) -> list[TableName]:
+        """The name that is read, what it is a synonym for, and where the server puts either if nothing has."""
+        binder, default = self.binder, self.binder.dialect.default_schema
+        statement = binder.queries[read.source.query].statement if read.source else len(binder.facts.statements)
+        names = [read.table, binder.catalogue.real_name(read.table, binder.file, statement)]
+        bare = (each for each in names if default and not (each.schema or each.temporary or each.unknown_name))
+        return list(dict.fromkeys([*names, *(replace(each, schema=default) for each in bare)]))
+
+    @cached_property
+    def own_model(self) -> TableName | None:
+        """The table that it is the dbt model of."""
+        named = (write.table for write in self.binder.facts.writes if write.table and write.table.dbt == "this")
+        return next(map(self.binder.place, named), None)
+
+    def indirect_writes(self, is_wanted: Callable[[Write], object]) -> list[IndirectWrite]:
+        """Each call, and each write that fires a trigger, that leads to a wanted write at any remove."""
+        return list(indirect_writes(self.binder, is_wanted))
+
+    @property
+    def outlets(self) -> list[Outlet]:
+        """Its routines' results, and its unloads to files and stages."""
+        return list(outlets(self.binder))
+
+    @property
+    def grants(self) -> list[Granted]:
+        """Its GRANTs, REVOKEs and DENYs of tables and routines."""
+        return grants_of(self.binder)
 
     @cached_property
     def fan_outs(self) -> list[FanOut]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
@@ -150,6 +150,30 @@ class Lookup:
             found |= {path for name, paths in self._mentions.items() if name.name.lower() in names for path in paths}
         return found, stand_ins
 
+    def ways_into(self, table: TableName) -> list[TableName]:
+        """The names by which a write may change a table, views aside: its own, its synonyms', and by cascades."""
+        return list(post_order([self._placed(table)], self._nearest_ways))
+
+    def _nearest_ways(self, name: TableName) -> Iterator[TableName]:
+        yield from self._synonyms.get(name.name.lower(), ())
+        if table := self._project.table(name):
+            yield from (
+                self._placed(key.ref_table) for key in table.foreign_keys if key.on_delete or key.follows_updates
+            )
+            yield from [self._placed(table.parent)] if table.parent else ()
+
+    def scripts_with_routine(self, wanted: Wanted) -> list[str]:
+        """Those that define or call a routine that fits, or that define a trigger which may."""
+        last = split_name(wanted.pattern.lower())[-1].replace("[", "[[]")
+        found = []
+        for path, summary in self._project.summaries.items():
+            if summary.triggered or any(fnmatchcase(name, last) for name in (*summary.routines, *summary.called)):
+                defined, called = summary.routine_names
+                triggers = [each.table for each in summary.accesses if not each.is_table] if summary.triggered else []
+                if any(map(wanted.fits, (*defined, *called, *triggers))):
+                    found.append(path)
+        return found
+
     def synonyms_for(self, table: TableName) -> list[TableName]:
         """The synonyms that lead to a table of this name, at any depth."""
         return list(post_order([table], lambda name: self._synonyms.get(name.name.lower(), ())))[:-1]
@@ -180,8 +204,10 @@ class Lookup:
             ]
         return self._stand_ins[path]
 
-    def unknown_table(self, text: str) -> UsageError:
-        return unknown("table", text, (str(self._placed(name)) for name in self._mentions))
+    def unknown_table(self, text: str, or_routine: bool = False) -> UsageError:
+        summaries = self._project.summaries.values() if or_routine else ()
+        routines = (name for summary in summaries for name in summary.routine_names[0])
+        return unknown("table", text, map(str, (*map(self._placed, self._mentions), *routines)))
 
     def script(self, name: str) -> str:
         """A script's path, given whole or by its last parts."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from sqlguard.analyses.call_graph import invocations, routine_of
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound
 from sqlguard.catalogue.catalogue import Catalogue
@@ -18,19 +19,23 @@ from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import NO_QUERY, Definition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName, split_name
+from sqlguard.model.routines import SCRIPT
 from sqlguard.project.project import Script
 from sqlguard.questions.identities import spelled
 from sqlguard.questions.lookup import Wanted, tables_in
 from sqlguard.questions.tracing import Mention, mentions, origins_of
 
 _FILLS = ("insert", "create-as", "replace", "load", "update", "merge")
-_ROLES = ("reads", "writes", "defines")
+ROLES = ("reads", "writes", "defines", "calls", "reaches", "grants")
+# These run dynamic SQL, which is read in their place.
+_RUNNERS = ("sp_executesql", "sp_rename")
 
 
 class Use(Struct, frozen=True):
     """`side` is `source` for the first table of a FROM clause, and `target` for one that is joined or written.
 
     `via` is the view or synonym that the script names instead. A use that is not `certain` may be of another table.
+    `routine` is the one that the use is in. `chain` has the routines by which it `reaches` the table, in order.
     """
 
     script_name: str
@@ -42,10 +47,13 @@ class Use(Struct, frozen=True):
     side: str | None = None
     via: str | None = None
     certain: bool = True
+    routine: str | None = None
+    chain: tuple[str, ...] = ()
+    grantee: str | None = None
 
 
 class Dependency(Struct, frozen=True):
-    """All that a script does to a stored table in one role. `line` is the first of `lines`."""
+    """All that a script does to a stored table or a routine in one role. `line` is the first of `lines`."""
 
     script_name: str
     line: int
@@ -64,24 +72,48 @@ class Touch(NamedTuple):
     operation: str
     side: str | None = None
     write: Write | None = None
+    routine: int = SCRIPT
 
     def is_passed_to(self, table: TableName) -> bool:
         """Whether it is also a use of a table that is `behind` its own."""
         return self.role == "reads" or bool(self.write and table in [each.table for each in self.write.reached])
 
 
+def routine_name(binder: Binder, number: int) -> str | None:
+    return None if number == SCRIPT else spelled(binder.catalogue, binder.facts.routines[number].name)
+
+
 def touches(script: Script) -> Iterator[Touch]:
     """A CREATE that fills a table writes it. One that only declares a table, view or synonym defines it."""
     defined = set()
     for table, location, source in script.reads:
-        yield Touch(location, table, "reads", "select", "target" if source and source.index else "source")
+        side = "target" if source and source.index else "source"
+        routine = _routine_at(script.binder, source.query) if source else SCRIPT
+        yield Touch(location, table, "reads", "select", side, routine=routine)
     for made, name in _definitions(script):
         if made.kind in ("view", "synonym") or (made.kind == "table" and made.query == NO_QUERY):
             defined.add((made.statement, name.key))
             yield Touch(script.binder.locate(made.start, made.end), name, "defines", made.kind)
     for write in script.writes:
         if (write.clause.statement, write.table.key) not in defined:
-            yield Touch(write.location, write.table, "writes", write.operation, "target", write)
+            yield Touch(write.location, write.table, "writes", write.operation, "target", write, routine_of(write))
+
+
+def _routine_at(binder: Binder, query: int) -> int:
+    return binder.facts.statements[binder.queries[query].statement].routine
+
+
+def _calls(binder: Binder) -> Iterator[Touch]:
+    """A function that the project does not define is most likely the server's, unless it is named with a schema."""
+    known = set()
+    for each in invocations(binder):
+        known.add(each.start)
+        yield Touch(each.location, each.name, "calls", each.target.routine.kind)
+    for call in binder.facts.calls:
+        is_routine = call.style != "function" or not call.is_bare
+        if is_routine and call.start not in known and call.name.name.lower() not in _RUNNERS:
+            kind = "procedure" if call.style == "procedure" else "function"
+            yield Touch(binder.locate(call.start, call.end), call.name, "calls", kind)
 
 
 def _definitions(script: Script) -> Iterator[tuple[Definition, TableName]]:
@@ -94,9 +126,9 @@ def _definitions(script: Script) -> Iterator[tuple[Definition, TableName]]:
 def dependencies(script: Script) -> list[Dependency]:
     catalogue = script.binder.catalogue
     grouped: dict[tuple[int, str], list[Touch]] = {}
-    for touch in sorted(touches(script), key=lambda touch: touch.location):
+    for touch in sorted([*touches(script), *_calls(script.binder)], key=lambda touch: touch.location):
         if not touch.table.temporary:
-            grouped.setdefault((_ROLES.index(touch.role), spelled(catalogue, touch.table).lower()), []).append(touch)
+            grouped.setdefault((ROLES.index(touch.role), spelled(catalogue, touch.table).lower()), []).append(touch)
     return [
         Dependency(
             script.path,
@@ -143,26 +175,34 @@ class UseFinder:
     def _is_certain(self, name: TableName) -> bool:
         return bool(name.schema) or len(split_name(self._wanted.pattern)) == 1
 
-    def _use(self, touch: Touch, table: TableName, column: str | None = None, certain: bool = True) -> Use:
+    def _use(
+        self, script: Script, touch: Touch, table: TableName, column: str | None = None, certain: bool = True
+    ) -> Use:
         via = None if table == touch.table else spelled(self._catalogue, touch.table)
         at, is_certain = touch.location, certain and self._is_certain(table)
         name = spelled(self._catalogue, table)
-        return Use(at.path, at.line, name, column, touch.role, touch.operation, touch.side, via, is_certain)
+        routine = routine_name(script.binder, touch.routine)
+        return Use(at.path, at.line, name, column, touch.role, touch.operation, touch.side, via, is_certain, routine)
 
     def _touched(self, script: Script) -> Iterator[tuple[Touch, TableName]]:
         for touch in touches(script):
-            for table in self._tables(script, touch.table):
-                if table == touch.table or touch.is_passed_to(table):
-                    yield touch, table
+            tables = self._tables(script, touch.table)
+            if touch.write and touch.table not in tables:
+                # The last of those reached may only be the first again, in the default schema.
+                tables = [each.table for each in touch.write.reached if each.via and self._wanted.fits(each.table)]
+                tables = list({spelled(self._catalogue, each): each for each in reversed(tables)}.values())
+            elif touch.role != "reads":
+                tables = [each for each in tables if each == touch.table]
+            yield from ((touch, table) for table in tables)
 
     def of_table(self, script: Script) -> list[Use]:
-        return _in_order([self._use(touch, table) for touch, table in self._touched(script)])
+        return _in_order([self._use(script, touch, table) for touch, table in self._touched(script)])
 
     def of_column(self, script: Script, column: str) -> list[Use]:
         found = [*self._reads(script, column), *self._stars(script, column), *self._defined(script, column)]
         for touch, table in self._touched(script):
             if touch.write and (certain := _fills(script, touch.write, column)) is not False:
-                found.append(self._use(touch, table, column, bool(certain) and table == touch.table))
+                found.append(self._use(script, touch, table, column, bool(certain) and table == touch.table))
         return _in_order(found)
 
     def _reads(self, script: Script, column: str) -> Iterator[Use]:
@@ -171,7 +211,13 @@ class UseFinder:
             for origin in self._origins(binder, named, column):
                 table = origin.table if self._wanted.fits(origin.table) else origin.surface
                 location = binder.locate(named.reference.start, named.reference.end)
-                yield self._use(Touch(location, origin.surface, "reads", named.clause), table, column, origin.certain)
+                yield self._use(
+                    script,
+                    Touch(location, origin.surface, "reads", named.clause, routine=_routine_at(binder, named.query)),
+                    table,
+                    column,
+                    origin.certain,
+                )
 
     def _origins(self, binder: Binder, named: Mention, column: str) -> list[Origin]:
         """A temp table's lineage passes through it, so a name that is bound to the table itself is taken first."""
@@ -199,7 +245,13 @@ class UseFinder:
                     and self._wanted.fits(table)
                     and (has := source.has_column(column)) is not False
                 ):
-                    yield self._use(Touch(source.location, table, "reads", "select *"), table, column, bool(has))
+                    yield self._use(
+                        script,
+                        Touch(source.location, table, "reads", "select *", routine=_routine_at(binder, index)),
+                        table,
+                        column,
+                        bool(has),
+                    )
 
     def _defined(self, script: Script, column: str) -> Iterator[Use]:
         binder, name = script.binder, column.lower()
@@ -212,7 +264,7 @@ class UseFinder:
                 )
                 if name in listed or (is_made and not made.columns):
                     touch = Touch(binder.locate(made.start, made.end), table, "defines", made.kind)
-                    yield self._use(touch, table, column)
+                    yield self._use(script, touch, table, column)
 
     def column_names(self, script: Script) -> set[str]:
         """What the script calls the table's columns, to suggest in place of one that is unknown."""
@@ -237,4 +289,4 @@ def _fills(script: Script, write: Write, column: str) -> bool | None:
 
 
 def _in_order(uses: list[Use]) -> list[Use]:
-    return sorted(dict.fromkeys(uses), key=lambda use: (use.line, _ROLES.index(use.role), use.operation, use.table))
+    return sorted(dict.fromkeys(uses), key=lambda use: (use.line, ROLES.index(use.role), use.operation, use.table))

@@ -40,6 +40,8 @@ class Context:
     runs_at: int = -1
     # In a routine's body, which runs only when it is called.
     stored: bool = False
+    # In the text of an UNLOAD.
+    unloads: bool = False
     trigger_table: TableName | None = None
     # Shared by the whole file.
     temporary_tables: set[str] = field(default_factory=set)

@@ -9,6 +9,7 @@ from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import Grant
 from sqlguard.model.names import TableName
 from sqlguard.reading.context import Context
+from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.tokens import STRING, Tokens
 
 _WRITES = ("insert", "update", "delete", "truncate")
@@ -23,6 +24,7 @@ _PRIVILEGES = {
 }
 # The servers' own roles that may write every table.
 _WRITING_ROLES = word_set("db_datawriter db_owner pg_write_all_data")
+JOINS_A_ROLE = word_set("MEMBER SP_ADDROLEMEMBER") | {"sp_addrolemember"}
 _ROUTINES = word_set("FUNCTION FUNCTIONS PROCEDURE PROCEDURES ROUTINE ROUTINES")
 _TABLES = word_set("TABLE TABLES VIEW VIEWS OBJECT")
 _PLACES = word_set("SCHEMA DATABASE CATALOG")
@@ -46,21 +48,27 @@ def grants_at(tokens: Tokens, start: int, context: Context) -> Iterator[Grant]:
         # With no object, a privilege is on every table, unless it goes on to name something else.
         listed = [each for each in listed if each[2] == each[1] + 1 or words[each[2] - 1] in ("TABLE", "PROCEDURE")]
     privileges = [each for name, _, _ in listed for each in _PRIVILEGES.get(name, _WRITES * (name in _WRITING_ROLES))]
+    is_hidden = on < to and any(HOLE in words[at] for _, at, _ in listed)
+    privileges += _PRIVILEGES["all"] if is_hidden else ()
     objects = _objects(tokens, on + 1, to, start, context) if on < to else [(_everything(context), False)]
     grantees = tuple(_grantees(tokens, to + 1))
     for name, is_routine in objects:
         if held := tuple(dict.fromkeys(each for each in privileges if each == "execute" or not is_routine)):
-            yield Grant(words[start].lower(), name, held, grantees, *tokens.span(start, to - 1))
+            yield Grant(words[start].lower(), name, held, grantees, *tokens.span(start, to - 1), is_hidden)
 
 
 def memberships(tokens: Tokens, context: Context) -> Iterator[Grant]:
-    """T-SQL's `ALTER ROLE db_datawriter ADD MEMBER name`, which grants a write to every table."""
+    """T-SQL's two ways to join a role such as `db_datawriter`, which may write every table."""
     words = tokens.words
-    for at in tokens.indexes({"MEMBER"}):
-        if at > 3 and words[at - 3] == "ROLE" and tokens.items[at - 2].text.lower() in _WRITING_ROLES:
-            action = "grant" if words[at - 1] == "ADD" else "revoke"
-            grantees = tuple(_grantees(tokens, at + 1))
-            yield Grant(action, _everything(context), _WRITES, grantees, *tokens.span(at - 4, at - 2))
+    for at in tokens.indexes(JOINS_A_ROLE):
+        first, role, member = at - 4, at - 2, at + 1
+        if words[at] != "MEMBER":
+            first, role = at, at + 1 + 2 * (words[at + 2] == "=")
+            member = role + 2 + 2 * (words[role + 3] == "=")
+        if first >= 0 and member < tokens.count and tokens.items[role].text.lower() in _WRITING_ROLES:
+            action = "revoke" if words[at - 1] == "DROP" else "grant"
+            grantees = tuple(_grantees(tokens, member))
+            yield Grant(action, _everything(context), _WRITES, grantees, *tokens.span(first, role))
 
 
 def _everything(context: Context) -> TableName:

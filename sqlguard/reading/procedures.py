@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import ColumnRef, Form, Value
+from sqlguard.model.expressions import Applied, ColumnRef, Form, Value, call_part
 from sqlguard.model.facts import NO_QUERY, Comparison
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import END, RESULT, Assignment, Call, Routine
@@ -28,6 +28,7 @@ _BEFORE_A_CALL = _BEFORE_A_STATEMENT | word_set(
     "( , = := <> != < > <= >= + - * / || => AND OR NOT IF ELSIF ELSEIF WHILE WHEN CASE RETURN NEXT DEFAULT IN PRINT"
 )
 _BEFORE_A_TEST = word_set("IF ELSIF ELSEIF WHILE UNTIL WHEN AND OR NOT")
+_LONE_KEYWORDS = word_set("NULL COMMIT ROLLBACK RETURN EXIT CONTINUE RAISE END BEGIN LOOP QUIT LEAVE RESIGNAL")
 _CURSOR_OPTIONS = word_set("NO SCROLL INSENSITIVE ASENSITIVE BINARY =")
 _ENDS_EXPRESSION = STARTERS - {"REPLACE"} | word_set("; , ) INTO LOOP DO")
 
@@ -126,11 +127,19 @@ class Scanner:
         own = list(self._outside_statements(start, stop))
         called = (at - 1 for at in own if self._words[at] == "(" and self._is_call(at))
         calls = [self._context.table(tokens, tokens.dotted(start_of_name(tokens, at))[0]) for at in called]
-        value = Value(Form.COMPUTED, variables=variables_among(tokens, own), calls=tuple(calls))
+        variables = variables_among(tokens, own)
+        functions = self._whole_call(start, stop, (*variables, *map(call_part, calls)))
+        value = Value(Form.COMPUTED, variables=variables, calls=tuple(calls), functions=functions)
         span = tokens.span(start, stop - 1)
         self._found.assignments.append(
             Assignment(tuple(names), *span, self._context.owner, value, END if replaces else 0)
         )
+
+    def _whole_call(self, start: int, stop: int, parts: tuple[str, ...]) -> tuple[Applied, ...]:
+        """The function that an expression is one call of."""
+        name, opener = self._tokens.dotted(start)
+        is_whole = name and parts and self._tokens.closers.get(opener) == stop - 1
+        return (Applied(self._tokens.holes.restore(".".join(name)).lower(), parts),) if is_whole else ()
 
     def _operator(self, at: int) -> None:
         words = self._words
@@ -239,6 +248,15 @@ class Scanner:
             is_procedure = is_statement and self._tokens.dialect.has_packages
             self._note(call_at(self._tokens, first, self._context, "procedure" if is_procedure else "function"))
 
+    def _bare_call(self, at: int) -> None:
+        """PL/SQL calls a procedure that takes no arguments by its name alone."""
+        tokens, words = self._tokens, self._words
+        if tokens.dialect.has_packages and self._context.procedural and at and tokens.is_name(at - 1):
+            first = start_of_name(tokens, at - 1)
+            starts_statement = words[first - 1] in _BEFORE_A_STATEMENT and words[first - 2] != "END"
+            if starts_statement and words[first] not in _LONE_KEYWORDS and may_be_own_function(tokens, at - 1):
+                self._note(call_at(tokens, first, self._context, "procedure"))
+
     def _note(self, call: Call | None) -> None:
         if call and not (call.is_bare and call.name.name.lower() in self._local_routines):
             self._found.calls.append(call)
@@ -275,6 +293,7 @@ _READERS: dict[str, Callable[[Scanner, int], None]] = {
     **dict.fromkeys(("<>", "!="), Scanner._null_test),
     **dict.fromkeys(("FUNCTION", "PROCEDURE"), Scanner._routine_word),
     "(": Scanner._bracket,
+    ";": Scanner._bare_call,
     "AGGREGATE": Scanner._aggregate,
     "CALL": Scanner._call,
     "CURSOR": Scanner._cursor,

@@ -20,7 +20,7 @@ from sqlguard.reading.context import Context
 from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
 from sqlguard.reading.excerpt import HOLE, Excerpt, Holes, concatenate
 from sqlguard.reading.extent import routine_end
-from sqlguard.reading.grants import grants_at, memberships
+from sqlguard.reading.grants import JOINS_A_ROLE, grants_at, memberships
 from sqlguard.reading.headers import read_header
 from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.masking import UNKNOWN_TEXT, mask
@@ -209,7 +209,7 @@ class Reader:
                 self.gaps.append(Gap(*tokens.span(unknown_from, piece.stop - 1), reason, False))
             elif depth and tokens.holes.is_blank(tokens.words[piece.start]):
                 self._unknown_text(tokens, piece.start, piece.stop)
-        if "MEMBER" in tokens.vocabulary:
+        if not JOINS_A_ROLE.isdisjoint(tokens.vocabulary):
             self.grants += memberships(tokens, context)
         yield context
 
@@ -282,6 +282,7 @@ class Reader:
         # T-SQL runs it as a batch of its own, outside the routine's schema.
         inner = replace(context, fragment=True, procedural=block, trigger_table=None, runs_at=runs_at, own_schema="")
         inner = replace(inner, assembled=True) if is_assembled else inner
+        inner = replace(inner, unloads=True) if words[index] == "UNLOAD" else inner
         if called.endswith("_jobstep"):
             inner = replace(inner, database=named_literal(tokens, index, "@DATABASE_NAME"), search_path=())
         for text in _distinct(choices):

@@ -83,7 +83,7 @@ def dynamic_text(tokens: Tokens, index: int, context: Context) -> int | None:
     if after == "IMMEDIATE":
         return None if words[index + 2] == "FROM" else index + 2
     if after == "(" and word != "CALL":
-        return index + 1
+        return None if word == "UNLOAD" and words[index + 2] in ("SELECT", "WITH") else index + 1
     runs_expression = word == "EXECUTE" and context.procedural and not tokens.dialect.inline_routines
     return index + 1 if runs_expression and after not in ("FUNCTION", "PROCEDURE") else None
 
