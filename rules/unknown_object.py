@@ -8,8 +8,8 @@ def unknown_object(script: Script) -> Iterator[Finding]:
     """A statement names a table, view, routine or dbt model that does not exist.
 
     It is an error for a `ref()` or `source()` to nothing, and for a name that is missing from a schema which is wholly
-    known: that of a database project, or of migrations that start from nothing. Elsewhere, it is a warning when a name
-    is used nowhere else and is a slip away from a known one.
+    known: that of a database project, of migrations that start from nothing, or of the config's `catalogue`.
+    Elsewhere, it is a warning when a name is used nowhere else and is a slip away from a known one.
 
     Other schemas, system objects, a caller's temp table, and a name whose existence the script tests are left alone.
 

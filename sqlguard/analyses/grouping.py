@@ -129,7 +129,7 @@ class _Groups:
         table = binder.table_of(*place)
         if table and table.primary_key:
             return keys.issuperset(column.lower() for column in table.primary_key)
-        if not table or table.incomplete:
+        if not table or table.incomplete or table.hides_keys:
             return True
         if table.kind != "table":
             return False

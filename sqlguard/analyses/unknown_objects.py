@@ -177,6 +177,8 @@ def _own_definition(binder: Binder, mention: _Mention, right: str) -> Related | 
 
 
 def _evidence(binder: Binder, meant: Meaning) -> Related | None:
+    if listed := binder.catalogue.listings.location(meant.path, meant.name):
+        return Related(listed, f"{meant.name} is listed")
     other, name = binder.at(meant.path), meant.name.lower()
     spans = [(each.start, each.end) for each in other.facts.definitions if each.table.name.lower() == name]
     spans += [(each.start, each.end) for each in other.facts.routines if each.name.name.lower() == name]

@@ -165,7 +165,9 @@ class _Counts:
             column.is_generated or (dialect.skips_generated_columns and column.type in _ROW_VERSIONS)
             for column in table.columns.values()
         )
-        if dialect.skips_generated_columns and table.source:
+        if dialect.skips_generated_columns and table.hides_keys:
+            optional = width - 1
+        elif dialect.skips_generated_columns and table.source:
             optional += _may_have_identity(table.source.file.facts.queries[table.source.query])
         return range(1 if dialect.has_short_rows or table.kind == "view" else width - optional, width + 1)
 

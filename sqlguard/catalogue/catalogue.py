@@ -12,6 +12,7 @@ from sqlguard.catalogue.dbt import Dbt
 from sqlguard.catalogue.files import Ddl, Files, SqlFile
 from sqlguard.catalogue.history import NOTHING, History, merged
 from sqlguard.catalogue.index import Index
+from sqlguard.catalogue.listings import Listing, Listings
 from sqlguard.catalogue.memo import Memo, Tracker
 from sqlguard.catalogue.migrations import Migration, migration
 from sqlguard.catalogue.placement import Placement
@@ -56,11 +57,13 @@ class Catalogue:
         load_facts: Callable[[str], FileFacts],
         dbt_folders: Iterable[DbtFolder],
         describe: Callable[["Catalogue", SqlFile, int], Columns],
+        listings: Iterable[Listing] = (),
     ) -> None:
         self.tracker = Tracker()
         # The answers that belong to no one file, of every layer.
         self.memo = Memo(self.tracker)
         self.dbt = Dbt(summaries, dbt_folders)
+        self.listings = Listings(listings)
         self.placement = Placement(config, self.dbt)
         self.index = Index(summaries, self.placement, self.tracker)
         self.files = Files(load_facts, self.placement, self.tracker)
@@ -69,16 +72,25 @@ class Catalogue:
         self.conflicts: set[TableName] = set()
 
     def names(self) -> list[TableName]:
-        """Each distinct name that DDL creates."""
-        found = {name.key: name for entries in self.index.whole("creators").values() for name, _ in entries}
+        """Each distinct name that DDL creates, or that the config's `catalogue` lists."""
+        found = {name.key: name for name in self.listed_names()}
+        found |= {name.key: name for entries in self.index.whole("creators").values() for name, _ in entries}
         return [found[key] for key in sorted(found)]
+
+    def listed_names(self) -> list[TableName]:
+        return [name for name in self.listings.names() if not self._is_the_projects(name)]
+
+    @property
+    def has_types(self) -> bool:
+        """Whether any stored table's column has a type."""
+        return bool(self.listings.all) or self.index.has_types
 
     def schemas_of(self, name: TableName) -> dict[str, str]:
         """The schemas that hold a table of this name, by their lower case."""
         return self.memo.ask({}, self._schemas_of, name)
 
     def _schemas_of(self, name: TableName) -> dict[str, str]:
-        made = [found for found, _ in self.index.creators(name) if name.may_be(found)]
+        made = [found for found, _ in self.index.creators(name) if name.may_be(found)] or self.listings.places(name)
         # A placeholder's schema counts only where no other has the name.
         return {found.known_schema: found.schema for found in sorted(made, key=lambda found: not found.unknown_schema)}
 
@@ -254,7 +266,21 @@ class Catalogue:
             is_unknown = (name.unknown_schema or name.unknown_name) and not have_same_placeholders(name, table.name)
             if is_unknown or (name.database and not table.name.database):
                 table = replace(table, incomplete=True)
-        return self._with_dbt_keys(name, table or self._seed(name))
+        return self._with_dbt_keys(name, table or self._seed(name) or self._listed(name))
+
+    def _listed(self, name: TableName) -> Table | None:
+        table = None if name.temporary or name.unknown_name else self.listings.table(name)
+        if not table or self._is_the_projects(name) or self._is_the_projects(table.name):
+            return None
+        return self._altered_elsewhere(table, name, set())
+
+    def _is_the_projects(self, name: TableName) -> bool:
+        """Whether its own DDL makes, drops or renames a table. That outranks what is listed."""
+        if any(each.definition.kind != "alter" for each in self.ddl(name)):
+            return True
+        # DDL that names no schema is run in the only one that is listed.
+        bare = (path for made, path in self.index.creators(name) if not made.schema and not self.dbt.is_model(path))
+        return any(bare) and self.listings.has_one_schema
 
     def _seed(self, name: TableName) -> Table | None:
         if name not in self.dbt.seeds:

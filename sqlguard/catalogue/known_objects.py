@@ -40,7 +40,9 @@ class Choices(NamedTuple):
 
 def is_defined(catalogue: Catalogue, kind: Kind, name: TableName) -> bool:
     """Whether any DDL, read or not, makes an object of this name. A synonym may stand for a routine."""
-    index = catalogue.index
+    index, listings = catalogue.index, catalogue.listings
+    if listings.all and (listings.places(name) or listings.may_have(name.name.lower())):
+        return True
     return bool(index.creators(name) or index.definers(name) or index.hinters(name.name.lower())) or (
         kind == "table" and bool(index.changers(name))
     )
@@ -84,6 +86,8 @@ def whole_schema(catalogue: Catalogue, kind: Kind, name: TableName, file: SqlFil
     """The schema that a name is looked for in, if the project defines all of it."""
     if name.unknown_schema or name.search_path or (kind == "function" and not name.schema):
         return None
+    if kind == "table" and (listed := _of_listings(catalogue, name, file)):
+        return listed
     if file.facts.in_database_project:
         # In `doc.value(...)` the qualifier is a column.
         return catalogue.memo.ask(None, _of_database_project, catalogue, kind == "table", _place_of(name))
@@ -98,6 +102,20 @@ def whole_schema(catalogue: Catalogue, kind: Kind, name: TableName, file: SqlFil
     # Scripts in another dialect are for another database.
     first = next(iter(schema.paths.values()), None) if schema else None
     return schema if first and catalogue.files[first].facts.dialect == file.facts.dialect else None
+
+
+def _of_listings(catalogue: Catalogue, name: TableName, file: SqlFile) -> Schema | None:
+    """A migration was written for the schema of its own day."""
+    is_dictionary = file.has_public_synonyms and name.name.lower().startswith("user_")
+    if not catalogue.listings.all or migration(file.path) or name.unknown_database or is_dictionary or "*" in name.name:
+        return None
+    return catalogue.memo.keep(_listed_schema, catalogue, TableName("", name.schema, name.database))
+
+
+def _listed_schema(catalogue: Catalogue, place: TableName) -> Schema | None:
+    found = {each.path: names for each in catalogue.listings.all if (names := each.names_in(place))}
+    paths = {name: path for path, names in found.items() for name in names}
+    return Schema(paths, " or ".join(found)) if found else None
 
 
 def _is_bookkeeping(name: TableName) -> bool:

@@ -61,4 +61,4 @@ def may_gain_column(catalogue: Catalogue, file: SqlFile, table: TableName, colum
     hints = (column, table.name.lower() + ANY_COLUMN)
     if table.temporary:
         return any(hint in file.facts.hints.made for hint in hints)
-    return any(catalogue.index.hinters(hint) for hint in hints)
+    return any(catalogue.index.hinters(hint) or catalogue.listings.may_have(hint) for hint in hints)

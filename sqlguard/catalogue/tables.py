@@ -84,6 +84,10 @@ class Table(Struct, eq=False, dict=True):
     doubtful: set[str] = set()
     # Names in lower case that stand for two columns, such as `"Fax"` and `fax`. Dropping one leaves the other.
     twins: frozenset[str] = frozenset()
+    # It is from the config's `catalogue`, and so from no script of the project.
+    is_listed: bool = False
+    # It may have keys, and columns that the server fills, that nothing shows.
+    hides_keys: bool = False
 
     @property
     def primary_key(self) -> tuple[str, ...]:

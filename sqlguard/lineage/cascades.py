@@ -63,7 +63,7 @@ def _action(change: Change, key: ForeignKey, parent: Table | None) -> str:
 
 def _dependants(catalogue: Catalogue, name: TableName, with_keys: bool) -> list[TableName]:
     """The tables that some DDL has at some time made a part of one of this name, or given a key to it."""
-    found = []
+    found = catalogue.listings.referrers(name) if with_keys else []
     for path in catalogue.index.answer(("referrers", name.name.lower())):
         file = catalogue.files[path]
         found += file.memo.keep(_hung_on, file, with_keys).get(name.name.lower(), [])

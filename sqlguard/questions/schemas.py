@@ -26,12 +26,17 @@ def _described(table: Table, foreign_keys: list[ForeignKey]) -> dict[str, Any]:
 
 
 def project_schema(project: Project, paths: list[str]) -> tuple[Schema, list[str]]:
-    """The tables that some files create, as the whole project leaves them; and those in conflict."""
+    """The tables that some files create, as the whole project leaves them; and those in conflict.
+
+    With all the files come the tables of the config's `catalogue`.
+    """
     schema: Schema = {}
     conflicts = []
     created = {
         project.catalogue.placement.place(name, path) for path in paths for name in project.summaries[path].created
     }
+    if len(paths) == len(project.paths):
+        created.update(project.catalogue.listed_names())
     for name in sorted(created, key=lambda name: (name.key, str(name))):
         table = project.table(name)
         if table and table.kind == "table":
