@@ -1,9 +1,9 @@
 - id: sqlguard
   name: sqlguard
-  description: Check the changed SQL files, and report what the change causes in any other.
+  description: Check the SQL of the changed files, and report what the change causes in any other.
   entry: sqlguard check --staged --only-named --quiet
   language: python
-  files: '(?i)\.(sql|ddl|dml|tsql|psql|pgsql|plsql|pls|pks|pkb|pck|prc|fnc|trg|vw|hql|bqsql|sqlx|sql\.(j2|jinja2?))$|(^|/)sqmake\.ya?ml$'
+  files: '(?i)\.(sql|ddl|dml|tsql|psql|pgsql|plsql|pls|pks|pkb|pck|prc|fnc|trg|vw|hql|bqsql|sqlx|sql\.(j2|jinja2?)|pyw?|r|ipynb|[rq]md|go|java|cs|[jt]sx?|[cm][jt]s|dtsx|rdlc?|rsd)$|(^|/)sqmake\.ya?ml$'
   # Deleted files are never passed, and a config or dbt's YAML is no SQL file.
   always_run: true
   require_serial: true
@@ -12,7 +12,7 @@
 
 - id: sqlguard-project
   name: sqlguard (whole project)
-  description: Check every SQL file, on every commit.
+  description: Check all the SQL, on every commit.
   entry: sqlguard check --tracked --quiet
   language: python
   pass_filenames: false

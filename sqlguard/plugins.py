@@ -1,4 +1,4 @@
-"""Collect rules and reporters through pluggy."""
+"""Collect rules, reporters and the readers of other kinds of file through pluggy."""
 
 import os
 import sys
@@ -14,12 +14,14 @@ import pluggy
 
 from sqlguard.errors import PluginError, UsageError
 from sqlguard.files.cache import code_digest, modules_under
+from sqlguard.files.hosts import Readers
 from sqlguard.model.report import Reporter
 from sqlguard.model.rule import Rule
+from sqlguard.reading.hosts.host import Host
 
 BUILT_IN_RULES = "sqlguard_rules"
-_BUILT_IN = (BUILT_IN_RULES, "sqlguard.reporters")
-_Named = TypeVar("_Named", Rule, Reporter)
+_BUILT_IN = (BUILT_IN_RULES, "sqlguard.reporters", "sqlguard.reading.hosts.built_in")
+_Named = TypeVar("_Named", Rule, Reporter, Host)
 
 hookspec = pluggy.HookspecMarker("sqlguard")
 hookimpl = pluggy.HookimplMarker("sqlguard")
@@ -37,6 +39,10 @@ class Hooks:
     def sqlguard_reporters(self) -> Iterable[Reporter] | None:
         """Return the plugin's output formats."""
 
+    @hookspec
+    def sqlguard_hosts(self) -> Iterable[Host] | None:
+        """Return the kinds of file in which the plugin finds SQL."""
+
 
 @cache
 def _installed() -> list[EntryPoint]:
@@ -51,7 +57,8 @@ class Plugins:
         self._manager.add_hookspecs(Hooks)
         self.rules: dict[str, Rule] = {}
         self.reporters: dict[str, Reporter] = {}
-        self.owners: dict[Rule | Reporter, str] = {}
+        self.hosts: dict[str, Host] = {}
+        self.owners: dict[Rule | Reporter | Host, str] = {}
         sources: list[str | EntryPoint | Path] = [*_BUILT_IN, *_installed(), *files]
         for source in sources:
             name = source.name if isinstance(source, EntryPoint) else str(source)
@@ -67,18 +74,25 @@ class Plugins:
 
     @cached_property
     def code(self) -> str:
-        """Changes with the code of other plugins' pure rules: their packages, and all that loading them imported."""
+        """Changes with the code of other plugins' pure rules."""
         rules = [rule for rule in self.rules.values() if rule.pure and self.owners[rule] not in _BUILT_IN]
-        if not rules:
-            return ""
-        homes = [getattr(rule.check, "__module__", "") for rule in rules]
-        homes += [getattr(self._manager.get_plugin(self.owners[rule]), "__name__", "") for rule in rules]
+        return self._code_of([(rule.check, self.owners[rule]) for rule in rules]) if rules else ""
+
+    @cached_property
+    def readers(self) -> Readers:
+        others = [(host, self.owners[host]) for host in self.hosts.values() if self.owners[host] not in _BUILT_IN]
+        return Readers(self.hosts, {host.name: self._code_of([(host.read, owner)]) for host, owner in others})
+
+    def _code_of(self, functions: list[tuple[object, str]]) -> str:
+        """A digest of the packages of some functions and of their plugins, and of all that loading plugins imported."""
+        homes = [getattr(function, "__module__", "") for function, _ in functions]
+        homes += [getattr(self._manager.get_plugin(owner), "__name__", "") for _, owner in functions]
         packages = {name.partition(".")[0] for name in homes} - sys.stdlib_module_names
         folders = [folder for name in packages for folder in getattr(sys.modules.get(name), "__path__", ())]
         imported = [name for name in _imported if name.partition(".")[0] not in sys.stdlib_module_names]
         files = [getattr(sys.modules.get(name), "__file__", None) for name in (*packages, *imported)]
         files += [file for folder in folders if os.path.isdir(folder) for file in modules_under(folder)]
-        files += [self.owners[rule] for rule in rules]
+        files += [owner for _, owner in functions]
         return code_digest({file for file in files if file and os.path.isfile(file)})
 
     def _add(self, name: str, plugin: object) -> None:
@@ -87,9 +101,10 @@ class Plugins:
         manager.register(plugin, name)
         manager.check_pending()
         if not manager.get_hookcallers(plugin):
-            raise ValueError("it has no @hookimpl function named sqlguard_rules or sqlguard_reporters")
+            raise ValueError("it has no @hookimpl function named sqlguard_rules, sqlguard_reporters or sqlguard_hosts")
         self._collect(name, manager.subset_hook_caller("sqlguard_rules", others)(), Rule, self.rules)
         self._collect(name, manager.subset_hook_caller("sqlguard_reporters", others)(), Reporter, self.reporters)
+        self._collect(name, manager.subset_hook_caller("sqlguard_hosts", others)(), Host, self.hosts)
 
     def _collect(
         self, plugin: str, results: list[Iterable[object]], kind: type[_Named], into: dict[str, _Named]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pytest
 
@@ -109,6 +109,9 @@ class SqlFile(pytest.File):
 
 
 class SqlItem(pytest.Item):
+    # Some plugins take every item for a function.
+    funcargs: ClassVar[dict[str, object]] = {}
+
     def runtest(self) -> None:
         assert isinstance(self.parent, SqlFile)
         lint = self.parent.lint

@@ -14,10 +14,11 @@ from msgspec.structs import replace
 from sqlguard.config.files import CONFIG_NAMES, project_root, read_table
 from sqlguard.config.loading import Request, build_config
 from sqlguard.config.settings import EXTENSIONS, Config
-from sqlguard.errors import UsageError
+from sqlguard.errors import UsageError, suggestion
 from sqlguard.files import cache as caching
 from sqlguard.files.discovery import Discovered, discover
 from sqlguard.files.history import Change
+from sqlguard.files.hosts import SUFFIXED, Scans
 from sqlguard.files.parser_build import refuse_mismatched_parser
 from sqlguard.files.roots import Roots
 from sqlguard.files.roots import resolved as resolved
@@ -28,6 +29,7 @@ from sqlguard.model.report import relative_path
 from sqlguard.model.sqmake import FILE_NAMES
 from sqlguard.plugins import Plugins
 from sqlguard.project.project import Project
+from sqlguard.reading.hosts.built_in import ENDINGS as HOST_ENDINGS
 
 
 class Snapshot(Struct, dict=True):
@@ -63,16 +65,23 @@ class Workspace:
         self.plugin_files = {name: (file or root).parent / name for name in names}
         self.plugins = Plugins(self.plugin_files.values())
         self.config = build_config(root, file, table, text, self.plugins.rules, request)
+        self._refuse_unknown_kinds()
         self.notices: list[str] = []
         # Paths asked for, from the root. A folder ends with `/`, and the root itself is empty.
         self._asked = [
             (path.relative_to(root).as_posix() + "/" * path.is_dir()).removeprefix("./") for path in request.paths
         ]
         # A hook knows scripts by the usual endings, and not by those that a config adds.
-        named = (*EXTENSIONS, *FILE_NAMES) if request.only_named else ()
+        named = (*EXTENSIONS, *FILE_NAMES, *HOST_ENDINGS) if request.only_named else ()
         self._asked += [
             path for path, now in self.change.files.items() if now.after and not path.lower().endswith(named)
         ]
+
+    def _refuse_unknown_kinds(self) -> None:
+        given, known = self.config.settings.embedded, [*self.plugins.hosts, SUFFIXED]
+        if unknown := [kind for kind in given if kind not in known] if isinstance(given, dict) else []:
+            problems = (f"unknown key 'embedded.{kind}'{suggestion(kind, known)}" for kind in unknown)
+            raise UsageError(f"{self.config.file}: {'; '.join(problems)}")
 
     def _read_config(self, file: Path) -> tuple[dict[str, Any], str]:
         path = relative_path(file, self.root)
@@ -82,7 +91,7 @@ class Workspace:
         """The project as a commit holds it."""
         then = copy(self)
         then._source, then.config, then.nested_roots, then.cache = tree, config, nested_roots, self.cache
-        then.notices = []
+        then.notices, then._scans = [], self._scans
         vars(then).pop("found", None)
         return then
 
@@ -149,13 +158,25 @@ class Workspace:
         return [*paths, *self._asked_files]
 
     @cached_property
+    def _scans(self) -> Scans:
+        return Scans(self.cache, self.plugins.readers)
+
+    @cached_property
     def found(self) -> Discovered:
         paths = self._candidates() if self._source is self.tree else self._source.paths
         own = [path for path in paths if not path.startswith(self.nested_roots)] if self.nested_roots else paths
         makefiles = [
             relative_path(file, self.root) for file in self.request.makefiles if file.is_relative_to(self.root)
         ]
-        return discover(self._source, own, self.config, self.cache, makefiles)
+        found = discover(self._source, own, self.config, self.cache, makefiles, self._scans)
+        if self._source is self.tree:
+            self._scans.save()
+        return found
+
+    @property
+    def unread(self) -> list[str]:
+        """The language of each file that was asked for and seems to hold SQL, but is of a kind that is not read."""
+        return [language for path, language in self.found.unread.items() if self.covers(path)]
 
     def refuse_broken_yaml(self) -> None:
         """Without dbt's names and keys, a check would pass what they forbid."""

@@ -32,6 +32,7 @@ CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, entry BLOB, key TEXT) W
 CREATE TABLE IF NOT EXISTS summaries (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS facts (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS answers (key TEXT UNIQUE, value BLOB);
+CREATE TABLE IF NOT EXISTS scans (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS memos (key TEXT UNIQUE, value BLOB);
 """
 
@@ -207,6 +208,14 @@ class Cache:
                     ("DELETE FROM memos WHERE rowid <= (SELECT max(rowid) FROM memos) - ?", [(_MEMOS,)]),
                 )
         return value
+
+    def scans(self, key: str) -> bytes | None:
+        rows = self._select("SELECT value FROM scans WHERE key = ?", key)
+        return _unsealed(key, rows[0][0]) if rows else None
+
+    def store_scans(self, key: str, value: bytes) -> None:
+        """Only the last are kept."""
+        self._write(("DELETE FROM scans", [()]), ("INSERT INTO scans VALUES (?, ?)", [(key, _sealed(key, value))]))
 
 
 def _make_folder(folder: Path) -> None:

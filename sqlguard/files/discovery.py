@@ -8,6 +8,7 @@ from msgspec import Struct
 from sqlguard.config.settings import Config
 from sqlguard.files.cache import Cache
 from sqlguard.files.dbt_projects import PROJECT_FILE, DbtProjects
+from sqlguard.files.hosts import Scans, find_host_files
 from sqlguard.files.makefiles import find_makefiles
 from sqlguard.files.surroundings import add_surroundings
 from sqlguard.files.trees import Tree
@@ -16,6 +17,7 @@ from sqlguard.model.facts import DbtRole, Settings
 from sqlguard.model.globs import path_matches
 from sqlguard.model.sqmake import Makefile, makefiles_among
 from sqlguard.model.templates import Question
+from sqlguard.reading.hosts.host import Host
 
 # Besides scripts, only files with these endings can be included.
 PARTIALS = (".j2", ".jinja", ".jinja2", ".inc", ".tpl", ".tmpl", ".macro", ".macros")
@@ -33,9 +35,15 @@ class Discovered(Struct):
     other_folders: list[DbtFolder] = []
     # What can be included, and is not checked on its own.
     partials: list[str] = []
+    # The readers that some of `files` need, by their names.
+    hosts: dict[str, Host] = {}
+    # The language of each file that seems to hold SQL, and that nothing reads.
+    unread: dict[str, str] = {}
 
 
-def discover(tree: Tree, paths: list[str], config: Config, cache: Cache, makefiles: list[str]) -> Discovered:
+def discover(
+    tree: Tree, paths: list[str], config: Config, cache: Cache, makefiles: list[str], scans: Scans
+) -> Discovered:
     dbt = DbtProjects(tree, paths, config, cache)
     found = Discovered(dbt_folders=dbt.folders, dbt_state=dbt.state, answers=dbt.answers, other_folders=dbt.sqlmesh)
     extensions, exclude, ignored = config.settings.extensions, config.settings.exclude, dbt.ignored
@@ -53,8 +61,12 @@ def discover(tree: Tree, paths: list[str], config: Config, cache: Cache, makefil
             found.partials.append(path)
     own = [*makefiles, *(path for path in makefiles_among(paths) if not path.startswith(ignored))]
     found.makefiles, run = find_makefiles(own, config, partial(_read_if_there, tree))
-    if run:
-        found.files = dict(sorted((found.files | run).items()))
+    others = [path for path in paths if not path.startswith(ignored)] if ignored else paths
+    hosted, found.unread = find_host_files(tree, (path for path in others if path not in found.files), config, scans)
+    kinds = {settings.host for settings in hosted.values()}
+    found.hosts = {name: host for name, host in scans.readers.hosts.items() if name in kinds}
+    if run or hosted:
+        found.files = dict(sorted((found.files | hosted | run).items()))
     add_surroundings(found.files, paths, config, partial(_read_if_there, tree))
     return found
 

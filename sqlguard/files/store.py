@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -16,12 +16,13 @@ from sqlguard.files.digests import text_digest, with_gap_digests
 from sqlguard.files.discovery import Discovered
 from sqlguard.files.template_rounds import TemplateRounds, entry_for
 from sqlguard.files.trees import Tree
-from sqlguard.files.vote import Vote, folder_of
+from sqlguard.files.vote import CLEAR, Vote, folder_of
 from sqlguard.model import limits
 from sqlguard.model.facts import FileFacts, Settings, unreadable
 from sqlguard.model.runtime import process_count
 from sqlguard.model.summary import Summary
 from sqlguard.model.templates import Answers, Library
+from sqlguard.reading.hosts.host import Host
 
 # Told how many bytes are mined, of how many.
 Progress = Callable[[int, int], None]
@@ -52,18 +53,32 @@ class _Job(NamedTuple):
 _Mined = tuple[str, bytes, bytes]
 
 
-def _mine(shared: Mapping[str | None, Answers], job: _Job) -> _Mined:
+def _mine(shared: Mapping[str | None, Answers], hosts: Mapping[str, Host], job: _Job) -> _Mined:
     from sqlguard.analyses.summarise import summarise
     from sqlguard.mining.miner import mine
 
     library = Library(job.answers, shared[job.project])
     try:
-        facts = mine(job.data, job.settings, library)
-        summary = summarise(facts)
+        facts = mine(job.data, job.settings, library, hosts.get(job.settings.host))
+        summary = _of_host(summarise(facts), job.settings)
     except Exception as error:  # A fault of ours in one file must not hide the findings in all others.
-        facts, summary = unreadable(f"sqlguard failed on this file ({type(error).__name__})"), Summary()
+        culprit = f"the reader of '{job.settings.host}' files" if job.settings.host_code else "sqlguard"
+        facts = unreadable(f"{culprit} failed on this file ({type(error).__name__})")
+        summary = Summary(is_host=bool(job.settings.host))
     encoded = msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
     return *entry_for(job.key, summary, library), encoded
+
+
+def _of_host(summary: Summary, settings: Settings) -> Summary:
+    """A test's tables are not the project's, though another test may use them."""
+    if settings.is_test:
+        made = {name.name.lower() for name in summary.created}.union(summary.hinted)
+        summary = replace(summary, created=(), changed=(), hinted=tuple(sorted(made)))
+    return replace(summary, is_host=True) if settings.host else summary
+
+
+def _has_no_sql(summary: Summary) -> bool:
+    return not (summary.statements or summary.has_gaps or summary.routines or summary.called)
 
 
 def _key(content: str, ballot: str, settings: bytes) -> str:
@@ -81,7 +96,8 @@ class Store:
         self.keys: dict[str, str] = {}
         self._summaries = cache.summaries()
         self._templates = TemplateRounds(tree, found, config, self._summaries)
-        self._mine = partial(_mine, self._templates.inputs.shared)
+        self._hosts = found.hosts
+        self._mine = partial(_mine, self._templates.inputs.shared, found.hosts)
         # Facts that the cache does not hold.
         self._facts: dict[str, bytes] = {}
         # The bytes and digest of files that were read and are still needed.
@@ -131,6 +147,9 @@ class Store:
             self.keys[path] = _PART
             self._summaries[_PART] = msgpack.encode(Summary(has_gaps=False, has_serious_gaps=False))
             self._facts[_PART] = msgpack.encode(replace(unreadable(""), gaps=()))
+        for path, settings in self._settings.items() if self._hosts else ():
+            if settings.host and path in self.keys and _has_no_sql(self._templates.summary(self.keys[path])):
+                del self.keys[path]
 
     def _adopt(self, path: str) -> bool:
         """Whether a file needs no mining before the templates' rounds."""
@@ -157,10 +176,14 @@ class Store:
             elif read := self._content(path):
                 self._ballots[path] = self._ballot(path, *read)
                 self._hold(path, *read)
-        vote = Vote(self._ballots)
+        # An application's drivers say nothing of the scripts beside it.
+        of_hosts = {path: cast for path, cast in self._ballots.items() if self._settings[path].host}
+        vote = Vote({path: cast for path, cast in self._ballots.items() if path not in of_hosts})
+        drivers = Vote(of_hosts)
         for path in voters:
             if not (settings := self._settings[path]).likely_dialect:
-                self._settings[path] = replace(settings, likely_dialect=vote.winner(folder_of(path)))
+                winner = (settings.host and drivers.winner(folder_of(path))) or vote.winner(folder_of(path))
+                self._settings[path] = replace(settings, likely_dialect=winner)
 
     @cached_property
     def _cached_ballots(self) -> dict[str, str]:
@@ -169,6 +192,10 @@ class Store:
     def _ballot(self, path: str, data: bytes, content: str) -> str:
         if self._settings[path].dialect:
             return _NOT_CAST
+        if self._settings[path].host:
+            from sqlguard.reading.hosts.scanning import driver_dialect
+
+            return " ".join([driver_dialect(data)] * CLEAR).strip()
         if content not in self._cached_ballots:
             from sqlguard.reading.detection import ballot
 
@@ -254,17 +281,23 @@ class Store:
 
     def _results(self, sizes: dict[str, int], processes: int) -> Iterator[tuple[_Job, _Mined | str]]:
         if processes == 1 or sum(sizes.values()) < _PARALLEL_BYTES:
-            return ((job, self._mine(job)) for path in sizes if (job := self._read(path)))
+            return self._results_here(sizes)
         # Imported before the fork, so that the workers need not.
         import sqlguard.mining.miner  # noqa: F401
-        from sqlguard.files.workers import run_jobs
+        from sqlguard.files.workers import can_fork, run_jobs
 
+        # A worker that starts afresh could not import a plugin's local file.
+        if not can_fork() and any(settings.host_code for settings in self._settings.values()):
+            return self._results_here(sizes)
         return run_jobs(
             self._mine,
             self._batches(sizes),
             processes,
             lambda batch: limits.seconds_for(sum(len(job.data) for job in batch)),
         )
+
+    def _results_here(self, paths: Iterable[str]) -> Iterator[tuple[_Job, _Mined]]:
+        return ((job, self._mine(job)) for path in paths if (job := self._read(path)))
 
     def _batches(self, sizes: dict[str, int]) -> Iterator[list[_Job]]:
         """Largest first, so that no big file is left to run alone at the end."""

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 # One file with clear signs has this many votes. To overturn a wider vote takes a lead of as many.
-_CLEAR = 3
+CLEAR = 3
 # Faint signs decide only if one file in this many shows them.
 _TURNOUT = 5
 
@@ -48,8 +48,8 @@ class Vote:
             weight = names.count(names[0]) if names else 0
             total += count * weight
             votes.update(dict.fromkeys(names, count * weight))
-            if weight == _CLEAR:
+            if weight == CLEAR:
                 clear.update(names)
         (first, most), (_, next_most) = [*votes.most_common(2), ("", 0), ("", 0)][:2]
-        has_lead = most - next_most >= (_CLEAR if outer else 1) and 3 * most >= 2 * total
+        has_lead = most - next_most >= (CLEAR if outer else 1) and 3 * most >= 2 * total
         return first if has_lead and (first in clear or _TURNOUT * most >= ballots.total()) else ""

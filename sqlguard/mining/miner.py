@@ -1,8 +1,11 @@
 """One file's bytes to its facts. A pure function, so that it can be cached and run in parallel."""
 
+from __future__ import annotations
+
 import re
 from bisect import bisect_left
 from collections import deque
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -37,46 +40,58 @@ from sqlguard.reading.templates.models import table_of
 from sqlguard.reading.tokens import STRING, Tokens
 from sqlguard.reading.undo import undo_start, without_tool_comments
 
+if TYPE_CHECKING:
+    from sqlguard.mining.embedded import Embedded
+    from sqlguard.reading.hosts.host import Host
+
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
 # Each dialect tried costs a whole pass.
 _RETRY_CHARACTERS = 400_000
 _CLEAR_LEAD = 5
 
 
-def mine(data: bytes, settings: Settings, library: Library | None = None) -> FileFacts:
-    """`library` answers what a template asks of its project."""
+def mine(data: bytes, settings: Settings, library: Library | None = None, host: Host | None = None) -> FileFacts:
+    """`library` answers what a template asks of its project. `host` finds the SQL in a file of another kind."""
     text = decode(data, settings.encoding)
     if text is None:
         return unreadable(f"the file is binary, or not text in Unicode or {settings.encoding or 'a set `encoding`'}")
     is_guessed = not (settings.encoding or text.isascii()) and decode_unicode(data) is None
     if not text.isascii() or "\x1a" in text:
         text = _INVISIBLE.sub(" ", text)
-    text = without_tool_comments(text)
     holes = Holes(dict(settings.variables), library)
-    rendering = _render(text, holes, settings, holes.library)
-    sql = "\n".join(each.text for each in rendering.variants) if settings.is_makefile else rendering.text or text
+    if host:
+        from sqlguard.mining.embedded import Embedded
+
+        embedded = Embedded(text, holes, host, settings.is_test)
+        rendering, sql = embedded.rendering, "\n".join(each.text.text for each in embedded.sql)
+        settings = replace(settings, likely_dialect=embedded.likely_dialect or settings.likely_dialect)
+    else:
+        embedded, text = None, without_tool_comments(text)
+        rendering = _render(text, holes, settings, holes.library)
+        sql = "\n".join(each.text for each in rendering.variants) if settings.is_makefile else rendering.text or text
     given = rendering.dialect if rendering.dialect in DIALECTS else settings.dialect
     first, *rivals = [Candidate(given, 0)] if given else likely_dialects(sql, settings.likely_dialect)
-    best = _mine_as(DIALECTS[first.dialect], text, rendering, holes, settings)
+    best = _mine_as(DIALECTS[first.dialect], text, rendering, holes, settings, embedded)
     for rival in rivals:
-        if not any(_shortfall(best)) or len(text) > _RETRY_CHARACTERS:
+        if not any(_shortfall(best)) or len(sql if embedded else text) > _RETRY_CHARACTERS:
             break
         # A dialect with less to show for itself may only seem to read more, unless it reads all.
         is_contender = rival.signs > first.signs or not (first.signs or settings.likely_dialect)
         # Nearly any slip is right in some dialect.
         if not is_contender and not rival.signs and all(gap.reason.startswith(SYNTAX_ERROR) for gap in _failures(best)):
             continue
-        facts = _mine_as(DIALECTS[rival.dialect], text, rendering, holes, settings)
+        facts = _mine_as(DIALECTS[rival.dialect], text, rendering, holes, settings, embedded)
         if _shortfall(facts) < _shortfall(best) if is_contender else not any(_shortfall(facts)):
             best = facts
     if best.dialect != first.dialect or any(each.signs + _CLEAR_LEAD > first.signs for each in rivals):
         best = replace(best, is_dialect_in_doubt=True)
-    if is_guessed and (gap := _first_foreign_word(DIALECTS[best.dialect], rendering, holes)):
+    sources = [each.text for each in embedded.sql] if embedded else [*rendering.variants, *rendering.fragments]
+    if is_guessed and (gap := _first_foreign_word(DIALECTS[best.dialect], sources, holes)):
         return replace(best, gaps=(gap, *best.gaps))
     return best
 
 
-def _first_foreign_word(dialect: Dialect, rendering: Rendering, holes: Holes) -> Gap | None:
+def _first_foreign_word(dialect: Dialect, sources: list[Excerpt], holes: Holes) -> Gap | None:
     """Outside comments and strings, a character in an unknown code page is part of a name that cannot be matched."""
     spans = []
 
@@ -87,7 +102,7 @@ def _first_foreign_word(dialect: Dialect, rendering: Rendering, holes: Holes) ->
                 return
 
     reader = Reader(dialect, holes, look)
-    for source in [*rendering.variants, *rendering.fragments]:
+    for source in sources:
         deque(reader.read(source, Context()), maxlen=0)
     if not spans:
         return None
@@ -130,16 +145,18 @@ def _render(text: str, holes: Holes, settings: Settings, library: Library) -> Re
     return Rendering([Excerpt(text)])
 
 
-def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, settings: Settings) -> FileFacts:
+def _mine_as(
+    dialect: Dialect, source: str, rendering: Rendering, holes: Holes, settings: Settings, embedded: Embedded | None
+) -> FileFacts:
     mined, ledger, text = Mined(), Ledger(), rendering.text or source
     reader = Reader(dialect, holes, ledger.expect, checks_syntax=True)
     seen: dict[tuple[int, str], int] = {}
     start = _first_context(dialect, holes, settings)
 
-    def add(sql: Excerpt, is_fragment: bool) -> list[int]:
+    def add(sql: Excerpt, context: Context) -> list[int]:
         """Returns the query that comes last, if there is one."""
         numbers = []
-        for statement in reader.read(sql, Context(fragment=is_fragment).at_place_of(start)):
+        for statement in reader.read(sql, context.at_place_of(start)):
             tokens, number = statement.tokens, len(mined.statements)
             # Renderings of a template, and choices of dynamic SQL, share many of their statements.
             if len(rendering.variants) > 1 or statement.context.fragment:
@@ -155,15 +172,17 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
     for number, variant in enumerate(rendering.variants):
         if number not in rendering.optional or _reads_cleanly(dialect, holes, variant):
             first = len(reader.gaps)
-            queries[number] = add(variant, is_fragment=False)
+            queries[number] = add(variant, Context())
             errors[number] = {gap for gap in reader.gaps[first:] if gap.reason.startswith(SYNTAX_ERROR)}
     doubted = _doubted_errors(rendering, errors)
     reader.gaps[:] = [gap for gap in reader.gaps if gap not in doubted]
     for model in rendering.models:
         _add_model(mined, model, [query for number in model.variants for query in queries.get(number, ())])
     for fragment in rendering.fragments:
-        add(fragment, is_fragment=True)
-    if rendering.text is None and not settings.is_makefile:
+        add(fragment, Context(fragment=True))
+    if embedded:
+        embedded.mine(add, mined, reader)
+    elif rendering.text is None and not settings.is_makefile:
         ledger.expect_text(text, dialect, False, reader.repeats)
     elif rendering.text and queries:
         ledger.expect_text(rendering.variants[min(queries)].in_place(), dialect, False, reader.repeats)
@@ -180,7 +199,7 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
     hints = hints_in(text, mined, calls)
     # A `ref()` can mean these, though no file has their names.
     named = sorted({key.rpartition("/")[0].lower() for key in rendering.config} - {"", *hints.made})
-    return FileFacts(
+    facts = FileFacts(
         dialect.name,
         line_starts(source),
         statements=tuple(mined.statements),
@@ -208,6 +227,7 @@ def _mine_as(dialect: Dialect, source: str, rendering: Rendering, holes: Holes, 
         expansions=rendering.expansions,
         grants=tuple(dict.fromkeys(reader.grants)),
     )
+    return embedded.finished(facts, dialect) if embedded else facts
 
 
 def _is_within(spans: list[tuple[int, int]], offset: int) -> bool:

@@ -7,7 +7,9 @@ from typing import Literal
 from sqlguard.model.dialects import word_set
 from sqlguard.model.naming import words
 
-Role = Literal["runs", "may run", "prose", "keeps", "formats", "pastes", "joins", "replaces", "appends", "unknown"]
+Role = Literal[
+    "runs", "may run", "prose", "keeps", "builds", "formats", "pastes", "joins", "replaces", "appends", "unknown"
+]
 
 _BY_NAME: dict[Role, frozenset[str]] = {
     "keeps": word_set(
@@ -15,7 +17,8 @@ _BY_NAME: dict[Role, frozenset[str]] = {
         string tostring valueof literal encode lower upper bindparams as_string cast"""
     ),
     "formats": word_set("% format formatted sprintf glue glue_sql str_glue"),
-    "pastes": word_set("paste paste0 str_c concat sprint stringbuilder stringbuffer"),
+    "pastes": word_set("paste paste0 str_c concat sprint"),
+    "builds": word_set("stringbuilder stringbuffer"),
     "joins": word_set("join"),
     "replaces": word_set("replace replaceall"),
     "appends": word_set("append appendline appendformat push add extend writestring write fprintf"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 # Between two words there may be an escaped line end, or the end of one string and the start of the next.
 _GAP = rb"""(?:[\s"'`+,]|\\+[nrt"]?){1,200}"""
 _SHAPES = (
-    (b"select", rb"[\s\\\"'(*](?s:.{0,6000}?)(?:\W|\\[nt])from\W"),
+    (b"select", rb"(?:[\\*]|[\"'`]\s*[+,)]|\s++(?![=}]|as\s|from\s))(?s:.{0,6000}?)(?:\W|\\[nt])from\W"),
     (b"select", rb"\s+[\w.]+\("),
     (b"insert", _GAP + rb"(?:into|overwrite|ignore|or)\b"),
     (b"replace", _GAP + rb"into\b"),
@@ -19,8 +19,8 @@ _SHAPES = (
     (b"drop", _GAP + rb"(?:\w+\s+)?(?:table|view|function|procedure)\s"),
     (b"refresh", rb"\s+materialized\s"),
     (b"copy", rb"\s(?s:.{0,600}?)(?:from|to)\s+(?:std|'|@)"),
-    (b"exec", rb"""(?<=["'`]exec)(?:ute)?\s+[\w\[@]"""),
-    (b"call", rb"""(?<=["'`{]call)\s+[\w.]+\s*\("""),
+    (b"exec", rb"""(?<=["'`]exec)(?:ute)?\s+(?:[\[@{%]|\w*[._]\w|\w+\s*[@?;"'])"""),
+    (b"call", rb"""(?<=["'`{]call)\s+[\w.]+\s*\((?!\)\s)"""),
     (b"grant", rb"\s+(?:all|insert|update|delete)\b"),
     (b"join", rb"\s(?s:.{0,200}?)\s(?:on\s(?s:.{0,200}?)=|using\s*\()"),
 )

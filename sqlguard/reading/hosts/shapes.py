@@ -67,7 +67,7 @@ _OBJECT_QUERY = re.compile(
 _NOT_CODE = re.compile(r"--[^\n]*|/\*(?s:.*?)\*/|\{#(?s:.*?)#\}|'[^']*'")
 _QUOTED_NAME = re.compile(r'"[^"\n]*"|\[[^\]\n]*\]|`[^`\n]*`')
 _PARAMETER = re.compile(
-    r"(?P<percent>%%)|(?<![\w)%])%(?:\(\w+\)|\d+\$|\[\d+\])?[sdfvq]\b|\?\d*|(?<![\w$])\$\w+\b(?!\$)"
+    r"(?P<percent>%%\w+%%|%%)|(?<![\w)%])%(?:\(\w+\)|\d+\$|\[\d+\])?[sdfvq]\b|\?\d*|(?<![\w$])\$\w+\b(?!\$)"
 )
 _BEFORE_A_VALUE = re.compile(
     r"(?:[=<>(,+*/|-]|\b(?:like|ilike|limit|offset|between|then|else|when|in|is|interval|match|zone|top|next|first))\Z",
@@ -153,7 +153,7 @@ def _parameters(code: str, holes: Holes) -> Iterator[Edit]:
     for found in _PARAMETER.finditer(_QUOTED_NAME.sub(lambda name: "x" * len(name[0]), code)):
         before = code[max(found.start() - 200, 0) : found.start()].rstrip()[-12:]
         if found["percent"]:
-            yield *found.span(), "%"
+            yield *found.span(), "%" if found[0] == "%%" else found[0]
         elif _BEFORE_A_VALUE.search(before):
             # A name that starts with a colon is taken for one value. A format's field may be a whole list.
             is_field = found[0][0] == "%" and before.endswith("(") and code[found.end() : found.end() + 1] == ")"

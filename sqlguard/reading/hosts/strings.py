@@ -172,6 +172,8 @@ class Strings:
             return self._bound(arguments[0])
         given = [self._value(each) for each in arguments if each.kind != "keyword"]
         named = {each.name: self._value(each) for each in arguments if each.kind == "keyword"}
+        if role == "builds":
+            return values.concatenated([[(values.BUILDER,)], *filter(values.is_known, given)])
         if role == "pastes":
             space: Value = [(Part(self._code.source.stand_in(node.start, node.end, " " * (name == "paste"))),)]
             listed = values.with_items(values.EMPTY_LIST, [own] * has_own + given)
@@ -179,7 +181,7 @@ class Strings:
             return None if is_vector else values.separated(listed, named.get("sep", space))
         subject, *rest = [own, *given] if has_own or not given else given
         if role == "keeps":
-            return subject
+            return [text[1:] for text in subject] if values.is_builder(subject) else subject
         if role == "formats":
             return self._formatted(name, subject, rest, named)
         if role == "joins" and rest:
@@ -196,11 +198,12 @@ class Strings:
         for at, argument in enumerate(call.children[1:]):
             # Django's `RunSQL(forwards, backwards)`, and yoyo's `step`.
             is_undo = at == 1 and call.name in ("RunSQL", "step")
-            with self._with_fate("undo" if is_undo else "prose" if fate == "prose" else "unknown"):
+            is_prose = fate == "prose" or (argument.kind == "keyword" and calls.is_prose_keyword(argument.name))
+            with self._with_fate("undo" if is_undo else "prose" if is_prose else "unknown"):
                 is_bound = argument.kind == "template" and (argument.name == "`" or calls.binds_values(call.name))
                 value = self._bound(argument) if is_bound else self._value(argument)
                 self._note(value, fate if self._fate == "unknown" else self._fate)
-            if fate == "unknown" and (values.is_list(value) or _is_empty([text[:1] for text in value])):
+            if fate == "unknown" and (values.is_list(value) or values.is_builder(value)):
                 self._forget(argument)
 
     def _forget(self, node: Node) -> None:

@@ -179,7 +179,7 @@ class _Translator:
             made = [Node(kind, *at, [value], name) for name, value in zip(names, given, strict=True)]
             return made[0] if len(made) == 1 else other(*at, made)
         accessors = self.each([_field(node, "accessors")])
-        return other(*at, [*given, *accessors, *self._unknown(kind, left, " ".join(names))])
+        return other(*at, [*given, *accessors, *self._unknown(kind, node, " ".join(names))])
 
     def _unknown(self, kind: Kind, node: Syntax, names: str = "") -> list[Node]:
         """Any word of a pattern or a list of parameters may be a variable that hides another."""

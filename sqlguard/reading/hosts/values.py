@@ -24,6 +24,8 @@ Value = list[Text]
 
 # A list is kept as one text, so that it is built up as a string is: LIST, then ITEM before each of its items.
 LIST, ITEM = Excerpt(""), Excerpt("")
+# What a string builder starts with.
+BUILDER = Part(Excerpt(""))
 EMPTY_LIST: Value = [(Part(LIST),)]
 _ITEM: Value = [(Part(ITEM),)]
 
@@ -34,6 +36,10 @@ def concatenated(values: Iterable[Value]) -> Value:
 
 def is_list(value: Value) -> bool:
     return any(part.excerpt is LIST or part.excerpt is ITEM for text in value[:1] for part in text)
+
+
+def is_builder(value: Value) -> bool:
+    return any(part is BUILDER for text in value[:1] for part in text[:1])
 
 
 def with_items(value: Value, items: Iterable[Value]) -> Value:
