@@ -91,7 +91,8 @@ def analyse(workspaces: list[Workspace], progress: Progress | None = None) -> li
     if not workspaces[0].request.staged and not any(
         analysis.paths or analysis.workspace.asks_for_excluded_sql for analysis in analyses
     ):
-        raise no_sql_found(workspaces[0].request)
+        error, unread = no_sql_found(workspaces[0].request), {each for w in workspaces for each in w.unread}
+        raise NoSqlFound(f"{error}; SQL in {', '.join(sorted(unread))} files is not read") if unread else error
     return analyses
 
 
@@ -134,6 +135,7 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
     report = Report(root, git_root(root), [rules[name] for name in sorted(rules)])
     counts = report.counts
     report.notices += [notice for workspace in workspaces for notice in workspace.notices]
+    counts.unread = dict(Counter(language for workspace in workspaces for language in workspace.unread))
     for analysis in analyses:
         workspace, linted = analysis.workspace, analysis.linted
         known = analysis.followed(baselines[workspace])

@@ -83,7 +83,9 @@ class StagedChange:
         return CommitTree(self._now.tree, self._now.change.base)
 
     def _was_script(self, path: str) -> bool:
-        return not self._changes[path].after and bool(self.before) and path in self._found_before.files
+        """It is deleted, or is application code that has lost its SQL."""
+        is_gone = not self._changes[path].after or path not in self._now.found.files
+        return is_gone and bool(self.before) and path in self._found_before.files
 
     @cached_property
     def _found_before(self) -> Discovered:
@@ -171,7 +173,8 @@ class StagedChange:
             if not is_same_code or _stages(before) != _stages(after):
                 text = decode(new, self._now.config.encoding_for(path)) or ""
                 edits.append(Edit(path, before, after, text.lower()))
-        for path in filter(self._was_script, self._changes):
+        emptied = [path for path in self._changes if path not in changed and path in self._now.found.files]
+        for path in {*filter(self._was_script, self._changes), *(emptied if self.before else ())}:
             edits.append(Edit(path, self.snapshot_before.store.summaries.get(path, Summary()), Summary(), ""))
         return edits
 
