@@ -434,7 +434,7 @@ class Inventory:
         if not self._files:
             return self._graph(kind, self._paths).edges
         workspace, snapshot = self._files
-        state = (f"graph {kind}", workspace.config.text, snapshot.found.dbt_state, repr(snapshot.store.keys))
+        state = (f"graph {kind}", workspace.config.text, snapshot.found.state, repr(snapshot.store.keys))
         key = digest(*(each.encode(errors="backslashreplace") for each in (*state, *self._paths)))
         graph = workspace.cache.memo(key, _Graph, lambda: self._graph(kind, self._paths))
         for path, gaps in groupby(graph.gaps, lambda gap: gap.script_name):

@@ -41,9 +41,8 @@ class Snapshot(Struct, dict=True):
 
     @cached_property
     def project(self) -> Project:
-        return Project(
-            self.config, self.store.summaries, self.store.facts, self.found.dbt_folders, self.found.makefiles
-        )
+        found, store = self.found, self.store
+        return Project(self.config, store.summaries, store.facts, found.dbt_folders, found.makefiles, found.listings)
 
 
 class Workspace:
@@ -171,6 +170,11 @@ class Workspace:
         found = discover(self._source, own, self.config, self.cache, makefiles, self._scans)
         if self._source is self.tree:
             self._scans.save()
+        if self.config.settings.catalogue:
+            from sqlguard.files.catalogues import read_catalogues
+
+            is_earlier = self._source is not self.tree
+            found.listings = read_catalogues(self._source, self.config, self.cache, self.request.jobs, is_earlier)
         return found
 
     @property

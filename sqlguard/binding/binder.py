@@ -13,6 +13,7 @@ from sqlguard.binding.references import Site, is_star, references_of
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.columns import Columns
 from sqlguard.catalogue.files import SqlFile
+from sqlguard.catalogue.listings import Listing
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.expressions import STAR, ColumnRef
@@ -32,13 +33,14 @@ def open_catalogue(
     summaries: Mapping[str, Summary],
     load_facts: Callable[[str], FileFacts],
     dbt_folders: Iterable[DbtFolder] = (),
+    listings: Iterable[Listing] = (),
 ) -> Catalogue:
     """A catalogue whose views get their columns from the binder."""
 
     def describe(catalogue: Catalogue, file: SqlFile, query: int) -> Columns:
         return binder_of(file, catalogue).heading(query).columns
 
-    return Catalogue(config, summaries, load_facts, dbt_folders, describe)
+    return Catalogue(config, summaries, load_facts, dbt_folders, describe, listings)
 
 
 def binder_of(file: SqlFile, catalogue: Catalogue) -> Binder:

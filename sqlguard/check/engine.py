@@ -197,7 +197,7 @@ def _batch_linted(workspace: Workspace, snapshot: Snapshot, paths: list[str], ba
         config.text,
         config.file,
         date.today(),
-        snapshot.found.dbt_state,
+        snapshot.found.state,
     )
     inputs = (repr(settings), "\0".join(keys), "".join(keys.values()), "\0".join(paths))
     return workspace.cache.memo(

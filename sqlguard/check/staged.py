@@ -203,7 +203,7 @@ class StagedChange:
 
 
 def _settings_in(found: Discovered) -> object:
-    return found.dbt_folders, found.makefiles, found.other_folders
+    return found.dbt_folders, found.makefiles, found.other_folders, found.state
 
 
 def _judging(config: Config) -> Config:

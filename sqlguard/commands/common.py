@@ -96,14 +96,14 @@ def request_from(arguments: Namespace) -> Request:
 
 
 @contextmanager
-def open_project(arguments: Namespace) -> Iterator[tuple[Project, list[str]]]:
+def open_project(arguments: Namespace, reads_catalogue: bool = False) -> Iterator[tuple[Project, list[str]]]:
     """The whole project, and the paths in it that were asked for."""
     workspace = open_workspace(request_from(arguments))
     with tuned_for_analysis():
         with progress_bar() as progress:
             snapshot = workspace.load(progress)
         paths = workspace.reported(snapshot)
-        if not paths:
+        if not paths and not (reads_catalogue and snapshot.found.listings):
             raise no_sql_found(workspace.request)
         notify(workspace.notices)
         yield snapshot.project, paths

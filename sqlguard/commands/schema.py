@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from sqlguard.commands.common import (
     add_format_arguments,
@@ -14,12 +17,21 @@ from sqlguard.commands.common import (
     notify,
     open_project,
     output_to,
+    request_from,
     write_file,
 )
+from sqlguard.config.loading import Request, build_config
+from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
+from sqlguard.files.cache import Cache
+from sqlguard.files.other_folders import loaded, scripts_among
+from sqlguard.files.trees import WorkTree
+from sqlguard.model.dialects import DIALECT_ALIASES
+from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.project.project import Project
 from sqlguard.questions.schemas import Schema, file_schema, project_schema
-from sqlguard.reporters.plain import write_csv, write_json, write_table
+from sqlguard.reporters.plain import log_line, plural, write_csv, write_json, write_table
+from sqlguard.workspace import open_workspace
 
 _DATA_SET = "schema table_name_a table_name_b columns_a columns_b primary_keys_a primary_keys_b key_a key_b".split()
 
@@ -28,14 +40,27 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_project_arguments(parser)
     add_format_arguments(parser, "table", "json", "csv", "parquet")
     parser.add_argument("--per-file", action="store_true", help="one schema for each distinct file")
+    parser.add_argument(
+        "--repos", type=Path, metavar="FILE", help="with --per-file: survey these git URLs, one to a line"
+    )
+    parser.add_argument(
+        "--query", nargs="?", const="", metavar="DIALECT", help="print the SQL that lists a server's columns and keys"
+    )
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.query is not None:
+        return _print_query(arguments)
+    if arguments.repos and (arguments.paths or not arguments.per_file):
+        raise UsageError("--repos needs --per-file, and takes no paths")
     if arguments.format == "parquet" and not arguments.output:
         raise UsageError("--format parquet needs --output FILE")
-    with open_project(arguments) as (project, paths):
-        entries = dict(_per_file(project, paths) if arguments.per_file else _whole(project, paths))
-        list_gaps(project, paths)
+    if arguments.repos:
+        entries = _surveyed(arguments)
+    else:
+        with open_project(arguments, reads_catalogue=not arguments.per_file) as (project, paths):
+            entries = dict(_per_file(project, paths, set()) if arguments.per_file else _whole(project, paths))
+            list_gaps(project, paths)
     if arguments.format == "parquet":
         _write_parquet(list(_data_set(entries)), arguments.output)
         return 0
@@ -52,6 +77,66 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _print_query(arguments: Namespace) -> int:
+    """The config is read only for its dialect, so its catalogue need not exist yet."""
+    from sqlguard.questions.server_queries import SERVERS, listing_query
+
+    if arguments.per_file or arguments.repos:
+        raise UsageError("--query cannot be used with --per-file or --repos")
+    given = (
+        arguments.query or arguments.dialect or open_workspace(request_from(arguments)).config.settings.dialect
+    ).lower()
+    if (dialect := DIALECT_ALIASES.get(given, given)) not in SERVERS:
+        fault = f"there is no query for '{given}'" if given else "--query needs a dialect"
+        raise UsageError(
+            f"{fault}; give one of {', '.join(SERVERS)}, or save SELECT * FROM information_schema.columns as CSV"
+        )
+    with output_to(arguments.output) as out:
+        out.write(listing_query(dialect))
+    return 0
+
+
+def _surveyed(arguments: Namespace) -> dict[str, dict[str, Any]]:
+    """Each clone is deleted before the next is made."""
+    from tempfile import TemporaryDirectory
+
+    from sqlguard.files.clones import CloneFailed, repositories_in
+
+    repositories, seen, failures = repositories_in(arguments.repos), set[str](), 0
+    entries: dict[str, dict[str, Any]] = {}
+    config = build_config(Path(), None, {}, "", {}, Request(dialect=arguments.dialect))
+    for number, repository in enumerate(repositories, 1):
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder, tuned_for_analysis():
+            try:
+                commit = repository.clone(Path(folder))
+            except CloneFailed as error:
+                outcome, failures = f"not cloned: {error}", failures + 1
+            else:
+                project = _plain_project(replace(config, root=Path(folder).resolve()), arguments.jobs)
+                (user, name), before = repository.owner_and_name, len(entries)
+                for path, entry in _per_file(project, project.paths, seen):
+                    url = repository.url_of(commit, path)
+                    entry["INFO"] |= {"user": user, "url": url, "project": name, "path": path, "commit": commit}
+                    key = f"{user}/{name}/{path}"
+                    entries[f"{key} ({number})" if key in entries else key] = entry
+                unread = sum(summary.has_gaps for summary in project.summaries.values())
+                outcome = f"{plural(len(entries) - before, 'new schema')} in {plural(len(project.paths), 'SQL file')}"
+                outcome += f", {unread:,} of them not wholly read" * bool(unread)
+        print(log_line(f"[{number}/{len(repositories)}] {repository.url}: {outcome}"), file=sys.stderr, flush=True)
+    if failures == len(repositories):
+        raise UsageError("no repository could be cloned")
+    if failures:
+        notify([f"{failures:,} of {len(repositories):,} repositories could not be cloned"])
+    return entries
+
+
+def _plain_project(config: Config, jobs: int) -> Project:
+    """A stranger's config may name plugins, so it is not read."""
+    tree = WorkTree(config.root, tracked=True)
+    store = loaded(tree, scripts_among(tree, tree.paths, config), config, Cache(None), jobs)
+    return Project(config, store.summaries, store.facts)
+
+
 def _entry(project: Project, filename: str, size: int, tables: Schema, **extra: str) -> dict[str, Any]:
     info = {"user": None, "url": None, "filename": filename, "project": project.root.name, "filesize": size, **extra}
     return {"INFO": info, "TABLES": tables}
@@ -64,8 +149,8 @@ def _whole(project: Project, paths: list[str]) -> Iterator[tuple[str, dict[str, 
     yield project.root.name, _entry(project, ".", size, tables)
 
 
-def _per_file(project: Project, paths: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    seen = set()
+def _per_file(project: Project, paths: list[str], seen: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """`seen` has the digests of the files that have been given."""
     for path in paths:
         if tables := file_schema(project, path):
             data = (project.root / path).read_bytes()

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sqlguard.config.settings import PROTECTING_RULE, ActiveRule, CommonRuleOptions, Config, FailOn, FileSettings
 from sqlguard.config.validation import Problems, field_types
 from sqlguard.errors import UsageError
+from sqlguard.model.report import relative_path
 from sqlguard.model.rule import Rule
 
 
@@ -46,8 +47,12 @@ def build_config(
     given = problems.table(table, {**field_types(FileSettings), "rules": dict[str, Any]}, "")
     sections = given.pop("rules", {})
     settings = FileSettings(**given)
+    catalogue = tuple(relative_path(root / entry.replace("\\", "/"), root) for entry in settings.catalogue)
     settings = replace(
         settings,
+        catalogue=catalogue,
+        # What it lists is known, and not checked.
+        exclude=(*settings.exclude, *(f"./{entry}" for entry in catalogue)),
         dialect=problems.dialect(settings.dialect),
         overrides=tuple(replace(o, dialect=problems.dialect(o.dialect)) for o in settings.overrides),
         extensions=tuple("." + extension.lower().lstrip("*.") for extension in settings.extensions),

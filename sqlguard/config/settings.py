@@ -50,6 +50,8 @@ class FileSettings(Options, frozen=True):
     embedded: bool | dict[str, bool] = True
     fail_on: FailOn = "error"
     baseline: str = BASELINE_FILE
+    # Files and folders that list tables which no script makes.
+    catalogue: tuple[str, ...] = ()
     foreign_keys: tuple[str, ...] = ()
     plugins: tuple[str, ...] = ()
     # For sqlcmd, Jinja and other placeholders.

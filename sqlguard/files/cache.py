@@ -92,13 +92,17 @@ def _unsealed(key: str, stored: object) -> bytes | None:
 class Cache:
     """With no root, it stores nothing."""
 
-    def __init__(self, root: Path | None) -> None:
-        self._file = root and root / FOLDER / f"{_version()}.sqlite"
+    def __init__(self, root: Path | None, name: str = "") -> None:
+        self._root, self._file = root, root and root / FOLDER / f"{_version()}{name}.sqlite"
         self._connection: sqlite3.Connection | None = None
         self._inherited: sqlite3.Connection | None = None
         self._process = os.getpid()
         if self._file and not os.path.islink(self._file.parent) and not os.path.islink(self._file):
             self._open(self._file)
+
+    def beside(self, name: str) -> Cache:
+        """Another, for what is too costly to be crowded out of this one."""
+        return Cache(self._root, f"-{name}")
 
     def _open(self, file: Path) -> None:
         with suppress(OSError):
@@ -195,7 +199,7 @@ class Cache:
             ("DELETE FROM answers WHERE rowid <= (SELECT max(rowid) FROM answers) - ?", [(4 * files + _SPARE_FACTS,)]),
         )
 
-    def memo(self, key: str, kind: type[T], compute: Callable[[], T]) -> T:
+    def memo(self, key: str, kind: type[T], compute: Callable[[], T], room: int = _MEMOS) -> T:
         """A value that depends on nothing but its key."""
         rows = self._select("SELECT value FROM memos WHERE key = ?", key)
         if rows and (stored := _unsealed(key, rows[0][0])) is not None:
@@ -205,7 +209,7 @@ class Cache:
             with suppress(UnicodeEncodeError):  # A path that is not valid Unicode.
                 self._write(
                     ("REPLACE INTO memos VALUES (?, ?)", [(key, _sealed(key, msgspec.msgpack.encode(value)))]),
-                    ("DELETE FROM memos WHERE rowid <= (SELECT max(rowid) FROM memos) - ?", [(_MEMOS,)]),
+                    ("DELETE FROM memos WHERE rowid <= (SELECT max(rowid) FROM memos) - ?", [(room,)]),
                 )
         return value
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from sqlguard.catalogue.listings import Listing
 from sqlguard.config.settings import Config
 from sqlguard.files.cache import Cache
 from sqlguard.files.dbt_projects import PROJECT_FILE, DbtProjects
@@ -39,6 +40,13 @@ class Discovered(Struct):
     hosts: dict[str, Host] = {}
     # The language of each file that seems to hold SQL, and that nothing reads.
     unread: dict[str, str] = {}
+    # What the config's `catalogue` lists.
+    listings: list[Listing] = []
+
+    @property
+    def state(self) -> str:
+        """Changes when anything that is known apart from the scripts does."""
+        return " ".join([self.dbt_state, *(listing.state for listing in self.listings)])
 
 
 def discover(

@@ -72,7 +72,7 @@ class TemplateInputs:
         def opened() -> Catalogue:
             from sqlguard.binding.binder import open_catalogue
 
-            return open_catalogue(self._config, self._summaries, load, self._found.dbt_folders)
+            return open_catalogue(self._config, self._summaries, load, self._found.dbt_folders, self._found.listings)
 
         self._asked, self._open_catalogue, self._list_summaries = asked, opened, summaries
         for name in ("_summaries", "_catalogue", "_rendered", "_inherited"):

@@ -23,6 +23,7 @@ from sqlguard.analyses.unknown_columns import unknown_columns
 from sqlguard.analyses.unknown_objects import unknown_objects
 from sqlguard.analyses.widths import Miscount, miscounts
 from sqlguard.binding.binder import Binder, binder_of, open_catalogue
+from sqlguard.catalogue.listings import Listing
 from sqlguard.catalogue.memo import EVERYTHING
 from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.tables import Table
@@ -84,10 +85,11 @@ class Project:
         load_facts: Callable[[str], FileFacts],
         dbt_folders: Iterable[DbtFolder] = (),
         makefiles: Mapping[str, Makefile] | None = None,
+        listings: Iterable[Listing] = (),
     ) -> None:
         self.config = config
         self.makefiles = {path: each for path, each in (makefiles or {}).items() if path in summaries}
-        self.catalogue = open_catalogue(config, summaries, load_facts, dbt_folders)
+        self.catalogue = open_catalogue(config, summaries, load_facts, dbt_folders, listings)
         self.keys, self.flows = Keys(self.catalogue), Flows()
         self.today = date.today()
 
@@ -163,9 +165,7 @@ class Script:
     def sees_types(self) -> bool:
         """Whether any table that it can read has a declared type. In a dbt project, none may."""
         definitions = self.binder.facts.definitions
-        return self.binder.catalogue.index.has_types or any(
-            column.type for each in definitions for column in each.columns
-        )
+        return self.binder.catalogue.has_types or any(column.type for each in definitions for column in each.columns)
 
     def is_in(self, patterns: Iterable[str]) -> bool:
         """Whether the script's path matches one of these globs."""
