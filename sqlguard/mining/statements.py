@@ -105,7 +105,7 @@ class StatementMiner:
 
     def _open_holes(self) -> list[int]:
         tokens, words, statement = self._tokens, self._tokens.words, self._statement
-        if HOLE not in tokens.code:
+        if not tokens.has_holes:
             return []
         found = []
         for at in range(statement.start, statement.stop):

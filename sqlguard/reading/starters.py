@@ -155,7 +155,7 @@ def opens_query(tokens: Tokens, index: int) -> bool:
     for at in range(index, min(index + 300, tokens.count)):
         if words[at] != "(":
             if words[at] == "FROM":
-                return words[at - 1] in ("AS", "(") and (tokens.dialect.name == "duckdb" or "|>" in tokens.code)
+                return words[at - 1] in ("AS", "(") and (tokens.dialect.name == "duckdb" or "|>" in tokens.vocabulary)
             if words[at] == "VALUES":
                 return at > index and words[at + 1] == "("
             return words[at] == "SELECT" or (words[at] == "WITH" and _starts_ctes(tokens, at))

@@ -14,7 +14,7 @@ from sqlglot.tokens import Tokenizer
 
 from sqlguard.model.dialects import DIALECTS, Dialect, word_set
 from sqlguard.model.names import split_name
-from sqlguard.reading.excerpt import Excerpt, Holes
+from sqlguard.reading.excerpt import HOLE, Excerpt, Holes
 from sqlguard.reading.masking import Batch
 
 STRING, QUOTED = "'", '"'
@@ -136,7 +136,7 @@ class Tokens:
         if aliases:
             for index in [i for i in self.indexes(aliases) if words[i + 1] != "("]:
                 words[index], self.items[index].token_type = QUOTED, TokenType.IDENTIFIER
-        self.vocabulary = set(words)
+        self.vocabulary, self.has_holes = set(words), HOLE in batch.code
         self.seems_foreign = not dialect.foreign_words.isdisjoint(self.vocabulary)
 
     @cached_property
