@@ -148,6 +148,7 @@ SAVED = {
     "Excel in Europe": "sep=;\n" + as_csv([*ROWS, [""] * 8], delimiter=";"),
     "Excel's Unicode text": as_csv([["Columns of Care"], [], *ROWS], delimiter="\t").encode("utf-16"),
     "a web console": as_csv(([number or "", *row[::-1]] for number, row in enumerate(ROWS)), quoting=csv.QUOTE_ALL),
+    "through pandas": PLAIN.replace(",1,", ",1.0,").replace("dbo,ward,code", "DBO,ward,code"),
     "sorted otherwise": as_csv([ROWS[0], *ROWS[:0:-1]]),
     "Oracle's dictionary": as_csv(
         [["OWNER", "TABLE_NAME", "COLUMN_NAME", "COLUMN_ID", "DATA_TYPE"], *([*r[1:5], r[7]] for r in ROWS[1:])]
@@ -170,8 +171,8 @@ FAULTY = {
     "no header": ("a,b\n1,2\n", "server.csv: no header with table_name and column_name"),
     "no rows": (PLAIN.partition("\n")[0], "server.csv: it lists no table"),
     "cut short": (OWN, "server.csv: its last row, `end`, is missing"),
-    "a broken row": (PLAIN + "Care,dbo,ward\n", "server.csv:5: this row does not fit"),
-    "a comma in a name": (PLAIN + "Care,dbo,ward,a,b,3,,NO,int\n", "server.csv:5: this row does not fit"),
+    "a broken row": (PLAIN + "Care,dbo,ward\n", "server.csv:5: this row lacks"),
+    "a comma in a name": (PLAIN + "Care,dbo,ward,a,b,3,,NO,int\n", "server.csv:5: this row lacks"),
     "a code page": (PLAIN.replace("code", "код").encode("cp1251"), "server.csv:3: the file is not Unicode"),
     "a workbook": (b"PK\3\4\0\0\x08\0\0\xff\xfe\0\1", "server.csv: a catalogue must be text"),
     "other JSON": ('{"nodes": {"a": {}}}', "server.csv: this is not the catalog.json"),

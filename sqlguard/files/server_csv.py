@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
+from math import inf
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
@@ -24,6 +25,7 @@ _KEYS = ("primary key", "unique", "foreign key")
 _KINDS = frozenset((BEGIN, END, *_RELATIONS, *_KEYS))
 # What Oracle's dictionary and some consoles call them.
 _OTHER_NAMES = {"owner": "table_schema", "column_id": "ordinal_position"}
+_UNFIT = "this row lacks a table's name, a column's name or a position; save the result as CSV, with quotes"
 _SEPARATORS = ",;\t|"
 _LINES_BEFORE_THE_HEADER = 30
 # What psql, sqlcmd, mysql and SQL*Plus print around the rows, the header of each page included.
@@ -65,10 +67,11 @@ def read_csv(path: str, text: str, is_encoding_known: bool) -> Listing:
         elif not (is_encoding_known or (row.table_schema + row.table_name + row.column_name).isascii()):
             raise UsageError(f"{path}:{line}: the file is not Unicode; save it as UTF-8, or set `encoding`")
         else:
-            parts[row.table_catalog, row.table_schema, row.table_name].append((line, row))
+            parts[row.table_catalog.lower(), row.table_schema.lower(), row.table_name].append((line, row))
     if BEGIN in marks and END not in marks:
         raise UsageError(f"{path}: its last row, `{END}`, is missing, so it was cut short; save all of the result")
-    tables = [_table(path, name, rows) for key, rows in parts.items() if not _is_servers_own(name := _name(*key))]
+    named = ((_name(*rows[0][1][1:4]), rows) for rows in parts.values())
+    tables = [_table(path, name, rows) for name, rows in named if not _is_servers_own(name)]
     if not tables:
         raise UsageError(f"{path}: it lists no table; run the query in the right database, as a user who can see them")
     return listing_of(path, tables, has_keys=form.has_keys)
@@ -112,9 +115,7 @@ def _rows(path: str, lines: list[str], form: _Form) -> Iterator[tuple[int, Row]]
             if row := _row(cells, form):
                 yield line, row
             elif not _DECORATION.fullmatch(form.separator.join(cells).strip()):
-                raise UsageError(
-                    f"{path}:{line}: this row does not fit the others; save the result as CSV, with quotes"
-                )
+                raise UsageError(f"{path}:{line}: {_UNFIT}")
     except csv.Error as error:
         raise UsageError(f"{path}:{form.skipped + reader.line_num}: {error}") from None
 
@@ -126,11 +127,19 @@ def _row(cells: list[str], form: _Form) -> Row | None:
     row = Row._make(map(str.strip, form.layout([*cells, ""])))
     if row.kind in (BEGIN, END):
         return row
-    if not row.table_name.strip("-") or not (row.ordinal_position or "0").isdecimal():
+    if not row.table_name.strip("-") or _position(row.ordinal_position) is None:
         return None
     if form.has_keys:
         return row if row.kind in _KINDS else None
     return Row("table", *row[1:]) if row.column_name else None
+
+
+@cache
+def _position(cell: str) -> float | None:
+    """A spreadsheet may write `1.0`. A pseudo-column has none, and goes last."""
+    if not _NOTHING.get(cell, cell):
+        return inf
+    return float(cell) if re.fullmatch(r"[0-9]+(?:\.0*)?", cell) else None
 
 
 def _name(database: str, schema: str, table: str) -> TableName:
@@ -146,15 +155,17 @@ def _is_servers_own(name: TableName) -> bool:
 def _table(path: str, name: TableName, rows: list[tuple[int, Row]]) -> Listed:
     line, first = next((each for each in rows if each[1].kind in _RELATIONS), rows[0])
     table = Listed(name, first.kind if first.kind in _RELATIONS else "table", _at(path, line))
+    has_positions = any(_position(row.ordinal_position) != inf for _, row in rows)
     columns: dict[str, ColumnDefinition] = {}
     keys: dict[tuple[str, str], list[tuple[int, Row]]] = defaultdict(list)
-    for line, row in sorted(rows, key=lambda each: int(n) if (n := each[1].ordinal_position).isdecimal() else 0):
+    for line, row in sorted(rows, key=lambda each: _position(each[1].ordinal_position) or 0):
         if row.kind == "synonym":
             table.synonym_for = _name(row.ref_catalog, row.ref_schema, row.ref_table)
         elif row.kind in _KEYS:
             keys[row.kind, row.key_name].append((line, row))
         elif row.column_name:
-            is_generated, is_hidden = row.remark == "generated", row.remark == "hidden"
+            is_pseudo = has_positions and _position(row.ordinal_position) == inf
+            is_generated, is_hidden = row.remark == "generated", row.remark == "hidden" or is_pseudo
             columns[row.column_name] = ColumnDefinition(
                 row.column_name, type_name(row.data_type), is_generated, is_hidden
             )
