@@ -25,9 +25,10 @@ from sqlguard.model.text import decode
 
 if TYPE_CHECKING:
     from sqlguard.catalogue.catalogue import Catalogue
+    from sqlguard.catalogue.tables import Table
 
 # The topics whose answers are for one file, or are not known until others are mined.
-_OWN_TOPICS = ("node", "file", "module", "script", "inherited", "columns", "rendered")
+_OWN_TOPICS = ("node", "file", "module", "script", "inherited", "columns", "stands", "rendered")
 
 
 def mark_of(answer: object) -> bytes:
@@ -114,6 +115,9 @@ class TemplateInputs:
             return sorted(self._rendered.get(path, ())) or None
         if topic == "columns":
             return self._columns(path, key) if self._open_catalogue else None
+        if topic == "stands":
+            table = self._table(path, key) if self._open_catalogue and self._found.listings else None
+            return (table and table.is_listed) or None
         if topic == "inherited":
             return self._inherited.get(path)
         if topic == "script" and (found := self._path_of(path, key)):
@@ -150,8 +154,11 @@ class TemplateInputs:
         assert self._open_catalogue
         return self._open_catalogue()
 
+    def _table(self, path: str, key: str) -> Table | None:
+        return self._catalogue.table(self._catalogue.placement.place(table_of(key), path))
+
     def _columns(self, path: str, key: str) -> list[str] | None:
-        table = self._catalogue.table(self._catalogue.placement.place(table_of(key), path))
+        table = self._table(path, key)
         columns = table.known_columns() if table else None
         return list(columns.names) if columns and columns.is_exact and columns.is_listed else None
 

@@ -16,6 +16,7 @@ from sqlguard.model.record import Fact
 #   passes JSON       no answer: it tells that a script is included with these variables
 #   inherited         the variables that all the scripts which include this one agree on
 #   columns TABLE     all the column names of the table that has this `table_key`
+#   stands TABLE      True if the config's `catalogue` lists it, and no script makes it
 #   renders PATH...   no answer: it tells which lines of another file's macros were output
 #   rendered          the lines of this file that others have output
 Question = tuple[str, str]

@@ -104,9 +104,13 @@ class Relations:
         return next((str(test.operand) for test in tests if test.operator == "=="), None)
 
     def existing(self, database: Any = None, schema: Any = None, identifier: Any = None) -> Any:
-        """`adapter.get_relation()`."""
+        """`adapter.get_relation()`. A table that the config's `catalogue` lists is there, unless a model makes it."""
         relation = self.named(database, schema, identifier)
-        return relation.if_there() if isinstance(relation, Relation) else relation
+        if not isinstance(relation, Relation):
+            return relation
+        table = relation.table
+        is_there = table and table.dbt in ("", "source") and self._run.library.ask("stands", table_key(table))
+        return relation if is_there else relation.if_there()
 
     def columns(self, relation: Any) -> list[str] | None:
         """None unless all are known. A model's own are those of its last run."""
