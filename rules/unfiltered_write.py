@@ -13,7 +13,8 @@ def unfiltered_write(script: Script) -> Iterator[Finding]:
     It has no WHERE, or only `WHERE 1 = 1`, and no join or limit narrows it.
 
     These are left alone: temp tables; a table that the script creates, fills or drops; a column that it adds or
-    alters; TRUNCATE; and `WHERE TRUE` in BigQuery, which has no other way to say so.
+    alters; TRUNCATE; and `WHERE TRUE` in BigQuery, which has no other way to say so. In an application's code,
+    an UPDATE with a parameter is flagged even if the same file fills the table.
 
     It is a note where every row seems to be meant:
 
@@ -41,9 +42,10 @@ def unfiltered_write(script: Script) -> Iterator[Finding]:
     done: dict[str, set[str]] = defaultdict(set)
     for write in script.writes:
         done[write.table.name.lower()].update(write.actions, write.effects if write.operation == "alter" else ())
-    for write, sign_of_intent in changes:
+    for write, sign_of_intent, stands_alone in changes:
         own = done[write.table.name.lower()]
-        if own & _FILLS or any(f"defines {column}" in own for column in write.clause.column_names):
+        is_filled = own & _FILLS and not stands_alone
+        if is_filled or any(f"defines {column}" in own for column in write.clause.column_names):
             continue
         table = script.project.table(write.table)
         is_delete = write.operation == "delete"

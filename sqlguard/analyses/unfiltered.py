@@ -23,10 +23,14 @@ _TABLES_OF_A_HABIT = 3
 
 
 class UnfilteredWrite(NamedTuple):
-    """`sign_of_intent` says what suggests that every row is meant, if anything does."""
+    """`sign_of_intent` says what suggests that every row is meant, if anything does.
+
+    One that `stands_alone` is an application's UPDATE with a parameter, which the rest of its file does not explain.
+    """
 
     write: Write
     sign_of_intent: str
+    stands_alone: bool = False
 
 
 def whole_table_writes(binder: Binder) -> list[UnfilteredWrite]:
@@ -34,7 +38,13 @@ def whole_table_writes(binder: Binder) -> list[UnfilteredWrite]:
     if not found:
         return []
     intent = _Intent(binder, found)
-    return [UnfilteredWrite(write, intent.sign(write)) for write in found]
+    return [UnfilteredWrite(write, intent.sign(write), _stands_alone(binder, write)) for write in found]
+
+
+def _stands_alone(binder: Binder, write: Write) -> bool:
+    clause = write.clause
+    is_string = binder.facts.statements[clause.statement].stored and binder.catalogue.index.summary(binder.path).is_host
+    return is_string and any(output.value.variables for output in binder.queries[clause.query].outputs)
 
 
 def _unfiltered(binder: Binder) -> Iterator[tuple[int, Write]]:
@@ -94,7 +104,8 @@ class _Intent:
 
     def _of_update(self, write: Write) -> str:
         binder, clause = self._binder, write.clause
-        if all(self._last_set[write.table.name.lower(), column] > write.start for column in clause.column_names):
+        set_last = (self._last_set[write.table.name.lower(), column] for column in clause.column_names)
+        if all(start > write.start for start in set_last) and not _stands_alone(binder, write):
             return "the script sets the same columns again"
         if not _ONE_ROW_WORDS.isdisjoint(words(write.table.name)[-1:]):
             table = binder.table(write.table, clause.statement)
