@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sqlguard.catalogue.columns import Columns
 from sqlguard.catalogue.dbt import Dbt
 from sqlguard.catalogue.files import Ddl, Files, SqlFile
-from sqlguard.catalogue.history import NOTHING, History, merged
+from sqlguard.catalogue.history import NOTHING, History, merged, snapshot_among
 from sqlguard.catalogue.index import Index
 from sqlguard.catalogue.listings import Listing, Listings
 from sqlguard.catalogue.memo import Memo, Tracker
@@ -197,6 +197,9 @@ class Catalogue:
     def _creators(self, name: TableName) -> list[tuple[TableName, str]]:
         entries = [entry for entry in self.index.creators(name) if same_table(name, entry[0])]
         if not name.schema:
+            # Beside DDL that names no schema, a migration that names one means another table.
+            if any(not found.schema for found, _ in entries):
+                entries = [e for e in entries if not migration(e[1]) or e[0].known_schema in ("", *DEFAULT_SCHEMAS)]
             return [entry for entry in entries if not entry[0].unknown_schema] or entries
         return [entry for entry in entries if entry[0].schema] or entries
 
@@ -256,10 +259,13 @@ class Catalogue:
                 file = self.files[path]
                 own = file.memo.ask(None, self._own_history, name, file)
                 version = own.last.table if own else None
-            if table and version and not (version := merged(table, version)):
-                self.conflicts.add(name)
-                return None
-            table = version or table
+            if table and version and not (both := merged(table, version)):
+                if not (table := snapshot_among(table, version) if len(creators) == 2 else None):
+                    self.conflicts.add(name)
+                    return None
+                folded = {table.location.path}
+                break
+            table = both if table and version else version or table
         if table:
             table = self._altered_elsewhere(table, name, folded)
             # The DDL may be for another database than this name's, or a placeholder may have another value.

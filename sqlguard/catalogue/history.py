@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sqlguard.catalogue.files import Ddl
 from sqlguard.catalogue.memo import Memo
+from sqlguard.catalogue.migrations import migration, runs_once
 from sqlguard.catalogue.places import is_same
 from sqlguard.catalogue.tables import Table
 from sqlguard.model.names import TableName
@@ -81,6 +82,17 @@ def merged(table: Table, other: Table) -> Table | None:
         table.add_foreign_key(foreign)
     forget_disputed_types(table, other)
     return table
+
+
+def snapshot_among(one: Table, other: Table) -> Table | None:
+    """A schema file that has a table which a migration beside it creates was written later, and outranks it."""
+    made, kept = (one, other) if migration(one.location.path) else (other, one)
+    step, path = migration(made.location.path), kept.location.path
+    if not step or runs_once(path) or one.source or other.source or (one.kind, other.kind) != ("table", "table"):
+        return None
+    is_beside = path.startswith(step.folder[:-1].rpartition("/")[0])
+    is_alike = 2 * len(one.columns.keys() & other.columns.keys()) > len(made.columns)
+    return kept if is_beside and is_alike else None
 
 
 def forget_disputed_types(table: Table, other: Table) -> None:
