@@ -33,7 +33,7 @@ _IDLE_LINE = re.compile(rb"^[ \t]*(?:--[^\n{]*|\r)?(?:\n|\Z)", re.M)
 
 class StagedChange:
     def __init__(self, workspace: Workspace) -> None:
-        self._now, self._changes = workspace, workspace.change.files
+        self._now, self._changes = workspace, workspace.changed_files()
 
     @property
     def matters(self) -> bool:

@@ -57,7 +57,8 @@ def discover(
     extensions, exclude, ignored = config.settings.extensions, config.settings.exclude, dbt.ignored
     innermost_first = sorted([*dbt.folders, *dbt.sqlmesh], key=lambda folder: -len(folder.path))
     with_hooks = {path for folder in dbt.folders for path in folder.scripts}
-    for path in sorted(with_hooks.union(path for path in paths if path.lower().endswith((*extensions, *PARTIALS)))):
+    endings = (*extensions, *PARTIALS)
+    for path in sorted(with_hooks.union(path for path in paths if path.lower().endswith(endings))):
         if path.startswith(ignored):
             continue
         is_script = path in with_hooks or path.lower().endswith(extensions)

@@ -127,7 +127,7 @@ class Scans:
         entry = f"{signature}|{host and host.name}|{path}".encode(errors="surrogatepass")
         if (holds := self._known.get(entry)) is None:
             try:
-                holds = _scanned(path, tree.read(path), host)
+                holds = passes_scan(path, tree.read(path), host)
             except OSError:
                 # The store says why a file of a kind that is read cannot be.
                 return bool(host)
@@ -143,7 +143,7 @@ class Scans:
         self._met, self._has_news = {}, False
 
 
-def _scanned(path: str, data: bytes, host: Host | None) -> bool:
+def passes_scan(path: str, data: bytes, host: Host | None) -> bool:
     from sqlguard.reading.hosts.scanning import plainly_has_statement
 
     scan: Callable[[bytes], bool] = host.may_hold if host else plainly_has_statement
