@@ -11,6 +11,9 @@ inputs:
   fail-on:
     description: The least severity that fails the step. The default is the config's.
     default: ""
+  summary:
+    description: Write what the change does to the job summary, against `since` or else the pull request's base.
+    default: "true"
   sarif-file:
     description: Also write SARIF to this file.
     default: ""
@@ -32,6 +35,8 @@ runs:
         SINCE: ${{ inputs.since }}
         FAIL_ON: ${{ inputs.fail-on }}
         SARIF_FILE: ${{ inputs.sarif-file }}
+        SUMMARY: ${{ inputs.summary }}
+        BASE: ${{ github.event.pull_request.base.sha }}
       run: |
         # setup-python would have set this. A self-hosted runner's Python cannot find libpython without it.
         libraries="$(dirname "$PYTHON")/../lib"
@@ -41,6 +46,11 @@ runs:
         bin="$home/bin"; [ -d "$bin" ] || bin="$home/Scripts"
         install=("$bin/python" -m pip install --quiet --only-binary sqlglotc)
         "${install[@]}" "${GITHUB_ACTION_PATH}[fast]" || "${install[@]}" "$GITHUB_ACTION_PATH"
+        # First, since a check that fails ends the step. A checkout without the history gets no summary, and goes on.
+        base="${SINCE:-$BASE}"
+        if [ "$SUMMARY" = true ] && [ -n "$base" ]; then
+          "$bin/sqlguard" diff -- "$base" "$CHECKED" >> "$GITHUB_STEP_SUMMARY" || echo "The job summary was not written."
+        fi
         # GitHub shows ten annotations of each severity, so the log lists every finding too.
         options=(--format text --format github)
         [ -z "$SARIF_FILE" ] || options+=(--format sarif "--output=$SARIF_FILE")

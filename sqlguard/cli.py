@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "run the rules",
     "baseline": "accept today's findings, so that only new ones fail",
     "exceptions": "list every exception to the rules, with its reason and expiry",
+    "diff": "say what a change does, as Markdown for a pull request",
     "init": "write a starting config",
     "rules": "list the rules",
     "explain": "show one rule's manual",

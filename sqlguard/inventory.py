@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sqlguard.binding.binder import Binder
 from sqlguard.check.engine import loaded, no_sql_found
@@ -33,6 +34,7 @@ from sqlguard.project.project import Project, Script
 from sqlguard.project.survey import survey
 from sqlguard.questions import column_trace, columns, predicates, starts
 from sqlguard.questions.access import Access
+from sqlguard.questions.changes import Difference
 from sqlguard.questions.column_impact import ColumnImpact, ColumnUse, column_uses
 from sqlguard.questions.column_trace import TraceStep
 from sqlguard.questions.columns import AliasColumn, ColumnReference, OutputColumn
@@ -45,6 +47,7 @@ from sqlguard.questions.lookup import Lookup, Wanted, unknown
 from sqlguard.questions.pipeline import Step, script_edges, step_of
 from sqlguard.questions.predicates import Comparison, Filter
 from sqlguard.questions.relationships import GapRow, KeyPair, Relationship, TableUse, gap_rows, table_uses
+from sqlguard.questions.review import Diff, FindingRow, LooseningRow
 from sqlguard.questions.rows import Row, Rows
 from sqlguard.questions.selection import JOIN_TYPES, TYPES, Count, CountBy, Mined, Selection, checked, counts
 from sqlguard.questions.usage import Dependency, Use, UseFinder, dependencies
@@ -58,14 +61,18 @@ __all__ = [
     "CycleLink",
     "Definition",
     "Dependency",
+    "Diff",
+    "Difference",
     "Edge",
     "Exemption",
     "Filter",
     "Filters",
+    "FindingRow",
     "GapRow",
     "Impact",
     "Inventory",
     "KeyPair",
+    "LooseningRow",
     "OutputColumn",
     "Relationship",
     "Rows",
@@ -331,6 +338,15 @@ class Inventory:
             if self._files:
                 return Rows.of(Exemption, exceptions_of(loaded(open_workspaces(self._files[0].request))))
             return Rows.of(Exemption, [*in_config(self._project.config), *in_comments(self._project, self._paths)])
+
+    def diff(self, ref: str) -> Diff:
+        """What has changed since HEAD left a git ref. The files are read again, as a check reads them."""
+        from sqlguard.check.diff import diff_of
+
+        if not self._files or not ref:
+            raise UsageError("`diff` needs a ref, and files in a git repository")
+        with _LOCK:
+            return diff_of(open_workspaces(replace(self._files[0].request, since=ref)))
 
     def gaps(self, script: _PathLike | None = None) -> Rows[GapRow]:
         """The SQL that was not analysed, and so is missing from every other answer."""

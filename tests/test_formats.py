@@ -67,7 +67,7 @@ def test_several_formats_from_one_run_hold_no_literals(odd):
             "EXEC ('DELETE FROM s.' + f('9434765919')); SELECT 1 FROM a.t JOIN b.u ON u.x = t.x + 9434765919"
         }
     )
-    names = ["json", "sarif", "github", "gitlab", "junit"]
+    names = ["json", "sarif", "github", "gitlab", "azure", "junit"]
     outputs = [word for name in names for word in ("--format", name, "--output", f"out/{name}")]
     result = odd.sqlguard("check", "--protect", "s.*", *outputs, "--format", "text")
     assert result.code == 1
@@ -121,6 +121,35 @@ def test_github_annotations(odd):
     assert "%0Ahelp: " in first
 
 
+def azure_command(line):
+    """Read a line as the Azure Pipelines agent does."""
+
+    def unescaped(text):
+        for escape, character in (("%3B", ";"), ("%0D", "\r"), ("%0A", "\n"), ("%5D", "]"), ("%AZP25", "%")):
+            text = text.replace(escape, character)
+        return text
+
+    head, _, message = line.partition("##vso[")[2].partition("]")
+    name, _, listed = head.partition(" ")
+    pairs = (each.split("=", 1) for each in listed.split(";") if each)
+    return name, {key: unescaped(value) for key, value in pairs}, unescaped(message)
+
+
+def test_azure_gets_back_each_name_as_it_is(folder):
+    path, table = "a;type=x] 100%0A%AZP25.sql", "t;]%3B"
+    sql = f'SELECT 1 FROM "{table}" a FULL JOIN "\n##vso[task.complete result=Succeeded]" b ON b.i = a.i'
+    options = ("--dialect=postgres", "--select=full-outer-join", "--format=azure", "--format=text")
+    result = folder.write({path: sql}).sqlguard("check", *options)
+    assert result.out.count("##vso[") == 1
+    name, properties, message = azure_command(result.out.splitlines()[0])
+    assert (name, properties) == (
+        "task.logissue",
+        {"type": "error", "sourcepath": path, "linenumber": "1", "columnnumber": "26", "code": "full-outer-join"},
+    )
+    assert table in message
+    assert "\nhelp: " in message
+
+
 def test_junit(odd):
     odd.write({"warn.sql": "EXEC (@sql)"}).sqlguard(
         "check", "--ignore", "unresolved-join-key", "--format", "junit", "--output", "out.xml"
@@ -132,6 +161,6 @@ def test_junit(odd):
 
 def test_a_path_that_is_not_unicode(folder):
     folder.write({os.fsdecode(b"caf\xe9.sql"): FULL_JOIN})
-    for name in ("text", "json", "sarif", "github", "gitlab", "junit"):
+    for name in ("text", "json", "sarif", "github", "gitlab", "azure", "junit"):
         assert folder.spawn("check", "--format", name).code == 1
     assert folder.spawn("baseline").code == folder.spawn("check").code == 0

@@ -83,9 +83,12 @@ def test_the_github_actions_script(published, repo, tmp_path):
     repo.write({"my sql/new.sql": FULL_JOIN})
     shutil.copytree(published, tmp_path / "action")
     inputs = {"PYTHON": sys.executable, "CHECKED": "my sql", "SINCE": "HEAD", "FAIL_ON": "", "SARIF_FILE": "out.sarif"}
+    inputs |= {"SUMMARY": "true", "BASE": ""}
     assert inputs.keys() == step["env"].keys()
     runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": str(tmp_path / "action")}
+    runner["GITHUB_STEP_SUMMARY"] = str(tmp_path / "summary.md")
     result = run(["bash", "-eo", "pipefail", "-c", step["run"]], repo.root, inputs | runner)
     assert (result.code, re.findall(r"^::error file=(.*?),", result.out, re.M)) == (1, ["my sql/new.sql"])
+    assert "### New findings (1)" in (tmp_path / "summary.md").read_text()
     assert "my sql/new.sql:1:23: error[full-outer-join]" in result.out
     assert len(json.loads((repo.root / "out.sarif").read_text())["runs"][0]["results"]) == 1

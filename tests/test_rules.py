@@ -53,12 +53,16 @@ def test_labelled_project(folder, name):
 @pytest.mark.parametrize("rule", Plugins().rules.values(), ids=lambda rule: rule.name)
 def test_the_examples_in_the_manual(rule, folder):
     blocks = dict(re.findall(r"## (\w+)\n\n```\w+\n(.*?)```", rule.documentation, re.S))
+    since = ("--since", "HEAD") if rule.scope == "policy" else ()
+    if since:
+        folder.git("init", "-q")
+        folder.commit({"sqlguard.toml": blocks["Config"]})
     for example, expected in ((blocks["Bad"], [rule.name]), (blocks["Good"], [])):
         named = dict(re.findall(r"^(?:--|#) (\S+\.(?:sql|yml))\n(.*?)(?=^-- \S+\.sql$|\Z)", example, re.S | re.M))
         folder.write({"sqlguard.toml": blocks.get("Config", ""), **(named or {"a.sql": example})})
         others = {"unused-suppression": ("full-outer-join", "cross-schema-join")}.get(rule.name, ())
         select = ",".join((rule.name, "unanalysed-sql", *others))
-        assert [found for _, _, found in folder.findings("--select", select)] == expected
+        assert [found for _, _, found in folder.findings("--select", select, *since)] == expected
 
 
 def test_cross_schema_join():

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from datetime import date
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
 from sqlguard.check import baseline
+from sqlguard.check.analysis import Analysis as Analysis
+from sqlguard.check.analysis import withholder as withholder
 from sqlguard.check.fingerprints import fingerprinted
-from sqlguard.check.known import Entries, Entry, Matched, entries_of, match, moved
+from sqlguard.check.known import Entries, entries_of, match
 from sqlguard.check.linting import Batch, Linted, batches, lint, merged
-from sqlguard.check.moves import find_moves, words_of
 from sqlguard.check.reuse import Reuse
 from sqlguard.check.since import base_commit
-from sqlguard.check.withholding import Withholder
 from sqlguard.config.files import git_root
 from sqlguard.config.loading import Request
 from sqlguard.errors import NoSqlFound
@@ -29,50 +26,8 @@ from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.workspace import Snapshot, Workspace
 
 if TYPE_CHECKING:
+    from sqlguard.check.earlier import Earlier
     from sqlguard.check.staged import StagedChange
-
-
-class Analysis(Struct):
-    """One project's findings, before the baseline."""
-
-    workspace: Workspace
-    snapshot: Snapshot
-    paths: list[str]
-    linted: Linted
-    # With `--staged`.
-    change: StagedChange | None = None
-
-    def followed(self, known: Entries) -> Entries:
-        """Known findings, with those of moved files under today's paths."""
-        return moved(withholder(self.snapshot).entries(known), self.moves(known)) if known else known
-
-    def moves(self, known: Entries) -> dict[str, str]:
-        """Today's path of each file that has known findings, and has moved."""
-        present = {*self.snapshot.store.keys, self.workspace.config.locate("").path}
-        known = withholder(self.snapshot).entries(known)
-        return find_moves(self.workspace.tree, known, entries_of(self.linted.findings), present)
-
-    def matched(self, known: Entries) -> Matched:
-        """Its findings against a baseline's entries, once those are `followed`."""
-
-        @cache
-        def words_in(path: str) -> frozenset[str]:
-            try:
-                return words_of(self.workspace.tree.read(path))
-            except OSError:
-                return frozenset()
-
-        return match(self.linted.findings, known, words_in) if known else Matched(self.linted.findings, [], known)
-
-    def has_judged(self, key: Entry) -> bool:
-        """Whether this run would have found a baseline entry, had it still been there."""
-        is_active = any(active.rule.name == key.rule for active in self.workspace.config.rules)
-        is_unseen = key.path not in self.snapshot.store.keys and self.workspace.request.tracked
-        return (
-            is_active
-            and self.workspace.covers(key.path)
-            and not (is_unseen and (self.workspace.root / key.path).exists())
-        )
 
 
 def analyse(workspaces: list[Workspace], progress: Progress | None = None) -> list[Analysis]:
@@ -125,7 +80,9 @@ def no_sql_found(request: Request) -> NoSqlFound:
     return NoSqlFound(f"no {kind} files found in {where} (the config's `extensions` and `exclude` choose them)")
 
 
-def check(workspaces: list[Workspace], progress: Progress | None = None) -> tuple[Report, list[Analysis]]:
+def check(
+    workspaces: list[Workspace], progress: Progress | None = None, with_loosenings: bool = True
+) -> tuple[Report, list[Analysis]]:
     root = workspaces[0].root
     # A bad baseline or ref is reported before the slow part.
     baselines = {w: baseline.of(w) for w in workspaces}
@@ -141,9 +98,11 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
         known = analysis.followed(baselines[workspace])
         prefix = "" if workspace.root == root else relative_path(workspace.root, root) + "/"
         findings, baselined, spare = analysis.matched(known)
-        if workspace in commits and findings:
+        if workspace in commits:
+            analysis.earlier = _earlier(analysis, commits[workspace], progress)
+        if analysis.earlier and findings:
             # What the baseline hides today cannot also excuse a copy of itself.
-            earlier = match(baselined, _findings_at(analysis, commits[workspace], progress)).spare
+            earlier = match(baselined, _findings_at(analysis, analysis.earlier)).spare
             findings, preexisting, _ = match(findings, earlier)
             counts.preexisting += len(preexisting)
         if analysis.change:
@@ -154,6 +113,8 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
         findings = fingerprinted(linted.findings, findings, prefix)
         report.findings += findings
         report.failures += [finding for finding in findings if reaches(finding, workspace.config.settings.fail_on)]
+        if analysis.earlier and with_loosenings:
+            _add_loosenings(report, analysis, analysis.earlier, prefix)
         report.paths += [prefix + path for path in analysis.paths]
         report.notices += linted.notices
         counts.files += len(analysis.paths)
@@ -164,10 +125,6 @@ def check(workspaces: list[Workspace], progress: Progress | None = None) -> tupl
         counts.stale += sum(count for key, count in spare.items() if analysis.has_judged(key))
     report.findings.sort(key=lambda finding: finding.location.path)
     return report, analyses
-
-
-def withholder(snapshot: Snapshot) -> Withholder:
-    return Withholder(lambda: snapshot.project.table_names())
 
 
 def _linted(workspace: Workspace, snapshot: Snapshot, paths: list[str]) -> Linted:
@@ -207,11 +164,29 @@ def _batch_linted(workspace: Workspace, snapshot: Snapshot, paths: list[str], ba
     )
 
 
-def _findings_at(analysis: Analysis, commit: str, progress: Progress | None) -> Entries:
+def _earlier(analysis: Analysis, commit: str, progress: Progress | None) -> Earlier:
+    from sqlguard.check.earlier import Earlier
+
+    return Earlier(analysis.workspace, analysis.snapshot, commit, progress)
+
+
+def _add_loosenings(report: Report, analysis: Analysis, earlier: Earlier, prefix: str) -> None:
+    from sqlguard.check.loosening import judged
+
+    with tuned_for_analysis():
+        findings, failures = judged(analysis, earlier)
+    report.findings += fingerprinted(findings, findings, prefix)
+    report.failures += fingerprinted(findings, failures, prefix)
+    # The change may have turned off the rule that reports it.
+    missing = {finding.rule for finding in findings} - {rule.name for rule in report.rules}
+    report.rules += [analysis.workspace.plugins.rules[name] for name in sorted(missing)]
+
+
+def _findings_at(analysis: Analysis, earlier: Earlier) -> Entries:
     """What today's rules and config find in an earlier commit."""
     workspace = analysis.workspace
     with tuned_for_analysis():
-        then = workspace.load_commit(commit, progress)
+        then = earlier.snapshot
         wanted = {finding.location.path for finding in analysis.linted.findings}
         paths = [path for path in then.store.keys if path in wanted or path not in analysis.snapshot.store.keys]
         return analysis.followed(entries_of(_linted(workspace, then, paths).findings))

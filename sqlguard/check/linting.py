@@ -65,7 +65,7 @@ def lint(
     if batch.is_main and (expired := list(expired_allowances(config, project.today))):
         for active in batch.rules:
             if active.rule.scope == "ignores":
-                parts.append(Linted(list(_run(active, expired, str(config.file), plugins))))
+                parts.append(Linted(list(run_rule(active, expired, str(config.file), plugins))))
     return merged(parts)
 
 
@@ -73,7 +73,7 @@ def _lint_script(script: Script, batch: Batch, plugins: Plugins) -> Linted:
     applying = [active for active in batch.rules if active.applies_to(script.path)]
     rules = [active for active in applying if active.rule.scope == "script"]
     suppressor = Suppressor(script, script.project.config)
-    found = [finding for active in rules for finding in _run(active, script, script.path, plugins)]
+    found = [finding for active in rules for finding in run_rule(active, script, script.path, plugins)]
     if script.binder.facts.expansions or script.binder.facts.suppressions:
         found = [_with_its_macro(script, each) for each in found if not suppressor.is_left_to_callers(each)]
     kept = [finding for finding in found if not suppressor.hides(finding)]
@@ -81,7 +81,7 @@ def _lint_script(script: Script, batch: Batch, plugins: Plugins) -> Linted:
     if batch.is_main:
         idle += suppressor.refused()
     if idle:
-        audit = [f for a in applying if a.rule.scope == "ignores" for f in _run(a, idle, script.path, plugins)]
+        audit = [f for a in applying if a.rule.scope == "ignores" for f in run_rule(a, idle, script.path, plugins)]
         found += audit
         kept += [finding for finding in audit if not suppressor.hides(finding)]
     linted = Linted(kept, suppressed=len(found) - len(kept))
@@ -97,7 +97,7 @@ def _with_its_macro(script: Script, finding: Finding) -> Finding:
     return replace(finding, related=(written, *finding.related), replacement=None) if written else finding
 
 
-def _run(active: ActiveRule, given: object, path: str, plugins: Plugins) -> Iterator[Finding]:
+def run_rule(active: ActiveRule, given: object, path: str, plugins: Plugins) -> Iterator[Finding]:
     rule = active.rule
     try:
         # Renderings of one template can each give the same finding.

@@ -96,6 +96,12 @@ def _words_on_disk(tree: WorkTree, paths: Iterable[str]) -> Traits:
     return words
 
 
+def pair_by_words(gone: Mapping[str, bytes], added: Mapping[str, bytes]) -> dict[str, str]:
+    """From each file that is gone to the added one that has most of its words."""
+    old, new = ({path: words_of(data) for path, data in side.items()} for side in (gone, added))
+    return _pair(old, new)
+
+
 def words_of(data: bytes) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", (decode(data) or "").lower()))
 

@@ -102,6 +102,7 @@ def policy_of(config: Config) -> Policy:
     """All but the severities."""
     settings, policy = config.settings, Policy()
     policy.exceptions += _listed("", ("exclude",), "path", settings.exclude)
+    policy.exceptions += _unread(settings.embedded)
     policy.demands += _listed("", ("extensions",), "", settings.extensions)
     policy.demands += _listed("", ("plugins",), "", settings.plugins)
     policy.demands += _listed("", ("suppressions", "forbid"), "", settings.suppressions.forbid)
@@ -109,6 +110,13 @@ def policy_of(config: Config) -> Policy:
     for active in config.rules:
         _add_rule(policy, active)
     return policy
+
+
+def _unread(embedded: bool | dict[str, bool]) -> list[Term]:
+    """The kinds of file whose SQL is not read."""
+    kinds = {"*": embedded} if isinstance(embedded, bool) else embedded
+    off = (kind for kind, is_read in kinds.items() if not is_read)
+    return [Term("", "embedded", (("off for", (Pattern("", kind),)),), ("embedded", kind)) for kind in off]
 
 
 def _add_rule(policy: Policy, active: ActiveRule) -> None:

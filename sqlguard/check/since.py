@@ -10,13 +10,13 @@ def base_commit(root: Path, ref: str) -> str:
     """Where HEAD left `ref`, so that what `ref` gained since then is not put down to this change."""
     shallow = git(root, "rev-parse", "--is-shallow-repository")
     if shallow is None:
-        raise UsageError(f"--since needs a git repository, and git finds none at {root}")
+        raise UsageError(f"comparing with {ref} needs a git repository, and git finds none at {root}")
     commit = git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
     if base := commit and git(root, "merge-base", commit.decode().strip(), "HEAD"):
         return base.decode().strip()
     if shallow.strip() == b"true":
         raise UsageError(
-            f"--since {ref}: this shallow clone lacks the history; run `git fetch --unshallow`, "
-            "or set `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab"
+            f"{ref}: this shallow clone lacks the history; run `git fetch --unshallow`, "
+            "or set `fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab or `fetchDepth: 0` on Azure"
         )
-    raise UsageError(f"--since {ref}: " + ("it shares no history with HEAD" if commit else "git knows no such commit"))
+    raise UsageError(f"{ref}: " + ("it shares no history with HEAD" if commit else "git knows no such commit"))

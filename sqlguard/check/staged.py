@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
 from sqlguard.check import baseline
 from sqlguard.check.affected import Edit, affected
+from sqlguard.check.earlier import baseline_in, config_file_in, config_names, had_config
 from sqlguard.check.known import Entries
-from sqlguard.config.files import CONFIG_NAMES, read_table
+from sqlguard.config.files import CONFIG_NAMES
 from sqlguard.config.loading import build_config
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
@@ -71,12 +69,7 @@ class StagedChange:
     @cached_property
     def baseline_before(self) -> Entries:
         file = (self.before or self._now).baseline_file
-        path = relative_path(file, self._now.root)
-        if self._now.request.baseline:
-            with suppress(OSError, UsageError):
-                if path in self._tree.paths or (path.startswith("../") and self._now.tree.tracks(path)):
-                    return baseline.counted(baseline.parse(self._tree.read(path), file))
-        return Counter()
+        return baseline_in(self._tree, self._now, file) if self._now.request.baseline else Counter()
 
     @cached_property
     def _tree(self) -> CommitTree:
@@ -109,10 +102,9 @@ class StagedChange:
     @cached_property
     def _config_before(self) -> Config | None:
         now, config = self._now, self._now.config
-        names = [relative_path(config.file, now.root)] if config.file and now.request.config else CONFIG_NAMES
-        if any(name in self._changes for name in names):
+        if any(name in self._changes for name in config_names(now)):
             try:
-                file, table, text = self._read_config_before(names)
+                file, table, text = config_file_in(self._tree, now)
                 if not file and now.is_nested:
                     return None
                 config = build_config(now.root, file, table, text, now.plugins.rules, now.request)
@@ -126,14 +118,6 @@ class StagedChange:
         }
         return replace(config, rules=tuple(a for a in config.rules if now.plugins.owners[a.rule] not in edited))
 
-    def _read_config_before(self, names: Iterable[str]) -> tuple[Path | None, dict[str, Any], str]:
-        for name in names:
-            if name in self._tree.paths:
-                table, text = read_table(self._now.root / name, data=self._tree.read(name))
-                if table or name != "pyproject.toml" or "[tool.sqlguard]" in text:
-                    return self._now.root / name, table, text
-        return None, {}, ""
-
     @cached_property
     def _toggled_roots(self) -> set[str]:
         """The folders that have become projects of their own, or have stopped being such."""
@@ -143,13 +127,9 @@ class StagedChange:
         return {
             folder
             for folder in folders
-            if (folder in nested or not folder.startswith(nested)) and (folder in nested) != self._had_config(folder)
+            if (folder in nested or not folder.startswith(nested))
+            and (folder in nested) != had_config(self._tree, folder)
         }
-
-    def _had_config(self, folder: str) -> bool:
-        own, shared = (folder + name for name in CONFIG_NAMES)
-        paths = self._tree.paths
-        return own in paths or (shared in paths and b"tool.sqlguard" in self._tree.read(shared))
 
     @cached_property
     def _unbaselined(self) -> set[str]:

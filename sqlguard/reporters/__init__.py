@@ -13,6 +13,7 @@ _MODULES = {
     "sarif": "sarif",
     "github": "github",
     "gitlab": "gitlab",
+    "azure": "azure",
     "junit": "junit",
 }
 
