@@ -33,7 +33,7 @@ def test_every_count_and_list_is_that_of_check_uses_and_mine(folder, need, proje
         print_view(page)
         findings, mined = folder.data("check")["findings"], folder.data("mine", "--type", "join")
         joins, exceptions = mined["relationships"], folder.data("exceptions")["exceptions"]
-        tabs = dict(re.findall(r"(\w+) (\d+)", " ".join(page.locator("nav a").all_text_contents())))
+        tabs = dict(re.findall(r"(\w+) (\d+)", " ".join(page.locator("nav a").all_text_contents()).replace(",", "")))
         totals = {"Findings": findings, "Joins": joins, "Exceptions": exceptions, "Unanalysed": mined["gaps"]}
         assert {tab: int(tabs[tab]) for tab in totals} == {tab: len(each) for tab, each in totals.items()}
         tallies = Counter(
@@ -74,10 +74,8 @@ def _assert_table_agrees(page, folder, name, counts):
         for use in result.json["uses"]:
             if (use["role"], use["table"]) == (role, name):
                 lines[use["script_name"]].add(use["line"])
-        shown = {
-            row[0].rpartition(":")[0]: set(map(int, [row[0].rpartition(":")[2], *re.findall(r"\d+", row[1])]))
-            for row in rows(page, title)
-        }
+        cells = (row[0].rpartition(":") for row in rows(page, title))
+        shown = {path: set(map(int, numbers.split(", "))) for path, _, numbers in cells}
         assert shown == lines, (name, role)
     if all(use["table"] == name for use in result.json["uses"]):
         assert listed(page, "Joins") == places(folder.data("mine", "--type", "join", "--table", name)["relationships"])
@@ -97,7 +95,7 @@ def test_a_table_is_one_however_scripts_spell_it(folder, need):
         go(page, "table", name="Shop.sales.orders")
         named = [each for each in folder.data("check")["findings"] if "sales.orders" in each["message"].lower()]
         assert (listed(page, "Findings"), len(named)) == (places(named), 14)
-        assert rows(page, "Writers") == [["shop/fix.sql:1", "", "update through Shop.sales.open_orders"]]
+        assert rows(page, "Writers") == [["shop/fix.sql:1", "update through Shop.sales.open_orders"]]
 
 
 def test_a_word_of_a_message_is_not_taken_for_a_table(folder, need):

@@ -119,12 +119,11 @@ def test_paper_gets_every_row_and_column(folder, need):
     right_edge = "all => Math.max(...all.map(each => each.getBoundingClientRect().right))"
     with opened(wide(folder), need, size=PAPER) as page:
         go(page, "findings")
-        page.evaluate(
-            "addEventListener('beforeprint', () => { window.printed = document.querySelectorAll('tbody tr').length })"
-        )
-        page.pdf(format="A4")
-        assert (page.evaluate("window.printed"), len(rows(page))) == (151, 100)
+        pages = page.pdf(format="A4").count(b"/Type /Page\n")
+        page.wait_for_selector("text=Show more (51 left)")
         print_view(page)
+        assert (len(rows(page)), page.pdf(format="A4").count(b"/Type /Page\n")) == (151, pages)
+        assert pages > 5
         for view, parameters in VIEWS:
             go(page, view, **parameters)
             assert page.locator("main *").evaluate_all(right_edge) <= PAPER["width"] + 1, view

@@ -58,7 +58,7 @@ def test_the_last_screen_has_the_fault_and_the_folded_policy(crossed):
         "  unresolved-join-key  1 error",
         "Policy",
         "  cross-schema-join    37 errors",
-        "Start with the 1 error of unresolved-join-key: add `--select unresolved-join-key`",
+        "Start with the error of unresolved-join-key: add `--select unresolved-join-key`",
         "  at a_bug.sql:1:23",
         "38 errors in 2 files, 38 statements",
     ]

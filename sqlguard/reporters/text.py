@@ -26,7 +26,8 @@ def summary(report: Report) -> str:
         start = starting_point(tallies)
         at = start.worst[0].location
         place = printable(f"{report.clickable_path(at.path)}:{at.line}:{at.column}")
-        lines.append(f"Start with the {by_severity(start.worst)} of {start.rule}: add `--select {start.rule}`")
+        worst = by_severity(start.worst).removeprefix("1 ")
+        lines.append(f"Start with the {worst} of {start.rule}: add `--select {start.rule}`")
         lines.append(f"  {'first ' * (len(start.worst) > 1)}at {place}")
     others = (
         (counts.unanalysed, "unanalysed"),

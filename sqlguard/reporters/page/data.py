@@ -172,6 +172,7 @@ class _Numbered:
         return {
             "name": name,
             "schema": name.removesuffix(entry.name.name).rstrip(".") if name == str(entry.name) else "",
+            "isPlaceholder": entry.name.unknown_name,
             "uses": {role: [self._uses(*each) for each in uses.items()] for role, uses in entry.uses.items()},
             "definition": entry.definition and self._definition(entry.definition, entry.kind),
         }

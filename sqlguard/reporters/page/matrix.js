@@ -27,7 +27,7 @@ function matrix(some, given) {
     const current = given.row === row && given.column === column ? "true" : null;
     return el("td", { style, "aria-current": current }, el("a", { href: href("joins", { ...given, row, column }), title }, number(count)));
   }
-  const heading = (name, scope) => el("th", { scope }, el("a", { href: href("tables", { [by]: name }), title: name }, shortened(name, 36)));
+  const heading = (name, scope) => el("th", { scope }, el("a", { href: href("tables", { [by]: name }), title: name }, breakable(shortened(name, 36))));
   return names.length > 0 && [
     remark(`Each cell counts the joins whose keys come from stored tables in those ${by}s, through any CTEs and temp tables. Orange crosses ${by}s.`),
     busiest.length > names.length && remark(`The ${names.length} busiest of ${number(busiest.length)} ${by}s. Search to see the others.`),

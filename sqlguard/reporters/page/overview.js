@@ -7,7 +7,8 @@ function start() {
   if (!findings.length) return el("p", { class: "start" }, `No findings in ${plural(data.counts.files, "file")}.`);
   const own = findingsByRule.get(data.start);
   const { severity } = own[0];
-  const worst = link("findings", { rule: data.start, severity }, `the ${plural(ofSeverity(own, severity).length, severity)} of ${data.start}`);
+  const count = ofSeverity(own, severity).length;
+  const worst = link("findings", { rule: data.start, severity }, `the ${count > 1 ? plural(count, severity) : severity} of ${data.start}`);
   return el("p", { class: "start" }, bySeverity(findings), ". Start with ", worst, ".");
 }
 
@@ -101,6 +102,6 @@ function scopeCard() {
 
 function overviewView() {
   const folders = worstCard("worst-folders", "folder", telling(), (folder) => link("findings", { folder }, breakable(folder)), link("findings", {}, "the findings, by folder"));
-  const named = worstCard("worst-tables", "table", [...findingsByTable], (index) => tableLink(index), link("tables", { order: "findings" }, "the tables"));
+  const named = worstCard("worst-tables", "table", [...findingsByTable].filter(([index]) => !tables[index].isPlaceholder), (index) => tableLink(index), link("tables", { order: "findings" }, "the tables"));
   return [start(), el("div", { class: "cards" }, kindCard("fault", "Faults"), kindCard("policy", "Policy"), folders, named, knownCard(), scopeCard())];
 }

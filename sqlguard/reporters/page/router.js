@@ -22,6 +22,7 @@ const rendered = ([view, given]) => el("div", { "data-view": view }, VIEWS.get(v
 // By the number that each entry of the browser's history is given.
 const visits = new Map();
 let visit = null;
+let isBeingPrinted = false;
 
 function leave() {
   const scrolled = [...visit.node.querySelectorAll(".scroll")].map((each) => [each, each.scrollLeft]);
@@ -59,11 +60,13 @@ function show() {
   visit = visits.get(history.state);
   if (visit) comeBack();
   else arrive(isFirst);
-  setPrinting(PAPER.matches);
+  fitMedium();
 }
 
 // Paper has no buttons, so it gets a copy of the view with every row.
-function setPrinting(isPrinting) {
+function fitMedium() {
+  // Chromium goes back to the screen's style while it counts pages, so the style alone does not tell.
+  const isPrinting = isBeingPrinted || PAPER.matches;
   if (isPrinting === !visit.node.isConnected) return;
   if (!isPrinting) return comeBack();
   leave();
@@ -77,7 +80,9 @@ document.querySelector("header p").textContent =
 document.querySelector("nav").append(...tabs.values());
 history.scrollRestoration = "manual";
 window.onhashchange = show;
-window.onbeforeprint = () => setPrinting(true);
-window.onafterprint = () => setPrinting(false);
-PAPER.onchange = (event) => setPrinting(event.matches);
+window.onbeforeprint = window.onafterprint = (event) => {
+  isBeingPrinted = event.type === "beforeprint";
+  fitMedium();
+};
+PAPER.onchange = fitMedium;
 show();

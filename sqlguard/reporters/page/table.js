@@ -14,8 +14,7 @@ const UNIQUE_COLUMNS = [
   ["Where", ([, , ...at]) => place(at), "wide bare"],
 ];
 const USE_COLUMNS = [
-  ["Script", ([path, lines]) => place([path, lines[0]]), "bare"],
-  ["Also at lines", ([path, lines]) => joined(lines.slice(1).map((at) => sourceLink([path, at], at))), "name"],
+  ["Script", ([path, lines]) => places(lines.map((at) => [path, at])), "bare"],
   ["Operation", ([, , operations, via]) => [operations.join(", "), via.length > 0 && soft(" through ", joined(via.map((index) => tableLink(index))))], "wide"],
 ];
 
