@@ -81,6 +81,30 @@ def _assert_table_agrees(page, folder, name, counts):
         assert listed(page, "Joins") == places(folder.data("mine", "--type", "join", "--table", name)["relationships"])
 
 
+def test_a_column_is_traced_as_the_command_traces_it(folder, need):
+    copies = (
+        "SELECT * INTO mart.copy FROM export.people\nINSERT INTO export.people (person) SELECT person FROM mart.copy"
+    )
+    shop(folder).write({"etl/copy.sql": copies, "etl/raw.sql": "SELECT * INTO mart.all_fines FROM pay.fine"})
+    with opened(folder, need) as page:
+        go(page, "table", name="mart.lending")
+        assert [[cell.split(" | ")[0] for cell in row] for row in rows(page, "Columns")] == [
+            ["person", "lib.member.name", "export.people.person"],
+            ["title", "lib.book.title", ""],
+        ]
+        follow(page, "td a:text-is('export.people.person')")
+        assert page.inner_text("#column") == "person"
+        page.click("summary:text-is('Trace')")
+        page.wait_for_selector(".hop")
+        steps = folder.data("columns", "export.people.person", "--trace")["trace"]
+        assert len(steps) > 2
+        assert set(page.locator(".hop > a").all_inner_texts()) == {
+            f"{step['source_table']}.{step['source_column']}" for step in steps
+        }
+        go(page, "table", name="mart.all_fines")
+        assert rows(page, "Columns") == [["* those not listed", "pay.fine.* | etl/raw.sql:1", ""]]
+
+
 def test_a_table_is_one_however_scripts_spell_it(folder, need):
     with opened(shop(folder), need) as page:
         go(page, "joins")

@@ -1,4 +1,4 @@
-"""What `uses`, `mine`, `graph` and `keys` say of every stored table, in one pass: names and places, no SQL."""
+"""What `uses`, `mine`, `graph`, `keys` and `columns` say of every stored table, in one pass. It holds no SQL."""
 
 from __future__ import annotations
 
@@ -10,9 +10,11 @@ from msgspec import Struct
 from sqlguard.catalogue.places import are_apart
 from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.joins.sources import Source
+from sqlguard.lineage.nodes import Certainty
 from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.project.project import Project, Script
 from sqlguard.project.survey import survey
+from sqlguard.questions.column_impact import ColumnUse, column_uses
 from sqlguard.questions.edges import Edge, Tie, edges, flow_ties, ties_of
 from sqlguard.questions.identities import identity, spelled
 from sqlguard.questions.relationships import GapRow, Link, gap_rows, links
@@ -64,6 +66,8 @@ class Atlas(Struct):
     flows: list[Edge]
     # Where each flow is, by its two ends.
     flow_places: dict[tuple[str, str], list[tuple[str, int]]]
+    # By script, each stored column that it makes another of.
+    fills: dict[str, list[ColumnUse]]
     keys: list[ForeignKey]
     gaps: list[GapRow]
 
@@ -72,6 +76,7 @@ class _Part(Struct, array_like=True):
     uses: list[Use]
     joins: list[JoinRow]
     flows: list[Tie]
+    fills: list[ColumnUse]
     gaps: list[GapRow]
 
     def names(self) -> set[TableName]:
@@ -79,6 +84,7 @@ class _Part(Struct, array_like=True):
             *(use.table for use in self.uses),
             *(name for join in self.joins for name in join.tables),
             *(name for tie in self.flows for name in (tie.source, tie.target)),
+            *(name for fill in self.fills for name in (fill.table, fill.target) if name),
         }
 
 
@@ -93,7 +99,9 @@ def _part_of(script: Script, under: dict[TableName, list[TableName]]) -> _Part:
         uses.append(Use(touch.table, *what))
         uses += [Use(table, *what, touch.table) for table in under[touch.table] if touch.is_passed_to(table)]
     joins = [_join_row(link) for link in links(script) if link.row.relationship_type == "JOIN"]
-    return _Part(list(dict.fromkeys(uses)), joins, flow_ties(script), gap_rows(script))
+    made = column_uses(script) if any(use.role != "reads" for use in uses) else []
+    fills = [use for use in made if use.target and use.certainty < Certainty.ASSUMED]
+    return _Part(list(dict.fromkeys(uses)), joins, flow_ties(script), fills, gap_rows(script))
 
 
 def _join_row(link: Link) -> JoinRow:
@@ -147,6 +155,7 @@ def atlas_of(project: Project, paths: list[str], processes: int) -> Atlas:
         pairs=edges("join", [tie for join in joins for tie in join.ties], catalogue),
         flows=edges("flow", flows, catalogue),
         flow_places=flow_places,
+        fills={path: part.fills for path, part in parts.items()},
         keys=keys,
         gaps=[gap for part in parts.values() for gap in part.gaps],
     )

@@ -53,4 +53,7 @@ const joinsOf = (table) => joinsByTable.get(table.index) || [];
 const pairs = data.pairs.map(([source, target, labels]) =>
   ({ source, target, labels, places: joinsByPair.get(pairKey(source, target)).map((join) => join.at) }));
 const flows = data.flows.map(([source, target, labels, places]) => ({ source, target, labels, places }));
+// A fill makes a column of one table from a column of another. `*` is each of a table's columns but those left out.
+const fills = data.fills.map(([target, targetColumn, source, sourceColumn, path, line, doubt, ...leftOut]) =>
+  ({ target, targetColumn, source, sourceColumn, at: [path, line], isCertain: !doubt, leftOut }));
 const gaps = data.gaps.map(([path, line, endLine, reason]) => ({ at: [path, line], endLine, reason }));

@@ -19,6 +19,7 @@ from sqlguard.model.report import Report, path_shower
 from sqlguard.model.rule import Rule
 from sqlguard.model.version import __version__
 from sqlguard.questions.atlas import Atlas, Entry, JoinRow, Use, is_across
+from sqlguard.questions.column_impact import ColumnUse
 from sqlguard.questions.edges import Edge, label_of
 from sqlguard.reporters.folds import folds_of
 from sqlguard.reporters.page.drawing import Arc, Neighbourhoods
@@ -66,6 +67,7 @@ def page_data(contents: Contents) -> dict[str, object]:
             (*arc[:2], edge.labels, [numbered.place(*at) for at in atlas.flow_places[edge.source, edge.target]])
             for arc, edge in zip(flows, atlas.flows, strict=True)
         ],
+        "fills": [numbered.fill(path, use) for path, uses in atlas.fills.items() for use in uses],
         "keys": [
             {
                 "child": numbered.of(key.table),
@@ -166,6 +168,11 @@ class _Numbered:
             for tie in row.ties
         ]
         return self.place(row.path, row.line), row.kind, *ends, row.is_across, sorted({*map(self.of, row.tables)}), ties
+
+    def fill(self, path: str, use: ColumnUse) -> tuple[object, ...]:
+        assert use.target
+        ends = self.of(use.target), self._shown(use.target_column), self.of(use.table), self._shown(use.column)
+        return *ends, *self.place(path, use.line), int(use.certainty), *sorted(use.left_out)
 
     def table(self, entry: Entry) -> dict[str, object]:
         name = self._shown(str(entry.name))

@@ -33,8 +33,8 @@ function list(rows, columns, step = PAGE_ROWS) {
   return [el("table", { class: "list" }, el("thead", {}, head), body), more];
 }
 
-const section = (title, rows, columns, ...intro) => rows.length > 0 &&
-  el("section", {}, el("h3", {}, title, " ", soft(number(rows.length))), intro, list(rows, columns, SECTION_ROWS));
+const section = (title, rows, columns, { intro, step = SECTION_ROWS } = {}) => rows.length > 0 &&
+  el("section", {}, el("h3", {}, title, " ", soft(number(rows.length))), intro, list(rows, columns, step));
 
 // What it holds is built when it is first opened.
 function expander(summary, build) {

@@ -59,6 +59,7 @@ const share = (part, all) => el("meter", { value: part, max: all || 1, "aria-hid
 function knownCard() {
   const { files, statements } = data.counts;
   const spoilt = new Set(gaps.map(pathOf)).size;
+  const unread = Object.entries(data.counts.unread).map(([language, count]) => plural(count, `${language} file`));
   const known = grouped(tables, knowledgeOf);
   const tablesWith = (state, text) => known.has(state) && link("tables", { known: state }, `${number(known.get(state).length)} with ${text}`);
   const traced = joins.filter((join) => join.ties.length).length;
@@ -66,6 +67,7 @@ function knownCard() {
   return card("known", "Read and known", facts([
     ["Read", share(files - spoilt, files), `${plural(statements, "statement")} in ${plural(files, "file")}. `,
       gaps.length ? [link("unanalysed", {}, `${plural(gaps.length, "part")} of ${plural(spoilt, "file")}`), " could not be read."] : "All of it was analysed."],
+    unread.length > 0 && ["Not read", joined(unread), ". ", soft("They seem to hold SQL, in a form that sqlguard cannot read.")],
     tables.length > 0 && ["Tables", share(known.get("all columns known")?.length || 0, tables.length),
       joined([tablesWith("all columns known", "all columns known"), tablesWith("some columns unknown", "some unknown"), tablesWith("no definition", "no definition")]),
       ". ", soft("A column can be proven missing only where all are known.")],

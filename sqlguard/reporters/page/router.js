@@ -45,7 +45,7 @@ function arrive(isFirst) {
   // A tab keeps the focus. Any other link has gone with its view.
   if (!isFirst && !document.activeElement.closest("nav")) main.focus({ preventScroll: true });
   scrollTo(0, 0);
-  main.querySelector("#chosen h2")?.scrollIntoView({ block: "center" });
+  main.querySelector("#chosen h2, #column")?.scrollIntoView({ block: "center" });
   for (const centre of main.querySelectorAll(".centre")) {
     const [box, frame] = [centre, centre.closest(".scroll")].map((each) => each.getBoundingClientRect());
     centre.closest(".scroll").scrollLeft = box.left - frame.left - (frame.width - box.width) / 2;

@@ -19,6 +19,6 @@ function ruleView({ name }) {
     el("h2", {}, name),
     el("p", {}, own.length ? [link("findings", { rule: name }, plural(own.length, "finding")), ": ", bySeverity(own), "."] : RULE_STATES[rule.state] || "No findings.", " ", soft(KINDS[rule.kind])),
     manual,
-    section("Groups of findings", rule.folds, foldColumns(rule.folds), remark("Each line is for ", el("code", {}, `[rules.${name}]`), ".")),
+    section("Groups of findings", rule.folds, foldColumns(rule.folds), { intro: remark("Each line is for ", el("code", {}, `[rules.${name}]`), ".") }),
   ];
 }

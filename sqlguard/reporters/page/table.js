@@ -53,7 +53,7 @@ function contents(sections) {
   return el("div", { class: "contents" }, buttons);
 }
 
-function tableView({ name }) {
+function tableView({ name, column }) {
   const table = tablesByName.get(name);
   if (!table) return [el("h2", {}, "No such table"), link("tables", {}, "See all tables")];
   const { definition, index } = table;
@@ -64,7 +64,7 @@ function tableView({ name }) {
     section("Writers", usesOf(table, "writes"), USE_COLUMNS),
     section("Readers", usesOf(table, "reads"), USE_COLUMNS),
     (!definition || defines.length > 1) && section("Definitions", defines, USE_COLUMNS),
-    columnsSection(table),
+    columnsSection(table, column),
     section("Unique keys", definition?.unique || [], UNIQUE_COLUMNS),
     section("Foreign keys", data.keys.filter((key) => key.child === index || key.parent === index), KEY_COLUMNS),
     table.joinDrawing && drawing(table.joinDrawing, pairs, false),

@@ -32,7 +32,7 @@ function tablesView(given) {
     const kept = tables.filter(keeps).sort((one, other) => weight(other) - weight(one));
     const named = new Set(searched(kept, TABLE_COLUMNS, q));
     const matches = matcher(q);
-    const column = (table) => !named.has(table) && columnsOf(table).find(([name]) => matches(name))?.[0];
+    const column = (table) => !named.has(table) && columnsOf(table).find(({ name }) => matches(name))?.name;
     const rows = [...named, ...kept.filter(column)];
     const first = ["Table", (table) => [tableLink(table.index), column(table) && soft(` has column ${column(table)}`)], "bare"];
     return [counted(rows, tables, "table"), list(rows, [first, ...TABLE_COLUMNS.slice(1)])];
