@@ -18,7 +18,10 @@ from sqlguard.editor.trust import TrustedWorkspace, UntrustedWorkspace
 from sqlguard.errors import UsageError
 from sqlguard.files.live_store import LiveStore, MustLoad
 from sqlguard.files.store import Progress
+from sqlguard.model import naming
 from sqlguard.model.findings import Finding
+from sqlguard.model.names import split_name
+from sqlguard.model.slips import words_in
 from sqlguard.model.summary import Summary
 from sqlguard.model.text import decode
 from sqlguard.project.project import Project
@@ -122,6 +125,9 @@ class Session:
         if self._store and not self._is_settled:
             self._is_settled = True
             self._attempt(lambda: self._follow(self.store.settle()))
+            # These would keep every name that was ever half typed.
+            for by_name in (naming.words, naming.key_name, naming.type_family, split_name, words_in):
+                by_name.cache_clear()
 
     def findings(self, path: str) -> list[Finding]:
         """What `check` reports in a file. The config's own findings need no script."""
