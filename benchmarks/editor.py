@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +62,11 @@ class Connection:
         self._process.stdin.flush()
 
     def _receive(self) -> Any:
-        assert self._process.stdout
-        headers = b"".join(iter(lambda: self._process.stdout and self._process.stdout.readline().strip(), b""))
+        out = self._process.stdout
+        assert out
+        headers = b"".join(takewhile(bytes.strip, out))
         length = re.search(rb"Content-Length: (\d+)", headers) or sys.exit(f"{self._process.args!r} has stopped")
-        return json.loads(self._process.stdout.read(int(length[1])))
+        return json.loads(out.read(int(length[1])))
 
 
 def typing(text: str) -> Iterator[str]:
@@ -90,7 +92,7 @@ def keystrokes(
     return [(own[_WARM_UP:], connection.close()) for connection, own in zip(connections, times, strict=True)]
 
 
-def table_row(sqlguard: str, sqruff: str, folder: Path, name: str, size: int, runs: int) -> str:
+def keystroke_row(sqlguard: str, sqruff: str, folder: Path, name: str, size: int, runs: int) -> str:
     (ours, our_peak), (theirs, their_peak) = keystrokes([[sqlguard, "lsp"], [sqruff, "lsp"]], folder, name, 20 * runs)
 
     def shown(times: list[float]) -> str:

@@ -1,18 +1,53 @@
-"""An index that outlives an edit. Only the edited file's entries are replaced, whatever the project's size."""
+"""A catalogue that outlives an edit: its index is patched, and only the answers whose inputs changed are dropped."""
 
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.files import Files
-from sqlguard.catalogue.index import _TOPICS, Index
+from sqlguard.catalogue.index import _LOOKUPS, _TOPICS, Index
 from sqlguard.catalogue.lexicon import Lexicon, _halves
+from sqlguard.catalogue.memo import EVERYTHING, Input, Inputs
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.slips import words_in
 from sqlguard.model.summary import Summary, unpacked
+
+
+class Changes(NamedTuple):
+    """The inputs that an edit has changed, and the topics in which it may have changed any."""
+
+    inputs: set[Input]
+    topics: set[str]
+
+
+def forget(catalogue: Catalogue, changes: Changes, untracked: Container[object]) -> int:
+    """Drop the answers whose inputs have changed, and all that the `untracked` functions gave. Counts the rest."""
+    files, judged = catalogue.files, dict[Inputs, bool]()
+    for topic, path in changes.inputs:
+        if topic == "file":
+            files._alive.pop(path, None)
+            files._recent.pop(path, None)
+
+    def is_stale(inputs: Inputs) -> bool:
+        if inputs not in judged:
+            judged[inputs] = (
+                any(map(is_stale, inputs))
+                if isinstance(inputs, frozenset)
+                else inputs in changes.inputs or inputs[0] in changes.topics
+            )
+        return judged[inputs]
+
+    kept = 0
+    for memo in (catalogue.memo, *(file.memo for file in list(files._alive.values()))):
+        answers: dict[Any, tuple[Any, Inputs | None]] = memo._answers
+        stale = [key for key, (_, inputs) in answers.items() if (is_stale(inputs) if inputs else key[0] in untracked)]
+        for key in stale:
+            del answers[key]
+        kept += len(answers)
+    return kept
 
 
 class LiveIndex(Index):
@@ -32,19 +67,23 @@ class LiveIndex(Index):
         catalogue.index, catalogue.placement, catalogue.dbt = self, self._placement, self._dbt
         catalogue.files = Files(load_facts, self._placement, catalogue.tracker)
 
-    def follow(self, earlier: Mapping[str, Summary]) -> None:
+    def follow(self, earlier: Mapping[str, Summary]) -> Changes:
         """Takes the summaries that some files had before."""
-        self._lexicon.follow(earlier)
+        changes = Changes({EVERYTHING, *(("file", path) for path in earlier)}, set())
+        if self._lexicon.follow(earlier):
+            changes.topics.update(_LOOKUPS)
         for path, old in earlier.items():
             number = self._order[path]
             for topic, entries in self._topics.items():
                 before, after = (self._given(topic, path, each) for each in (old, self._summaries[path]))
-                for key in before.keys() | after.keys():
+                for key in [key for key in before.keys() | after.keys() if before[key] != after[key]]:
+                    changes.inputs.add((topic, key))
                     givers = self._givers[topic][key]
                     own = slice(bisect_left(givers, number), bisect_right(givers, number))
                     entries[key][own], givers[own] = after[key], [number] * len(after[key])
                     if not givers:
                         del entries[key], self._givers[topic][key]
+        return changes
 
     def _given(self, topic: str, path: str, summary: Summary) -> dict[str, list[Any]]:
         entries: dict[str, list[Any]] = defaultdict(list)
@@ -96,11 +135,14 @@ class _LiveLexicon(Lexicon):
                 found[word].add(name)
         return found
 
-    def follow(self, earlier: Mapping[str, Summary]) -> None:
+    def follow(self, earlier: Mapping[str, Summary]) -> bool:
+        """Returns whether any file's names have changed."""
+        has_changed = False
         for path, old in earlier.items():
             new = self._summaries[path]
             if (old.settled_names, old.lone_names) == (new.settled_names, new.lone_names):
                 continue
+            has_changed = True
             settled = [unpacked(each.settled_names) for each in (old, new)]
             before, after = ([*unpacked(each.settled_names), *unpacked(each.lone_names)] for each in (old, new))
             _recount(self._settling, *([name.lower() for name in names] for names in settled))
@@ -108,6 +150,7 @@ class _LiveLexicon(Lexicon):
                 self._reshelve(name)
             if "_scripts" in vars(self):
                 self._relist(path, set(map(str.lower, before)), set(map(str.lower, after)))
+        return has_changed
 
     def _reshelve(self, name: str) -> None:
         """For a spelling that has just come into the project, or left it."""

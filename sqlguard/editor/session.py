@@ -8,12 +8,12 @@ from pathlib import Path
 
 from sqlguard.binding.binder import Binder, binder_of
 from sqlguard.catalogue.files import SqlFile
-from sqlguard.catalogue.live import LiveIndex
 from sqlguard.check import baseline, engine
 from sqlguard.check.known import Entries
 from sqlguard.config.files import CONFIG_NAMES
 from sqlguard.config.loading import Request
 from sqlguard.editor.buffers import BufferRoots, BufferTree, Stamps
+from sqlguard.editor.live_project import LiveProject
 from sqlguard.editor.trust import TrustedWorkspace, UntrustedWorkspace
 from sqlguard.errors import UsageError
 from sqlguard.files.live_store import LiveStore, MustLoad
@@ -57,7 +57,7 @@ class Session:
     """Paths are from `root`. Call `update` after any change, and before asking anything."""
 
     workspace: TrustedWorkspace
-    _snapshot: Snapshot
+    _live: LiveProject
     _baseline: _Baseline
 
     def __init__(self, root: Path, is_trusted: bool, is_deep: bool, loading: Loading) -> None:
@@ -70,7 +70,6 @@ class Session:
         self._stamps = Stamps(root)
         self._tree = self._new_tree()
         self._store: LiveStore | None = None
-        self._index: LiveIndex | None = None
         # The files that decide which others are read, and how.
         self._settings: set[str] = set()
         self._changed: set[str] = set()
@@ -79,7 +78,7 @@ class Session:
 
     @property
     def project(self) -> Project:
-        return self._snapshot.project
+        return self._live.snapshot.project
 
     @property
     def store(self) -> LiveStore:
@@ -131,7 +130,7 @@ class Session:
 
     def findings(self, path: str) -> list[Finding]:
         """What `check` reports in a file. The config's own findings need no script."""
-        analysis = engine.analysis_of(self.workspace, self._snapshot, [path] if path in self.store.keys else [])
+        analysis = engine.analysis_of(self.workspace, self._live.snapshot, [path] if path in self.store.keys else [])
         found = self._baseline.new_in(analysis, path)
         return [each for each in found if each.location.path == path and self.workspace.can_judge(each)]
 
@@ -151,8 +150,8 @@ class Session:
     def close(self) -> None:
         if self._store:
             self._store.cache.close()
-        self._store = self._index = None
-        vars(self).pop("_snapshot", None)
+        self._store = None
+        vars(self).pop("_live", None)
 
     def _new_tree(self) -> BufferTree:
         return BufferTree(self.root, self.buffers, self._stamps, self._is_deep)
@@ -195,19 +194,19 @@ class Session:
             workspace.refuse_broken_yaml()
             self._watch(*(folder.packages_path for folder in workspace.found.dbt_folders if folder.packages_path))
             self._settings |= tree.touched
-            before = self._snapshot if self._store else None
+            before = self._live.snapshot if self._store else None
             is_new = not before or (before.config.text, before.found) != (workspace.config.text, workspace.found)
             if is_new:
                 self.close()
                 store = workspace.load(progress).store
                 assert isinstance(store, LiveStore)
-                self._store, self._is_settled = store, True
+                self._store, self._live, self._is_settled = store, LiveProject(store), True
             else:
                 workspace.cache.close()
             workspace.cache = self.store.cache
             self.workspace, self.fault = workspace, None
             self._renew()
-            self._baseline = _Baseline(entries, self._snapshot)
+            self._baseline = _Baseline(entries, self._live.snapshot)
             return is_new
 
     def _watch(self, *paths: str) -> None:
@@ -216,20 +215,10 @@ class Session:
             self._stamps.note(path)
 
     def _follow(self, earlier: dict[str, Summary]) -> None:
-        if not earlier:
-            return
-        summaries = self.store.summaries
-        # A model's config places its name in every file.
-        if any(old.model_config != summaries[path].model_config for path, old in earlier.items()):
-            self._index = None
-        elif self._index:
-            self._index.follow(earlier)
-        self._renew()
+        if earlier:
+            self._live.follow(earlier)
+            self.revision += 1
 
     def _renew(self) -> None:
-        """A new project has no stale answers. Only the index, which takes every file to build, is kept."""
-        self._snapshot = Snapshot(self.workspace.config, self.workspace.found, self.store)
-        catalogue = self.project.catalogue
-        self._index = self._index or LiveIndex(self.store.summaries, catalogue)
-        self._index.serve(catalogue, self.store.facts)
+        self._live.renew(self.workspace)
         self.revision += 1

@@ -99,6 +99,11 @@ class Nodes:
             self._scripts[path] = Node(path, path, 1, self._accesses(path), place) if is_own else None
         return self._scripts[path]
 
+    def forget(self, path: str) -> None:
+        """For a script that has been edited, in a project with no tasks."""
+        self._scripts.pop(path, None)
+        vars(self).pop("every", None)
+
     def why_left_out(self, path: str) -> str:
         """Why a script has no place among the others, to follow "it". Empty if it has one."""
         summary = self.summaries[path]

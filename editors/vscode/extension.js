@@ -1,0 +1,45 @@
+// Starts `sqlguard lsp`, and tells it whether the folder is trusted.
+const os = require("os");
+const vscode = require("vscode");
+const { LanguageClient } = require("vscode-languageclient/node");
+
+let client;
+let restarting = Promise.resolve();
+
+function start() {
+  const command = vscode.workspace.getConfiguration("sqlguard").get("path");
+  client = new LanguageClient(
+    "sqlguard",
+    "sqlguard",
+    // Not in the open folder, where Windows would look for the command first.
+    { command, args: ["lsp"], options: { cwd: os.homedir() } },
+    {
+      // Every file, since SQL may be inside any. The project's config says which are read.
+      documentSelector: [{ scheme: "file" }, { scheme: "untitled", language: "sql" }],
+      initializationOptions: { trusted: vscode.workspace.isTrusted },
+      synchronize: { fileEvents: vscode.workspace.createFileSystemWatcher("**/*.{sql,toml,yml,yaml,json}") },
+    },
+  );
+  return client.start();
+}
+
+async function deactivate() {
+  if (client?.isRunning()) await client.stop();
+}
+
+function restart() {
+  // The client itself shows why a start has failed.
+  restarting = restarting.then(deactivate).then(start).catch(console.error);
+  return restarting;
+}
+
+function activate(context) {
+  context.subscriptions.push(
+    vscode.commands.registerCommand("sqlguard.restart", restart),
+    vscode.workspace.onDidGrantWorkspaceTrust(restart),
+    vscode.workspace.onDidChangeConfiguration((change) => change.affectsConfiguration("sqlguard") && restart()),
+  );
+  return restart();
+}
+
+module.exports = { activate, deactivate };
