@@ -16,10 +16,11 @@ from pathlib import Path
 
 from benchmarks.corpus import generated, multiplied, read_folder, write_repository
 from benchmarks.dbt_project import dbt_project
+from benchmarks.editor import keystroke_row
 from benchmarks.questions import questions
 from benchmarks.timing import Command, once, side_by_side
 
-PARTS = ("cold", "hook", "unchanged", "scaling", "questions", "dbt", "large")
+PARTS = ("cold", "hook", "unchanged", "scaling", "questions", "dbt", "editor", "large", "large-editor")
 _EDITED_BYTES = 11_000
 _PLUGGY_ALONE = "import pluggy; pluggy.PluginManager('sqlguard').load_setuptools_entrypoints('sqlguard')"
 
@@ -173,7 +174,7 @@ def main() -> None:
     parser.add_argument("--dialect", default="postgres")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument(
-        "--parts", nargs="+", choices=PARTS, default=PARTS[:-1], help="`large` is the hook among 20,000 files"
+        "--parts", nargs="+", choices=PARTS, default=PARTS[:-2], help="the large ones are among 20,000 files"
     )
     arguments = parser.parse_args()
     files = read_folder(arguments.folder) if arguments.folder else generated()
@@ -185,6 +186,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(files, arguments.dialect, Path(scratch))
         for part in arguments.parts:
+            if size := {"editor": 2000, "large-editor": 20_000}.get(part):
+                print(keystroke_row(tool("sqlguard"), tool("sqruff"), *bench.warm(size), size, arguments.runs))
+                continue
             for label, command, other_name, other_command in getattr(bench, part)():
                 ours, other = side_by_side([command, other_command], arguments.runs)
                 ratio = other.seconds / ours.seconds

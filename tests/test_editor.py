@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
 from editing import POSTGRES, SHOP, editor_in, text_in
 from lsprotocol import types as lsp
-from support import BIN, CLEAN, FULL_JOIN
+from support import BIN, CHECKOUT, CLEAN, FULL_JOIN, run
 
 pytestmark = pytest.mark.asyncio
 
@@ -199,6 +200,52 @@ async def test_a_dbt_model_follows_unsaved_macros_yaml_and_models(repo):
         await editor.shows("models/report.sql", [None])
 
 
+@pytest.mark.parametrize(
+    ("name", "code", "comment"),
+    [
+        ("app.py", 'def f(cursor):\n    cursor.execute("{}")\n', "#"),
+        ("app.py", 'def f(cursor):\n    cursor.execute("""\n        {}\n    """)\n', "--"),
+        ("app.go", 'package app\nfunc f() {{\n\tdb.Query("{}")\n}}\n', "//"),
+        ("app.ts", 'const face = "😀"; db.query(`{}`);\n', "//"),
+    ],
+)
+async def test_sql_inside_an_application(shop, name, code, comment):
+    shop.write({name: code.format("")})
+    slip = code.format(SLIP.strip().replace("emial", "emi|al"))
+    async with editor_in(shop.root) as editor:
+        await editor.cursor(name, None)
+        assert editor.rules(name) == []
+        fixes = await editor.fixes(name, slip)
+        assert [text_in(editor.text(name), each.range) for each in editor.diagnostics(name)] == ["emial"]
+        assert fixes["Change to email"] == code.format(RIGHT.strip())
+        assert f" {comment} sqlguard: ignore[unknown-column]\n" in fixes["Ignore unknown-column here"]
+        await editor.cursor(name, fixes["Ignore unknown-column here"])
+        assert editor.rules(name) == []
+        assert await editor.definition(name, slip.replace("emi|al", "|email")) == [("ddl.sql", 4, "email")]
+        assert (name, "customer") in [
+            each[::2] for each in await editor.references("a.sql", RIGHT.replace("cus", "|cus"))
+        ]
+        assert "region" in [each.label for each in await editor.completions(name, slip.replace("emi|al", "|"))]
+        assert await editor.completions(name, f"{slip.replace('|', '')}c.|") == []
+
+
+async def test_it_follows_a_catalogue(folder):
+    header = "table_schema,table_name,column_name,data_type\n"
+    folder.write(
+        {
+            "sqlguard.toml": f'{POSTGRES}catalogue = ["server.csv"]\n',
+            "server.csv": f"{header}shop,customer,email,text\n",
+        }
+    )
+    async with editor_in(folder.root) as editor:
+        assert await editor.hover("a.sql", RIGHT.replace("email", "|email")) == "shop.customer.email: text"
+        assert [each[:2] for each in await editor.definition("a.sql", RIGHT.replace("cus", "|cus"))] == [
+            ("server.csv", 2)
+        ]
+        folder.write({"server.csv": f"{header}shop,customer,mail,text\n"})
+        await editor.shows("a.sql", ["unknown-column"])
+
+
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 async def test_positions_count_utf_16_units_whatever_ends_a_line(shop, end):
     ddl = SHOP.replace("    email", "/* 😀 */ email").replace("\n", end)
@@ -308,3 +355,30 @@ async def test_it_answers_while_it_loads(repo):
 async def test_it_ends_with_its_editor():
     done = subprocess.run([BIN / "sqlguard", "lsp", "--stdio"], input=b"", capture_output=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (1, b"", b"")
+
+
+NEOVIM = """
+local function shown() return vim.diagnostic.get(0) end
+assert(vim.wait(60000, function() return #shown() == 1 end), "no diagnostic")
+local found = shown()[1]
+io.stdout:write(found.code, " ", vim.fn.getline(found.lnum + 1):sub(found.col + 1, found.end_col))
+vim.api.nvim_win_set_cursor(0, { found.lnum + 1, found.col })
+vim.ui.select = function(items, _, choose) choose(items[1]) end
+vim.lsp.buf.code_action()
+assert(vim.wait(60000, function() return #shown() == 0 end), "no fix")
+vim.cmd("write")
+"""
+
+
+async def test_neovim_with_the_documented_settings_shows_a_diagnostic_and_applies_its_fix(shop, need, tmp_path):
+    nvim = need(shutil.which("nvim"), "neovim")
+    blocks = re.findall(r"```lua\n(.*?)```", (CHECKOUT / "docs/editor.md").read_text(encoding="utf-8"), re.S)
+    (tmp_path / "init.lua").write_text("if vim.lsp.config then\n{}else\n{}end".format(*blocks))
+    (tmp_path / "steps.lua").write_text(NEOVIM)
+    text = "-- Faces\r\nSELECT '😀', c.emial FROM shop.customer c;\r\n"
+    shop.write({"a.sql": text})
+    env = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "HOME": str(tmp_path)}
+    steps = ["-c", f"luafile {tmp_path / 'steps.lua'}", "-c", "quitall!"]
+    done = run([nvim, "--headless", "-n", "-u", tmp_path / "init.lua", "a.sql", *steps], shop.root, env)
+    assert done.out == "unknown-column emial", done.err
+    assert (shop.root / "a.sql").read_bytes() == text.replace("emial", "email").encode(), done.err

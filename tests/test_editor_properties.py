@@ -1,6 +1,7 @@
 """Whatever happens to a project, the server's diagnostics stay those of a fresh `check`, and its memory stays flat."""
 
 import gc
+import os
 import random
 import re
 import shutil
@@ -27,6 +28,8 @@ PLAIN = (
     "DROP TABLE {t};",
     "INSERT INTO {t} ({c}) SELECT {d} FROM {u};",
     "DELETE FROM {t};",
+    "CREATE TABLE {t} AS SELECT * FROM {u};",
+    "INSERT INTO mart.spend SELECT * FROM {t};",
     "CREATE PROCEDURE shop.tidy({c} int) AS $$ BEGIN UPDATE {t} SET {d} = 1; END $$ LANGUAGE plpgsql;",
     "CALL shop.tidy(1, 2);",
     "SELECT TOP 1 [{c}] FROM {t} WITH (NOLOCK)\nGO",
@@ -41,7 +44,7 @@ MODELS = (
 )
 NAMES = (
     *("ddl.sql", "a.sql", "b.sql", "etl/c.sql", "etl/d.sql", "migrations/1_e.sql", "migrations/2_f.sql", "part.sql"),
-    *("dbt/models/x.sql", "dbt/models/y.sql", "dbt/models/z.sql", "dbt/macros/m.sql"),
+    *("dbt/models/x.sql", "dbt/models/y.sql", "dbt/models/z.sql", "dbt/macros/m.sql", "app.py", "job.py"),
 )
 CONFIGS = (
     POSTGRES,
@@ -60,6 +63,9 @@ def text_for(rng, name):
         return filled("{{% macro picked() %}}{c}{{% endmacro %}}")
     if name == "part.sql":
         return filled("{c}, {d}")
+    if name.endswith(".py"):
+        call = rng.choice(("cursor.execute({!r})", "cursor.execute({!r})", "# {!r}", "print(1)"))
+        return f"import {rng.choice(('psycopg', 'pyodbc', 'os'))}\n{call.format(filled(rng.choice(PLAIN)))}\n"
     if "models" in name:
         return filled(rng.choice(MODELS))
     return rng.choice(("\n", "\r\n")).join(filled(each) for each in rng.choices(PLAIN, k=rng.randint(0, 4)))
@@ -124,7 +130,7 @@ def fresh_findings(repo, editor, copy):
 
 
 @pytest.mark.asyncio
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 4))))
 async def test_diagnostics_equal_a_fresh_check(repo, tmp_path, capsys, monkeypatch, seed):
     rng = random.Random(seed)
     files = {name: text_for(rng, name) for name in NAMES}

@@ -3,6 +3,11 @@ const os = require("os");
 const vscode = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
 
+// SQL, dbt's YAML, and the languages in which sqlguard finds SQL.
+const LANGUAGES = `sql jinja-sql yaml python r rmd quarto go java csharp
+  javascript javascriptreact typescript typescriptreact`.split(/\s+/);
+const SCRIPTS = "**/*.{sql,ddl,dml,tsql,psql,pgsql,plsql,pls,pks,pkb,pck,prc,fnc,trg,vw,hql,bqsql,sqlx,sql.*}";
+
 let client;
 let restarting = Promise.resolve();
 
@@ -14,8 +19,11 @@ function start() {
     // Not in the open folder, where Windows would look for the command first.
     { command, args: ["lsp"], options: { cwd: os.homedir() } },
     {
-      // Every file, since SQL may be inside any. The project's config says which are read.
-      documentSelector: [{ scheme: "file" }, { scheme: "untitled", language: "sql" }],
+      documentSelector: [
+        ...LANGUAGES.map((language) => ({ scheme: "file", language })),
+        { scheme: "file", pattern: SCRIPTS },
+        { scheme: "untitled", language: "sql" },
+      ],
       initializationOptions: { trusted: vscode.workspace.isTrusted },
       synchronize: { fileEvents: vscode.workspace.createFileSystemWatcher("**/*.{sql,toml,yml,yaml,json}") },
     },

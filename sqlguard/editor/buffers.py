@@ -8,8 +8,11 @@ from pathlib import Path
 
 from sqlguard.config.loading import Request
 from sqlguard.config.settings import EXTENSIONS
+from sqlguard.files.cache import Cache
+from sqlguard.files.hosts import Readers, Scans
 from sqlguard.files.roots import Roots
-from sqlguard.files.trees import WorkTree
+from sqlguard.files.trees import Tree, WorkTree
+from sqlguard.reading.hosts.host import Host
 
 # A file changed this recently could change again within one tick of a coarse file clock.
 _SETTLING_NS = 2_000_000_000
@@ -99,3 +102,23 @@ class BufferRoots(Roots):
     def __init__(self, request: Request, tree: BufferTree) -> None:
         super().__init__(request)
         self._trees[tree.root] = tree
+
+
+class BufferScans(Scans):
+    """It can tell whether an edit has brought SQL into an application's file, without a look at all the others."""
+
+    def __init__(self, cache: Cache, readers: Readers, tree: BufferTree) -> None:
+        super().__init__(cache, readers)
+        self._tree = tree
+        self._verdicts: dict[str, tuple[Host | None, bool]] = {}
+
+    def may_hold(self, tree: Tree, path: str, host: Host | None) -> bool:
+        was_touched, holds = path in self._tree.touched, super().may_hold(tree, path, host)
+        if not was_touched:
+            self._tree.touched.discard(path)
+        self._verdicts[path] = host, holds
+        return holds
+
+    def has_turned(self, path: str) -> bool:
+        host, held = self._verdicts.get(path, (None, False))
+        return host is not None and super().may_hold(self._tree, path, host) != held

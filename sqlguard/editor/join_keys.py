@@ -118,7 +118,7 @@ def _related_tables(project: Project, table: TableName) -> list[TableName]:
     index, place = catalogue.index, catalogue.placement.place
     found = [place(made, path) for path in index.answer(("referrers", name)) for made in index.summary(path).created]
     found += [key[0] for key in project.config.foreign_keys.values()]
-    found += catalogue.dbt.table_names()
+    found += [*catalogue.dbt.table_names(), *catalogue.listings.referrers(table)]
     children = [each for each in found if any(refers_to(key, table) for key in _stated(project, each))]
     parents = [key.ref_table for key in _stated(project, table)]
     habitual = [

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -34,7 +35,7 @@ class Server(LanguageServer):
     checker: Checker
     is_shut_down = False
 
-    async def answer(self, uri: str, question: Callable[[Document], Answer]) -> Answer | None:
+    async def answer(self, uri: str, question: Callable[[Document], Answer], needs_facts: bool = True) -> Answer | None:
         """None for a file that is not checked."""
         checker = self.checker
 
@@ -42,7 +43,8 @@ class Server(LanguageServer):
             if not (document := checker.documents.open.get(uri)):
                 return None
             document.session.update()
-            return question(document) if document.session.has_read(document.path) else None
+            is_known = document.session.has_read if needs_facts else document.session.may_hold_sql
+            return question(document) if is_known(document.path) else None
 
         future = asyncio.wrap_future(checker.ask(asked))
         try:
@@ -158,7 +160,9 @@ async def hover(params: lsp.HoverParams) -> lsp.Hover | None:
 
 @server.feature(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=["."]))
 async def completion(params: lsp.CompletionParams) -> lsp.CompletionList:
-    found = await server.answer(params.text_document.uri, lambda document: completions(document, params.position))
+    found = await server.answer(
+        params.text_document.uri, partial(completions, position=params.position), needs_facts=False
+    )
     return found or lsp.CompletionList(True, [])
 
 

@@ -115,6 +115,10 @@ class Session:
     def has_read(self, path: str) -> bool:
         return self._store is not None and path in self._store.keys
 
+    def may_hold_sql(self, path: str) -> bool:
+        """Also true of an application's file whose only SQL is too unfinished to be known as such."""
+        return self._store is not None and path in self.workspace.found.files
+
     def update(self) -> None:
         if self.has_news:
             self._attempt(self._update)
@@ -173,7 +177,8 @@ class Session:
         self._changed, self._must_open = set(), False
         if len(changed) > _FEW_FILES:
             self.close()
-        if (must_open or not self._store or not self._settings.isdisjoint(changed)) and self._open():
+        must_open = must_open or not self._store or not self._settings.isdisjoint(changed)
+        if (must_open or any(map(self.workspace.has_gained_or_lost_sql, changed))) and self._open():
             return
         earlier: dict[str, Summary] = {}
         for path in changed:

@@ -1,9 +1,12 @@
 """Open a folder without running its code."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sqlguard.editor.buffers import BufferScans, BufferTree
+from sqlguard.files.hosts import SUFFIXED
 from sqlguard.files.live_store import LiveStore
 from sqlguard.model.findings import Finding
 from sqlguard.plugins import Plugins
@@ -31,6 +34,14 @@ class TrustedWorkspace(Workspace):
     store_type = LiveStore
     skipped_plugins: tuple[str, ...] = ()
 
+    @cached_property
+    def _scans(self) -> BufferScans:
+        assert isinstance(self.tree, BufferTree)
+        return BufferScans(self.cache, self.plugins.readers, self.tree)
+
+    def has_gained_or_lost_sql(self, path: str) -> bool:
+        return self._scans.has_turned(path)
+
     def can_judge(self, finding: Finding) -> bool:
         """An ignore comment may name a rule of a plugin that was skipped."""
         is_stranger = finding.rule == "unused-suppression" and finding.subject.startswith("unknown-rule ")
@@ -46,7 +57,10 @@ class UntrustedWorkspace(TrustedWorkspace):
         if not listed or not isinstance(listed, list):
             return table, text
         self.skipped_plugins = tuple(map(str, table.pop("plugins")))
-        known = Plugins().rules
+        plugins = Plugins()
+        known = plugins.rules
+        if isinstance(kinds := table.get("embedded"), dict):
+            table["embedded"] = {kind: is_on for kind, is_on in kinds.items() if kind in (*plugins.hosts, SUFFIXED)}
         if isinstance(rules := table.get("rules"), dict):
             table["rules"] = {name: section for name, section in rules.items() if name in known}
         if isinstance(policy := table.get("suppressions"), dict) and isinstance(policy.get("forbid"), list):

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Mapping
 
 from sqlguard.files.cache import Cache
-from sqlguard.files.store import _PART, Progress, Store, _ballot_in
+from sqlguard.files.store import _PART, Progress, Store, _ballot_in, _has_no_sql
 from sqlguard.files.vote import Vote, folder_of
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.summary import Summary
@@ -57,9 +57,7 @@ class LiveStore(Store):
         """Read a file again. Returns the summaries that files had before, for those that were mined."""
         old = self.keys.get(path)
         if old is None:
-            is_back = path in self._settings and self._tree.signature(path) is not None
-            if is_back or self._templates.inputs.is_included(path):
-                raise MustLoad
+            self._confirm_absent(path)
             return {}
         if old.startswith("!"):
             raise MustLoad
@@ -75,10 +73,25 @@ class LiveStore(Store):
         key, entry, self._facts[key] = self._mine(job)
         self._templates.keep(key, entry)
         self.keys[path] = key
-        if self.may_shape_others(path):
+        if self.may_shape_others(path) or (job.settings.host and _has_no_sql(self._templates.summary(key))):
             raise MustLoad
         earlier = self._summarised([path])
         return earlier if self._templates.is_current(path, key) else self.settle() | earlier
+
+    def _confirm_absent(self, path: str) -> None:
+        """For a file that was not among the scripts: it was deleted, is only included, or is code with no SQL."""
+        if self._templates.inputs.is_included(path):
+            raise MustLoad
+        if path not in self._settings or self._tree.signature(path) is None:
+            return
+        job = self._read(path) if self._settings[path].host else None
+        if not job or self._turns_vote(path, _ballot_in(job.key)):
+            raise MustLoad
+        key, entry, _ = self._mine(job)
+        self._templates.keep(key, entry)
+        if not _has_no_sql(self._templates.summary(key)):
+            raise MustLoad
+        del self.keys[path]
 
     def settle(self) -> dict[str, Summary]:
         """Mine the templates that `refresh` has given other answers, and forget the texts that no file has now."""
@@ -98,7 +111,8 @@ class LiveStore(Store):
 
     def facts_if(self, path: str, data: bytes) -> FileFacts:
         """What a file's facts would be with other content."""
-        self._templates.expect_only(path, self.keys[path])
+        if path in self.keys:
+            self._templates.expect_only(path, self.keys[path])
         return self._decoder.decode(self._mine(self._job(path, "", data))[2])
 
     def _summarised(self, paths: list[str]) -> dict[str, Summary]:
@@ -111,9 +125,11 @@ class LiveStore(Store):
         """Cast a file's new ballot, and say whether some folder now favours another dialect."""
         if self._ballots.get(path, ballot) == ballot:
             return False
-        before = Vote(self._ballots)
+        # Scripts and applications vote apart.
+        is_host = bool(self._settings[path].host)
+        peers = {each: cast for each, cast in self._ballots.items() if bool(self._settings[each].host) == is_host}
+        before, after = Vote(peers), Vote(peers | {path: ballot})
         self._ballots[path] = ballot
-        after = Vote(self._ballots)
         return any(before.winner(folder) != after.winner(folder) for folder in set(map(folder_of, self._ballots)))
 
     def _load(self, path: str, keys: Mapping[str, str]) -> FileFacts:
