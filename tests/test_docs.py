@@ -44,6 +44,12 @@ def test_the_hospital_example_shows_what_the_readme_says(folder):
     assert [rule for _, _, rule in findings] == [
         "protected-table-write",
         "missing-fk-join-key",
+        "unknown-column",
         "cross-schema-join",
-        "unresolved-join-key",
     ]
+
+
+def test_the_sql_server_page_shows_what_check_prints(folder):
+    page = (CHECKOUT / "docs/sql-server.md").read_text(encoding="utf-8")
+    sql, printed = re.search(r"```sql\n(.*?)```\s+```\n(.*?)```", page, re.S).groups()
+    assert folder.write({"long_stays.sql": sql}).sqlguard("check").out == printed

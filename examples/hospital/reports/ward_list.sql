@@ -1,5 +1,6 @@
 SELECT w.ward_name, a.admitted
-FROM clinical.admission a, ref.ward w
+FROM clinical.admission a
+JOIN ref.ward w ON w.ward_code = a.ward_code
 WHERE a.discharged IS NULL
 
 -- sqlguard: ignore[full-outer-join] lists unused wards and unknown ward codes together
