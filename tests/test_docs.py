@@ -22,7 +22,7 @@ def test_links_lead_somewhere_and_configs_load(folder, page):
     text = page.read_text(encoding="utf-8")
     assert [link for link in re.findall(r"\]\(([^)#:]+)[)#]", text) if not (page.parent / link).exists()] == []
     for config in re.findall(r"```toml\n(.*?)```", text, re.S):
-        if {"project", "plugins"}.isdisjoint(tomllib.loads(config)):
+        if {"project", "plugins", "language"}.isdisjoint(tomllib.loads(config)):
             assert folder.write({"sqlguard.toml": config}).sqlguard("rules").err == ""
 
 
@@ -49,7 +49,8 @@ def test_the_hospital_example_shows_what_the_readme_says(folder):
     ]
 
 
-def test_the_sql_server_page_shows_what_check_prints(folder):
-    page = (CHECKOUT / "docs/sql-server.md").read_text(encoding="utf-8")
-    sql, printed = re.search(r"```sql\n(.*?)```\s+```\n(.*?)```", page, re.S).groups()
-    assert folder.write({"long_stays.sql": sql}).sqlguard("check").out == printed
+@pytest.mark.parametrize("name", ["sql-server.md", "dbt.md", "applications.md"])
+def test_a_guide_shows_what_check_prints(folder, name):
+    page = (CHECKOUT / "docs" / name).read_text(encoding="utf-8")
+    files = {path: text for text, path in re.findall(r"```\w+\n((?:--|#) (\S+\.\w+)\n.*?)```", page, re.S)}
+    assert folder.write(files).sqlguard("check").out == re.search(r"\n\n```\n(.*?)```", page, re.S)[1]
