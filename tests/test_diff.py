@@ -235,7 +235,9 @@ def test_a_looser_config_is_a_warning_and_a_stricter_one_is_not(repo, strict, lo
     repo.commit({"sqlguard.toml": strict, "a.sql": CLEAN})
     result = repo.write({"sqlguard.toml": loose}).sqlguard("check", "--since", "HEAD", "--format", "json")
     (finding,) = result.json["findings"]
-    assert (result.code, finding["rule"], finding["severity"]) == (0, "loosened-policy", "warning")
+    assert (finding["rule"], finding["severity"]) == ("loosened-policy", "warning")
+    # The earlier `fail-on` still holds for the change that lowers it.
+    assert result.code == ("fail-on" in strict)
     assert words in finding["message"]
     assert picked(diff(repo)["loosenings"], "message") == [finding["message"]]
     repo.commit()

@@ -123,7 +123,10 @@ def fresh_findings(repo, editor, copy):
     asked = [copy.root / name for name in editor.texts] if is_alone else [copy.root]
     found = {name: [] for name in editor.texts}
     for path in asked:
-        for each in copy.data("check", path, "--no-cache", "--jobs", "1")["findings"]:
+        result = copy.sqlguard("check", path, "--no-cache", "--jobs", "1", "--format", "json")
+        if path.suffix == ".py" and "no SQL files found" in result.err:
+            continue
+        for each in result.json["findings"]:
             own = found.get(each["path"], [])
             own.append((each["line"], each["column"], each["rule"], each["severity"], each["message"]))
     return found

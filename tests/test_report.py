@@ -92,7 +92,7 @@ def test_a_column_is_traced_as_the_command_traces_it(folder, need):
             ["person", "lib.member.name", "export.people.person"],
             ["title", "lib.book.title", ""],
         ]
-        follow(page, "td a:text-is('export.people.person')")
+        follow(page, page.get_by_role("link", name=re.compile(r"^export\W+people\W+person$")))
         assert page.inner_text("#column") == "person"
         page.click("summary:text-is('Trace')")
         page.wait_for_selector(".hop")

@@ -26,6 +26,7 @@ from sqlguard.model.findings import SEVERITIES, Finding, Location
 from sqlguard.model.policy import Loosening
 from sqlguard.model.report import reaches, relative_path
 from sqlguard.project.project import Project
+from sqlguard.workspace import open_workspace
 
 # More new entries of one rule than this are told as one.
 _ENTRIES_LISTED = 20
@@ -55,6 +56,10 @@ def judged(analysis: Analysis, earlier: Earlier) -> tuple[list[Finding], list[Fi
     workspace, configs = analysis.workspace, [analysis.workspace.config]
     with suppress(UsageError):
         configs.append(earlier.config(workspace.request))
+        # A folder that has gained a config was under the outer one until now.
+        if not configs[-1].file and workspace.is_nested:
+            outer = open_workspace(replace(workspace.request, paths=(workspace.root.parent,)))
+            configs.append(Earlier(outer, analysis.snapshot, earlier.commit).config(workspace.request))
     judges = [active for config in configs for active in config.rules if active.rule.scope == "policy"]
     found = loosenings(analysis, earlier) if judges else []
     strictest: dict[tuple[str, Location, str], Finding] = {}

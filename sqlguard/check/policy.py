@@ -77,6 +77,10 @@ class Term(NamedTuple):
     def covers(self, other: Term) -> bool:
         """Whether it says all that another does, for at least as long."""
         own, others = dict(self.fields), dict(other.fields)
+        # With no `grantees`, any role may be granted a write, but for PUBLIC.
+        is_open = self.setting == "grantees" and self.is_unbounded and not other.is_unbounded
+        if is_open and any(each.covers(Pattern("", "public")) for each in others.get("", ())):
+            return False
         return (
             (self.rule, self.setting) == (other.rule, other.setting)
             and (self.expires or date.max) >= (other.expires or date.max)
