@@ -16,6 +16,7 @@ from sqlguard.api import (
 )
 
 _MATCHES_NOTHING = ("1=0", "0=1", "1=2", "false")
+_MATCHES_ALL = ("1=1", "true")
 
 
 @rule("unresolved-join-key")
@@ -24,11 +25,13 @@ def unresolved_join_key(script: Script, *, allow_range: Exempt[bool] = False) ->
 
     It is an error when the condition uses an unknown alias, a column that the DDL lacks or an ambiguous
     column; when nothing links the sides (a comma join, `ON 1 = 1`, a one-sided ON); and for NATURAL JOIN.
-    It is a warning when bare columns cannot be placed, when only ranges link the sides, and when one side is
-    only pinned to a literal or variable (`ON s.name = 'rate'`) that no key shows to pick one row.
+    It is a warning when bare columns cannot be placed, when only ranges link the sides, when one side is
+    only pinned to a literal or variable (`ON s.name = 'rate'`) that no key shows to pick one row, and for an
+    outer join `ON TRUE`.
 
-    CROSS JOIN, APPLY, LATERAL, UNNEST, a side with one row and a link made in WHERE are left alone. So is a
-    range join to a CTE, temp table or model that is named as a list of dates or periods.
+    CROSS JOIN, APPLY, LATERAL, UNNEST, a side with one row, the rows that a write returns and a link made in
+    WHERE are left alone. So is a range join to a CTE, temp table or model that is named as a list of dates or
+    periods.
 
     ## Bad
 
@@ -59,8 +62,12 @@ def unresolved_join_key(script: Script, *, allow_range: Exempt[bool] = False) ->
             yield _weak_link(join)
 
 
+def _bare_condition(join: Join) -> str:
+    return "".join(join.condition.split()).strip("()").lower()
+
+
 def _is_meant(join: Join) -> bool:
-    if join.condition.replace(" ", "").strip("()").lower() in _MATCHES_NOTHING:
+    if _bare_condition(join) in _MATCHES_NOTHING:
         return True
     # A list of dates that the project builds itself is there to be joined by range.
     sides = (*join.earlier, join.target) if join.linkage == "range" else ()
@@ -133,4 +140,7 @@ def _weak_link(join: Join) -> Finding:
         advice = "add the key, declare the column unique, or write CROSS JOIN if that is meant"
         return Finding(join.location, message, subject, advice, "warning")
     message = f"nothing links {sides}, so every row meets every row"
+    if join.kind.startswith(("LEFT", "RIGHT", "FULL")) and _bare_condition(join) in _MATCHES_ALL:
+        # CROSS JOIN would lose the rows when the other side is empty, so this may be just what is meant.
+        return Finding(join.location, message, subject, "add the key, or an ignore comment if that is meant", "warning")
     return Finding(join.location, message, subject, "add the key, or write CROSS JOIN if that is meant")

@@ -93,6 +93,10 @@ def _is_final(removal: Removal) -> bool:
     own, start, table = removal.binder, removal.definition.start, removal.table
     if own.file.ddl(TableName(table.name, temporary=True)):
         return False
+    # With no stored table of this name, it may be another script's temp table.
+    index = own.catalogue.index
+    if not runs_once(own.path) and not index.creators(table) and index.hinters(table.name.lower()):
+        return False
     before = own.table(table, removal.definition.statement) if removal.column else None
     if before and removal.column.lower() in before.twins:
         return False

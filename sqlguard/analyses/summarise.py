@@ -13,6 +13,8 @@ from sqlguard.pipeline.accesses import combined, single_accesses
 def summarise(facts: FileFacts) -> Summary:
     """Uses no other file, so that it can be cached with the facts."""
     stored = [definition for definition in facts.definitions if not definition.table.temporary]
+    # Another script of the same session may use these under the same bare name.
+    temporary = [d.table.name.lower() for d in facts.definitions if d.table.temporary and d.table.name[:1] not in "#@"]
     changed = [d.other if d.kind == "rename" else d.table for d in stored if d.kind in ("alter", "drop", "rename")]
     relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
     written = map(facts.target_of, facts.writes)
@@ -40,7 +42,7 @@ def summarise(facts: FileFacts) -> Summary:
         settled_names=packed(vocabulary.settled),
         lone_names=packed(vocabulary.lone),
         packed_routines=msgpack.encode((routines, called)) if routines or called else b"",
-        hinted=facts.hints.made,
+        hinted=tuple(dict.fromkeys((*facts.hints.made, *temporary))),
         commented=facts.hints.commented,
         has_serious_gaps=any(gap.serious or gap.reason.startswith("dynamic") for gap in facts.gaps),
         in_database_project=facts.in_database_project,

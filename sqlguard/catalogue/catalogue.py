@@ -160,6 +160,12 @@ class Catalogue:
             name = table.synonym_for
         return name
 
+    def as_migrated(self, name: TableName, path: str) -> Table | None:
+        """A table as the series that a migration is in leaves it, whatever other scripts define by that name."""
+        step = migration(path)
+        series = self.memo.ask(None, self._series, name, step.folder) if step else None
+        return series.last.standing if series else None
+
     def renamed_to(self, name: TableName) -> TableName:
         """What a table that no longer has this name is called now."""
         for ddl in self.ddl(name) if self.table(name) is None else ():

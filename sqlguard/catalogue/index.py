@@ -72,7 +72,7 @@ class Index:
         return bool(self.answer(("settled", name))[0])
 
     def hinters(self, name: str) -> Sequence[str]:
-        """The files in which DDL that was not read may make something of this name."""
+        """The files that may make something of this name: a temp table, or by DDL that was not read."""
         return self.answer(("hinted", name))
 
     def is_commented(self, name: str) -> bool:

@@ -82,6 +82,8 @@ class Table(Struct, eq=False, dict=True):
     # Columns that are gone though `columns` never listed them, and those that may be gone.
     dropped: set[str] = set()
     doubtful: set[str] = set()
+    # Today's name of each column that was renamed, by its former names in lower case. Others' keys still use those.
+    renamed: dict[str, str] = {}
     # Names in lower case that stand for two columns, such as `"Fax"` and `fax`. Dropping one leaves the other.
     twins: frozenset[str] = frozenset()
     # It is from the config's `catalogue`, and so from no script of the project.
@@ -132,6 +134,7 @@ class Table(Struct, eq=False, dict=True):
             foreign_keys=list(self.foreign_keys),
             dropped=set(self.dropped),
             doubtful=set(self.doubtful),
+            renamed=dict(self.renamed),
         )
 
     def altered(self, ddl: Ddl) -> Table:
@@ -166,6 +169,7 @@ class Table(Struct, eq=False, dict=True):
                 self.twins |= {column.name.lower()}
                 self.incomplete = True
             self.columns[column.name.lower()] = column if column.type or not known else known
+            self.renamed.pop(column.name.lower(), None)
         for constraint in step.constraints:
             self._add_constraint(constraint, ddl.file)
 
@@ -218,6 +222,7 @@ class Table(Struct, eq=False, dict=True):
         def renamed(columns: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(new if column.lower() == old else column for column in columns)
 
+        self.renamed = {was: renamed((now,))[0] for was, now in self.renamed.items() if was != new.lower()} | {old: new}
         self.columns.setdefault(old, ColumnDefinition(old))
         self.columns = {
             (new.lower() if name == old else name): structs.replace(column, name=new, keeps_case=False)

@@ -263,7 +263,9 @@ class Join:
     @property
     def has_one_row_side(self) -> bool:
         def is_single(source: Source) -> bool | None:
-            return source.is_unique_on(column for relation, column in self.block.fixed if relation == source.index)
+            fixed = (column for relation, column in self.block.fixed if relation == source.index)
+            # What a write returns is mostly the one row that it has just made or changed.
+            return source.is_unique_on(fixed) or source.is_returned
 
         return all(map(is_single, self.joined)) or all(map(is_single, self.earlier))
 

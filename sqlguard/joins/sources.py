@@ -122,6 +122,13 @@ class Source(Struct, frozen=True):
         made = definition.source if (definition := self.definition) else None
         return (self.binder.of(made.file), made.query) if made else None
 
+    @property
+    def is_returned(self) -> bool:
+        """Whether its rows are those that a write in the same statement gives back."""
+        queries, index = self.binder.queries, self.relation.query
+        parts = queries[index].branches if index != NO_QUERY else ()
+        return len(parts) == 1 and not queries[parts[0]].is_select and bool(queries[parts[0]].relations)
+
     def _only_fill(self, table: TableName) -> Write | None:
         return self.binder.memo.ask(None, _only_fill, self.binder, table, self.statement)
 

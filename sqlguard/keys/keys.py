@@ -67,9 +67,11 @@ class Keys:
             beside = replace(parent, schema=key.table.schema, search_path=())
             parent = beside if beside.known_schema in self._catalogue.schemas_of(beside) else parent
         parent = self._catalogue.renamed_to(self._catalogue.place(parent))
-        table = self._catalogue.table(parent)
+        table = self._catalogue.table(parent) or self._catalogue.as_migrated(parent, key.location.path)
         ref_columns = key.ref_columns or (table.primary_key if table else ())
-        # A later migration may have renamed the parent's column.
+        if table:
+            ref_columns = tuple(table.renamed.get(column.lower(), column) for column in ref_columns)
+        # The migrations may have put another column in its place.
         if table and any(table.has_column(column.lower()) is False for column in ref_columns):
             ref_columns = table.primary_key
         return replace(key, ref_table=parent, ref_columns=ref_columns)

@@ -14,6 +14,7 @@ from sqlguard.mining.mined import Mining
 from sqlguard.mining.nulls import STRICT
 from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
+from sqlguard.model.built_ins import AGGREGATES
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import CONSTANT, NULL, STAR, Applied, ColumnRef, Form, Part, Value, call_part
 from sqlguard.model.facts import SemiJoin
@@ -259,6 +260,8 @@ class Expressions:
                 if parts.form < _NULL_SAFE:
                     parts.form = _NULL_SAFE
                 if role == "call":
+                    if node.name.lower() in AGGREGATES:
+                        parts.form = max(parts.form, Form.AGGREGATE)
                     pending += [(argument, into) for argument in reversed(self._arguments(node, parts, into))]
                     continue
                 chooser = node.args.get("this") if role == "choice" else None

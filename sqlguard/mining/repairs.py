@@ -418,12 +418,20 @@ class Repairs:
             self._edits.append((index - 1, index + 1, [Token(kind, pair, 0, 0, item.start, item.end)]))
         elif pair in {"+=", "-=", "*=", "/=", "%=", "&=", "|="}:
             self._drop(index - 1, index)
+        elif words[index] + words[index + 1] in ("<<=", ">>="):
+            # PostgreSQL's test of one network within another.
+            self._drop(index, index + 1)
         elif words[index] == "=" and words[index + 1] == "*":
             self._drop(index + 1, index + 2)
 
     def _in(self, index: int) -> int | None:
-        """Two literals of a list say as much as a thousand."""
+        """Spell out `IN table`. Of a list, two literals say as much as a thousand."""
         tokens, words = self.tokens, self.tokens.words
+        if tokens.dialect.in_takes_a_table and tokens.is_name(index + 1):
+            stop = tokens.dotted(index + 1)[1]
+            is_position = words[tokens.enclosing_opener(index) - 1] == "POSITION"
+            if words[stop] != "(" and not is_position:
+                return self._as_query(index + 1, stop, tokens.items[index + 1 : stop])
         closer = tokens.closers.get(index + 1, 0)
         if closer <= index + 5 or words[index + 5] != "," or words[index - 2] == "FOR":
             return None

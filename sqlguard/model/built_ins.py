@@ -17,6 +17,11 @@ PSEUDO_COLUMNS = word_set(
     grouping__id"""
 )
 KEYWORDS = ARGUMENT_WORDS | PSEUDO_COLUMNS
+# Aggregates that sqlglot takes for a project's own functions.
+AGGREGATES = word_set(
+    """checksum_agg every json_arrayagg jsonb_agg range_agg range_intersect_agg stats_mode stdevp varp wm_concat
+    xmlagg"""
+)
 # Common functions that are surely no aggregates.
 SCALAR_FUNCTIONS = word_set(
     """age btrim choose datalength date_part datename db_name hashbytes isdate isnumeric nchar object_name parsename

@@ -49,6 +49,8 @@ class Dialect(Struct, frozen=True):
     bare_variables: bool = True
     concatenation: str = "||"
     select_into_creates: bool = False
+    # `x IN t` is short for `x IN (SELECT * FROM t)`.
+    in_takes_a_table: bool = False
     use_selects: Literal["database", "schema"] = "schema"
     databases_are_schemas: bool = False
     # The schema of `db..t`, and the one that a bare name most likely means.
@@ -373,6 +375,7 @@ _TABLE = (
     replace(_SPARK, name="databricks"),
     Dialect(
         "sqlite",
+        in_takes_a_table=True,
         default_schema="main",
         enforces_keys=True,
         ungrouped_columns="any",

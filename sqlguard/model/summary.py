@@ -86,7 +86,7 @@ class Summary(Fact, frozen=True):
     lone_names: str = ""
     # The routines that it defines, and those that it calls.
     packed_routines: bytes = b""
-    # The names that DDL in it which was not read may make.
+    # The names that DDL in it which was not read may make, and those of its temp tables that have no sigil.
     hinted: tuple[str, ...] = ()
     # Those that DDL in its comments would make.
     commented: tuple[str, ...] = ()
