@@ -64,7 +64,7 @@ class Connection:
     def _receive(self) -> Any:
         out = self._process.stdout
         assert out
-        headers = b"".join(takewhile(lambda line: line.strip(), out))
+        headers = b"".join(takewhile(b"\r\n".__ne__, out))
         length = re.search(rb"Content-Length: (\d+)", headers) or sys.exit(f"{self._process.args!r} has stopped")
         return json.loads(out.read(int(length[1])))
 

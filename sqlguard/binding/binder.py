@@ -79,6 +79,8 @@ class Binder(Headings):
         beside = None
         while scope != NO_QUERY:
             if (found := self.aliased(scope, qualifier)) is not None and (not visible or visible[0] <= found):
+                if self.dialect.repeats_aliases and "." not in qualifier:
+                    found = self.namesake_with(scope, found, reference.name.lower())
                 binding = Row(scope, found) if is_star(reference) else Bound(scope, found, reference.name)
                 if not visible or found < visible[1]:
                     return binding

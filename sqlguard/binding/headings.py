@@ -99,6 +99,14 @@ class Headings:
         exact = [at for at in named if (table := relations[at].table) and table.schema.lower() == places[-1]]
         return next(iter(exact or named), None)
 
+    def namesake_with(self, query: int, index: int, name: str) -> int:
+        """Of the relations that have this one's alias, the first that may have a column."""
+        relations = self.queries[query].relations
+        if len(self._aliases[query]) == len(relations):
+            return index
+        same = [at for at, each in enumerate(relations) if each.alias.lower() == relations[index].alias.lower()]
+        return next((at for at in same if not same[1:] or self.relation_has(query, at, name) is not False), index)
+
     def relation_has(self, query: int, index: int, name: str) -> bool | None:
         """Whether a relation has a column, named in lower case. None if that is not known."""
         relation = self.queries[query].relations[index]
@@ -178,7 +186,7 @@ class Headings:
             elif not places or len(fields) + sum(len(self.relation_columns(*p).names) for p in places) > limits.COLUMNS:
                 fields.append(unlisted(output.star.reference.start) if places else _fields_of(output.star.reference))
             else:
-                fields += _modified(self._passed(places), output.star)
+                fields += _modified(self._starred_fields(places, output.star), output.star)
                 listed = [self.relation_columns(*place) for place in places]
                 is_whole &= all(each.is_exact or STAR in each.positions for each in listed)
                 is_ordered &= all(each.lead or each.names[:1] == (STAR,) for each in listed)
@@ -211,6 +219,15 @@ class Headings:
                     return None
                 places += found
         return places
+
+    def _starred_fields(self, places: list[Place], star: Star) -> list[Passed]:
+        fields = self._passed(places)
+        if not (star.reference.qualifier and self.dialect.using_takes_columns):
+            return fields
+        query, at = places[0]
+        joins = (join for join in self.queries[query].joins if join.left <= at <= join.last)
+        taken = frozenset(each.name.lower() for join in joins for each in join.using)
+        return [_without(each, taken) for each in fields if each.name.lower() not in taken]
 
     def _passed(self, places: list[Place]) -> list[Passed]:
         """USING and NATURAL make one column of two, and put it first."""

@@ -148,14 +148,14 @@ class Dbt:
         keys = defaultdict(list)
         for folder in self.folders:
             for key in folder.keys:
-                keys[self.place(key.table, key.path)].append(key)
+                keys[self.place(key.table, folder.file)].append(key)
         return keys
 
     @cached_property
     def seeds(self) -> dict[TableName, tuple[str, tuple[str, ...]]]:
         """The CSV file and the columns of each table that one makes."""
         return {
-            self.place(TableName(node, dbt="this"), seed.path): (seed.path, seed.columns)
+            self.place(TableName(node, dbt="this"), folder.file): (seed.path, seed.columns)
             for folder in self.folders
             for node, seed in folder.seeds.items()
         }

@@ -172,10 +172,10 @@ def dbt_choices(catalogue: Catalogue, name: TableName, path: str) -> Choices | N
         return None
     project_file = f"{own.path}dbt_project.yml"
     if name.dbt == "ref":
-        return Choices(own.nodes, not own.has_packages, project_file)
+        return Choices(own.nodes, not own.has_unseen_nodes, project_file)
     prefix = f"{name.schema}."
     tables = [each.removeprefix(prefix) for each in own.declared if each.startswith(prefix) and each != prefix]
-    return Choices(tables, prefix in own.declared or not own.has_packages, project_file)
+    return Choices(tables, prefix in own.declared or not own.has_unseen_nodes, project_file)
 
 
 def _dbt_names(catalogue: Catalogue) -> set[str]:

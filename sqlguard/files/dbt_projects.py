@@ -65,7 +65,7 @@ class DbtProjects:
                 own = [each for each in self._paths if each.startswith(tuple(folder.roots))]
                 folder.nodes = sorted(_stem(each) for each in own if each.endswith((".sqlx", ".sql")))
                 # JavaScript may declare or publish any table.
-                folder.has_packages = any(each.endswith(".js") for each in own)
+                folder.has_unseen_nodes = any(each.endswith(".js") for each in own)
                 self.folders.append(folder)
                 self.answers[folder.path] = self._answers_for(folder)
                 self._marks.append(digest(_encoded(folder)))
@@ -96,7 +96,9 @@ class DbtProjects:
         return [decoder.decode(stored.get(key) or made[key]) for key in keys.values()]
 
     def _complete(self, folder: DbtFolder) -> None:
-        own = sorted(p for p in self._paths if p.startswith(folder.path) and not p.startswith(folder.ignored_paths))
+        # Projects may share a folder of sources that lies outside them all.
+        places = (folder.path, *folder.roots)
+        own = sorted(p for p in self._paths if p.startswith(places) and not p.startswith(folder.ignored_paths))
         nodes = [path for path in own if path.startswith(tuple(folder.roots))]
         for each in self._each(
             self._tree, [p for p in nodes if p.endswith((".yml", ".yaml"))], Properties, _properties
@@ -112,7 +114,8 @@ class DbtProjects:
                 folder.versions |= {each: name for each, file in folder.versions.items() if file == stem}
         folder.nodes = sorted({*stems, *folder.versions})
         listed = b"\n".join(_read(self._tree, p) for name in _PACKAGE_FILES if (p := folder.path + name) in own)
-        folder.has_packages = not all(re.search(_ONLY_MACROS, line) for line in re.findall(_PACKAGE, listed))
+        brings_nodes = not all(re.search(_ONLY_MACROS, line) for line in re.findall(_PACKAGE, listed))
+        folder.has_unseen_nodes = brings_nodes or any(root.startswith(("../", "/")) for root in folder.roots)
         linked = {posixpath.normpath(folder.path + os.fsdecode(path)) for path in re.findall(_LOCAL, listed)}
         folder.local_packages = [each.path for each in self.folders if (each.path[:-1] or ".") in linked]
         answers = self.answers[folder.path] = self._answers_for(folder)

@@ -92,7 +92,8 @@ def _dbt_role(path: str, folders: list[DbtFolder]) -> DbtRole:
     folder = next((folder for folder in folders if path.startswith(folder.path)), None)
     if path.lower().endswith(".sqlx"):
         return "dataform"
-    if folder and path.startswith(folder.macro_paths):
+    # Projects may share a folder of macros that lies outside them all.
+    if any(path.startswith(each.macro_paths) for each in ([folder] if folder else folders)):
         return "macros"
     if folder and folder.file.endswith(PROJECT_FILE):
         return "model" if folder.is_model(path) else "other"

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal
 
+from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Unbound
 from sqlguard.joins.bad_columns import BadColumn, bad_columns
 from sqlguard.joins.blocks import Groups, QueryBlock
@@ -21,7 +22,7 @@ from sqlguard.joins.links import (
     nested_queries,
 )
 from sqlguard.joins.reconciliation import JoinedSides
-from sqlguard.joins.sources import Source
+from sqlguard.joins.sources import Source, fixed_columns
 from sqlguard.lineage.origins import Origin
 from sqlguard.model.facts import NO_QUERY, JoinClause, JoinStyle
 from sqlguard.model.findings import Location
@@ -254,6 +255,9 @@ class Join:
         pinned |= {
             at for test in on for _, at in test.places() if at >= self.clause.first and not (test.left and test.right)
         }
+        # A subquery or CTE may narrow itself.
+        sources = (each for each in (*self.joined, *self.earlier) if each.relation.query != NO_QUERY)
+        pinned |= {each.index for each in sources if _looks_up_a_value(self._binder, each.relation.query)}
         is_narrowed = any(all(source.index in pinned for source in side) for side in (self.joined, self.earlier))
         return is_narrowed and not any(map(self._equates_own_columns, on))
 
@@ -273,6 +277,12 @@ class Join:
     def is_reconciliation(self) -> bool:
         """Whether the query is there to show how the two sides differ."""
         return JoinedSides(self.block, self.clause, self.keys).is_reconciliation
+
+
+def _looks_up_a_value(binder: Binder, index: int) -> bool:
+    query = binder.queries[index]
+    is_one_value = len(query.relations) == len(query.outputs) == 1 and not query.outputs[0].star
+    return is_one_value and bool(fixed_columns(binder, index))
 
 
 def correlations(block: QueryBlock, subquery: int) -> list[Key]:

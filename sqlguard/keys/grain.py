@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Binding, Bound
 from sqlguard.catalogue.tables import Table, UniqueKey
 from sqlguard.joins.blocks import QueryBlock
@@ -240,8 +241,13 @@ def inside(source: Source, columns: Iterable[str]) -> list[tuple[QueryBlock, lis
     inner, names = source.inner_query(), sorted(columns)
     if not inner or source.is_rewritten(names):
         return []
-    outputs = [output for name in names if (output := source.inner_column(name))]
-    return list(_selects(QueryBlock(*inner), outputs)) if len(outputs) == len(names) else []
+    outputs = tuple(output for name in names if (output := source.inner_column(name)))
+    # A view may be a union of hundreds, and be summed by as many scripts.
+    return inner[0].memo.ask([], _selects_of, *inner, outputs) if len(outputs) == len(names) else []
+
+
+def _selects_of(binder: Binder, index: int, outputs: tuple[OfQuery, ...]) -> list[tuple[QueryBlock, list[Made]]]:
+    return list(_selects(QueryBlock(binder, index), list(outputs)))
 
 
 def _selects(block: QueryBlock, outputs: list[OfQuery]) -> Iterator[tuple[QueryBlock, list[Made]]]:

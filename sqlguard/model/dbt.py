@@ -79,8 +79,8 @@ class DbtFolder(Properties, kw_only=True):
     seeds: dict[str, Seed] = {}
     # The names of all the files that `ref()` can mean: models in SQL or Python, snapshots and seeds.
     nodes: list[str] = []
-    # Whether it installs a package that may bring models and sources.
-    has_packages: bool = False
+    # Whether a package, or a folder outside the repository, may bring models and sources.
+    has_unseen_nodes: bool = False
     # The folders of the repository that it installs as packages.
     local_packages: list[str] = []
 

@@ -51,6 +51,10 @@ class Dialect(Struct, frozen=True):
     select_into_creates: bool = False
     # `x IN t` is short for `x IN (SELECT * FROM t)`.
     in_takes_a_table: bool = False
+    # Two relations of one FROM clause may have the same alias, while each name fits only one.
+    repeats_aliases: bool = False
+    # The columns of USING belong to the join, so `t.*` leaves them out.
+    using_takes_columns: bool = False
     use_selects: Literal["database", "schema"] = "schema"
     databases_are_schemas: bool = False
     # The schema of `db..t`, and the one that a bare name most likely means.
@@ -252,7 +256,15 @@ _SPARK = replace(
     _HIVE, name="spark", has_known_syntax=True, client="notebook", other_strings=(_RAW_STRING, _DOLLAR_STRING)
 )
 _DOT_COMMAND = r"\.[a-z]+\b(?![ \t]*[,=)])"
-_TRINO = Dialect("trino", has_unequal_nan=True, struct_fields=True, has_row_subqueries=True, has_known_syntax=True)
+_TRINO = Dialect(
+    "trino",
+    has_unequal_nan=True,
+    struct_fields=True,
+    has_row_subqueries=True,
+    has_known_syntax=True,
+    repeats_aliases=True,
+    using_takes_columns=True,
+)
 
 _TABLE = (
     _TSQL,
@@ -376,6 +388,7 @@ _TABLE = (
     Dialect(
         "sqlite",
         in_takes_a_table=True,
+        repeats_aliases=True,
         default_schema="main",
         enforces_keys=True,
         ungrouped_columns="any",

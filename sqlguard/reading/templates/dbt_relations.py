@@ -70,6 +70,7 @@ class Relations:
         label = "this" if table.dbt == "this" else f"{table.dbt} {table}"
         self._sandbox.spend(5 + len(label) // 16)
         relation = self._relation(f" {self._sandbox.holes.marker(f'{{{{ {label} }}}}', table)} ", label, table)
+        relation.identity = table if table.dbt == "ref" and not table.schema else None
         self._owners[f"{label}.identifier"] = self._owners[f"{label}.name"] = relation
         return relation
 

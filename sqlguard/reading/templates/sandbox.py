@@ -328,6 +328,11 @@ class Sandbox:
         left, right = (UNDEFINED if is_undefined(each) else each for each in (left, right))
         if sign == "==" and right is None and isinstance(left, Object):
             return self.outcome(Test(self.key(left), "==", None), holds) if left.may_be_none else not holds
+        if sign in ("==", "in") and isinstance(left, Object) and left.identity:
+            others = right if sign == "in" and isinstance(right, (list, tuple)) else [right] * (sign == "==")
+            self.spend(len(others) >> 2)
+            if others and all(isinstance(each, Object) and each.identity for each in others):
+                return any(each.identity == left.identity for each in others) == holds
         if right is UNDEFINED and sign == "in":
             return not holds
         is_left_open = self.weigh(left)[1]

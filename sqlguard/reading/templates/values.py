@@ -112,6 +112,8 @@ class Object(str):
     members: Record
     # It was looked for in the database, and may not be there.
     may_be_none: bool = False
+    # Two objects that each have one are equal only if these are.
+    identity: object = None
 
 
 class Namespace(dict[str, Any]):
