@@ -17,6 +17,7 @@ from sqlguard.api import (
     is_named_like_key,
     is_named_like_label,
     is_system,
+    is_used_as_key,
     kind_mismatch,
     rule,
 )
@@ -38,8 +39,8 @@ def missing_fk_join_key(script: Script) -> Iterator[Finding]:
       cannot be a second role of the key; or 6 or more, and 85%, use a further column;
     - it equates two kinds of key. All the project's joins show which columns are one kind, with or without DDL:
       `site_code` is always joined to `site_code`, and here meets `patient_id`, a date or a description;
-    - none of its one or two columns is a declared key or is named like one. Unless both tables declare a primary
-      key, that takes a column that is named like an attribute, such as `surname`.
+    - none of its one or two columns is a declared key, is named like one, or joins five pairs of tables. Unless
+      both tables declare a primary key, that takes a column that is named like an attribute, such as `surname`.
 
     These are left alone: any of several valid keys; a key in a second role, such as `arrival_airport_id`; two
     children of one parent key; a declared unique key; a lookup by a business key; a key part that WHERE fixes or
@@ -208,7 +209,8 @@ def _against_names(pairings: list[Pairing]) -> Finding | None:
     for pairing in pairings:
         tables = [pairing.definition(origin.table) for origin in (pairing.left, pairing.right)]
         has_better = all(table and table.primary_key for table in tables)
-        if has_better or any(is_descriptive(a) and is_descriptive(b) for a, b in pairing.used):
+        is_suspect = has_better or any(is_descriptive(a) and is_descriptive(b) for a, b in pairing.used)
+        if is_suspect and not any(is_used_as_key(side) for key in join.keys for side in key if side.columns):
             return _finding(pairing, "which is not a key and is not named like one", "warning", None)
     return None
 

@@ -22,6 +22,7 @@ from sqlguard.joins.sources import Source, declared_type
 from sqlguard.keys.departures import broken_habit
 from sqlguard.keys.grain import Cardinality, several_rows
 from sqlguard.keys.keys import Habit, Usage
+from sqlguard.keys.kinds import is_used_as_key
 from sqlguard.keys.mismatches import KindMismatch, kind_mismatch
 from sqlguard.keys.pairings import Pairing
 from sqlguard.lineage.flows import Feed
@@ -140,6 +141,7 @@ __all__ = [
     "is_named_like_label",
     "is_named_like_own_key",
     "is_system",
+    "is_used_as_key",
     "kind_mismatch",
     "looks_up_a_date",
     "name_the_same_key",

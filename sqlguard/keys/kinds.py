@@ -26,6 +26,7 @@ Joins = frozenset[tuple[str, Equality]]
 
 # A partner in fewer of a column's joins than this may itself be a slip.
 _LEAST_SHARE = 0.15
+_PAIRS_THAT_MAKE_A_KEY = 5
 _BOOLEANS = ("bit", "bool", "boolean")
 _decode = msgpack.Decoder(list[Equality]).decode
 
@@ -65,6 +66,12 @@ class Kind:
 def kind_of(catalogue: Catalogue, names: tuple[str, ...]) -> Kind:
     kind: Kind | None = catalogue.memo.ask(None, Kind, catalogue, names)
     return kind or Kind(catalogue, ())
+
+
+def is_used_as_key(operand: Operand) -> bool:
+    """Whether the project joins so many pairs of tables on such a column that it is a key, whatever its name."""
+    kind = kind_of(operand.source.binder.catalogue, key_column(operand.source, operand.columns[0]).names)
+    return len({frozenset((each.table, each.partner.table)) for _, each in kind.joins}) >= _PAIRS_THAT_MAKE_A_KEY
 
 
 def scripts_in_doubt(catalogue: Catalogue, before: Summary, after: Summary) -> set[str]:
