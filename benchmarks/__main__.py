@@ -20,7 +20,7 @@ from benchmarks.editor import keystroke_row
 from benchmarks.questions import questions
 from benchmarks.timing import Command, once, side_by_side
 
-PARTS = ("cold", "hook", "unchanged", "scaling", "questions", "dbt", "editor", "large", "large-editor")
+PARTS = ("cold", "hook", "unchanged", "scaling", "questions", "sources", "dbt", "editor", "large", "large-editor")
 _EDITED_BYTES = 11_000
 _PLUGGY_ALONE = "import pluggy; pluggy.PluginManager('sqlguard').load_setuptools_entrypoints('sqlguard')"
 
@@ -82,10 +82,10 @@ class Bench:
             Command([tool("sqruff"), "lint", "."], folder),
         )
 
-    def warm(self, size: int) -> tuple[Path, str]:
+    def warm(self, size: int, others: dict[str, str] | None = None) -> tuple[Path, str]:
         """A project with a full cache, and the file with joins that is nearest 11 KB."""
         files = multiplied(self.files, size)
-        folder = self.repository(files)
+        folder = self.repository(files | (others or {}))
         # The cache trusts a file's timestamps only once they are two seconds old.
         time.sleep(2.1)
         first = once(Command([tool("sqlguard"), "check"], folder))
@@ -151,6 +151,17 @@ class Bench:
             "check FILE",
             floor,
         )
+        once(diff := Command([tool("sqlguard"), "diff", "HEAD"], folder, editor(folder / name)))
+        yield "`diff` among 2,000 files, one of them edited", diff, "check FILE", floor
+
+    def sources(self) -> Iterator[Row]:
+        """What an application's code costs the hook, where none of it holds SQL."""
+        code = {f"app/m{n // 100}/f{n}.py": f"def f():\n    return {n}\n" * 50 for n in range(20_000)}
+        hooks = [
+            Command([tool("sqlguard"), "check", "--staged", "--quiet", name], folder, staged_editor(folder, name))
+            for folder, name in (self.warm(2000, code), self.warm(2000))
+        ]
+        yield "The hook, with 20,000 source files too", hooks[0], "without them", hooks[1]
 
     def scaling(self) -> Iterator[Row]:
         longest = max((text for text in self.files.values() if len(text) < 200_000), key=len)

@@ -47,6 +47,8 @@ def test_the_hospital_example_shows_what_the_readme_says(folder):
         "unknown-column",
         "cross-schema-join",
     ]
+    shown = re.search(r"\n\n```\n(.*?)\n```", (CHECKOUT / "README.md").read_text(encoding="utf-8"), re.S)[1]
+    assert shown in folder.sqlguard("check", CHECKOUT / "examples/hospital", "--no-cache").out
 
 
 @pytest.mark.parametrize("name", ["sql-server.md", "dbt.md", "applications.md"])
