@@ -314,7 +314,7 @@ class Inventory:
         if not self._files or not self._files[0].request.cache:
             return None
         workspace, snapshot = self._files
-        settings = repr(("column uses", workspace.config.text, snapshot.found.dbt_state))
+        settings = repr(("column uses", workspace.config.text, snapshot.found.state))
         return Reuse(self._project, snapshot.store.keys, workspace.cache, settings)
 
     def _downstream(self, names: list[_PathLike], since: str | None, depth: int | None) -> list[Impact]:

@@ -286,3 +286,16 @@ def test_a_survey_of_repositories(folder, tmp_path):
     assert "hunter2" not in result.err
     assert not ran.exists()
     assert folder.write({"repos.txt": "gone"}).sqlguard("schema", "--per-file", "--repos", "repos.txt").code == 2
+
+
+def test_a_columns_impact_follows_an_edit_of_the_catalogue(repo):
+    header = "table_schema,table_name,column_name,ordinal_position,data_type\n"
+    ward, bed = "dbo,ward,ward_id,1,int\n", "dbo,bed,bed_no,1,int\n"
+    query = "SELECT fee FROM dbo.ward w JOIN dbo.bed b ON b.bed_no = w.ward_id;\n"
+    repo.write({"sqlguard.toml": CONFIG.format("tsql", "db.csv"), "q.sql": query})
+    answers = []
+    for owner in ("ward", "bed"):
+        repo.write({"db.csv": f"{header}{ward}{bed}dbo,{owner},fee,2,int\n"})
+        asked = ("impact", "dbo.ward.ward_id", "dbo.ward.fee" if owner == "ward" else "dbo.bed.fee", "--format", "json")
+        answers.append((repo.sqlguard(*asked).out, repo.sqlguard(*asked, "--no-cache").out))
+    assert all(cached == fresh and "q.sql" in fresh for cached, fresh in answers)
