@@ -23,6 +23,7 @@ from sqlguard.config.loading import Request, build_config
 from sqlguard.errors import UsageError
 from sqlguard.files.cache import digest
 from sqlguard.files.store import Progress
+from sqlguard.files.trees import CommitTree
 from sqlguard.model.report import relative_path
 from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.pipeline.cycles import CycleLink
@@ -385,7 +386,7 @@ class Inventory:
         if not self._files:
             raise UsageError("`since` needs files in a git repository")
         workspace, now = self._files
-        then = workspace.load_commit(base_commit(self.root, ref))
+        then = workspace.load_commit(CommitTree(workspace.tree, base_commit(self.root, ref)))
         return then.project, {path for path, key in now.store.keys.items() if then.store.keys.get(path) != key}
 
     def _among(self, paths: set[str]) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlguard.check import engine
+from sqlguard.check.analysis import Analysis
 from sqlguard.check.linting import Batch, lint
 from sqlguard.config.loading import Request, build_config
 from sqlguard.model.findings import Finding
@@ -30,7 +31,7 @@ _SCRIPT = "test.sql"
 class Lint:
     """A checked project. `findings` leaves out what is baselined or suppressed."""
 
-    def __init__(self, report: Report, analyses: list[engine.Analysis]) -> None:
+    def __init__(self, report: Report, analyses: list[Analysis]) -> None:
         self.report, self._analyses = report, analyses
         self.findings = tuple(report.findings)
         self._failures = frozenset(report.failures)

@@ -220,8 +220,8 @@ class Workspace:
             ]
         return Snapshot(self.config, self.found, store)
 
-    def load_commit(self, commit: str, progress: Progress | None = None) -> Snapshot:
-        return self.at(CommitTree(self.tree, commit), self.config, self.nested_roots).load(progress)
+    def load_commit(self, tree: CommitTree, progress: Progress | None = None) -> Snapshot:
+        return self.at(tree, self.config, self.nested_roots).load(progress)
 
     def reported(self, snapshot: Snapshot) -> list[str]:
         return [path for path in snapshot.store.keys if self.covers(path)]

@@ -36,7 +36,7 @@ BULK = {f"bulk/{n}.sql": f"/* {'.' * 40_000} */" + f"SELECT {n} FROM z;" * 300 +
 @pytest.fixture
 def settled(monkeypatch):
     """Trust timestamps at once, as the cache does for files that are two seconds old."""
-    monkeypatch.setattr(trees, "_SETTLING_NS", 0)
+    monkeypatch.setattr(trees, "SETTLING_NS", 0)
 
 
 def database(folder):

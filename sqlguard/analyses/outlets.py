@@ -13,7 +13,7 @@ from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import NO_QUERY, Unload
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
-from sqlguard.model.routines import RESULT
+from sqlguard.model.routines import CALLABLE, RESULT
 from sqlguard.pipeline.walks import post_order
 
 # What a caller passes in, it already has.
@@ -37,7 +37,7 @@ def outlets(binder: Binder) -> Iterator[Outlet]:
             yield Outlet("unload", stage and binder.file.place(stage), at, binder, _unloaded(binder, number, unload))
     routines = binder.facts.routines
     for number, start, end, edges in _results(binder):
-        if routines[number].kind in ("procedure", "function", "macro") and edges:
+        if routines[number].kind in CALLABLE and edges:
             yield Outlet("result", binder.file.place(routines[number].name), binder.locate(start, end), binder, edges)
 
 

@@ -6,6 +6,7 @@ from sqlguard.binding.binder import lone_binder
 from sqlguard.binding.vocabulary import vocabulary_of
 from sqlguard.keys.votes import joins_of, packed_equalities, votes
 from sqlguard.model.facts import FileFacts
+from sqlguard.model.routines import CALLABLE
 from sqlguard.model.summary import Summary, packed
 from sqlguard.pipeline.accesses import combined, single_accesses
 
@@ -19,7 +20,7 @@ def summarise(facts: FileFacts) -> Summary:
     relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
     written = map(facts.target_of, facts.writes)
     binder = lone_binder(facts)
-    routines = [each.name for each in facts.routines if each.kind in ("procedure", "function", "macro")]
+    routines = [each.name for each in facts.routines if each.kind in CALLABLE]
     called = list(dict.fromkeys(call.name for call in facts.calls))
     vocabulary = vocabulary_of(facts)
     joins = joins_of(binder)

@@ -23,8 +23,12 @@ class Dbt:
         self.folders = sorted(folders, key=lambda folder: -len(folder.path))
         self._placed: dict[tuple[str, str, str, str], TableName] = {}
 
+    def folder_of(self, path: str) -> DbtFolder | None:
+        """The innermost project that holds a file."""
+        return next((folder for folder in self.folders if path.startswith(folder.path)), None)
+
     def place(self, name: TableName, path: str) -> TableName:
-        folder = next((folder for folder in self.folders if path.startswith(folder.path)), None)
+        folder = self.folder_of(path)
         model = _stem(path) if (name.dbt, name.name) == ("this", "this") else name.name
         if not folder:
             return TableName(model, name.schema if name.dbt == "source" else "")

@@ -19,6 +19,7 @@ from sqlguard.model.expansions import expansion_at, in_file
 from sqlguard.model.facts import Definition, FileFacts
 from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
+from sqlguard.model.routines import CALLABLE
 
 # Files that define tables stay loaded for as long as the catalogue refers to them.
 _LOADED_FILES = 256
@@ -102,7 +103,7 @@ class SqlFile:
         """The indexes of its procedures and functions, by the last parts of their names in lower case."""
         found = defaultdict(list)
         for number, routine in enumerate(self.facts.routines):
-            if routine.kind in ("procedure", "function", "macro"):
+            if routine.kind in CALLABLE:
                 found[routine.name.name.lower()].append(number)
         return found
 

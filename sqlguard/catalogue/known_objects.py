@@ -162,8 +162,7 @@ def _of_migrations(catalogue: Catalogue, place: tuple[str, str]) -> Schema | Non
 
 def dbt_choices(catalogue: Catalogue, name: TableName, path: str) -> Choices | None:
     """What a `ref()` or `source()` could have named. None if it names something, or no project is known."""
-    folders = catalogue.dbt.folders
-    own = next((folder for folder in folders if path.startswith(folder.path)), None)
+    own = catalogue.dbt.folder_of(path)
     key = f"{name.schema}.{name.name}" if name.dbt == "source" else name.name
     # A package's models may refer to those of the project that installs it, such as its own tests.
     if not own or own.unreadable or key in catalogue.memo.keep(_dbt_names, catalogue):

@@ -11,6 +11,7 @@ from sqlguard.check.known import Entries, Entry, Matched, entries_of, match, mov
 from sqlguard.check.linting import Linted
 from sqlguard.check.moves import find_moves, words_of
 from sqlguard.check.withholding import Withholder
+from sqlguard.files.trees import content
 from sqlguard.workspace import Snapshot, Workspace
 
 if TYPE_CHECKING:
@@ -42,14 +43,7 @@ class Analysis(Struct):
 
     def matched(self, known: Entries) -> Matched:
         """Its findings against a baseline's entries, once those are `followed`."""
-
-        @cache
-        def words_in(path: str) -> frozenset[str]:
-            try:
-                return words_of(self.workspace.tree.read(path))
-            except OSError:
-                return frozenset()
-
+        words_in = cache(lambda path: words_of(content(self.workspace.tree, path)))
         return match(self.linted.findings, known, words_in) if known else Matched(self.linted.findings, [], known)
 
     def has_judged(self, key: Entry) -> bool:

@@ -12,13 +12,14 @@ from msgspec.structs import asdict, replace
 
 from sqlguard.check import engine
 from sqlguard.check.analysis import Analysis, withholder
-from sqlguard.check.earlier import Earlier, content
+from sqlguard.check.earlier import Earlier
 from sqlguard.check.known import Entry, match
 from sqlguard.check.loosening import loosenings
 from sqlguard.files.store import Progress
+from sqlguard.files.trees import content
 from sqlguard.model.findings import Finding
 from sqlguard.model.policy import Loosening
-from sqlguard.model.report import relative_path
+from sqlguard.model.report import folder_prefix
 from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.model.text import decode
 from sqlguard.pipeline.dependencies import Dependencies
@@ -42,7 +43,7 @@ def diff_of(workspaces: list[Workspace], progress: Progress | None = None) -> Di
     with tuned_for_analysis():
         for analysis in analyses:
             assert analysis.earlier
-            prefix = f"{relative_path(analysis.workspace.root, report.root)}/".removeprefix("./")
+            prefix = folder_prefix(analysis.workspace.root, report.root)
             parts.append(_under(prefix, _diff(analysis, analysis.earlier), analysis))
     lists: Any = {name: sum((getattr(part, name) for part in parts), ()) for name in Diff.__struct_fields__[1:]}
     return replace(Diff(parts[0].base, **lists), new_findings=tuple(map(_row, report.findings)))

@@ -13,12 +13,12 @@ from sqlguard.check import baseline
 from sqlguard.check.known import Entries
 from sqlguard.check.moves import pair_by_words
 from sqlguard.config.files import CONFIG_NAMES, read_table
-from sqlguard.config.loading import Request, build_config
+from sqlguard.config.loading import Request, build_config, only_known_rules
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
 from sqlguard.files.history import differences
 from sqlguard.files.store import Progress
-from sqlguard.files.trees import CommitTree, Tree
+from sqlguard.files.trees import CommitTree, content
 from sqlguard.model.report import relative_path
 from sqlguard.workspace import Snapshot, Workspace
 
@@ -52,13 +52,6 @@ def baseline_in(tree: CommitTree, workspace: Workspace, file: Path) -> Entries:
     return Counter()
 
 
-def content(tree: Tree, path: str) -> bytes:
-    try:
-        return tree.read(path)
-    except OSError:
-        return b""
-
-
 class Earlier:
     def __init__(self, workspace: Workspace, now: Snapshot, commit: str, progress: Progress | None = None) -> None:
         self.commit, self._workspace, self._now, self._progress = commit, workspace, now, progress
@@ -70,8 +63,7 @@ class Earlier:
     @cached_property
     def snapshot(self) -> Snapshot:
         """Its scripts, read under today's config."""
-        now = self._workspace
-        return now.at(self.tree, now.config, now.nested_roots).load(self._progress)
+        return self._workspace.load_commit(self.tree, self._progress)
 
     @cached_property
     def edited(self) -> set[str]:
@@ -98,9 +90,4 @@ class Earlier:
     def config(self, request: Request) -> Config:
         """Raises UsageError. What it said of rules that are gone, as a removed plugin's are, is left out."""
         (file, table, text), rules = self.config_file, self._workspace.plugins.rules
-        table = dict(table)
-        if isinstance(sections := table.get("rules"), dict):
-            table["rules"] = {name: section for name, section in sections.items() if name in rules}
-        if isinstance(policy := table.get("suppressions"), dict) and isinstance(policy.get("forbid"), list):
-            table["suppressions"] = {**policy, "forbid": [name for name in policy["forbid"] if name in rules]}
-        return build_config(self._workspace.root, file, table, text, rules, request)
+        return build_config(self._workspace.root, file, only_known_rules(table, rules), text, rules, request)

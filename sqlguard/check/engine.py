@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlguard.check import baseline
-from sqlguard.check.analysis import Analysis as Analysis
-from sqlguard.check.analysis import withholder as withholder
+from sqlguard.check.analysis import Analysis, withholder
 from sqlguard.check.fingerprints import fingerprinted
 from sqlguard.check.known import Entries, entries_of, match
 from sqlguard.check.linting import Batch, Linted, batches, lint, merged
@@ -21,7 +20,7 @@ from sqlguard.errors import NoSqlFound
 from sqlguard.files.cache import digest
 from sqlguard.files.store import Progress
 from sqlguard.model.findings import Finding, first_few
-from sqlguard.model.report import Report, reaches, relative_path
+from sqlguard.model.report import Report, folder_prefix, reaches, relative_path
 from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.workspace import Snapshot, Workspace
 
@@ -96,7 +95,7 @@ def check(
     for analysis in analyses:
         workspace, linted = analysis.workspace, analysis.linted
         known = analysis.followed(baselines[workspace])
-        prefix = "" if workspace.root == root else relative_path(workspace.root, root) + "/"
+        prefix = folder_prefix(workspace.root, root)
         findings, baselined, spare = analysis.matched(known)
         if workspace in commits:
             analysis.earlier = _earlier(analysis, commits[workspace], progress)

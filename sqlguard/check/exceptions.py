@@ -14,7 +14,7 @@ from sqlguard.check.suppressions import problem_of, terms_of, written_in
 from sqlguard.config.places import KeyPath, Places
 from sqlguard.config.settings import EXTENSIONS, Config
 from sqlguard.model.findings import SEVERITIES
-from sqlguard.model.report import relative_path
+from sqlguard.model.report import folder_prefix, relative_path
 from sqlguard.project.project import Project
 from sqlguard.workspace import Snapshot, Workspace
 
@@ -43,7 +43,7 @@ def exceptions_of(projects: Iterable[tuple[Workspace, Snapshot]]) -> list[Exempt
     root = None
     for workspace, snapshot in projects:
         root = root or workspace.root
-        config, prefix = as_written(workspace), f"{relative_path(workspace.root, root)}/".removeprefix("./")
+        config, prefix = as_written(workspace), folder_prefix(workspace.root, root)
         own = [
             *in_config(config),
             *in_comments(snapshot.project, workspace.reported(snapshot)),

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from sqlguard.check import baseline, engine
+from sqlguard.check.analysis import Analysis
 from sqlguard.check.known import Entries, Entry, entries_of
 from sqlguard.commands.common import add_project_arguments, add_rule_arguments, notify, request_from
 from sqlguard.errors import UsageError
@@ -56,7 +57,7 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _kept_reasons(analysis: engine.Analysis, records: baseline.Records, kept: Entries) -> dict[Entry, str]:
+def _kept_reasons(analysis: Analysis, records: baseline.Records, kept: Entries) -> dict[Entry, str]:
     """An entry keeps its reason when its file moves, and when it narrows."""
     if not any(record.reason for record in records.values()):
         return {}

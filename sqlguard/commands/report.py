@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from functools import cache
 
 from sqlguard.check import engine
+from sqlguard.check.analysis import withholder
 from sqlguard.check.exceptions import exceptions_of
 from sqlguard.commands.common import (
     add_project_arguments,
@@ -46,7 +47,7 @@ def run(arguments: Namespace) -> int:
         contents = Contents(
             report=report,
             atlas=atlas,
-            shown=cache(engine.withholder(snapshot).text),
+            shown=cache(withholder(snapshot).text),
             rules=rule_states(workspaces),
             exceptions=exceptions_of((each.workspace, each.snapshot) for each in analyses),
             scope=scope_of(report, workspaces, source),

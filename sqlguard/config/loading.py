@@ -1,6 +1,6 @@
 """Build a Config from its file and the command line."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +71,16 @@ def build_config(
     if problems.found:
         raise UsageError("; ".join(problems.found))
     return Config(root, file, text, settings, tuple(filter(None, active)), tuple(sorted(rules)), keys)
+
+
+def only_known_rules(table: dict[str, Any], rules: Container[str]) -> dict[str, Any]:
+    """A config's table, less what it says of other rules."""
+    table = dict(table)
+    if isinstance(sections := table.get("rules"), dict):
+        table["rules"] = {name: section for name, section in sections.items() if name in rules}
+    if isinstance(policy := table.get("suppressions"), dict) and isinstance(policy.get("forbid"), list):
+        table["suppressions"] = {**policy, "forbid": [name for name in policy["forbid"] if str(name) in rules]}
+    return table
 
 
 def _activate(rule: Rule, section: object, request: Request, problems: Problems) -> ActiveRule | None:

@@ -11,11 +11,9 @@ from sqlguard.config.settings import EXTENSIONS
 from sqlguard.files.cache import Cache
 from sqlguard.files.hosts import Readers, Scans
 from sqlguard.files.roots import Roots
-from sqlguard.files.trees import Tree, WorkTree
+from sqlguard.files.trees import SETTLING_NS, Tree, WorkTree
 from sqlguard.reading.hosts.host import Host
 
-# A file changed this recently could change again within one tick of a coarse file clock.
-_SETTLING_NS = 2_000_000_000
 _FILES_BETWEEN_PAUSES = 200
 
 
@@ -47,7 +45,7 @@ class Stamps:
         except (OSError, ValueError):
             return None
         # So a file that was fresh when it was read is read once more.
-        is_fresh = abs(time.time_ns() - status.st_mtime_ns) < _SETTLING_NS
+        is_fresh = abs(time.time_ns() - status.st_mtime_ns) < SETTLING_NS
         return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, is_fresh))
 
 

@@ -39,7 +39,7 @@ def completions(document: Document, position: lsp.Position) -> lsp.CompletionLis
     lines, session = document.lines, document.session
     offset = lines.offset_at(position)
     recent = lines.text[max(0, offset - _LOOK_BACK) : offset]
-    folder = next((each for each in session.project.catalogue.dbt.folders if document.path.startswith(each.path)), None)
+    folder = session.project.catalogue.dbt.folder_of(document.path)
     if folder and (call := _DBT_CALL.search(recent)):
         typed, quote, end, offers = call["typed"], "", offset, _nodes(folder, bool(call[1]), call[2])
     else:

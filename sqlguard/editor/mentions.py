@@ -26,11 +26,11 @@ from sqlguard.editor.pages import Page, Span
 from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import NO_QUERY, Constraint, Definition
 from sqlguard.model.names import TableName
+from sqlguard.model.routines import CALLABLE
 
 # Chooses among names, in lower case.
 Wanted = Callable[[str], bool]
 
-_ROUTINES = ("procedure", "function", "macro")
 _OWN_COLUMNS = re.compile(r"(?:(?!references\b)[^(),])*\([^)]*\)", re.I)
 
 
@@ -202,7 +202,7 @@ def _in_key(table: TableTarget, definition: Definition, key: Constraint) -> Iter
 
 def _routines(page: Page, wanted: Wanted) -> Iterator[Mention]:
     facts = page.binder.facts
-    named = [(each.name, each.start, each.end) for each in facts.routines if each.kind in _ROUTINES]
+    named = [(each.name, each.start, each.end) for each in facts.routines if each.kind in CALLABLE]
     named += [(each.name, each.start, each.end) for each in facts.calls]
     for name, start, end in named:
         if wanted(name.name.lower()):

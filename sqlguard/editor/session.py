@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlguard.binding.binder import Binder, binder_of
 from sqlguard.catalogue.files import SqlFile
 from sqlguard.check import baseline, engine
+from sqlguard.check.analysis import Analysis, withholder
 from sqlguard.check.known import Entries
 from sqlguard.config.files import CONFIG_NAMES
 from sqlguard.config.loading import Request
@@ -18,6 +19,7 @@ from sqlguard.editor.trust import TrustedWorkspace, UntrustedWorkspace
 from sqlguard.errors import UsageError
 from sqlguard.files.live_store import LiveStore, MustLoad
 from sqlguard.files.store import Progress
+from sqlguard.files.trees import content
 from sqlguard.model import naming
 from sqlguard.model.findings import Finding
 from sqlguard.model.names import split_name
@@ -42,12 +44,12 @@ class _Baseline:
         self._by_path: dict[str, Entries] = defaultdict(Counter)
         # What was found in files that are gone, and may have been moved.
         self._homeless: set[tuple[str, str]] = set()
-        for entry, count in engine.withholder(snapshot).entries(entries).items():
+        for entry, count in withholder(snapshot).entries(entries).items():
             self._by_path[entry.path][entry] = count
             if any(path not in snapshot.store.keys for path in (entry.path, *dict(entry.files))):
                 self._homeless.add((entry.rule, entry.subject))
 
-    def new_in(self, analysis: engine.Analysis, path: str) -> list[Finding]:
+    def new_in(self, analysis: Analysis, path: str) -> list[Finding]:
         may_be_moved = any((each.rule, each.subject) in self._homeless for each in analysis.linted.findings)
         known = analysis.followed(self._all) if may_be_moved else self._by_path.get(path, Counter())
         return analysis.matched(known).new
@@ -140,10 +142,7 @@ class Session:
 
     def text(self, path: str) -> str:
         """As positions count it. Empty for a file that cannot be read."""
-        try:
-            return decode(self._tree.read(path), self.workspace.config.encoding_for(path)) or ""
-        except OSError:
-            return ""
+        return decode(content(self._tree, path), self.workspace.config.encoding_for(path)) or ""
 
     def binder_if(self, path: str, text: str) -> Binder:
         """The binder that a file would have with another text, in the project as it is."""

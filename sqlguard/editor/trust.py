@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sqlguard.config.loading import only_known_rules
 from sqlguard.editor.buffers import BufferScans, BufferTree
 from sqlguard.files.hosts import SUFFIXED
 from sqlguard.files.live_store import LiveStore
@@ -58,11 +59,6 @@ class UntrustedWorkspace(TrustedWorkspace):
             return table, text
         self.skipped_plugins = tuple(map(str, table.pop("plugins")))
         plugins = Plugins()
-        known = plugins.rules
         if isinstance(kinds := table.get("embedded"), dict):
             table["embedded"] = {kind: is_on for kind, is_on in kinds.items() if kind in (*plugins.hosts, SUFFIXED)}
-        if isinstance(rules := table.get("rules"), dict):
-            table["rules"] = {name: section for name, section in rules.items() if name in known}
-        if isinstance(policy := table.get("suppressions"), dict) and isinstance(policy.get("forbid"), list):
-            policy["forbid"] = [name for name in policy["forbid"] if str(name) in known]
-        return table, text
+        return only_known_rules(table, plugins.rules), text

@@ -12,7 +12,7 @@ from sqlguard.files.dbt_projects import PROJECT_FILE, DbtProjects
 from sqlguard.files.hosts import Scans, find_host_files
 from sqlguard.files.makefiles import find_makefiles
 from sqlguard.files.surroundings import add_surroundings
-from sqlguard.files.trees import Tree
+from sqlguard.files.trees import Tree, content_if_there
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import DbtRole, Settings
 from sqlguard.model.globs import path_matches
@@ -69,23 +69,15 @@ def discover(
         elif path not in with_hooks:
             found.partials.append(path)
     own = [*makefiles, *(path for path in makefiles_among(paths) if not path.startswith(ignored))]
-    found.makefiles, run = find_makefiles(own, config, partial(_read_if_there, tree))
+    found.makefiles, run = find_makefiles(own, config, partial(content_if_there, tree))
     others = [path for path in paths if not path.startswith(ignored)] if ignored else paths
     hosted, found.unread = find_host_files(tree, (path for path in others if path not in found.files), config, scans)
     kinds = {settings.host for settings in hosted.values()}
     found.hosts = {name: host for name, host in scans.readers.hosts.items() if name in kinds}
     if run or hosted:
         found.files = dict(sorted((found.files | hosted | run).items()))
-    add_surroundings(found.files, paths, config, partial(_read_if_there, tree))
+    add_surroundings(found.files, paths, config, partial(content_if_there, tree))
     return found
-
-
-def _read_if_there(tree: Tree, path: str) -> bytes | None:
-    """The store reports a file that cannot be read."""
-    try:
-        return None if tree.signature(path) is None else tree.read(path)
-    except OSError:
-        return b""
 
 
 def _dbt_role(path: str, folders: list[DbtFolder]) -> DbtRole:

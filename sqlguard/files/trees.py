@@ -18,7 +18,7 @@ from sqlguard.model.report import relative_path
 
 _NEVER_SOURCES = frozenset(("node_modules", "__pycache__", "site-packages"))
 # A file changed this recently could change again within one tick of a coarse file clock.
-_SETTLING_NS = 2_000_000_000
+SETTLING_NS = 2_000_000_000
 
 
 class Tree(Protocol):
@@ -56,7 +56,7 @@ class WorkTree:
         # The folders that could not be listed, each with the reason.
         self.unreadable: dict[str, str | None] = {}
         self._prefix = os.path.join(root, "")
-        self._settled = time.time_ns() - _SETTLING_NS
+        self._settled = time.time_ns() - SETTLING_NS
         self._links: list[str] = []
         # pre-commit has set unstaged edits aside, unless it was asked to check them.
         edits = differences(root) if staged and not is_under_pre_commit() else {}
@@ -170,6 +170,18 @@ class CommitTree:
         if path in self._added:
             return None
         return "" if path in self._changed.ids else self._now.signature(path)
+
+
+def content(tree: Tree, path: str) -> bytes:
+    """Empty for a file that cannot be read."""
+    try:
+        return tree.read(path)
+    except OSError:
+        return b""
+
+
+def content_if_there(tree: Tree, path: str) -> bytes | None:
+    return None if tree.signature(path) is None else content(tree, path)
 
 
 def is_inside(root: Path, path: str) -> bool:

@@ -64,9 +64,14 @@ def relative_path(path: Path, start: Path) -> str:
         return path.as_posix()
 
 
+def folder_prefix(folder: Path, start: Path) -> str:
+    """What the paths of a folder's files begin with, as seen from `start`."""
+    return f"{relative_path(folder, start)}/".removeprefix("./")
+
+
 def path_shower(root: Path, start: Path) -> Callable[[str], str]:
     """Turns paths from `root` into paths from `start`, with the slow part done once for each folder."""
-    folder_from = cache(lambda folder: f"{relative_path(root / folder, start)}/".removeprefix("./"))
+    folder_from = cache(lambda folder: folder_prefix(root / folder, start))
     return lambda path: folder_from(path.rpartition("/")[0]) + path.rpartition("/")[2]
 
 

@@ -12,6 +12,8 @@ SCRIPT = 0
 END = 2**40
 # As a variable's name: what its routine returns.
 RESULT = "<result>"
+# The kinds of routine that SQL calls by name.
+CALLABLE = ("procedure", "function", "macro")
 
 
 class Parameter(Fact, frozen=True):

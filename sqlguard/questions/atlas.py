@@ -164,8 +164,8 @@ def atlas_of(project: Project, paths: list[str], processes: int) -> Atlas:
 def _kind_of(project: Project, table: Table) -> str:
     """The catalogue takes all that dbt knows for tables, whatever dbt makes of them."""
     path, dbt = table.location.path, project.catalogue.dbt
-    folder = next((each for each in dbt.folders if path.startswith(each.path)), None)
-    if not folder or not folder.file.endswith(("dbt_project.yml", "dbt_project.yaml")):
+    folder = dbt.folder_of(path)
+    if not folder or not folder.file.endswith("dbt_project.yml"):
         return table.kind
     if table.name in dbt.seeds:
         return "dbt seed"

@@ -1,12 +1,12 @@
 """XML elements that know where their text and attributes are in the file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from sqlguard.reading.excerpt import Excerpt
-from sqlguard.reading.hosts.host import Comment, HostFile
+from sqlguard.reading.hosts.host import Comment, Found, HostFile, Unread
 from sqlguard.reading.hosts.offsets import character_offsets
 
 _TAG = re.compile(r"""<(?>(?:[^>"']++|"[^"]*"|'[^']*')*)>""")
@@ -17,7 +17,7 @@ _ESCAPE = re.compile(
 _ENTITIES = {"lt": "<", "gt": ">", "amp": "&", "quot": '"', "apos": "'"}
 
 
-class Malformed(Exception):
+class _Malformed(Exception):
     pass
 
 
@@ -57,7 +57,22 @@ class Element:
         return None
 
 
-def parse(file: HostFile) -> tuple[Element, list[Comment]]:
+def read(file: HostFile, sql_in: Callable[[HostFile, Element], Iterator[Found]]) -> Iterator[Found]:
+    try:
+        document, comments = _parse(file)
+    except _Malformed as error:
+        yield Unread(file.whole, str(error))
+        return
+    yield from comments
+    yield from sql_in(file, document)
+
+
+def around(before: str, inside: Excerpt, after: str) -> Excerpt:
+    end = len(inside.text)
+    return inside.edit([(0, 0, before), (end, end, after)])
+
+
+def _parse(file: HostFile) -> tuple[Element, list[Comment]]:
     """An element that holds the root, and the comments. Each of those speaks of the next element."""
     data = file.text.encode(errors="replace")
     parser, offset = expat.ParserCreate("utf-8"), character_offsets(data)
@@ -81,14 +96,14 @@ def parse(file: HostFile) -> tuple[Element, list[Comment]]:
         waiting.append(file.whole.slice(first, first + len(text)))
 
     def refuse(*_: object) -> None:
-        raise Malformed("the file declares XML entities, which are not read")
+        raise _Malformed("the file declares XML entities, which are not read")
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CommentHandler, parser.EntityDeclHandler = comment, refuse
     try:
         parser.Parse(data, True)
     except expat.ExpatError as error:
-        raise Malformed(f"the file is not valid XML: {error}") from None
+        raise _Malformed(f"the file is not valid XML: {error}") from None
     return opened[0], [Comment(text, (element.start, element.end)) for text, element in comments]
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from sqlguard.reading.excerpt import Excerpt, concatenate
 from sqlguard.reading.hosts import markup, shapes
-from sqlguard.reading.hosts.host import Found, HostFile, Sql, Unread
-from sqlguard.reading.hosts.markup import Element
+from sqlguard.reading.hosts.host import Found, HostFile, Sql
+from sqlguard.reading.hosts.markup import Element, around
 
 _TABLES = ("OpenRowset", "TableOrViewName", "BulkInsertTableName")
 # An OLE DB component keeps the properties of every access mode that it has had.
@@ -13,12 +13,10 @@ _BY_COMMAND, _BY_VARIABLE, _FAST_LOAD = "2", ("1", "3", "4"), "3"
 
 
 def read(file: HostFile) -> Iterator[Found]:
-    try:
-        package, comments = markup.parse(file)
-    except markup.Malformed as error:
-        yield Unread(file.whole, str(error))
-        return
-    yield from comments
+    return markup.read(file, _package)
+
+
+def _package(file: HostFile, package: Element) -> Iterator[Found]:
     pending = [package]
     while pending:
         element = pending.pop()
@@ -54,12 +52,7 @@ def _component(file: HostFile, component: Element) -> Iterator[Sql]:
         yield Sql(command)
     # A workbook's sheet is no table.
     elif table and "$" not in table.text and "Excel" not in component.attributes.get("componentClassID", ""):
-        yield Sql(_load(file, component, table) if is_destination else _around("SELECT * FROM ", table, ""), "run")
-
-
-def _around(before: str, inside: Excerpt, after: str) -> Excerpt:
-    end = len(inside.text)
-    return inside.edit([(0, 0, before), (end, end, after)])
+        yield Sql(_load(file, component, table) if is_destination else around("SELECT * FROM ", table, ""), "run")
 
 
 def _load(file: HostFile, component: Element, table: Excerpt) -> Excerpt:
@@ -71,6 +64,6 @@ def _load(file: HostFile, component: Element, table: Excerpt) -> Excerpt:
         if each.attributes.get("refId", each.attributes.get("id")) in mapped and (name := each.attribute("name"))
     ]
     quotes = '""' if table.text.startswith('"') else "[]"
-    listed = [_around(f"{',' if at else '('}{quotes[0]}", name, quotes[1]) for at, name in enumerate(columns)]
+    listed = [around(f"{',' if at else '('}{quotes[0]}", name, quotes[1]) for at, name in enumerate(columns)]
     values = f"{')' * bool(columns)} VALUES ({file.unknown()})"
-    return concatenate([_around("INSERT INTO ", table, " "), *listed, table.stand_in(0, len(table.text), values)])
+    return concatenate([around("INSERT INTO ", table, " "), *listed, table.stand_in(0, len(table.text), values)])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlguard.reading.excerpt import Excerpt, concatenate
 from sqlguard.reading.hosts import markup, shapes
 from sqlguard.reading.hosts.code import unescaped
-from sqlguard.reading.hosts.host import Found, HostFile, Sql, Unread
+from sqlguard.reading.hosts.host import Found, HostFile, Sql
 
 # MDX, DAX, an XML or SharePoint query, and the stub that a local report has.
 _NOT_SQL = re.compile(
@@ -17,22 +17,19 @@ _LINE_END = re.compile(r"(?i)\s*(?:vbcrlf|vblf|vbnewline|environment\.newline)\s
 
 
 def read(file: HostFile) -> Iterator[Found]:
-    try:
-        report, comments = markup.parse(file)
-    except markup.Malformed as error:
-        yield Unread(file.whole, str(error))
-        return
-    yield from comments
+    return markup.read(file, _report)
+
+
+def _report(file: HostFile, report: markup.Element) -> Iterator[Found]:
     for query in report.find("Query"):
         parts = {each.name: each.text for each in query.children}
         text, kind = parts.get("CommandText"), parts["CommandType"].text if "CommandType" in parts else ""
         if not text or _NOT_SQL.search(shapes.code_of(text.text)):
             continue
-        end = len(text.text)
         if text.text.lstrip().startswith("="):
             yield Sql(_expression(file, text), "piece")
         elif kind == "StoredProcedure":
-            yield Sql(text.edit([(0, 0, "EXEC "), (end, end, f" {file.unknown()}")]), "run")
+            yield Sql(markup.around("EXEC ", text, f" {file.unknown()}"), "run")
         else:
             yield Sql(text.edit([(0, 0, "SELECT * FROM ")]) if kind == "TableDirect" else text)
 

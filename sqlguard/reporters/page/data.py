@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import count
 from typing import get_args
 
@@ -25,7 +25,7 @@ from sqlguard.reporters.folds import folds_of
 from sqlguard.reporters.page.drawing import Arc, Neighbourhoods
 from sqlguard.reporters.page.mentions import Mentions
 from sqlguard.reporters.page.scope import Scope, Source
-from sqlguard.reporters.ranking import ranked, starting_point
+from sqlguard.reporters.ranking import Tally, ranked, starting_point
 
 
 class Contents(Struct, kw_only=True):
@@ -54,9 +54,9 @@ def page_data(contents: Contents) -> dict[str, object]:
         "counts": report.counts,
         "notices": report.notices,
         "scope": contents.scope,
-        "rules": _rules(contents),
+        "rules": _rules(contents, tallies),
         "start": starting_point(tallies).rule if tallies else None,
-        "findings": numbered.findings(report),
+        "findings": numbered.findings(tallies, report.policies),
         "tables": [
             {**numbered.table(entry), "joinDrawing": near_joins.of(number), "flowDrawing": near_flows.of(number)}
             for number, entry in enumerate(atlas.tables.values())
@@ -88,9 +88,9 @@ def page_data(contents: Contents) -> dict[str, object]:
     }
 
 
-def _rules(contents: Contents) -> list[dict[str, object]]:
+def _rules(contents: Contents, ranking: list[Tally]) -> list[dict[str, object]]:
     """Those with findings first, as the terminal ranks them."""
-    tallies = {tally.rule: tally for tally in ranked(contents.report)}
+    tallies = {tally.rule: tally for tally in ranking}
     ranks = {name: rank for rank, name in enumerate(tallies)}
     # With these off, a manual gives nothing but text and the tags of its own structure.
     markdown = MarkdownIt("commonmark", {"html": False}).disable(["link", "image", "autolink"])
@@ -143,10 +143,10 @@ class _Numbered:
     def labels(self, edge: Edge) -> list[str]:
         return list(map(self._shown, edge.labels))
 
-    def findings(self, report: Report) -> list[dict[str, object]]:
+    def findings(self, tallies: list[Tally], policies: Container[str]) -> list[dict[str, object]]:
         """Faults first, and then the most severe."""
-        mentions, policies = Mentions(self._atlas, self._shown), report.policies
-        findings = [finding for tally in ranked(report) for finding in tally.findings]
+        mentions = Mentions(self._atlas, self._shown)
+        findings = [finding for tally in tallies for finding in tally.findings]
         findings.sort(key=lambda each: (each.rule in policies, SEVERITIES.index(each.severity or "error")))
         return [
             {
