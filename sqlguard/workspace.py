@@ -11,6 +11,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sqlguard.catalogue.dbt import Dbt
+from sqlguard.catalogue.placement import Placement
 from sqlguard.config.files import CONFIG_NAMES, project_root, read_table
 from sqlguard.config.loading import Request, build_config
 from sqlguard.config.settings import EXTENSIONS, Config
@@ -42,7 +44,11 @@ class Snapshot(Struct, dict=True):
     @cached_property
     def project(self) -> Project:
         found, store = self.found, self.store
-        return Project(self.config, store.summaries, store.facts, found.dbt_folders, found.makefiles, found.listings)
+        # In a dbt project, any file's config may rename a table in all others.
+        concordance = None if found.dbt_folders else store.concordance(Placement(self.config, Dbt({}, ())))
+        return Project(
+            self.config, store.summaries, store.facts, found.dbt_folders, found.makefiles, found.listings, concordance
+        )
 
 
 class Workspace:

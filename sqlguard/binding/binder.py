@@ -12,6 +12,7 @@ from sqlguard.binding.headings import Headings, Passed
 from sqlguard.binding.references import Site, is_star, references_of
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.columns import Columns
+from sqlguard.catalogue.concordance import Concordance
 from sqlguard.catalogue.files import SqlFile
 from sqlguard.catalogue.listings import Listing
 from sqlguard.config.settings import Config
@@ -34,13 +35,14 @@ def open_catalogue(
     load_facts: Callable[[str], FileFacts],
     dbt_folders: Iterable[DbtFolder] = (),
     listings: Iterable[Listing] = (),
+    concordance: Concordance | None = None,
 ) -> Catalogue:
     """A catalogue whose views get their columns from the binder."""
 
     def describe(catalogue: Catalogue, file: SqlFile, query: int) -> Columns:
         return binder_of(file, catalogue).heading(query).columns
 
-    return Catalogue(config, summaries, load_facts, dbt_folders, describe, listings)
+    return Catalogue(config, summaries, load_facts, dbt_folders, describe, listings, concordance)
 
 
 def binder_of(file: SqlFile, catalogue: Catalogue) -> Binder:

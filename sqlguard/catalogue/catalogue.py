@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sqlguard.catalogue.columns import Columns
+from sqlguard.catalogue.concordance import Concordance
 from sqlguard.catalogue.dbt import Dbt
 from sqlguard.catalogue.files import Ddl, Files, SqlFile
 from sqlguard.catalogue.history import NOTHING, History, merged, snapshot_among
@@ -58,6 +59,7 @@ class Catalogue:
         dbt_folders: Iterable[DbtFolder],
         describe: Callable[["Catalogue", SqlFile, int], Columns],
         listings: Iterable[Listing] = (),
+        concordance: Concordance | None = None,
     ) -> None:
         self.tracker = Tracker()
         # The answers that belong to no one file, of every layer.
@@ -65,7 +67,7 @@ class Catalogue:
         self.dbt = Dbt(summaries, dbt_folders)
         self.listings = Listings(listings)
         self.placement = Placement(config, self.dbt)
-        self.index = Index(summaries, self.placement, self.tracker)
+        self.index = Index(summaries, self.placement, self.tracker, concordance)
         self.files = Files(load_facts, self.placement, self.tracker)
         self.config, self.describe = config, partial(describe, self)
         # The names looked up so far whose definitions disagree.

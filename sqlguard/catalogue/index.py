@@ -1,32 +1,36 @@
 """Which files do what to each name. All that one file learns of others starts here, and is noted as an input."""
 
-import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
-from sqlguard.catalogue.lexicon import Lexicon
+from sqlguard.catalogue.concordance import Concordance
+from sqlguard.catalogue.lexicon import Lexicon, StoredLexicon
 from sqlguard.catalogue.memo import EVERYTHING, Input, Tracker
-from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.placement import Placement
-from sqlguard.catalogue.places import DEFAULT_SCHEMAS
+from sqlguard.catalogue.topics import BY_NAME, TOPICS, pair
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary
 from sqlguard.model.votes import Vote
 
-# What one file adds to a topic: entries, each with its key.
-Topic = Callable[[Placement, str, Summary], Iterable[tuple[str, Any]]]
-
 
 class Index:
-    """A name's key is its last part, in lower case."""
+    """A name's key is its last part, in lower case. With a `concordance`, a few questions need only a few summaries."""
 
-    def __init__(self, summaries: Mapping[str, Summary], placement: Placement, tracker: Tracker) -> None:
+    def __init__(
+        self,
+        summaries: Mapping[str, Summary],
+        placement: Placement,
+        tracker: Tracker,
+        concordance: Concordance | None = None,
+    ) -> None:
         self._summaries, self._placement, self._tracker = summaries, placement, tracker
         self._topics: dict[str, dict[str, list[Any]]] = {}
-        self._lexicon = Lexicon(summaries)
+        self._concordance = concordance
+        self._lexicon = StoredLexicon(summaries, concordance) if concordance else Lexicon(summaries)
+        # The questions that were answered from the concordance, and how many files and keys each topic's have taken.
+        self._looked_up: dict[Input, Sequence[Any]] = {}
+        self._spent: Counter[str] = Counter()
 
     def creators(self, name: TableName) -> Sequence[tuple[TableName, str]]:
         """Each table, view or synonym of this name that DDL creates, with its file."""
@@ -52,9 +56,13 @@ class Index:
         """The files that put a trigger on a table of this name."""
         return self.answer(("triggers", table.name.lower()))
 
+    def namers(self, name: str) -> Sequence[str]:
+        """The files that do anything with a table or routine of this name, which is in lower case."""
+        return self.answer(("namers", name))
+
     def votes(self, one: TableName, other: TableName) -> Sequence[tuple[str, Vote]]:
         """Each way in which a file joins tables of these two names."""
-        return self.answer(("votes", _pair(one, other)))
+        return self.answer(("votes", pair(one, other)))
 
     def suspects(self, path: str) -> dict[str, list[str]]:
         """Each name of a script that may be a slip, in lower case, with the names that it may be a slip for."""
@@ -116,106 +124,38 @@ class Index:
     def answer(self, question: Input) -> Sequence[Any]:
         self._tracker.note(question)
         topic, key = question
-        return _LOOKUPS[topic](self._lexicon, key) if topic in _LOOKUPS else self._built(topic).get(key, ())
+        if topic in _LOOKUPS:
+            return _LOOKUPS[topic](self._lexicon, key)
+        # Past some number of questions, it is quicker to build the whole topic.
+        if self._concordance and topic in BY_NAME and self._spent[topic] < len(self._summaries):
+            if question not in self._looked_up:
+                paths = self._concordance.paths(topic, key)
+                entries = self._gathered(topic, ((path, self._summaries[path]) for path in paths))
+                self._spent[topic] += len(paths) + len(entries)
+                self._looked_up[question] = entries.get(key, ())
+            return self._looked_up[question]
+        return self._built(topic).get(key, ())
 
     def _built(self, topic: str) -> dict[str, list[Any]]:
         if topic not in self._topics:
-            entries: dict[str, list[Any]] = defaultdict(list)
-            of = _TOPICS[topic]
-            for path, summary in self._summaries.items():
-                for key, entry in of(self._placement, path, summary):
-                    listed = entries[key]
-                    if not listed or listed[-1] is not entry:
-                        listed.append(entry)
-            self._topics[topic] = entries
+            self._topics[topic] = self._gathered(topic, self._summaries.items())
         return self._topics[topic]
 
-
-def _pair(one: TableName, other: TableName) -> str:
-    return "\0".join(sorted((one.name.lower(), other.name.lower())))
-
-
-def _creators(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[TableName, str]]]:
-    for written in summary.created:
-        name = placement.place(written, path)
-        yield name.name.lower(), (name, path)
-
-
-def _naming(tables: Callable[[Summary], Iterable[TableName]]) -> Topic:
-    def entries(placement: Placement, path: str, summary: Summary) -> list[tuple[str, str]]:
-        return [((placement.place(name, path) if name.dbt else name).name.lower(), path) for name in tables(summary)]
-
-    return entries
-
-
-def _votes(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[str, Vote]]]:
-    for vote in summary.votes:
-        if vote.left.dbt or vote.right.dbt:
-            vote = replace(vote, left=placement.place(vote.left, path), right=placement.place(vote.right, path))
-        yield _pair(vote.left, vote.right), (path, vote)
-
-
-def _qualifiers(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, str]]:
-    """The schemas in which scripts name each table. Interned, so that a run of the same one is listed once."""
-    for name in (*summary.read, *summary.written):
-        if name.schema and not name.search_path:
-            yield name.name.lower(), sys.intern(name.schema.lower())
-
-
-def _places(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, TableName]]:
-    """The tables that scripts name, by schema, and by database with a dot after it."""
-    for written in (*summary.created, *summary.read, *summary.written):
-        name = placement.place(written, path)
-        if not name.unknown_name and not name.unknown_schema:
-            yield name.known_schema, name
-            if name.known_database:
-                yield f"{name.known_database}.", name
-
-
-def _referrers(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, str]]:
-    """The files whose DDL may hang a foreign key or a partition on each table."""
-    for access in summary.accesses if summary.created or summary.changed else ():
-        if access.reads and access.is_table:
-            yield access.table.name.lower(), path
-
-
-def _schemas(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[TableName, str, str]]]:
-    roles = {"table": summary.created, "routine": summary.routine_names[0], "used": (*summary.read, *summary.written)}
-    for role, names in roles.items():
-        for name in (placement.place(each, path) for each in names if not each.dbt and not each.unknown_name):
-            yield "" if name.schema.lower() in DEFAULT_SCHEMAS else name.schema.lower(), (name, path, role)
-
-
-def _migrations(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, bool]]:
-    """Whether all that each one may create is known."""
-    if migration(path):
-        is_hidden = summary.has_serious_gaps or summary.runs_scripts
-        yield "", not is_hidden and not any(name.unknown_name for name in summary.created)
+    def _gathered(self, topic: str, files: Iterable[tuple[str, Summary]]) -> dict[str, list[Any]]:
+        entries: dict[str, list[Any]] = defaultdict(list)
+        of = TOPICS[topic]
+        for path, summary in files:
+            for key, entry in of(self._placement, path, summary):
+                listed = entries[key]
+                if not listed or listed[-1] is not entry:
+                    listed.append(entry)
+        return entries
 
 
 # Topics that are worked out a key at a time.
 _LOOKUPS: dict[str, Callable[[Lexicon, str], Sequence[Any]]] = {
-    "suspects": Lexicon.suspects,
-    "scripts with": Lexicon.scripts_with,
-    "names with": Lexicon.names_with,
+    "suspects": lambda lexicon, path: lexicon.suspects(path),
+    "scripts with": lambda lexicon, name: lexicon.scripts_with(name),
+    "names with": lambda lexicon, word: lexicon.names_with(word),
     "settled": lambda lexicon, name: [lexicon.is_settled(name)],
-}
-_TOPICS: dict[str, Topic] = {
-    "creators": _creators,
-    "changers": lambda _, path, summary: [(name, path) for name in summary.changed],
-    "readers": _naming(lambda summary: summary.read),
-    "writers": _naming(lambda summary: summary.written),
-    "definers": lambda _, path, summary: [(name, path) for name in summary.routines],
-    "callers": lambda _, path, summary: [(name, path) for name in summary.called],
-    "triggers": lambda _, path, summary: [(name, path) for name in summary.triggered],
-    "votes": _votes,
-    "qualifiers": _qualifiers,
-    "places": _places,
-    "referrers": _referrers,
-    "hinted": lambda _, path, summary: [(name, path) for name in summary.hinted],
-    "commented": lambda _, path, summary: [(name, True) for name in summary.commented],
-    "schemas": _schemas,
-    "migrations": _migrations,
-    "equalities": lambda _, path, summary: [(name, (path, each)) for name, each in summary.equalities.items()],
-    "types": lambda _, path, summary: [("", True)] * summary.has_types,
 }

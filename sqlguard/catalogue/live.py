@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.files import Files
-from sqlguard.catalogue.index import _LOOKUPS, _TOPICS, Index
-from sqlguard.catalogue.lexicon import Lexicon, _halves
+from sqlguard.catalogue.index import _LOOKUPS, Index
+from sqlguard.catalogue.lexicon import Lexicon, _rack_of
 from sqlguard.catalogue.memo import EVERYTHING, Input, Inputs
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.slips import words_in
@@ -86,11 +86,7 @@ class LiveIndex(Index):
         return changes
 
     def _given(self, topic: str, path: str, summary: Summary) -> dict[str, list[Any]]:
-        entries: dict[str, list[Any]] = defaultdict(list)
-        for key, entry in _TOPICS[topic](self._placement, path, summary):
-            if not (listed := entries[key]) or listed[-1] is not entry:
-                listed.append(entry)
-        return entries
+        return self._gathered(topic, [(path, summary)])
 
     def _built(self, topic: str) -> dict[str, list[Any]]:
         if topic not in self._topics:
@@ -119,21 +115,9 @@ class _LiveLexicon(Lexicon):
     def is_settled(self, name: str) -> bool:
         return name in self._settling
 
-    def names_with(self, word: str) -> list[str]:
-        return sorted(set(map(str.lower, self._words.get(word, ()))))
-
     @cached_property
     def _spellings(self) -> set[str]:
         return set(self._having)
-
-    @cached_property
-    def _words(self) -> dict[str, set[str]]:
-        """As they are spelt, since two spellings of a name may part it into different words."""
-        found = defaultdict(set)
-        for name in self._having:
-            for word in words_in(name):
-                found[word].add(name)
-        return found
 
     def follow(self, earlier: Mapping[str, Summary]) -> bool:
         """Returns whether any file's names have changed."""
@@ -157,11 +141,10 @@ class _LiveLexicon(Lexicon):
         is_new, built = name in self._having, vars(self)
         self._close.clear()
         built.pop("_spellings", None)
-        for key in _halves(name.lower(), len(name)) if "_shelves" in built else ():
-            shelf = self._shelves[key]
-            shelf.append(name) if is_new else shelf.remove(name)
-            if not shelf:
-                del self._shelves[key]
+        rack = _rack_of(name)
+        self._shelved.pop(rack, None)
+        if "_racks" in built:
+            self._racks[rack].append(name) if is_new else self._racks[rack].remove(name)
         for word in words_in(name) if "_words" in built else ():
             names = self._words[word]
             names.add(name) if is_new else names.discard(name)

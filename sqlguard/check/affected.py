@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from sqlguard.catalogue.topics import key_of
 from sqlguard.keys.kinds import scripts_in_doubt
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Stage, Summary
@@ -38,8 +39,7 @@ class _Reach:
         self._project, self._edits = project, edits
 
     def _names(self, tables: Iterable[TableName], path: str) -> set[str]:
-        place = self._project.catalogue.placement.place
-        return {(place(table, path) if table.dbt else table).name.lower() for table in tables}
+        return {key_of(self._project.catalogue.placement, table, path) for table in tables}
 
     @cached_property
     def _follows_values(self) -> bool:
@@ -66,22 +66,15 @@ class _Reach:
         pending = {
             name for edit in self._edits for side in (edit.before, edit.after) for name in self._shaped(side, edit.path)
         }
-        if not pending:
-            return set()
-        summaries = self._project.summaries
-        naming: dict[str, list[str]] = defaultdict(list)
-        for path, summary in summaries.items():
-            tables = (*summary.created, *summary.read, *summary.written, *(each.table for each in summary.accesses))
-            for name in self._names(tables, path).union(
-                summary.changed, summary.routines, summary.called, summary.granted
-            ):
-                naming[name].append(path)
+        index = self._project.catalogue.index
         found: set[str] = set()
+        names: set[str] = set()
         while pending:
-            for path in naming.pop(pending.pop(), ()):
+            names.add(name := pending.pop())
+            for path in index.namers(name):
                 if path not in found:
                     found.add(path)
-                    pending |= self._shaped(summaries[path], path)
+                    pending |= self._shaped(index.summary(path), path) - names
         return found
 
     def removers(self, users: set[str]) -> Iterator[str]:
@@ -120,15 +113,10 @@ class _Reach:
             )
             added |= after - before
             changed |= after ^ before
-        voters: dict[frozenset[str], dict[_Ballot, list[str]]] = {ballot.tables: {} for ballot in changed}
-        names = {name for tables in voters for name in tables}
-        for path, summary in self._project.summaries.items() if changed else ():
-            for vote in summary.votes:
-                if vote.left.dbt or vote.left.name.lower() in names:
-                    ballot = self._ballot(vote, path)
-                    if ballot.tables in voters:
-                        voters[ballot.tables].setdefault(ballot, []).append(path)
-        for ballots in voters.values():
+        for tables in {ballot.tables for ballot in changed}:
+            ballots: dict[_Ballot, list[str]] = defaultdict(list)
+            for path, vote in self._project.catalogue.index.votes(TableName(min(tables)), TableName(max(tables))):
+                ballots[self._ballot(vote, path)].append(path)
             for ballot, paths in ballots.items():
                 # A vote for one's own way does no harm, and nor does any while all agree.
                 if len(ballots) > 1 and (

@@ -154,7 +154,7 @@ class StagedChange:
                 text = decode(new, self._now.config.encoding_for(path)) or ""
                 edits.append(Edit(path, before, after, text.lower()))
         emptied = [path for path in self._changes if path not in changed and path in self._now.found.files]
-        for path in {*filter(self._was_script, self._changes), *(emptied if self.before else ())}:
+        for path in {*filter(self._was_script, self._changes), *(emptied if emptied and self.before else ())}:
             edits.append(Edit(path, self.snapshot_before.store.summaries.get(path, Summary()), Summary(), ""))
         return edits
 

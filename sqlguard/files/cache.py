@@ -13,11 +13,14 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
 T = TypeVar("T")
+# For each path: the signature that it had, and its key then.
+Files = dict[str, tuple[str, str]]
+_OfOneRow = Literal["files", "postings", "scans"]
 FOLDER = ".sqlguard_cache"
 _UNUSED_SECONDS = 7 * 24 * 3600
 # Facts that no file has now are kept for a while, since a stash or a branch may bring them back.
@@ -28,11 +31,12 @@ _KEYS_PER_QUERY = 500
 _FAULTS = (sqlite3.Error, UnicodeDecodeError)
 
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, entry BLOB, key TEXT) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS files (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS summaries (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS facts (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS answers (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS scans (key TEXT UNIQUE, value BLOB);
+CREATE TABLE IF NOT EXISTS postings (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS memos (key TEXT UNIQUE, value BLOB);
 """
 
@@ -155,16 +159,33 @@ class Cache:
             return False
         return True
 
-    def files(self) -> dict[bytes, tuple[bytes | None, str]]:
-        """For each path: the signature and settings that it had, and its key then."""
-        return {path: (_unsealed(key, entry), key) for path, entry, key in self._select("SELECT * FROM files")}
+    def files(self) -> Files:
+        stored = self.last("files")
+        words = iter(os.fsdecode(stored).split("\0") if stored else ())
+        return {path: (signature, key) for path, signature, key in zip(words, words, words, strict=True)}
+
+    def store_files(self, files: Files) -> None:
+        self.store_last(
+            "files", os.fsencode("\0".join(f"{path}\0{sign}\0{key}" for path, (sign, key) in files.items()))
+        )
+
+    def summary_keys(self) -> list[str]:
+        """Oldest first."""
+        # The plus keeps SQLite to the index of keys, which is far smaller than the table.
+        return [key for (key,) in self._select("SELECT key FROM summaries ORDER BY +rowid") if isinstance(key, str)]
+
+    def summary(self, key: str) -> bytes | None:
+        return self._value("summaries", key)
 
     def summaries(self) -> dict[str, bytes]:
         rows = self._select("SELECT key, value FROM summaries")
         return {key: value for key, stored in rows if (value := _unsealed(key, stored)) is not None}
 
     def facts(self, key: str) -> bytes | None:
-        rows = self._select("SELECT value FROM facts WHERE key = ?", key)
+        return self._value("facts", key)
+
+    def _value(self, table: str, key: str) -> bytes | None:
+        rows = self._select(f"SELECT value FROM {table} WHERE key = ?", key)
         return _unsealed(key, rows[0][0]) if rows else None
 
     def store_facts(self, mined: list[tuple[str, bytes, bytes]]) -> bool:
@@ -174,15 +195,10 @@ class Cache:
             ("REPLACE INTO facts VALUES (?, ?)", ((key, _sealed(key, value)) for key, _, value in mined)),
         )
 
-    def store_files(self, changed: list[tuple[bytes, bytes, str]], gone: Iterable[bytes], spare: list[str]) -> None:
+    def prune(self, spare: list[str]) -> None:
         """`spare` lists the keys that no file has, oldest first."""
         pruned = [(key,) for key in spare[:-_SPARE_FACTS]]
-        self._write(
-            ("REPLACE INTO files VALUES (?, ?, ?)", ((path, _sealed(key, entry), key) for path, entry, key in changed)),
-            ("DELETE FROM files WHERE path = ?", ((path,) for path in gone)),
-            ("DELETE FROM summaries WHERE key = ?", pruned),
-            ("DELETE FROM facts WHERE key = ?", pruned),
-        )
+        self._write(("DELETE FROM summaries WHERE key = ?", pruned), ("DELETE FROM facts WHERE key = ?", pruned))
 
     def answers(self, keys: list[str]) -> dict[str, bytes]:
         """What has been stored for single scripts."""
@@ -201,8 +217,7 @@ class Cache:
 
     def memo(self, key: str, kind: type[T], compute: Callable[[], T], room: int = _MEMOS) -> T:
         """A value that depends on nothing but its key."""
-        rows = self._select("SELECT value FROM memos WHERE key = ?", key)
-        if rows and (stored := _unsealed(key, rows[0][0])) is not None:
+        if (stored := self._value("memos", key)) is not None:
             return msgspec.msgpack.decode(stored, type=kind)
         value = compute()
         if self._connection:
@@ -213,13 +228,17 @@ class Cache:
                 )
         return value
 
-    def scans(self, key: str) -> bytes | None:
-        rows = self._select("SELECT value FROM scans WHERE key = ?", key)
-        return _unsealed(key, rows[0][0]) if rows else None
+    def last(self, table: _OfOneRow, key: str = "") -> bytes | None:
+        return self._value(table, key)
 
-    def store_scans(self, key: str, value: bytes) -> None:
-        """Only the last are kept."""
-        self._write(("DELETE FROM scans", [()]), ("INSERT INTO scans VALUES (?, ?)", [(key, _sealed(key, value))]))
+    def store_last(self, table: _OfOneRow, value: bytes, key: str = "") -> None:
+        self._write(
+            (f"DELETE FROM {table}", [()]), (f"INSERT INTO {table} VALUES (?, ?)", [(key, _sealed(key, value))])
+        )
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None
 
 
 def _make_folder(folder: Path) -> None:

@@ -58,7 +58,8 @@ def discover(
     innermost_first = sorted([*dbt.folders, *dbt.sqlmesh], key=lambda folder: -len(folder.path))
     with_hooks = {path for folder in dbt.folders for path in folder.scripts}
     endings = (*extensions, *PARTIALS)
-    for path in sorted(with_hooks.union(path for path in paths if path.lower().endswith(endings))):
+    # Git lists paths nearly in order, which a set would lose and the sort would pay for.
+    for path in sorted(dict.fromkeys([*with_hooks, *(path for path in paths if path.lower().endswith(endings))])):
         if path.startswith(ignored):
             continue
         is_script = path in with_hooks or path.lower().endswith(extensions)
@@ -81,9 +82,11 @@ def discover(
 
 
 def _dbt_role(path: str, folders: list[DbtFolder]) -> DbtRole:
-    folder = next((folder for folder in folders if path.startswith(folder.path)), None)
     if path.lower().endswith(".sqlx"):
         return "dataform"
+    if not folders:
+        return ""
+    folder = next((folder for folder in folders if path.startswith(folder.path)), None)
     # Projects may share a folder of macros that lies outside them all.
     if any(path.startswith(each.macro_paths) for each in ([folder] if folder else folders)):
         return "macros"

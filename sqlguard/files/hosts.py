@@ -118,7 +118,7 @@ class Scans:
 
     @cached_property
     def _known(self) -> dict[bytes, bool]:
-        stored = self._cache.scans(self._key)
+        stored = self._cache.last("scans", self._key)
         return msgpack.decode(stored) if stored else {}
 
     def may_hold(self, tree: Tree, path: str, host: Host | None) -> bool:
@@ -139,7 +139,7 @@ class Scans:
 
     def save(self) -> None:
         if self._has_news:
-            self._cache.store_scans(self._key, msgpack.encode(self._met))
+            self._cache.store_last("scans", msgpack.encode(self._met), self._key)
         self._met, self._has_news = {}, False
 
 

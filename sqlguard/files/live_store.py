@@ -49,6 +49,7 @@ class LiveStore(Store):
     def load(self, jobs: int, progress: Progress | None = None, remember: bool = True) -> None:
         self._decoded: OrderedDict[str, FileFacts] = OrderedDict()
         super().load(jobs, progress, remember)
+        self.summaries: dict[str, Summary] = dict(self.summaries.items())
         self._cache = self.cache = _Scratch(self._cache)
         self._held.clear()
         self._held_bytes = 0

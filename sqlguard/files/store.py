@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from sqlguard.catalogue.concordance import Concordance, Postings
+from sqlguard.catalogue.placement import Placement
 from sqlguard.config.settings import Config
-from sqlguard.files.cache import Cache, digest
+from sqlguard.files.cache import Cache, Files, digest
 from sqlguard.files.digests import text_digest, with_gap_digests
 from sqlguard.files.discovery import Discovered
+from sqlguard.files.summaries import Entries, Summaries
 from sqlguard.files.template_rounds import TemplateRounds, entry_for
 from sqlguard.files.trees import Tree
 from sqlguard.files.vote import CLEAR, Vote, folder_of
@@ -33,11 +35,14 @@ _BATCH_BYTES = 32_000
 # Files past this total are read once for their key and again to be mined.
 _HELD_BYTES = 32 * 2**20
 _FLUSH_BYTES = 8 * 2**20
+# A stored concordance serves until more files than this have changed.
+_MOST_NEWER = 200
 _DIGEST_LENGTH = len(digest())
 # The ballot of a file whose dialect was given when it was mined.
 _NOT_CAST = "-"
 # The key of a file that is checked only where it is included.
 _PART = "!part"
+_NOT_KNOWN = (None, "")
 
 
 class _Job(NamedTuple):
@@ -81,9 +86,14 @@ def _has_no_sql(summary: Summary) -> bool:
     return not (summary.statements or summary.has_gaps or summary.routines or summary.called)
 
 
-def _key(content: str, ballot: str, settings: bytes) -> str:
+def _key(content: str, ballot: str, settings: Settings) -> str:
     """It holds the file's ballot, so that a vote needs no file that the cache knows."""
-    return f"{content}{ballot}|{digest(settings)[:16]}"
+    return f"{content}{ballot}{_mark(settings)}"
+
+
+@lru_cache(maxsize=1024)
+def _mark(settings: Settings) -> str:
+    return f"|{digest(msgpack.encode(settings))[:16]}"
 
 
 def _ballot_in(key: str) -> str:
@@ -94,7 +104,7 @@ class Store:
     def __init__(self, tree: Tree, found: Discovered, config: Config, cache: Cache) -> None:
         self._tree, self._settings, self._cache = tree, dict(found.files), cache
         self.keys: dict[str, str] = {}
-        self._summaries = cache.summaries()
+        self._summaries = Entries(cache, self._summarise_again)
         self._templates = TemplateRounds(tree, found, config, self._summaries)
         self._hosts = found.hosts
         self._mine = partial(_mine, self._templates.inputs.shared, found.hosts)
@@ -107,21 +117,16 @@ class Store:
 
     def load(self, jobs: int, progress: Progress | None = None, remember: bool = True) -> None:
         """Mine what the cache lacks. `remember` is off for a tree that is not the one on disk."""
-        known = self._cache.files()
+        self._is_remembered, known = remember, self._cache.files()
         signatures = {path: sign for path in self._settings if (sign := self._tree.signature(path)) is not None}
         self._vote(signatures, known)
         # A file that could not be read for the vote gets its place among the others below.
         self.keys.clear()
-        entries: dict[str, bytes] = {}
         missing: dict[str, int] = {}
         first_with_key: dict[str, str] = {}
-        encode = msgpack.Encoder().encode
         for path, signature in signatures.items():
-            entry = f"{signature}|".encode() + encode(self._settings[path])
-            if signature:
-                entries[path] = entry
-            stored_entry, key = known.get(os.fsencode(path), (None, ""))
-            if signature and stored_entry == entry and key in self._summaries:
+            signed, key = known.get(path, _NOT_KNOWN)
+            if signed == signature and _mark(self._settings[path]) in key and key in self._summaries:
                 self.keys[path] = key
             elif (job := self._read(path)) and not self._adopt(path):
                 if first_with_key.setdefault(job.key, path) != path:
@@ -134,15 +139,8 @@ class Store:
             if not self._adopt(path):
                 self._mine_all({path: 0}, 1, None)
         parts = self._templates.settle(self.keys, partial(self._mine_again, jobs), self._load)
-        changed = [
-            (os.fsencode(path), entry, key)
-            for path, entry in entries.items()
-            if not (key := self.keys[path]).startswith("!") and known.get(os.fsencode(path)) != (entry, key)
-        ]
-        if remember and (changed or missing or len(known) > len(self.keys)):
-            used = set(self.keys.values())
-            gone = known.keys() - map(os.fsencode, self.keys)
-            self._cache.store_files(changed, gone, [key for key in self._summaries if key not in used])
+        if remember:
+            self._remember(signatures, known, bool(missing))
         for path in parts & self.keys.keys():
             self.keys[path] = _PART
             self._summaries[_PART] = msgpack.encode(Summary(has_gaps=False, has_serious_gaps=False))
@@ -150,6 +148,14 @@ class Store:
         for path, settings in self._settings.items() if self._hosts else ():
             if settings.host and path in self.keys and _has_no_sql(self._templates.summary(self.keys[path])):
                 del self.keys[path]
+
+    def _remember(self, signatures: dict[str, str], known: Files, has_mined: bool) -> None:
+        now = {path: (sign, key) for path, sign in signatures.items() if sign and (key := self.keys[path])[0] != "!"}
+        if has_changed := len(known) > len(self.keys) or not now.items() <= known.items():
+            self._cache.store_files(now)
+        if has_changed or has_mined:
+            used = set(self.keys.values())
+            self._cache.prune([key for key in self._summaries if key not in used])
 
     def _adopt(self, path: str) -> bool:
         """Whether a file needs no mining before the templates' rounds."""
@@ -165,13 +171,12 @@ class Store:
             self._hold(path, *read)
         return len(read[0]) if read else 0
 
-    def _vote(self, signatures: dict[str, str], known: dict[bytes, tuple[bytes | None, str]]) -> None:
+    def _vote(self, signatures: dict[str, str], known: Files) -> None:
         """Give each file with no dialect the one that its neighbours favour."""
         voters = [path for path in signatures if not self._settings[path].dialect]
         for path in voters:
-            entry, key = known.get(os.fsencode(path), (None, ""))
-            is_same = signatures[path] and entry and entry.startswith(f"{signatures[path]}|".encode())
-            if is_same and (cast := _ballot_in(key)) != _NOT_CAST:
+            signed, key = known.get(path, _NOT_KNOWN)
+            if signed == signatures[path] and (cast := _ballot_in(key)) != _NOT_CAST:
                 self._ballots[path] = cast
             elif read := self._content(path):
                 self._ballots[path] = self._ballot(path, *read)
@@ -180,10 +185,14 @@ class Store:
         of_hosts = {path: cast for path, cast in self._ballots.items() if self._settings[path].host}
         vote = Vote({path: cast for path, cast in self._ballots.items() if path not in of_hosts})
         drivers = Vote(of_hosts)
+
+        @cache
+        def advised(settings: Settings, folder: str) -> Settings:
+            winner = settings.likely_dialect or (settings.host and drivers.winner(folder)) or vote.winner(folder)
+            return replace(settings, likely_dialect=winner)
+
         for path in voters:
-            if not (settings := self._settings[path]).likely_dialect:
-                winner = (settings.host and drivers.winner(folder_of(path))) or vote.winner(folder_of(path))
-                self._settings[path] = replace(settings, likely_dialect=winner)
+            self._settings[path] = advised(self._settings[path], folder_of(path))
 
     @cached_property
     def _cached_ballots(self) -> dict[str, str]:
@@ -205,8 +214,9 @@ class Store:
     def summary_of(self, path: str, data: bytes) -> Summary:
         """What a file's summary would be with other content."""
         content, settings = digest(data), self._settings[path]
-        key = _key(content, self._ballot(path, data, content), msgpack.encode(settings))
+        key = _key(content, self._ballot(path, data, content), settings)
         key = self._templates.latest(key)
+        self._summaries.fetch([key])
         if key not in self._summaries:
             mined = self._mine(self._job(path, key, data))
             self._cache.store_facts([mined])
@@ -243,7 +253,7 @@ class Store:
             return None
         data, content = read
         settings = self._settings[path]
-        self.keys[path] = _key(content, self._ballot(path, data, content), msgpack.encode(settings))
+        self.keys[path] = _key(content, self._ballot(path, data, content), settings)
         return self._job(path, self.keys[path], data)
 
     def _job(self, path: str, key: str, data: bytes) -> _Job:
@@ -314,8 +324,25 @@ class Store:
             yield batch
 
     @cached_property
-    def summaries(self) -> dict[str, Summary]:
-        return {path: self._templates.summary(key) for path, key in self.keys.items()}
+    def summaries(self) -> Mapping[str, Summary]:
+        return Summaries(self.keys, self._templates.summary)
+
+    def _summarise_again(self, key: str) -> bytes:
+        path = next(path for path, each in self.keys.items() if each == key)
+        self._mine_all({path: 0}, 1, None)
+        return msgpack.encode(self._templates.summary(self.keys[path]))
+
+    def concordance(self, placement: Placement) -> Concordance | None:
+        """None where reading every summary takes no longer. It is made anew once many files have changed."""
+        if len(self.keys) <= _MOST_NEWER or not self._cache.is_open:
+            return None
+        if stored := self._cache.last("postings"):
+            found = Concordance(msgpack.decode(stored, type=Postings), self.keys, self.summaries, placement)
+            if len(found.newer) <= _MOST_NEWER:
+                return found
+        if self._is_remembered:
+            self._cache.store_last("postings", msgpack.encode(Postings.of(self.keys, self.summaries, placement)))
+        return None
 
     @cached_property
     def _decoder(self) -> msgpack.Decoder[FileFacts]:

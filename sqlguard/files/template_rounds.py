@@ -7,6 +7,7 @@ from msgspec import msgpack
 
 from sqlguard.config.settings import Config
 from sqlguard.files.discovery import Discovered
+from sqlguard.files.summaries import Entries
 from sqlguard.files.template_inputs import TemplateInputs, mark_of, state_of
 from sqlguard.files.trees import Tree
 from sqlguard.model import limits
@@ -32,7 +33,9 @@ def entry_for(key: str, summary: Summary, library: Library) -> tuple[str, bytes]
 class TemplateRounds:
     """`entries` is the store's own: what `entry_for` gave, by key. A template is any file that asked something."""
 
-    def __init__(self, tree: Tree, found: Discovered, config: Config, entries: dict[str, bytes]) -> None:
+    def __init__(self, tree: Tree, found: Discovered, config: Config, entries: Entries) -> None:
+        # What a template asked cannot be found again once it is lost, so none is left in the cache.
+        entries.fetch(list(filter(_is_template, entries)))
         self.inputs = TemplateInputs(tree, found, config)
         self._files, self._entries = found.files, entries
         # All that each template has asked so far.

@@ -23,6 +23,7 @@ from sqlguard.analyses.unknown_columns import unknown_columns
 from sqlguard.analyses.unknown_objects import unknown_objects
 from sqlguard.analyses.widths import Miscount, miscounts
 from sqlguard.binding.binder import Binder, binder_of, open_catalogue
+from sqlguard.catalogue.concordance import Concordance
 from sqlguard.catalogue.listings import Listing
 from sqlguard.catalogue.memo import EVERYTHING
 from sqlguard.catalogue.migrations import migration
@@ -86,10 +87,11 @@ class Project:
         dbt_folders: Iterable[DbtFolder] = (),
         makefiles: Mapping[str, Makefile] | None = None,
         listings: Iterable[Listing] = (),
+        concordance: Concordance | None = None,
     ) -> None:
         self.config = config
         self.makefiles = {path: each for path, each in (makefiles or {}).items() if path in summaries}
-        self.catalogue = open_catalogue(config, summaries, load_facts, dbt_folders, listings)
+        self.catalogue = open_catalogue(config, summaries, load_facts, dbt_folders, listings, concordance)
         self.keys, self.flows = Keys(self.catalogue), Flows()
         self.today = date.today()
 
