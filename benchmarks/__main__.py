@@ -33,14 +33,14 @@ def tool(name: str) -> str:
     return found or sys.exit(f"{name} is not installed; see docs/performance.md")
 
 
-def editor(file: Path) -> Callable[[], object]:
-    """Each call gives the file a text that it has not had before."""
+def editor(file: Path, ending: str = "; SELECT") -> Callable[[], object]:
+    """Each call gives the file code that it has not had before."""
     text, edits = file.read_text(encoding="utf-8"), count()
-    return lambda: file.write_text(f"{text}\n-- Edit {next(edits)}\n", encoding="utf-8")
+    return lambda: file.write_text(f"{text}\n{ending} {next(edits)}\n", encoding="utf-8")
 
 
-def staged_editor(folder: Path, name: str) -> Callable[[], None]:
-    change = editor(folder / name)
+def staged_editor(folder: Path, name: str, ending: str = "; SELECT") -> Callable[[], None]:
+    change = editor(folder / name, ending)
 
     def edit() -> None:
         change()
@@ -130,7 +130,8 @@ class Bench:
         )
         once(Command([tool("sqlguard"), "check"], folder))
         name = "models/marts/mart_0.sql"
-        ours = Command([tool("sqlguard"), "check", "--staged", "--quiet", name], folder, staged_editor(folder, name))
+        edit = staged_editor(folder, name, "limit")
+        ours = Command([tool("sqlguard"), "check", "--staged", "--quiet", name], folder, edit)
         yield "One of 1,000 dbt models edited", ours, "sqlfluff", Command([tool("sqlfluff"), "lint", name], folder)
 
     def unchanged(self) -> Iterator[Row]:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from sqlguard.catalogue.concordance import Concordance, Postings
 from sqlguard.catalogue.placement import Placement
 from sqlguard.config.settings import Config
+from sqlguard.files import standby
 from sqlguard.files.cache import Cache, Files, digest
 from sqlguard.files.digests import text_digest, with_gap_digests
 from sqlguard.files.discovery import Discovered
@@ -60,11 +61,10 @@ _Mined = tuple[str, bytes, bytes]
 
 def _mine(shared: Mapping[str | None, Answers], hosts: Mapping[str, Host], job: _Job) -> _Mined:
     from sqlguard.analyses.summarise import summarise
-    from sqlguard.mining.miner import mine
 
     library = Library(job.answers, shared[job.project])
     try:
-        facts = mine(job.data, job.settings, library, hosts.get(job.settings.host))
+        facts = _facts(job, library, hosts.get(job.settings.host))
         summary = _of_host(summarise(facts), job.settings)
     except Exception as error:  # A fault of ours in one file must not hide the findings in all others.
         culprit = f"the reader of '{job.settings.host}' files" if job.settings.host_code else "sqlguard"
@@ -72,6 +72,14 @@ def _mine(shared: Mapping[str | None, Answers], hosts: Mapping[str, Host], job: 
         summary = Summary(is_host=bool(job.settings.host))
     encoded = msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
     return *entry_for(job.key, summary, library), encoded
+
+
+def _facts(job: _Job, library: Library, host: Host | None) -> FileFacts:
+    if not host and (facts := standby.mined(job.data, job.settings, library)):
+        return facts
+    from sqlguard.mining.miner import mine
+
+    return mine(job.data, job.settings, library, host)
 
 
 def _of_host(summary: Summary, settings: Settings) -> Summary:
