@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from sqlguard.errors import PluginError, UsageError, suggestion
+from sqlguard.model.runtime import COLLECT_AFTER
 from sqlguard.model.version import __version__
 
 COMMANDS = {
@@ -45,7 +46,7 @@ def run() -> NoReturn:
     """The console script."""
     if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
         _restart_in_utf_8()
-    gc.set_threshold(100_000)
+    gc.set_threshold(COLLECT_AFTER)
     if "--staged" in sys.argv and not any(word.startswith("--jobs") for word in sys.argv):
         from sqlguard.files import standby
 

@@ -50,4 +50,5 @@ def summarise(facts: FileFacts) -> Summary:
         triggered=tuple(dict.fromkeys(each.table.name.lower() for each in facts.routines if each.table)),
         granted=tuple(dict.fromkeys(grant.name.name.lower() for grant in facts.grants)),
         has_ignores=bool(facts.suppressions),
+        weight=len(facts.statements) + len(facts.queries) + len(joins),
     )

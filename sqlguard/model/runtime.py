@@ -9,14 +9,14 @@ from contextlib import contextmanager
 # Enough for the deepest nesting that is accepted, and for long chains of CTEs.
 _RECURSION_LIMIT = 20_000
 # Parsing makes millions of short-lived objects, and looking for cycles among them takes a third of its time.
-_COLLECT_AFTER = 300_000
+COLLECT_AFTER = 300_000
 
 
 @contextmanager
 def tuned_for_analysis() -> Iterator[None]:
     limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    gc.set_threshold(_COLLECT_AFTER, 5, 5)
+    gc.set_threshold(COLLECT_AFTER, 5, 5)
     try:
         yield
     finally:

@@ -99,6 +99,8 @@ class Summary(Fact, frozen=True):
     triggered: tuple[str, ...] = ()
     granted: tuple[str, ...] = ()
     has_ignores: bool = False
+    # Its statements, queries and joins: a measure of the work of checking it.
+    weight: int = 0
 
     @property
     def routine_names(self) -> tuple[tuple[TableName, ...], tuple[TableName, ...]]:

@@ -10,7 +10,7 @@ from sqlguard.project.project import Project, Script
 Answer = TypeVar("Answer")
 
 # Below this, starting workers takes longer than it saves.
-_PARALLEL_STATEMENTS = 1000
+_PARALLEL_WEIGHT = 1200
 _CHUNKS_PER_PROCESS = 6
 _NO_DEADLINE = 86_400
 
@@ -29,11 +29,7 @@ def survey(
         except Exception:
             return None
 
-    if (
-        processes == 1
-        or len(paths) == 1
-        or sum(project.summaries[path].statements for path in paths) < _PARALLEL_STATEMENTS
-    ):
+    if processes == 1 or len(paths) == 1 or sum(project.summaries[path].weight for path in paths) < _PARALLEL_WEIGHT:
         return answers(paths)
     from sqlguard.files.workers import can_fork, run_jobs
 
