@@ -26,12 +26,12 @@ def unresolved_join_key(script: Script, *, allow_range: Exempt[bool] = False) ->
     It is an error when the condition uses an unknown alias, a column that the DDL lacks or an ambiguous
     column; when nothing links the sides (a comma join, `ON 1 = 1`, a one-sided ON); and for NATURAL JOIN.
     It is a warning when bare columns cannot be placed, when only ranges link the sides, when one side is
-    only pinned to a literal or variable (`ON s.name = 'rate'`) that no key shows to pick one row, and for an
-    outer join `ON TRUE`.
+    only pinned to a literal or variable (`ON s.name = 'rate'`) that no key shows to pick one row, when two
+    tables have one alias, and for an outer join `ON TRUE`.
 
     CROSS JOIN, APPLY, LATERAL, UNNEST, a side with one row, the rows that a write returns and a link made in
-    WHERE are left alone. So is a range join to a CTE, temp table or model that is named as a list of dates or
-    periods.
+    WHERE are left alone. So is a comma join that makes a tally of rows or adds constant ones, and a range join to
+    a CTE, temp table or model that is named as a list of dates or periods.
 
     ## Bad
 
@@ -73,6 +73,7 @@ def _is_meant(join: Join) -> bool:
     sides = (*join.earlier, join.target) if join.linkage == "range" else ()
     return (
         join.has_one_row_side
+        or join.makes_a_tally
         or _pins_its_own_key(join)
         or _pins_one_key_on_both_sides(join)
         or any(is_named_like_calendar(side.label) and _is_built(side) for side in sides)
@@ -129,6 +130,10 @@ def _bad_column(join: Join, bad: BadColumn) -> Finding:
 def _weak_link(join: Join) -> Finding:
     sides = f"{join.target.label} to {join.source.label}"
     subject = f"{join.linkage}: {join.subject}"
+    if join.repeats_an_alias:
+        # Oracle, SQLite and Trino run it.
+        message = f"two tables of this query are called {join.target.alias}, so its columns may be either's"
+        return Finding(join.location, message, subject, "give each an alias of its own", "warning")
     if join.linkage == "unplaced":
         message = f"cannot tell which tables the bare columns joining {sides} belong to"
         return Finding(join.location, message, subject, "qualify each column, or add the tables' DDL", "warning")

@@ -100,3 +100,9 @@ def test_an_edit_is_followed_to_the_script_that_it_breaks(repo, name, options):
     assert repo.findings(*options) == [("user.sql", 1, rule)]
     repo.git("reset", "-q", "--hard")
     assert repo.findings() == []
+
+
+def test_a_join_of_two_tables_under_one_alias_names_that_cause():
+    sql = "SELECT 1 FROM invoice i JOIN copy c ON c.invoice_id = i.invoice_id JOIN item i ON i.item_id = c.item_id"
+    (finding,) = findings_of("unresolved-join-key", sql, dialect="oracle")
+    assert (finding.severity, finding.message.partition(",")[0]) == ("warning", "two tables of this query are called i")

@@ -134,7 +134,7 @@ def _may_be_made_up(binder: Binder, use: Use) -> bool:
 
 
 def _may_be_setting(binder: Binder, use: Use) -> bool:
-    """A built-in function in FROM takes names of servers, formats and options, as in `OPENQUERY(ledger, ...)`."""
+    """A built-in function in FROM takes names of formats, options and the like."""
     site = binder.references(use.query).get(use.reference)
     return bool(site and site.clause == "from" and not use.reference.quoted)
 

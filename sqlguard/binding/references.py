@@ -56,6 +56,9 @@ def references_of(query: Query) -> dict[ColumnRef, Site]:
     for site, references in references_in(query):
         for reference in references:
             found.setdefault(reference, site)
+    for start, end, is_target in query.one_sided:
+        visible = range(1) if is_target else range(1, len(query.relations))
+        found |= {each: site._replace(visible=visible) for each, site in found.items() if start <= each.start < end}
     return found
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Unbound
+from sqlguard.catalogue.places import is_system
 from sqlguard.joins.bad_columns import BadColumn, bad_columns
 from sqlguard.joins.blocks import Groups, QueryBlock
 from sqlguard.joins.links import (
@@ -272,6 +273,21 @@ class Join:
             return source.is_unique_on(fixed) or source.is_returned
 
         return all(map(is_single, self.joined)) or all(map(is_single, self.earlier))
+
+    @property
+    def makes_a_tally(self) -> bool:
+        """Whether it is a comma join that is there for its number of rows, as in `FROM digits a, digits b`."""
+        if self.style != "implicit":
+            return False
+        sources, query = (self.target, *self.earlier), self.block.query
+        is_repeated = len({each.name for each in sources}) == 1 or all(e.table and is_system(e.table) for e in sources)
+        takes_columns = query.where or any(each.value.columns or each.star for each in query.outputs)
+        return self.target.is_constant or (is_repeated and not takes_columns)
+
+    @property
+    def repeats_an_alias(self) -> bool:
+        """Whether an earlier source has the target's alias, so that a column of either may mean the other's."""
+        return bool(self.target.alias) and self.target.alias.lower() in (each.alias.lower() for each in self.earlier)
 
     @property
     def is_reconciliation(self) -> bool:

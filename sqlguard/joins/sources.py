@@ -129,6 +129,21 @@ class Source(Struct, frozen=True):
         parts = queries[index].branches if index != NO_QUERY else ()
         return len(parts) == 1 and not queries[parts[0]].is_select and bool(queries[parts[0]].relations)
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether its rows are spelt out in the statement, and come from no table."""
+        queries, seen, pending = self.binder.queries, set[int](), [self.relation.query]
+        while pending:
+            if (index := pending.pop()) == NO_QUERY:
+                return False
+            if index not in seen:
+                seen.add(index)
+                query = queries[index]
+                if any(each.value.subqueries for each in query.outputs):
+                    return False
+                pending += [*query.branches, *(each.query for each in query.relations)]
+        return True
+
     def _only_fill(self, table: TableName) -> Write | None:
         return self.binder.memo.ask(None, _only_fill, self.binder, table, self.statement)
 

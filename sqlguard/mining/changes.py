@@ -1,5 +1,8 @@
 """Mine an UPDATE, DELETE or MERGE: the rows that it visits, its targets and what it puts in them."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 from sqlglot import exp
 
 from sqlguard.mining.conditions import clause_condition, condition
@@ -66,6 +69,7 @@ class ChangeMiner:
             thinned=bool(args.get("limit")) or self._takes_some_rows(),
             clauses=others,
             guards=guards,
+            one_sided=tuple(self._one_sided()) if type(node) is exp.Merge else (),
         )
         fills = [Fill(index, columns, assigns=True), *fills] if columns else fills
         named = tuple(column for fill in fills for column in fill.columns)
@@ -90,6 +94,17 @@ class ChangeMiner:
         source.add_merge_source(args["using"], using, args.get("on") or None, args.get("using_cond") or [])
         spelled = {tokens.words[at].lower() for at in tokens.level(using, stop)}
         return tuple(action for action in ("delete", "insert", "update") if action in spelled)
+
+    def _one_sided(self) -> Iterator[tuple[int, int, bool]]:
+        tokens, words, stop = self._tokens, self._tokens.words, self._change.stop
+        whens = [
+            at
+            for at in tokens.level(self._change.verb, stop)
+            if words[at] == "WHEN" and "MATCHED" in words[at : at + 3]
+        ]
+        for start, end in pairwise([*whens, tokens.find(("OUTPUT", "RETURNING"), max(whens, default=stop), stop)]):
+            if words[start + 1] == "NOT":
+                yield *tokens.span(start, end - 1), words[start + 3 : start + 5] == ["BY", "SOURCE"]
 
     def _merged_row(self, action: exp.Expr, merge: int, relations: int) -> Fill | None:
         """What a MERGE's INSERT, or its `UPDATE SET *`, writes. It sees the source alone."""

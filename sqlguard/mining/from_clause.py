@@ -231,6 +231,9 @@ class FromClause:
         given = self._expressions.combined(
             [part for part in node.iter_expressions() if part.arg_key not in ("alias", "joins")]
         )
+        if name.upper() == "OPENQUERY":
+            # It takes a server and a string.
+            given = replace(given, columns=())
         call = given.calls[0] if given.calls and given.calls[0].name == name else None
         arguments = (replace(given, calls=given.calls[1:]) if call else given,)
         return Relation("rows", alias or name, *span, name=name, column_aliases=names, arguments=arguments, call=call)

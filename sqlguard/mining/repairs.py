@@ -539,6 +539,12 @@ class Repairs:
         if not is_operator and tokens.find((",",), index + 2, closer) < closer and index < closer:
             self._drop(index, index + 1, "plain_call")
 
+    def _aliased_call(self, index: int) -> None:
+        """`DATE(seen) 'day'` is a call with an alias, and no literal of a type with a size."""
+        tokens, after = self.tokens, self.tokens.after(index + 1)
+        if index + 1 in tokens.closers and tokens.words[after] == STRING and not tokens.words[index + 2].isdigit():
+            self._drop(index, index + 1, "plain_call")
+
     def _partitioned_join(self, index: int) -> int | None:
         """Oracle's `a PARTITION BY (x) RIGHT JOIN b`."""
         stop = self.tokens.after(index + 1)
@@ -570,6 +576,7 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     "FOR": Repairs._for,
     **dict.fromkeys(("IDENTIFIER", "OPENQUERY", "OPENROWSET", "OPENDATASOURCE"), Repairs._identifier),
     **dict.fromkeys(("EXTRACT", "IS"), Repairs._plain_call),
+    **dict.fromkeys(word_set("BINARY CHAR DATE NCHAR TIME TIMESTAMP YEAR"), Repairs._aliased_call),
     "PARTITION BY": Repairs._partitioned_join,
     "REMOVE": Repairs._remove_duplicates,
     **dict.fromkeys(TAKES_A_TABLE, Repairs._takes_a_table),

@@ -199,6 +199,8 @@ class Query(Fact, frozen=True):
     is_scalar: bool = False
     # FOR XML, FOR JSON or AS STRUCT makes one value of its columns.
     is_packed: bool = False
+    # The WHEN clauses of a MERGE that see one side only: each one's start and end, and whether that side is the target.
+    one_sided: tuple[tuple[int, int, bool], ...] = ()
 
 
 class Fill(Fact, frozen=True):

@@ -72,6 +72,8 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
         elif word not in STARTERS:
             if word in enders and _ends_statement(tokens, index, verb):
                 break
+        elif word == "UPDATE" and words[index + 1] == "STATISTICS" and "GOTO" in enders:
+            break
         elif (verb == "MERGE" and before == "THEN") or not starts_statement(tokens, index):
             pass
         elif word in ("SELECT", "WITH"):

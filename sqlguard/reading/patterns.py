@@ -14,6 +14,7 @@ _QUOTED_PLACEHOLDERS = {"tsql": _IN_SQLCMD, "fabric": _IN_SQLCMD, "oracle": r'"\
 
 _PLACEHOLDER = r"""
       \$\{[^{}\n]*+\} | \$\(\w+\) | \{\{[^{}\n]*+\}\} | \#\{[\w.]+\}
+    | (?<![\w\#])\#(?:prompt|promptmany|sq|dq|csv)\([^\#\n]*\)[^\#\n]{0,40}\#
     | \{(?:[\w.]*+|\w+:[\w.=<>-]+)\}
     | \?\d++ | \?(?=\.\w) | (?i:(?<=from[ ])|(?<=join[ ])|(?<=into[ ])|(?<=table[ ])|(?<=update[ ]))\?
     | %\(\w+\)s | (?<![\w)%])%s\b
