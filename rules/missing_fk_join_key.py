@@ -42,9 +42,10 @@ def missing_fk_join_key(script: Script) -> Iterator[Finding]:
     - none of its one or two columns is a declared key, is named like one, or joins five pairs of tables. Unless
       both tables declare a primary key, that takes a column that is named like an attribute, such as `surname`.
 
-    These are left alone: any of several valid keys; a key in a second role, such as `arrival_airport_id`; two
-    children of one parent key; a declared unique key; a lookup by a business key; a key part that WHERE fixes or
-    other joins imply; and a self-join that follows a hierarchy.
+    These are left alone: any of several valid keys; a key in a second role, such as `arrival_airport_id`; a second
+    key that is not declared, but that 3 or more files use to look a row up; two children of one parent key; a
+    declared unique key; a lookup by a business key; a key part that WHERE fixes or other joins imply; and a
+    self-join that follows a hierarchy.
 
     ## Bad
 
@@ -108,7 +109,7 @@ def _is_sound(pairing: Pairing) -> bool:
         return True
     if any(pairs & pairing.used for pairs in stated):
         return any(_part_is_enough(pairing, key, pairs & pairing.used) for key, pairs in pairing.stated_keys)
-    return pairing.shares_a_parent or _uses_unique_key(pairing, stated)
+    return pairing.shares_a_parent or _uses_unique_key(pairing, stated) or _is_an_undeclared_key(pairing)
 
 
 def _part_is_enough(pairing: Pairing, key: ForeignKey, part: ColumnPairs) -> bool:
@@ -134,6 +135,21 @@ def _uses_unique_key(pairing: Pairing, stated: list[ColumnPairs]) -> bool:
                 is_same_name = columns == others and not stated and columns != {"id"}
                 if key.column_set <= columns and (is_alternative or is_named_for or is_same_name):
                     return True
+    return False
+
+
+def _is_an_undeclared_key(pairing: Pairing) -> bool:
+    """Several files look one table's row up by columns of the other, such as `manager_id`, that refer to no third."""
+    origins = pairing.left, pairing.right
+    for side, parent in enumerate(origins):
+        table, child = pairing.definition(parent.table), origins[1 - side].table
+        columns, referring = ({pair[end] for pair in pairing.used} for end in (side, 1 - side))
+        if table and any(key.column_set <= columns for key in table.unique_keys):
+            own = pairing.definition(child)
+            taken = [key.column_set for key in (own.unique_keys if own else ())]
+            taken += [frozenset(column for column, _ in key.pairs) for key in pairing.foreign_keys(child)]
+            if referring not in taken:
+                return pairing.keys.is_common(pairing.left.table, pairing.right.table, pairing.used)
     return False
 
 

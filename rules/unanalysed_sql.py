@@ -63,6 +63,10 @@ def _advice(gap: Unanalysed) -> str:
         return "write this part in plain SQL, or review it and add an ignore comment"
     if "template tag" in gap.reason:
         return "check the rendered SQL, and `exclude` the template"
+    if "merge conflict" in gap.reason:
+        return "keep one side, and delete git's marks"
+    if "changed its line ends" in gap.reason:
+        return "get a sound copy, and save it as UTF-8"
     if gap.subject == "encoding":
         return 'add a line such as `encoding = "cp1251"` to the config'
     return "correct the SQL, or set the file's `dialect`"

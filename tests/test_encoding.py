@@ -52,3 +52,11 @@ def test_a_file_that_does_not_fit_the_setting_is_an_error(folder):
 def test_an_unknown_encoding_exits_2(folder, name):
     result = folder.write({"sqlguard.toml": f'encoding = "{name}" # é', "a.sql": ""}).sqlguard("check")
     assert (result.code, f"unknown encoding '{name}'" in result.err) == (2, True)
+
+
+def test_utf_16_whose_line_ends_were_converted_as_bytes_is_named_as_the_cause(folder):
+    saved = "SELECT 1\r\nFROM a\r\nJOIN b ON b.id = a.id\r\n;\r\n".encode("utf-16")
+    folder.write({"a.sql": saved.replace(b"\r", b"\r\n").replace(b"\0\n", b"\0\r\n")})
+    (finding,) = folder.data("check")["findings"]
+    assert finding["severity"] == "error"
+    assert "UTF-16, and a tool has changed its line ends" in finding["message"]

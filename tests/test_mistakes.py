@@ -106,3 +106,10 @@ def test_a_join_of_two_tables_under_one_alias_names_that_cause():
     sql = "SELECT 1 FROM invoice i JOIN copy c ON c.invoice_id = i.invoice_id JOIN item i ON i.item_id = c.item_id"
     (finding,) = findings_of("unresolved-join-key", sql, dialect="oracle")
     assert (finding.severity, finding.message.partition(",")[0]) == ("warning", "two tables of this query are called i")
+
+
+def test_a_quote_that_an_unknown_piece_of_assembled_text_may_close_is_no_error():
+    sql = """DECLARE @sql nvarchar(max) = 'SELECT id FROM ward WHERE 1 = 1'
+    IF @a = 1 SET @sql = @sql + ' AND title = ''' + @title + dbo.closing(@a)
+    EXEC (@sql)"""
+    assert {finding.severity for finding in findings_of("unanalysed-sql", sql, dialect="tsql")} == {"warning"}

@@ -225,3 +225,11 @@ def test_it_agrees_with_a_full_check_on_random_changes(repo, seed):
 def test_it_needs_git(folder):
     result = folder.write(DDL).sqlguard("check", "--staged")
     assert (result.code, "needs a git repository" in result.err) == (2, True)
+
+
+def test_a_second_key_that_too_few_files_use_now_is_reported_in_the_others(repo):
+    ddl = "CREATE TABLE club (id int PRIMARY KEY, boss int);\nCREATE TABLE person (id int PRIMARY KEY, club int REFERENCES club);"
+    joins = {f"{n}.sql": f"SELECT {n} FROM club c JOIN person p ON p.id = c.boss;" for n in range(3)}
+    repo.commit({"ddl.sql": ddl, **joins})
+    repo.write({"0.sql": "SELECT 0;"}).git("add", "-A")
+    assert repo.findings("--staged") == [(f"{n}.sql", 1, "missing-fk-join-key") for n in (1, 2)]

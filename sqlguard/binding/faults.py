@@ -52,10 +52,16 @@ def fault_of(binder: Binder, use: Use) -> Fault | None:
     if _may_hide_names(statement):
         return None
     if binding.reason == "ambiguous":
-        return Fault("ambiguous", reference.name, binding.candidates)
+        return None if _case_settles(binder, use) else Fault("ambiguous", reference.name, binding.candidates)
     if binding.reason != "no-column":
         return _unknown_qualifier(binder, use, may_be_field=binding.reason == "maybe-field")
     return None if _may_be_no_column(binder, use) else _missing(binder, use)
+
+
+def _case_settles(binder: Binder, use: Use) -> bool:
+    """Where quotes keep a name's case, `"ID"` is not the `id` of another table."""
+    spelt = [place for place in use.places if use.reference.name in binder.relation_columns(*place).names]
+    return bool(use.reference.quoted and binder.dialect.folds_names) and len(spelt) == 1
 
 
 def _may_hide_names(statement: Statement) -> bool:

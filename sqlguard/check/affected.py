@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sqlguard.catalogue.topics import key_of
+from sqlguard.keys.keys import MIN_FILES
 from sqlguard.keys.kinds import scripts_in_doubt
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Stage, Summary
@@ -118,6 +119,8 @@ class _Reach:
             for path, vote in self._project.catalogue.index.votes(TableName(min(tables)), TableName(max(tables))):
                 ballots[self._ballot(vote, path)].append(path)
             for ballot, paths in ballots.items():
+                if ballot in changed - added and len(set(paths)) < MIN_FILES:
+                    yield from paths
                 # A vote for one's own way does no harm, and nor does any while all agree.
                 if len(ballots) > 1 and (
                     ballot not in added or any(each in added for each in ballots.keys() - {ballot})

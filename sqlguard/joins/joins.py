@@ -185,6 +185,8 @@ class Join:
         }
         if self.block.statement.incomplete or doubts - {"unplaced"} or any(map(self.block.may_use_alias, on)):
             return "unknown"
+        if any(clause == "connect by" for clause, _ in self.block.query.clauses) and self.style == "implicit":
+            return "other"
         if linking:
             return (
                 "range" if not doubts and all(map(self._is_range, linking)) and not self._has_other_key() else "other"

@@ -1,6 +1,6 @@
 """Foreign keys, each with its evidence: declared, configured, usage or name."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from sqlguard.model.names import TableName
 from sqlguard.model.naming import is_named_after, is_named_like_surrogate
 from sqlguard.model.votes import Vote
 
-_MIN_FILES = 3
+MIN_FILES = 3
 _MIN_SHARE = 0.75
 
 
@@ -98,6 +98,14 @@ class Keys:
     def _usage(self, left: TableName, right: TableName) -> Usage:
         return _tally(list(self._ballots(left, right)))
 
+    def is_common(self, left: TableName, right: TableName, pairs: ColumnPairs) -> bool:
+        """Whether several files join two tables on just these columns."""
+        return pairs in self._catalogue.memo.ask((), self._common, left, right)
+
+    def _common(self, left: TableName, right: TableName) -> set[ColumnPairs]:
+        files = Counter(pairs for _, pairs in {(path, pairs) for path, pairs, _ in self._ballots(left, right)})
+        return {pairs for pairs, count in files.items() if count >= MIN_FILES}
+
     def example(self, habit: Habit) -> Location:
         path, start, end = habit.example
         return self._catalogue.files[path].locate(start, end)
@@ -139,7 +147,7 @@ class Keys:
                 sorted((catalogue.place(catalogue.placement.place(t, path)) for t in (vote.left, vote.right)), key=str)
             )
             for votes in catalogue.index.whole("votes").values()
-            if len(votes) >= _MIN_FILES
+            if len(votes) >= MIN_FILES
             for path, vote in votes
         }
         for left, right in sorted(pairs, key=lambda pair: (-len(f"{pair[0]}{pair[1]}"), str(pair[0]), str(pair[1]))):
@@ -192,7 +200,7 @@ def _tally(ballots: list[tuple[str, ColumnPairs, Vote]]) -> Usage:
 
     def is_habit(pairs: ColumnPairs) -> bool:
         is_part_of_one = any(other > pairs and len(support[other]) >= _MIN_SHARE * len(everyone) for other in exact)
-        return len(exact[pairs]) >= _MIN_FILES or (len(support[pairs]) >= _MIN_FILES and not is_part_of_one)
+        return len(exact[pairs]) >= MIN_FILES or (len(support[pairs]) >= MIN_FILES and not is_part_of_one)
 
     kept = [pairs for pairs in exact if is_habit(pairs)]
     habits = [

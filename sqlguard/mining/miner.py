@@ -45,6 +45,8 @@ if TYPE_CHECKING:
     from sqlguard.reading.hosts.host import Host
 
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
+# The bytes of CR LF as one UTF-16 character. No script has it.
+_SHIFTED_LINE_END = "\u0a0d"
 # Each dialect tried costs a whole pass.
 _RETRY_CHARACTERS = 400_000
 _CLEAR_LEAD = 5
@@ -55,6 +57,8 @@ def mine(data: bytes, settings: Settings, library: Library | None = None, host: 
     text = decode(data, settings.encoding)
     if text is None:
         return unreadable(f"the file is binary, or not text in Unicode or {settings.encoding or 'a set `encoding`'}")
+    if _SHIFTED_LINE_END in text:
+        return unreadable("the file is UTF-16, and a tool has changed its line ends as if it were not")
     is_guessed = not (settings.encoding or text.isascii()) and decode_unicode(data) is None
     if not text.isascii() or "\x1a" in text:
         text = _INVISIBLE.sub(" ", text)

@@ -144,6 +144,10 @@ def _recoveries(
         ):
             name = Token(TokenType.IDENTIFIER, item.text, item.line, item.col, item.start, item.end)
             yield [*items[:at], name, *items[at + 1 :]], None
+    for at in range(max(fault - 3, 1), fault + 1):
+        # T-SQL's `db..table.column`.
+        if [item.token_type == TokenType.DOT for item in items[at : at + 4]] == [True, True, False, True]:
+            yield [*items[: at - 1], *items[at + 2 :]], None
     for opener, closer in _brackets_around(items, fault):
         if opener and items[opener - 1].text.isidentifier() and _is_call(items, opener):
             yield (

@@ -469,9 +469,28 @@ class Repairs:
             if in_cast or words[index] == "::":
                 self._drop(index + 1, index + 2, "TEXT")
 
+    def _element(self, index: int) -> int | None:
+        """PL/SQL's `grid(i)(j)` is read as `grid(i, j)`."""
+        tokens = self.tokens
+        first = tokens.enclosing_opener(index) - 1
+        is_indexed = tokens.is_plain_name(first) or tokens.words[first - 1] == "." or tokens.words[first] == ")"
+        is_list = tokens.words[index + 2] in ("+", ")") or opens_query(tokens, index + 1)
+        return self._drop(index, index + 2, ",") if is_indexed and not is_list else None
+
+    def _limit(self, index: int) -> None:
+        """Many servers do not reserve these words."""
+        if self.tokens.words[index + 1] in (",", "FROM"):
+            self.tokens.items[index].token_type = TokenType.VAR
+
+    def _xml_parse(self, index: int) -> int | None:
+        is_marked = self.tokens.words[index + 2] in ("DOCUMENT", "CONTENT") and self.tokens.words[index + 3] != ")"
+        return self._drop(index, index + 3, "plain_call (") if is_marked else None
+
     def _member(self, index: int) -> int | None:
         """Drop the `.field` or `.method()` after a bracket. sqlglot would turn the columns before it into fields."""
         tokens = self.tokens
+        if tokens.dialect.has_packages and index + 1 in tokens.closers and tokens.touches_previous(index + 1):
+            return self._element(index)
         if tokens.words[index + 1] != "." or not tokens.is_name(index + 2):
             return None
         end = index + 1
@@ -590,6 +609,8 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     "IN": Repairs._in,
     "INSERT": Repairs._nested_write,
     "INTO": Repairs._into,
+    **dict.fromkeys(("LIMIT", "OFFSET"), Repairs._limit),
+    "XMLPARSE": Repairs._xml_parse,
     "LOG": Repairs._log,
     "OPTION": Repairs._option,
     "OUTPUT": Repairs._output,

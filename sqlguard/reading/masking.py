@@ -27,6 +27,7 @@ _PLACING = re.compile(r"(?im)^(use[ \t]+[^\s;]+|set[ \t]+search_path\b[^;\n]*(?=
 _STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|_[a-z0-9]+)\Z")
 _CONTINUED = re.compile(r"(?i:exec|col|def|acc|set|bre|comp|[tb]title)(?s:.*)(?<!-)-[ \t]*")
 _INSIDE_A_NAME = re.compile(r"\$\(\w+\)|&&?\w+\.?")
+_CONFLICT_MARK = re.compile(r"(?m)'[^']*'|^(?:(?:<{7}|>{7}) [^\s<>][^\n']*|={7})$")
 _CODE_INSIDE_QUOTES = re.compile(r"'[^']*+(?>(?:''[^']*+)*)'|--[^\n]*|/\*(?s:.*?)\*/")
 
 
@@ -101,10 +102,22 @@ class _Masker:
         for first, copies in self._rows.repeats.items():
             self.result.repeats[origin(first - 1)] = [origin(start - 1) for start in copies]
         source = self.source.edit(self._resized)
+        if "<" * 7 in code or ">" * 7 in code:
+            code = self._without_conflict_marks(code, source)
         for start, end in pairwise([*self._cuts, len(code)]):
             if (batch := code[start:end]) and batch.strip(" \n;"):
                 self.result.batches.append(Batch(batch, source.slice(start, end)))
         return self.result
+
+    def _without_conflict_marks(self, code: str, source: Excerpt) -> str:
+        def blanked(found: re.Match[str]) -> str:
+            if found[0][0] == "'":
+                return found[0]
+            if found[0][0] != "=":
+                self.result.gaps.append(Gap(*source.span(*found.span()), "git left a merge conflict here", True))
+            return " " * len(found[0])
+
+        return _CONFLICT_MARK.sub(blanked, code)
 
     def skip_open_quote(self, start: int) -> None:
         end = self._line_end(start)

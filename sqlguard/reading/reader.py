@@ -10,7 +10,7 @@ from sqlglot.errors import TokenError
 
 from sqlguard.model import limits
 from sqlguard.model.dialects import Dialect
-from sqlguard.model.facts import Gap, Grant, ObjectName
+from sqlguard.model.facts import ASSEMBLED, Gap, Grant, ObjectName
 from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
 from sqlguard.reading import placing
@@ -23,7 +23,7 @@ from sqlguard.reading.extent import routine_end
 from sqlguard.reading.grants import JOINS_A_ROLE, grants_at, memberships
 from sqlguard.reading.headers import read_header
 from sqlguard.reading.hosts import notebooks
-from sqlguard.reading.masking import UNKNOWN_TEXT, mask
+from sqlguard.reading.masking import OPEN_QUOTE, UNKNOWN_TEXT, mask
 from sqlguard.reading.objects import object_names
 from sqlguard.reading.procedures import Procedures, Scanner
 from sqlguard.reading.runners import called_procedure, dynamic_text, named_literal, with_runners
@@ -80,7 +80,7 @@ class Reader:
             self.gaps.append(Gap(*whole, f"strings of SQL are nested over {limits.STRING_NESTING} deep", True))
             return
         masked = mask(self._completed(source) if context.fragment else source, self._dialect, self._holes)
-        self.gaps += masked.gaps
+        self.gaps += map(_in_assembled_text, masked.gaps) if context.assembled else masked.gaps
         self.directives += masked.directives
         self.repeats |= masked.repeats
         self.sets_session |= bool(masked.client_commands)
@@ -297,6 +297,11 @@ class Reader:
 
     def _unknown_text(self, tokens: Tokens, start: int, stop: int) -> None:
         self.gaps.append(Gap(*tokens.span(start, stop - 1), UNKNOWN_TEXT, False))
+
+
+def _in_assembled_text(gap: Gap) -> Gap:
+    """A piece that is unknown, or that belongs to another branch, may close the quote."""
+    return structs.replace(gap, reason=f"{ASSEMBLED}: {gap.reason}", serious=False) if gap.reason == OPEN_QUOTE else gap
 
 
 def _of_view(tokens: Tokens, piece: Piece, context: Context) -> Context:
