@@ -18,7 +18,8 @@ _SCRIPTS_SAMPLED = 20
 def weight_of_absence(binder: Binder, table: Table, column: str, statement: int) -> Severity:
     """What it shows that a table lacks a column. Stale DDL lacks more columns than mistakes would explain."""
     catalogue, path = binder.catalogue, table.location.path
-    if path == binder.path or table.name.temporary or table.is_listed or migration(path):
+    step = migration(path)
+    if path == binder.path or table.name.temporary or table.is_listed or (step and step.is_versioned):
         return "error"
     if catalogue.dbt.is_model(path):
         # A script outside dbt that names no schema may well mean another table.

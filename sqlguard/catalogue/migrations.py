@@ -27,6 +27,11 @@ class Migration(NamedTuple):
     order: tuple[tuple[int, int | str], ...]
     undoes: bool
 
+    @property
+    def is_versioned(self) -> bool:
+        """Whether it starts with its number, as the tools that keep a server in step demand."""
+        return bool(self.order and self.order[0][0])
+
 
 def runs_after(path: str, other: str) -> bool | None:
     """Whether one migration runs after another. None unless version numbers in one series tell."""
