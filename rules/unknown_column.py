@@ -16,9 +16,9 @@ def unknown_column(script: Script) -> Iterator[Finding]:
     A slip that was copied into a few scripts is found too, if the right name is far more common.
 
     A loose copy of DDL can fall behind the server. When it lacks three or more columns that are no slips, in several
-    scripts or in one statement, they are warnings; at five, or where scripts agree on a column, notes. Migrations,
-    database projects, dbt models and a script's own tables are always believed. A column that only DDL in a
-    comment adds is a warning.
+    scripts or in one statement, they are warnings; at five, or where scripts agree on a column, notes. Numbered
+    migrations, database projects, dbt models and a script's own tables are always believed. A column that only DDL
+    in a comment adds is a warning.
 
     Variables, parameters, records, pseudo-columns, struct fields and select-list aliases are left alone where the
     dialect allows them. A name in a join's condition that is provably wrong is reported by `unresolved-join-key`.
