@@ -50,7 +50,6 @@ def _doubtful(binder: Binder, suspects: Container[str], query: int) -> Iterator[
     """Most names are plainly a column of the query's own relations, or may be, and need no binding."""
     relations = [binder.relation_columns(query, at) for at in range(len(binder.queries[query].relations))]
     is_open = not all(columns.is_exact or columns.others for columns in relations)
-    sees_all = not binder.queries[query].one_sided
     for site, references in references_in(binder.queries[query]):
         for reference in references:
             name = reference.name.lower()
@@ -59,7 +58,7 @@ def _doubtful(binder: Binder, suspects: Container[str], query: int) -> Iterator[
                 is_plain = at is not None and relations[at].has(name) is not False
             else:
                 holders = [columns for columns in relations if name in columns.positions]
-                is_plain = sees_all and site.visible is None and (len(holders) == 1 or (is_open and not holders))
+                is_plain = site.visible is None and (len(holders) == 1 or (is_open and not holders))
             if not is_plain or name in suspects:
                 yield reference
 

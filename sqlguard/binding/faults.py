@@ -60,8 +60,9 @@ def fault_of(binder: Binder, use: Use) -> Fault | None:
 
 def _case_settles(binder: Binder, use: Use) -> bool:
     """Where quotes keep a name's case, `"ID"` is not the `id` of another table."""
-    spelt = [place for place in use.places if use.reference.name in binder.relation_columns(*place).names]
-    return bool(use.reference.quoted and binder.dialect.folds_names) and len(spelt) == 1
+    if not (use.reference.quoted and binder.dialect.folds_names):
+        return False
+    return sum(use.reference.name in binder.relation_columns(*place).names for place in use.places) == 1
 
 
 def _may_hide_names(statement: Statement) -> bool:

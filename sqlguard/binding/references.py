@@ -29,6 +29,21 @@ def tested_references(query: Query) -> Iterator[ColumnRef]:
 
 def references_in(query: Query) -> Iterator[tuple[Site, Iterable[ColumnRef]]]:
     """Every name but those in USING, which mean two columns each, and those that a write assigns to."""
+    groups = _by_clause(query)
+    if not query.one_sided:
+        return groups
+    return ((_narrowed(site, query, each), (each,)) for site, references in groups for each in references)
+
+
+def _narrowed(site: Site, query: Query, reference: ColumnRef) -> Site:
+    """A MERGE's row that has no match has the columns of one side only."""
+    for start, end, is_target in query.one_sided:
+        if start <= reference.start < end:
+            return site._replace(visible=range(1) if is_target else range(1, len(query.relations)))
+    return site
+
+
+def _by_clause(query: Query) -> Iterator[tuple[Site, Iterable[ColumnRef]]]:
     for position, output in enumerate(query.outputs):
         site = Site("select", None, position)
         yield site, output.value.references
@@ -56,9 +71,6 @@ def references_of(query: Query) -> dict[ColumnRef, Site]:
     for site, references in references_in(query):
         for reference in references:
             found.setdefault(reference, site)
-    for start, end, is_target in query.one_sided:
-        visible = range(1) if is_target else range(1, len(query.relations))
-        found |= {each: site._replace(visible=visible) for each, site in found.items() if start <= each.start < end}
     return found
 
 

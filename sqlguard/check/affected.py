@@ -114,12 +114,13 @@ class _Reach:
             )
             added |= after - before
             changed |= after ^ before
+        withdrawn = changed - added
         for tables in {ballot.tables for ballot in changed}:
             ballots: dict[_Ballot, list[str]] = defaultdict(list)
             for path, vote in self._project.catalogue.index.votes(TableName(min(tables)), TableName(max(tables))):
                 ballots[self._ballot(vote, path)].append(path)
             for ballot, paths in ballots.items():
-                if ballot in changed - added and len(set(paths)) < MIN_FILES:
+                if ballot in withdrawn and len(set(paths)) < MIN_FILES:
                     yield from paths
                 # A vote for one's own way does no harm, and nor does any while all agree.
                 if len(ballots) > 1 and (

@@ -16,7 +16,6 @@ from sqlguard.config.files import CONFIG_NAMES, read_table
 from sqlguard.config.loading import Request, build_config, only_known_rules
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
-from sqlguard.files.history import differences
 from sqlguard.files.store import Progress
 from sqlguard.files.trees import CommitTree, content
 from sqlguard.model.report import relative_path
@@ -68,7 +67,7 @@ class Earlier:
     @cached_property
     def edited(self) -> set[str]:
         """The files that git finds changed, and the scripts that it does not know yet."""
-        return {*differences(self._workspace.root, self.commit), *(self._now.store.keys.keys() - self.tree.paths)}
+        return {*self.tree.edited, *(self._now.store.keys.keys() - self.tree.paths)}
 
     @cached_property
     def moves(self) -> dict[str, str]:

@@ -224,6 +224,7 @@ class Store:
         content, settings = digest(data), self._settings[path]
         key = _key(content, self._ballot(path, data, content), settings)
         key = self._templates.latest(key)
+        # No file has this content now, so a lost summary must be noticed while `data` is at hand.
         self._summaries.fetch([key])
         if key not in self._summaries:
             mined = self._mine(self._job(path, key, data))

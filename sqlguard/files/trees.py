@@ -155,10 +155,12 @@ class CommitTree:
         self._now = now
         files = committed_files(now.root, commit)
         self.paths = list(files)
-        changed = differences(now.root, commit)
-        self._added = changed.keys() - files.keys()
+        # The files that git finds changed since.
+        self.edited = differences(now.root, commit).keys()
+        self._added = self.edited - files.keys()
         self._changed = _Blobs(
-            now.root, {path: blob for path, blob in files.items() if path in changed or now.has_unstaged_edits(path)}
+            now.root,
+            {path: blob for path, blob in files.items() if path in self.edited or now.has_unstaged_edits(path)},
         )
 
     def read(self, path: str) -> bytes:
