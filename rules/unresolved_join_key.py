@@ -27,7 +27,7 @@ def unresolved_join_key(script: Script, *, allow_range: Exempt[bool] = False) ->
     column; when nothing links the sides (a comma join, `ON 1 = 1`, a one-sided ON); and for NATURAL JOIN.
     It is a warning when bare columns cannot be placed, when only ranges link the sides, when one side is
     only pinned to a literal or variable (`ON s.name = 'rate'`) that no key shows to pick one row, when two
-    tables have one alias, and for an outer join `ON TRUE`.
+    tables have one alias in Oracle, SQLite or Trino, and for an outer join `ON TRUE`.
 
     CROSS JOIN, APPLY, LATERAL, UNNEST, a side with one row, the rows that a write returns and a link made in
     WHERE are left alone. So is a comma join that makes a tally of rows or adds constant ones, and a range join to
@@ -131,7 +131,6 @@ def _weak_link(join: Join) -> Finding:
     sides = f"{join.target.label} to {join.source.label}"
     subject = f"{join.linkage}: {join.subject}"
     if join.repeats_an_alias:
-        # Oracle, SQLite and Trino run it.
         message = f"two tables of this query are called {join.target.alias}, so its columns may be either's"
         return Finding(join.location, message, subject, "give each an alias of its own", "warning")
     if join.linkage == "unplaced":

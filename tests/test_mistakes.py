@@ -106,6 +106,8 @@ def test_a_join_of_two_tables_under_one_alias_names_that_cause():
     sql = "SELECT 1 FROM invoice i JOIN copy c ON c.invoice_id = i.invoice_id JOIN item i ON i.item_id = c.item_id"
     (finding,) = findings_of("unresolved-join-key", sql, dialect="oracle")
     assert (finding.severity, finding.message.partition(",")[0]) == ("warning", "two tables of this query are called i")
+    for strict in ("tsql", "postgres", "mysql"):
+        assert [each.severity for each in findings_of("unresolved-join-key", sql, dialect=strict)] == ["error"]
 
 
 def test_a_quote_that_an_unknown_piece_of_assembled_text_may_close_is_no_error():

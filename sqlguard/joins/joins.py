@@ -288,8 +288,9 @@ class Join:
 
     @property
     def repeats_an_alias(self) -> bool:
-        """Whether an earlier source has the target's alias, so that a column of either may mean the other's."""
-        return bool(self.target.alias) and self.target.alias.lower() in (each.alias.lower() for each in self.earlier)
+        """Whether an earlier source has the target's alias, in a dialect that runs such a query."""
+        alias = self.target.alias.lower() if self._binder.dialect.repeats_aliases else ""
+        return bool(alias) and alias in (each.alias.lower() for each in self.earlier)
 
     @property
     def is_reconciliation(self) -> bool:

@@ -315,6 +315,7 @@ _TABLE = (
     replace(_MYSQL, name="starrocks"),
     Dialect(
         "oracle",
+        repeats_aliases=True,
         foreign_words=word_set("ILIKE NOLOCK"),
         folds_names="upper",
         name_quotes='"',
