@@ -1,7 +1,5 @@
 """The Python API: open SQL from paths or from a string, and ask it questions. The commands print these answers."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack, get_args
+from typing import Any, TypedDict, Unpack, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -49,7 +47,7 @@ from sqlguard.questions.pipeline import Step, script_edges, step_of
 from sqlguard.questions.predicates import Comparison, Filter
 from sqlguard.questions.relationships import GapRow, KeyPair, Relationship, TableUse, gap_rows, table_uses
 from sqlguard.questions.review import Diff, FindingRow, LooseningRow
-from sqlguard.questions.rows import Row, Rows
+from sqlguard.questions.rows import Rows
 from sqlguard.questions.selection import JOIN_TYPES, TYPES, Count, CountBy, Mined, Selection, checked, counts
 from sqlguard.questions.usage import Dependency, Use, UseFinder, dependencies
 from sqlguard.workspace import Snapshot, Workspace, open_workspace, open_workspaces
@@ -86,7 +84,6 @@ __all__ = [
     "read_sql",
 ]
 
-_Answer = TypeVar("_Answer")
 _PathLike = str | os.PathLike[str]
 # One for all inventories, since an analysis changes the interpreter's recursion limit.
 _LOCK = threading.RLock()
@@ -392,20 +389,24 @@ class Inventory:
     def _among(self, paths: set[str]) -> list[str]:
         return [path for path in self._paths if path in paths]
 
-    def _survey(self, paths: list[str], ask: Callable[[Script], _Answer], kind: type[_Answer]) -> list[_Answer]:
+    def _survey[Answer](self, paths: list[str], ask: Callable[[Script], Answer], kind: type[Answer]) -> list[Answer]:
         with_gaps: Any = tuple[kind, list[GapRow]]  # type: ignore[valid-type]
         answers = survey(self._project, paths, lambda each: (ask(each), gap_rows(each)), with_gaps, self._processes)
         self._gaps |= {gaps[0].script_name: gaps for _, gaps in answers if gaps}
         return [answer for answer, _ in answers]
 
-    def _each(self, paths: list[str], ask: Callable[[Script], list[Row]], kind: type[Row]) -> list[Row]:
+    def _each[Row: Struct](self, paths: list[str], ask: Callable[[Script], list[Row]], kind: type[Row]) -> list[Row]:
         return [row for rows in self._survey(paths, ask, list[kind]) for row in rows]  # type: ignore[valid-type]
 
-    def _rows(self, kind: type[Row], ask: Callable[[Script], list[Row]], script: _PathLike | None) -> Rows[Row]:
+    def _rows[Row: Struct](
+        self, kind: type[Row], ask: Callable[[Script], list[Row]], script: _PathLike | None
+    ) -> Rows[Row]:
         with _analysing():
             return Rows.of(kind, self._each(self._paths if script is None else [self._script(script)], ask, kind))
 
-    def _traced(self, kind: type[Row], ask: Callable[[Binder], list[Row]], script: _PathLike | None) -> Rows[Row]:
+    def _traced[Row: Struct](
+        self, kind: type[Row], ask: Callable[[Binder], list[Row]], script: _PathLike | None
+    ) -> Rows[Row]:
         return self._rows(kind, lambda each: ask(each.binder), script)
 
     def _script(self, given: _PathLike) -> str:

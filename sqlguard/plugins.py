@@ -8,7 +8,6 @@ from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from typing import TypeVar
 
 import pluggy
 
@@ -21,7 +20,6 @@ from sqlguard.reading.hosts.host import Host
 
 BUILT_IN_RULES = "sqlguard_rules"
 _BUILT_IN = (BUILT_IN_RULES, "sqlguard.reporters", "sqlguard.reading.hosts.built_in")
-_Named = TypeVar("_Named", Rule, Reporter, Host)
 
 hookspec = pluggy.HookspecMarker("sqlguard")
 hookimpl = pluggy.HookimplMarker("sqlguard")
@@ -106,8 +104,8 @@ class Plugins:
         self._collect(name, manager.subset_hook_caller("sqlguard_reporters", others)(), Reporter, self.reporters)
         self._collect(name, manager.subset_hook_caller("sqlguard_hosts", others)(), Host, self.hosts)
 
-    def _collect(
-        self, plugin: str, results: list[Iterable[object]], kind: type[_Named], into: dict[str, _Named]
+    def _collect[Named: (Rule, Reporter, Host)](
+        self, plugin: str, results: list[Iterable[object]], kind: type[Named], into: dict[str, Named]
     ) -> None:
         for item in (item for result in results for item in result):
             if not isinstance(item, kind):

@@ -1,7 +1,5 @@
 """One test item for each SQL file, from one analysis."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The pytest plugin. Without `--sqlguard` or the `sqlguard_lint` fixture it imports nothing more."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import pytest

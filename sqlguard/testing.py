@@ -1,11 +1,9 @@
 """Lint from a test: a project on disk, or a string with one assertion."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlguard.check import engine
 from sqlguard.check.analysis import Analysis
@@ -24,7 +22,6 @@ from sqlguard.workspace import open_workspaces
 
 __all__ = ["Lint", "assert_clean", "assert_flags", "findings_of", "lint_paths"]
 
-_Row = TypeVar("_Row")
 _SCRIPT = "test.sql"
 
 
@@ -48,7 +45,7 @@ class Lint:
     def tables(self) -> tuple[TableUse, ...]:
         return self._rows(table_uses)
 
-    def _rows(self, of: Callable[[Script], list[_Row]]) -> tuple[_Row, ...]:
+    def _rows[Row](self, of: Callable[[Script], list[Row]]) -> tuple[Row, ...]:
         with tuned_for_analysis():
             scripts = (script for each in self._analyses for script in each.snapshot.project.scripts(each.paths))
             return tuple(row for script in scripts for row in of(script))

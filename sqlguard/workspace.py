@@ -1,7 +1,5 @@
 """Open a project: find its root, config, plugins and files, and get their facts."""
 
-from __future__ import annotations
-
 import os
 from copy import copy
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What each routine or script sets off: the routines that it calls, and the triggers that its writes fire."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Find the joins that repeat rows where it changes a result: under SUM or AVG, or in an UPDATE or MERGE."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """Find the WHERE predicates that discard the rows which an outer join pads with NULLs."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

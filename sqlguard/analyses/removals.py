@@ -1,7 +1,5 @@
 """Find the tables and columns that a script removes for good, and the scripts that still use them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from sqlguard.model.facts import FileFacts, Statement
 from sqlguard.model.findings import Location
@@ -13,10 +13,7 @@ class _Placed(Protocol):
     def location(self) -> Location: ...
 
 
-Fault = TypeVar("Fault", bound=_Placed)
-
-
-def in_every_rendering(facts: FileFacts, found: Iterable[tuple[int, Fault]]) -> list[Fault]:
+def in_every_rendering[Fault: _Placed](facts: FileFacts, found: Iterable[tuple[int, Fault]]) -> list[Fault]:
     """Each fault comes with its statement. Branches are rendered in combinations that may never be run."""
     places: dict[tuple[int, Location], dict[int, Fault]] = defaultdict(dict)
     for number, fault in found:

@@ -1,7 +1,5 @@
 """Bind each name in one file's statements. Rules, questions and lineage all read this one answer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 

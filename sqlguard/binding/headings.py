@@ -1,7 +1,5 @@
 """Work out the columns of each query and relation: their names, their order, and the output that makes each."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple

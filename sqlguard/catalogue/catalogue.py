@@ -57,7 +57,7 @@ class Catalogue:
         summaries: Mapping[str, Summary],
         load_facts: Callable[[str], FileFacts],
         dbt_folders: Iterable[DbtFolder],
-        describe: Callable[["Catalogue", SqlFile, int], Columns],
+        describe: Callable[[Catalogue, SqlFile, int], Columns],
         listings: Iterable[Listing] = (),
         concordance: Concordance | None = None,
     ) -> None:

@@ -43,7 +43,7 @@ class Columns:
         """How many there are, if that is known."""
         return len(self.names) if self.is_whole and self.is_listed else None
 
-    def renamed(self, names: Sequence[str]) -> "Columns":
+    def renamed(self, names: Sequence[str]) -> Columns:
         """With other names for the first few."""
         if self.lead < len(names):
             return Columns([*names, STAR])

@@ -1,7 +1,5 @@
 """Which files have each key of the index. It is kept between runs, so that a hook need not read every summary."""
 
-from __future__ import annotations
-
 import os
 from array import array
 from collections import defaultdict

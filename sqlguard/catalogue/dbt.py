@@ -1,7 +1,5 @@
 """Give dbt's `ref()`, `source()` and `this` their real names, and its tests' keys to their tables."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property

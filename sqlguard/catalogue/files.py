@@ -1,7 +1,5 @@
 """One file's facts, with their places and their DDL in order. Files are loaded only when something asks for them."""
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable

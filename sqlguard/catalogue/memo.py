@@ -1,11 +1,10 @@
 """Remember answers, each with the inputs that it was worked out from."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from sqlguard.model import limits
 
-Answer = TypeVar("Answer")
 # A topic and a key, such as the files that create a table of one name.
 Input = tuple[str, str]
 # One input, or a set of other Inputs. Answers share these, so that passing them on takes no time.
@@ -27,7 +26,7 @@ class Tracker:
         if self.open:
             self.log.append(inputs)
 
-    def run(self, compute: Callable[..., Answer], *arguments: object) -> tuple[Answer, Inputs | None]:
+    def run[Answer](self, compute: Callable[..., Answer], *arguments: object) -> tuple[Answer, Inputs | None]:
         """An answer, and its inputs if it has any. They count for the question around it too."""
         log = self.log
         mark = len(log)
@@ -42,7 +41,7 @@ class Tracker:
             log[mark:] = (_joined(log[mark:]),)
         return answer, log[-1] if self.open else log.pop()
 
-    def derived(self, name: Input, compute: Callable[..., Answer], *arguments: object) -> Answer:
+    def derived[Answer](self, name: Input, compute: Callable[..., Answer], *arguments: object) -> Answer:
         """An answer that counts as an input itself: it takes many files to make, is quick, and seldom changes."""
         mark = len(self.log)
         answer = compute(*arguments)
@@ -80,7 +79,7 @@ class Memo:
         self._tracker = tracker
         self._answers: dict[Hashable, tuple[Any, Inputs | None]] = {}
 
-    def keep(self, compute: Callable[..., Answer], *arguments: Hashable) -> Answer:
+    def keep[Answer](self, compute: Callable[..., Answer], *arguments: Hashable) -> Answer:
         """For what depends on no other file, and leads to no other question."""
         key = compute, arguments
         if key not in self._answers:
@@ -88,7 +87,7 @@ class Memo:
         answer: Answer = self._answers[key][0]
         return answer
 
-    def ask(self, unknown: Any, compute: Callable[..., Answer], *arguments: Hashable) -> Answer:
+    def ask[Answer](self, unknown: Any, compute: Callable[..., Answer], *arguments: Hashable) -> Answer:
         """A question that leads back to itself, or is too deep, has the answer `unknown`."""
         key, tracker = (compute, arguments), self._tracker
         known = self._answers.get(key)

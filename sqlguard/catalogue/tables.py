@@ -1,7 +1,5 @@
 """A table as the DDL leaves it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 

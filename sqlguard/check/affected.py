@@ -1,7 +1,5 @@
 """Find the scripts whose findings an edit of other scripts may change. It goes by names, and errs towards more."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property

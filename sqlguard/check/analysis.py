@@ -1,7 +1,5 @@
 """One project's findings, and how they stand against known ones."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import TYPE_CHECKING
 

@@ -1,11 +1,9 @@
 """Compare a project with an earlier commit, for a reviewer."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -30,7 +28,6 @@ from sqlguard.questions.relationships import gap_rows
 from sqlguard.questions.review import Diff, FindingRow, LooseningRow
 from sqlguard.workspace import Workspace
 
-_Row = TypeVar("_Row", bound=Struct)
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|\{#.*?#\}|('[^']*'|"[^"]*")|(\w+|[^\s;])""", re.S)
 # Formatters add and remove these.
 _OPTIONAL_WORDS = ("", "as", "inner", "outer")
@@ -149,7 +146,7 @@ def _under(prefix: str, diff: Diff, analysis: Analysis) -> Diff:
     return replace(diff, edited=tuple(prefix + path for path in diff.edited), **lists)
 
 
-def _shown(row: _Row, prefix: str, withheld: Callable[[str], str]) -> _Row:
+def _shown[Row: Struct](row: Row, prefix: str, withheld: Callable[[str], str]) -> Row:
     fields = asdict(row)
     for name, value in fields.items():
         if name == "script_name":

@@ -1,7 +1,5 @@
 """A project as an earlier commit holds it: its config, its baseline, its scripts, and where they have moved."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The flow of a check: files, facts, project, findings, gate, report."""
 
-from __future__ import annotations
-
 from collections import Counter
 from datetime import date
 from pathlib import Path

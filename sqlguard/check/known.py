@@ -19,7 +19,7 @@ class Entry(NamedTuple):
     # The other files that take part, each with how often.
     files: tuple[tuple[str, int], ...] = ()
 
-    def covers(self, found: "Entry") -> bool:
+    def covers(self, found: Entry) -> bool:
         """Whether a finding of the same path, rule and subject is no worse."""
         if not self.severity:
             return True

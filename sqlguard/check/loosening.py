@@ -1,7 +1,5 @@
 """Find each way in which a change lets more pass: in the config, in ignore comments and in the baseline."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress

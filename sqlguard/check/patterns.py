@@ -1,7 +1,5 @@
 """Find the patterns in rules' options that match nothing. A misspelt one guards nothing, and no finding shows it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property

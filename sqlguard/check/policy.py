@@ -1,7 +1,5 @@
 """A config as terms: what it demands, and what it excuses. Exceptions are listed, and changes judged, from these."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import date
 from fnmatch import fnmatchcase
@@ -45,7 +43,7 @@ ANYTHING = Pattern("", "anything")
 
 def _ends_with(parts: tuple[str, ...], globs: tuple[str, ...]) -> bool:
     padded = ("\0\0",) * len(globs) + parts
-    return all(map(fnmatchcase, padded[-len(globs) :], (glob.replace("[", "[[]") for glob in globs)))
+    return all(map(fnmatchcase, padded[-len(globs) :], (glob.replace("[", "[[]") for glob in globs), strict=False))
 
 
 class Term(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Generic, TypeVar
 
 from msgspec import Struct, msgpack
 
@@ -11,10 +10,8 @@ from sqlguard.files.cache import Cache, digest
 from sqlguard.project.project import CYCLES, Project, Script
 from sqlguard.project.survey import survey
 
-Answer = TypeVar("Answer")
 
-
-class _Kept(Struct, Generic[Answer], array_like=True):
+class _Kept[Answer](Struct, array_like=True):
     """`state` is a digest of what the inputs were."""
 
     answer: Answer
@@ -30,7 +27,7 @@ class Reuse:
         self._settings = _bytes((settings, project.catalogue.dbt.model_configs()))
         self._states: dict[Input, bytes] = {}
 
-    def answers(
+    def answers[Answer](
         self, paths: list[str], ask: Callable[[Script], Answer], kind: type[Answer], processes: int
     ) -> list[Answer]:
         """Each script's answer, in the order of `paths`. Only those that may have changed are worked out."""

@@ -1,7 +1,5 @@
 """Work out which scripts a staged change may affect besides its own, and what the project was before it."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from contextlib import suppress
@@ -108,7 +106,7 @@ class StagedChange:
                 if not file and now.is_nested:
                     return None
                 config = build_config(now.root, file, table, text, now.plugins.rules, now.request)
-            except (OSError, UsageError):
+            except OSError, UsageError:
                 return None
         # The earlier code of a plugin is not run, so all that a new or edited one finds is put down to the change.
         edited = {

@@ -1,7 +1,5 @@
 """Keep the URLs and paths that stand for tables out of reports. They are literals, and may hold a key or a password."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections import Counter, defaultdict

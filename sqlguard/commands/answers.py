@@ -4,21 +4,22 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from sqlguard.commands.common import add_format_arguments, add_project_arguments, notify, output_to, request_from
 from sqlguard.inventory import Inventory, read_workspace
 from sqlguard.model.report import path_shower
-from sqlguard.questions.rows import Row, Rows
+from sqlguard.questions.rows import Rows
 from sqlguard.reporters.lines import gap_lines
 from sqlguard.reporters.plain import write_csv, write_json, write_table
 from sqlguard.reporters.progress import progress_bar
 from sqlguard.workspace import open_workspace
 
 
-class Section(NamedTuple, Generic[Row]):
+class Section[Row: Struct](NamedTuple):
     """Some rows, with the cells that a table shows after each one's place."""
 
     rows: Rows[Row]

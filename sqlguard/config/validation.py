@@ -47,7 +47,7 @@ class Problems:
     def encoding(self, name: str) -> None:
         try:
             "".encode(name or "ascii")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             self.found.append(f"unknown encoding '{name}'; give a name such as 'cp1251' or 'shift_jis'")
 
     def rule_names(self, names: object, rules: Mapping[str, Rule]) -> None:

@@ -42,7 +42,7 @@ class Stamps:
     def _stamp(self, path: str) -> int | None:
         try:
             status = os.stat(os.path.join(self._root, path))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         # So a file that was fresh when it was read is read once more.
         is_fresh = abs(time.time_ns() - status.st_mtime_ns) < SETTLING_NS

@@ -9,7 +9,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import TypeVar
 
 from lsprotocol import types as lsp
 
@@ -18,8 +17,6 @@ from sqlguard.editor.diagnostics import diagnostic, fault_diagnostic
 from sqlguard.editor.documents import Document, Documents
 from sqlguard.editor.session import Session
 from sqlguard.files.store import Progress
-
-Answer = TypeVar("Answer")
 
 # A gap this long between messages is a pause in the typing.
 _PAUSE_SECONDS = 0.15
@@ -49,7 +46,7 @@ class Checker:
     def tell(self, job: Callable[[], object]) -> None:
         self._jobs.put(job)
 
-    def ask(self, question: Callable[[], Answer]) -> Future[Answer]:
+    def ask[Answer](self, question: Callable[[], Answer]) -> Future[Answer]:
         future: Future[Answer] = Future()
 
         def job() -> None:

@@ -1,7 +1,5 @@
 """What a name can stand for, and where each such thing is declared."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

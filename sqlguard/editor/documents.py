@@ -112,5 +112,5 @@ def _has_config(folder: Path) -> bool:
     """A broken one counts. Its session says what is wrong with it."""
     try:
         return config_in(folder) is not None
-    except (UsageError, OSError):
+    except UsageError, OSError:
         return True

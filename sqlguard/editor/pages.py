@@ -1,7 +1,5 @@
 """A file's text beside its facts. Facts give the place of most names, and the rest are looked for near one that has."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
@@ -23,8 +23,6 @@ from sqlguard.model.findings import Location
 from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.model.version import __version__
 
-Answer = TypeVar("Answer")
-
 REFRESH = "sqlguard.refresh"
 # Once a load has taken this long, questions get an empty answer instead of waiting for it.
 _PATIENCE_SECONDS = 1.0
@@ -35,7 +33,9 @@ class Server(LanguageServer):
     checker: Checker
     is_shut_down = False
 
-    async def answer(self, uri: str, question: Callable[[Document], Answer], needs_facts: bool = True) -> Answer | None:
+    async def answer[Answer](
+        self, uri: str, question: Callable[[Document], Answer], needs_facts: bool = True
+    ) -> Answer | None:
         """None for a file that is not checked."""
         checker = self.checker
 

@@ -1,7 +1,5 @@
 """Keep each file's facts between runs, in SQLite. Any fault in it makes a run slower, and nothing else."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sqlite3
@@ -13,11 +11,10 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 
-T = TypeVar("T")
 # For each path: the signature that it had, and its key then.
 Files = dict[str, tuple[str, str]]
 _OfOneRow = Literal["files", "postings", "scans"]
@@ -215,7 +212,7 @@ class Cache:
             ("DELETE FROM answers WHERE rowid <= (SELECT max(rowid) FROM answers) - ?", [(4 * files + _SPARE_FACTS,)]),
         )
 
-    def memo(self, key: str, kind: type[T], compute: Callable[[], T], room: int = _MEMOS) -> T:
+    def memo[T](self, key: str, kind: type[T], compute: Callable[[], T], room: int = _MEMOS) -> T:
         """A value that depends on nothing but its key."""
         if (stored := self._value("memos", key)) is not None:
             return msgspec.msgpack.decode(stored, type=kind)

@@ -73,7 +73,7 @@ def _read(path: str, data: bytes) -> tuple[DatabaseProject, list[_Reference]]:
     project = DatabaseProject(_KIND_SUFFIX.sub("", stem))
     try:
         root = ElementTree.fromstring(data)
-    except (ElementTree.ParseError, ValueError, LookupError):
+    except ElementTree.ParseError, ValueError, LookupError:
         return project, []
     if "DwUnified" in _text(root, "DSP"):
         project.dialect = "fabric"

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import msgpack
 
@@ -17,8 +17,6 @@ from sqlguard.model.dbt import SWITCHED_ON, DbtFolder, NodeSettings, Properties,
 from sqlguard.model.globs import path_matches
 from sqlguard.model.templates import Library, Macro, Question, Source
 from sqlguard.model.text import decode
-
-T = TypeVar("T")
 
 PROJECT_FILE = "dbt_project.yml"
 _DATAFORM_FILES = ("workflow_settings.yaml", "dataform.json")
@@ -82,7 +80,7 @@ class DbtProjects:
 
         return self._each(tree, [path], DbtFolder, read)[0]
 
-    def _each(self, tree: Tree, paths: list[str], kind: Any, read: Callable[[str, bytes], T]) -> list[T]:
+    def _each[T](self, tree: Tree, paths: list[str], kind: Any, read: Callable[[str, bytes], T]) -> list[T]:
         """What each file gives, worked out again only for those that have changed."""
         signed = {path: sign for path in paths if (sign := tree.signature(path)) is not None}
         keys = {

@@ -70,7 +70,7 @@ class HostFiles(NamedTuple):
     unread: dict[str, str]
 
 
-def find_host_files(tree: Tree, paths: Iterable[str], config: Config, scans: "Scans") -> HostFiles:
+def find_host_files(tree: Tree, paths: Iterable[str], config: Config, scans: Scans) -> HostFiles:
     found, readers = HostFiles({}, {}), scans.readers
     hosts = {e.lower(): host for host in readers.hosts.values() if config.reads(host.name) for e in host.endings}
     # A plugin's reader outranks the built-in one, and a longer ending a shorter one.

@@ -3,8 +3,6 @@
 It only saves time. If anything goes wrong in it, the file is mined here.
 """
 
-from __future__ import annotations
-
 import atexit
 import os
 import signal
@@ -89,7 +87,7 @@ def mined(data: bytes, settings: Settings, library: Library) -> FileFacts | None
     try:
         link.send(data, settings, library)
         encoded, questions = link.receive()
-    except (OSError, EOFError, PickleError):
+    except OSError, EOFError, PickleError:
         _links.pop(os.getpid()).close()
         return None
     for question in questions:

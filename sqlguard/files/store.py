@@ -1,7 +1,5 @@
 """Get every file's facts: from the cache, or by mining it here or in workers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple

@@ -1,12 +1,10 @@
 """What the files around a script say of it: its database project, its `.config.sql`, and other tools' settings."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -20,7 +18,6 @@ from sqlguard.model.text import decode
 if TYPE_CHECKING:
     from sqlguard.files.database_projects import DatabaseProject
 
-T = TypeVar("T")
 
 _PREAMBLE = ".config.sql"
 # Files in which other tools are told the dialect, the most telling last.
@@ -72,7 +69,7 @@ def add_surroundings(
         files[path] = completed(settings, folder_of(path), config.database_for(path) if has_databases else None)
 
 
-def _nearest(by_folder: Mapping[str, T], folder: str) -> T | None:
+def _nearest[T](by_folder: Mapping[str, T], folder: str) -> T | None:
     return next((by_folder[above] for above in folders_above(folder) if above in by_folder), None)
 
 

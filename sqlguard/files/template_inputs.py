@@ -1,7 +1,5 @@
 """Answer what templates ask of their project, and tell when facts were mined under other answers."""
 
-from __future__ import annotations
-
 import json
 import operator
 import posixpath
@@ -208,4 +206,4 @@ class TemplateInputs:
 
 
 def _shared_ending(one: list[str], other: list[str]) -> int:
-    return len(list(takewhile(bool, map(operator.eq, reversed(one), reversed(other)))))
+    return len(list(takewhile(bool, map(operator.eq, reversed(one), reversed(other), strict=False))))

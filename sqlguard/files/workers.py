@@ -1,7 +1,5 @@
 """Run jobs in other processes, so that a crash or a hang costs one job."""
 
-from __future__ import annotations
-
 import gc
 import multiprocessing
 import signal
@@ -14,19 +12,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from sqlguard.model.runtime import tuned_for_analysis
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 # Windows cannot wait on more.
 _MOST_WORKERS = 61
 
 
 @dataclass
-class _Worker(Generic[Job]):
+class _Worker[Job]:
     process: BaseProcess
     connection: Connection
     batch: list[Job] = field(default_factory=list)
@@ -49,7 +44,7 @@ def _serve(connection: Connection, inherited: list[Connection], work: Callable[[
             connection.send([work(job) for job in connection.recv()])
 
 
-class _Pool(Generic[Job, Result]):
+class _Pool[Job, Result]:
     def __init__(self, work: Callable[[Job], Result], size: int, seconds_for: Callable[[list[Job]], float]) -> None:
         self._work, self._size, self._seconds_for = work, size, seconds_for
         self._context: Any = multiprocessing.get_context("fork" if can_fork() else "spawn")
@@ -86,7 +81,7 @@ class _Pool(Generic[Job, Result]):
             if worker.connection in ready:
                 try:
                     results = worker.connection.recv()
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     yield from self._replace(worker, "crashed")
                 else:
                     yield from zip(worker.batch, results, strict=True)
@@ -104,7 +99,7 @@ class _Pool(Generic[Job, Result]):
             self._retries.extend([job] for job in worker.batch)
 
 
-def run_jobs(
+def run_jobs[Job, Result](
     work: Callable[[Job], Result],
     batches: Iterable[list[Job]],
     processes: int,

@@ -1,7 +1,5 @@
 """What one query's predicates say about its relations, taken together."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A join, with its keys oriented and traced."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from functools import cached_property
 from itertools import islice

@@ -1,7 +1,5 @@
 """Work out which relations a predicate ties together, and on what."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

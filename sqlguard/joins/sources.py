@@ -1,7 +1,5 @@
 """An entry of a FROM clause, with what is known of its rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple

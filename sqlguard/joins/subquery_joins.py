@@ -1,7 +1,5 @@
 """EXISTS and IN subqueries, as joins."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from sqlguard.joins.blocks import QueryBlock

@@ -3,8 +3,6 @@
 Whatever is unknown is taken to give one row, so that only known keys lead to a claim.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Kinds of key: which columns the project joins to which, across all its tables, with or without DDL."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property

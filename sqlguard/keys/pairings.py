@@ -1,7 +1,5 @@
 """The part of a join that is between two base tables, beside what is known of their keys."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from itertools import chain
 

@@ -45,10 +45,10 @@ class Wanted(Struct, frozen=True, cache_hash=True, gc=False):
     # The walk came into a routine from a call, and so has that call's arguments and no other's.
     in_call: bool = False
 
-    def to(self, column: Column, field: str = "", sure: bool = True) -> "Wanted":
+    def to(self, column: Column, field: str = "", sure: bool = True) -> Wanted:
         return Wanted(column, field=field, sure=sure, in_call=self.in_call)
 
-    def all_but(self, names: frozenset[str] | set[str]) -> "Wanted":
+    def all_but(self, names: frozenset[str] | set[str]) -> Wanted:
         return Wanted(STAR, frozenset(names), sure=self.sure, in_call=self.in_call)
 
 

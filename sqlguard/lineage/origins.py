@@ -1,7 +1,5 @@
 """Walk from a column, through queries, temp tables and views, to the columns of stored tables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A write, with its target resolved through aliases, CTEs, views and synonyms."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterator

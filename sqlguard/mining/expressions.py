@@ -31,8 +31,6 @@ _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.Nation
 _NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default") | word_set(
     "utc_date utc_time utc_timestamp current_schema current_role system_user sys_guid grouping__id"
 )
-# Python 3.11 is slow to look a member up on its enum.
-_COLUMN, _NULL_SAFE = Form.COLUMN, Form.NULL_SAFE
 _OF_A_SEQUENCE = ("nextval", "currval")
 # T-SQL calls these on a column, as in `doc.value(...)`. So it does with the spatial ones, such as STDistance.
 _METHODS = word_set("value query exist nodes modify write tostring getancestor getlevel isdescendantof")
@@ -198,7 +196,7 @@ class Expressions:
         if kind is exp.Column and type(node.args["this"]) is not exp.Star:
             column = self.column(node)
             if type(column) is ColumnRef:
-                return Value(_COLUMN, (column,))
+                return Value(Form.COLUMN, (column,))
             return Value(Form.CONSTANT, variables=(column,)) if isinstance(column, str) else CONSTANT
         if kind is exp.Null:
             return NULL
@@ -257,8 +255,8 @@ class Expressions:
                 # An aggregate's FILTER or ORDER BY. In `WITHIN GROUP (ORDER BY x)`, x may be the value.
                 into = steering if node.parent and node.parent.this else into
             elif role:
-                if parts.form < _NULL_SAFE:
-                    parts.form = _NULL_SAFE
+                if parts.form < Form.NULL_SAFE:
+                    parts.form = Form.NULL_SAFE
                 if role == "call":
                     if node.name.lower() in AGGREGATES:
                         parts.form = max(parts.form, Form.AGGREGATE)

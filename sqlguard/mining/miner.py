@@ -1,7 +1,5 @@
 """One file's bytes to its facts. A pure function, so that it can be cached and run in parallel."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections import deque

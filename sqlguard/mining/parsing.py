@@ -10,7 +10,6 @@ from sqlglot import exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from sqlguard.mining.older_sqlglot import IS_OLDER, mend, respelled
 from sqlguard.mining.repairs import spell
 from sqlguard.model import limits
 from sqlguard.model.dialects import word_set
@@ -67,8 +66,6 @@ def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:
     """Raises Unparsed. With `may_cut`, trailing words that hold no relationship can be left out."""
     if len(items) > limits.NESTING and _depth(items) > limits.NESTING:
         raise Unparsed(TOO_DEEP)
-    if IS_OLDER:
-        items = respelled(items)
     outcome = _attempt(tokens, items)
     if isinstance(outcome, exp.Expr):
         return Parsed(outcome)
@@ -105,8 +102,6 @@ def _attempt(tokens: Tokens, items: list[Token]) -> exp.Expr | int:
         return next((i for i, item in enumerate(items) if (item.line, item.col) == place), 0)
     except Exception:  # sqlglot's function builders raise anything at all on odd arguments.
         return min(parser._index, len(items)) - 1
-    if IS_OLDER and trees and trees[0]:
-        mend(trees[0])
     return trees[0] if len(trees) == 1 and trees[0] and not isinstance(trees[0], exp.Command) else 0
 
 

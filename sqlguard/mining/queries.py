@@ -43,7 +43,7 @@ _CLAUSES = {
 class QueryBuilder:
     """`write` mines the write whose keyword is at an index, and returns the query of its RETURNING clause."""
 
-    def __init__(self, mining: Mining, write: Callable[["QueryBuilder", int, int, Ctes], int]) -> None:
+    def __init__(self, mining: Mining, write: Callable[[QueryBuilder, int, int, Ctes], int]) -> None:
         self.mining, self._write = mining, write
         self._tokens, self._number, self._queries = mining.tokens, mining.number, mining.mined.queries
 

@@ -46,7 +46,7 @@ class Properties(Struct):
     # The files that could not be read, each with its fault.
     unreadable: dict[str, str] = {}
 
-    def add(self, other: "Properties") -> None:
+    def add(self, other: Properties) -> None:
         self.declared |= other.declared
         self.keys += other.keys
         self.versions |= other.versions

@@ -104,9 +104,9 @@ class Condition(Fact, frozen=True):
     start: int = -1
     end: int = -1
     text: str = ""
-    parts: tuple["Condition", ...] = ()
+    parts: tuple[Condition, ...] = ()
 
-    def tests(self) -> Iterator["Condition"]:
+    def tests(self) -> Iterator[Condition]:
         """The comparisons at the leaves, in source order."""
         pending = [self]
         while pending:
@@ -116,7 +116,7 @@ class Condition(Fact, frozen=True):
             else:
                 yield condition
 
-    def conjuncts(self) -> tuple["Condition", ...]:
+    def conjuncts(self) -> tuple[Condition, ...]:
         """The parts that must each hold."""
         return self.parts if self.operator == "and" else (self,)
 

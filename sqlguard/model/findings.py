@@ -46,12 +46,12 @@ class Approval(Struct, frozen=True, array_like=True, gc=False):
     item: str
 
     @classmethod
-    def of(cls, option: str, **entry: list[str]) -> "Approval":
+    def of(cls, option: str, **entry: list[str]) -> Approval:
         """An item that is a table, such as `{ between = ["a", "b"] }`."""
         return cls(option, "{ " + ", ".join(f"{key} = {_toml(value)}" for key, value in entry.items()) + " }")
 
     @classmethod
-    def of_path(cls, option: str, path: str) -> "Approval":
+    def of_path(cls, option: str, path: str) -> Approval:
         """An item that matches one file. A name with no slash would match in every folder."""
         return cls(option, _toml(path if "/" in path else f"/{path}"))
 

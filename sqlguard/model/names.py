@@ -48,7 +48,7 @@ class TableName(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fal
     def known_database(self) -> str:
         return "" if self.unknown_database else self.database.lower()
 
-    def may_be(self, other: "TableName") -> bool:
+    def may_be(self, other: TableName) -> bool:
         """Whether the names agree in every part that both of them give."""
         return (
             self.name.lower() == other.name.lower()

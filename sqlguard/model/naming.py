@@ -215,7 +215,7 @@ def is_named_like_code_of(column: str, table: str) -> bool:
 def are_akin(one: str, other: str) -> bool:
     """Whether two key names may well be for one thing: `home_ward_id` and `ward_no`, `org_code` and `organisation`."""
     shorter, longer = sorted((stem(one), stem(other)), key=lambda named: len("".join(named)))
-    is_abbreviation = len(longer) == len(shorter) and all(map(str.startswith, longer, shorter))
+    is_abbreviation = len(longer) == len(shorter) and all(map(str.startswith, longer, shorter, strict=False))
     return is_abbreviation or "".join(longer).endswith("".join(shorter)) or shorter[-1:] == longer[-1:]
 
 

@@ -1,15 +1,14 @@
 """What a rule's options excuse, and how a change weakens the policy."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from sqlguard.model.findings import Location
 
-_Option = TypeVar("_Option")
 # Marks an option, or a field of one, that excuses what the rule would flag. None excuses everything.
 # Any other option says what the rule demands.
-Exempt = Annotated[_Option, Meta(extra={"exempts": True})]
+type Exempt[Option] = Annotated[Option, Meta(extra={"exempts": True})]
 
 
 class Loosening(Struct, frozen=True):

@@ -1,7 +1,5 @@
 """The outcome of a check, as reporters see it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from functools import cache

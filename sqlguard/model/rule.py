@@ -1,7 +1,5 @@
 """Rules and reporters, as plugins declare them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from datetime import date
 from typing import Annotated, Any, Literal, get_args, get_type_hints

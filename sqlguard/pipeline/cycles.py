@@ -1,7 +1,5 @@
 """A cycle of scripts or tasks, as a rule or a message tells it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from sqlguard.model.findings import Location

@@ -1,7 +1,5 @@
 """The whole graph of which node comes after which. Nodes meet at tables, so it stays linear in size."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property

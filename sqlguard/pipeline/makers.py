@@ -1,7 +1,5 @@
 """Find the node that makes a table, and the cycles among such needs. Only the files concerned are looked at."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Hold what a task declares against what its SQL does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple

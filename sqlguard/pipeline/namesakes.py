@@ -1,7 +1,5 @@
 """Among the nodes that access tables of one name, find those that a use of the name means."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple

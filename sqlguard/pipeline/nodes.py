@@ -1,7 +1,5 @@
 """The things that run: each task of a `sqmake.yml`, and each script that no task runs."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections import defaultdict

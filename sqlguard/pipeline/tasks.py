@@ -1,7 +1,5 @@
 """Put a `sqmake.yml` and those that it includes together into one pipeline of named tasks."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Mapping
 from pathlib import Path

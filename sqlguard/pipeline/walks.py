@@ -2,12 +2,9 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
-
-Item = TypeVar("Item", bound=Hashable)
 
 
-def post_order(starts: Iterable[Item], leads_to: Callable[[Item], Iterable[Item]]) -> Iterator[Item]:
+def post_order[Item: Hashable](starts: Iterable[Item], leads_to: Callable[[Item], Iterable[Item]]) -> Iterator[Item]:
     """Everything reached, each after all that it leads to, as far as cycles allow."""
     seen: set[Item] = set()
     stack: list[tuple[Item | None, Iterator[Item]]] = [(None, iter(starts))]
@@ -22,7 +19,9 @@ def post_order(starts: Iterable[Item], leads_to: Callable[[Item], Iterable[Item]
                 yield done
 
 
-def components(starts: Iterable[Item], leads_to: Callable[[Item], Iterable[Item]]) -> Iterator[list[Item]]:
+def components[Item: Hashable](
+    starts: Iterable[Item], leads_to: Callable[[Item], Iterable[Item]]
+) -> Iterator[list[Item]]:
     """The groups of items that all lead to one another. An item in no cycle is a group of its own."""
     reached = list(post_order(starts, leads_to))
     led_from = defaultdict(list)
@@ -37,7 +36,7 @@ def components(starts: Iterable[Item], leads_to: Callable[[Item], Iterable[Item]
             yield group
 
 
-def shortest_cycle(start: Item, leads_to: Callable[[Item], Iterable[Item]]) -> list[Item]:
+def shortest_cycle[Item: Hashable](start: Item, leads_to: Callable[[Item], Iterable[Item]]) -> list[Item]:
     """The items on the shortest way from one back to itself, beginning with it. Empty if there is none."""
     ways: dict[Item, Item] = {}
     pending = deque([start])

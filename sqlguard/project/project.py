@@ -1,7 +1,5 @@
 """A project and its scripts as rules see them. Each leads to the other, and facts load only when asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from functools import cached_property

@@ -1,13 +1,10 @@
 """Ask the same thing of many scripts, on several cores where that pays."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from msgspec import msgpack
 
 from sqlguard.project.project import Project, Script
-
-Answer = TypeVar("Answer")
 
 # Below this, starting workers takes longer than it saves.
 _PARALLEL_WEIGHT = 1200
@@ -15,7 +12,7 @@ _CHUNKS_PER_PROCESS = 6
 _NO_DEADLINE = 86_400
 
 
-def survey(
+def survey[Answer](
     project: Project, paths: list[str], ask: Callable[[Script], Answer], kind: type[Answer], processes: int
 ) -> list[Answer]:
     """Each script's answer, in the order of `paths`."""

@@ -1,7 +1,5 @@
 """Who can write a table or run a routine without naming it: by calls, by triggers and by grants."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """What `uses`, `mine`, `graph`, `keys` and `columns` say of every stored table, in one pass. It holds no SQL."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from functools import partial
 

@@ -1,7 +1,5 @@
 """What two versions of a project do differently, by names alone: tables, columns, routines, joins, writes, grants."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

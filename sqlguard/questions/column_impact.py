@@ -1,7 +1,5 @@
 """What a change to one column touches: the scripts that use it, and those that use what is made of it."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Where a column comes from: each hop back through stored tables and views, as far as the sources."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

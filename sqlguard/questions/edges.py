@@ -1,7 +1,5 @@
 """The joins and flows of data between stored tables. CTEs, subqueries and temp tables are traced through."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Literal

@@ -1,7 +1,5 @@
 """All that lies downstream of some scripts or tables, with a shortest path to each."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

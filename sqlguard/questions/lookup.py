@@ -1,7 +1,5 @@
 """Find the tables and scripts that a question names, from the summaries alone."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase

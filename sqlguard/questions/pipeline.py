@@ -1,7 +1,5 @@
 """The order of scripts and tasks, and the edges between them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """The mined set as flat rows, in the shape that `mine` prints."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 

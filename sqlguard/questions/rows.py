@@ -1,18 +1,14 @@
 """The container of every answer."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, overload
 
 from msgspec import Struct
 
-Row = TypeVar("Row", bound=Struct)
-
 
 @dataclass(frozen=True)
-class Rows(Sequence[Row], Generic[Row]):
+class Rows[Row: Struct](Sequence[Row]):
     """An immutable sequence of immutable rows of one type."""
 
     row_type: type[Row]

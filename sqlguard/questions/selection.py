@@ -1,7 +1,5 @@
 """Filter and count the mined relationships."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, get_args

@@ -1,7 +1,5 @@
 """Find the scripts, tasks and tables that a question about the pipeline starts from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from sqlguard.errors import UsageError

@@ -1,7 +1,5 @@
 """Who uses a table or a column, and what a script depends on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -92,7 +92,7 @@ class Context:
         name = self.table(tokens, parts, is_quoted)
         return structs.replace(name, search_path=()) if PUBLIC_SYNONYMS in name.search_path else name
 
-    def at_place_of(self, other: "Context") -> "Context":
+    def at_place_of(self, other: Context) -> Context:
         """This context, with names placed as in another."""
         if other is self:
             return self

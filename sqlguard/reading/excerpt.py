@@ -3,13 +3,11 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
 
 Edit = tuple[int, int, str]
-Piece = TypeVar("Piece")
 
 
 class Excerpt:
@@ -34,7 +32,7 @@ class Excerpt:
             return first, first + end - start
         return first, max(first, self.origin(max(start, end - 1))) + 1
 
-    def slice(self, start: int, end: int) -> "Excerpt":
+    def slice(self, start: int, end: int) -> Excerpt:
         first, last = bisect_right(self._starts, start), bisect_left(self._starts, end)
         return Excerpt(
             self.text[start:end],
@@ -55,13 +53,13 @@ class Excerpt:
             reached = origin + len(text)
         return "".join(parts)
 
-    def stand_in(self, start: int, end: int, text: str) -> "Excerpt":
+    def stand_in(self, start: int, end: int, text: str) -> Excerpt:
         """New text that takes the place of a stretch, and starts and ends where that did."""
         first, last = self.span(start, end)
         origins = [first] * (len(text) - 1) + [last - 1 if len(text) > 1 else first]
         return Excerpt(text, list(range(len(text))), origins)
 
-    def edit(self, edits: Iterable[Edit]) -> "Excerpt":
+    def edit(self, edits: Iterable[Edit]) -> Excerpt:
         """Apply replacements, given in order."""
         pieces, done = [], 0
         for start, end, text in edits:
@@ -84,7 +82,7 @@ def concatenate(pieces: Iterable[Excerpt]) -> Excerpt:
     return Excerpt("".join(texts), starts, origins)
 
 
-def joined(terms: list[list[tuple[Piece, ...]]]) -> list[tuple[Piece, ...]]:
+def joined[Piece](terms: list[list[tuple[Piece, ...]]]) -> list[tuple[Piece, ...]]:
     """Concatenate, taking each choice of each term at least once without multiplying them out."""
     return [
         tuple(piece for term in terms for piece in term[min(choice, len(term) - 1)])

@@ -1,14 +1,11 @@
-"""The regular expressions that find comments, strings and client syntax in one dialect.
-
-Groups are atomic, not possessive: Python before 3.11.5 mismatches possessive groups.
-"""
+"""The regular expressions that find comments, strings and client syntax in one dialect."""
 
 import re
 from functools import cache
 
 from sqlguard.model.dialects import Dialect
 
-_QUOTED_NAMES = {'"': r'"[^"]*+"', "`": r"`[^`]*+`", "[": r"\[(?>(?:[^\]\n]++|\]\])*)\]"}
+_QUOTED_NAMES = {'"': r'"[^"]*+"', "`": r"`[^`]*+`", "[": r"\[(?:[^\]\n]++|\]\])*+\]"}
 _IN_SQLCMD = r'\[\w*+\$\(\w+\)[\w$()]*+\]|"\w*+\$\(\w+\)[\w$()]*+"'
 _QUOTED_PLACEHOLDERS = {"tsql": _IN_SQLCMD, "fabric": _IN_SQLCMD, "oracle": r'"\w*+&[\w&.]++"'}
 
@@ -25,8 +22,8 @@ _PLACEHOLDER = r"""
 
 def string_pattern(dialect: Dialect, quote: str) -> str:
     if dialect.backslash_escapes:
-        return rf"{quote}(?>(?:[^{quote}\\]++|\\(?s:.)|{quote}{quote})*)(?:{quote})"
-    return rf"{quote}[^{quote}]*+(?>(?:{quote}{quote}[^{quote}]*+)*){quote}"
+        return rf"{quote}(?:[^{quote}\\]++|\\(?s:.)|{quote}{quote})*+(?:{quote})"
+    return rf"{quote}[^{quote}]*+(?:{quote}{quote}[^{quote}]*+)*+{quote}"
 
 
 @cache
@@ -57,7 +54,7 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> r
         "block_comment": r"/\*",
         "backslash": r"\\[a-zA-Z!?;.]" if dialect.client in ("psql", "mysql") else "",
         "values": r"(?<![\w.$@#])[vV](?i:alues?)\s*+(?=\()",
-        "stdin": r"(?<=\s)[sS](?i:tdin)\b(?>(?:[^;']|'[^']*+')*);" if has_stdin else "",
+        "stdin": r"(?<=\s)[sS](?i:tdin)\b(?:[^;']|'[^']*+')*+;" if has_stdin else "",
         "glued": "(?>" + string_pattern(dialect, "'") + r")(?=[^\W\d_])",
         "string": f"(?!{simple})(?:{'|'.join(string_pattern(dialect, quote) for quote in dialect.string_quotes)})",
         "open": f"(?!{'|'.join([simple, *plain])})[{re.escape(dialect.name_quotes + dialect.string_quotes)}]",

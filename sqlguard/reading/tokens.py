@@ -103,7 +103,9 @@ class Tokens:
         self.items: list[Token] = _tokenizer_class(dialect)(sqlglot_dialect(dialect)).tokenize(batch.code)
         if dialect.names_start_with_digits and _DIGITS_THEN_LETTERS.search(batch.code):
             self.items = _with_whole_names(self.items, batch.code)
-        self.words = words = list(map(_KINDS.get, map(_TYPE, self.items), map(str.upper, map(_TEXT, self.items))))
+        self.words = words = list(
+            map(_KINDS.get, map(_TYPE, self.items), map(str.upper, map(_TEXT, self.items)), strict=False)
+        )
         self.count = len(words)
         words += _PADDING
         # Databricks has two names for one statement.

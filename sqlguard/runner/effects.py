@@ -1,12 +1,10 @@
 """What a step does to each table."""
 
 from enum import Enum
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sqlguard.runner.session import Name
 from sqlguard.runner.statements import Statement
-
-Table = TypeVar("Table")
 
 
 class Action(Enum):
@@ -29,7 +27,7 @@ ROW_WRITES = frozenset((Action.INSERT, Action.UPDATE, Action.DELETE))
 DESTRUCTIVE = frozenset((Action.UPDATE, Action.DELETE, Action.DROP))
 
 
-class Effect(NamedTuple, Generic[Table]):
+class Effect[Table](NamedTuple):
     """Its tables are first named as the SQL has them, and then as the database does."""
 
     action: Action

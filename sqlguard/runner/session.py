@@ -148,7 +148,7 @@ class Session(ABC):
         """Whether a view, or a child table's rows, would go with the table that it depends on."""
         return False
 
-    def dropped_so_far(self, outside: "Session") -> list[Name]:
+    def dropped_so_far(self, outside: Session) -> list[Name]:
         """The tables that this transaction has dropped, where the database can tell."""
         return []
 

@@ -1,7 +1,7 @@
 """What earlier runs did, kept in a table of the database so that all who run the pipeline share it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar, cast
+from typing import cast
 
 import msgspec
 from msgspec import Struct
@@ -59,7 +59,6 @@ class Backup(Struct, frozen=True, tag="backup", tag_field="record"):
 
 
 Record = Execution | Artifact | Backup
-Kind = TypeVar("Kind", Execution, Artifact, Backup)
 _decode = msgspec.json.Decoder(Record).decode
 
 
@@ -87,7 +86,7 @@ class State:
         except msgspec.DecodeError as error:
             raise UsageError(f"{self.name}: the run state is corrupt ({error})") from None
 
-    def every(self, kind: type[Kind]) -> list[Kind]:
+    def every[Kind: (Execution, Artifact, Backup)](self, kind: type[Kind]) -> list[Kind]:
         return [each for each in self._records.values() if isinstance(each, kind)]
 
     def executions(self, artifact: Artifact) -> list[Execution]:

@@ -45,7 +45,7 @@ def parse_url(text: str, folder: Path) -> URL:
     """No message quotes the text, since the password in a malformed URL cannot be told from the rest."""
     try:
         url = _parsed(text)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise UsageError("the database URL must read like sqlite:///FILE or postgresql://USER@HOST:PORT/NAME") from None
     dialect = DIALECTS.get(url.get_backend_name().lower())
     if "@" in (url.host or "") or ("@" in (url.database or "") and url.host):

@@ -32,7 +32,7 @@ class Node:
     kind: Kind
     start: int
     end: int
-    children: Sequence["Node"] = ()
+    children: Sequence[Node] = ()
     name: str = ""
     text: Excerpt | None = None
 

@@ -18,7 +18,7 @@ def read(file: HostFile) -> Iterator[Found]:
     try:
         notebook = json.loads(file.text)
         languages = [_language(cell, notebook.get("metadata", {})) for cell in notebook["cells"]]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         return programs.unread(file.whole, "the file is not a valid notebook of format 4")
     cells = (Cell(language, text) for language, text in zip(languages, _sources(file), strict=False) if language)
     return sql_in_cells(file, (each for cell in cells for each in with_magics(cell)))

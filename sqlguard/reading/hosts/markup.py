@@ -30,9 +30,9 @@ class Element:
     attributes: dict[str, str]
     start: int
     end: int = 0
-    children: list["Element"] = field(default_factory=list)
+    children: list[Element] = field(default_factory=list)
 
-    def find(self, name: str) -> Iterator["Element"]:
+    def find(self, name: str) -> Iterator[Element]:
         """At any depth, in the file's order."""
         pending = self.children[::-1]
         while pending:

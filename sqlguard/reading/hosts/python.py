@@ -29,7 +29,7 @@ def parse(code: Code, start: int, end: int) -> None:
     translator = _Translator(code, start, text)
     try:
         code.nodes += translator.parsed("exec")
-    except (SyntaxError, ValueError, MemoryError):
+    except SyntaxError, ValueError, MemoryError:
         code.nodes += translator.literals(start, end)
     if "sqlguard" in text.lower():
         code.comments += [(start + each.start(), start + each.end()) for each in _COMMENT.finditer(text) if each[1]]
@@ -175,7 +175,7 @@ class _Translator:
         """One with a conversion or a format does not parse, and is unknown."""
         try:
             [node] = _Translator(self._code, start, f"({self._code.source.text[start + 1 : end - 1]})").parsed("eval")
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             return other(start, end)
         return node
 

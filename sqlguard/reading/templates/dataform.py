@@ -79,7 +79,7 @@ class _Dataform(Dbt):
 def render(text: str, holes: Holes, library: Library) -> Rendering:
     try:
         return _render(text, holes, library)
-    except (NotJinja, RecursionError):
+    except NotJinja, RecursionError:
         return Rendering(gaps=[Gap(0, len(text), "a block or a `${` in this file is never closed", True)])
 
 

@@ -1,7 +1,5 @@
 """The names that dbt gives a template: `ref`, `var`, `config`, `adapter`, the project's macros and the rest."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from functools import partial

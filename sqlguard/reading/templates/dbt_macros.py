@@ -278,7 +278,7 @@ class BuiltIns:
             items = (quoted if name in own else f"null as {quoted}" for name, quoted in every.items())
             return self._sql(sql, source_column_name, self._list(items), table, where)
 
-        return self._list(map(select, tables, listed), "\nunion all\n")
+        return self._list(map(select, tables, listed, strict=False), "\nunion all\n")
 
     def _unlisted(self, columns: list[str] | None, include: Any, exclude: Any) -> str:
         """One relation's part of a union in which some columns are unknown."""

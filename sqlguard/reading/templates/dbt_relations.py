@@ -1,7 +1,5 @@
 """dbt's relations and columns. What dbt would ask the database, the project's own catalogue answers."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Work out the value of an expression. It may be unknown, and then a test of it has to be decided."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

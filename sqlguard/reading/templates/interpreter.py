@@ -1,7 +1,5 @@
 """Run a template's tree. Jinja's own compiler cannot do it: values may be unknown, and output must keep its origin."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -118,7 +116,7 @@ class Interpreter(Evaluator):
             kept = len(self.output), self._size
             try:
                 self.run([node], scope)
-            except (Returned, _Jump):
+            except Returned, _Jump:
                 break
             except (PastLimit, RecursionError) as error:
                 self.sandbox.renew()

@@ -209,7 +209,7 @@ class Sandbox:
         self.weigh(name)
         try:
             found: Any = value[name] if isinstance(value, (dict, list, tuple, str)) else UNDEFINED
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             return self._absent(value, name)
         if isinstance(name, slice):
             self.allow(len(found) * 8 if found else 0)

@@ -46,7 +46,7 @@ def render(text: str, holes: Holes, library: Library) -> Rendering:
         respeller = _Respeller(text)
         sql = Excerpt(text).edit(list(respeller.edits(0, len(text))))
         tree = parse(sql.text, template_in(sql.text) or sql.text.replace("{", " "))
-    except (NotJinja, RecursionError):
+    except NotJinja, RecursionError:
         return Rendering(gaps=[Gap(0, len(text), "a bracket or a tag in this file is never closed", True)])
     renderer = Renderer(text, holes, library, _SqlMesh)
     renderer.add(Frame(tree, sql), tree.body, respeller.model)

@@ -43,8 +43,8 @@ class Node:
     start: int
     end: int
     head: Any = None
-    body: list["Node"] = field(default_factory=list)
-    arms: list["Node"] = field(default_factory=list)
+    body: list[Node] = field(default_factory=list)
+    arms: list[Node] = field(default_factory=list)
     # Where its closing tag ends.
     stop: int = 0
     # How many lines of the template come before it.
@@ -138,7 +138,7 @@ def _statement(tag: str) -> nodes.Node | None:
         return None
     try:
         return _PARSER.parse(tag).body[0]
-    except (TemplateSyntaxError, RecursionError, ValueError):
+    except TemplateSyntaxError, RecursionError, ValueError:
         return None
 
 

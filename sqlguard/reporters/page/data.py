@@ -1,7 +1,5 @@
 """What the page's scripts draw from. Files and tables are referred to by number, to keep the page small."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from itertools import count

@@ -1,7 +1,5 @@
 """Lay out the tables near each table, in layers from left to right."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from statistics import fmean
