@@ -4,9 +4,9 @@ import re
 import shutil
 
 import pytest
+from large_inputs import READ_WHOLE
 from marks import check_marks, check_project
 from support import CASES
-from test_limits import READ_WHOLE
 
 POSTGRES = {"sqlguard.toml": 'dialect = "postgres"'}
 TSQL = {"sqlguard.toml": 'dialect = "tsql"'}

@@ -9,4 +9,4 @@ PROJECTS = [case for file in sorted((CASES / "verdicts").glob("*.txt")) for case
 
 @pytest.mark.parametrize("case", PROJECTS, ids=lambda case: case.name)
 def test_a_project_gets_the_findings_that_are_marked(folder, case):
-    assert case.faults(folder.write(case.files).data("check", "--no-cache")["findings"]) == []
+    assert case.faults(case.check(folder)) == []
