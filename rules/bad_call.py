@@ -20,7 +20,7 @@ class _Misfit(NamedTuple):
         return len(self.unknown) + len(self.repeated) + len(self.missing) + self.surplus
 
 
-@rule("bad-call")
+@rule("bad-call", weighed=True)
 def bad_call(script: Script) -> Iterator[Finding]:
     """A call does not fit the parameters of the project's procedure or function.
 

@@ -16,7 +16,7 @@ _WORDS = {
 }
 
 
-@rule("column-count-mismatch")
+@rule("column-count-mismatch", weighed=True)
 def column_count_mismatch(script: Script) -> Iterator[Finding]:
     """Two lists that are matched by position have different lengths.
 

@@ -6,7 +6,7 @@ _NULL_SAFE = ("<=>", "is distinct from")
 _HOLD_FOR_EQUALS = ("=", "<=>", "<=", ">=", "like", "ilike")
 
 
-@rule("constant-predicate", "warning")
+@rule("constant-predicate", "warning", weighed=True)
 def constant_predicate(script: Script) -> Iterator[Finding]:
     """A test comes out the same for every row, and was written as if it did not.
 

@@ -5,7 +5,7 @@ from sqlguard.api import Finding, Related, Script, first_few, rule
 _USES_SHOWN = 5
 
 
-@rule("dropped-object-in-use")
+@rule("dropped-object-in-use", weighed=True)
 def dropped_object_in_use(script: Script) -> Iterator[Finding]:
     """A table or column is dropped or renamed, and a script still uses it.
 

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from sqlguard.api import Finding, Related, Script, rule
 
 
-@rule("fan-out-join", "warning")
+@rule("fan-out-join", "warning", weighed=True)
 def fan_out_join(script: Script) -> Iterator[Finding]:
     """A join repeats rows that feed SUM or AVG, or gives an UPDATE or MERGE several rows to choose from.
 

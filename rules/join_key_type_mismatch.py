@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from sqlguard.api import DeclaredType, Finding, Key, Related, Script, declared_type, rule
 
 
-@rule("join-key-type-mismatch", "warning")
+@rule("join-key-type-mismatch", "warning", weighed=True)
 def join_key_type_mismatch(script: Script) -> Iterator[Finding]:
     """A join compares keys whose declared types are of different families.
 

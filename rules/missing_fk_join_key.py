@@ -26,7 +26,7 @@ from sqlguard.api import (
 _MOST_ATTRIBUTES = 2
 
 
-@rule("missing-fk-join-key")
+@rule("missing-fk-join-key", weighed=True)
 def missing_fk_join_key(script: Script) -> Iterator[Finding]:
     """Two tables are joined on something other than the key between them.
 

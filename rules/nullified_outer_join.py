@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from sqlguard.api import Finding, Related, Script, null_rejections, rule
 
 
-@rule("nullified-outer-join", "warning")
+@rule("nullified-outer-join", "warning", weighed=True)
 def nullified_outer_join(script: Script) -> Iterator[Finding]:
     """WHERE discards the unmatched rows that an outer join was written to keep.
 

@@ -6,7 +6,7 @@ from sqlguard.api import Finding, Related, Script, rule
 _FILLS = frozenset(("insert", "load", "create", "create-as", "replace", "rename", "swap", "drop"))
 
 
-@rule("unfiltered-write", "warning")
+@rule("unfiltered-write", "warning", weighed=True)
 def unfiltered_write(script: Script) -> Iterator[Finding]:
     """An UPDATE or DELETE changes every row of a stored table.
 

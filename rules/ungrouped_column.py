@@ -5,7 +5,7 @@ from sqlguard.api import Finding, Related, Script, first_few, rule
 _NAMES_SHOWN = 4
 
 
-@rule("ungrouped-column")
+@rule("ungrouped-column", weighed=True)
 def ungrouped_column(script: Script) -> Iterator[Finding]:
     """A grouped query uses a column that is neither grouped nor aggregated.
 

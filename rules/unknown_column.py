@@ -6,7 +6,7 @@ _CHOICES_SHOWN = 12
 _KINDS = {"no-alias": "alias", "maybe-field": "alias", "ambiguous": "ambiguous"}
 
 
-@rule("unknown-column")
+@rule("unknown-column", weighed=True)
 def unknown_column(script: Script) -> Iterator[Finding]:
     """A statement names a column or an alias that does not exist.
 

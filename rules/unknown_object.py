@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from sqlguard.api import Finding, Script, rule
 
 
-@rule("unknown-object")
+@rule("unknown-object", weighed=True)
 def unknown_object(script: Script) -> Iterator[Finding]:
     """A statement names a table, view, routine or dbt model that does not exist.
 

@@ -19,7 +19,7 @@ _MATCHES_NOTHING = ("1=0", "0=1", "1=2", "false")
 _MATCHES_ALL = ("1=1", "true")
 
 
-@rule("unresolved-join-key")
+@rule("unresolved-join-key", weighed=True)
 def unresolved_join_key(script: Script, *, allow_range: Exempt[bool] = False) -> Iterator[Finding]:
     """A join has no key that ties its two sides together.
 

@@ -30,7 +30,17 @@ from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.types import DeclaredType
 from sqlguard.lineage.writes import Operation, Reached, Write
 from sqlguard.model.bad_names import BadName
-from sqlguard.model.findings import WITHHELD, Approval, Finding, Location, Related, Replacement, Severity, first_few
+from sqlguard.model.findings import (
+    WITHHELD,
+    Approval,
+    Doubt,
+    Finding,
+    Location,
+    Related,
+    Replacement,
+    Severity,
+    first_few,
+)
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import (
     is_descriptive,
@@ -75,6 +85,7 @@ __all__ = [
     "Comment",
     "CycleLink",
     "DeclaredType",
+    "Doubt",
     "Exempt",
     "FanOut",
     "Feed",

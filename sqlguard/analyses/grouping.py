@@ -10,10 +10,10 @@ from sqlguard.binding.headings import Passed
 from sqlguard.joins.sources import Source
 from sqlguard.model.built_ins import KEYWORDS
 from sqlguard.model.expressions import STAR, ColumnRef
-from sqlguard.model.facts import Grouping
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import is_named_like_surrogate
+from sqlguard.model.queries import Grouping
 
 
 class Ungrouped(NamedTuple):

@@ -10,8 +10,8 @@ from sqlguard.joins.joins import Join
 from sqlguard.joins.sources import Source
 from sqlguard.model.expansions import is_one_piece
 from sqlguard.model.expressions import ColumnRef, Form
-from sqlguard.model.facts import Comparison, SemiJoin
 from sqlguard.model.findings import Location
+from sqlguard.model.queries import Comparison, SemiJoin
 
 
 class IdleTest(NamedTuple):

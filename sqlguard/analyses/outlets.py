@@ -10,9 +10,10 @@ from sqlguard.catalogue.catalogue import Defined
 from sqlguard.lineage.nodes import Assigned, Edge, Hop, OfQuery, Wanted
 from sqlguard.lineage.outputs import of_read, of_returned, to_result
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import NO_QUERY, Unload
+from sqlguard.model.facts import Unload
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.routines import CALLABLE, RESULT
 from sqlguard.pipeline.walks import post_order
 

@@ -13,7 +13,7 @@ from sqlguard.catalogue.migrations import is_undo, migration, runs_after, runs_o
 from sqlguard.catalogue.places import is_same
 from sqlguard.lineage.mentions import Mentions
 from sqlguard.lineage.writes import writes_to
-from sqlguard.model.facts import Definition
+from sqlguard.model.ddl import Definition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 

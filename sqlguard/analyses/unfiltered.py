@@ -11,8 +11,9 @@ from sqlguard.lineage.effects import reaches_every_row
 from sqlguard.lineage.writes import Write, writes_of
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef, Value
-from sqlguard.model.facts import NO_QUERY, Output, WriteClause
+from sqlguard.model.facts import WriteClause
 from sqlguard.model.naming import words
+from sqlguard.model.queries import NO_QUERY, Output
 
 _SCRATCH_WORDS = word_set("buffer cache import queue scratch stage staging stg temp tmp wrk")
 _ONE_ROW_WORDS = word_set("config configuration control counter seq sequence setting version watermark")

@@ -11,9 +11,10 @@ from sqlguard.catalogue.learned import copies_of_slip, may_be_provided
 from sqlguard.catalogue.migrations import is_undo
 from sqlguard.catalogue.places import is_system
 from sqlguard.model.bad_names import BadName
-from sqlguard.model.facts import ANY_TABLE, Relation
+from sqlguard.model.facts import ANY_TABLE
 from sqlguard.model.findings import Location, Related, Severity
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import Relation
 from sqlguard.model.slips import likelihood
 from sqlguard.model.spelling import nearest_name, respelling
 

@@ -16,8 +16,9 @@ from sqlguard.joins.sources import Source
 from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.writes import targets_of
 from sqlguard.model.expressions import Form
-from sqlguard.model.facts import NO_QUERY, Fill, Query, SemiJoin, WriteClause
+from sqlguard.model.facts import Fill, WriteClause
 from sqlguard.model.findings import Location
+from sqlguard.model.queries import NO_QUERY, Query, SemiJoin
 from sqlguard.model.routines import Assignment
 
 Kind = Literal["listed", "table", "branch", "row", "names", "variables", "operands", "scalar", "assigned"]

@@ -16,7 +16,8 @@ from sqlguard.catalogue.listings import Listing
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.expressions import STAR, ColumnRef
-from sqlguard.model.facts import NO_QUERY, FileFacts, JoinClause
+from sqlguard.model.facts import FileFacts
+from sqlguard.model.queries import NO_QUERY, JoinClause
 from sqlguard.model.routines import Routine
 from sqlguard.model.summary import Summary
 

@@ -11,8 +11,8 @@ from sqlguard.catalogue.columns import UNKNOWN_COLUMNS, Columns
 from sqlguard.catalogue.tables import Table
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.findings import Location, Related
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.spelling import is_one_edit, nearest_name, respelling
 
 

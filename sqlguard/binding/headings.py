@@ -12,8 +12,8 @@ from sqlguard.catalogue.tables import Table
 from sqlguard.model import limits
 from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.model.expressions import STAR, ColumnRef, Form, Value
-from sqlguard.model.facts import NO_QUERY, JoinClause, Output, Relation, Star, unlisted
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY, JoinClause, Output, Relation, Star, unlisted
 from sqlguard.model.routines import RESULT
 
 # Servers give every table these.

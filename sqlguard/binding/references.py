@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sqlguard.model.expressions import STAR, ColumnRef, Condition
-from sqlguard.model.facts import Query
+from sqlguard.model.queries import Query
 
 
 class Site(NamedTuple):

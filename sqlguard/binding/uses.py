@@ -11,8 +11,9 @@ from sqlguard.binding.references import is_star
 from sqlguard.catalogue.places import are_apart
 from sqlguard.catalogue.tables import Table
 from sqlguard.model.expressions import ColumnRef
-from sqlguard.model.facts import NO_QUERY, WriteClause
+from sqlguard.model.facts import WriteClause
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 
 _TRIGGER_ROWS = ("new", "old")
 _MOST_TABLES = 50

@@ -21,10 +21,12 @@ from sqlguard.catalogue.places import DEFAULT_SCHEMAS, in_two_databases, is_same
 from sqlguard.catalogue.tables import DefiningQuery, ForeignKey, Table, UniqueKey
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
-from sqlguard.model.facts import NO_QUERY, ColumnDefinition, FileFacts
+from sqlguard.model.ddl import ColumnDefinition
+from sqlguard.model.facts import FileFacts
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.placeholders import have_same_placeholders
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.routines import Routine
 from sqlguard.model.search_paths import DEFAULT, PUBLIC_SYNONYMS
 from sqlguard.model.summary import Summary

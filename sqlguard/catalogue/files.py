@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import cached_property
+from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -12,9 +13,10 @@ from sqlguard.catalogue.memo import Memo, Tracker
 from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import same_table
+from sqlguard.model.ddl import Definition
 from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.expansions import expansion_at, in_file
-from sqlguard.model.facts import Definition, FileFacts
+from sqlguard.model.facts import FileFacts
 from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import CALLABLE
@@ -70,6 +72,30 @@ class SqlFile:
             return None
         made = expansion_at(self.facts.expansions, self._expanded[id(location)][1])
         return Related(Location(made.path, made.line, 1, made.line, 2), "this SQL is written") if made.path else None
+
+    def statements_at(self, location: Location) -> list[int]:
+        """The innermost statement at a location, in each rendering that has it."""
+        if location.path != self.path:
+            return []
+        expanded = self._expanded.get(id(location))
+        offset = expanded[1] if expanded else self._line_starts[location.line - 1] + location.column - 1
+        statements, (order, reach) = self.facts.statements, self._statement_spans
+        found: list[int] = []
+        at = bisect_right(order, offset, key=lambda number: statements[number].start) - 1
+        while at >= 0 and reach[at] > offset:
+            statement = statements[order[at]]
+            if found and statement.start != statements[found[0]].start:
+                break
+            found += [order[at]] * (statement.end > offset)
+            at -= 1
+        return found[::-1]
+
+    @cached_property
+    def _statement_spans(self) -> tuple[list[int], list[int]]:
+        """The statements in the order of their starts, and the furthest end up to each."""
+        statements = self.facts.statements
+        order = sorted(range(len(statements)), key=lambda number: statements[number].start)
+        return order, list(accumulate((statements[number].end for number in order), max))
 
     def place(self, name: TableName) -> TableName:
         """Where the config and dbt put a name, which is where a CREATE makes it."""

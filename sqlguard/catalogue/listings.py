@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, same_table
 from sqlguard.catalogue.tables import ForeignKey, Table, UniqueKey
-from sqlguard.model.facts import ColumnDefinition
+from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import packed, unpacked

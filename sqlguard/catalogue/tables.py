@@ -7,8 +7,8 @@ from msgspec import Struct, structs
 
 from sqlguard.catalogue.columns import UNKNOWN_COLUMNS, Columns
 from sqlguard.catalogue.files import Ddl, SqlFile
+from sqlguard.model.ddl import ColumnDefinition, Constraint
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import ColumnDefinition, Constraint
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sqlguard.check.reuse import Reuse
+from sqlguard.check.severity import weighed
 from sqlguard.check.suppressions import Suppressor, expired_allowances
 from sqlguard.config.settings import ActiveRule, Config
 from sqlguard.errors import PluginError
@@ -107,7 +108,9 @@ def run_rule(active: ActiveRule, given: object, path: str, plugins: Plugins) -> 
                 raise TypeError(f"it gave {finding!r}, which is not a valid Finding")
             if rule.kind == "policy" and not finding.approval:
                 finding = replace(finding, approval=Approval.of_path("exclude", path))
-            yield replace(finding, rule=rule.name, severity=active.severity or finding.severity or rule.severity)
+            if rule.weighed and isinstance(given, Script):
+                finding = replace(finding, doubts=(*finding.doubts, *given.doubts_at(finding.location)))
+            yield weighed(replace(finding, rule=rule.name), active)
     except (Exception, SystemExit) as error:
         owner = plugins.owners[rule]
         raise PluginError(

@@ -11,10 +11,11 @@ from sqlguard.catalogue.files import Ddl
 from sqlguard.catalogue.places import is_same
 from sqlguard.catalogue.tables import Table
 from sqlguard.editor.pages import Page, Span
+from sqlguard.model.ddl import Definition
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import NO_QUERY, Definition, Output
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY, Output
 
 # Views and CTEs may be defined by one another.
 _MOST_STEPS = 100

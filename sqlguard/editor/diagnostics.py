@@ -20,7 +20,7 @@ def diagnostic(finding: Finding, locate: Callable[[Location], lsp.Location]) -> 
     related = [lsp.DiagnosticRelatedInformation(locate(each.location), each.message) for each in finding.related]
     return lsp.Diagnostic(
         locate(finding.location).range,
-        f"{finding.message}\nhelp: {finding.help}" if finding.help else finding.message,
+        "\n".join([finding.message, *finding.remarks]),
         _SEVERITIES[finding.severity or "error"],
         finding.rule,
         source=SOURCE,

@@ -14,8 +14,8 @@ from sqlguard.joins.sources import Source
 from sqlguard.keys.inference import NameInference
 from sqlguard.keys.keys import refers_to
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.summary import unpacked
 from sqlguard.project.project import Project
 

@@ -23,9 +23,10 @@ from sqlguard.editor.declarations import (
     of_table,
 )
 from sqlguard.editor.pages import Page, Span
+from sqlguard.model.ddl import Constraint, Definition
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import NO_QUERY, Constraint, Definition
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.routines import CALLABLE
 
 # Chooses among names, in lower case.

@@ -15,7 +15,7 @@ from sqlguard.files.cache import Cache, digest
 from sqlguard.files.other_folders import loaded, scripts_among
 from sqlguard.files.trees import Tree, WorkTree
 from sqlguard.keys.keys import Keys
-from sqlguard.model.facts import ColumnDefinition
+from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.text import decode, decode_unicode
 
 # As it is, as it is staged, as it was committed, and one more.

@@ -10,7 +10,7 @@ from msgspec import Struct
 from sqlguard.catalogue.listings import Listed, Listing, listing_of
 from sqlguard.errors import UsageError
 from sqlguard.files.server_csv import type_name
-from sqlguard.model.facts import ColumnDefinition
+from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from sqlguard.files.cache import digest
 from sqlguard.model.expansions import in_file
-from sqlguard.model.facts import FileFacts, Gap
+from sqlguard.model.facts import FileFacts
+from sqlguard.model.gaps import Gap
 from sqlguard.model.text import decode
 
 _COMMENT_LINE = re.compile(rb"^[ \t]*--[^\r\n]*", re.M)

@@ -15,7 +15,7 @@ from sqlguard.catalogue.listings import Listed, Listing, listing_of
 from sqlguard.catalogue.places import is_system
 from sqlguard.catalogue.tables import ForeignKey, UniqueKey
 from sqlguard.errors import UsageError
-from sqlguard.model.facts import ColumnDefinition
+from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.findings import Location
 from sqlguard.model.listing_rows import BEGIN, END, Row
 from sqlguard.model.names import TableName

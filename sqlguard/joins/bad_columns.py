@@ -9,7 +9,7 @@ from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.links import Test
 from sqlguard.joins.sources import Source
 from sqlguard.model.bad_names import BadName
-from sqlguard.model.facts import JoinClause
+from sqlguard.model.queries import JoinClause
 
 
 class BadColumn(NamedTuple):

@@ -8,7 +8,7 @@ from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Binding, Bound
 from sqlguard.joins.links import Key, Test, bound_tests, equated, nested_queries, plain_operand
 from sqlguard.joins.sources import Source, fixed_columns
-from sqlguard.model.facts import JoinClause, Relation
+from sqlguard.model.queries import JoinClause, Relation
 
 
 class Groups:

@@ -23,8 +23,8 @@ from sqlguard.joins.links import (
 from sqlguard.joins.reconciliation import JoinedSides
 from sqlguard.joins.sources import Source, fixed_columns
 from sqlguard.lineage.origins import Origin
-from sqlguard.model.facts import NO_QUERY, JoinClause, JoinStyle
 from sqlguard.model.findings import Location
+from sqlguard.model.queries import NO_QUERY, JoinClause, JoinStyle
 
 # How a join's predicates tie its sides: by equality, by ranges alone, in some other way, not at all,
 # by bare columns that nothing places, or in a way that cannot be seen.

@@ -6,7 +6,7 @@ from sqlguard.binding.bindings import Bound
 from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.links import Key
 from sqlguard.model.expressions import ColumnRef, Form, Value
-from sqlguard.model.facts import JoinClause
+from sqlguard.model.queries import JoinClause
 
 _DIFFERS = ("<>", "is distinct from")
 

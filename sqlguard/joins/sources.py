@@ -15,9 +15,9 @@ from sqlguard.lineage.step import defined_by, step, written
 from sqlguard.lineage.types import DeclaredType, type_of
 from sqlguard.lineage.writes import Write, fills_of, writes_to
 from sqlguard.model.expressions import Condition, Form, Value
-from sqlguard.model.facts import NO_QUERY, Relation
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY, Relation
 
 _MAX_DEPTH = 50
 

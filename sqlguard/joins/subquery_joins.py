@@ -12,7 +12,7 @@ from sqlguard.joins.links import (
 )
 from sqlguard.joins.sources import Source
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import JoinClause, SemiJoin
+from sqlguard.model.queries import JoinClause, SemiJoin
 
 
 class SubqueryJoin(Join):

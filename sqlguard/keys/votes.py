@@ -12,8 +12,8 @@ from sqlguard.joins.links import Key, Operand
 from sqlguard.joins.sources import Source
 from sqlguard.model import naming
 from sqlguard.model.expressions import Form
-from sqlguard.model.facts import Relation
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import Relation
 from sqlguard.model.votes import Equality, KeyColumn, Vote
 
 # A column that is filled from more columns than this is known by the first few.

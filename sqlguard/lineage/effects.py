@@ -4,8 +4,10 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
+from sqlguard.model.ddl import Definition
 from sqlguard.model.expressions import Condition
-from sqlguard.model.facts import NO_QUERY, Definition, FileFacts, Query, WriteClause
+from sqlguard.model.facts import FileFacts, WriteClause
+from sqlguard.model.queries import NO_QUERY, Query
 
 _ALWAYS_TRUE = re.compile(r"true|1|(\d+|'\w*') ?= ?\1", re.I)
 

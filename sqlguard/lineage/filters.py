@@ -12,7 +12,7 @@ from sqlguard.lineage.nodes import Certainty, Edge, Node, OfQuery, OfRelation, W
 from sqlguard.lineage.step import step, written
 from sqlguard.lineage.writes import Write, writes_before, writes_of, writes_to
 from sqlguard.model.expressions import ColumnRef
-from sqlguard.model.facts import NO_QUERY
+from sqlguard.model.queries import NO_QUERY
 
 # Column names in lower case. None where text that cannot be seen may test any of them.
 Tested = frozenset[str] | None

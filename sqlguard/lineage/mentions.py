@@ -10,9 +10,9 @@ from sqlguard.catalogue.places import is_same
 from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.writes import fills_of, writes_to
 from sqlguard.model.expressions import ColumnRef
-from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 
 _USES_ROWS = ("insert", "update", "delete", "merge", "load", "truncate", "replace", "refresh")
 _Span = tuple[int, int]

@@ -9,8 +9,9 @@ from sqlguard.catalogue.columns import Columns
 from sqlguard.lineage.fills import at_position, filled
 from sqlguard.lineage.nodes import Certainty, Edge, Hop, Label, OfQuery, OfRelation, OfTable, OfVariable, Wanted
 from sqlguard.model.expressions import STAR, ColumnRef, Form, Part, Value, call_part
-from sqlguard.model.facts import NO_QUERY, Output, WriteClause
+from sqlguard.model.facts import WriteClause
 from sqlguard.model.names import UNSEEN, TableName
+from sqlguard.model.queries import NO_QUERY, Output
 from sqlguard.model.routines import END, RESULT
 
 _LABELS = {

@@ -10,7 +10,7 @@ from sqlguard.lineage.fills import at_position
 from sqlguard.lineage.nodes import Assigned, Certainty, Edge, Hop, Label, OfQuery, OfVariable, Wanted
 from sqlguard.lineage.outputs import applied, of_call, of_read, of_reference, of_value, to_result, weakened
 from sqlguard.model.expressions import STAR, ColumnRef, call_part
-from sqlguard.model.facts import NO_QUERY
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.routines import RESULT, SCRIPT, Argument, Call, Parameter, Routine
 
 _TRIGGER_ROWS = ("new", "old")

@@ -18,9 +18,10 @@ from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.nodes import Certainty, Label, Node, OfQuery, OfRelation, OfTable, Wanted
 from sqlguard.lineage.outputs import of_query, of_relation
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import NO_QUERY, WriteClause
+from sqlguard.model.facts import WriteClause
 from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 
 Operation = Literal[
     "alter", "create", "create-as", "delete", "drop", "insert", "load",

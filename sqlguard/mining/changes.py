@@ -14,7 +14,8 @@ from sqlguard.mining.returning import returned_rows
 from sqlguard.mining.select_list import assignments_of, outputs_of
 from sqlguard.mining.targets import keyword_span, unparsed_change
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition
-from sqlguard.model.facts import NO_QUERY, Fill, Output, Query, Relation, Star, WriteClause
+from sqlguard.model.facts import Fill, WriteClause
+from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, Star
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.tokens import Tokens
 

@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from sqlguard.mining.targets import column_list, table_at
+from sqlguard.model.ddl import ColumnDefinition, Constraint
 from sqlguard.model.dialects import word_set
-from sqlguard.model.facts import ColumnDefinition, Constraint
 from sqlguard.model.names import TableName
 from sqlguard.reading.calls import listed_items
 from sqlguard.reading.excerpt import HOLE

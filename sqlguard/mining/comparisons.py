@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlguard.mining.mined import Mining
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.expressions import ColumnRef
-from sqlguard.model.facts import Comparison
+from sqlguard.model.queries import Comparison
 from sqlguard.reading.procedures import is_as_written
 
 OPERATORS: dict[type, str] = {

@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from sqlguard.mining.columns import Elements, column_type, keeps_case
 from sqlguard.mining.targets import bare_read, column_list, table_at, write_at
+from sqlguard.model.ddl import ColumnDefinition, Constraint, Definition
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import ColumnDefinition, Constraint, Definition, Relation, WriteClause
+from sqlguard.model.facts import WriteClause
 from sqlguard.model.names import TableName, split_name
+from sqlguard.model.queries import Relation
 from sqlguard.reading.branches import is_conditional
 from sqlguard.reading.calls import listed_items
 from sqlguard.reading.reader import DataStatement

@@ -9,8 +9,10 @@ from itertools import accumulate, chain
 from msgspec.structs import replace
 
 from sqlguard.mining.mined import Mined
+from sqlguard.model.ddl import Definition
 from sqlguard.model.dialects import Dialect
-from sqlguard.model.facts import ANY_TABLE, ASSEMBLED, IN_A_STRING, Definition, FileFacts, Gap, Statement, Suppression
+from sqlguard.model.facts import ANY_TABLE, FileFacts, Statement, Suppression
+from sqlguard.model.gaps import ASSEMBLED, IN_A_STRING, Gap
 from sqlguard.reading.context import Context
 from sqlguard.reading.directives import suppressions
 from sqlguard.reading.excerpt import HOLE, Excerpt, Holes

@@ -17,8 +17,8 @@ from sqlguard.mining.repairs import marked_index
 from sqlguard.model.built_ins import AGGREGATES
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import CONSTANT, NULL, STAR, Applied, ColumnRef, Form, Part, Value, call_part
-from sqlguard.model.facts import SemiJoin
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import SemiJoin
 from sqlguard.model.routines import END, Assignment
 from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name
 from sqlguard.reading.excerpt import HOLE

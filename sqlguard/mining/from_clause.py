@@ -11,7 +11,7 @@ from sqlguard.mining.conditions import condition, condition_end
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.expressions import Condition, Form, Value
-from sqlguard.model.facts import JoinClause, JoinStyle, Relation
+from sqlguard.model.queries import JoinClause, JoinStyle, Relation
 
 # A CTE's query index and column names, by its name in lower case.
 Ctes = dict[str, tuple[int, tuple[str, ...]]]

@@ -9,7 +9,7 @@ from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.built_ins import SCALAR_FUNCTIONS
 from sqlguard.model.expressions import ColumnRef
-from sqlguard.model.facts import Grouping
+from sqlguard.model.queries import Grouping
 from sqlguard.reading.excerpt import HOLE
 
 # Any one of these groups a query that has no GROUP BY. A project's own `first` or `median` need not.

@@ -5,7 +5,7 @@ from sqlguard.mining.returning import listed_over
 from sqlguard.mining.targets import table_at
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef, Form, Value
-from sqlguard.model.facts import NO_QUERY, Query, Relation
+from sqlguard.model.queries import NO_QUERY, Query, Relation
 from sqlguard.reading.excerpt import HOLE
 
 _ENDS_FILTER = word_set("WITH ON TABLESPACE")

@@ -13,7 +13,8 @@ from sqlguard.mining.returning import listed_over, returned_rows
 from sqlguard.mining.select_list import assignments_of
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef
-from sqlguard.model.facts import NO_QUERY, Fill, Output, Query, Relation, Star, WriteClause
+from sqlguard.model.facts import Fill, WriteClause
+from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, Star
 from sqlguard.reading.calls import call_at
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.tokens import STRING

@@ -13,7 +13,7 @@ from sqlguard.mining.clauses import is_join, join_start
 from sqlguard.mining.mined import Mined
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import Dialect, word_set
-from sqlguard.model.facts import ASSEMBLED, SYNTAX_ERROR, Gap
+from sqlguard.model.gaps import ASSEMBLED, SYNTAX_ERROR, Gap
 from sqlguard.reading import census
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.masking import OPEN_QUOTE

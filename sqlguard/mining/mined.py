@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 
 from sqlguard.mining.repairs import Repairs
-from sqlguard.model.facts import Comparison, Definition, Gap, Query, Relation, Statement, WriteClause
+from sqlguard.model.ddl import Definition
+from sqlguard.model.facts import Statement, WriteClause
+from sqlguard.model.gaps import Gap
+from sqlguard.model.queries import Comparison, Query, Relation
 from sqlguard.model.routines import Assignment, Call
 from sqlguard.reading.reader import DataStatement
 

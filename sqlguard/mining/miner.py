@@ -14,17 +14,9 @@ from sqlguard.mining.mined import Mined
 from sqlguard.mining.statements import StatementMiner, fed_by
 from sqlguard.mining.variables import linked_assignments
 from sqlguard.model.dialects import DIALECTS, Dialect
-from sqlguard.model.facts import (
-    NO_QUERY,
-    SYNTAX_ERROR,
-    FileFacts,
-    Gap,
-    Relation,
-    Settings,
-    Suppression,
-    WriteClause,
-    unreadable,
-)
+from sqlguard.model.facts import FileFacts, Settings, Suppression, WriteClause, unreadable
+from sqlguard.model.gaps import SYNTAX_ERROR, Gap
+from sqlguard.model.queries import NO_QUERY, Relation
 from sqlguard.model.templates import IN_CALLERS, Library
 from sqlguard.model.text import INVISIBLE, decode, decode_unicode, line_starts
 from sqlguard.reading.context import Context

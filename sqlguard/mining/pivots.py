@@ -6,7 +6,7 @@ from sqlglot import exp
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.select_list import outputs_of
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Value
-from sqlguard.model.facts import Output, Star, unlisted
+from sqlguard.model.queries import Output, Star, unlisted
 from sqlguard.reading.excerpt import HOLE
 
 # A query's outputs, and a value that holds the clause's other names.

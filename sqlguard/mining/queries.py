@@ -20,7 +20,8 @@ from sqlguard.mining.repairs import marked_index
 from sqlguard.mining.select_list import outputs_of
 from sqlguard.model import limits
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition, Form, Value
-from sqlguard.model.facts import ASSEMBLED, NO_QUERY, Gap, Output, Query, Star, unlisted
+from sqlguard.model.gaps import ASSEMBLED, Gap
+from sqlguard.model.queries import NO_QUERY, Output, Query, Star, unlisted
 from sqlguard.reading.causes import cause_at
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import CHANGES

@@ -8,7 +8,8 @@ from sqlguard.mining.queries import QueryBuilder
 from sqlguard.mining.repairs import spell
 from sqlguard.mining.targets import write_at
 from sqlguard.model.expressions import STAR, Form, Value
-from sqlguard.model.facts import NO_QUERY, Fill, Relation, unlisted
+from sqlguard.model.facts import Fill
+from sqlguard.model.queries import NO_QUERY, Relation, unlisted
 from sqlguard.model.routines import Assignment
 from sqlguard.reading.procedures import listed_variables
 from sqlguard.reading.reader import DataStatement

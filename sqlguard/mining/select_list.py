@@ -8,7 +8,7 @@ from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Value
-from sqlguard.model.facts import Output, Star
+from sqlguard.model.queries import Output, Star
 from sqlguard.reading.excerpt import HOLE
 
 _GENERATORS = word_set("apply inline inline_outer json_tuple parse_url_tuple querytransform stack unnest untuple")

@@ -14,8 +14,10 @@ from sqlguard.mining.queries import QueryBuilder
 from sqlguard.mining.repairs import spell, stand_in_for_write
 from sqlguard.mining.returning import assign_into
 from sqlguard.mining.unread import unread_names
+from sqlguard.model.ddl import Definition
 from sqlguard.model.dialects import word_set
-from sqlguard.model.facts import NO_QUERY, Definition, Fill, Statement, WriteClause
+from sqlguard.model.facts import Fill, Statement, WriteClause
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import CHANGES, DDL, opens_query

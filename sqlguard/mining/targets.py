@@ -4,8 +4,9 @@ from msgspec.structs import replace
 
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef
-from sqlguard.model.facts import Relation, WriteClause
+from sqlguard.model.facts import WriteClause
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import Relation
 from sqlguard.model.search_paths import PUBLIC_SYNONYMS
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement

@@ -3,8 +3,9 @@
 import re
 
 from sqlguard.mining import targets
-from sqlguard.model.facts import NO_QUERY, Unload
+from sqlguard.model.facts import Unload
 from sqlguard.model.names import TableName, split_name
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.tokens import STRING
 

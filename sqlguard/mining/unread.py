@@ -7,7 +7,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from sqlguard.mining.mined import Mining
 from sqlguard.model.dialects import word_set
-from sqlguard.model.facts import Gap
+from sqlguard.model.gaps import Gap
 from sqlguard.reading.excerpt import HOLE
 
 _BEFORE_A_TABLE = word_set("FROM JOIN")

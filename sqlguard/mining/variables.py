@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from sqlguard.mining.mined import Mined
 from sqlguard.model.expressions import Form, Value
-from sqlguard.model.facts import NO_QUERY, Fill
+from sqlguard.model.facts import Fill
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.routines import RESULT, SCRIPT, Assignment
 from sqlguard.reading.procedures import Procedures
 

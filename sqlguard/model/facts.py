@@ -1,29 +1,29 @@
 """What mining learns from one file, before any name is resolved.
 
-Positions are character offsets into the file's text. Queries lie in one flat list and refer to
-each other by index, so that no depth of SQL becomes a depth of recursion.
+Positions are character offsets into the file's text.
 """
 
 from typing import Literal
 
+from sqlguard.model.ddl import Definition
 from sqlguard.model.expansions import Expansion
-from sqlguard.model.expressions import STAR, ColumnRef, Condition, Form, Value
+from sqlguard.model.expressions import ColumnRef
+from sqlguard.model.gaps import Gap
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import (
+    NO_QUERY,
+    Comparison,
+    Query,
+    Relation,
+)
 from sqlguard.model.record import Fact
 from sqlguard.model.routines import SCRIPT, Assignment, Call, Routine
 from sqlguard.model.text import line_starts
 
-NO_QUERY = -1
 # After a table's name in `Hints.made`: it gains columns whose names are not known.
 ANY_COLUMN = ".*"
 # In `Hints.made`: an application makes tables whose names are not known.
 ANY_TABLE = "*"
-# Starts the reason of a gap that a server would reject too.
-SYNTAX_ERROR = "syntax error: "
-# Starts the reason of a gap in text that may not be what runs.
-ASSEMBLED = "dynamic SQL that was pieced together from its branches"
-# Starts the reason of a gap in an application's string, which may be only part of what runs.
-IN_A_STRING = "a string that may be only part of a statement"
 DbtRole = Literal["", "model", "macros", "yaml", "other", "sqlmesh", "dataform"]
 Role = Literal["defines", "calls", "needs"]
 
@@ -49,158 +49,6 @@ class Settings(Fact, frozen=True):
     host_code: str = ""
     # It is an application's test, whose tables are its own.
     is_test: bool = False
-
-
-class Star(Fact, frozen=True):
-    """A `*` or `alias.*` in a select list, with its modifiers."""
-
-    reference: ColumnRef
-    excluded: tuple[ColumnRef, ...] = ()
-    replaced: tuple[tuple[ColumnRef, Value], ...] = ()
-    renamed: tuple[tuple[ColumnRef, str], ...] = ()
-    # An ILIKE pattern that the columns' names must match.
-    pattern: str = ""
-
-
-class Output(Fact, frozen=True):
-    """A select-list item, or an UPDATE's assignment. `name` is empty where the server makes one up.
-
-    One that is named STAR and has no `star` stands for columns that cannot be listed, each made of `value`.
-    """
-
-    name: str
-    value: Value
-    star: Star | None = None
-
-
-def unlisted(start: int) -> Output:
-    """Any number of columns, which may come from anything in scope."""
-    return Output(STAR, Value(Form.COMPUTED, (ColumnRef(STAR, start, start + 1, unknown=True),)))
-
-
-class Relation(Fact, frozen=True):
-    """An entry of a FROM clause.
-
-    `rows` is a function, VALUES or anything else with no table behind it. `old` and `new` are rows of `table`
-    before and after a write, as a trigger or RETURNING sees them, and `excluded` those that an upsert proposed.
-    None of these three is a read of the table.
-    """
-
-    kind: Literal["table", "cte", "subquery", "rows", "old", "new", "excluded"]
-    alias: str
-    start: int
-    end: int
-    table: TableName | None = None
-    query: int = NO_QUERY
-    # A CTE's or function's own name.
-    name: str = ""
-    column_aliases: tuple[str, ...] = ()
-    # What a function is given. With `by_argument`, each column is made of the argument in its place.
-    arguments: tuple[Value, ...] = ()
-    by_argument: bool = False
-    call: TableName | None = None
-    one_row: bool = False
-    # Where the last part of a table's name starts, inside any quotes.
-    name_start: int = -1
-
-
-JoinStyle = Literal["on", "using", "natural", "implicit", "cross", "lateral", "semi"]
-
-
-class JoinClause(Fact, frozen=True):
-    """Joins its query's relations `first` to `last` (several, if bracketed) to those from `left` on."""
-
-    kind: str
-    style: JoinStyle
-    start: int
-    end: int
-    left: int
-    first: int
-    last: int
-    condition: Condition | None = None
-    text: str = ""
-    using: tuple[ColumnRef, ...] = ()
-
-    def merges(self, column: str) -> bool:
-        """Whether USING lists a column, named in lower case."""
-        return any(each.name.lower() == column for each in self.using)
-
-
-class SemiJoin(Fact, frozen=True):
-    """An EXISTS or IN subquery; `operand` is what IN tests."""
-
-    kind: str
-    start: int
-    end: int
-    query: int
-    operands: tuple[Value, ...] = ()
-
-
-class Grouping(Fact, frozen=True):
-    """The names that a grouped query uses outside its aggregates, and that GROUP BY does not spell the same way."""
-
-    # The plain columns that it is grouped by.
-    keys: tuple[ColumnRef, ...]
-    loose: tuple[ColumnRef, ...]
-    # Those in its subqueries, which may be its own columns.
-    nested: tuple[ColumnRef, ...] = ()
-
-
-class Comparison(Fact, frozen=True):
-    """A test of a name against the same name, or of anything against NULL, where `right` is None."""
-
-    query: int
-    operator: str
-    start: int
-    end: int
-    left: ColumnRef | None = None
-    right: ColumnRef | None = None
-
-
-class Query(Fact, frozen=True):
-    """A SELECT, a row of VALUES, a set operation over `branches`, or the rows that an UPDATE or the like visits."""
-
-    statement: int
-    start: int = 0
-    outer: int = NO_QUERY
-    relations: tuple[Relation, ...] = ()
-    outputs: tuple[Output, ...] = ()
-    joins: tuple[JoinClause, ...] = ()
-    where: Condition | None = None
-    semi_joins: tuple[SemiJoin, ...] = ()
-    # None without GROUP BY.
-    group_by: tuple[Value, ...] | None = None
-    distinct: bool = False
-    one_row: bool = False
-    # Rows are thinned in a way that the keys do not show: QUALIFY, DISTINCT ON, LIMIT, PIVOT.
-    thinned: bool = False
-    # The first and the stop of the outer query's relations that it can see, if not all.
-    outer_visible: tuple[int, int] | None = None
-    branches: tuple[int, ...] = ()
-    having: Condition | None = None
-    qualify: Condition | None = None
-    # The arguments of SUM and AVG. The columns of their FILTER and PARTITION BY count as steering.
-    summed: tuple[Value, ...] = ()
-    # Every other clause that holds names, such as `order by`, each with its own.
-    clauses: tuple[tuple[str, Value], ...] = ()
-    # The conditions of a MERGE's WHEN clauses.
-    guards: tuple[Condition, ...] = ()
-    # The right sides of EXCEPT and INTERSECT, which give no rows.
-    limiting: tuple[int, ...] = ()
-    # The branches are matched by their columns' names.
-    by_name: bool = False
-    # It is a SELECT, and not VALUES, a SET list or a clause that is kept in the shape of one.
-    is_select: bool = False
-    # The name of the CTE that it is.
-    name: str = ""
-    # None if nothing in it can be ungrouped.
-    grouping: Grouping | None = None
-    # It is a subquery that stands for one value.
-    is_scalar: bool = False
-    # FOR XML, FOR JSON or AS STRUCT makes one value of its columns.
-    is_packed: bool = False
-    # The WHEN clauses of a MERGE that see one side only: each one's start and end, and whether that side is the target.
-    one_sided: tuple[tuple[int, int, bool], ...] = ()
 
 
 class Fill(Fact, frozen=True):
@@ -244,61 +92,6 @@ class WriteClause(Fact, frozen=True):
     def column_names(self) -> tuple[str, ...]:
         """In lower case."""
         return tuple(column.name.lower() for column in self.columns)
-
-
-class ColumnDefinition(Fact, frozen=True):
-    name: str
-    type: str = ""
-    # The server gives it its value, as it does an identity or computed column.
-    is_generated: bool = False
-    # `*` and an INSERT with no column list may pass over it.
-    is_hidden: bool = False
-    # Quotes make it another column than the bare name would be.
-    keeps_case: bool = False
-
-
-class Constraint(Fact, frozen=True):
-    kind: Literal["primary", "unique", "foreign"]
-    columns: tuple[str, ...]
-    start: int
-    name: str = ""
-    ref_table: TableName | None = None
-    # Empty when the reference is to the primary key.
-    ref_columns: tuple[str, ...] = ()
-    # What befalls the rows that refer to one that is deleted, and whether they follow a change of its key.
-    on_delete: Literal["", "delete", "update"] = ""
-    follows_updates: bool = False
-
-
-class Definition(Fact, frozen=True):
-    """One DDL step. `other` is a synonym's target, a rename's old name, or a table that is copied or versioned."""
-
-    kind: Literal["table", "view", "synonym", "alter", "drop", "rename"]
-    table: TableName
-    start: int
-    end: int
-    statement: int
-    columns: tuple[ColumnDefinition, ...] = ()
-    constraints: tuple[Constraint, ...] = ()
-    query: int = NO_QUERY
-    other: TableName | None = None
-    dropped_columns: tuple[str, ...] = ()
-    renamed_columns: tuple[tuple[str, str], ...] = ()
-    dropped_constraints: tuple[str, ...] = ()
-    # There may be more columns than are listed.
-    incomplete: bool = False
-    if_not_exists: bool = False
-    # The server fills it with the past rows of `other`.
-    is_history: bool = False
-    # From now on it is a partition of `other`, inherits from it, or does neither.
-    link: Literal["", "partition", "inherits", "none"] = ""
-    # The columns that it drops or renames may be left as they are, since it is in a branch.
-    is_conditional: bool = False
-
-    @property
-    def keeps_rows(self) -> bool:
-        """Whether it only declares a table that should be there, and so leaves an earlier one as it is."""
-        return self.if_not_exists and self.query == NO_QUERY
 
 
 class Unload(Fact, frozen=True):
@@ -358,21 +151,6 @@ class Grant(Fact, frozen=True):
     end: int
     # A placeholder stands for its privileges, so it is taken to have them all.
     is_hidden: bool = False
-
-
-class Gap(Fact, frozen=True):
-    """A stretch of the file that gave no facts. `serious` when a join or write may be in it."""
-
-    start: int
-    end: int
-    reason: str
-    serious: bool
-    # Names the stretch without positions or literals.
-    subject: str = ""
-    # Where the parser stopped.
-    fault: int = -1
-    # Of its text, for the baseline.
-    digest: str = ""
 
 
 class Suppression(Fact, frozen=True):

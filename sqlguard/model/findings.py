@@ -26,7 +26,7 @@ class Location(Struct, frozen=True, order=True, array_like=True, gc=False):
 
 
 class Related(Struct, frozen=True, array_like=True, gc=False):
-    """A piece of evidence for a finding."""
+    """Another place that bears on a finding."""
 
     location: Location
     message: str
@@ -60,6 +60,24 @@ def _toml(value: str | list[str]) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+class Doubt(Struct, frozen=True, array_like=True, gc=False):
+    """A piece of a finding's evidence that falls short of proof, and what would settle it.
+
+    The pieces are that the `statement` was read rightly, that it `runs`, that its `names` mean what they were taken to,
+    that the `schema` is complete, and that no intent explains the `fault`.
+    """
+
+    piece: Literal["statement", "runs", "names", "schema", "fault"]
+    what: str
+    settled_by: str = ""
+    at_most: Literal["warning", "note"] = "warning"
+    # The files of loose DDL that it is about. It ends when they are trusted, or when an edit to them made the finding.
+    ddl: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.what} ({self.settled_by})" if self.settled_by else self.what
+
+
 def first_few(names: Sequence[str], most: int) -> str:
     """A list for a message. If it is cut, it says by how much."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
@@ -69,8 +87,8 @@ class Finding(Struct, frozen=True, array_like=True):
     """What a rule yields.
 
     `subject` names the tables and keys concerned. It identifies the finding in a baseline, so it
-    must hold no alias, position or literal. `severity` is for findings that are less certain than
-    the rule's others. The engine fills in `rule` and `fingerprint`.
+    must hold no alias, position or literal. The engine fills in `rule` and `fingerprint`,
+    and gives it the `severity` of its weakest evidence: the rule's own, unless it has `doubts`.
 
     A baselined finding is new again once it is more severe, has one of `details` that it did not have, or lists
     a path in `files` more often. Those are the other scripts that take part in it.
@@ -96,3 +114,9 @@ class Finding(Struct, frozen=True, array_like=True):
     approval: Approval | None = None
     # Where its statement starts, if it stands further in. An ignore comment on that line covers it too.
     statement_line: int = 0
+    doubts: tuple[Doubt, ...] = ()
+
+    @property
+    def remarks(self) -> list[str]:
+        """What is in doubt, and the advice."""
+        return [*(f"in doubt: {doubt}" for doubt in self.doubts), *[f"help: {self.help}"] * bool(self.help)]

@@ -27,6 +27,7 @@ class Rule(Struct, frozen=True):
     scope: Scope = "script"
     pure: bool = False
     kind: Kind = "fault"
+    weighed: bool = False
 
     @property
     def documentation(self) -> str:
@@ -56,7 +57,13 @@ class Rule(Struct, frozen=True):
 
 
 def rule(
-    name: str, severity: Severity = "error", *, scope: Scope = "script", pure: bool = False, kind: Kind = "fault"
+    name: str,
+    severity: Severity = "error",
+    *,
+    scope: Scope = "script",
+    pure: bool = False,
+    kind: Kind = "fault",
+    weighed: bool = False,
 ) -> Callable[[Check], Rule]:
     """Make a rule of a function that takes a Script and yields findings.
 
@@ -65,10 +72,11 @@ def rule(
     With `scope="policy"` it runs only against an earlier commit, and takes a list of Loosening records.
     `pure=True` promises that its findings depend only on its arguments, so they may be cached and found in workers.
     A `fault` is a mistake in any project. A `policy` is working SQL that a team chooses to forbid.
+    With `weighed=True`, each finding takes on the doubts about its statement: how it was read, and whether it runs.
     """
     if kind not in get_args(Kind):
         raise ValueError(f"rule '{name}' has kind {kind!r}, which is neither 'fault' nor 'policy'")
-    return lambda check: Rule(name, severity, check, scope, pure, kind)
+    return lambda check: Rule(name, severity, check, scope, pure, kind, weighed)
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from sqlguard.binding.binder import Binder
 from sqlguard.lineage.writes import targets_of
-from sqlguard.model.facts import NO_QUERY, FileFacts
+from sqlguard.model.facts import FileFacts
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.routines import SCRIPT
 from sqlguard.model.summary import Access, Stage
 

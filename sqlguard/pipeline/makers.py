@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from sqlguard.catalogue.migrations import migration
 from sqlguard.lineage.writes import writes_to
-from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.summary import Access, Stage
 from sqlguard.pipeline.accesses import STAGES
 from sqlguard.pipeline.namesakes import SURELY, Namesakes, NodeAccess, likeness

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from sqlguard.binding.binder import Binder, binder_of, lone_binder
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.migrations import is_undo, migration
-from sqlguard.model.facts import Definition
+from sqlguard.model.ddl import Definition
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.sqmake import Command, Makefile, Task
 from sqlguard.model.summary import Access, Stage, Summary

@@ -15,6 +15,7 @@ from sqlguard.analyses.grants import Granted, grants_of
 from sqlguard.analyses.grouping import Ungrouped, ungrouped_columns
 from sqlguard.analyses.idle_tests import IdleTest, idle_tests
 from sqlguard.analyses.outlets import Outlet, outlets
+from sqlguard.analyses.reading_doubts import reading_doubts
 from sqlguard.analyses.removals import Removal, removals
 from sqlguard.analyses.unfiltered import UnfilteredWrite, whole_table_writes
 from sqlguard.analyses.unknown_columns import unknown_columns
@@ -39,7 +40,7 @@ from sqlguard.lineage.writes import Write, writes_of
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import FileFacts
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Doubt, Location
 from sqlguard.model.globs import path_matches
 from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.model.sqmake import Makefile
@@ -166,6 +167,11 @@ class Script:
         """Whether any table that it can read has a declared type. In a dbt project, none may."""
         definitions = self.binder.facts.definitions
         return self.binder.catalogue.has_types or any(column.type for each in definitions for column in each.columns)
+
+    def doubts_at(self, location: Location) -> list[Doubt]:
+        """What is in doubt about the statement at a place: how it was read, and whether it runs."""
+        file = self.binder.file
+        return list(reading_doubts(file.facts, file.statements_at(location)))
 
     def is_in(self, patterns: Iterable[str]) -> bool:
         """Whether the script's path matches one of these globs."""

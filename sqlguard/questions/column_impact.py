@@ -15,8 +15,8 @@ from sqlguard.lineage.outputs import of_binding
 from sqlguard.lineage.step import written
 from sqlguard.lineage.writes import are_one, is_ambiguous, writes_of
 from sqlguard.model.expressions import STAR, ColumnRef
-from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.project.project import Project, Script
 from sqlguard.questions.columns import made_columns
 from sqlguard.questions.identities import spelled

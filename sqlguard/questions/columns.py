@@ -14,8 +14,9 @@ from sqlguard.lineage.nodes import Column, Edge, OfQuery, OfRelation, Wanted
 from sqlguard.lineage.origins import dependencies
 from sqlguard.lineage.writes import Write, writes_of
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import NO_QUERY, Fill
+from sqlguard.model.facts import Fill
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.questions.identities import spelled
 from sqlguard.questions.selection import SUBQUERY
 from sqlguard.questions.tracing import mentions, origins_of, sources_of

@@ -10,8 +10,8 @@ from sqlguard.joins.links import Key, Operand
 from sqlguard.joins.sources import Source
 from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.writes import Write
-from sqlguard.model.facts import NO_QUERY
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.project.project import Script
 from sqlguard.questions.identities import spelled
 

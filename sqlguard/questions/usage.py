@@ -13,10 +13,11 @@ from sqlguard.joins.sources import Source
 from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.writes import Write
+from sqlguard.model.ddl import Definition
 from sqlguard.model.expressions import STAR
-from sqlguard.model.facts import NO_QUERY, Definition
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName, split_name
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.routines import SCRIPT
 from sqlguard.project.project import Script
 from sqlguard.questions.identities import spelled

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
 from sqlguard.model.dialects import Dialect
-from sqlguard.model.facts import Gap
+from sqlguard.model.gaps import Gap
 from sqlguard.reading.excerpt import HOLE, Edit, Excerpt, Holes
 from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.misquotes import INNER_QUOTE, end_around, true_end

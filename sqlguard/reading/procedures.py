@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import Applied, ColumnRef, Form, Value, call_part
-from sqlguard.model.facts import NO_QUERY, Comparison
 from sqlguard.model.names import TableName
+from sqlguard.model.queries import NO_QUERY, Comparison
 from sqlguard.model.routines import END, RESULT, Assignment, Call, Routine
 from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name, variable_name, variables_among
 from sqlguard.reading.context import Context

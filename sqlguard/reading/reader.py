@@ -10,7 +10,8 @@ from sqlglot.errors import TokenError
 
 from sqlguard.model import limits
 from sqlguard.model.dialects import Dialect
-from sqlguard.model.facts import ASSEMBLED, Gap, Grant, ObjectName
+from sqlguard.model.facts import Grant, ObjectName
+from sqlguard.model.gaps import ASSEMBLED, Gap
 from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
 from sqlguard.reading import placing

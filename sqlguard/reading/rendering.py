@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.expansions import Expansion
-from sqlguard.model.facts import ColumnDefinition, Gap
+from sqlguard.model.gaps import Gap
 from sqlguard.model.names import TableName
 from sqlguard.reading.excerpt import Excerpt
 

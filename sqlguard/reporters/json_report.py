@@ -16,6 +16,9 @@ def write(report: Report, out: TextIO) -> None:
             **asdict(finding.location),
             "message": finding.message,
             "help": finding.help,
+            "doubts": [
+                {"piece": each.piece, "what": each.what, "settled_by": each.settled_by} for each in finding.doubts
+            ],
             "fingerprint": finding.fingerprint,
             "related": [
                 {"path": each.location.path, "line": each.location.line, "message": each.message}

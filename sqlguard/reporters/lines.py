@@ -16,8 +16,8 @@ def with_evidence(finding: Finding, show_path: Callable[[str], str]) -> str:
 
 
 def details(finding: Finding, show_path: Callable[[str], str]) -> list[str]:
-    """The evidence and the advice, a line each."""
-    return [*_evidence(finding, show_path), *([log_line(f"help: {finding.help}")] if finding.help else [])]
+    """The evidence, the doubts and the advice, a line each."""
+    return [*_evidence(finding, show_path), *map(log_line, finding.remarks)]
 
 
 def _evidence(finding: Finding, show_path: Callable[[str], str]) -> list[str]:

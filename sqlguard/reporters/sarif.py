@@ -74,7 +74,7 @@ def _message(text: str) -> dict[str, str]:
 
 def _result_message(finding: Finding) -> dict[str, str]:
     """GitHub shows a related location only if the message links to it by its id."""
-    text = finding.message + (f". Help: {finding.help}" if finding.help else "")
+    text = ". ".join([finding.message, *(remark[0].upper() + remark[1:] for remark in finding.remarks)])
     if not finding.related:
         return _message(text)
     links = (f"[{_unlinked(each.message)}]({number})" for number, each in enumerate(finding.related, 1))

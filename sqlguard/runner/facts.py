@@ -4,7 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from sqlguard.mining.miner import mine
-from sqlguard.model.facts import Definition, FileFacts, Settings
+from sqlguard.model.ddl import Definition
+from sqlguard.model.facts import FileFacts, Settings
 from sqlguard.model.names import TableName
 from sqlguard.runner.effects import Action, Effect
 

@@ -9,7 +9,7 @@ import yaml
 
 from sqlguard.errors import suggestion
 from sqlguard.model import limits
-from sqlguard.model.facts import Gap
+from sqlguard.model.gaps import Gap
 from sqlguard.model.sqmake import Command, Include, Makefile, Output, Task, Text
 from sqlguard.reading.excerpt import HOLE, Excerpt, concatenate
 from sqlguard.reading.rendering import Rendering

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from sqlguard.model.dialects import word_set
-from sqlguard.model.facts import SYNTAX_ERROR, Gap
+from sqlguard.model.gaps import SYNTAX_ERROR, Gap
 from sqlguard.reading.carver import Piece
 from sqlguard.reading.starters import CHANGES, opens_query
 from sqlguard.reading.syntax import definitions, punctuation, queries, statements

@@ -9,7 +9,7 @@ from jinja2 import nodes
 
 from sqlguard.model import limits
 from sqlguard.model.dbt import EXACT
-from sqlguard.model.facts import Gap
+from sqlguard.model.gaps import Gap
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Edit, Excerpt, Holes, concatenate

@@ -6,8 +6,10 @@ from functools import partial
 from typing import Any
 
 from sqlguard.model.dbt import SWITCHED_ON, NodeSettings
+from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.dialects import DIALECTS
-from sqlguard.model.facts import ColumnDefinition, Gap, Settings
+from sqlguard.model.facts import Settings
+from sqlguard.model.gaps import Gap
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Excerpt, Holes, concatenate

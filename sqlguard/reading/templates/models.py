@@ -1,6 +1,8 @@
 """The table that dbt or a like tool makes of a model's query."""
 
-from sqlguard.model.facts import NO_QUERY, Constraint, Definition, Query, WriteClause
+from sqlguard.model.ddl import Constraint, Definition
+from sqlguard.model.facts import WriteClause
+from sqlguard.model.queries import NO_QUERY, Query
 from sqlguard.reading.rendering import Model
 
 

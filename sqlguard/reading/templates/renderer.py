@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sqlguard.model import limits
-from sqlguard.model.facts import Gap
+from sqlguard.model.gaps import Gap
 from sqlguard.model.templates import Library
 from sqlguard.model.text import line_starts
 from sqlguard.reading.excerpt import HOLE, Holes, markers_in

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from sqlguard.model import limits
+from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.dialects import word_set
-from sqlguard.model.facts import ColumnDefinition, Gap
+from sqlguard.model.gaps import Gap
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Edit, Excerpt, Holes
