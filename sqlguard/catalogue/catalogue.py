@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sqlguard.catalogue.columns import Columns
 from sqlguard.catalogue.concordance import Concordance
+from sqlguard.catalogue.creation import created
 from sqlguard.catalogue.dbt import Dbt
 from sqlguard.catalogue.files import Ddl, Files, SqlFile
 from sqlguard.catalogue.history import NOTHING, History, merged, snapshot_among
@@ -18,7 +19,7 @@ from sqlguard.catalogue.memo import Memo, Tracker
 from sqlguard.catalogue.migrations import Migration, migration
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, in_two_databases, is_same, same_table
-from sqlguard.catalogue.tables import DefiningQuery, ForeignKey, Table, UniqueKey
+from sqlguard.catalogue.tables import ForeignKey, Table, UniqueKey
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.ddl import ColumnDefinition
@@ -26,7 +27,6 @@ from sqlguard.model.facts import FileFacts
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.placeholders import have_same_placeholders
-from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.routines import Routine
 from sqlguard.model.search_paths import DEFAULT, PUBLIC_SYNONYMS
 from sqlguard.model.summary import Summary
@@ -217,13 +217,13 @@ class Catalogue:
         return all(migration(path) for _, path in self._creators(name))
 
     def history(self, name: TableName, steps: list[Ddl], memo: Memo) -> History:
-        return History(name, steps, self._created, memo)
+        return History(name, steps, partial(created, self), memo)
 
     def _own_history(self, name: TableName, file: SqlFile) -> History | None:
         start, here = NOTHING, None if name.temporary else migration(file.path)
         if here and (series := self.memo.ask(None, self._series, name, here.folder)):
             start = series.after(bisect_left(series.steps, here.order, key=lambda each: _version(each).order))
-        return History(name, file.ddl(name), self._created, file.memo, start)
+        return History(name, file.ddl(name), partial(created, self), file.memo, start)
 
     def _series(self, name: TableName, folder: str) -> History | None:
         """What one folder's migrations do to a table."""
@@ -323,32 +323,6 @@ class Catalogue:
             if not any(each.definition.kind in _CREATES and is_same(name, each.name) for each in own):
                 found += [each for each in own if each.definition.kind == "alter"]
         return found
-
-    def _created(self, ddl: Ddl) -> Table:
-        definition, file = ddl.definition, ddl.file
-        table = Table(ddl.name, definition.kind, ddl.location)
-        other = definition.other and self.place_in(definition.other, file)
-        if other and definition.kind == "synonym":
-            table.synonym_for, table.incomplete = other, True
-        elif other:
-            # A history table is named by the statement that makes the versioned one.
-            original = self.seen_from(other, file, definition.statement + definition.is_history)
-            if original and definition.kind == "rename":
-                table = original.copy()
-                table.name = ddl.name
-                table.foreign_keys = [replace(key, table=ddl.name) for key in table.foreign_keys]
-            elif original:
-                table.columns, table.source = dict(original.columns), original.source
-                table.incomplete, table.like = original.incomplete, original.like or original
-            else:
-                table.kind, table.incomplete = "table", True
-            table.history_of = other if definition.is_history else table.history_of
-        table.apply(ddl)
-        if definition.query != NO_QUERY:
-            is_renaming = table.kind == "view" or not any(column.type for column in definition.columns)
-            names = tuple(column.name for column in definition.columns) if is_renaming else ()
-            table.source = DefiningQuery(file, definition.query, names, partial(self.describe, file, definition.query))
-        return table
 
     def _with_dbt_keys(self, name: TableName, table: Table | None) -> Table | None:
         if keys := self.dbt.keys_of(name):

@@ -1,23 +1,31 @@
 """What is known of the columns of a table or a query."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from copy import copy
 
 from sqlguard.model.expressions import STAR
+from sqlguard.model.findings import Doubt
 
 
 class Columns:
     """`names` are in order. STAR stands for any number that cannot be listed, and "" for one with a made-up name.
 
     Unless the list `is_whole`, there may be others besides: any, or only those in `others`. Unless it `is_ordered`, no
-    position is known.
+    position is known. `doubts` are those about the DDL that the list came from.
     """
 
-    __slots__ = ("is_exact", "is_whole", "lead", "names", "others", "positions", "trail")
+    __slots__ = ("doubts", "is_exact", "is_whole", "lead", "names", "others", "positions", "trail")
 
     def __init__(
-        self, names: Sequence[str], is_whole: bool = True, is_ordered: bool = True, others: Sequence[str] = ()
+        self,
+        names: Sequence[str],
+        is_whole: bool = True,
+        is_ordered: bool = True,
+        others: Sequence[str] = (),
+        doubts: Iterable[Doubt] = (),
     ) -> None:
         self.names, self.is_whole, self.others = names, is_whole, [name.lower() for name in others]
+        self.doubts = tuple(dict.fromkeys(doubts))
         # The first of each name, in lower case.
         self.positions = {names[at].lower(): at for at in range(len(names) - 1, -1, -1)}
         is_open = STAR in self.positions
@@ -48,7 +56,14 @@ class Columns:
         if self.lead < len(names):
             return Columns([*names, STAR])
         is_whole = self.is_exact or len(names) == len(self.names)
-        return Columns([*names, *self.names[len(names) :]], is_whole)
+        return Columns([*names, *self.names[len(names) :]], is_whole, doubts=self.doubts)
+
+    def doubted(self, doubts: Sequence[Doubt]) -> Columns:
+        if not doubts:
+            return self
+        columns = copy(self)
+        columns.doubts = tuple(dict.fromkeys((*self.doubts, *doubts)))
+        return columns
 
 
 UNKNOWN_COLUMNS = Columns((STAR,))

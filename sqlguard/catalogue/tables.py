@@ -9,7 +9,7 @@ from sqlguard.catalogue.columns import UNKNOWN_COLUMNS, Columns
 from sqlguard.catalogue.files import Ddl, SqlFile
 from sqlguard.model.ddl import ColumnDefinition, Constraint
 from sqlguard.model.expressions import STAR
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Doubt, Location
 from sqlguard.model.names import TableName
 
 Evidence = Literal["declared", "configured", "usage", "name"]
@@ -88,6 +88,10 @@ class Table(Struct, eq=False, dict=True):
     is_listed: bool = False
     # It may have keys, and columns that the server fills, that nothing shows.
     hides_keys: bool = False
+    # What keeps its DDL from proving anything: its source has no authority, or its name was placed by a guess.
+    doubts: tuple[Doubt, ...] = ()
+    # In lower case: columns that it has in only some of the sources that may be meant.
+    others: tuple[str, ...] = ()
 
     @property
     def primary_key(self) -> tuple[str, ...]:
@@ -107,8 +111,14 @@ class Table(Struct, eq=False, dict=True):
         # The query's columns are asked for each time, since that notes their inputs.
         kept: tuple[Columns | None, Columns] | None = self.__dict__.get("kept")
         if not kept or kept[0] is not made:
-            kept = self.__dict__["kept"] = made, self._with(made)
+            kept = self.__dict__["kept"] = made, self._doubted(self._with(made), made)
         return kept[1]
+
+    def _doubted(self, columns: Columns, made: Columns | None) -> Columns:
+        doubts = (*self.doubts, *(made.doubts if made else ()))
+        if self.others and columns.is_exact:
+            return Columns(columns.names, False, False, self.others, doubts)
+        return columns.doubted(doubts)
 
     def _with(self, made: Columns | None) -> Columns:
         names = [column.name for column in self.columns.values()]
