@@ -1,5 +1,6 @@
 """Everything that differs between dialects, as data."""
 
+from enum import Enum, auto
 from typing import Literal
 
 from msgspec import Struct
@@ -12,9 +13,29 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+class Family(Enum):
+    """Dialects that share a grammar. Test this for syntax that only one family has, and a field for what varies."""
+
+    TSQL = auto()
+    POSTGRES = auto()
+    MYSQL = auto()
+    ORACLE = auto()
+    BIGQUERY = auto()
+    SNOWFLAKE = auto()
+    HIVE = auto()
+    SQLITE = auto()
+    DUCKDB = auto()
+    TRINO = auto()
+    CLICKHOUSE = auto()
+    # Stands for any server.
+    ANSI = auto()
+    OTHER = auto()
+
+
 class Dialect(Struct, frozen=True):
     # The sqlglot dialect that parses its statements.
     name: str
+    family: Family = Family.OTHER
 
     # Spelling.
     name_quotes: str = '"`'
@@ -159,6 +180,7 @@ _AFTER_GROUPING = frozenset({"order by", "group by", "having", "qualify", "windo
 
 _TSQL = Dialect(
     "tsql",
+    Family.TSQL,
     name_quotes='"[',
     nested_comments=True,
     name_characters="@#",
@@ -197,6 +219,7 @@ _TSQL = Dialect(
 )
 _POSTGRES = Dialect(
     "postgres",
+    Family.POSTGRES,
     name_quotes='"',
     other_strings=(_DOLLAR_STRING, _E_STRING),
     nested_comments=True,
@@ -218,6 +241,7 @@ _POSTGRES = Dialect(
 _SERVER = {"enforces_keys": True, "has_known_syntax": True, "rejects_trailing_commas": True, "has_strict_grammar": True}
 _MYSQL = Dialect(
     "mysql",
+    Family.MYSQL,
     name_quotes="`",
     string_quotes="'\"",
     backslash_escapes=True,
@@ -240,6 +264,7 @@ _MYSQL = Dialect(
 )
 _HIVE = Dialect(
     "hive",
+    Family.HIVE,
     name_quotes="`",
     string_quotes="'\"",
     backslash_escapes=True,
@@ -258,6 +283,7 @@ _SPARK = replace(
 _DOT_COMMAND = r"\.[a-z]+\b(?![ \t]*[,=)])"
 _TRINO = Dialect(
     "trino",
+    Family.TRINO,
     has_unequal_nan=True,
     struct_fields=True,
     has_row_subqueries=True,
@@ -294,6 +320,7 @@ _TABLE = (
     replace(
         _POSTGRES,
         name="duckdb",
+        family=Family.DUCKDB,
         default_schema="main",
         inline_routines=True,
         has_functional_columns=False,
@@ -315,6 +342,7 @@ _TABLE = (
     replace(_MYSQL, name="starrocks"),
     Dialect(
         "oracle",
+        Family.ORACLE,
         repeats_aliases=True,
         foreign_words=word_set("ILIKE NOLOCK"),
         folds_names="upper",
@@ -347,6 +375,7 @@ _TABLE = (
     ),
     Dialect(
         "bigquery",
+        Family.BIGQUERY,
         requires_where=True,
         has_unequal_nan=True,
         has_row_subqueries=True,
@@ -363,6 +392,7 @@ _TABLE = (
     ),
     Dialect(
         "snowflake",
+        Family.SNOWFLAKE,
         foreign_words=word_set("NOLOCK GO"),
         folds_names="upper",
         has_short_name_lists=True,
@@ -388,6 +418,7 @@ _TABLE = (
     replace(_SPARK, name="databricks"),
     Dialect(
         "sqlite",
+        Family.SQLITE,
         in_takes_a_table=True,
         repeats_aliases=True,
         default_schema="main",
@@ -408,6 +439,7 @@ _TABLE = (
     replace(_TRINO, name="dune"),
     Dialect(
         "clickhouse",
+        Family.CLICKHOUSE,
         has_free_aliases=True,
         has_unequal_nan=True,
         drops_full_schemas=True,
@@ -423,6 +455,7 @@ _TABLE = (
     # It stands for any server, so it allows what any does.
     Dialect(
         "ansi",
+        Family.ANSI,
         enforces_keys=True,
         has_known_syntax=True,
         select_into_creates=True,
