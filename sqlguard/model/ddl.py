@@ -1,6 +1,9 @@
 """What DDL statements say, as it is written."""
 
+from collections.abc import Iterable
 from typing import Literal
+
+from msgspec.structs import replace
 
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
@@ -60,3 +63,15 @@ class Definition(Fact, frozen=True):
     def keeps_rows(self) -> bool:
         """Whether it only declares a table that should be there, and so leaves an earlier one as it is."""
         return self.if_not_exists and self.query == NO_QUERY
+
+    def opened(self, reason: str) -> Definition:
+        """Return it with a reason why its table may have other columns."""
+        return replace(self, incomplete=bool(reason))
+
+    def declaring(self, columns: Iterable[ColumnDefinition], constraints: Iterable[Constraint]) -> Definition:
+        """Return it with columns and keys that are declared outside SQL."""
+        return replace(self, columns=tuple(columns), constraints=tuple(constraints))
+
+    def made_of(self, query: int) -> Definition:
+        """Return it with the query that gives its columns."""
+        return self.opened("its query was not read") if query == NO_QUERY else replace(self, query=query)
