@@ -1,5 +1,6 @@
 """Reduce a clause's predicate to a condition. The tree's AND, OR and comparison nodes say where each test is."""
 
+import re
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ _SIGNS = word_set("= <=> <> != < <= > >= BETWEEN LIKE ILIKE IN IS")
 _SIGN_WORDS = _SIGNS | word_set("NOT DISTINCT FROM")
 # A list of codes can run to megabytes.
 _LONGEST_TEXT = 120
+_NULLS_ARE_VALUES = r"\bansi_nulls(?:\s*,\s*\w+)*\s+off\b|\btransform_null_equals\b"
 
 
 class _Range(NamedTuple):
@@ -28,6 +30,12 @@ class _Range(NamedTuple):
 
     start: int = 0
     stop: int = 0
+
+
+def sets_nulls_as_values(text: str) -> bool:
+    """Whether a script tells its server to take `= NULL` for IS NULL."""
+    lower = text.lower()
+    return ("ansi_nulls" in lower or "null_equals" in lower) and bool(re.search(_NULLS_ARE_VALUES, lower))
 
 
 def condition_end(tokens: Tokens, start: int, stop: int, enders: frozenset[str] = _ENDS_CONDITION) -> int:

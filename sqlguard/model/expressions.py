@@ -164,6 +164,13 @@ class Value(Fact, frozen=True):
     # In a SET list: it is a sum, difference, product or quotient.
     is_arithmetic: bool = False
     functions: tuple[Applied, ...] = ()
+    # Empty for a plain column, as most values are.
+    terms: tuple[Term, ...] = ()
+
+    @classmethod
+    def of_term(cls, term: Term) -> Value:
+        """A literal, or a variable whose value is not followed."""
+        return cls(Form.CONSTANT, terms=(term,))
 
     @classmethod
     def of_names(cls, variables: tuple[str, ...], calls: tuple[TableName, ...], function: str) -> Value:
