@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from sqlguard.mining.comparisons import kept_comparisons
+from sqlguard.mining.conditions import sets_nulls_as_values
 from sqlguard.mining.hints import hints_in
 from sqlguard.mining.losses import Ledger
 from sqlguard.mining.mined import Mined
@@ -217,6 +218,8 @@ def _mine_as(
         hints=replace(hints, made=(*hints.made, *named)),
         in_database_project=settings.in_database_project,
         comparisons=kept_comparisons([*reader.procedures.comparisons, *mined.comparisons], text),
+        control_tests=tuple(reader.procedures.tests),
+        nulls_are_values=sets_nulls_as_values(text),
         is_dialect_in_doubt=reader.seems_foreign,
         expansions=rendering.expansions,
         grants=tuple(dict.fromkeys(reader.grants)),

@@ -7,7 +7,7 @@ from typing import Literal
 
 from sqlguard.model.ddl import Definition
 from sqlguard.model.expansions import Expansion
-from sqlguard.model.expressions import ColumnRef
+from sqlguard.model.expressions import ColumnRef, Condition
 from sqlguard.model.gaps import Gap
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import (
@@ -203,6 +203,10 @@ class FileFacts(Fact, frozen=True):
     hints: Hints = Hints()
     in_database_project: bool = False
     comparisons: tuple[Comparison, ...] = ()
+    # The comparisons with NULL in IF, WHILE and the like.
+    control_tests: tuple[Condition, ...] = ()
+    # It tells its server to take `= NULL` for IS NULL.
+    nulls_are_values: bool = False
     # Its text does not settle its dialect, or has the words of another than the one that is set.
     is_dialect_in_doubt: bool = False
     # For a template, where its offsets lie in the file.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import Applied, ColumnRef, Form, Value, call_part
+from sqlguard.model.expressions import ColumnRef, Condition, Form, Term, TermKind, Value
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY, Comparison
 from sqlguard.model.routines import END, RESULT, Assignment, Call, Routine
@@ -41,6 +41,7 @@ class Procedures:
     calls: list[Call] = field(default_factory=list)
     assignments: list[Assignment] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
+    tests: list[Condition] = field(default_factory=list)
     # Where a block of statements opens (1), closes (-1), or gives way to another, as at ELSE (0).
     blocks: dict[int, int] = field(default_factory=dict)
     # Where a statement may follow with no BEGIN, and so be conditional alone; and each BEGIN, which ends that.
@@ -127,19 +128,17 @@ class Scanner:
         own = list(self._outside_statements(start, stop))
         called = (at - 1 for at in own if self._words[at] == "(" and self._is_call(at))
         calls = [self._context.table(tokens, tokens.dotted(start_of_name(tokens, at))[0]) for at in called]
-        variables = variables_among(tokens, own)
-        functions = self._whole_call(start, stop, (*variables, *map(call_part, calls)))
-        value = Value(Form.COMPUTED, variables=variables, calls=tuple(calls), functions=functions)
+        value = Value.of_names(variables_among(tokens, own), tuple(calls), self._whole_call(start, stop))
         span = tokens.span(start, stop - 1)
         self._found.assignments.append(
             Assignment(tuple(names), *span, self._context.owner, value, END if replaces else 0)
         )
 
-    def _whole_call(self, start: int, stop: int, parts: tuple[str, ...]) -> tuple[Applied, ...]:
+    def _whole_call(self, start: int, stop: int) -> str:
         """The function that an expression is one call of."""
         name, opener = self._tokens.dotted(start)
-        is_whole = name and parts and self._tokens.closers.get(opener) == stop - 1
-        return (Applied(self._tokens.holes.restore(".".join(name)).lower(), parts),) if is_whole else ()
+        is_whole = name and self._tokens.closers.get(opener) == stop - 1
+        return self._tokens.holes.restore(".".join(name)).lower() if is_whole else ""
 
     def _operator(self, at: int) -> None:
         words = self._words
@@ -165,6 +164,9 @@ class Scanner:
             name = ColumnRef(tokens.holes.restore(tokens.items[at - 1].text), *tokens.span(at - 1, at - 1))
             operator = "=" if words[at] == "=" else "<>"
             self._found.comparisons.append(Comparison(NO_QUERY, operator, *tokens.span(at, at + 1), name))
+            variable = Term(TermKind.PARAMETER, name.name, 1, name.start, name.end)
+            null = Term(TermKind.LITERAL, "null", 1, *tokens.span(at + 1, at + 1))
+            self._found.tests.append(Condition(operator, Value.of_term(variable), Value.of_term(null)))
 
     def _aggregate(self, at: int) -> None:
         """It may share its name with a function, and its parameters are given in too many ways to count."""
