@@ -10,8 +10,12 @@ from sqlguard.analyses.lookups import looks_up_a_date
 from sqlguard.analyses.null_rejection import Rejection, null_rejections
 from sqlguard.analyses.outlets import Outlet
 from sqlguard.analyses.removals import Removal
+from sqlguard.analyses.renderings import in_every_rendering
 from sqlguard.analyses.unfiltered import UnfilteredWrite
 from sqlguard.analyses.widths import Miscount
+from sqlguard.binding.binder import Binder
+from sqlguard.binding.bindings import Bound, Row, Unbound, Variable
+from sqlguard.binding.headings import Passed
 from sqlguard.catalogue.places import are_apart, in_two_databases, is_in, is_system, place_names
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
 from sqlguard.errors import suggestion
@@ -30,6 +34,9 @@ from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.types import DeclaredType
 from sqlguard.lineage.writes import Operation, Reached, Write
 from sqlguard.model.bad_names import BadName
+from sqlguard.model.built_ins import KEYWORDS
+from sqlguard.model.expansions import is_one_piece
+from sqlguard.model.expressions import STAR, ColumnRef, Expression, Form, TermKind, Value
 from sqlguard.model.findings import (
     WITHHELD,
     Approval,
@@ -53,6 +60,7 @@ from sqlguard.model.naming import (
     type_family,
 )
 from sqlguard.model.policy import Exempt, Loosening
+from sqlguard.model.queries import Query, SemiJoin
 from sqlguard.model.report import Report, Reporter
 from sqlguard.model.routines import Argument
 from sqlguard.model.rule import (
@@ -73,24 +81,31 @@ from sqlguard.project.project import Project, Read, Script, Unanalysed
 from sqlguard.reading.hosts.host import Comment, Host, HostFile, Sql, Unread
 
 __all__ = [
+    "KEYWORDS",
+    "STAR",
     "WITHHELD",
     "Allowance",
     "Approval",
     "Argument",
     "BadColumn",
     "BadName",
+    "Binder",
+    "Bound",
     "Cardinality",
     "ColumnPairs",
     "ColumnPattern",
+    "ColumnRef",
     "Comment",
     "CycleLink",
     "DeclaredType",
     "Doubt",
     "Exempt",
+    "Expression",
     "FanOut",
     "Feed",
     "Finding",
     "ForeignKey",
+    "Form",
     "Granted",
     "Habit",
     "Host",
@@ -110,8 +125,10 @@ __all__ = [
     "Origin",
     "Outlet",
     "Pairing",
+    "Passed",
     "PathPattern",
     "Project",
+    "Query",
     "Reached",
     "Read",
     "Rejection",
@@ -121,9 +138,11 @@ __all__ = [
     "Report",
     "Reporter",
     "RoutineCall",
+    "Row",
     "Rule",
     "SchemaPattern",
     "Script",
+    "SemiJoin",
     "Severity",
     "Signature",
     "Source",
@@ -131,11 +150,15 @@ __all__ = [
     "Table",
     "TableName",
     "TablePattern",
+    "TermKind",
     "Unanalysed",
+    "Unbound",
     "UnfilteredWrite",
     "Ungrouped",
     "Unread",
     "Usage",
+    "Value",
+    "Variable",
     "Write",
     "are_apart",
     "broken_habit",
@@ -143,6 +166,7 @@ __all__ = [
     "declared_type",
     "first_few",
     "hookimpl",
+    "in_every_rendering",
     "in_two_databases",
     "is_descriptive",
     "is_in",
@@ -151,6 +175,7 @@ __all__ = [
     "is_named_like_key",
     "is_named_like_label",
     "is_named_like_own_key",
+    "is_one_piece",
     "is_system",
     "is_used_as_key",
     "kind_mismatch",
