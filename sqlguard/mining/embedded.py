@@ -128,7 +128,7 @@ def _qualify(sql: Sql, mined: Mined, first: int, first_definition: int) -> None:
     if sql.certainty == "undo":
         made = []
     elif sql.certainty == "mixed" or not _is_balanced(sql.text.text):
-        made = [replace(each, incomplete=True) for each in made]
+        made = [each.opened("the application may add to its text") for each in made]
     mined.definitions[first_definition:] = made
 
 
@@ -159,7 +159,8 @@ def _in_no_order(facts: FileFacts) -> FileFacts:
             replace(each, is_assembled=True) if at in doubted else each for at, each in enumerate(facts.statements)
         ),
         definitions=tuple(
-            replace(each, incomplete=True) if each.table.name.lower() in remade else each for each in facts.definitions
+            each.opened("the application makes it in several places") if each.table.name.lower() in remade else each
+            for each in facts.definitions
         ),
         hints=replace(facts.hints, tested=tuple(sorted(columns.union(facts.hints.tested)))),
     )

@@ -283,7 +283,9 @@ def _doubt_faulty_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:
     }
     for number in spoilt:
         mined.statements[number] = replace(mined.statements[number], incomplete=True, hides_only_values=False)
-    mined.definitions[:] = [replace(d, incomplete=True) if d.statement in spoilt else d for d in mined.definitions]
+    mined.definitions[:] = [
+        d.opened("it has a syntax error") if d.statement in spoilt else d for d in mined.definitions
+    ]
 
 
 def _add_model(mined: Mined, model: Model, queries: list[int]) -> None:

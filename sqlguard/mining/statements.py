@@ -152,11 +152,8 @@ class StatementMiner:
         for write in targets.write_at(statement, self._number, "create-as", into, name):
             assert write.table
             self._mined.writes.append(fed_by(write, query))
-            self._mined.definitions.append(
-                Definition(
-                    "table", write.table, write.start, write.end, self._number, query=query, incomplete=query < 0
-                )
-            )
+            made = Definition("table", write.table, write.start, write.end, self._number)
+            self._mined.definitions.append(made.made_of(query))
 
     def _write(self) -> int:
         statement, mined = self._statement, self._mined
@@ -194,7 +191,7 @@ class StatementMiner:
             self._parsed_from = ddl.body
             query = self._builder.query(self._repairs.apply(ddl.body, self._statement.stop))
             ddl.writes[:] = [fed_by(write, query) for write in ddl.writes]
-            ddl.definitions[0] = replace(ddl.definitions[0], query=query, incomplete=query == NO_QUERY)
+            ddl.definitions[0] = ddl.definitions[0].made_of(query)
         if ddl.indexed is not None:
             mine_index(self._builder, ddl.indexed)
         self._statement = ddl.statement

@@ -14,17 +14,13 @@ def table_of(model: Model, writes: list[WriteClause], queries: list[Query]) -> D
     is_whole = first.query != NO_QUERY and len({_shape(queries, query, shapes, {}) for query in own}) == 1
     if own[1:]:
         queries.append(Query(queries[-1].statement, first.start, branches=tuple(own), by_name=True))
-    return Definition(
-        "table",
-        model.table,
-        first.start,
-        first.end,
-        first.statement,
-        columns=model.columns,
-        constraints=(Constraint("primary", model.unique_key, first.start),) if model.unique_key else (),
-        query=len(queries) - 1 if own[1:] else first.query,
-        incomplete=model.is_disabled or not (model.is_declared or is_whole),
-    )
+    query = len(queries) - 1 if own[1:] else first.query
+    keys = [Constraint("primary", model.unique_key, first.start)] if model.unique_key else []
+    made = Definition("table", model.table, first.start, first.end, first.statement, query=query)
+    made = made.declaring(model.columns, keys)
+    if model.is_disabled:
+        return made.opened("the model is disabled")
+    return made if model.is_declared or is_whole else made.opened("its columns depend on how it is rendered")
 
 
 def _shape(queries: list[Query], index: int, shapes: dict[object, int], known: dict[int, int]) -> int:
