@@ -1,9 +1,7 @@
 """Remember answers, each with the inputs that it was worked out from."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, cast
-
-from sqlguard.model import limits
+from typing import Any
 
 # A topic and a key, such as the files that create a table of one name.
 Input = tuple[str, str]
@@ -13,6 +11,17 @@ Inputs = Input | frozenset[Any]
 EVERYTHING: Input = ("everything", "")
 # An answer that has more inputs than this is taken to depend on every file.
 _MOST_INPUTS = 400
+# Questions inside one another on Python's stack.
+_MOST_NESTED = 200
+
+type _Known = tuple[Any, Inputs | None]
+type _Key = tuple[Callable[..., Any], tuple[Hashable, ...]]
+# Where its answer is kept, its key there, and the answer that it has while it is open.
+type _Question = tuple[dict[_Key, _Known], _Key, Any]
+
+
+class _TooDeep(BaseException):
+    """Unwinds the open questions, so that the inner ones can be answered first."""
 
 
 class Tracker:
@@ -21,6 +30,9 @@ class Tracker:
     def __init__(self) -> None:
         self.open = 0
         self.log: list[Inputs] = []
+        # The open questions, outermost first. Only those from `_floor` on are on Python's stack.
+        self._asked: list[_Question] = []
+        self._floor = 0
 
     def note(self, inputs: Inputs) -> None:
         if self.open:
@@ -40,6 +52,45 @@ class Tracker:
         if len(log) > mark + 1:
             log[mark:] = (_joined(log[mark:]),)
         return answer, log[-1] if self.open else log.pop()
+
+    def answer(self, question: _Question) -> _Known:
+        depth = len(self._asked)
+        if depth - self._floor >= _MOST_NESTED:
+            raise _TooDeep
+        return self._attempt(question) if depth else self._answer_in_stages(question)
+
+    def _attempt(self, question: _Question) -> _Known:
+        answers, key, unknown = question
+        answers[key] = unknown, None
+        self._asked.append(question)
+        known = answers[key] = self.run(key[0], *key[1])
+        self._asked.pop()
+        return known
+
+    def _answer_in_stages(self, question: _Question) -> _Known:
+        """A chain of any length is answered from its far end, and each stage is then tried again."""
+        stages, mark = [(0, question)], len(self.log)
+        try:
+            while stages:
+                self._floor, question = stages[-1]
+                self._withdraw(self._floor)
+                del self.log[mark:]
+                try:
+                    known = self._attempt(question)
+                    stages.pop()
+                except _TooDeep:
+                    # From the middle, so that a question with many parts is not unwound for each of them.
+                    middle = self._floor + _MOST_NESTED // 2
+                    stages.append((middle, self._asked[middle]))
+        finally:
+            self._floor = 0
+            self._withdraw(0)
+        return known
+
+    def _withdraw(self, depth: int) -> None:
+        while len(self._asked) > depth:
+            answers, key, _ = self._asked.pop()
+            del answers[key]
 
     def derived[Answer](self, name: Input, compute: Callable[..., Answer], *arguments: object) -> Answer:
         """An answer that counts as an input itself: it takes many files to make, is quick, and seldom changes."""
@@ -77,7 +128,7 @@ class Memo:
 
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
-        self._answers: dict[Hashable, tuple[Any, Inputs | None]] = {}
+        self._answers: dict[_Key, _Known] = {}
 
     def keep[Answer](self, compute: Callable[..., Answer], *arguments: Hashable) -> Answer:
         """For what depends on no other file, and leads to no other question."""
@@ -88,14 +139,11 @@ class Memo:
         return answer
 
     def ask[Answer](self, unknown: Any, compute: Callable[..., Answer], *arguments: Hashable) -> Answer:
-        """A question that leads back to itself, or is too deep, has the answer `unknown`."""
+        """A question that leads back to itself has the answer `unknown`. `compute` may be stopped and run again."""
         key, tracker = (compute, arguments), self._tracker
         known = self._answers.get(key)
         if known is None:
-            if tracker.open >= limits.TRACE_STEPS:
-                return cast(Answer, unknown)
-            self._answers[key] = unknown, None
-            known = self._answers[key] = tracker.run(compute, *arguments)
+            known = tracker.answer((self._answers, key, unknown))
         elif known[1] and tracker.open:
             tracker.log.append(known[1])
         answer: Answer = known[0]
