@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from typing import Any
+from weakref import WeakSet
 
 # A topic and a key, such as the files that create a table of one name.
 Input = tuple[str, str]
@@ -9,6 +10,7 @@ Input = tuple[str, str]
 Inputs = Input | frozenset[Any]
 
 EVERYTHING: Input = ("everything", "")
+TODAY: Input = ("today", "")
 # An answer that has more inputs than this is taken to depend on every file.
 _MOST_INPUTS = 400
 # Questions inside one another on Python's stack.
@@ -17,7 +19,7 @@ _MOST_NESTED = 200
 type _Known = tuple[Any, Inputs | None]
 type _Key = tuple[Callable[..., Any], tuple[Hashable, ...]]
 # Where its answer is kept, its key there, and the answer that it has while it is open.
-type _Question = tuple[dict[_Key, _Known], _Key, Any]
+type _Question = tuple[dict[Hashable, _Known], _Key, Any]
 
 
 class _TooDeep(BaseException):
@@ -33,6 +35,7 @@ class Tracker:
         # The open questions, outermost first. Only those from `_floor` on are on Python's stack.
         self._asked: list[_Question] = []
         self._floor = 0
+        self.memos: WeakSet[Memo] = WeakSet()
 
     def note(self, inputs: Inputs) -> None:
         if self.open:
@@ -100,6 +103,18 @@ class Tracker:
         self.note(name)
         return answer
 
+    def forget(self, has_changed: Callable[[Input], bool]) -> None:
+        """Drop each memo's answers that rest on an input which has changed."""
+        judged: dict[Inputs, bool] = {}
+
+        def is_stale(inputs: Inputs) -> bool:
+            if inputs not in judged:
+                judged[inputs] = any(map(is_stale, inputs)) if isinstance(inputs, frozenset) else has_changed(inputs)
+            return judged[inputs]
+
+        for memo in list(self.memos):
+            memo.forget(is_stale)
+
 
 def _joined(noted: list[Inputs]) -> Inputs:
     distinct = frozenset(noted)
@@ -128,7 +143,11 @@ class Memo:
 
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
-        self._answers: dict[_Key, _Known] = {}
+        self._answers: dict[Hashable, _Known] = {}
+        tracker.memos.add(self)
+
+    def __len__(self) -> int:
+        return len(self._answers)
 
     def keep[Answer](self, compute: Callable[..., Answer], *arguments: Hashable) -> Answer:
         """For what depends on no other file, and leads to no other question."""
@@ -148,3 +167,21 @@ class Memo:
             tracker.log.append(known[1])
         answer: Answer = known[0]
         return answer
+
+    def record(self, key: Hashable, answer: object, inputs: Inputs | None) -> None:
+        """Keep an answer that a walk has found along with others. `inputs` are those that `Tracker.run` gave."""
+        self._answers[key] = answer, inputs
+
+    def recall(self, key: Hashable) -> Any:
+        """Return the answer that was recorded, or None."""
+        answer, inputs = self._answers.get(key, (None, None))
+        if inputs:
+            self._tracker.note(inputs)
+        return answer
+
+    def forget(self, is_stale: Callable[[Inputs], bool]) -> None:
+        for key in [key for key, (_, inputs) in self._answers.items() if inputs and is_stale(inputs)]:
+            del self._answers[key]
+
+    def clear(self) -> None:
+        self._answers.clear()
