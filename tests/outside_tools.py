@@ -17,7 +17,7 @@ _QUIET = [
 
 def mermaid_script(need):
     script = CHECKOUT / "tests/node_modules/mermaid/dist/mermaid.min.js"
-    return need(script.is_file() and script, "Mermaid (`npm install --prefix tests --no-save mermaid@11`)")
+    return need(script.is_file() and script, "Mermaid (`npm install --prefix tests --no-save mermaid@13`)")
 
 
 @contextmanager

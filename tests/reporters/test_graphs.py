@@ -1,5 +1,6 @@
 """`graph`, judged by Graphviz and Mermaid themselves."""
 
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -83,5 +84,11 @@ def test_mermaid_draws_awkward_names_as_they_are(folder, need, kind):
     with browser_page(need) as page:
         page.add_script_tag(path=script)
         page.evaluate("async text => { document.body.innerHTML = (await mermaid.render('g', text)).svg }", source)
-        texts = set(page.locator(".nodeLabel, span.edgeLabel").all_text_contents())
-    assert texts - {"insert"} == {*AWKWARD_NAMES, "hub"}
+        lines = "label => [...label.querySelectorAll('text, tspan')].filter(line => !line.children.length)"
+        labels = page.locator("g.node, g.edgeLabel").all()
+        drawn = [each.evaluate(f"{lines}.map(line => line.textContent)") for each in labels]
+    # A long label is wrapped, which drops a space at the break.
+    names = [*AWKWARD_NAMES, "hub"]
+    patterns = [" ?".join(map(re.escape, lines)) for lines in drawn]
+    texts = {next((name for name in names if re.fullmatch(pattern, name)), pattern) for pattern in patterns}
+    assert texts - {"insert"} == set(names)

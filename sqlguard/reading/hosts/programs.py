@@ -23,7 +23,7 @@ _KEYWORD = re.compile(
 # Libraries whose own query languages read like SQL, though they name no tables of a database.
 _OTHER_LANGUAGES = re.compile(
     r"(?im)^\W*(?:import|from|using|const|library|github\.com)\b.*"
-    r"(?:salesforce|jsforce|cassandra|gocql|influx|cosmos|\bwmi\b|System\.Management|google\.ads|dynamodb|osquery)"
+    r"(?:salesforce|jsforce|cassandra|gocql|influx|cosmos|\b_?wmi\b|System\.Management|google\.ads|dynamodb|osquery)"
 )
 _ENTITIES = re.compile(r"(?m)^(?:import|using) .*(?:\.persistence\.|[hH]ibernate|\.data\.jpa\.|\.panache\.)")
 _NATIVE = re.compile(r"(?i)native|jdbc|createSqlQuery|prepareStatement")
