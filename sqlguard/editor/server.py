@@ -8,7 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from lsprotocol import types as lsp
+from pygls.capabilities import get_capability
+from pygls.exceptions import JsonRpcInvalidRequest
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol
+from pygls.protocol.json_rpc import RPCMessage, RPCRequest
 from pygls.uris import to_fs_path
 
 from sqlguard.editor.checker import Checker
@@ -24,9 +28,19 @@ from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.model.version import __version__
 
 REFRESH = "sqlguard.refresh"
+APPLY_FIX = "sqlguard.applyFix"
 # Once a load has taken this long, questions get an empty answer instead of waiting for it.
 _PATIENCE_SECONDS = 1.0
 _GLANCE_SECONDS = 0.05
+
+
+class _Protocol(LanguageServerProtocol):
+    def handle_message(self, message: RPCMessage) -> None:
+        """pygls drops a request that follows `shutdown`, where the protocol asks for an error."""
+        if server.is_shut_down and isinstance(message, RPCRequest):
+            self._send_response(message.id, error=JsonRpcInvalidRequest("the server is shut down").to_response_error())
+        else:
+            super().handle_message(message)
 
 
 class Server(LanguageServer):
@@ -60,7 +74,7 @@ class Server(LanguageServer):
 
 
 # Whole texts, since the file is read again whole, and pygls misplaces a partial change after a form feed.
-server = Server("sqlguard", __version__, text_document_sync_kind=lsp.TextDocumentSyncKind.Full)
+server = Server("sqlguard", __version__, text_document_sync_kind=lsp.TextDocumentSyncKind.Full, protocol_cls=_Protocol)
 
 
 def serve(reader: BinaryIO, writer: BinaryIO) -> int:
@@ -167,10 +181,22 @@ async def completion(params: lsp.CompletionParams) -> lsp.CompletionList:
 
 
 @server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix]))
-async def code_action(params: lsp.CodeActionParams) -> list[lsp.CodeAction] | None:
+async def code_action(params: lsp.CodeActionParams) -> list[lsp.CodeAction] | list[lsp.Command] | None:
     def offer(document: Document) -> list[lsp.CodeAction]:
         server.checker.check(document)
         return quick_fixes(document, params.range)
 
     is_wanted = not params.context.only or lsp.CodeActionKind.QuickFix in params.context.only
-    return await server.answer(params.text_document.uri, offer) if is_wanted else None
+    actions = await server.answer(params.text_document.uri, offer) if is_wanted else None
+    if not actions or get_capability(
+        server.client_capabilities, "text_document.code_action.code_action_literal_support"
+    ):
+        return actions
+    can_apply = get_capability(server.client_capabilities, "workspace.apply_edit")
+    return [lsp.Command(each.title, APPLY_FIX, arguments=[each.edit]) for each in actions if can_apply]
+
+
+@server.command(APPLY_FIX)
+async def apply_fix(edit: lsp.WorkspaceEdit) -> None:
+    """For an editor that takes a fix only as a command."""
+    await server.workspace_apply_edit_async(lsp.ApplyWorkspaceEditParams(edit))

@@ -7,8 +7,10 @@ import shutil
 import subprocess
 
 import pytest
-from editing import POSTGRES, SHOP, editor_in, text_in
+import pytest_lsp
+from editing import POSTGRES, SHOP, applied, editor_in, text_in
 from lsprotocol import types as lsp
+from pygls.exceptions import JsonRpcInvalidRequest
 from support import BIN, CHECKOUT, CLEAN, FULL_JOIN, run
 
 pytestmark = pytest.mark.asyncio
@@ -355,6 +357,35 @@ async def test_it_answers_while_it_loads(repo):
 async def test_it_ends_with_its_editor():
     done = subprocess.run([BIN / "sqlguard", "lsp", "--stdio"], input=b"", capture_output=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (1, b"", b"")
+
+
+async def test_a_request_after_shutdown_is_refused(shop):
+    client = await pytest_lsp.ClientServerConfig([str(BIN / "sqlguard"), "lsp"]).start()
+    await client.initialize_session(lsp.InitializeParams(lsp.ClientCapabilities()))
+    await client.shutdown_async(None)
+    with pytest.raises(JsonRpcInvalidRequest):
+        await asyncio.wait_for(client.workspace_execute_command_async(lsp.ExecuteCommandParams("sqlguard.refresh")), 60)
+    client.exit(None)
+    await client.stop()
+
+
+@pytest.mark.parametrize("can_apply", [True, False])
+async def test_an_editor_without_code_action_literals_gets_commands_if_it_can_apply_them(shop, can_apply):
+    capabilities = lsp.ClientCapabilities(workspace=lsp.WorkspaceClientCapabilities(apply_edit=can_apply))
+    async with editor_in(shop.root, capabilities) as editor:
+        texts = []
+
+        @editor.client.feature(lsp.WORKSPACE_APPLY_EDIT)
+        def apply(params):
+            texts.append(applied(SLIP, *params.edit.changes[editor.uri("a.sql")]))
+            return lsp.ApplyWorkspaceEditResult(True)
+
+        at = await editor.cursor("a.sql", SLIP.replace("emial", "|emial"))
+        params = lsp.CodeActionParams(at["text_document"], lsp.Range(*[at["position"]] * 2), lsp.CodeActionContext([]))
+        for offered in (await editor.client.text_document_code_action_async(params))[:1]:
+            command = lsp.ExecuteCommandParams(offered.command, offered.arguments)
+            await editor.client.workspace_execute_command_async(command)
+        assert texts == [RIGHT] * can_apply
 
 
 NEOVIM = """
