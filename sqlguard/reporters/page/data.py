@@ -152,6 +152,7 @@ class _Numbered:
                 "rule": finding.rule,
                 "severity": finding.severity,
                 "message": [(text, self._numbers[key]) if key else text for text, key in mentions.pieces(finding)],
+                "doubts": list(map(str, finding.doubts)),
                 "help": finding.help,
                 "related": [(*self.place(e.location.path, e.location.line), e.message) for e in finding.related],
             }
