@@ -22,9 +22,9 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v6
+      uses: actions/setup-python@v7
       with:
-        python-version: "3.12"
+        python-version: "3.14"
         # The workflow's later steps keep their own Python.
         update-environment: false
     # Inputs reach the script as variables, so that none of them is run as shell code.

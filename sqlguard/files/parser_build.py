@@ -18,5 +18,5 @@ def refuse_mismatched_parser() -> None:
     if len(set(versions.values())) > 1:
         raise UsageError(
             f"sqlglotc {versions['sqlglotc']} does not match sqlglot {versions['sqlglot']}; "
-            f"run `pip uninstall sqlglotc`, or `pip install sqlglotc=={versions['sqlglot']}`"
+            "install sqlguard in an environment of its own, such as with pipx"
         )

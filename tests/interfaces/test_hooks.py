@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 from support import BIN, CLEAN, FULL_JOIN, PROTECT, run
@@ -68,6 +69,17 @@ def test_it_knows_the_whole_project_but_only_what_is_tracked_and_staged(hooked):
     assert hooked.commit()[0] == 0
     hooked.repo.write({"vendor/x.sql": FULL_JOIN})
     assert hooked.commit("vendor")[0] == 0
+
+
+@pytest.mark.parametrize("hook", ["sqlguard", "sqlguard-project"])
+def test_it_runs_once_for_a_commit_and_with_the_compiled_parser(hooked, hook):
+    hooked.install(hook, {})
+    for stage in ("prepare-commit-msg", "commit-msg", "post-commit"):
+        run([BIN / hooked.runner, "install", "--hook-type", stage], hooked.repo.root, hooked.env, check=True)
+    hooked.repo.write({"a.sql": CLEAN})
+    code, said = hooked.commit("a.sql")
+    assert (code, said.count("Passed")) == (0, 1)
+    assert any(Path(hooked.env["PRE_COMMIT_HOME"]).rglob("sqlglotc-*.dist-info"))
 
 
 def test_warnings_show_though_the_commit_passes(hooked):

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 import yaml
-from support import CHECKOUT, FULL_JOIN, run
+from support import BIN, CHECKOUT, FULL_JOIN, run
 
 
 def install(folder, *requirements):
@@ -25,6 +25,12 @@ def wheel(published, tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
+def check_the_example(command, tmp_path):
+    example = shutil.copytree(CHECKOUT / "examples/hospital", tmp_path / "hospital")
+    result = run([command, "check", "--no-cache"], example)
+    assert (result.code, result.out) == (1, run([BIN / "sqlguard", "check", "--no-cache"], example).out)
+
+
 def test_the_wheel_holds_every_file(wheel, published):
     packed = set(zipfile.ZipFile(wheel).namelist())
     for source, package in (("sqlguard", "sqlguard"), ("rules", "sqlguard_rules")):
@@ -35,6 +41,7 @@ def test_the_wheel_holds_every_file(wheel, published):
 def test_from_a_wheel_with_the_example_plugin(wheel, folder, tmp_path):
     shutil.copytree(CHECKOUT / "examples/plugin", tmp_path / "plugin")
     command = install(tmp_path / "venv", wheel, tmp_path / "plugin") / "sqlguard"
+    check_the_example(command, tmp_path)
     folder.write({"a.sql": FULL_JOIN + "SELECT 1 FROM legacy.t"})
     findings = run([command, "check", "--format", "json"], folder.root).json["findings"]
     assert [finding["rule"] for finding in findings] == ["full-outer-join", "retired-table"]
@@ -51,6 +58,7 @@ def test_from_a_wheel_with_the_example_plugin(wheel, folder, tmp_path):
 
 def test_from_a_git_url_without_the_compiled_parser_and_then_with_it(published, folder, tmp_path):
     programs = install(tmp_path / "venv", f"git+{published.as_uri()}")
+    check_the_example(programs / "sqlguard", tmp_path)
     folder.write({"a.sql": "SELECT * FROM (" * 150 + FULL_JOIN + ") s" * 150})
     plain = run([programs / "sqlguard", "check", "--no-cache"], folder.root)
     assert "error[full-outer-join]" in plain.out
@@ -61,8 +69,8 @@ def test_from_a_git_url_without_the_compiled_parser_and_then_with_it(published, 
     # What installing SQLMesh afterwards does.
     run([programs / "pip", "install", "-q", "sqlglot~=30.8.0"], tmp_path, check=True)
     broken = run([programs / "sqlguard", "check"], folder.root)
-    assert (broken.code, "pip uninstall sqlglotc" in broken.err) == (2, True)
-    run([programs / "pip", "uninstall", "-qy", "sqlglotc"], tmp_path, check=True)
+    assert (broken.code, "an environment of its own" in broken.err) == (2, True)
+    run([programs / "pip", "install", "-q", "sqlguard-lint[fast]"], tmp_path, check=True)
     assert run([programs / "sqlguard", "check", "--no-cache"], folder.root) == plain
 
 
@@ -71,10 +79,10 @@ def test_from_a_git_url_without_the_compiled_parser_and_then_with_it(published, 
     [("manylinux_2_28_x86_64", "manylinux2014_x86_64"), ("musllinux_1_2_x86_64",)],
     ids=["RHEL 8", "Alpine"],
 )
-def test_a_plain_install_needs_no_compiler_and_admits_sqlmeshs_sqlglot(wheel, tmp_path, platforms):
+def test_a_plain_install_needs_no_compiler(wheel, tmp_path, platforms):
     options = ["--only-binary", ":all:", "--dest", tmp_path, *(f"--platform={name}" for name in platforms)]
-    run([sys.executable, "-m", "pip", "download", "-q", *options, wheel, "sqlglot~=30.8.0"], tmp_path, check=True)
-    assert [file.name.split("-")[:2] for file in tmp_path.glob("sqlglot*")] == [["sqlglot", "30.8.0"]]
+    run([sys.executable, "-m", "pip", "download", "-q", *options, wheel], tmp_path, check=True)
+    assert [file.name.split("-")[0] for file in tmp_path.glob("sqlglot*")] == ["sqlglot"]
 
 
 def test_the_github_actions_script(published, repo, tmp_path):
