@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from lsprotocol import types as lsp
-from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcInvalidRequest
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
@@ -188,11 +187,10 @@ async def code_action(params: lsp.CodeActionParams) -> list[lsp.CodeAction] | li
 
     is_wanted = not params.context.only or lsp.CodeActionKind.QuickFix in params.context.only
     actions = await server.answer(params.text_document.uri, offer) if is_wanted else None
-    if not actions or get_capability(
-        server.client_capabilities, "text_document.code_action.code_action_literal_support"
-    ):
+    texts, workspace = server.client_capabilities.text_document, server.client_capabilities.workspace
+    if not actions or (texts and texts.code_action and texts.code_action.code_action_literal_support):
         return actions
-    can_apply = get_capability(server.client_capabilities, "workspace.apply_edit")
+    can_apply = workspace and workspace.apply_edit
     return [lsp.Command(each.title, APPLY_FIX, arguments=[each.edit]) for each in actions if can_apply]
 
 
