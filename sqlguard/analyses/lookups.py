@@ -19,7 +19,8 @@ def looks_up_a_date(source: Source) -> bool:
 
 
 def _is_extreme(value: Value, column: ColumnRef) -> bool:
-    return value.form == Form.AGGREGATE and not {"max", "min"}.isdisjoint(value.functions_around(column.start))
+    functions = value.functions_by_part().get(column.start, ())
+    return value.form == Form.AGGREGATE and not {"max", "min"}.isdisjoint(functions)
 
 
 def _is_date(source: Source, column: ColumnRef) -> bool:
