@@ -13,10 +13,9 @@ from sqlguard.mining.clauses import is_join, join_start
 from sqlguard.mining.mined import Mined
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import Dialect, word_set
-from sqlguard.model.gaps import ASSEMBLED, SYNTAX_ERROR, Gap
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.reading import census
 from sqlguard.reading.excerpt import HOLE
-from sqlguard.reading.masking import OPEN_QUOTE
 from sqlguard.reading.starters import CHANGES, starts_statement
 from sqlguard.reading.tokens import QUOTED, Tokens
 
@@ -79,13 +78,13 @@ class Ledger:
         found.update(fact.start for facts in (mined.writes, mined.bare_reads) for fact in facts)
         every = sorted(self._expected)
         lost = {start for start in every if start not in found}
-        causes = sorted(gap.start for gap in gaps if gap.reason == OPEN_QUOTE)
+        causes = sorted(gap.start for gap in gaps if gap.kind is GapKind.OPEN_QUOTE)
         settled: dict[int, Gap] = {}
         for gap in sorted(_with_their_causes(gaps), key=lambda gap: (gap.start, -gap.end)):
             inside = every[bisect_left(every, gap.start) : bisect_left(every, gap.end)]
             named = {start: self._expected[start] for start in inside if self._expected[start].kind != "read"}
             serious = gap.serious or any(start in lost or each.kind == "write" for start, each in named.items())
-            if gap.reason.startswith(ASSEMBLED):
+            if gap.kind is GapKind.ASSEMBLED:
                 serious = any(start in lost and each.kind == "write" for start, each in named.items())
             lost.difference_update(inside)
             subject = ", ".join(sorted({each.subject for each in named.values()})[:8])
@@ -96,14 +95,16 @@ class Ledger:
         for kind, start, end, subject, is_assembled in map(self._expected.__getitem__, lost):
             reason = f"this {subject.split()[0].upper()} is not part of a statement that could be read"
             serious = kind == "write" or (kind == "join" and not is_assembled)
-            reason = f"{ASSEMBLED}: {reason}" if is_assembled else reason
-            settled.setdefault(start, Gap(start, end, reason, serious, subject))
+            gap = Gap(start, end, reason, serious, GapKind.LOST_WORD, subject)
+            settled.setdefault(start, gap.in_assembled_text() if is_assembled else gap)
         return tuple(gap for _, gap in sorted(settled.items()))
 
 
 def _with_their_causes(gaps: list[Gap]) -> list[Gap]:
     """A stretch that could not be read takes the reason of a syntax error in it, or just after it."""
-    errors = sorted({gap for gap in gaps if gap.reason.startswith(SYNTAX_ERROR)}, key=lambda gap: gap.start)
+    errors = sorted(
+        {gap for gap in gaps if gap.kind is GapKind.SYNTAX and gap.fault == gap.start}, key=lambda gap: gap.start
+    )
     if not errors:
         return gaps
     ends = list(accumulate((error.end for error in errors), max))
@@ -111,7 +112,7 @@ def _with_their_causes(gaps: list[Gap]) -> list[Gap]:
     others = []
     for gap in (gap for gap in gaps if gap not in merged):
         at = bisect_right(ends, gap.start)
-        if at < len(errors) and errors[at].start <= gap.end and not gap.reason.startswith("dynamic"):
+        if at < len(errors) and errors[at].start <= gap.end and not gap.kind.is_dynamic:
             so_far = merged[errors[at]]
             merged[errors[at]] = replace(so_far, start=min(so_far.start, gap.start), end=max(so_far.end, gap.end))
         else:

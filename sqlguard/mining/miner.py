@@ -3,25 +3,27 @@
 import re
 from bisect import bisect_left
 from collections import deque
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from sqlguard.mining.comparisons import kept_comparisons
 from sqlguard.mining.conditions import sets_nulls_as_values
+from sqlguard.mining.dialect_choice import in_best_dialect, varies_by_dialect
+from sqlguard.mining.gap_contents import contents_of
 from sqlguard.mining.hints import hints_in
 from sqlguard.mining.losses import Ledger
 from sqlguard.mining.mined import Mined
 from sqlguard.mining.statements import StatementMiner, fed_by
 from sqlguard.mining.variables import linked_assignments
 from sqlguard.model.dialects import DIALECTS, Dialect
-from sqlguard.model.facts import FileFacts, Settings, Suppression, WriteClause, unreadable
-from sqlguard.model.gaps import SYNTAX_ERROR, Gap
+from sqlguard.model.facts import FileFacts, Settings, Suppression, Weakness, WriteClause, unreadable
+from sqlguard.model.gaps import IN_A_STRING, Gap, GapKind
 from sqlguard.model.queries import NO_QUERY, Relation
 from sqlguard.model.templates import IN_CALLERS, Library
 from sqlguard.model.text import INVISIBLE, decode, decode_unicode, line_starts
 from sqlguard.reading.context import Context
-from sqlguard.reading.detection import Candidate, likely_dialects
 from sqlguard.reading.directives import suppressions
 from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.reader import Reader
@@ -38,9 +40,7 @@ if TYPE_CHECKING:
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
 # The bytes of CR LF as one UTF-16 character. No script has it.
 _SHIFTED_LINE_END = "\u0a0d"
-# Each dialect tried costs a whole pass.
-_RETRY_CHARACTERS = 400_000
-_CLEAR_LEAD = 5
+_SPOILS_A_STATEMENT = (GapKind.SYNTAX, GapKind.UNPARSED, GapKind.LOST_WORD, GapKind.FOREIGN_TAG, GapKind.MERGE_CONFLICT)
 
 
 def mine(data: bytes, settings: Settings, library: Library | None = None, host: Host | None = None) -> FileFacts:
@@ -59,27 +59,18 @@ def mine(data: bytes, settings: Settings, library: Library | None = None, host: 
 
         embedded = Embedded(text, holes, host, settings.is_test)
         rendering, sql = embedded.rendering, "\n".join(each.text.text for each in embedded.sql)
-        settings = replace(settings, likely_dialect=embedded.likely_dialect or settings.likely_dialect)
+        if embedded.likely_dialect:
+            settings = replace(settings, likely_dialect=embedded.likely_dialect, is_dialect_faint=False)
     else:
         embedded, text = None, without_tool_comments(text)
         rendering = _render(text, holes, settings, holes.library)
         sql = "\n".join(each.text for each in rendering.variants) if settings.is_makefile else rendering.text or text
     given = rendering.dialect if rendering.dialect in DIALECTS else settings.dialect
-    first, *rivals = [Candidate(given, 0)] if given else likely_dialects(sql, settings.likely_dialect)
-    best = _mine_as(DIALECTS[first.dialect], text, rendering, holes, settings, embedded)
-    for rival in rivals:
-        if not any(_shortfall(best)) or len(sql if embedded else text) > _RETRY_CHARACTERS:
-            break
-        # A dialect with less to show for itself may only seem to read more, unless it reads all.
-        is_contender = rival.signs > first.signs or not (first.signs or settings.likely_dialect)
-        # Nearly any slip is right in some dialect.
-        if not is_contender and not rival.signs and all(gap.reason.startswith(SYNTAX_ERROR) for gap in _failures(best)):
-            continue
-        facts = _mine_as(DIALECTS[rival.dialect], text, rendering, holes, settings, embedded)
-        if _shortfall(facts) < _shortfall(best) if is_contender else not any(_shortfall(facts)):
-            best = facts
-    if best.dialect != first.dialect or any(each.signs + _CLEAR_LEAD > first.signs for each in rivals):
-        best = replace(best, is_dialect_in_doubt=True)
+
+    def mine_as(dialect: Dialect, is_sure: bool) -> FileFacts:
+        return _mine_as(dialect, is_sure, text, rendering, holes, settings, embedded)
+
+    best = mine_as(DIALECTS[given], True) if given else in_best_dialect(sql, settings, mine_as)
     sources = [each.text for each in embedded.sql] if embedded else [*rendering.variants, *rendering.fragments]
     if is_guessed and (gap := _first_foreign_word(DIALECTS[best.dialect], sources, holes)):
         return replace(best, gaps=(gap, *best.gaps))
@@ -102,25 +93,16 @@ def _first_foreign_word(dialect: Dialect, sources: list[Excerpt], holes: Holes) 
     if not spans:
         return None
     reason = "the file is not Unicode, so this name is unknown; set `encoding`, or save the file as UTF-8"
-    return Gap(*min(spans), reason, True, "encoding")
-
-
-def _failures(facts: FileFacts) -> list[Gap]:
-    """Unknown dynamic SQL is no fault of the dialect."""
-    return [gap for gap in facts.gaps if not gap.reason.startswith("dynamic SQL")]
-
-
-def _shortfall(facts: FileFacts) -> tuple[int, int]:
-    """How much of a file a dialect failed to read."""
-    gaps = _failures(facts)
-    return sum(gap.end - gap.start for gap in gaps if gap.serious), sum(gap.end - gap.start for gap in gaps)
+    return Gap(*min(spans), reason, True, GapKind.UNKNOWN_ENCODING, "encoding")
 
 
 def _render(text: str, holes: Holes, settings: Settings, library: Library) -> Rendering:
     if settings.is_makefile:
         from sqlguard.reading.hosts.sqmake import inline_sql
 
-        return inline_sql(text)
+        rendering = inline_sql(text)
+        rendering.gaps = [replace(gap, kind=GapKind.INVALID_FILE) for gap in rendering.gaps]
+        return rendering
     if settings.dbt == "dataform":
         from sqlguard.reading.templates import dataform
 
@@ -141,11 +123,19 @@ def _render(text: str, holes: Holes, settings: Settings, library: Library) -> Re
 
 
 def _mine_as(
-    dialect: Dialect, source: str, rendering: Rendering, holes: Holes, settings: Settings, embedded: Embedded | None
+    dialect: Dialect,
+    is_sure: bool,
+    source: str,
+    rendering: Rendering,
+    holes: Holes,
+    settings: Settings,
+    embedded: Embedded | None,
 ) -> FileFacts:
     mined, ledger, text = Mined(), Ledger(), rendering.text or source
     reader = Reader(dialect, holes, ledger.expect, checks_syntax=True)
     seen: dict[tuple[int, str], int] = {}
+    # The statements of each text that was added.
+    read: list[list[int]] = []
     start = _first_context(dialect, holes, settings)
 
     def add(sql: Excerpt, context: Context) -> list[int]:
@@ -159,7 +149,10 @@ def _mine_as(
                 number = seen.setdefault(key, number)
             if number == len(mined.statements):
                 StatementMiner(statement, mined).mine()
+                if not is_sure and varies_by_dialect(statement):
+                    mined.statements[number] = mined.statements[number].weakened(Weakness.DIALECT)
             numbers.append(number)
+        read.append(numbers)
         return [query for number in numbers if (query := mined.statements[number].result) != NO_QUERY][-1:]
 
     queries: dict[int, list[int]] = {}
@@ -168,7 +161,12 @@ def _mine_as(
         if number not in rendering.optional or _reads_cleanly(dialect, holes, variant):
             first = len(reader.gaps)
             queries[number] = add(variant, Context())
-            errors[number] = {gap for gap in reader.gaps[first:] if gap.reason.startswith(SYNTAX_ERROR)}
+            errors[number] = {gap for gap in reader.gaps[first:] if gap.kind is GapKind.SYNTAX}
+    by_default = {
+        n for at, numbers in zip(queries, read, strict=True) if at not in rendering.not_by_default for n in numbers
+    }
+    for number in set(range(len(mined.statements))) - by_default:
+        mined.statements[number] = mined.statements[number].weakened(Weakness.NOT_BY_DEFAULT)
     doubted = _doubted_errors(rendering, errors)
     reader.gaps[:] = [gap for gap in reader.gaps if gap not in doubted]
     for model in rendering.models:
@@ -187,7 +185,11 @@ def _mine_as(
     gaps = ledger.settle(mined, [*rendering.gaps, *reader.gaps, *mined.gaps])
     _doubt_faulty_statements(mined, gaps)
     in_callers = tuple(Suppression(start, end, start, (IN_CALLERS,), "", "line") for start, end in rendering.in_callers)
-    gaps = tuple(gap for gap in gaps if not _is_within(rendering.in_callers, gap.start))
+    gaps = tuple(
+        replace(gap, contents=contents_of(gap, text, holes))
+        for gap in gaps
+        if not _is_within(rendering.in_callers, gap.start)
+    )
     # This also gives `INSERT ... EXEC` its dynamic queries.
     assignments = linked_assignments(mined, reader.procedures)
     calls = tuple(dict.fromkeys([*reader.procedures.calls, *mined.calls]))
@@ -224,7 +226,13 @@ def _mine_as(
         expansions=rendering.expansions,
         grants=tuple(dict.fromkeys(reader.grants)),
     )
-    return embedded.finished(facts, dialect) if embedded else facts
+    if not embedded:
+        return facts
+    facts = embedded.finished(facts, dialect)
+    partial = (
+        replace(gap, kind=GapKind.PARTIAL_STRING) if gap.reason.startswith(IN_A_STRING) else gap for gap in facts.gaps
+    )
+    return replace(facts, gaps=tuple(partial))
 
 
 def _is_within(spans: list[tuple[int, int]], offset: int) -> bool:
@@ -272,20 +280,20 @@ def _first_context(dialect: Dialect, holes: Holes, settings: Settings) -> Contex
 
 
 def _doubt_faulty_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:
-    """What is read from a statement with a syntax error is not what was meant, so nothing follows from it."""
-    faults = sorted(gap.fault for gap in gaps if gap.reason.startswith(SYNTAX_ERROR))
-    if not faults:
+    """Weaken each statement that a gap overlaps. One with a syntax error is not what was meant, so it is also open."""
+    unread = [gap for gap in gaps if gap.kind in _SPOILS_A_STATEMENT]
+    if not unread:
         return
-    spoilt = {
-        number
-        for number, statement in enumerate(mined.statements)
-        if bisect_left(faults, statement.start) < bisect_left(faults, statement.end)
-    }
-    for number in spoilt:
-        mined.statements[number] = replace(mined.statements[number], incomplete=True, hides_only_values=False)
-    mined.definitions[:] = [
-        d.opened("it has a syntax error") if d.statement in spoilt else d for d in mined.definitions
-    ]
+    starts, reach = [gap.start for gap in unread], [0, *accumulate((gap.end for gap in unread), max)]
+    faults = sorted(gap.fault for gap in unread if gap.kind is GapKind.SYNTAX)
+    spoilt = set()
+    for number, statement in enumerate(mined.statements):
+        if bisect_left(faults, statement.start) < bisect_left(faults, statement.end):
+            spoilt.add(number)
+            statement = replace(statement, incomplete=True, hides_only_values=False)
+        if reach[bisect_left(starts, statement.end)] > statement.start:
+            mined.statements[number] = statement.weakened(Weakness.HAS_GAP)
+    mined.definitions[:] = [d.opened("it has a syntax error") if d.statement in spoilt else d for d in mined.definitions]
 
 
 def _add_model(mined: Mined, model: Model, queries: list[int]) -> None:

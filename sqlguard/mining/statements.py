@@ -1,5 +1,7 @@
 """Mine one data statement: its head from tokens, and its query through sqlglot."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from sqlguard.mining import targets, unloads
@@ -15,12 +17,13 @@ from sqlguard.mining.repairs import spell, stand_in_for_write
 from sqlguard.mining.returning import assign_into
 from sqlguard.mining.unread import unread_names
 from sqlguard.model.ddl import Definition
-from sqlguard.model.dialects import word_set
-from sqlguard.model.facts import Fill, Statement, WriteClause
+from sqlguard.model.dialects import Family, word_set
+from sqlguard.model.facts import Fill, Statement, Weakness, WriteClause
+from sqlguard.model.gaps import Gap
 from sqlguard.model.queries import NO_QUERY
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement
-from sqlguard.reading.starters import CHANGES, DDL, opens_query
+from sqlguard.reading.starters import CHANGES, DDL, STARTERS, opens_query
 
 _INSERTS = word_set("INSERT REPLACE UPSERT")
 _LOADS = word_set(
@@ -52,6 +55,8 @@ class StatementMiner:
         unload = None
         if writes == len(mined.writes) and (context.unloads or not unloads.MARKS.isdisjoint(tokens.vocabulary)):
             unload = unloads.unload_of(statement, self._number, queries if queries < len(mined.queries) else NO_QUERY)
+        if context.assembled:
+            mined.gaps[gaps:] = map(Gap.in_assembled_text, mined.gaps[gaps:])
         holes = self._open_holes()
         incomplete = self._mining.incomplete or bool(holes)
         if len(mined.gaps) == gaps and not incomplete:
@@ -73,8 +78,18 @@ class StatementMiner:
                 is_fragment=context.fragment,
                 is_assembled=context.assembled,
                 unload=unload,
+                weaknesses=tuple(self._weaknesses()),
             )
         )
+
+    def _weaknesses(self) -> Iterator[Weakness]:
+        tokens, stop = self._tokens, self._statement.stop
+        if self._mining.incomplete and not tokens.has_holes:
+            yield Weakness.GUESSED
+        needs_semicolon = not tokens.dialect.has_optional_semicolons and tokens.dialect.family is not Family.ANSI
+        # Some tools cut a file at comments of their own.
+        if needs_semicolon and tokens.words[stop] in STARTERS and "--" not in tokens.between(stop):
+            yield Weakness.CUT
 
     def _by_verb(self, verb: str) -> int:
         """Returns the query whose rows the statement returns."""

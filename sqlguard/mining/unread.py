@@ -7,7 +7,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from sqlguard.mining.mined import Mining
 from sqlguard.model.dialects import word_set
-from sqlguard.model.gaps import Gap
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.reading.excerpt import HOLE
 
 _BEFORE_A_TABLE = word_set("FROM JOIN")
@@ -46,5 +46,5 @@ def unread_names(mining: Mining, start: int) -> list[Gap]:
         if not is_read and not any(first <= at < end for first, end in mining.repairs.skipped):
             is_table = words[at - 1] in _BEFORE_A_TABLE
             reason = f"this {'table' if is_table else 'name'} is in a part of the statement that could not be read"
-            return [Gap(*tokens.span(at, after - 1), reason, is_table)]
+            return [Gap(*tokens.span(at, after - 1), reason, is_table, GapKind.LOST_WORD)]
     return []

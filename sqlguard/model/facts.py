@@ -3,12 +3,15 @@
 Positions are character offsets into the file's text.
 """
 
+from enum import StrEnum, auto
 from typing import Literal
+
+from msgspec.structs import replace
 
 from sqlguard.model.ddl import Definition
 from sqlguard.model.expansions import Expansion
 from sqlguard.model.expressions import ColumnRef, Condition
-from sqlguard.model.gaps import Gap
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import (
     NO_QUERY,
@@ -37,6 +40,8 @@ class Settings(Fact, frozen=True):
     encoding: str = ""
     # With no `dialect`: that of the files around it.
     likely_dialect: str = ""
+    # No file around it has clear signs of that dialect, and no tool declares it.
+    is_dialect_faint: bool = False
     # The database that it runs in, and what its project gives its placeholders.
     database: str = ""
     variables: tuple[tuple[str, str], ...] = ()
@@ -105,6 +110,22 @@ class Unload(Fact, frozen=True):
     columns: tuple[str, ...] = ()
 
 
+class Weakness(StrEnum):
+    """A reason why the facts of a statement may not be those of what runs."""
+
+    # The parser rejected it until some tokens were respelled or left out.
+    GUESSED = auto()
+    HAS_GAP = auto()
+    # It was taken to end where another starts, though its dialect needs a semicolon there.
+    CUT = auto()
+    # The file's dialect is in doubt, and it has a token that dialects read differently.
+    DIALECT = auto()
+    # The likeliest dialect could not read it, so another was used.
+    FALLBACK = auto()
+    # Its template gives it only when a `var` or `env_var` is not at its default.
+    NOT_BY_DEFAULT = auto()
+
+
 class Statement(Fact, frozen=True):
     start: int
     end: int
@@ -126,6 +147,10 @@ class Statement(Fact, frozen=True):
     # It is dynamic SQL that is pieced together from several assignments or choices, and so may not be what runs.
     is_assembled: bool = False
     unload: Unload | None = None
+    weaknesses: tuple[Weakness, ...] = ()
+
+    def weakened(self, weakness: Weakness) -> Statement:
+        return replace(self, weaknesses=(*self.weaknesses, weakness))
 
 
 class ObjectName(Fact, frozen=True):
@@ -220,4 +245,4 @@ class FileFacts(Fact, frozen=True):
 
 def unreadable(reason: str) -> FileFacts:
     """The facts of a file that could not be read at all."""
-    return FileFacts("", line_starts(""), gaps=(Gap(0, 0, reason, True),))
+    return FileFacts("", line_starts(""), gaps=(Gap(0, 0, reason, True, GapKind.UNREADABLE_FILE),))

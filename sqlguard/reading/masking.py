@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
 from sqlguard.model.dialects import Dialect
-from sqlguard.model.gaps import Gap
+from sqlguard.model.gaps import Cause, Gap, GapKind
 from sqlguard.reading.excerpt import HOLE, Edit, Excerpt, Holes
 from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.misquotes import INNER_QUOTE, end_around, true_end
@@ -14,7 +14,8 @@ from sqlguard.reading.patterns import scanner
 from sqlguard.reading.rows import RowSkipper
 
 UNKNOWN_TEXT = "dynamic SQL whose text is unknown"
-OPEN_QUOTE = "a quote is opened here and never closed"
+_OPEN_QUOTE = Cause(GapKind.OPEN_QUOTE, "a quote is opened here and never closed")
+_OPEN_COMMENT = Cause(GapKind.SYNTAX, "a comment is opened here and never closed")
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _VERSIONED_COMMENT = re.compile(r"/\*M?!\d*")
@@ -114,14 +115,16 @@ class _Masker:
             if found[0][0] == "'":
                 return found[0]
             if found[0][0] != "=":
-                self.result.gaps.append(Gap(*source.span(*found.span()), "git left a merge conflict here", True))
+                self.result.gaps.append(
+                    Gap(*source.span(*found.span()), "git left a merge conflict here", True, GapKind.MERGE_CONFLICT)
+                )
             return " " * len(found[0])
 
         return _CONFLICT_MARK.sub(blanked, code)
 
     def skip_open_quote(self, start: int) -> None:
         end = self._line_end(start)
-        self._gap(start, OPEN_QUOTE)
+        self._gap(start, _OPEN_QUOTE)
         self.text = self.text[:start] + "0;".ljust(end - start)[: end - start] + self.text[end:]
 
     def _put(self, start: int, end: int, text: str = "") -> int:
@@ -147,8 +150,10 @@ class _Masker:
         end = self.text.find("\n", start)
         return len(self.text) if end < 0 else end
 
-    def _gap(self, start: int, reason: str) -> None:
-        self.result.gaps.append(Gap(*self.source.span(start - 1, len(self.source.text)), reason, True))
+    def _gap(self, start: int, cause: Cause) -> None:
+        self.result.gaps.append(
+            Gap(*self.source.span(start - 1, len(self.source.text)), cause.reason, True, cause.kind)
+        )
 
     _separator = _end = _cell = _cut
 
@@ -166,7 +171,7 @@ class _Masker:
             depth += -1 if closes else self.dialect.nested_comments
             end = edge.end() if closes or self.dialect.nested_comments else edge.start() + 1
         if depth:
-            self._gap(start, "a comment is opened here and never closed")
+            self._gap(start, _OPEN_COMMENT)
             first_close = self.text.find("*/", start + 2)
             end = first_close + 2 if first_close > 0 else len(self.text)
         return self._line_comment(start, end)
@@ -198,17 +203,19 @@ class _Masker:
         if not self.text[end - 2].isalnum() and (close := end_around(self.text, start, close)) is None:
             # That gap runs to the end of the text, so one is enough.
             if not self._has_stray:
-                self._gap(start, OPEN_QUOTE)
+                self._gap(start, _OPEN_QUOTE)
             self._has_stray = True
             return self._put(start, line_end := self._line_end(start), "0;"[start - line_end :])
         quote = self.source.origin(end - 2)
-        self.result.gaps.append(Gap(*self.source.span(start - 1, close - 1), INNER_QUOTE, True, fault=quote))
+        self.result.gaps.append(
+            Gap(*self.source.span(start - 1, close - 1), INNER_QUOTE, True, GapKind.SYNTAX, fault=quote)
+        )
         return self._string(start, close)
 
     def _open(self, start: int, end: int) -> int:
         if self.text[start] == "'" and self.open_quote is None:
             self.open_quote = start
-        self._gap(start, OPEN_QUOTE)
+        self._gap(start, _OPEN_QUOTE)
         end = self._line_end(end)
         return self._put(start, end, "0;"[start - end :])
 
@@ -271,7 +278,12 @@ class _Masker:
         script = library.ask("script", name)
         if script is False:
             self.result.gaps.append(
-                Gap(*self.source.span(start - 1, end - 1), f"the included file {name} is not found", False)
+                Gap(
+                    *self.source.span(start - 1, end - 1),
+                    f"the included file {name} is not found",
+                    False,
+                    GapKind.MISSING_FILE,
+                )
             )
         if not script or script.path in self._included:
             return self._put(start, end, ";")
@@ -292,7 +304,9 @@ class _Masker:
         if self.dialect.client == "mysql" or self.text[start + 1] == ";":
             return self._command(start, end)
         if self.text.startswith("gexec", start + 1):
-            self.result.gaps.append(Gap(*self.source.span(start - 1, line_end - 1), UNKNOWN_TEXT, False))
+            self.result.gaps.append(
+                Gap(*self.source.span(start - 1, line_end - 1), UNKNOWN_TEXT, False, GapKind.DYNAMIC)
+            )
         if self.text[start + 1 : start + 6].lower() != "copy ":
             return self._command(start, line_end)
         # The rest of the line is a COPY statement, which the line's end closes.

@@ -11,7 +11,7 @@ from sqlglot.errors import TokenError
 from sqlguard.model import limits
 from sqlguard.model.dialects import Dialect
 from sqlguard.model.facts import Grant, ObjectName
-from sqlguard.model.gaps import ASSEMBLED, Gap
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
 from sqlguard.reading import placing
@@ -24,7 +24,7 @@ from sqlguard.reading.extent import routine_end
 from sqlguard.reading.grants import JOINS_A_ROLE, grants_at, memberships
 from sqlguard.reading.headers import read_header
 from sqlguard.reading.hosts import notebooks
-from sqlguard.reading.masking import OPEN_QUOTE, UNKNOWN_TEXT, mask
+from sqlguard.reading.masking import UNKNOWN_TEXT, mask
 from sqlguard.reading.objects import object_names
 from sqlguard.reading.procedures import Procedures, Scanner
 from sqlguard.reading.runners import called_procedure, dynamic_text, named_literal, with_runners
@@ -78,7 +78,9 @@ class Reader:
     def read(self, source: Excerpt, context: Context, depth: int = 0) -> Iterator[DataStatement]:
         whole = source.span(0, len(source.text))
         if depth > limits.STRING_NESTING:
-            self.gaps.append(Gap(*whole, f"strings of SQL are nested over {limits.STRING_NESTING} deep", True))
+            self.gaps.append(
+                Gap(*whole, f"strings of SQL are nested over {limits.STRING_NESTING} deep", True, GapKind.OVER_LIMIT)
+            )
             return
         masked = mask(self._completed(source) if context.fragment else source, self._dialect, self._holes)
         self.gaps += map(_in_assembled_text, masked.gaps) if context.assembled else masked.gaps
@@ -87,7 +89,9 @@ class Reader:
         self.sets_session |= bool(masked.client_commands)
         self.runs_scripts |= any(_INCLUDE.match(source.text, start) for start, _ in masked.client_commands)
         if sum(len(batch.code) for batch in masked.batches) > limits.CODE_CHARACTERS:
-            self.gaps.append(Gap(*whole, f"over the limit of {limits.CODE_CHARACTERS >> 20} MB of code", True))
+            self.gaps.append(
+                Gap(*whole, f"over the limit of {limits.CODE_CHARACTERS >> 20} MB of code", True, GapKind.OVER_LIMIT)
+            )
             return
         for batch in masked.batches:
             try:
@@ -205,8 +209,8 @@ class Reader:
                     unknown_from = piece.start
                 else:
                     self.gaps.pop()
-                reason = f"not a known statement in {tokens.dialect.name}"
-                reason += cause_at(tokens, tokens.items[unknown_from], unknown_from, unknown_from + 1)
+                cause = cause_at(tokens, tokens.items[unknown_from], unknown_from, unknown_from + 1)
+                reason = f"not a known statement in {tokens.dialect.name}{cause}"
                 self.gaps.append(Gap(*tokens.span(unknown_from, piece.stop - 1), reason, False))
             elif depth and tokens.holes.is_blank(tokens.words[piece.start]):
                 self._unknown_text(tokens, piece.start, piece.stop)
@@ -253,7 +257,7 @@ class Reader:
         if any(map(_OTHER_LANGUAGES.fullmatch, languages)):
             if _LOOKS_LIKE_SQL.search(text.text):
                 reason = "dynamic SQL inside a routine in another language"
-                self.gaps.append(Gap(*tokens.span(body, body), reason, False))
+                self.gaps.append(Gap(*tokens.span(body, body), reason, False, GapKind.DYNAMIC))
             return
         for at in tokens.level(header, end):
             if words[at] == "SET" and at + 1 < end and tokens.items[at + 1].text.lower() == "search_path":
@@ -288,7 +292,7 @@ class Reader:
             inner = replace(inner, database=named_literal(tokens, index, "@DATABASE_NAME"), search_path=())
         for text in _distinct(choices):
             if PAST_LIMIT in tokens.holes.restore(text.text):
-                self.gaps.append(Gap(*tokens.span(index, stop - 1), PAST_LIMIT_REASON, True))
+                self.gaps.append(Gap(*tokens.span(index, stop - 1), PAST_LIMIT_REASON, True, GapKind.DYNAMIC))
             elif tokens.holes.is_blank(text.text):
                 if text.text.strip(" \t\n;"):
                     self._unknown_text(tokens, index, stop)
@@ -297,12 +301,12 @@ class Reader:
                 yield from self.read(spaced, inner, depth + 1)
 
     def _unknown_text(self, tokens: Tokens, start: int, stop: int) -> None:
-        self.gaps.append(Gap(*tokens.span(start, stop - 1), UNKNOWN_TEXT, False))
+        self.gaps.append(Gap(*tokens.span(start, stop - 1), UNKNOWN_TEXT, False, GapKind.DYNAMIC))
 
 
 def _in_assembled_text(gap: Gap) -> Gap:
     """A piece that is unknown, or that belongs to another branch, may close the quote."""
-    return structs.replace(gap, reason=f"{ASSEMBLED}: {gap.reason}", serious=False) if gap.reason == OPEN_QUOTE else gap
+    return structs.replace(gap.in_assembled_text(), serious=False) if gap.kind.is_syntax_error else gap
 
 
 def _of_view(tokens: Tokens, piece: Piece, context: Context) -> Context:

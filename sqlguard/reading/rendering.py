@@ -48,3 +48,5 @@ class Rendering:
     optional: set[int] = field(default_factory=set)
     # Those that give a loop a made-up number of passes.
     made_up: set[int] = field(default_factory=set)
+    # Those that need a variable to differ from its default.
+    not_by_default: set[int] = field(default_factory=set)

@@ -143,7 +143,7 @@ class Tokens:
 
     @cached_property
     def parser(self) -> Parser:
-        # Athena's parser hands queries to Trino's, and in older versions takes no `max_nodes`.
+        # Athena's parser hands queries to another, which would not get this one's `max_nodes`.
         return sqlglot_dialect(DIALECTS["trino"] if self.dialect.name == "athena" else self.dialect).parser()
 
     def indexes(self, wanted: Set[str], start: int = 0, stop: int | None = None) -> list[int]:

@@ -11,6 +11,7 @@ _UNDO = re.compile(
 _FORWARD = re.compile(
     r"--[ \t]*(?:\+goose[ \t]+up|\+migrate[ \t]+up|migrate:up|!ups|up[ \t]+migration[ \t]*$)", re.I | re.M
 )
+_LIQUIBASE = re.compile(r"--[ \t]*liquibase[ \t]+formatted[ \t]+sql", re.I)
 _PLAY_COMMENT = re.compile(r"^#(?![\w#]).*", re.M)
 # `---` is also a comment and `name:` a label, so the first key must be one that describes a document.
 _FRONT_MATTER = re.compile(
@@ -23,6 +24,11 @@ def undo_start(text: str) -> int:
     """Where the undo part starts, or -1. One that comes first is left to apply, since the rest then outdoes it."""
     undo = _UNDO.search(text)
     return undo.start() if undo and not _FORWARD.search(text, undo.end()) else -1
+
+
+def has_migration_marks(text: str) -> bool:
+    """Whether a migration tool's comments mark the script as its own."""
+    return any(marks.search(text) for marks in (_UNDO, _FORWARD, _LIQUIBASE))
 
 
 def without_tool_comments(text: str) -> str:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from sqlguard.model.dialects import word_set
-from sqlguard.model.gaps import SYNTAX_ERROR, Gap
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.reading.carver import Piece
 from sqlguard.reading.starters import CHANGES, opens_query
 from sqlguard.reading.syntax import definitions, punctuation, queries, statements
@@ -38,7 +38,7 @@ def syntax_errors(tokens: Tokens, pieces: list[Piece], procedural: bool) -> list
         is_foreign = piece and piece.kind == "unknown" and piece.start < fault.token
         if fault.token > reported_until and not is_foreign and not _is_cut_by_a_client(tokens, shape, fault.token):
             start, end = tokens.span(fault.token, max(fault.token, fault.until))
-            gaps.append(Gap(start, end, SYNTAX_ERROR + fault.message, serious=True, fault=start))
+            gaps.append(Gap(start, end, f"syntax error: {fault.message}", True, GapKind.SYNTAX, fault=start))
             reported_until = piece.stop if piece and piece.kind == "data" else shape.find(";", fault.token)
     return gaps
 

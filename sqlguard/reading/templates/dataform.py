@@ -9,7 +9,7 @@ from jinja2 import nodes
 
 from sqlguard.model import limits
 from sqlguard.model.dbt import EXACT
-from sqlguard.model.gaps import Gap
+from sqlguard.model.gaps import Cause, Gap, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Edit, Excerpt, Holes, concatenate
@@ -72,7 +72,7 @@ class _Dataform(Dbt):
     def unknown_call(self, callee: Any, args: tuple[Any, ...]) -> Any:
         if isinstance(callee, Unknown):
             callee = self.sandbox.unknown(callee.label)
-            callee.fault = f"the JavaScript function {callee.label} is not run"
+            callee.fault = Cause(GapKind.UNRENDERED, f"the JavaScript function {callee.label} is not run")
         return super().unknown_call(callee, args)
 
 
@@ -80,7 +80,9 @@ def render(text: str, holes: Holes, library: Library) -> Rendering:
     try:
         return _render(text, holes, library)
     except NotJinja, RecursionError:
-        return Rendering(gaps=[Gap(0, len(text), "a block or a `${` in this file is never closed", True)])
+        return Rendering(
+            gaps=[Gap(0, len(text), "a block or a `${` in this file is never closed", True, GapKind.INVALID_FILE)]
+        )
 
 
 def _render(text: str, holes: Holes, library: Library) -> Rendering:

@@ -9,6 +9,7 @@ from jinja2 import nodes
 
 from sqlguard.model.dbt import HOOK_KEYS
 from sqlguard.model.dialects import word_set
+from sqlguard.model.gaps import Cause, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library, Macro, Package
 from sqlguard.reading.templates.choices import Choices, gives
@@ -136,7 +137,7 @@ class Dbt(Interpreter):
     def unknown_call(self, callee: Any, args: tuple[Any, ...]) -> Any:
         if isinstance(callee, Unknown) and callee.is_undefined and not self.is_idle_macro:
             callee = self.sandbox.unknown(callee.label)
-            callee.fault = f"the macro {callee.label} is not found"
+            callee.fault = Cause(GapKind.MISSING_MACRO, f"the macro {callee.label} is not found")
         return super().unknown_call(callee, args)
 
     def project_macro(self, package: str, name: str) -> Function | Unknown | None:
@@ -152,7 +153,7 @@ class Dbt(Interpreter):
                 return self.macro(tree.body[0], Frame(tree, None, macro.source, package), {})
         except NotJinja:
             pass
-        return self.sandbox.unknown(f"{name}.", fault=f"the macro {name} is not valid Jinja")
+        return self.sandbox.unknown(f"{name}.", fault=Cause(GapKind.UNRENDERED, f"the macro {name} is not valid Jinja"))
 
     def _built_in(self, package: str, name: str) -> Function | Unknown | None:
         """These outrank an installed dbt_utils, so that a verdict is the same without it."""

@@ -9,7 +9,7 @@ from sqlguard.model.dbt import SWITCHED_ON, NodeSettings
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.facts import Settings
-from sqlguard.model.gaps import Gap
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
@@ -41,7 +41,9 @@ def render(text: str, holes: Holes, settings: Settings, library: Library) -> Ren
             project.add_sql()
     except NotJinja:
         models = [Model(THIS)] * (settings.dbt == "model")
-        return Rendering([Excerpt(text)], gaps=[Gap(0, len(text), _NOT_JINJA, True)], models=models)
+        return Rendering(
+            [Excerpt(text)], gaps=[Gap(0, len(text), _NOT_JINJA, True, GapKind.INVALID_FILE)], models=models
+        )
     return project.renderer.finish()
 
 
@@ -111,7 +113,9 @@ class _File:
                 tree = parse_shared(str(hook))
                 self.renderer.add_fragment(Frame(tree), tree.body, tag)
         except NotJinja:
-            self.renderer.result.gaps.append(Gap(*tag, "this hook is not a valid Jinja template", True))
+            self.renderer.result.gaps.append(
+                Gap(*tag, "this hook is not a valid Jinja template", True, GapKind.INVALID_FILE)
+            )
 
     def _add_scalar(self, sql: Excerpt) -> None:
         tree = parse(sql.text)
@@ -133,7 +137,9 @@ class _File:
                 model = Model(TableName(snapshot, dbt="this"), start=whole[0])
                 self._add_model(Frame(tree, query), tree.body, model)
             except NotJinja:
-                self.renderer.result.gaps.append(Gap(*whole, "this hook is not a valid Jinja template", True))
+                self.renderer.result.gaps.append(
+                    Gap(*whole, "this hook is not a valid Jinja template", True, GapKind.INVALID_FILE)
+                )
 
 
 def _yaml_comments(text: str) -> Iterator[tuple[int, int, str]]:

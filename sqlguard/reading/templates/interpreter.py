@@ -8,6 +8,7 @@ from jinja2 import nodes
 
 from sqlguard.model import limits
 from sqlguard.model.expansions import COPIED
+from sqlguard.model.gaps import Cause, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
 from sqlguard.reading.templates.choices import Choices
@@ -124,7 +125,7 @@ class Interpreter(Evaluator):
                 del self.output[kept[0] :]
                 self._size = kept[1]
                 hole = self.sandbox.holes.marker("{{ .... }}")
-                self.sandbox.faults[hole] = f"the template is over the limit of {past}"
+                self.sandbox.faults[hole] = Cause(GapKind.OVER_LIMIT, f"the template is over the limit of {past}")
                 self.output.append(Piece(f" {hole} ", *self.tag))
         return past is None
 
@@ -325,10 +326,12 @@ class Interpreter(Evaluator):
                 try:
                     return Frame(parse_shared(source.text), source=source)
                 except NotJinja:
-                    return self.sandbox.unknown(source.path, fault=f"{source.path} is not a valid Jinja template")
+                    invalid = Cause(GapKind.UNRENDERED, f"{source.path} is not a valid Jinja template")
+                    return self.sandbox.unknown(source.path, fault=invalid)
         shown = self.sandbox.holes.restore(self.sandbox.printed(names[0] if names else ""))
         is_optional = getattr(node.head, "ignore_missing", False)
-        return self.sandbox.unknown(shown, fault="" if is_optional else f"the included file {shown} is not found")
+        missing = Cause(GapKind.MISSING_FILE, f"the included file {shown} is not found")
+        return self.sandbox.unknown(shown, fault=None if is_optional else missing)
 
     def _include(self, node: Node, scope: Scope) -> None:
         frame = self._template(node, scope)

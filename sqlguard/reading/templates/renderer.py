@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sqlguard.model import limits
-from sqlguard.model.gaps import Gap
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.templates import Library
 from sqlguard.model.text import line_starts
 from sqlguard.reading.excerpt import HOLE, Holes, markers_in
@@ -27,6 +27,7 @@ class _Output:
     is_sure: bool = True
     is_made_up: bool = False
     is_optional: bool = False
+    is_by_default: bool = True
 
 
 @dataclass
@@ -62,6 +63,8 @@ class Renderer:
         outputs = [
             _Output(run.output, run.is_sure or not (runs[1:] or run.has_open_loop), run.has_open_loop) for run in kept
         ]
+        for output, run in zip(outputs, kept, strict=True):
+            output.is_by_default = not run.doubted
         for at in sorted(range(len(kept)), key=lambda at: (not kept[at].has_fallen_through, len(contents[at]))):
             if not outputs[at].is_sure and all(holders[part] > 1 for part in contents[at]):
                 outputs[at].is_optional = True
@@ -70,7 +73,9 @@ class Renderer:
         texts = ["".join(piece.text for piece in run.output) for run in kept]
         is_explained = any(marker in self.sandbox.faults for text in texts for marker in markers_in(text))
         if model and HOLE in "".join(texts) and all(map(self.holes.is_blank, texts)) and not is_explained:
-            self.result.gaps.append(Gap(*runs[0].tag, "the model's SQL is not known until it runs", True))
+            self.result.gaps.append(
+                Gap(*runs[0].tag, "the model's SQL is not known until it runs", True, GapKind.UNRENDERED)
+            )
         if model:
             model.variants = range(first, len(self._variants))
             self.result.models.append(model)
@@ -109,7 +114,9 @@ class Renderer:
         """Take in the comments of the file's own tree and, if it must be Jinja, its faults."""
         self.result.directives += [(start, end, self.text[start:end]) for start, end in tree.comments]
         if is_strict:
-            self.result.gaps += [Gap(*span, "this tag is not valid Jinja", True) for span in tree.faults]
+            self.result.gaps += [
+                Gap(*span, "this tag is not valid Jinja", True, GapKind.INVALID_FILE) for span in tree.faults
+            ]
         else:
             self.result.foreign_tags += tree.faults
 
@@ -152,7 +159,7 @@ class Renderer:
                 choices.restart()
         else:
             reason = f"the template needs over {limits.TEMPLATE_VARIANTS} renderings to take every branch"
-            self.result.gaps.append(Gap(*whole, reason, True))
+            self.result.gaps.append(Gap(*whole, reason, True, GapKind.UNRENDERED))
         return runs
 
     def _gather(self, run: Interpreter, raised_at: tuple[int, int] | None) -> None:
@@ -163,7 +170,9 @@ class Renderer:
         for node, frame, scope in run.defined:
             self._defined.setdefault(node, (frame, scope))
         if raised_at and not run.is_idle_macro:
-            self.result.gaps.append(Gap(*raised_at, "the template raises an error here, however it is rendered", False))
+            self.result.gaps.append(
+                Gap(*raised_at, "the template raises an error here, however it is rendered", False, GapKind.UNRENDERED)
+            )
 
     def finish(self) -> Rendering:
         outputs = [*(each.pieces for each in self._variants), *map(list, self._fragments)]
@@ -175,11 +184,12 @@ class Renderer:
         result.unsure = {number for number, each in enumerate(self._variants) if not each.is_sure}
         result.optional = {number for number, each in enumerate(self._variants) if each.is_optional}
         result.made_up = {number for number, each in enumerate(self._variants) if each.is_made_up}
+        result.not_by_default = {number for number, each in enumerate(self._variants) if not each.is_by_default}
         result.directives = [(*layout.span(start, end), text) for start, end, text in result.directives]
         result.foreign_tags = sorted(layout.span(*span) for span in result.foreign_tags)
         result.mentions = [(*layout.span(start, end), table) for start, end, table in dict.fromkeys(result.mentions)]
         gaps = dict.fromkeys([*result.gaps, *self._faults(outputs)])
-        result.gaps = [Gap(*layout.span(gap.start, gap.end), gap.reason, gap.serious) for gap in gaps]
+        result.gaps = [Gap(*layout.span(gap.start, gap.end), gap.reason, gap.serious, gap.kind) for gap in gaps]
         result.in_callers = [layout.span(*line) for line in self._unchecked_lines()]
         lines: dict[str, set[int]] = defaultdict(set)
         for each in layout.expansions:
@@ -221,11 +231,11 @@ class Renderer:
         for pieces in outputs if faults else ():
             is_all = self.holes.is_blank("".join(piece.text for piece in pieces))
             for piece in (piece for piece in pieces if HOLE in piece.text):
-                for reason in filter(None, map(faults.get, markers_in(piece.text))):
-                    is_serious = "over the limit" in reason or (
+                for kind, reason in filter(None, map(faults.get, markers_in(piece.text))):
+                    is_serious = kind is GapKind.OVER_LIMIT or (
                         is_all and any(pieces is v.pieces for v in self._variants)
                     )
-                    yield Gap(piece.start, max(piece.end, piece.start + 1), reason, is_serious)
+                    yield Gap(piece.start, max(piece.end, piece.start + 1), reason, is_serious, kind)
 
 
 def _at(run: Interpreter, tag: tuple[int, int] | None) -> Scope:

@@ -13,6 +13,7 @@ from jinja2 import Environment
 
 from sqlguard.model import limits
 from sqlguard.model.dialects import word_set
+from sqlguard.model.gaps import Cause
 from sqlguard.reading.excerpt import HOLE, Holes
 from sqlguard.reading.templates.values import (
     UNDEFINED,
@@ -122,7 +123,7 @@ class Sandbox:
         self.steps = limits.TEMPLATE_STEPS
         self._renewals = 0
         # For the holes that stand for what could not be rendered, the reason.
-        self.faults: dict[str, str] = {}
+        self.faults: dict[str, Cause] = {}
 
     def spend(self, steps: int = 1) -> None:
         self.steps -= steps
@@ -156,7 +157,7 @@ class Sandbox:
         self.allow(size)
         return size, has_hole
 
-    def unknown(self, label: str, key: str = "", fault: str = "") -> Unknown:
+    def unknown(self, label: str, key: str = "", fault: Cause | None = None) -> Unknown:
         self.spend(len(label) + len(key) >> 6)
         value = Unknown(self.holes.marker(f"{{{{ {label} }}}}"))
         value.label, value.key = label, key or label
@@ -168,7 +169,7 @@ class Sandbox:
         """What comes of doing something to values that are not all known."""
         origin = next((each for each in (value, *others) if isinstance(each, Unknown)), None)
         key = f"{self.key(value)} {how}({', '.join(map(self.key, others))})"
-        return self.unknown(f"{origin.label}{shown}" if origin else "...", key, origin.fault if origin else "")
+        return self.unknown(f"{origin.label}{shown}" if origin else "...", key, origin.fault if origin else None)
 
     def key(self, value: object) -> str:
         if isinstance(value, Unknown):

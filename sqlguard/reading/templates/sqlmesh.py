@@ -7,7 +7,7 @@ from typing import Any
 from sqlguard.model import limits
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.dialects import word_set
-from sqlguard.model.gaps import Gap
+from sqlguard.model.gaps import Cause, Gap, GapKind
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Edit, Excerpt, Holes
@@ -37,7 +37,10 @@ class _SqlMesh(LooseDbt):
     def global_value(self, name: str) -> Any:
         if name == "python_macro":
             return Function(
-                name, lambda macro: self.sandbox.unknown(f"@{macro}", fault=f"the macro @{macro} is not run")
+                name,
+                lambda macro: self.sandbox.unknown(
+                    f"@{macro}", fault=Cause(GapKind.UNRENDERED, f"the macro @{macro} is not run")
+                ),
             )
         return super().global_value(name)
 
@@ -48,7 +51,9 @@ def render(text: str, holes: Holes, library: Library) -> Rendering:
         sql = Excerpt(text).edit(list(respeller.edits(0, len(text))))
         tree = parse(sql.text, template_in(sql.text) or sql.text.replace("{", " "))
     except NotJinja, RecursionError:
-        return Rendering(gaps=[Gap(0, len(text), "a bracket or a tag in this file is never closed", True)])
+        return Rendering(
+            gaps=[Gap(0, len(text), "a bracket or a tag in this file is never closed", True, GapKind.INVALID_FILE)]
+        )
     renderer = Renderer(text, holes, library, _SqlMesh)
     renderer.add(Frame(tree, sql), tree.body, respeller.model)
     renderer.add_idle_macros()

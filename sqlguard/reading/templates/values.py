@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from sqlguard.model.expansions import COPIED
+from sqlguard.model.gaps import Cause
 from sqlguard.reading.excerpt import HOLE
 
 # In the place of a start: no tag of the file has output the text yet.
@@ -75,7 +76,7 @@ class Unknown(str):
 
     label: str
     key: str
-    fault: str = ""
+    fault: Cause | None = None
     # It is the outcome of this test, or with False of its opposite.
     outcome: tuple[Test, bool] | None = None
     # Nothing defines it, so it is false.
