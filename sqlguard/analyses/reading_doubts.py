@@ -6,7 +6,7 @@ from sqlguard.model.facts import FileFacts, Statement, Weakness
 from sqlguard.model.findings import Doubt
 
 _ASSEMBLED = Doubt("statement", "the statement is pieced together from parts that may never meet", at_most="note")
-_FRAGMENT = Doubt("statement", "this may be only part of a statement", at_most="note")
+_FRAGMENT = Doubt("statement", "this may be only part of a statement")
 _INCOMPLETE = Doubt("statement", "text that is not known until it runs may add to the statement")
 NOT_BY_DEFAULT = Doubt("runs", "the template gives this only if a variable is not at its default")
 _WEAKNESSES = {

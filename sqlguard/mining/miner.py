@@ -293,7 +293,9 @@ def _doubt_faulty_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:
             statement = replace(statement, incomplete=True, hides_only_values=False)
         if reach[bisect_left(starts, statement.end)] > statement.start:
             mined.statements[number] = statement.weakened(Weakness.HAS_GAP)
-    mined.definitions[:] = [d.opened("it has a syntax error") if d.statement in spoilt else d for d in mined.definitions]
+    mined.definitions[:] = [
+        d.opened("it has a syntax error") if d.statement in spoilt else d for d in mined.definitions
+    ]
 
 
 def _add_model(mined: Mined, model: Model, queries: list[int]) -> None:
