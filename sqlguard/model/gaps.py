@@ -96,3 +96,8 @@ class Gap(Fact, frozen=True):
         """Return this gap as one in pieces of dynamic SQL, where another piece may mend it."""
         reason = f"{ASSEMBLED}: {self.reason.removeprefix(f'{ASSEMBLED}: ')}"
         return replace(self, reason=reason, kind=GapKind.ASSEMBLED)
+
+    def in_partial_string(self) -> Gap:
+        """Return this gap as one in a string that its program may add to."""
+        reason = f"{IN_A_STRING}: {self.reason.removeprefix(f'{ASSEMBLED}: ')}"
+        return replace(self, reason=reason, serious=False, kind=GapKind.PARTIAL_STRING)

@@ -4,6 +4,7 @@ import re
 
 from sqlglot.tokenizer_core import Token, TokenType
 
+from sqlguard.model.gaps import Cause, GapKind
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.tokens import Tokens
 
@@ -11,12 +12,18 @@ _TEMPLATE_TAG = re.compile(r"\[%\s|<%|<#|\{\w+:")
 
 
 def cause_at(tokens: Tokens, token: Token, start: int, stop: int) -> str:
-    """The end of a gap's reason. `token` is where the statement of tokens `start` to `stop` went wrong."""
-    code = tokens.code
-    for item in tokens.items[start:stop]:
-        if _TEMPLATE_TAG.match(code, item.start):
-            return ": it holds a template tag that is not rendered"
-    written = code[token.start : token.end + 1]
+    return cause_of(tokens, token, start, stop).reason
+
+
+def cause_of(tokens: Tokens, token: Token, start: int, stop: int) -> Cause:
+    """Return a gap's kind and the end of its reason. The statement went wrong at `token`."""
+    if any(_TEMPLATE_TAG.match(tokens.code, item.start) for item in tokens.items[start:stop]):
+        return Cause(GapKind.FOREIGN_TAG, ": it holds a template tag that is not rendered")
+    return Cause(GapKind.UNPARSED, _near(tokens, token))
+
+
+def _near(tokens: Tokens, token: Token) -> str:
+    written = tokens.code[token.start : token.end + 1]
     if HOLE in written:
         return ", near a placeholder"
     if token.token_type == TokenType.NUMBER:

@@ -16,7 +16,7 @@ from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
 from sqlguard.reading import placing
 from sqlguard.reading.carver import Piece, carve
-from sqlguard.reading.causes import cause_at
+from sqlguard.reading.causes import cause_of
 from sqlguard.reading.context import Context
 from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
 from sqlguard.reading.excerpt import HOLE, Excerpt, Holes, concatenate
@@ -209,9 +209,9 @@ class Reader:
                     unknown_from = piece.start
                 else:
                     self.gaps.pop()
-                cause = cause_at(tokens, tokens.items[unknown_from], unknown_from, unknown_from + 1)
+                kind, cause = cause_of(tokens, tokens.items[unknown_from], unknown_from, unknown_from + 1)
                 reason = f"not a known statement in {tokens.dialect.name}{cause}"
-                self.gaps.append(Gap(*tokens.span(unknown_from, piece.stop - 1), reason, False))
+                self.gaps.append(Gap(*tokens.span(unknown_from, piece.stop - 1), reason, False, kind))
             elif depth and tokens.holes.is_blank(tokens.words[piece.start]):
                 self._unknown_text(tokens, piece.start, piece.stop)
         if not JOINS_A_ROLE.isdisjoint(tokens.vocabulary):
