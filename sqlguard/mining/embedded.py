@@ -32,7 +32,8 @@ _TEMPLATED = re.compile(rf"{HOLE}|\{{")
 
 class Embedded:
     def __init__(self, text: str, holes: Holes, host: Host, is_test: bool) -> None:
-        found = list(host.read(HostFile(text, holes)))
+        file = HostFile(text, holes)
+        found, self.constants = list(host.read(file)), file.constants.values()
         if strays := [each for each in found if not isinstance(each, (Sql, Comment, Unread))]:
             raise TypeError(f"the reader gave a {type(strays[0]).__name__}")
         unread = (each for each in found if isinstance(each, Unread))

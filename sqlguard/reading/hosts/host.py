@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from sqlguard.model.secrets import Constant
 from sqlguard.reading.excerpt import Excerpt, Holes
 
 # How much a reader knows of some text. Rules claim less of each than of the one before.
@@ -42,6 +43,8 @@ Found = Sql | Comment | Unread
 class HostFile:
     def __init__(self, text: str, holes: Holes) -> None:
         self.text, self.whole, self.holes = text, Excerpt(text), holes
+        # A reader adds those that it pastes into SQL, by their starts.
+        self.constants: dict[int, Constant] = {}
 
     def unknown(self, name: str = "...") -> str:
         """A placeholder for text that is not known until run time. Findings show its name, which must be no data."""

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from sqlguard.model import limits
+from sqlguard.model.secrets import Constant
 from sqlguard.reading.hosts import calls, values
 from sqlguard.reading.hosts.code import Code, Node, walk
 from sqlguard.reading.hosts.host import HostFile
@@ -16,6 +17,10 @@ Fate = Literal["runs", "may run", "undo", "unknown", "prose"]
 
 _PRINTF = re.compile(r"(?P<escape>%%)|%(?:\((?P<name>\w+)\)|(?P<number>\d+)\$|\[(?P<index>\d+)\])?[-+#\d.]*[a-zA-Z]")
 _BRACES = re.compile(r"(?P<escape>\{\{|\}\})|\{(?P<name>[\w.$]*)[^{}\n]*\}")
+_SQL_SIGNS = re.compile(
+    r"(?i)(?<![^\s(])(?:select|from|where|join|insert|update|delete|merge|values|set|by|as|table|view|truncate|exec|call)\s"
+    r"|\A\s*(?:select\Z|(?:and|or|on)\s)|\s[=<>]\s|,\s"
+)
 _OWN = re.compile(r"^(?:self|this|cls)\.")
 _LANGUAGES_WITH_BUILDERS = ("java", "csharp", "go")
 
@@ -88,7 +93,16 @@ class Strings:
         return [(Part(node.text, node.start),)]
 
     def _name(self, node: Node) -> Value | None:
-        return self._look_up(node.name)
+        return self._pasted(self._look_up(node.name), _OWN.sub("", node.name))
+
+    def _pasted(self, value: Value | None, name: str) -> Value | None:
+        """Notes a value that is no SQL by itself, since it may be a key or a password."""
+        for text in value or ():
+            if not any(_SQL_SIGNS.search(part.excerpt.text) for part in text):
+                pieces = (each for part in text if part.literal != values.NO_LITERAL for each in part.excerpt.pieces())
+                for piece, start in pieces:
+                    self._file.constants.setdefault(start, Constant(start, start + len(piece), f"{{{name}}}"))
+        return value
 
     def _look_up(self, name: str) -> Value | None:
         if name in self._variables or not _OWN.match(name):
@@ -259,9 +273,11 @@ class Strings:
                 value = given[position] if position < len(given) else None
             # These quote what they are given.
             is_quoted = function == "glue_sql" or field[0][-1] in "qL" or field[0].endswith(("r", "!r}"))
+            label = name if name.isidentifier() else "..."
             if value and values.is_known(value) and not values.is_list(value) and not is_quoted:
+                self._pasted(value, label)
                 return value
-            return self._file.unknown(name if name.isidentifier() else "...")
+            return self._file.unknown(label)
 
         return values.substituted(template, _BRACES if is_glue or is_python or has_numbers else _PRINTF, fill)
 

@@ -1,0 +1,125 @@
+"""Find the words that read as names, and may be a password or a key that lacks its single quotes."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from operator import attrgetter
+
+from sqlguard.model.dialects import word_set
+from sqlguard.model.secrets import Constant, PossibleSecret
+from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.tokens import QUOTED, STRING, Tokens
+
+_COMPARISONS = word_set("= == <> != < > <= >= <=> := => LIKE ILIKE RLIKE REGEXP GLOB BETWEEN")
+_BEFORE_A_RESULT = word_set("|| THEN ELSE DEFAULT")
+_BEFORE_AN_OPERAND = word_set("( , + - * / SELECT DISTINCT WHERE AND OR NOT ON HAVING CASE WHEN RETURN RETURNING")
+_AFTER_AN_OPERAND = word_set("AS FROM INTO WHERE AND OR IS IN NOT LIKE ILIKE BETWEEN WHEN THEN ELSE END UNION")
+_ENDS_A_VALUE = word_set("( ) ; SELECT FROM WHERE JOIN ON AND OR CASE")
+# What a word processor makes of a quote.
+_CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
+_PLACES = ("column", "constant", "value")
+
+
+class SecretScan:
+    """It is shown each batch of one file."""
+
+    def __init__(self, constants: Iterable[Constant] = ()) -> None:
+        self._constants = sorted(constants)
+        self._found: dict[str, PossibleSecret] = {}
+        self._plain: set[str] = set()
+
+    def look(self, tokens: Tokens) -> None:
+        suspects: dict[int, PossibleSecret] = {}
+        for at, secret in (*_quoted(tokens), *_pasted(tokens), *self._in_constants(tokens)):
+            is_value = at in suspects and suspects[at].place == "value"
+            suspects[at] = PossibleSecret(secret.word, "value", secret.stand_in) if is_value else secret
+        for secret in suspects.values():
+            earlier = self._found.get(secret.word, secret)
+            self._found[secret.word] = max(earlier, secret, key=lambda each: _PLACES.index(each.place))
+        if suspects:
+            others = (at for at in range(tokens.count) if at not in suspects and tokens.is_name(at))
+            self._plain.update(_word(tokens, at) for at in others)
+        else:
+            self._plain.update(map(str.lower, tokens.vocabulary))
+
+    def found(self) -> tuple[PossibleSecret, ...]:
+        """A word that the file also has as a plain name is no secret."""
+        return tuple(each for word, each in self._found.items() if word not in self._plain and HOLE not in word)
+
+    def _in_constants(self, tokens: Tokens) -> Iterator[tuple[int, PossibleSecret]]:
+        if not self._constants:
+            return
+        offset = 0
+        for text, origin in tokens.source.pieces():
+            after = bisect_right(self._constants, origin, key=attrgetter("start"))
+            if text and after and origin < (constant := self._constants[after - 1]).end:
+                for at in range(max(tokens.index_at(offset), 0), tokens.index_at(offset + len(text) - 1) + 1):
+                    if tokens.is_name(at) and tokens.items[at].end >= offset and not _is_keyword(tokens, at):
+                        yield at, PossibleSecret(_word(tokens, at), "constant", constant.stand_in)
+            offset += len(text)
+
+
+def _word(tokens: Tokens, at: int) -> str:
+    return tokens.items[at].text.lower()
+
+
+def _is_keyword(tokens: Tokens, at: int) -> bool:
+    return not tokens.is_plain_name(at) and tokens.words[at].isupper()
+
+
+def _stands_as_value(tokens: Tokens, at: int) -> bool:
+    """Whether a token follows a comparison, or starts an item of IN or VALUES."""
+    words = tokens.words
+    if words[at - 1] not in ("(", ","):
+        return words[at - 1] in _COMPARISONS
+    opener = tokens.enclosing_opener(at)
+    is_later_row = opener > 1 and words[opener - 1] == "," and words[opener - 2] == ")"
+    is_list = opener > 0 and (words[opener - 1] in ("IN", "VALUES") or is_later_row)
+    return is_list and words[opener + 1] not in ("SELECT", "WITH")
+
+
+def _quoted(tokens: Tokens) -> Iterator[tuple[int, PossibleSecret]]:
+    """Bare names in quotes that other languages put around a string."""
+    words = tokens.words
+    if any(quote in tokens.code for quote in _CURLY_QUOTES):
+        curly = (at for at, item in enumerate(tokens.items) if any(quote in item.text for quote in _CURLY_QUOTES))
+        yield from (
+            (at, PossibleSecret(_word(tokens, at), "value")) for at in curly if words[at] not in (STRING, QUOTED)
+        )
+    for at in tokens.indexes({QUOTED}) if QUOTED in tokens.vocabulary else ():
+        quote, before, after = tokens.code[tokens.items[at].end], words[at - 1], words[at + 1]
+        if quote not in '"`' or after in (".", "("):
+            continue
+        if before in _BEFORE_A_RESULT or after == "||" or _stands_as_value(tokens, at):
+            yield at, PossibleSecret(_word(tokens, at), "value")
+        elif (
+            quote == '"' and before in _BEFORE_AN_OPERAND and (after in _AFTER_AN_OPERAND or not tokens.is_name(at + 1))
+        ):
+            yield at, PossibleSecret(_word(tokens, at), "column")
+
+
+def _pasted(tokens: Tokens) -> Iterator[tuple[int, PossibleSecret]]:
+    """Words that a template, a client's variable or dynamic SQL puts in the place of an operand."""
+    words = tokens.words
+    for start, end in pairwise([*_seams(tokens), len(tokens.code)]):
+        first, stop = tokens.index_at(start - 1) + 1, tokens.index_at(end - 1) + 1
+        if not 0 < first < stop:
+            continue
+        is_value = _stands_as_value(tokens, first)
+        is_operand = words[first - 1] in _BEFORE_A_RESULT or words[first - 1] in _BEFORE_AN_OPERAND
+        if is_value or (is_operand and stop == first + 1):
+            run = range(first, tokens.find(_ENDS_A_VALUE, first, stop))
+            # Macros often paste a qualified column into a comparison.
+            is_value &= not any(words[at + 1] == "." for at in run)
+            for at in (at for at in run if tokens.is_plain_name(at) and words[at + 1] != "("):
+                yield at, PossibleSecret(_word(tokens, at), "value" if is_value else "column")
+
+
+def _seams(tokens: Tokens) -> Iterator[int]:
+    """Where the text goes on from another place in the file. The characters of a stand-in are from one place."""
+    offset, expected, was_single = 0, 0, False
+    for text, origin in tokens.source.pieces():
+        is_single = len(text) == 1
+        if offset and origin != expected and not (is_single and was_single):
+            yield offset
+        offset, expected, was_single = offset + len(text), origin + len(text), is_single
