@@ -8,7 +8,7 @@ from sqlguard.catalogue.catalogue import Defined
 from sqlguard.catalogue.columns import Columns
 from sqlguard.lineage.fills import at_position, filled
 from sqlguard.lineage.nodes import Certainty, Edge, Hop, Label, OfQuery, OfRelation, OfTable, OfVariable, Wanted
-from sqlguard.model.expressions import STAR, ColumnRef, Form, Part, Value, call_part
+from sqlguard.model.expressions import STAR, ColumnRef, Form, Value, call_part
 from sqlguard.model.facts import WriteClause
 from sqlguard.model.names import UNSEEN, TableName
 from sqlguard.model.queries import NO_QUERY, Output
@@ -134,19 +134,21 @@ def of_value(binder: Binder, index: int, value: Value, wanted: Wanted) -> list[E
     # A field can be told apart only in what holds one row and nothing else.
     field = wanted.field if len(value.columns) + len(value.subqueries) + len(value.variables) == 1 else ""
     whole = wanted.to(STAR, field)
-    edges = []
+    edges, functions = [], value.functions_by_part()
     for reference in value.columns:
-        edges += applied(value, reference.start, of_reference(binder, index, reference, whole))
+        edges += applied(functions.get(reference.start), of_reference(binder, index, reference, whole))
     for subquery in value.subqueries:
         if value.position < 0:
-            edges += applied(value, ~subquery, [Edge(OfQuery(binder, whole, subquery))])
+            edges += applied(functions.get(~subquery), [Edge(OfQuery(binder, whole, subquery))])
         else:
             edges += at_position(binder, subquery, value.position, (), wanted)
     for name in value.variables:
         variable, _, own_field = name.partition(".")
-        edges += applied(value, name, [_to_variable(binder, index, variable, wanted.to(STAR, own_field or field))])
+        edges += applied(
+            functions.get(name), [_to_variable(binder, index, variable, wanted.to(STAR, own_field or field))]
+        )
     for call in value.calls:
-        edges += applied(value, call_part(call), of_call(binder, call, whole))
+        edges += applied(functions.get(call_part(call)), of_call(binder, call, whole))
     edges = weakened(edges, Label.STEERING if value.is_test else _LABELS.get(value.form, Label.COMPUTED))
     for reference in value.steering:
         if not reference.unknown:
@@ -154,9 +156,8 @@ def of_value(binder: Binder, index: int, value: Value, wanted: Wanted) -> list[E
     return edges
 
 
-def applied(value: Value, part: Part, edges: list[Edge]) -> list[Edge]:
+def applied(functions: tuple[str, ...] | None, edges: list[Edge]) -> list[Edge]:
     """The edges to a part of a value, with the functions that it passes through."""
-    functions = value.functions_around(part) if value.functions else ()
     return [Edge(*edge[:5], functions) for edge in edges] if functions else edges
 
 

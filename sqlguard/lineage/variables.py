@@ -63,7 +63,7 @@ def of_assignment(node: Assigned) -> list[Edge]:
     is_row = not value.calls and (not value.variables or (len(value.variables) == 1 and not value.subqueries))
     if not is_row and not value.subqueries:
         wanted = wanted.to(STAR)
-    edges = []
+    edges, functions = [], value.functions_by_part()
     for query in value.subqueries:
         if isinstance(wanted.column, int):
             edges += at_position(binder, query, wanted.column, (), wanted)
@@ -73,9 +73,9 @@ def of_assignment(node: Assigned) -> list[Edge]:
         held = _of_variables(
             binder, assignment.routine, (name,), assignment.start, wanted if is_row else wanted.to(STAR)
         )
-        edges += applied(value, name, held)
+        edges += applied(functions.get(name), held)
     for call in value.calls:
-        edges += applied(value, call_part(call), of_call(binder, call, wanted.to(STAR)))
+        edges += applied(functions.get(call_part(call)), of_call(binder, call, wanted.to(STAR)))
     return weakened(edges, Label.COMPUTED)
 
 
