@@ -47,10 +47,6 @@ def run() -> NoReturn:
     if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
         _restart_in_utf_8()
     gc.set_threshold(COLLECT_AFTER)
-    if "--staged" in sys.argv and not any(word.startswith("--jobs") for word in sys.argv):
-        from sqlguard.files import standby
-
-        standby.start()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

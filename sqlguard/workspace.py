@@ -43,7 +43,8 @@ class Snapshot(Struct, dict=True):
     def project(self) -> Project:
         found, store = self.found, self.store
         # In a dbt project, any file's config may rename a table in all others.
-        concordance = None if found.dbt_folders else store.concordance(Placement(self.config, Dbt({}, ())))
+        placement, settings = Placement(self.config, Dbt({}, ())), caching.digest(self.config.text.encode())
+        concordance = None if found.dbt_folders else store.concordance(placement, settings)
         return Project(
             self.config, store.summaries, store.facts, found.dbt_folders, found.makefiles, found.listings, concordance
         )
@@ -90,8 +91,8 @@ class Workspace:
         path = relative_path(file, self.root)
         return read_table(file, data=self.tree.read(path) if self.tree.has_unstaged_edits(path) else None)
 
-    def at(self, tree: CommitTree, config: Config, nested_roots: tuple[str, ...]) -> Workspace:
-        """The project as a commit holds it."""
+    def at(self, tree: Tree, config: Config, nested_roots: tuple[str, ...]) -> Workspace:
+        """The project with other files, such as those of a commit."""
         then = copy(self)
         then._source, then.config, then.nested_roots, then.cache = tree, config, nested_roots, self.cache
         then.notices, then._scans = [], self._scans

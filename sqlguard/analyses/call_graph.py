@@ -8,11 +8,13 @@ from sqlguard.analyses.calls import meant_by
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Defined
 from sqlguard.catalogue.files import SqlFile
-from sqlguard.catalogue.memo import Inputs
 from sqlguard.lineage.writes import Write, are_one, writes_of
 from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import SCRIPT
+
+# Marks the record that a routine leads to no wanted write.
+_HARMLESS = "harmless"
 
 
 class Invocation(NamedTuple):
@@ -107,12 +109,7 @@ def indirect_writes(binder: Binder, is_wanted: Callable[[Write], object]) -> Ite
                 places.add(invocation.start)
                 yield found
             for routine in met:
-                routine.file.memo.keep(_harmless, is_wanted)[routine.number] = inputs
-
-
-def _harmless(_is_wanted: object) -> dict[int, Inputs | None]:
-    """A file's routines that lead to no wanted write, each with the inputs that showed it."""
-    return {}
+                routine.file.memo.record((_HARMLESS, is_wanted, routine.number), True, inputs)
 
 
 def _walk(first: Invocation, is_wanted: Callable[[Write], object]) -> tuple[IndirectWrite | None, list[Defined]]:
@@ -122,10 +119,7 @@ def _walk(first: Invocation, is_wanted: Callable[[Write], object]) -> tuple[Indi
     while pending:
         invocation = pending.popleft()
         file, number = target = invocation.target
-        harmless = file.memo.keep(_harmless, is_wanted)
-        if number in harmless and (inputs := harmless[number]):
-            first.binder.catalogue.tracker.note(inputs)
-        if number in harmless or target in ways:
+        if file.memo.recall((_HARMLESS, is_wanted, number)) or target in ways:
             continue
         ways[target] = invocation
         binder = first.binder.at(file.path)

@@ -1,14 +1,15 @@
 """Which files do what to each name. All that one file learns of others starts here, and is noted as an input."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
-from sqlguard.catalogue.concordance import Concordance
-from sqlguard.catalogue.lexicon import Lexicon, StoredLexicon
-from sqlguard.catalogue.memo import EVERYTHING, Input, Tracker
+from sqlguard.catalogue.concordance import Concordance, InvertedIndex, Versions
+from sqlguard.catalogue.lexicon import Lexicon
+from sqlguard.catalogue.memo import EVERYTHING, Input, Memo, Tracker
 from sqlguard.catalogue.placement import Placement
-from sqlguard.catalogue.topics import BY_NAME, TOPICS, pair
+from sqlguard.catalogue.topics import TOPICS, pair
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary
 from sqlguard.model.votes import Vote
@@ -24,13 +25,9 @@ class Index:
         tracker: Tracker,
         concordance: Concordance | None = None,
     ) -> None:
-        self._summaries, self._placement, self._tracker = summaries, placement, tracker
-        self._topics: dict[str, dict[str, list[Any]]] = {}
-        self._concordance = concordance
-        self._lexicon = StoredLexicon(summaries, concordance) if concordance else Lexicon(summaries)
-        # The questions that were answered from the concordance, and how many files and keys each topic's have taken.
-        self._looked_up: dict[Input, Sequence[Any]] = {}
-        self._spent: Counter[str] = Counter()
+        self._summaries, self._tracker, self._memo = summaries, tracker, Memo(tracker)
+        self._inverted = InvertedIndex(summaries, placement, concordance or Concordance())
+        self._lexicon = Lexicon(summaries, self._inverted, tracker)
 
     def creators(self, name: TableName) -> Sequence[tuple[TableName, str]]:
         """Each table, view or synonym of this name that DDL creates, with its file."""
@@ -55,10 +52,6 @@ class Index:
     def triggers(self, table: TableName) -> Sequence[str]:
         """The files that put a trigger on a table of this name."""
         return self.answer(("triggers", table.name.lower()))
-
-    def namers(self, name: str) -> Sequence[str]:
-        """The files that do anything with a table or routine of this name, which is in lower case."""
-        return self.answer(("namers", name))
 
     def votes(self, one: TableName, other: TableName) -> Sequence[tuple[str, Vote]]:
         """Each way in which a file joins tables of these two names."""
@@ -112,44 +105,67 @@ class Index:
         self._tracker.note(("file", path))
         return self._summaries[path]
 
+    def has_script(self, path: str) -> bool:
+        self._tracker.note(("file", path))
+        return path in self._summaries
+
     @property
     def summaries(self) -> Mapping[str, Summary]:
         self._tracker.note(EVERYTHING)
         return self._summaries
 
     def whole(self, topic: str) -> Mapping[str, Sequence[Any]]:
-        self._tracker.note(EVERYTHING)
-        return self._built(topic)
+        return self._memo.ask({}, self._whole, topic)
 
     def answer(self, question: Input) -> Sequence[Any]:
-        self._tracker.note(question)
+        """Return a key's entries, in the order of their files' paths. A run of one object is listed once."""
         topic, key = question
         if topic in _LOOKUPS:
-            return _LOOKUPS[topic](self._lexicon, key)
-        # Past some number of questions, it is quicker to build the whole topic.
-        if self._concordance and topic in BY_NAME and self._spent[topic] < len(self._summaries):
-            if question not in self._looked_up:
-                paths = self._concordance.paths(topic, key)
-                entries = self._gathered(topic, ((path, self._summaries[path]) for path in paths))
-                self._spent[topic] += len(paths) + len(entries)
-                self._looked_up[question] = entries.get(key, ())
-            return self._looked_up[question]
-        return self._built(topic).get(key, ())
+            return self._tracker.derived(question, _LOOKUPS[topic], self._lexicon, key)
+        return self._memo.ask((), self._answer, question)
 
-    def _built(self, topic: str) -> dict[str, list[Any]]:
-        if topic not in self._topics:
-            self._topics[topic] = self._gathered(topic, self._summaries.items())
-        return self._topics[topic]
+    def changed_by(self, other: Versions) -> set[Input]:
+        """Return the inputs that may differ in a project where some files are otherwise. None of them is derived."""
+        if not other:
+            return set()
+        questions = (question for topic in TOPICS for question in self._changed_in(topic, other))
+        return {EVERYTHING, *(("file", path) for path in other), *questions, *self._lexicon.changed_by(other)}
 
-    def _gathered(self, topic: str, files: Iterable[tuple[str, Summary]]) -> dict[str, list[Any]]:
-        entries: dict[str, list[Any]] = defaultdict(list)
-        of = TOPICS[topic]
-        for path, summary in files:
-            for key, entry in of(self._placement, path, summary):
-                listed = entries[key]
-                if not listed or listed[-1] is not entry:
-                    listed.append(entry)
-        return entries
+    def follow(self, earlier: Mapping[str, Summary]) -> None:
+        """Take the summaries that some files had before they changed in place, and forget what rested on those."""
+        self._inverted.follow(earlier)
+        self._lexicon.follow(earlier)
+        self._tracker.forget(self.changed_by(earlier))
+
+    def _whole(self, topic: str) -> dict[str, list[Any]]:
+        self._tracker.note(EVERYTHING)
+        keys = dict.fromkeys(key for path in self._summaries for key in self._inverted.entries(topic, path))
+        return {key: self._answer((topic, key)) for key in keys}
+
+    def _answer(self, question: Input) -> list[Any]:
+        self._tracker.note(question)
+        listed: list[Any] = []
+        for entry in self._entries(question, sorted(self._inverted.paths(*question))):
+            if not listed or listed[-1] is not entry:
+                listed.append(entry)
+        return listed
+
+    def _entries(self, question: Input, paths: Iterable[str]) -> Iterator[Any]:
+        topic, key = question
+        return (entry for path in paths for entry in self._inverted.entries(topic, path)[key])
+
+    def _changed_in(self, topic: str, other: Versions) -> Iterator[Input]:
+        differing: dict[str, list[Any]] = defaultdict(list)
+        for path, summary in other.items():
+            here, there = self._inverted.entries(topic, path), self._inverted.entries_from(topic, path, summary)
+            for key in here.keys() | there.keys():
+                if here.get(key) != there.get(key):
+                    differing[key] += [*here.get(key, ()), *there.get(key, ())]
+        for key, (first, *rest) in differing.items():
+            unchanged = [path for path in self._inverted.paths(topic, key) if path not in other]
+            # One more file that says what all others say changes no answer.
+            if not unchanged or any(each is not first for each in chain(rest, self._entries((topic, key), unchanged))):
+                yield topic, key
 
 
 # Topics that are worked out a key at a time.

@@ -1,18 +1,27 @@
 """Remember answers, each with the inputs that it was worked out from."""
 
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable, Container, Hashable
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 # A topic and a key, such as the files that create a table of one name.
 Input = tuple[str, str]
-# One input, or a set of other Inputs. Answers share these, so that passing them on takes no time.
-Inputs = Input | frozenset[Any]
+
+
+class Derived(NamedTuple):
+    """A question that stands for the inputs of its answer."""
+
+    name: Input
+    inputs: Inputs
+
+
+# Answers share these, so that passing them on takes no time.
+type Inputs = Input | Derived | frozenset[Inputs]
 
 EVERYTHING: Input = ("everything", "")
 TODAY: Input = ("today", "")
 # An answer that has more inputs than this is taken to depend on every file.
-_MOST_INPUTS = 400
+_MOST_INPUTS = 2000
 # Questions inside one another on Python's stack.
 _MOST_NESTED = 200
 
@@ -97,19 +106,20 @@ class Tracker:
 
     def derived[Answer](self, name: Input, compute: Callable[..., Answer], *arguments: object) -> Answer:
         """An answer that counts as an input itself: it takes many files to make, is quick, and seldom changes."""
-        mark = len(self.log)
-        answer = compute(*arguments)
-        del self.log[mark:]
-        self.note(name)
+        answer, inputs = self.run(compute, *arguments)
+        if inputs and self.open:
+            self.log[-1] = Derived(name, inputs)
         return answer
 
-    def forget(self, has_changed: Callable[[Input], bool]) -> None:
-        """Drop each memo's answers that rest on an input which has changed."""
+    def forget(self, changed: Container[Input]) -> None:
+        """Drop each memo's answers that rest on one of these inputs."""
         judged: dict[Inputs, bool] = {}
 
         def is_stale(inputs: Inputs) -> bool:
+            if isinstance(inputs, Derived):
+                return is_stale(inputs.inputs)
             if inputs not in judged:
-                judged[inputs] = any(map(is_stale, inputs)) if isinstance(inputs, frozenset) else has_changed(inputs)
+                judged[inputs] = any(map(is_stale, inputs)) if isinstance(inputs, frozenset) else inputs in changed
             return judged[inputs]
 
         for memo in list(self.memos):
@@ -123,12 +133,15 @@ def _joined(noted: list[Inputs]) -> Inputs:
     return EVERYTHING if EVERYTHING in distinct else distinct
 
 
-def flattened(inputs: Inputs | None) -> list[Input]:
+def flattened(inputs: Inputs | None, is_deep: bool = False) -> list[Input]:
+    """Return each input once. A derived one is listed by its name, or if `is_deep` by the inputs behind it."""
     found: set[Input] = set()
     pending, seen = [inputs] if inputs else [], set()
     while pending:
         each = pending.pop()
-        if not isinstance(each, frozenset):
+        if isinstance(each, Derived):
+            pending.append(each.inputs if is_deep else each.name)
+        elif not isinstance(each, frozenset):
             found.add(each)
         elif each not in seen:
             seen.add(each)

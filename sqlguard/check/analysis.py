@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlguard.check.known import Entries, Entry, Matched, entries_of, match, moved
 from sqlguard.check.linting import Linted
 from sqlguard.check.moves import find_moves, words_of
-from sqlguard.check.withholding import Withholder
+from sqlguard.check.runs import linted_in, withholder
 from sqlguard.files.trees import content
 from sqlguard.workspace import Snapshot, Workspace
 
@@ -55,5 +55,7 @@ class Analysis(Struct):
         )
 
 
-def withholder(snapshot: Snapshot) -> Withholder:
-    return Withholder(lambda: snapshot.project.table_names())
+def analysis_of(
+    workspace: Workspace, snapshot: Snapshot, paths: list[str], change: StagedChange | None = None
+) -> Analysis:
+    return Analysis(workspace, snapshot, paths, linted_in(workspace, snapshot, paths), change)

@@ -9,10 +9,11 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from sqlguard.check import engine
-from sqlguard.check.analysis import Analysis, withholder
+from sqlguard.check.analysis import Analysis, analysis_of
 from sqlguard.check.earlier import Earlier
 from sqlguard.check.known import Entry, match
 from sqlguard.check.loosening import loosenings
+from sqlguard.check.runs import withholder
 from sqlguard.files.store import Progress
 from sqlguard.files.trees import content
 from sqlguard.model.findings import Finding
@@ -120,7 +121,7 @@ def _fixed(analysis: Analysis, earlier: Earlier, loosened: list[Loosening]) -> l
     paths = [path for path in then.store.keys if workspace.covers(moves.get(path, path))]
     before = {
         replace(each, location=replace(each.location, path=moves.get(each.location.path, each.location.path))): each
-        for each in engine.analysis_of(workspace, then, paths).linted.findings
+        for each in analysis_of(workspace, then, paths).linted.findings
     }
     # An entry with no severity matches a finding however that has changed.
     today = Counter(Entry(each.location.path, each.rule, each.subject) for each in analysis.linted.findings)

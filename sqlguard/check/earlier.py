@@ -15,7 +15,7 @@ from sqlguard.config.loading import Request, build_config, only_known_rules
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
 from sqlguard.files.store import Progress
-from sqlguard.files.trees import CommitTree, content
+from sqlguard.files.trees import CommitTree, Tree, content
 from sqlguard.model.report import relative_path
 from sqlguard.workspace import Snapshot, Workspace
 
@@ -27,7 +27,7 @@ def config_names(workspace: Workspace) -> Iterable[str]:
     return [relative_path(file, workspace.root)] if file and workspace.request.config else CONFIG_NAMES
 
 
-def config_file_in(tree: CommitTree, workspace: Workspace) -> ConfigFile:
+def config_file_in(tree: Tree, workspace: Workspace) -> ConfigFile:
     for name in config_names(workspace):
         if name in tree.paths:
             table, text = read_table(workspace.root / name, data=tree.read(name))
@@ -36,12 +36,12 @@ def config_file_in(tree: CommitTree, workspace: Workspace) -> ConfigFile:
     return None, {}, ""
 
 
-def had_config(tree: CommitTree, folder: str) -> bool:
+def had_config(tree: Tree, folder: str) -> bool:
     own, shared = (folder + name for name in CONFIG_NAMES)
     return own in tree.paths or (shared in tree.paths and b"tool.sqlguard" in tree.read(shared))
 
 
-def baseline_in(tree: CommitTree, workspace: Workspace, file: Path) -> Entries:
+def baseline_in(tree: Tree, workspace: Workspace, file: Path) -> Entries:
     path = relative_path(file, workspace.root)
     with suppress(OSError, UsageError):
         if path in tree.paths or (path.startswith("../") and workspace.tree.tracks(path)):

@@ -1,25 +1,22 @@
 """The flow of a check: files, facts, project, findings, gate, report."""
 
 from collections import Counter
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlguard.check import baseline
-from sqlguard.check.analysis import Analysis, withholder
+from sqlguard.check.analysis import Analysis, analysis_of
 from sqlguard.check.fingerprints import fingerprinted
 from sqlguard.check.known import Entries, entries_of, match
-from sqlguard.check.linting import Batch, Linted, batches, lint, merged
-from sqlguard.check.reuse import Reuse
+from sqlguard.check.runs import linted_in
 from sqlguard.check.since import base_commit
 from sqlguard.config.files import git_root
 from sqlguard.config.loading import Request
 from sqlguard.errors import NoSqlFound
-from sqlguard.files.cache import digest
 from sqlguard.files.store import Progress
 from sqlguard.model.findings import Finding, first_few
 from sqlguard.model.report import Report, folder_prefix, reaches, relative_path
-from sqlguard.model.runtime import process_count, tuned_for_analysis
+from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.workspace import Snapshot, Workspace
 
 if TYPE_CHECKING:
@@ -37,8 +34,8 @@ def analyse(workspaces: list[Workspace], progress: Progress | None = None) -> li
             workspace.refuse_broken_yaml()
             snapshot = workspace.load(progress)
             paths = workspace.reported(snapshot)
-            if change and (others := change.others(snapshot)):
-                paths = sorted([*paths, *others])
+            if change:
+                paths = sorted([*paths, *change.others(snapshot)])
             analyses.append(analysis_of(workspace, snapshot, paths, change))
     if not workspaces[0].request.staged and not any(
         analysis.paths or analysis.workspace.asks_for_excluded_sql for analysis in analyses
@@ -46,12 +43,6 @@ def analyse(workspaces: list[Workspace], progress: Progress | None = None) -> li
         error, unread = no_sql_found(workspaces[0].request), {each for w in workspaces for each in w.unread}
         raise NoSqlFound(f"{error}; SQL in {', '.join(sorted(unread))} files is not read") if unread else error
     return analyses
-
-
-def analysis_of(
-    workspace: Workspace, snapshot: Snapshot, paths: list[str], change: StagedChange | None = None
-) -> Analysis:
-    return Analysis(workspace, snapshot, paths, _linted(workspace, snapshot, paths), change)
 
 
 def loaded(workspaces: list[Workspace], progress: Progress | None = None) -> list[tuple[Workspace, Snapshot]]:
@@ -124,43 +115,6 @@ def check(
     return report, analyses
 
 
-def _linted(workspace: Workspace, snapshot: Snapshot, paths: list[str]) -> Linted:
-    return merged(_batch_linted(workspace, snapshot, paths, batch) for batch in batches(workspace.config))
-
-
-def _batch_linted(workspace: Workspace, snapshot: Snapshot, paths: list[str], batch: Batch) -> Linted:
-    config, keys = workspace.config, snapshot.store.keys
-
-    def run(reuse: Reuse | None = None) -> Linted:
-        processes = process_count(workspace.request.jobs) if batch.is_pure else 1
-        linted = lint(snapshot.project, paths, workspace.plugins, batch, processes, reuse)
-        linted.findings = list(map(withholder(snapshot).finding, linted.findings))
-        if batch.is_main and len(paths) == len(keys):
-            from sqlguard.check.patterns import unmatched_patterns
-
-            linted.notices += unmatched_patterns(snapshot.project)
-        return linted
-
-    # A rule that is not pure may keep state or depend on anything at all, so it runs here, and every time.
-    if not workspace.request.cache or not batch.is_pure:
-        return run()
-    settings = (
-        [(a.rule.name, a.rule.pure, a.options) for a in config.rules],
-        workspace.plugins.code,
-        config.known_rules,
-        config.text,
-        config.file,
-        date.today(),
-        snapshot.found.state,
-    )
-    inputs = (repr(settings), "\0".join(keys), "".join(keys.values()), "\0".join(paths))
-    return workspace.cache.memo(
-        digest(*(each.encode(errors="backslashreplace") for each in inputs)),
-        Linted,
-        lambda: run(Reuse(snapshot.project, keys, workspace.cache, repr(settings))),
-    )
-
-
 def _earlier(analysis: Analysis, commit: str, progress: Progress | None) -> Earlier:
     from sqlguard.check.earlier import Earlier
 
@@ -186,16 +140,15 @@ def _findings_at(analysis: Analysis, earlier: Earlier) -> Entries:
         then = earlier.snapshot
         wanted = {finding.location.path for finding in analysis.linted.findings}
         paths = [path for path in then.store.keys if path in wanted or path not in analysis.snapshot.store.keys]
-        return analysis.followed(entries_of(_linted(workspace, then, paths).findings))
+        return analysis.followed(entries_of(linted_in(workspace, then, paths).findings))
 
 
 def _shown_before(analysis: Analysis, change: StagedChange, findings: list[Finding]) -> Entries:
     """What a check would have shown before the staged change, in the files that were not asked for."""
     wanted = {finding.location.path for finding in findings if not analysis.workspace.covers(finding.location.path)}
-    if not wanted or not change.before:
+    if not wanted or not change.before or not (snapshot := change.snapshot_before):
         return Counter()
     with tuned_for_analysis():
-        snapshot = change.snapshot_before
         paths = [path for path in snapshot.store.keys if path in wanted]
         then = analysis_of(change.before, snapshot, paths)
     shown = then.matched(then.followed(change.baseline_before)).new

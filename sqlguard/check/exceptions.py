@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sqlguard.check import baseline
-from sqlguard.check.analysis import withholder
 from sqlguard.check.policy import Term, as_written, policy_of
+from sqlguard.check.runs import withholder
 from sqlguard.check.suppressions import problem_of, terms_of, written_in
 from sqlguard.config.places import KeyPath, Places
 from sqlguard.config.settings import EXTENSIONS, Config

@@ -9,11 +9,12 @@ from typing import get_args
 from msgspec.structs import replace
 
 from sqlguard.check import baseline
-from sqlguard.check.analysis import Analysis, withholder
+from sqlguard.check.analysis import Analysis
 from sqlguard.check.earlier import Earlier, baseline_in, had_config
 from sqlguard.check.known import Entries, Entry
 from sqlguard.check.linting import Linted, run_rule
 from sqlguard.check.policy import Term, as_written, policy_of
+from sqlguard.check.runs import withholder
 from sqlguard.check.suppressions import problem_of, terms_of, written_in
 from sqlguard.config.files import CONFIG_NAMES
 from sqlguard.config.loading import Request

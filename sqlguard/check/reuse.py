@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct, msgpack
 
-from sqlguard.catalogue.memo import EVERYTHING, Input, flattened
+from sqlguard.catalogue.memo import EVERYTHING, TODAY, Input, Inputs, flattened
 from sqlguard.files.cache import Cache, digest
 from sqlguard.project.project import CYCLES, Project, Script
 from sqlguard.project.survey import survey
@@ -24,15 +24,16 @@ class Reuse:
 
     def __init__(self, project: Project, contents: Mapping[str, str], cache: Cache, settings: str) -> None:
         self._project, self._contents, self._cache = project, contents, cache
-        self._settings = _bytes((settings, project.catalogue.dbt.model_configs()))
-        self._states: dict[Input, bytes] = {}
+        self.settings = digest(_bytes((settings, project.catalogue.dbt.model_configs())))
+        # For each question: a digest of its answer, and that answer's own inputs.
+        self._asked: dict[Input, tuple[bytes, Inputs]] = {}
+        self._inputs: dict[str, list[Input]] = {}
 
     def answers[Answer](
         self, paths: list[str], ask: Callable[[Script], Answer], kind: type[Answer], processes: int
     ) -> list[Answer]:
         """Each script's answer, in the order of `paths`. Only those that may have changed are worked out."""
-        settings = digest(self._settings).encode()
-        keys = {path: digest(settings, _bytes((path, self._contents[path]))) for path in paths}
+        keys = {path: digest(self.settings.encode(), _bytes((path, self._contents[path]))) for path in paths}
         stored, kept_kind = self._cache.answers(list(keys.values())), _Kept[kind]  # type: ignore[valid-type]
         decode = msgpack.Decoder(kept_kind).decode
         known = {path: decode(stored[key]) for path, key in keys.items() if key in stored}
@@ -49,19 +50,29 @@ class Reuse:
                 self._cache.store_answers(
                     {keys[path]: msgpack.encode(known[path]) for path in stale}, len(self._contents)
                 )
+        self._inputs |= {path: kept.inputs for path, kept in known.items()}
         return [known[path].answer for path in paths]
 
+    def inputs_behind(self, path: str) -> list[Input]:
+        """Return the inputs of the answer that `answers` gave for a script, with none that is derived."""
+        behind = (self._answered(question)[1] for question in self._inputs[path])
+        return flattened(frozenset([("file", path), *behind]), is_deep=True)
+
     def _state(self, inputs: list[Input]) -> str:
-        states = self._states
-        for each in inputs:
-            if each not in states:
-                states[each] = digest(_bytes(self._value(each))).encode()
-        return digest(b"".join([states[each] for each in inputs]))
+        return digest(b"".join([self._answered(question)[0] for question in inputs]))
+
+    def _answered(self, question: Input) -> tuple[bytes, Inputs]:
+        if question not in self._asked:
+            value, inputs = self._project.catalogue.tracker.run(self._value, question)
+            self._asked[question] = digest(_bytes(value)).encode(), inputs or question
+        return self._asked[question]
 
     def _value(self, question: Input) -> object:
         topic, key = question
         if question == EVERYTHING:
             return self._contents
+        if question == TODAY:
+            return self._project.today
         if topic == "file":
             return self._contents.get(key)
         if topic == CYCLES:

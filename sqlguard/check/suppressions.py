@@ -64,7 +64,7 @@ def written_in(binder: Binder) -> Iterator[Suppression]:
 
 class Suppressor:
     def __init__(self, script: Script, config: Config) -> None:
-        self._binder, self._config, self._today = script.binder, config, script.project.today
+        self._binder, self._config, self._project = script.binder, config, script.project
         every, line_of = script.binder.facts.suppressions, script.binder.file.line_of
         self._in_callers = {line_of(each.start) for each in every if each.rules == (IN_CALLERS,)}
         self._comments = [
@@ -97,7 +97,7 @@ class Suppressor:
         return ends
 
     def _refusal(self, comment: Suppression, rule: str) -> Ignore | None:
-        if not (problem := problem_of(comment, rule, self._config, self._today)):
+        if not (problem := problem_of(comment, rule, self._config, self._project.today)):
             return None
         known = self._config.known_rules if problem == "unknown-rule" else ()
         return Ignore(self._binder.locate(comment.start, comment.end), rule, problem, known)

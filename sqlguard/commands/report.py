@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from functools import cache
 
 from sqlguard.check import engine
-from sqlguard.check.analysis import withholder
 from sqlguard.check.exceptions import exceptions_of
+from sqlguard.check.runs import withholder
 from sqlguard.commands.common import (
     add_project_arguments,
     add_rule_arguments,

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from sqlguard.binding.binder import Binder, binder_of
 from sqlguard.catalogue.files import SqlFile
-from sqlguard.check import baseline, engine
-from sqlguard.check.analysis import Analysis, withholder
+from sqlguard.check import baseline
+from sqlguard.check.analysis import Analysis, analysis_of
 from sqlguard.check.known import Entries
+from sqlguard.check.runs import withholder
 from sqlguard.config.files import CONFIG_NAMES
 from sqlguard.config.loading import Request
 from sqlguard.editor.buffers import BufferRoots, BufferTree, Stamps
@@ -136,7 +137,7 @@ class Session:
 
     def findings(self, path: str) -> list[Finding]:
         """What `check` reports in a file. The config's own findings need no script."""
-        analysis = engine.analysis_of(self.workspace, self._live.snapshot, [path] if path in self.store.keys else [])
+        analysis = analysis_of(self.workspace, self._live.snapshot, [path] if path in self.store.keys else [])
         found = self._baseline.new_in(analysis, path)
         return [each for each in found if each.location.path == path and self.workspace.can_judge(each)]
 
@@ -204,7 +205,7 @@ class Session:
                 self.close()
                 store = workspace.load(progress).store
                 assert isinstance(store, LiveStore)
-                self._store, self._live, self._is_settled = store, LiveProject(store), True
+                self._store, self._is_settled = store, True
             else:
                 workspace.cache.close()
             workspace.cache = self.store.cache
@@ -224,5 +225,5 @@ class Session:
             self.revision += 1
 
     def _renew(self) -> None:
-        self._live.renew(self.workspace)
+        self._live = LiveProject(self.workspace, self.store)
         self.revision += 1

@@ -17,7 +17,7 @@ import msgspec
 
 # For each path: the signature that it had, and its key then.
 Files = dict[str, tuple[str, str]]
-_OfOneRow = Literal["files", "postings", "scans"]
+_OfOneRow = Literal["files", "postings", "scans", "inputs"]
 FOLDER = ".sqlguard_cache"
 _UNUSED_SECONDS = 7 * 24 * 3600
 # Facts that no file has now are kept for a while, since a stash or a branch may bring them back.
@@ -34,6 +34,7 @@ CREATE TABLE IF NOT EXISTS facts (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS answers (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS scans (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS postings (key TEXT UNIQUE, value BLOB);
+CREATE TABLE IF NOT EXISTS inputs (key TEXT UNIQUE, value BLOB);
 CREATE TABLE IF NOT EXISTS memos (key TEXT UNIQUE, value BLOB);
 """
 

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from sqlguard.catalogue.concordance import Concordance, Postings
+from sqlguard.catalogue.concordance import Concordance, InvertedIndex, Versions
 from sqlguard.catalogue.placement import Placement
 from sqlguard.config.settings import Config
-from sqlguard.files import standby
 from sqlguard.files.cache import Cache, Files, digest
 from sqlguard.files.digests import text_digest, with_gap_digests
 from sqlguard.files.discovery import Discovered
@@ -59,10 +58,11 @@ _Mined = tuple[str, bytes, bytes]
 
 def _mine(shared: Mapping[str | None, Answers], hosts: Mapping[str, Host], job: _Job) -> _Mined:
     from sqlguard.analyses.summarise import summarise
+    from sqlguard.mining.miner import mine
 
     library = Library(job.answers, shared[job.project])
     try:
-        facts = _facts(job, library, hosts.get(job.settings.host))
+        facts = mine(job.data, job.settings, library, hosts.get(job.settings.host))
         summary = _of_host(summarise(facts), job.settings)
     except Exception as error:  # A fault of ours in one file must not hide the findings in all others.
         culprit = f"the reader of '{job.settings.host}' files" if job.settings.host_code else "sqlguard"
@@ -70,14 +70,6 @@ def _mine(shared: Mapping[str | None, Answers], hosts: Mapping[str, Host], job: 
         summary = Summary(is_host=bool(job.settings.host))
     encoded = msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
     return *entry_for(job.key, summary, library), encoded
-
-
-def _facts(job: _Job, library: Library, host: Host | None) -> FileFacts:
-    if not host and (facts := standby.mined(job.data, job.settings, library)):
-        return facts
-    from sqlguard.mining.miner import mine
-
-    return mine(job.data, job.settings, library, host)
 
 
 def _of_host(summary: Summary, settings: Settings) -> Summary:
@@ -160,7 +152,8 @@ class Store:
         if has_changed := len(known) > len(self.keys) or not now.items() <= known.items():
             self._cache.store_files(now)
         if has_changed or has_mined:
-            used = set(self.keys.values())
+            # What the files held last time is what a hook compares them with.
+            used = {*self.keys.values(), *(key for _, key in known.values())}
             self._cache.prune([key for key in self._summaries if key not in used])
 
     def _adopt(self, path: str) -> bool:
@@ -217,19 +210,14 @@ class Store:
             self._cached_ballots[content] = ballot(data)
         return self._cached_ballots[content]
 
-    def summary_of(self, path: str, data: bytes) -> Summary:
-        """What a file's summary would be with other content."""
-        content, settings = digest(data), self._settings[path]
-        key = _key(content, self._ballot(path, data, content), settings)
-        key = self._templates.latest(key)
-        # No file has this content now, so a lost summary must be noticed while `data` is at hand.
-        self._summaries.fetch([key])
-        if key not in self._summaries:
-            mined = self._mine(self._job(path, key, data))
-            self._cache.store_facts([mined])
-            self._templates.keep(*mined[:2])
-            key = mined[0]
-        return self._templates.summary(key)
+    def versions(self, keys: Mapping[str, str]) -> Versions | None:
+        """Return the summaries of the files that differ in another state. None if the cache has lost one."""
+        changed = {path: keys.get(path) for path, _ in self.keys.items() ^ keys.items()}
+        wanted = [key for key in changed.values() if key]
+        self._summaries.fetch(wanted)
+        if not all(key in self._summaries for key in wanted):
+            return None
+        return {path: self._templates.summary(key) if key else None for path, key in changed.items()}
 
     def may_shape_others(self, path: str) -> bool:
         """Whether a change to a file may change the facts of others, apart from those that name its tables."""
@@ -339,17 +327,19 @@ class Store:
         self._mine_all({path: 0}, 1, None)
         return msgpack.encode(self._templates.summary(self.keys[path]))
 
-    def concordance(self, placement: Placement) -> Concordance | None:
-        """None where reading every summary takes no longer. It is made anew once many files have changed."""
+    def concordance(self, placement: Placement, settings: str) -> Concordance | None:
+        """Return the stored index, made anew once many files have changed. `settings` stands for the placement."""
         if len(self.keys) <= _MOST_NEWER or not self._cache.is_open:
             return None
-        if stored := self._cache.last("postings"):
-            found = Concordance(msgpack.decode(stored, type=Postings), self.keys, self.summaries, placement)
-            if len(found.newer) <= _MOST_NEWER:
+        if stored := self._cache.last("postings", settings):
+            found = msgpack.decode(stored, type=Concordance).for_files(self.keys)
+            if len(self.keys) - sum(map(bool, found.contents)) <= _MOST_NEWER:
                 return found
-        if self._is_remembered:
-            self._cache.store_last("postings", msgpack.encode(Postings.of(self.keys, self.summaries, placement)))
-        return None
+        if not self._is_remembered:
+            return None
+        found = InvertedIndex(self.summaries, placement, Concordance()).to_store(self.keys)
+        self._cache.store_last("postings", msgpack.encode(found), settings)
+        return found
 
     @cached_property
     def _decoder(self) -> msgpack.Decoder[FileFacts]:

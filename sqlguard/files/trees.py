@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -148,20 +148,21 @@ class WorkTree:
         return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 
-class CommitTree:
-    """Files that are the same on disk are read from there."""
+class Reverted:
+    """A work tree with some files put back as git has them. Their blobs' ids are empty for files that were added."""
 
-    def __init__(self, now: WorkTree, commit: str) -> None:
+    def __init__(self, now: WorkTree, blobs: Mapping[str, str]) -> None:
         self._now = now
-        files = committed_files(now.root, commit)
-        self.paths = list(files)
-        # The files that git finds changed since.
-        self.edited = differences(now.root, commit).keys()
-        self._added = self.edited - files.keys()
-        self._changed = _Blobs(
-            now.root,
-            {path: blob for path, blob in files.items() if path in self.edited or now.has_unstaged_edits(path)},
-        )
+        self._added = {path for path, blob in blobs.items() if not blob}
+        self._changed = _Blobs(now.root, {path: blob for path, blob in blobs.items() if blob})
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return [path for path in dict.fromkeys([*self._now.paths, *self._changed.ids]) if path not in self._added]
+
+    def blob(self, path: str) -> str:
+        """Return the id of what a changed file held. It is empty if there was no such file."""
+        return self._changed.ids.get(path, "")
 
     def read(self, path: str) -> bytes:
         if path in self._added:
@@ -172,6 +173,18 @@ class CommitTree:
         if path in self._added:
             return None
         return "" if path in self._changed.ids else self._now.signature(path)
+
+
+class CommitTree(Reverted):
+    """A commit's files. Those that are the same on disk are read from there."""
+
+    def __init__(self, now: WorkTree, commit: str) -> None:
+        files = committed_files(now.root, commit)
+        # The files that git finds changed since.
+        self.edited = differences(now.root, commit).keys()
+        changed = (*self.edited, *filter(now.has_unstaged_edits, files))
+        super().__init__(now, {path: files.get(path, "") for path in changed})
+        self.paths = list(files)
 
 
 def content(tree: Tree, path: str) -> bytes:

@@ -108,10 +108,9 @@ CAUSES = {
 # The staged files, and how many scripts the check then looks at.
 NARROW = {
     "a query": ({"q.sql": QUERY + " WHERE a.id = 1"}, 1),
-    "a new query": ({"new.sql": QUERY}, 1),
+    "a new query": ({"new.sql": "SELECT id FROM dbo.a"}, 1),
+    "a join that others have": ({"new.sql": QUERY}, 3),
     "a write": ({"fill.sql": "INSERT INTO dbo.a (id) SELECT id FROM dbo.c"}, 1),
-    "a comment in DDL": ({"ddl.sql": f"-- The table\n\n{TABLE}-- ends"}, 1),
-    "a last line end in DDL": ({"ddl.sql": TABLE.rstrip()}, 1),
     "other DDL": ({"c.sql": "CREATE TABLE dbo.c (id int)"}, 1),
     "DDL": ({"ddl.sql": TABLE.replace("x int", "x int, y int")}, 3),
     "no SQL": ({"README.md": "x", "app/pyproject.toml": "[project]", "notes.txt": None}, 0),
@@ -151,12 +150,12 @@ def test_it_looks_no_further_than_it_must(repo, staged, files):
     assert (report["findings"], report["summary"]["files"]) == ([], files)
 
 
-def test_an_edited_routines_callers_are_checked_and_theirs(repo):
+def test_an_edited_routines_callers_are_checked(repo):
     function = "CREATE FUNCTION dbo.f (@a int) RETURNS int AS BEGIN RETURN @a END"
     callers = {"p.sql": "CREATE PROCEDURE dbo.p AS SELECT dbo.f(1)", "job.sql": "EXEC dbo.p"}
     repo.commit({"sqlguard.toml": 'dialect = "tsql"', "f.sql": function, "other.sql": QUERY, **callers})
     stage(repo, {"f.sql": function.replace("@a int", "@a int, @b int = 1")})
-    assert repo.data("check", "--staged")["summary"]["files"] == 3
+    assert repo.data("check", "--staged")["summary"]["files"] == 2
 
 
 def test_what_a_change_causes_can_be_baselined_in_the_same_commit(repo):

@@ -13,7 +13,6 @@ import pytest
 from support import BIN, CHECKOUT, CLEAN, FULL_JOIN, run
 
 from sqlguard.files import trees
-from sqlguard.model.runtime import process_count
 
 PIECES = [
     "CREATE TABLE s.a (id int PRIMARY KEY, x int);",
@@ -183,29 +182,3 @@ def test_a_change_to_a_nested_module_starts_a_new_cache(folder, tmp_path_factory
             module.write(comment)
         run([sys.executable, "-m", "sqlguard", "check"], folder.root, {"PYTHONPATH": str(copy)}, check=True)
     assert len(list((folder.root / ".sqlguard_cache").glob("*.sqlite"))) == 2
-
-
-HOOK = """import atexit, os, signal
-from sqlguard import cli
-from sqlguard.files import standby
-atexit.register(lambda: print('sqlglot' in sys.modules))
-{fault}
-sys.argv[1:] = ['check', '--staged']
-cli.run()"""
-DIES_AT_ONCE = "standby._serve = lambda link: os.kill(os.getpid(), signal.SIGKILL)"
-DIES_ON_A_FILE = "standby._serve = lambda link: (link.receive(), os.kill(os.getpid(), signal.SIGKILL))"
-
-
-@pytest.mark.skipif(sys.platform != "linux" or process_count(0) == 1, reason="there is no second process")
-@pytest.mark.parametrize("fault", ["", DIES_AT_ONCE, DIES_ON_A_FILE])
-def test_a_hooks_second_process_changes_no_result(repo, fault):
-    macro = "{% macro both() %} FULL JOIN b ON b.id = a.id {% endmacro %}"
-    repo.commit({"dbt_project.yml": "name: x", "macros/m.sql": macro, "models/a.sql": CLEAN})
-    repo.write({"models/a.sql": "SELECT 1 AS n FROM a {{ both() }}", "b.sql": FULL_JOIN}).git("add", "-A")
-    expected = repo.spawn("check", "--staged", "--no-cache", "--jobs", "1")
-    assert expected.out.count("full-outer-join") == 2
-    result = script(repo, HOOK.format(fault=fault))
-    assert (result.code, result.out, result.err) == (1, f"{expected.out}{bool(fault)}\n", expected.err)
-    # What the template asked was noted, though another process asked it.
-    repo.write({"macros/m.sql": "{% macro both() %}{% endmacro %}"})
-    assert repo.findings() == [("b.sql", 1, "full-outer-join")]
