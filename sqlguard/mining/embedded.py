@@ -12,7 +12,7 @@ from sqlguard.mining.mined import Mined
 from sqlguard.model.ddl import Definition
 from sqlguard.model.dialects import Dialect
 from sqlguard.model.facts import ANY_TABLE, FileFacts, Statement, Suppression
-from sqlguard.model.gaps import ASSEMBLED, IN_A_STRING, Gap
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.reading.context import Context
 from sqlguard.reading.directives import suppressions
 from sqlguard.reading.excerpt import HOLE, Excerpt, Holes
@@ -38,7 +38,9 @@ class Embedded:
             raise TypeError(f"the reader gave a {type(strays[0]).__name__}")
         unread = (each for each in found if isinstance(each, Unread))
         self.rendering = Rendering(
-            gaps=[Gap(*each.text.span(0, len(each.text.text)), each.reason, False) for each in unread]
+            gaps=[
+                Gap(*each.text.span(0, len(each.text.text)), each.reason, False, GapKind.HOST_CODE) for each in unread
+            ]
         )
         self._file, self._holes = text, holes
         self._found = [each for each in found if isinstance(each, Sql)]
@@ -84,9 +86,9 @@ class Embedded:
             return gap
         if gap.start in self._whole or any(gap.start == each.start for each in self.rendering.gaps):
             return replace(gap, serious=False)
-        if not (gap.serious or gap.subject or "over the limit" in gap.reason):
+        if not (gap.serious or gap.subject or gap.kind is GapKind.OVER_LIMIT):
             return None
-        return replace(gap, reason=f"{IN_A_STRING}: {gap.reason.removeprefix(f'{ASSEMBLED}: ')}", serious=False)
+        return gap.in_partial_string()
 
     def _suppressions(self, dialect: Dialect) -> Iterator[Suppression]:
         for text, (first, last) in self._comments:

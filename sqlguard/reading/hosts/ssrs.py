@@ -27,7 +27,7 @@ def _report(file: HostFile, report: markup.Element) -> Iterator[Found]:
         if not text or _NOT_SQL.search(shapes.code_of(text.text)):
             continue
         if text.text.lstrip().startswith("="):
-            yield Sql(_expression(file, text), "piece")
+            yield Sql(_expression(file, text), "statement")
         elif kind == "StoredProcedure":
             yield Sql(markup.around("EXEC ", text, f" {file.unknown()}"), "run")
         else:
