@@ -10,9 +10,12 @@ from sqlguard.joins.joins import Join
 from sqlguard.joins.sources import Made, Source
 from sqlguard.keys.grain import Cardinality, Cell, Grain, Repeat, bound_value, cells_behind, cells_in, cells_of, inside
 from sqlguard.model import limits
-from sqlguard.model.expressions import Form
+from sqlguard.model.expressions import ColumnRef, Expression, Form, TermKind, Value
 from sqlguard.model.facts import WriteClause
 from sqlguard.model.findings import Location
+from sqlguard.model.queries import Query
+
+_SUMS = ("sum", "avg")
 
 
 class FanOut(NamedTuple):
@@ -34,8 +37,8 @@ class FanOut(NamedTuple):
 
 def fan_outs(binder: Binder) -> Iterator[FanOut]:
     for index, query in enumerate(binder.queries):
-        if query.summed and query.relations:
-            yield from _under_sums(QueryBlock(binder, index))
+        if query.relations and (sums := list(_sums(query))):
+            yield from _under_sums(QueryBlock(binder, index), sums)
     for write in binder.facts.writes:
         if not write.table and "update" in (write.operation, *write.actions) and binder.queries[write.query].joins:
             yield from _under_write(QueryBlock(binder, write.query), write)
@@ -57,15 +60,42 @@ def _under_write(block: QueryBlock, write: WriteClause) -> Iterator[FanOut]:
             yield FanOut(join, join.location, *sources, repeat.cardinality, "merge" if is_merge else "update", use)
 
 
-def _under_sums(block: QueryBlock) -> Iterator[FanOut]:
+def _sums(query: Query) -> Iterator[Value]:
+    """What each SUM and AVG takes from every row. The columns of its FILTER and PARTITION BY count as steering."""
+    for terms in (value.terms for value in query.values() if value.form >= Form.AGGREGATE):
+        for call in (Expression(terms, at) for at, term in enumerate(terms) if term.name in _SUMS and term.aggregates):
+            if any(term.aggregates or term.kind == TermKind.SUBQUERY for term in call.all_terms[:-1]):
+                continue
+            taken, steering = _taken(call), call.columns
+            while (around := call.parent) and around.is_operator("filter", "over") and around.operands[0] == call:
+                steering += [
+                    each for part in around.operands[1:] if not part.is_operator("order by") for each in part.columns
+                ]
+                call = around
+            # Over a window of a grouped query, it sums groups.
+            if taken and not (call.is_operator("over") and query.group_by is not None):
+                others = set(steering).difference(taken)
+                yield Value(Form.COMPUTED, tuple(taken), steering=tuple(each for each in steering if each in others))
+
+
+def _taken(call: Expression) -> list[ColumnRef]:
+    """The columns whose values reach an aggregate. With DISTINCT, their repeats do not."""
+    found: list[ColumnRef] = []
+    pending = [each for each in call.operands[:1] if not each.is_operator("distinct")]
+    while pending:
+        expression = pending.pop()
+        found += filter(None, [expression.term.column])
+        pending += reversed(expression.inputs)
+    return found
+
+
+def _under_sums(block: QueryBlock, sums: list[Value]) -> Iterator[FanOut]:
     query, seen = block.query, set()
     if block.statement.incomplete or not (query.joins or block.source(0).inner_query()):
         return
     top = _Level(block, cells_in(block, query.group_by or ()))
-    for value in query.summed:
-        sums_groups = value.form == Form.AGGREGATE or (value.form == Form.WINDOW and query.group_by is not None)
-        made = None if sums_groups or not value.columns else bound_value(block, value)
-        if made and (cells := frozenset(cells_behind(block, [made]))) not in seen:
+    for value in sums:
+        if (made := bound_value(block, value)) and (cells := frozenset(cells_behind(block, [made]))) not in seen:
             seen.add(cells)
             reference = value.columns[0]
             use = block.binder.locate(reference.start, reference.end)

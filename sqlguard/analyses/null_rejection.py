@@ -7,11 +7,25 @@ from sqlguard.binding.bindings import Bound
 from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
 from sqlguard.joins.sources import Source
-from sqlguard.model.expressions import ColumnRef, Condition, Form, Value
+from sqlguard.model.dialects import word_set
+from sqlguard.model.expressions import ColumnRef, Condition, Expression, TermKind
 from sqlguard.model.findings import Location
 
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "like", "ilike", "true")
-_STRICT_FORMS = (Form.COLUMN, Form.CAST, Form.COMPUTED)
+# The operators and functions that give NULL if any operand is NULL, in every dialect that has them.
+_STRICT_OPERATORS = {
+    *word_set("+ - * / div % power & | not = <> < <= > >= like ilike escape regexp collate interval . ->>"),
+    *("not like", "not ilike", "similar to", "at time zone"),
+}
+_STRICT_FUNCTIONS = word_set(
+    """abs ceil ceiling floor mod pow power round sign sqrt
+    char_length charindex instr lcase left len length locate lower ltrim position regexp_contains regexp_like right
+    rtrim starts_with startswith strpos substr substring trim ucase upper
+    add_months date date_add date_diff date_format date_part date_sub date_trunc dateadd datediff datepart datetime_add
+    datetime_diff datetime_sub datetime_trunc datetrunc day eomonth extract format_date last_day month parse_date
+    quarter str_to_date strftime timestamp_add timestamp_diff timestamp_sub timestamp_trunc timestampadd timestampdiff
+    to_char to_date to_timestamp year json_extract_scalar"""
+)
 
 
 class Rejection(NamedTuple):
@@ -60,6 +74,19 @@ def _optional_sides(join: Join) -> list[Collection[int]]:
     return sides
 
 
+def _null_makers(top: Expression) -> list[ColumnRef]:
+    """The columns whose NULL makes an expression NULL."""
+    found, pending = [], [top]
+    while pending:
+        term = (expression := pending.pop()).term
+        strict = _STRICT_OPERATORS if term.kind == TermKind.OPERATOR else _STRICT_FUNCTIONS
+        if term.column:
+            found.append(term.column)
+        elif term.kind == TermKind.CAST or term.name in strict:
+            pending += expression.operands[: 1 if term.kind == TermKind.CAST else None][::-1]
+    return found
+
+
 _Null = tuple[ColumnRef, Bound] | None
 
 
@@ -81,14 +108,17 @@ class _Padded:
             return next(filter(None, nulls), None) if one_is_enough or all(nulls) else None
         if self._only_null_tests and operator not in ("is null", "is not null"):
             return None
-        left, right = self._null_in(condition.left, query), self._null_in(condition.right, query)
+        left, right = (
+            self._null_in(side.expression, query) if side else None for side in (condition.left, condition.right)
+        )
         subqueries = condition.right.subqueries if condition.right else ()
         if operator in _COMPARISONS:
             # `x > ALL (no rows)` holds whatever x is.
-            is_quantified = subqueries and condition.right and condition.right.form != Form.COMPUTED
+            is_quantified = condition.right and condition.right.expression.is_operator("all", "any")
             return None if is_quantified else left or right
         if operator == "between":
-            return left or (right if outcome else None)
+            bounds = condition.right.expression.operands if condition.right and outcome else []
+            return left or next(filter(None, (self._null_in(each, query) for each in bounds)), None)
         if operator == "in":
             return left if outcome or not subqueries else None
         if operator == "exists" and outcome:
@@ -99,18 +129,14 @@ class _Padded:
             return None if outcome else left
         return left if outcome and operator in ("is not null", "is true", "is false") else None
 
-    def _null_in(self, value: Value | None, query: int) -> _Null:
-        if value and value.form in _STRICT_FORMS:
-            for reference in value.columns:
-                bound = self._binder.bind(query, reference)
-                if (
-                    not isinstance(bound, Bound)
-                    or bound.query != self._block.index
-                    or bound.relation not in self._relations
-                ):
-                    continue
-                if reference.qualifier or self._owns(bound):
-                    return reference, bound
+    def _null_in(self, expression: Expression, query: int) -> _Null:
+        for reference in _null_makers(expression):
+            bound = self._binder.bind(query, reference)
+            is_padded = (
+                isinstance(bound, Bound) and bound.query == self._block.index and bound.relation in self._relations
+            )
+            if is_padded and isinstance(bound, Bound) and (reference.qualifier or self._owns(bound)):
+                return reference, bound
         return None
 
     def _owns(self, bound: Bound) -> bool:

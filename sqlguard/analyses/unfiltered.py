@@ -128,7 +128,9 @@ class _Intent:
     def _is_from_row(self, clause: WriteClause, output: Output) -> bool:
         """A backfill or a cleaning. `n = n + 1` is neither: it does harm each time that it runs."""
         own = self._own_columns(clause, clause.query, output.value.references)
-        return bool(own) and not (output.value.is_arithmetic and own == {output.name.lower()})
+        return bool(own) and not (
+            output.value.expression.is_operator("+", "-", "*", "/") and own == {output.name.lower()}
+        )
 
     def _own_columns(self, clause: WriteClause, query: int, references: Iterable[ColumnRef]) -> set[str]:
         bindings = (self._binder.bind(query, reference) for reference in references)

@@ -11,6 +11,15 @@ from sqlguard.model.queries import JoinClause
 _DIFFERS = ("<>", "is distinct from")
 
 
+def _subtracts(value: Value) -> bool:
+    """Whether it has a difference of two values in it. A negation has one operand."""
+    terms = value.terms
+    return any(
+        (term.name == "-" and term.size > terms[at - 1].size + 1) or term.name in ("datediff", "date_diff")
+        for at, term in enumerate(terms)
+    )
+
+
 class JoinedSides:
     """What a query does with the two sides of one of its joins."""
 
@@ -40,7 +49,7 @@ class JoinedSides:
         return self._has_both_sides(self._cells(nulls)) or any(
             self._has_both_sides(self._cells(test.columns()) - self._keys)
             for test in tests
-            if test.operator in _DIFFERS or (test.left and test.left.subtracts)
+            if test.operator in _DIFFERS or (test.left and _subtracts(test.left))
         )
 
     def _shows_both_keys(self) -> bool:
@@ -52,7 +61,7 @@ class JoinedSides:
         """A test or difference of the two sides. A CASE that picks one of their values merges them."""
         if value.is_test:
             return len(cells := self._cells(value.references)) == 2 and self._has_both_sides(cells)
-        if value.subtracts:
+        if _subtracts(value):
             return self._has_both_sides(self._cells(value.references) - self._keys)
         return value.form != Form.WINDOW and not value.columns and self._has_both_sides(self._cells(value.steering))
 

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from sqlguard.mining.clauses import CLAUSES, JOIN_WORDS
-from sqlguard.mining.comparisons import OPERATORS, note_comparison
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.repairs import marked_index
+from sqlguard.mining.terms import COMPARISONS, operation
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import Condition, Form, Value
+from sqlguard.model.expressions import Condition, Form, Term, TermKind, Value
 from sqlguard.reading.tokens import Tokens
 
 _ENDS_CONDITION = CLAUSES - {"FROM"} | word_set("JOIN STRAIGHT_JOIN ON WHEN SET RETURNING OUTPUT PIVOT UNPIVOT , ) ;")
@@ -120,9 +120,8 @@ class _Conditions:
             return self._semi_join("in", node.args["query"], self._expressions.operands(node.this), negated)
         if kind is exp.EQ and type(node.expression) is exp.Any and isinstance(node.expression.this, exp.Query):
             return self._semi_join("in", node.expression.this, self._expressions.operands(node.this), negated)
-        if kind in OPERATORS:
-            note_comparison(self._expressions.mining, self._expressions.index, node, self._expressions.reference)
-            return OPERATORS[kind], value(node.this), value(node.expression)
+        if kind in COMPARISONS:
+            return COMPARISONS[kind], value(node.this), value(node.expression)
         if kind is exp.In:
             others = [*node.expressions, *filter(None, map(node.args.get, ("unnest", "field")))]
             return "in", value(node.this), combined(others)
@@ -138,8 +137,11 @@ class _Conditions:
         self, operator: str, query: exp.Expr, operands: list[Value], negated: bool
     ) -> tuple[str, Value, Value]:
         index = self._expressions.semi_join(query, operands, negated)
-        tested = Value(Form.COMPUTED, tuple(column for operand in operands for column in operand.references))
-        return operator, operands[0] if len(operands) == 1 else tested, Value(Form.COMPUTED, subqueries=(index,))
+        rows = Value(Form.COMPUTED, terms=(Term(TermKind.SUBQUERY, query=index),), subqueries=(index,))
+        if len(operands) == 1:
+            return operator, operands[0], rows
+        columns = tuple(column for operand in operands for column in operand.references)
+        return operator, Value(Form.COMPUTED, columns, operation("row", operands)), rows
 
     def _with_text(
         self, node: exp.Expr, operator: str, left: Value, right: Value | None, within: _Range

@@ -1,33 +1,26 @@
-"""Reduce sqlglot expressions to values."""
+"""Turn sqlglot expressions into values: one walk gives their terms, and the summary of the names in them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import compress
 from typing import Any
 
 from msgspec.structs import replace
 from sqlglot import exp
 
-from sqlguard.mining.comparisons import OPERATORS, note_comparison
 from sqlguard.mining.mined import Mining
-from sqlguard.mining.nulls import STRICT
 from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
+from sqlguard.mining.terms import LEAVES, Terms, literal
 from sqlguard.model.built_ins import AGGREGATES
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import CONSTANT, NULL, STAR, Applied, ColumnRef, Form, Part, Value, call_part
+from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Term, TermKind, Value, column_term
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import SemiJoin
 from sqlguard.model.routines import END, Assignment
 from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name
 from sqlguard.reading.excerpt import HOLE
 
-# Of one expression's functions, the outermost among them, so that deep nesting stays linear.
-_FUNCTIONS_KEPT = 100
-_Counts = tuple[int, int, int, int]
-_COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
-_LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.National, exp.Parameter, exp.Placeholder)
 _NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default") | word_set(
     "utc_date utc_time utc_timestamp current_schema current_role system_user sys_guid grouping__id"
 )
@@ -37,6 +30,9 @@ _METHODS = word_set("value query exist nodes modify write tostring getancestor g
 # The functions that sqlglot does not know, and the position at which each takes a keyword.
 _KEYWORD_ARGUMENTS = {"identity": 0, "isjson": 1, "get_format": 0, "raise": 0}
 _MAY_BE_WHOLE = word_set("column star name opaque query membership setting comprehension")
+_CASTS = (exp.Cast, exp.Convert)
+# In the walk, in the place of a node's first term: its operands are yet to be walked.
+_ENTERING = -1
 
 
 @cache
@@ -44,26 +40,26 @@ def _role(kind: type) -> str:
     """How the walk treats a class of node. Looked up once for each, since isinstance is slow here."""
     for role, classes in (
         ("column", exp.Column),
-        ("leaf", _LEAVES),
-        ("name", (exp.Identifier, exp.NextValueFor)),
+        ("leaf", LEAVES),
+        ("brackets", exp.Paren),
+        ("name", (exp.Identifier, exp.NextValueFor, exp.TableAlias)),
         ("star", exp.Star),
         ("opaque", (exp.Columns, exp.PositionalColumn)),
         ("query", (exp.Select, exp.SetOperation)),
         ("membership", (exp.Exists, exp.In)),
         ("window", exp.Window),
-        ("count", _COUNTS),
-        ("sum", (exp.Sum, exp.Avg)),
+        ("count", (exp.Count, exp.CountIf, exp.ApproxDistinct)),
         ("aggregate", exp.AggFunc),
         ("choice", (exp.Case, exp.If)),
+        ("cast", _CASTS),
         ("clause", (exp.Where, exp.Ordered)),
         ("call", exp.Anonymous),
         ("setting", exp.PropertyEQ),
         ("comprehension", exp.Comprehension),
-        ("", STRICT),
     ):
         if issubclass(kind, classes):
             return role
-    return "null-safe"
+    return ""
 
 
 @dataclass(slots=True)
@@ -76,22 +72,15 @@ class _Parts:
     subqueries: list[int] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
     calls: list[TableName] = field(default_factory=list)
-    subtracts: bool = False
-    # Each function's name, and how many of each kind of part there were before and after its arguments.
-    applied: list[tuple[str, _Counts, _Counts]] = field(default_factory=list)
+    terms: list[Term] = field(default_factory=list)
 
-    @property
-    def counts(self) -> _Counts:
-        return len(self.columns), len(self.subqueries), len(self.variables), len(self.calls)
+    def add(self, column: ColumnRef, into: list[ColumnRef]) -> None:
+        into.append(column)
+        self.terms.append(column_term(column))
 
-    def _functions(self) -> Iterator[Applied]:
-        for name, before, after in self.applied[-_FUNCTIONS_KEPT:]:
-            parts: list[Part] = [each.start for each in self.columns[before[0] : after[0]]]
-            if before[1:] != after[1:]:
-                parts += [~each for each in self.subqueries[before[1] : after[1]]]
-                parts += _only_within(self.variables, before[2], after[2])
-                parts += _only_within(list(map(call_part, self.calls)), before[3], after[3])
-            yield Applied(name, tuple(parts))
+    def add_subquery(self, index: int) -> None:
+        self.subqueries.append(index)
+        self.terms.append(Term(TermKind.SUBQUERY, query=index))
 
     def take(self, value: Value, into: list[ColumnRef]) -> None:
         into += value.columns
@@ -99,25 +88,28 @@ class _Parts:
         self.subqueries += value.subqueries
         self.variables += value.variables
         self.calls += value.calls
+        self.terms += value.expression.terms
 
     def value(self) -> Value:
+        terms = self.terms
+        if terms and terms[-1].size < len(terms):
+            terms.append(Term(TermKind.OPERATOR, "row", len(terms) + 1))
         takes_rows = self.form >= Form.AGGREGATE or self.columns or self.steering or self.subqueries
-        if not (takes_rows or self.variables or self.calls):
-            return CONSTANT
+        if self.form == Form.COMPUTED and any(term.kind == TermKind.CALL or term.name == "row" for term in terms):
+            self.form = Form.NULL_SAFE
         return Value(
             self.form if takes_rows else Form.CONSTANT,
             tuple(self.columns),
+            tuple(terms),
             tuple(self.steering),
             tuple(self.subqueries),
             variables=tuple(self.variables),
             calls=tuple(self.calls),
-            subtracts=self.subtracts,
-            functions=tuple(self._functions()) if self.applied else (),
         )
 
 
-def _only_within(names: list[str], start: int, stop: int) -> list[str]:
-    return sorted(set(names[start:stop]).difference(names[:start], names[stop:]))
+# A node, the list that its columns go to, where its terms start, and the project's routine that it may call.
+_Step = tuple[exp.Expr, list[ColumnRef], int, TableName | None]
 
 
 class Expressions:
@@ -127,13 +119,13 @@ class Expressions:
         self.mining, self.index, self._subquery = mining, index, subquery
         self._tokens, self._origin, self._seen = mining.tokens, mining.tokens.source.origin, mining.seen
         self.semi_joins: list[SemiJoin] = []
-        self.summed: list[Value] = []
+        self._terms = Terms(mining.tokens)
         # The definitions of the WINDOW clause, by name in lower case.
         self.windows: dict[str, exp.Expr] = {}
 
     def start_of(self, node: exp.Expr) -> int:
         """Where the first name or literal of an expression is in the file."""
-        found = next((each.meta["start"] for each in node.dfs() if "start" in each.meta), None)
+        found = next((start for each in node.dfs() if (start := each.meta_get("start")) is not None), None)
         return self.mining.offset(self.mining.statement.start) if found is None else self._origin(found)
 
     def name(self, identifier: exp.Expr, qualifiers: Iterable[exp.Expr] = ()) -> ColumnRef:
@@ -173,131 +165,126 @@ class Expressions:
         found = self.name(args["this"], parts)
         return replace(found, outer_mark=True) if args.get("join_mark") else found
 
-    def column(self, node: exp.Expr) -> ColumnRef | str | None:
-        """A column, the name of a variable, or None for a built-in value."""
+    def _term_of_name(self, node: exp.Expr) -> Term:
+        """What the parser takes for a column may be a variable, or a value that the server provides."""
         found = self.reference(node)
-        head = found.qualifier or found.name
+        head, name = found.qualifier or found.name, found.name.lower()
         # A bind parameter is a value. Other placeholders, such as `${name}`, are text and may be a column.
         if head.startswith(("@", ":", "%") if found.unknown else ("@", "$")) and not found.quoted:
-            return str(found).lower().removeprefix(":")
+            return Term(TermKind.PARAMETER, str(found).removeprefix(":"), 1, found.start, found.end)
+        if name in _OF_A_SEQUENCE if found.qualifier else name in _NILADIC and not found.quoted:
+            if name == "default":
+                return literal("keyword", name, found.start, found.end)
+            return Term(TermKind.CALL, str(found).lower(), 1, found.start, found.end)
         if found.qualifier:
-            return None if found.name.lower() in _OF_A_SEQUENCE else found
+            return column_term(found)
         # The tokenizer takes T-SQL's empty binary literal for a quoted name.
-        if (found.name.lower() in _NILADIC and not found.quoted) or found.name == "0x":
-            return None
-        return replace(found, outer_mark=True) if node.args.get("join_mark") else found
+        if found.name == "0x":
+            return literal("binary", "", found.start, found.end)
+        return column_term(replace(found, outer_mark=True) if node.args.get("join_mark") else found)
 
     def value(self, node: exp.Expr | None) -> Value:
         while type(node) is exp.Paren:
             node = node.this
-        kind = type(node)
-        if node is None or kind is exp.Literal:
+        if node is None:
             return CONSTANT
+        kind = type(node)
         if kind is exp.Column and type(node.args["this"]) is not exp.Star:
-            column = self.column(node)
-            if type(column) is ColumnRef:
-                return Value(Form.COLUMN, (column,))
-            return Value(Form.CONSTANT, variables=(column,)) if isinstance(column, str) else CONSTANT
+            term = self._term_of_name(node)
+            if term.column:
+                return Value(Form.COLUMN, (term.column,))
+            return Value(
+                Form.CONSTANT, terms=(term,), variables=(term.name.lower(),) * (term.kind == TermKind.PARAMETER)
+            )
+        if kind is exp.Literal:
+            return Value.of_term(self._terms.leaf(node))
         if kind is exp.Null:
-            return NULL
-        if isinstance(node, (exp.Cast, exp.Convert)) and not node.args.get("style"):
-            inner = self.value(node.this if isinstance(node, exp.Cast) else node.expression)
-            return replace(inner, form=Form.CAST) if inner.form == Form.COLUMN else inner
-        if isinstance(node, exp.Convert):
-            inner, style = self.value(node.expression), self.value(node.args["style"])
-            form = Form.CAST if inner.form == Form.COLUMN else inner.form
-            return replace(inner, form=form, steering=inner.steering + style.references)
-        return self.combined([node])
+            return Value(Form.CONSTANT, text="NULL", terms=(self._terms.leaf(node),))
+        value = self.combined([node])
+        while isinstance(node, (*_CASTS, exp.Paren)):
+            node = node.expression if type(node) is exp.Convert else node.this
+        return replace(value, form=Form.CAST) if type(node) is exp.Column and len(value.columns) == 1 else value
 
     def combined(self, nodes: list[exp.Expr]) -> Value:
-        """One value computed from all these expressions."""
+        """One value computed from all these expressions. Several make a `row`."""
         parts = _Parts()
-        steering = parts.steering
-        pending = [(node, parts.columns) for node in reversed(nodes)]
-        # The functions whose arguments are being walked, each with how much was pending outside it.
-        entered: list[tuple[int, str, _Counts]] = []
-        while pending or entered:
-            if entered and len(pending) == entered[-1][0]:
-                _, name, before = entered.pop()
-                if (after := parts.counts) != before:
-                    parts.applied.append((name, before, after))
+        terms, steering = parts.terms, parts.steering
+        pending: list[_Step] = [(node, parts.columns, _ENTERING, None) for node in reversed(nodes)]
+        while pending:
+            node, into, first, routine = pending.pop()
+            if first != _ENTERING:
+                self._terms.close(node, terms, first, routine)
                 continue
-            node, into = pending.pop()
             kind: type = type(node)
             role = _role(kind)
             if role == "column" and type(node.args["this"]) is not exp.Star:
-                column = self.column(node)
-                if type(column) is ColumnRef:
-                    into.append(column)
-                elif type(column) is str and into is not steering:
-                    parts.variables.append(column)
-                continue
-            if role == "leaf" or (role in _MAY_BE_WHOLE and self._is_taken_whole(role, node, parts, into)):
-                continue
-            if kind in OPERATORS or kind is exp.Case:
-                note_comparison(self.mining, self.index, node, self.reference)
-            elif kind is exp.Sub or kind is exp.DateDiff:
-                parts.subtracts = True
-            if into is not steering and isinstance(node, exp.Func) and (name := self._function_name(node)):
-                entered.append((len(pending), name, parts.counts))
-            chooser = None
-            if role == "window":
-                parts.form = Form.WINDOW
-                pending += [(part, steering) for part in self._window_parts(node)]
-                pending.append((node.this, into))
-                continue
-            if role in ("count", "sum", "aggregate"):
-                parts.form = max(parts.form, Form.AGGREGATE)
-                into = steering if role == "count" else into
-                if role == "sum" and type(node.this) is not exp.Distinct and not node.find(exp.Select, exp.Star):
-                    self.summed.append(self._summand(node))
-            elif role == "clause":
-                # An aggregate's FILTER or ORDER BY. In `WITHIN GROUP (ORDER BY x)`, x may be the value.
-                into = steering if node.parent and node.parent.this else into
-            elif role:
-                if parts.form < Form.NULL_SAFE:
-                    parts.form = Form.NULL_SAFE
-                if role == "call":
-                    if node.name.lower() in AGGREGATES:
-                        parts.form = max(parts.form, Form.AGGREGATE)
-                    pending += [(argument, into) for argument in reversed(self._arguments(node, parts, into))]
-                    continue
-                chooser = node.args.get("this") if role == "choice" else None
-            for part in node.iter_expressions(reverse=True):
-                if type(part) is not exp.Literal:
-                    pending.append((part, steering if part is chooser else into))
+                terms.append(term := self._term_of_name(node))
+                if term.column:
+                    into.append(term.column)
+                elif term.kind == TermKind.PARAMETER and into is not steering:
+                    parts.variables.append(term.name.lower())
+            elif role == "leaf":
+                terms.append(self._terms.leaf(node))
+            elif role == "brackets":
+                pending += [(part, into, _ENTERING, None) for part in node.iter_expressions()]
+            elif role == "call":
+                pending += self._steps_of_call(node, parts, into)
+            elif role not in _MAY_BE_WHOLE or not self._is_taken_whole(role, node, parts, into):
+                pending.append((node, into, len(terms), None))
+                if role:
+                    operands = self._operands(role, node, parts, into)
+                    pending += [(part, own, _ENTERING, None) for part, own in reversed(operands)]
+                else:
+                    pending += [(part, into, _ENTERING, None) for part in node.iter_expressions(reverse=True)]
         return parts.value()
 
-    def _function_name(self, node: exp.Expr) -> str:
-        """As it is written, which sqlglot does not keep. Empty for an operator or a CASE."""
-        meta = node.meta if type(node) is not exp.Anonymous or "start" in node.meta else getattr(node.this, "meta", {})
-        if (offset := meta.get("start")) is None:
-            return ""
-        tokens = self._tokens
-        last = tokens.index_at(offset)
-        if tokens.words[last - 1] != ".":
-            return tokens.items[last].text.lower() if tokens.words[last + 1] == "(" else ""
-        return tokens.holes.restore(".".join(tokens.dotted(start_of_name(tokens, last))[0])).lower()
+    def _operands(
+        self, role: str, node: exp.Expr, parts: _Parts, into: list[ColumnRef]
+    ) -> list[tuple[exp.Expr, list[ColumnRef]]]:
+        """Each operand, with the list that its columns go to."""
+        steering, operands, chooser = parts.steering, list(node.iter_expressions()), None
+        if role == "window":
+            parts.form = Form.WINDOW
+            return [(node.this, into), *((part, steering) for part in self._window_parts(node))]
+        if role in ("count", "aggregate"):
+            parts.form = max(parts.form, Form.AGGREGATE)
+            into = steering if role == "count" else into
+        elif role == "clause":
+            # An aggregate's FILTER or ORDER BY. In `WITHIN GROUP (ORDER BY x)`, x may be the value.
+            into = steering if node.parent and node.parent.this else into
+        elif role == "choice":
+            chooser = node.args.get("this")
+        elif role == "cast":
+            operands, chooser = [part for part in operands if type(part) is not exp.DataType], node.args.get("style")
+        return [(part, steering if part is chooser else into) for part in operands]
 
     def _is_taken_whole(self, role: str, node: exp.Expr, parts: _Parts, into: list[ColumnRef]) -> bool:
         """Deals with the nodes that the walk does not enter."""
+        terms = parts.terms
         if role in ("column", "star"):
             # `COUNT(*)` takes no value. Any other `*` takes the whole row.
             if into is not parts.steering:
-                parts.subqueries.append(self._subquery(exp.Select(expressions=[node.copy()])))
-            elif role == "column":
+                parts.add_subquery(self._subquery(exp.Select(expressions=[node.copy()])))
+                return True
+            if role == "column":
                 self.reference(node)
+            terms.append(literal("keyword", STAR))
         elif role == "name":
-            self._seen.update(each.meta.get("start", 0) for each in node.find_all(exp.Identifier))
+            self._seen.update(each.meta_get("start", 0) for each in node.find_all(exp.Identifier))
+            if node.arg_key != "alias" and type(node.parent) is not exp.Dot:
+                terms.append(Term(TermKind.UNKNOWN))
         elif role == "opaque":
             start = self.start_of(node)
-            into.append(ColumnRef(STAR, start, start + 1, unknown=True))
+            parts.add(ColumnRef(STAR, start, start + 1, unknown=True), into)
         elif role == "query":
-            parts.subqueries.append(self._subquery(node))
+            parts.add_subquery(self._subquery(node))
         elif role == "membership" and (type(node) is exp.Exists or node.args.get("query")):
-            operands = [] if type(node) is exp.Exists else self.operands(node.this)
-            self.semi_join(node.args.get("query") or node.this, operands, negated=False)
+            first, operands = len(terms), [] if type(node) is exp.Exists else self.operands(node.this)
+            query = self.semi_join(node.args.get("query") or node.this, operands, negated=False)
             parts.steering += [reference for operand in operands for reference in operand.references]
+            terms += [term for operand in operands for term in operand.expression.terms]
+            terms.append(Term(TermKind.SUBQUERY, query=query))
+            self._terms.close(node, terms, first, None)
         elif role == "comprehension":
             self._hide_bound_names(node)
             return False
@@ -327,7 +314,7 @@ class Expressions:
         return value
 
     def _window_parts(self, node: exp.Expr) -> list[exp.Expr]:
-        """What follows OVER, with that of any named window that it builds on."""
+        """What follows OVER, with that of any named window that it builds on. What is in no `order by` partitions."""
         found: list[exp.Expr] = []
         window: exp.Expr | None = node
         for _ in range(len(self.windows) + 1):
@@ -336,54 +323,48 @@ class Expressions:
                 window = self.windows.get(window.text("alias").lower())
         return found
 
-    def _arguments(self, call: exp.Expr, parts: _Parts, into: list[ColumnRef]) -> list[exp.Expr]:
-        """Notes a function that sqlglot does not know, and returns the arguments that are values."""
-        name, arguments = call.name.lower(), call.expressions
+    def _steps_of_call(self, call: exp.Expr, parts: _Parts, into: list[ColumnRef]) -> list[_Step]:
+        """For a function that sqlglot does not know, last step first."""
+        name, arguments, first, routine = call.name.lower(), call.expressions, len(parts.terms), None
         if name == "values" and len(arguments) == 1 and type(arguments[0]) in (exp.Identifier, exp.Column):
-            into.append(replace(self.reference(arguments[0]), qualifier="excluded"))
+            parts.add(replace(self.reference(arguments[0]), qualifier="excluded"), into)
             return []
+        if name in AGGREGATES:
+            parts.form = max(parts.form, Form.AGGREGATE)
         if call.name == UNPARSED:
             # Its bare words were picked out of text that did not parse, and need not be columns.
-            is_bare = [
-                type(each) is exp.Column and not each.args.get("table") and each.name[:1] != "@" for each in arguments
-            ]
-            into += [replace(self.reference(each), unknown=True) for each in compress(arguments, is_bare)]
-            return [each for each, bare in zip(arguments, is_bare, strict=True) if not bare]
-        path = call.parent.this if type(call.parent) is exp.Dot and call.parent.expression is call else None
-        owners = list(path.flatten()) if type(path) is exp.Dot else [path] if path else []
-        is_path = bool(owners) and all(type(each) is exp.Identifier for each in owners)
-        is_method = name in _METHODS or call.name.startswith("ST")
-        if is_path and is_method and self._tokens.dialect.has_methods:
-            receiver = self.name(owners[-1], owners[:-1])
+            for each in filter(_is_bare_word, arguments):
+                parts.add(replace(self.reference(each), unknown=True), into)
+            arguments = [each for each in arguments if not _is_bare_word(each)]
+        elif receiver := self._receiver(call):
             if receiver.name.startswith("@"):
                 parts.variables.append(receiver.name.lower())
+                parts.terms.append(Term(TermKind.PARAMETER, receiver.name, 1, receiver.start, receiver.end))
             else:
-                into.append(receiver)
-        elif (at := call.meta.get("start", getattr(call.this, "meta", {}).get("start"))) is not None:
-            self._note_call(self._tokens.index_at(at), parts)
+                parts.add(receiver, into)
+        elif routine := self._noted_call(call):
+            parts.calls.append(routine)
         keyword = _KEYWORD_ARGUMENTS.get(name)
-        return [argument for position, argument in enumerate(arguments) if position != keyword]
+        arguments = [exp.Var(this=each.name) if at == keyword else each for at, each in enumerate(arguments)]
+        return [(call, into, first, routine), *((each, into, _ENTERING, None) for each in reversed(arguments))]
 
-    def _note_call(self, last: int, parts: _Parts) -> None:
-        tokens = self._tokens
-        if tokens.words[last + 1] != "(" or not may_be_own_function(tokens, last):
-            return
+    def _receiver(self, call: exp.Expr) -> ColumnRef | None:
+        """The column or variable that a method is called on."""
+        path = call.parent.this if type(call.parent) is exp.Dot and call.parent.expression is call else None
+        is_method = call.name.lower() in _METHODS or call.name.startswith("ST")
+        if not (path and is_method and self._tokens.dialect.has_methods):
+            return None
+        owners = list(path.flatten()) if type(path) is exp.Dot else [path]
+        return self.name(owners[-1], owners[:-1]) if all(type(each) is exp.Identifier for each in owners) else None
+
+    def _noted_call(self, node: exp.Expr) -> TableName | None:
+        """Note a call that may be of the project's own function, and return its name."""
+        tokens, last = self._tokens, self._terms.name_token(node)
+        if last is None or not may_be_own_function(tokens, last):
+            return None
         if call := call_at(tokens, start_of_name(tokens, last), self.mining.context):
             self.mining.mined.calls.append(call)
-            parts.calls.append(call.name)
-
-    def _summand(self, call: exp.Expr) -> Value:
-        calls = len(self.mining.mined.calls)
-        value = self.value(call.this)
-        # The walk comes to them again.
-        del self.mining.mined.calls[calls:]
-        while (parent := call.parent) and type(parent) in (exp.Filter, exp.Window) and parent.this is call:
-            parts = [parent.expression] if type(parent) is exp.Filter else parent.args.get("partition_by") or []
-            found = (self.column(column) for part in parts for column in part.find_all(exp.Column))
-            steering = tuple(each for each in found if isinstance(each, ColumnRef))
-            form = Form.WINDOW if type(parent) is exp.Window else value.form
-            value, call = replace(value, form=form, steering=value.steering + steering), parent
-        return value
+        return call.name if call else None
 
     def operands(self, node: exp.Expr) -> list[Value]:
         """What IN tests: one value, or each of a row's."""
@@ -401,3 +382,7 @@ class Expressions:
             span = self._tokens.span(keyword - (words[keyword - 1] == "NOT"), keyword)
             self.semi_joins.append(SemiJoin("ANTI JOIN" if negated else "SEMI JOIN", *span, index, tuple(operands)))
         return index
+
+
+def _is_bare_word(node: exp.Expr) -> bool:
+    return type(node) is exp.Column and not node.args.get("table") and not node.name.startswith("@")

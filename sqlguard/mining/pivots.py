@@ -76,6 +76,9 @@ def _recognized(node: exp.Expr, expressions: Expressions) -> Reshaped:
     measures = outputs_of([each.this for each in args.get("measures") or ()], expressions)
     kept = outputs_of(args.get("partition_by") or [], expressions)
     others = expressions.combined([*filter(None, [args.get("order")]), *(args.get("define") or ())])
+    # With those variables gone, the terms would not say what was written.
+    measures = tuple(replace(each, value=replace(each.value, terms=())) for each in measures)
+    others = replace(others, terms=())
     if node.text("rows").startswith("ALL"):
         kept = (_rest(node, [], expressions),)
     return (*kept, *measures), others

@@ -8,16 +8,15 @@ from msgspec.structs import replace
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
-from sqlguard.mining.comparisons import OPERATORS
 from sqlguard.mining.conditions import clause_condition, condition
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.from_clause import Ctes, FromClause, Visible
-from sqlguard.mining.grouping import grouping_of
 from sqlguard.mining.mined import Mining
 from sqlguard.mining.parsing import TOO_DEEP, Unparsed, parse
 from sqlguard.mining.pivots import reshaped
 from sqlguard.mining.repairs import marked_index
 from sqlguard.mining.select_list import outputs_of
+from sqlguard.mining.terms import COMPARISONS
 from sqlguard.model import limits
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition, Form, Value
 from sqlguard.model.gaps import ASSEMBLED, Gap
@@ -54,7 +53,7 @@ class QueryBuilder:
     def attempt(self, items: list[Token], build: Callable[[exp.Expr], int], is_part: bool = False) -> int:
         """Parse tokens and build from their tree. A failure leaves no facts but a gap: the statement, or this part."""
         mining, tokens, mined = self.mining, self._tokens, self.mining.mined
-        lists: tuple[list[Any], ...] = mined.queries, mined.writes, mined.calls, mined.assignments, mined.comparisons
+        lists: tuple[list[Any], ...] = mined.queries, mined.writes, mined.calls, mined.assignments
         lengths = list(map(len, lists))
         try:
             if not items:
@@ -247,11 +246,11 @@ class QueryBuilder:
             thinned=bool(qualify or limit or (distinct and distinct.args.get("on"))),
             having=having,
             qualify=qualify,
-            summed=tuple(expressions.summed),
             clauses=clauses,
             is_select=True,
             is_packed=self._is_packed(node, keyword),
-            grouping=grouping_of(node, expressions) if group_by is not None or aggregates or having else None,
+            groups_all=group_by is not None and bool(args["group"].args.get("all")),
+            is_tested=keyword is not None and self._tokens.words[keyword - 2] == "EXISTS",
         )
 
     def _qualify(self, clause: exp.Expr, select: int | None, expressions: Expressions) -> Condition:
@@ -309,7 +308,7 @@ def _stands_for_a_value(query: exp.Expr) -> bool:
     around = brackets.parent if brackets and type(brackets) is exp.Subquery else None
     if not brackets or not around:
         return False
-    if type(around) in OPERATORS or type(around) in (exp.Add, exp.Sub, exp.Mul, exp.Div):
+    if type(around) in COMPARISONS or type(around) in (exp.Add, exp.Sub, exp.Mul, exp.Div):
         other = around.expression if around.this is brackets else around.this
         return type(other) in (exp.Column, exp.Literal)
     return type(around) in (exp.Alias, exp.Select, exp.Coalesce)

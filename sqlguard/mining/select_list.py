@@ -6,6 +6,7 @@ from sqlglot import exp
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
+from sqlguard.mining.terms import operation
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Value
 from sqlguard.model.queries import Output, Star
@@ -51,8 +52,6 @@ def _output(item: exp.Expr, expressions: Expressions) -> Output:
         if name != STAR and kind is not exp.Column and expressions.mining.tokens.dialect.names_expressions:
             name = _made_up_name(item, expressions)
     value = expressions.value(item)
-    if value.form > Form.CAST and isinstance(item.unnest(), (exp.Predicate, exp.Connector, exp.Not)):
-        value = replace(value, is_test=True)
     if kind is exp.Column and value.form == Form.CONSTANT and (value.variables or name[:1] in "@$"):
         name = ""
     return Output(STAR if HOLE in name else name, value)
@@ -113,7 +112,8 @@ def _assignment(node: exp.Expr, expressions: Expressions) -> list[tuple[ColumnRe
         return [(value.columns[0] if is_method else ColumnRef("", start, start + 1, unknown=True), value)]
     target, source = node.this.unnest(), node.expression
     sign = marked_index(node)
-    adds = sign is not None and expressions.mining.tokens.words[sign - 1] in _ADDS
+    operator = "" if sign is None else expressions.mining.tokens.words[sign - 1]
+    adds = operator in _ADDS
     if type(target) is exp.Tuple:
         return list(zip(map(expressions.reference, target.expressions), _row(source, target, expressions), strict=True))
     if target.name.startswith("@"):
@@ -130,10 +130,9 @@ def _assignment(node: exp.Expr, expressions: Expressions) -> list[tuple[ColumnRe
     named = target if type(target) in (exp.Column, exp.Identifier) else target.find(exp.Column) or target
     column, value = expressions.reference(named), expressions.value(source)
     if adds or named is not target:
-        kept = (column,) if adds else expressions.combined([target]).columns
-        value = replace(value, form=max(value.form, Form.COMPUTED), columns=(*kept, *value.columns))
-    if adds or type(source.unnest()) in (exp.Add, exp.Sub, exp.Mul, exp.Div):
-        value = replace(value, is_arithmetic=True)
+        kept = Value(Form.COLUMN, (column,)) if adds else expressions.combined([target])
+        terms = operation(operator if adds else "with element", [kept, value])
+        value = replace(value, form=max(value.form, Form.COMPUTED), columns=kept.columns + value.columns, terms=terms)
     return [(column, value)]
 
 

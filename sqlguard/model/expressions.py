@@ -13,6 +13,13 @@ from sqlguard.model.record import Fact
 
 # As a column's name: every column.
 STAR = "*"
+_PREDICATES = {
+    *("=", "<>", "<", "<=", ">", ">=", "<=>", "is distinct from", "like", "ilike"),
+    *("and", "or", "xor", "not", "is", "is not", "in", "exists", "between"),
+    *("not like", "not ilike", "similar to", "regexp", "glob"),
+}
+# Of one expression's functions, the outermost among them, so that deep nesting stays linear.
+_FUNCTIONS_KEPT = 100
 
 
 class ColumnRef(Fact, frozen=True):
@@ -39,11 +46,11 @@ class TermKind(IntEnum):
     COLUMN = 0
     # Its kind: `string`, `national`, `number`, `binary`, `boolean`, `null`, or `keyword`, such as a date's part.
     LITERAL = 1
-    # A variable or parameter, with its sigil.
+    # A variable or a bind parameter, as it is written.
     PARAMETER = 2
     # The function as it is written, in lower case. The operands are its arguments, in their written order.
     CALL = 3
-    # A sign or some words, such as `+`, `not like`, `row`, `distinct`, `filter`, `over` or `partition by`.
+    # A sign or some words, such as `+`, `not like`, `row`, `distinct`, `filter` or `over`.
     OPERATOR = 4
     # The whole type, such as `decimal(5,2)[]`, in the parser's spelling. A style is the second operand.
     CAST = 5
@@ -65,10 +72,10 @@ class Term(Fact, frozen=True):
     size: int = 1
     start: int = -1
     end: int = -1
-    # A literal's value, cut if it is long, and its whole length. No output may show it.
+    column: ColumnRef | None = None
+    # A literal's value, cut if it is long, and its whole length; or the field that `.` takes. No output may show it.
     text: str = ""
     length: int = 0
-    column: ColumnRef | None = None
     query: int = -1
     # For a call: whether it takes many rows. None where that is not known, as for a project's own function.
     aggregates: bool | None = False
@@ -108,10 +115,19 @@ class Expression(NamedTuple):
     def inputs(self) -> list[Expression]:
         """The operands that its value may come from, and not those that only choose."""
         term, operands = self.term, self.operands
-        if term.name in ("filter", "over", "keep"):
+        if self.is_operator("filter", "over", "keep"):
             return operands[:1]
         has_subject = term.kind == TermKind.CASE and operands and not operands[0].is_operator("when")
-        return operands[1:] if has_subject or term.name in ("when", "if", "iif", "iff") else operands
+        return (
+            operands[1:]
+            if has_subject or (term.name in ("when", "if", "iif", "iff") and not term.routine)
+            else operands
+        )
+
+    @property
+    def parent(self) -> Expression | None:
+        terms, at = self
+        return next((Expression(terms, up) for up in range(at + 1, len(terms)) if up - terms[up].size < at), None)
 
     def is_operator(self, *names: str) -> bool:
         return self.term.kind == TermKind.OPERATOR and self.term.name in names
@@ -134,69 +150,98 @@ class Form(IntEnum):
 Part = int | str
 
 
-class Applied(Fact, frozen=True):
-    """A function, named in lower case as it is written, and the parts that only reach the value through it."""
-
-    name: str
-    parts: tuple[Part, ...]
-
-
 class Value(Fact, frozen=True):
-    """An expression. It is CONSTANT if it takes nothing from a row."""
+    """An expression, with a summary of the names in it. It is CONSTANT if it takes nothing from a row."""
 
     form: Form
     columns: tuple[ColumnRef, ...] = ()
+    # Empty for a plain column, as most values are, and for one that nobody wrote. `expression` always has some.
+    terms: tuple[Term, ...] = ()
     # Columns that only choose among values: CASE conditions, window partitions, COUNT's argument.
     steering: tuple[ColumnRef, ...] = ()
     subqueries: tuple[int, ...] = ()
     # The source text of a computed side of a join's test.
     text: str = ""
-    # It is a predicate, as `email IS NULL` is.
-    is_test: bool = False
     # Names that can only be variables, in lower case. A record's field follows a dot.
     variables: tuple[str, ...] = ()
     # Functions that are not built in.
     calls: tuple[TableName, ...] = ()
     # It is only this column of its subquery's row, as in `SET (a, b) = (SELECT ...)`.
     position: int = -1
-    # It has a subtraction in it, or a DATEDIFF.
-    subtracts: bool = False
-    # In a SET list: it is a sum, difference, product or quotient.
-    is_arithmetic: bool = False
-    functions: tuple[Applied, ...] = ()
-    # Empty for a plain column, as most values are.
-    terms: tuple[Term, ...] = ()
 
     @classmethod
     def of_term(cls, term: Term) -> Value:
         """A literal, or a variable whose value is not followed."""
-        return cls(Form.CONSTANT, terms=(term,))
+        return cls(Form.CONSTANT, (), (term,))
 
     @classmethod
     def of_names(cls, variables: tuple[str, ...], calls: tuple[TableName, ...], function: str) -> Value:
         """One that was not parsed. All that is known are its names, and any `function` that it is one call of."""
-        parts = (*variables, *map(call_part, calls))
-        functions = (Applied(function, parts),) if function and parts else ()
-        return cls(Form.COMPUTED, variables=variables, calls=calls, functions=functions)
+        terms = [Term(TermKind.PARAMETER, name) for name in variables]
+        terms += [Term(TermKind.UNKNOWN, routine=name) for name in calls]
+        if function and terms:
+            terms.append(Term(TermKind.UNKNOWN, "", len(terms) + 1))
+            terms.append(Term(TermKind.CALL, function, len(terms) + 1, aggregates=None))
+        return cls(Form.COMPUTED, terms=tuple(terms) if function else (), variables=variables, calls=calls)
 
-    def functions_by_part(self) -> dict[Part, tuple[str, ...]]:
-        """The functions that each part only reaches the value through, from the inside out."""
-        return {part: self.functions_around(part) for each in self.functions for part in each.parts}
-
-    def functions_around(self, part: Part) -> tuple[str, ...]:
-        return tuple([each.name for each in self.functions if part in each.parts])
+    @property
+    def expression(self) -> Expression:
+        terms = self.terms or tuple(map(column_term, self.references))
+        if not self.terms and self.form != Form.COLUMN:
+            terms += (Term(TermKind.UNKNOWN, "", len(terms) + 1),)
+        return Expression(terms, len(terms) - 1)
 
     @property
     def references(self) -> tuple[ColumnRef, ...]:
         return self.columns + self.steering
+
+    @property
+    def is_test(self) -> bool:
+        """Whether it is a predicate, as `email IS NULL` is."""
+        return bool(self.terms) and self.terms[-1].kind == TermKind.OPERATOR and self.terms[-1].name in _PREDICATES
+
+    @property
+    def functions(self) -> bool:
+        return bool(self.terms)
+
+    def functions_around(self, part: Part) -> tuple[str, ...]:
+        return self.functions_by_part().get(part, ())
+
+    def functions_by_part(self) -> dict[Part, tuple[str, ...]]:
+        """The functions that each part only reaches the value through, from the inside out."""
+        found: dict[Part, tuple[str, ...]] = {}
+        has_calls = any(term.kind == TermKind.CALL for term in self.terms)
+        pending: list[tuple[Expression, tuple[str, ...]]] = [(self.expression, ())] if has_calls else []
+        while pending:
+            expression, around = pending.pop()
+            if expression.term.kind == TermKind.CALL:
+                around = (expression.term.name, *around)[-_FUNCTIONS_KEPT:]
+            if (part := _part_of(expression.term)) is not None:
+                found[part] = tuple(name for name in found[part] if name in around) if part in found else around
+            pending += [(each, around) for each in expression.inputs]
+        return found
+
+
+def column_term(column: ColumnRef) -> Term:
+    return Term(TermKind.COLUMN, "", 1, column.start, column.end, column)
 
 
 def call_part(name: TableName) -> str:
     return f"{name.key}("
 
 
+def _part_of(term: Term) -> Part | None:
+    if term.column:
+        return term.start
+    if term.routine:
+        return call_part(term.routine)
+    if term.kind == TermKind.SUBQUERY:
+        return ~term.query
+    return term.name.lower() if term.kind == TermKind.PARAMETER else None
+
+
+# A value that nobody wrote, such as that of a `*`.
 CONSTANT = Value(Form.CONSTANT)
-NULL = Value(Form.CONSTANT, text="NULL")
 
 
 class Condition(Fact, frozen=True):
@@ -226,6 +271,9 @@ class Condition(Fact, frozen=True):
     def conjuncts(self) -> tuple[Condition, ...]:
         """The parts that must each hold."""
         return self.parts if self.operator == "and" else (self,)
+
+    def values(self) -> list[Value]:
+        return [side for test in self.tests() for side in (test.left, test.right) if side]
 
     def columns(self) -> Iterator[ColumnRef]:
         for test in self.tests():

@@ -1,5 +1,6 @@
 """Queries lie in one flat list and refer to each other by index, so that no depth of SQL is a depth of recursion."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from sqlguard.model.expressions import STAR, ColumnRef, Condition, Form, Value
@@ -94,16 +95,6 @@ class SemiJoin(Fact, frozen=True):
     operands: tuple[Value, ...] = ()
 
 
-class Grouping(Fact, frozen=True):
-    """The names that a grouped query uses outside its aggregates, and that GROUP BY does not spell the same way."""
-
-    # The plain columns that it is grouped by.
-    keys: tuple[ColumnRef, ...]
-    loose: tuple[ColumnRef, ...]
-    # Those in its subqueries, which may be its own columns.
-    nested: tuple[ColumnRef, ...] = ()
-
-
 class Comparison(Fact, frozen=True):
     """A test of a name against the same name, or of anything against NULL, where `right` is None."""
 
@@ -137,8 +128,6 @@ class Query(Fact, frozen=True):
     branches: tuple[int, ...] = ()
     having: Condition | None = None
     qualify: Condition | None = None
-    # The arguments of SUM and AVG. The columns of their FILTER and PARTITION BY count as steering.
-    summed: tuple[Value, ...] = ()
     # Every other clause that holds names, such as `order by`, each with its own.
     clauses: tuple[tuple[str, Value], ...] = ()
     # The conditions of a MERGE's WHEN clauses.
@@ -151,11 +140,32 @@ class Query(Fact, frozen=True):
     is_select: bool = False
     # The name of the CTE that it is.
     name: str = ""
-    # None if nothing in it can be ungrouped.
-    grouping: Grouping | None = None
+    # It has GROUP BY ALL, which `group_by` spells out.
+    groups_all: bool = False
+    # It stands after EXISTS.
+    is_tested: bool = False
     # It is a subquery that stands for one value.
     is_scalar: bool = False
     # FOR XML, FOR JSON or AS STRUCT makes one value of its columns.
     is_packed: bool = False
     # The WHEN clauses of a MERGE that see one side only: each one's start and end, and whether that side is the target.
     one_sided: tuple[tuple[int, int, bool], ...] = ()
+
+    def conditions(self) -> Iterator[Condition]:
+        """Those of its joins, WHERE, HAVING, QUALIFY and WHEN clauses."""
+        return filter(
+            None, (*(join.condition for join in self.joins), self.where, self.having, self.qualify, *self.guards)
+        )
+
+    def values(self) -> Iterator[Value]:
+        """Every value in it, but not those in its subqueries."""
+        for output in self.outputs:
+            yield output.value
+            if output.star:
+                yield from (value for _, value in output.star.replaced)
+        for relation in self.relations:
+            yield from relation.arguments
+        for condition in self.conditions():
+            yield from condition.values()
+        yield from self.group_by or ()
+        yield from (value for _, value in self.clauses)
