@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from sqlguard.catalogue.files import Ddl
 from sqlguard.catalogue.memo import Memo
 from sqlguard.catalogue.migrations import migration, runs_once
 from sqlguard.catalogue.places import is_same
-from sqlguard.catalogue.tables import Table
+from sqlguard.catalogue.tables import Table, either
 from sqlguard.model.names import TableName
 
 
@@ -56,10 +54,14 @@ class History:
             return NOTHING
         if kind == "alter":
             return State(table and table.altered(step), before.is_dropped)
+        rival = before.standing if kind == "table" else None
+        # Within one file, the first may be in another branch or rendering.
+        if rival and step.definition.if_not_exists and rival.location.path != step.file.path:
+            return before
         created = self._create(step)
-        # A second CREATE with no DROP between may be in another branch, or be IF NOT EXISTS.
-        if kind == "table" and (rival := before.standing):
-            created.incomplete |= bool(rival.source) or rival.columns.keys() != created.columns.keys()
+        if rival:
+            if rival.source or rival.columns.keys() != created.columns.keys():
+                created.open(step.location, "it is made twice, with no DROP between")
             created.history_of = created.history_of or rival.history_of
             if not self._name.temporary:
                 forget_disputed_types(created, rival)
@@ -74,8 +76,8 @@ def merged(table: Table, other: Table) -> Table | None:
     table = table.copy()
     table.incomplete |= other.incomplete
     table.history_of = table.history_of or other.history_of
-    if other.parent:
-        table.parent, table.is_partition = other.parent, other.is_partition
+    if other.parents:
+        table.parents, table.is_partition = other.parents, other.is_partition
     for unique in other.unique_keys:
         table.add_unique_key(unique)
     for foreign in other.foreign_keys:
@@ -97,8 +99,7 @@ def snapshot_among(one: Table, other: Table) -> Table | None:
 
 def forget_disputed_types(table: Table, other: Table) -> None:
     for name in table.columns.keys() & other.columns.keys():
-        if table.columns[name].type != other.columns[name].type:
-            table.columns[name] = replace(table.columns[name], type="")
+        table.columns[name] = either(table.columns[name], other.columns[name])
 
 
 def _outline(table: Table) -> object:

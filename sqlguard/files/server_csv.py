@@ -165,9 +165,12 @@ def _table(path: str, name: TableName, rows: list[tuple[int, Row]]) -> Listed:
             keys[row.kind, row.key_name].append((line, row))
         elif row.column_name:
             is_pseudo = has_positions and _position(row.ordinal_position) == inf
-            is_generated, is_hidden = row.remark == "generated", row.remark == "hidden" or is_pseudo
             columns[row.column_name] = ColumnDefinition(
-                row.column_name, type_name(row.data_type), is_generated, is_hidden
+                row.column_name,
+                type_name(row.data_type),
+                _NOTHING.get(row.data_type, row.data_type),
+                generation="generated" if row.remark == "generated" else "",
+                is_hidden=row.remark == "hidden" or is_pseudo,
             )
     table.columns, table.incomplete = list(columns.values()), not columns
     for (kind, key_name), parts in keys.items():

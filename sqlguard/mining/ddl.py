@@ -1,32 +1,34 @@
 """Read CREATE, ALTER, DROP and renames from their tokens.
 
-sqlglot gives up on a whole statement for one unknown storage option, and dumps are full of those.
-Only names, columns and keys matter here, and they are spelled alike everywhere.
+sqlglot gives up on a whole statement for one unknown storage option, and dumps are full of those. Here each token is
+understood, or is known to leave the columns as they are, or makes an `Opaque` operation.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from sqlguard.mining.columns import Elements, column_type, keeps_case
-from sqlguard.mining.targets import bare_read, column_list, table_at, write_at
-from sqlguard.model.ddl import ColumnDefinition, Constraint, Definition
-from sqlguard.model.dialects import word_set
+from sqlguard.mining.alterations import Alterations
+from sqlguard.mining.columns import ALL_TRAITS, Element, indexed_columns, listed_elements, take_like, take_table
+from sqlguard.mining.ddl_phrases import TABLE_OPTIONS, items_of, span_since, take_identifier, take_rest, take_unknown
+from sqlguard.mining.targets import bare_read, table_at, write_at
+from sqlguard.model import ddl
+from sqlguard.model.ddl import Constraint, Definition, Operation
+from sqlguard.model.dialects import Family, word_set
 from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import WriteClause
 from sqlguard.model.names import TableName, split_name
 from sqlguard.model.queries import Relation
-from sqlguard.reading.branches import is_conditional
-from sqlguard.reading.calls import listed_items
+from sqlguard.reading.branches import guard_of
+from sqlguard.reading.cursor import Cursor
 from sqlguard.reading.reader import DataStatement
-from sqlguard.reading.starters import ddl_object, empties_a_place, opens_query, skip_if_exists
-from sqlguard.reading.tokens import STRING
+from sqlguard.reading.starters import ddl_object, empties_a_place, opens_query
 
 _TEMPORARY = word_set("TEMP TEMPORARY VOLATILE")
-_ACTIONS = word_set("ADD DROP ALTER MODIFY CHANGE RENAME SWAP SWITCH EXCHANGE APPEND SET REPLACE")
-_NOT_A_COLUMN = word_set(
-    "PARTITION PARTITIONS SUBPARTITION DEFAULT CHECK CLUSTERING ROW SEARCH PERIOD UNUSED SYSTEM DISTSTYLE FEATURE"
-)
+# They have a relation's name, and no columns that are declared as a table's are.
+_OBJECTS = word_set("SEQUENCE QUEUE TYPE DICTIONARY")
+_MOVES_ROWS = word_set("SWAP SWITCH EXCHANGE APPEND")
 
 
 @dataclass
@@ -50,29 +52,40 @@ class Ddl:
         elif word == "RENAME":
             self._rename_list()
         elif word.startswith("@"):
-            self._create_table(verb, verb, tokens.skip(verb + 1, ("AS", "TABLE")))
+            self._define("table", verb, self._layout(self._cursor(tokens.skip(verb + 1, ("AS", "TABLE"))), "TABLE"))
+            self._write("create", verb)
         else:
-            self._object_statement(word, ddl_object(tokens, verb))
+            self._object_statement(word, self._cursor(ddl_object(tokens, verb)))
 
-    def _object_statement(self, word: str, kind_at: int) -> None:
-        tokens = self.statement.tokens
-        kind, name = tokens.words[kind_at], skip_if_exists(tokens, kind_at + 1)
-        if empties_a_place(tokens, self.statement.verb):
-            self._drop_places(kind, name)
+    def _cursor(self, at: int) -> Cursor:
+        return Cursor(self.statement.tokens, at, self.statement.stop)
+
+    def _object_statement(self, verb: str, cursor: Cursor) -> None:
+        modifiers = set(cursor.tokens.words[self.statement.verb : cursor.at])
+        kind = cursor.advance()
+        if kind.endswith("INDEX"):
+            self._index(cursor, "UNIQUE" in modifiers)
+            return
+        has_if = cursor.take("IF", "EXISTS") or cursor.take("IF", "NOT", "EXISTS")
+        if empties_a_place(cursor.tokens, self.statement.verb):
+            self._drop_places(kind, cursor.at)
         elif kind == "SCHEMA":
-            self._transfer(name)
-        elif kind.endswith("INDEX"):
-            self._index(kind_at)
-        elif word == "DROP":
-            for start, _ in tokens.split(name, self.statement.stop):
-                self._step("drop", start)
+            self._transfer(cursor.at)
+        elif verb == "DROP":
+            cascades = cursor.tokens.find(("CASCADE",), cursor.at, cursor.stop) < cursor.stop
+            for item in cursor.items():
+                self._write("drop", item.at)
+                self._define("drop", item.at, if_exists=has_if, cascades=cascades)
+        elif kind in _OBJECTS:
+            unlisted = ddl.Opaque(*span_since(cursor, self.statement.verb), f"it is a {kind.lower()}")
+            self._define("object", cursor.at, [unlisted], if_not_exists=has_if)
         elif kind == "SYNONYM":
-            target = table_at(self.statement, tokens.find(("FOR",), name, self.statement.stop) + 1)[0]
-            self._define("synonym", name, other=target)
-        elif word == "CREATE" or (kind == "VIEW" and self._find_body(name) is not None):
-            self._create_table(kind_at, name, tokens.dotted(name)[1])
+            target = table_at(self.statement, cursor.tokens.find(("FOR",), cursor.at, cursor.stop) + 1)[0]
+            self._define("synonym", cursor.at, other=target)
+        elif verb == "CREATE" or (kind == "VIEW" and self._find_body(cursor.at) is not None):
+            self._create(cursor, kind, modifiers, has_if)
         else:
-            self._alter(tokens.skip(name, ("ONLY",)))
+            self._alter(cursor, has_if)
 
     def _drop_places(self, kind: str, first: int) -> None:
         """The write is to a table called `*`, which stands for all in the schema or database."""
@@ -85,140 +98,176 @@ class Ddl:
                 every = replace(name, unknown_name=True, unknown_schema=name.unknown_schema or is_database)
                 self.writes.append(WriteClause("drop", *tokens.span(statement.verb, after - 1), self.number, every))
 
-    def _define(self, kind: str, name: int, **details: object) -> None:
+    def _define(self, kind: str, name: int, operations: Iterable[Operation] = (), **details: object) -> None:
         table, after = table_at(self.statement, name, is_new=kind not in ("alter", "drop"))
         if table:
             span = self.statement.tokens.span(self.statement.verb, max(after - 1, self.statement.verb))
-            self.definitions.append(replace(Definition("table", table, *span, self.number), kind=kind, **details))
+            made = Definition("table", table, *span, self.number, tuple(operations))
+            self.definitions.append(replace(made, kind=kind, **details))
 
     def _write(self, operation: str, name: int) -> None:
         self.writes += write_at(self.statement, self.number, operation, self.statement.verb, name)
-
-    def _step(self, kind: str, name: int, **details: object) -> None:
-        self._write(kind, name)
-        self._define(kind, name, **details)
 
     def _find_body(self, start: int) -> int | None:
         tokens = self.statement.tokens
         return next((at for at in tokens.level(start, self.statement.stop) if opens_query(tokens, at)), None)
 
-    def _create_table(self, kind_at: int, name: int, after: int) -> None:
-        statement, tokens, words = self.statement, self.statement.tokens, self.statement.tokens.words
-        modifiers = words[statement.verb : kind_at]
-        if not _TEMPORARY.isdisjoint(modifiers) and (parts := tokens.dotted(name)[0]):
+    def _create(self, cursor: Cursor, kind: str, modifiers: set[str], if_not_exists: bool) -> None:
+        statement, name = self.statement, cursor.at
+        if not (parts := cursor.take_name()):
+            return
+        if not _TEMPORARY.isdisjoint(modifiers):
             statement.context.temporary_tables.add(parts[-1].lower())
-        self.body = self._find_body(after)
-        elements = Elements(statement)
-        head_end = statement.stop if self.body is None else self.body
-        link, destination = "", 0
-        for at in tokens.level(after, head_end):
-            word = words[at]
-            if word == "(" and at == after:
-                elements.read_list(at)
-            elif word == "(" and words[at - 1] == "PARTITIONED BY":
-                # An entry with no type is a column that the table has anyway, or an expression on one.
-                for first, stop in tokens.split(at + 1, tokens.closers.get(at, at)):
-                    if tokens.is_name(first + 1):
-                        elements.read(first, stop)
-            elif word == "TO" and at == after and words[kind_at] == "VIEW":
-                destination = at + 1
-            elif word in ("LIKE", "CLONE") or (word, words[at - 1]) in (("OF", "PARTITION"), ("TABLE", "AS")):
-                elements.like = table_at(statement, at + 1)[0]
-                self.reads += bare_read(statement, at + 1) if word in ("CLONE", "TABLE") else []
-                link = "partition" if word == "OF" else link
-            elif (word == "COPY" and at == after and words[at + 1] != "GRANTS") or (
-                words[kind_at] == "STREAM" and word in ("TABLE", "VIEW")
-            ):
-                elements.like = table_at(statement, at + 1)[0]
-                self.reads += bare_read(statement, at + 1)
-            elif word == "EDGE" and words[at - 1] == "AS":
-                # It also has the two nodes that it links.
-                elements.incomplete = True
-            elif word == "INHERITS":
-                elements.like, link = table_at(statement, at + 2)[0], "inherits"
-                elements.incomplete |= "," in words[at : tokens.after(at + 1)]
-        if "REPLACE" in modifiers or "ALTER" in modifiers:
+        self.body = self._find_body(cursor.at)
+        cursor.stop = self.body or cursor.stop
+        # ClickHouse's materialized view puts its rows in another table.
+        destination = cursor.at + 1 if kind == "VIEW" and cursor.take("TO") and cursor.take_name() else 0
+        operations = self._layout(cursor, kind)
+        if kind == "STREAM" or "VIRTUAL" in modifiers or not (operations or self.body or cursor.follows(")")):
+            operations.append(
+                ddl.Opaque(*statement.tokens.span(statement.verb, name), "not all its columns are listed")
+            )
+        if not modifiers.isdisjoint(("REPLACE", "ALTER")):
             self._write("replace", name)
         else:
-            self._write("create-as" if self.body is not None or self.reads else "create", name)
+            self._write("create-as" if self.body or self.reads else "create", name)
         if destination:
-            # ClickHouse's materialized view puts its rows in another table.
             self.writes += write_at(statement, self.number, "insert", destination - 1, destination)
-        is_listed = bool(elements.columns) or self.body is not None or elements.like is not None
         self._define(
-            "view" if words[kind_at] == "VIEW" else "table",
+            "view" if kind == "VIEW" else "table",
             name,
-            columns=tuple(elements.columns),
-            constraints=tuple(elements.constraints),
-            other=elements.like,
-            incomplete=elements.incomplete or not is_listed or "VIRTUAL" in modifiers or words[kind_at] == "STREAM",
-            if_not_exists=words[name - 1] == "EXISTS",
-            link=link,
+            operations,
+            other=next((each.table for each in operations if isinstance(each, ddl.Like | ddl.AddParent)), None),
+            if_not_exists=if_not_exists or guard_of(statement.tokens, statement.start, parts[-1:]) == "own",
         )
         self._history(name)
+
+    def _layout(self, cursor: Cursor, kind: str) -> list[Operation]:
+        """Read all that lies between a new table's name and its query."""
+        operations: list[Operation] = []
+        first, is_understood = cursor.at, True
+        while not cursor.is_done:
+            if found := list(self._borrowed(cursor, kind, is_first=cursor.at == first)):
+                operations += found
+            elif cursor.sees("(") and (cursor.at == first or cursor.peek(-3) == "ON"):
+                inside = cursor.take_brackets()
+                operations += listed_elements(self.statement, inside or self._cursor(cursor.at + 1))
+                operations += [] if inside else [take_unknown(cursor)]
+            elif cursor.take("ON", "CLUSTER"):
+                cursor.advance()
+            elif cursor.take("PARTITIONED BY") or cursor.take("PARTITIONED", "BY"):
+                # An entry with no type is a column that the table has anyway, or an expression on one.
+                typed = (item for item in items_of(cursor.take_brackets() or cursor) if item.peek(1)[:1].isalpha())
+                operations += (each for item in typed for each in Element(self.statement, item).added())
+            elif not (cursor.take(",") or TABLE_OPTIONS.take(cursor)):
+                operations += [take_unknown(cursor.copy())] * is_understood
+                is_understood = False
+                cursor.advance()
+        if cursor.tokens.dialect.family is Family.SQLITE:
+            operations += _sqlite_key(operations, Cursor(cursor.tokens, cursor.tokens.after(first), cursor.stop))
+        return operations
+
+    def _borrowed(self, cursor: Cursor, kind: str, is_first: bool) -> Iterator[Operation]:
+        """Read a clause that takes columns from another table, if one is next."""
+        statement, start = self.statement, cursor.at
+        if cursor.take("LIKE"):
+            yield take_like(statement, cursor)
+        elif cursor.take("INHERITS") and (inside := cursor.take_brackets()):
+            for item in inside.items():
+                parent = take_table(statement, item)
+                yield ddl.AddParent(*span_since(cursor, start), parent) if parent else take_unknown(item)
+        elif cursor.take("PARTITION", "OF") and (parent := take_table(statement, cursor)):
+            yield ddl.AddParent(*span_since(cursor, start), parent, is_partition=True)
+            if inside := cursor.take_brackets():
+                yield from listed_elements(statement, inside)
+        elif cursor.peek() in ("CLONE", "TABLE", "COPY", "VIEW") or (kind == "STREAM" and cursor.take("ON")):
+            if cursor.sees("COPY") and (not is_first or cursor.peek(1) == "GRANTS"):
+                return
+            traits = ALL_TRAITS if cursor.advance() in ("CLONE", "COPY") else ()
+            self.reads += bare_read(statement, cursor.at)
+            original = take_table(statement, cursor)
+            yield ddl.Like(*span_since(cursor, start), original, traits) if original else take_unknown(cursor)
 
     def _history(self, name: int) -> None:
         """The table in which T-SQL keeps the past rows of the one that is named."""
         words, stop = self.statement.tokens.words, self.statement.stop
         if "HISTORY_TABLE" in words[name:stop]:
-            versioned = table_at(self.statement, name)[0]
-            self._define("table", words.index("HISTORY_TABLE", name) + 2, other=versioned, is_history=True)
+            at = words.index("HISTORY_TABLE", name) + 2
+            if versioned := table_at(self.statement, name)[0]:
+                like = ddl.Like(*self.statement.tokens.span(at, at), versioned, ("not null",))
+                self._define("table", at, [like], other=versioned, is_history=True)
 
-    def _index(self, kind_at: int) -> None:
-        tokens, words, stop = self.statement.tokens, self.statement.tokens.words, self.statement.stop
-        name = tokens.skip(tokens.find(("ON",), kind_at, stop) + 1, ("ONLY",))
-        opener = tokens.find(("(",), name, stop)
-        self.indexed = name
-        if "UNIQUE" not in words[self.statement.verb : kind_at] or opener not in tokens.closers:
-            return
-        inside = range(opener + 1, tokens.closers[opener])
-        on_expression = any(words[at] == "(" and not words[at + 1].isdigit() for at in inside)
-        where = tokens.find(("WHERE",), opener, stop)
-        if not on_expression and (where == stop or ("NOT" in words[where:stop] and "=" not in words[where:stop])):
-            index_name = tokens.items[max(name - 2, kind_at)].text
-            key = Constraint("unique", column_list(tokens, opener), tokens.span(kind_at, kind_at)[0], index_name)
-            self._define("alter", name, constraints=(key,))
+    def _index(self, cursor: Cursor, is_unique: bool) -> None:
+        statement = self.statement
+        is_concurrent, if_not_exists = cursor.take("CONCURRENTLY"), cursor.take("IF", "NOT", "EXISTS")
+        name = "" if cursor.sees("ON") else "".join(cursor.take_name()[-1:])
+        start = cursor.tokens.span(statement.verb, statement.verb)[0]
+        cursor.take_until(("ON",))
+        cursor.advance()
+        cursor.take("ONLY")
+        self.indexed = cursor.at
+        cursor.take_until(("(",))
+        columns = indexed_columns(inside) if (inside := cursor.take_brackets()) else ()
+        cursor.take_until(("WHERE",))
+        tested = cursor.tokens.words[cursor.at : cursor.stop]
+        # `WHERE x IS NOT NULL` leaves out only the rows that no key would match.
+        is_key = is_unique and columns and all(columns) and (not tested or ("NOT" in tested and "=" not in tested))
+        condition = take_rest(cursor.take_until(("WITH", "ON"))) if cursor.take("WHERE") else ""
+        key = Constraint("unique", columns, start, name) if is_key else None
+        span = cursor.tokens.span(statement.verb, statement.stop - 1)
+        index = ddl.CreateIndex(*span, name, columns, is_unique, condition, is_concurrent, if_not_exists, key)
+        self._define("alter", self.indexed, [index])
 
-    def _alter(self, name: int) -> None:
-        tokens, words = self.statement.tokens, self.statement.tokens.words
-        table, after = table_at(self.statement, name)
-        if not table:
+    def _alter(self, cursor: Cursor, if_exists: bool) -> None:
+        is_only, name = cursor.take("ONLY"), cursor.at
+        if not (table := take_table(self.statement, cursor)):
             return
-        changes = _Changes(Elements(self.statement))
         self._write("alter", name)
-        action = ""
-        for start, stop in listed_items(tokens, after, self.statement.stop):
-            at = tokens.skip(start + 1, ("CHECK", "NOCHECK")) if words[start] in ("WITH", "*") else start
-            if words[at] in _ACTIONS:
-                action, at = words[at], at + 1
-            elif start == after or words[at] in ("ENGINE", "AUTO_INCREMENT", "OWNER", "ALGORITHM", "LOCK"):
-                action = ""
-            if not self._table_action(table, action, at, stop):
-                changes.read(action, at, stop)
-        if changes:
-            gone = [*changes.dropped, *(old for old, _ in changes.renamed)]
-            self._define("alter", name, is_conditional=self._is_conditional(gone), **changes.details())
+        cursor.take("*")
+        if cursor.take("ON", "CLUSTER"):
+            cursor.advance()
+        alterations, operations, first = Alterations(self.statement), list[Operation](), len(self.definitions)
+        for item in items_of(cursor):
+            if not self._table_action(table, item):
+                operations += alterations.read(item)
+        if operations:
+            # The other actions come before a rename.
+            later, self.definitions[first:] = self.definitions[first:], []
+            is_conditional = self._is_conditional(table, operations)
+            self._define("alter", name, operations, if_exists=if_exists, is_only=is_only, is_conditional=is_conditional)
+            self.definitions += later
         self._history(name)
 
-    def _is_conditional(self, columns: list[str]) -> bool:
-        return any(is_conditional(self.statement.tokens, self.statement.start, column) for column in columns)
+    def _is_conditional(self, table: TableName, operations: list[Operation]) -> bool:
+        return guard_of(self.statement.tokens, self.statement.start, _names_in(operations), table.name) == "other"
 
-    def _table_action(self, table: TableName, action: str, at: int, stop: int) -> bool:
-        """Handle an action that involves a second table. Returns whether it is one."""
-        tokens, words = self.statement.tokens, self.statement.tokens.words
-        if action == "RENAME" and (words[at] in ("TO", "AS") or tokens.dotted(at)[1] == stop):
+    def _table_action(self, table: TableName, item: Cursor) -> bool:
+        """Handle an action that involves a second table. Return whether it is one."""
+        cursor = item.copy()
+        verb, dialect = cursor.advance(), cursor.tokens.dialect
+        if verb == "RENAME" and (cursor.take_any(("TO", "AS")) or cursor.tokens.dotted(cursor.at)[1] == cursor.stop):
             self.writes.pop()
-            self._renamed_at(table, tokens.skip(at, ("TO", "AS")))
-        elif action == "SET" and words[at] == "SCHEMA":
+            self._renamed_at(table, cursor.at)
+        elif verb == "SET" and cursor.take("SCHEMA"):
             self.writes.pop()
-            self._renamed(table, [*tokens.dotted(at + 1)[0], table.name], table.letter_case == "kept")
-        elif words[at] in ("ATTACH", "DETACH") and words[at + 1] == "PARTITION" and not tokens.dialect.inline_routines:
-            self._write("alter", at + 2)
-            self._define("alter", at + 2, other=table, link="partition" if words[at] == "ATTACH" else "none")
-        elif action in ("SWAP", "SWITCH", "EXCHANGE", "APPEND") or (words[at] == "MOVE" and "TABLE" in words[at:stop]):
-            other = tokens.skip(tokens.find(("WITH", "TO", "FROM"), at, stop) + 1, ("TABLE",))
+            self._renamed(table, [*cursor.take_name(), table.name], table.letter_case == "kept")
+        elif verb in ("ATTACH", "DETACH") and dialect.family is Family.POSTGRES and cursor.take("PARTITION"):
+            span, is_concurrent = item.span(), cursor.tokens.words[cursor.stop - 1] == "CONCURRENTLY"
+            link = (
+                ddl.AddParent(*span, table, True) if verb == "ATTACH" else ddl.DropParent(*span, table, is_concurrent)
+            )
+            self._write("alter", cursor.at)
+            self._define("alter", cursor.at, [link], other=table)
+        elif verb in _MOVES_ROWS or (verb == "MOVE" and "TABLE" in cursor.tokens.words[cursor.at : cursor.stop]):
+            cursor.take_until(("WITH", "TO", "FROM"))
+            cursor.advance()
+            cursor.take("TABLE")
             self.writes[-1] = replace(self.writes[-1], operation="swap")
-            self._write("swap", other)
+            self._write("swap", cursor.at)
+            if verb == "SWAP":
+                swap = [ddl.Opaque(*item.span(), "it is swapped with another table")]
+                self._define("alter", cursor.at, swap)
+                self.definitions.append(Definition("alter", table, *item.span(), self.number, tuple(swap)))
         else:
             return False
         return True
@@ -254,17 +303,17 @@ class Ddl:
             self._renamed(old, [*tokens.dotted(schema)[0], old.name])
 
     def _sp_rename(self) -> None:
-        tokens, words = self.statement.tokens, self.statement.tokens.words
+        tokens = self.statement.tokens
         arguments: list[str] = []
-        at = self.statement.verb + 1
-        while words[at := at + 2 * (words[at + 1] == "=")] == STRING or tokens.is_name(at):
-            arguments.append(tokens.items[at].text)
-            if words[at + 1] != ",":
+        cursor = self._cursor(self.statement.verb + 1)
+        while not arguments or cursor.take(","):
+            cursor.at += 2 * (cursor.peek(1) == "=")
+            if not take_identifier(cursor):
                 break
-            at += 2
+            arguments.append(tokens.items[cursor.at - 1].text)
         if len(arguments) < 2:
             return
-        self.statement = self.statement._replace(stop=at + 1)
+        self.statement = self.statement._replace(stop=cursor.at)
         old, new = list(split_name(arguments[0])), split_name(arguments[1])[-1]
         # With no third argument, `dbo.table.column` is likelier than a table named with its database.
         is_column = len(old) == 3 and old[0].lower() not in ("", self.statement.context.database.lower(), "tempdb")
@@ -279,73 +328,38 @@ class Ddl:
             table = self.statement.context.table(tokens, old[:-1])
             span = tokens.span(self.statement.verb, self.statement.verb)
             self.writes.append(WriteClause("alter", *span, self.number, table))
-            renamed = Definition("alter", table, *span, self.number, renamed_columns=((old[-1], new),))
-            self.definitions.append(replace(renamed, is_conditional=self._is_conditional(old[-1:])))
+            rename = ddl.RenameColumn(*span, old[-1], new)
+            made = Definition("alter", table, *span, self.number, (rename,))
+            self.definitions.append(replace(made, is_conditional=self._is_conditional(table, [rename])))
         elif kind == "OBJECT" and old[-1]:
             self._renamed(self.statement.context.table(tokens, old), [new])
 
 
-@dataclass
-class _Changes:
-    """What the actions of one ALTER TABLE do to columns and keys."""
+def _names_in(operations: list[Operation]) -> Iterator[str]:
+    """Yield the names of the columns and constraints that some operations change."""
+    for each in operations:
+        match each:
+            case ddl.AddColumn() | ddl.RedefineColumn() | ddl.AlterType():
+                yield each.column.name
+            case ddl.RenameColumn():
+                yield from (each.name, each.new_name)
+            case ddl.AddConstraint():
+                yield from filter(None, (each.constraint.name, *each.constraint.columns))
+            case ddl.DropColumn() | ddl.SetNullable() | ddl.SetDefault() | ddl.SetGeneration() | ddl.DropConstraint():
+                yield each.name
 
-    added: Elements
-    dropped: list[str] = field(default_factory=list)
-    renamed: list[tuple[str, str]] = field(default_factory=list)
-    dropped_constraints: list[str] = field(default_factory=list)
-    _drops_constraints: bool = False
 
-    def __bool__(self) -> bool:
-        return any(self.details().values())
-
-    def details(self) -> dict[str, object]:
-        return {
-            "columns": tuple(self.added.columns),
-            "constraints": tuple(self.added.constraints),
-            "dropped_columns": tuple(self.dropped),
-            "renamed_columns": tuple(self.renamed),
-            "dropped_constraints": tuple(self.dropped_constraints),
-            "incomplete": self.added.incomplete,
-        }
-
-    def read(self, action: str, at: int, stop: int) -> None:
-        tokens = self.added.statement.tokens
-        words = tokens.words
-        explicit = words[at] in ("COLUMN", "COLUMNS")
-        at = skip_if_exists(tokens, at + explicit)
-        if at >= stop or (not explicit and words[at] in _NOT_A_COLUMN):
-            return
-        name = tokens.items[at].text
-        if action in ("ADD", "MODIFY", "REPLACE"):
-            if words[at] == "(":
-                self.added.read_list(at)
-            else:
-                self.added.read(at, stop)
-        elif action == "DROP":
-            self._drop(at, stop, explicit)
-        elif action == "CHANGE" and at + 1 < stop:
-            self.renamed += [(name, new)] if (new := tokens.items[at + 1].text).lower() != name.lower() else []
-            self.added.read(at + 1, stop)
-        elif action == "RENAME" and words[at + 1] == "TO" and at + 2 < stop:
-            self.renamed.append((name, tokens.items[at + 2].text))
-        elif action == "ALTER" and words[at] != "CONSTRAINT":
-            type_at = tokens.skip(at + 1, ("SET", "DATA", "TYPE"))
-            is_retyped = words[type_at - 1] == "TYPE" or (type_at == at + 1 and tokens.dialect.temp_prefixes == "#@")
-            if is_retyped and (kind := column_type(tokens, type_at, stop)):
-                self.added.columns.append(ColumnDefinition(name, kind, keeps_case=keeps_case(tokens, at)))
-
-    def _drop(self, at: int, stop: int, explicit: bool) -> None:
-        tokens = self.added.statement.tokens
-        word = tokens.words[at]
-        if word == "PRIMARY KEY":
-            self.dropped_constraints.append("PRIMARY")
-        elif not explicit and word in ("CONSTRAINT", "FOREIGN KEY", "INDEX", "KEY", "UNIQUE"):
-            self._drops_constraints = True
-            name = skip_if_exists(tokens, at + 1)
-            self.dropped_constraints += [tokens.holes.restore(tokens.items[name].text)] if name < stop else []
-        elif word == "(":
-            self.dropped += column_list(tokens, at)
-        elif explicit or tokens.dialect.temp_prefixes != "#@" or (self.dropped and not self._drops_constraints):
-            self.dropped.append(tokens.holes.restore(tokens.items[at].text))
-        else:
-            self.dropped_constraints.append(tokens.holes.restore(tokens.items[at].text))
+def _sqlite_key(operations: list[Operation], options: Cursor) -> list[Operation]:
+    """SQLite lets a primary key be NULL, unless it is the row id, or the table is STRICT or has no row id."""
+    keys = (each for each in operations if isinstance(each, ddl.AddConstraint) and each.constraint.kind == "primary")
+    if not (key := next(keys, None)):
+        return []
+    span, names, words = (key.start, key.end), key.constraint.columns, options.tokens.words[options.at : options.stop]
+    types = {
+        each.column.name.lower(): each.column.full_type.lower()
+        for each in operations
+        if isinstance(each, ddl.AddColumn)
+    }
+    if "ROWID" not in words and [types.get(name.lower()) for name in names] == ["integer"]:
+        return [ddl.SetNullable(*span, names[0], False), ddl.SetGeneration(*span, names[0], "serial")]
+    return [ddl.SetNullable(*span, name, False) for name in names if "ROWID" in words or "STRICT" in words]

@@ -1,4 +1,4 @@
-"""What DDL statements say, as it is written."""
+"""What DDL statements say, as typed operations. An action that is not understood is `Opaque`."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -9,20 +9,52 @@ from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.record import Fact
 
+# How the server fills a column. A `serial` or `identity` takes a given value too, and an `always` identity does not.
+# A server's export says only that it is `generated`.
+Generation = Literal["", "serial", "identity", "always", "computed", "generated"]
+# What LIKE, CLONE and the like may take from a table, besides its columns' names and types.
+Trait = Literal["not null", "defaults", "identity", "generated", "indexes"]
+
 
 class ColumnDefinition(Fact, frozen=True):
     name: str
+    # The type's name in lower case, without its schema or arguments, and with `[]` for an array. Empty if unknown.
     type: str = ""
-    # The server gives it its value, as it does an identity or computed column.
-    is_generated: bool = False
+    # The whole type as written, and its length, precision and scale, or the members of an enum.
+    full_type: str = ""
+    type_arguments: tuple[str, ...] = ()
+    # None if that is not known.
+    nullable: bool | None = None
+    # The expression as written.
+    default: str = ""
+    generation: Generation = ""
+    collation: str = ""
     # `*` and an INSERT with no column list may pass over it.
     is_hidden: bool = False
     # Quotes make it another column than the bare name would be.
     keeps_case: bool = False
 
+    @property
+    def is_generated(self) -> bool:
+        """Whether it is an identity or computed column."""
+        return self.generation not in ("", "serial")
+
+    @property
+    def is_unsigned(self) -> bool:
+        return not {"unsigned", "zerofill"}.isdisjoint(self.full_type.lower().rpartition(")")[2].split())
+
+    def typed_like(self, other: ColumnDefinition) -> ColumnDefinition:
+        return replace(
+            self,
+            type=other.type,
+            full_type=other.full_type,
+            type_arguments=other.type_arguments,
+            collation=other.collation,
+        )
+
 
 class Constraint(Fact, frozen=True):
-    kind: Literal["primary", "unique", "foreign"]
+    kind: Literal["primary", "unique", "foreign", "check", "exclude"]
     columns: tuple[str, ...]
     start: int
     name: str = ""
@@ -32,45 +64,286 @@ class Constraint(Fact, frozen=True):
     # What befalls the rows that refer to one that is deleted, and whether they follow a change of its key.
     on_delete: Literal["", "delete", "update"] = ""
     follows_updates: bool = False
+    # A CHECK's condition as written.
+    condition: str = ""
+    # The index that a key is made of, in place of `columns`.
+    index: str = ""
+
+
+class Step(Fact, frozen=True, tag=True):
+    """The base of all operations."""
+
+    start: int
+    end: int
+
+
+class Opaque(Step, frozen=True):
+    """Something that may change a table's columns or, outside a `Definition`, which tables there are."""
+
+    reason: str
+
+
+class Upkeep(Step, frozen=True):
+    """An action that leaves the columns as they are, by its first words in lower case, such as `set tablespace`."""
+
+    action: str
+
+
+class AddColumn(Step, frozen=True):
+    column: ColumnDefinition
+    if_not_exists: bool = False
+
+
+class DropColumn(Step, frozen=True):
+    name: str
+    if_exists: bool = False
+    cascades: bool = False
+
+
+class RenameColumn(Step, frozen=True):
+    name: str
+    new_name: str
+    keeps_case: bool = False
+
+
+class MoveColumn(Step, frozen=True):
+    """With no `after`, the column goes first."""
+
+    name: str
+    after: str = ""
+
+
+class RedefineColumn(Step, frozen=True):
+    """MySQL's MODIFY and CHANGE, which forget all that they do not repeat."""
+
+    column: ColumnDefinition
+
+
+class AlterType(Step, frozen=True):
+    """`column` has only a name and a type."""
+
+    column: ColumnDefinition
+    using: str = ""
+
+
+class SetNullable(Step, frozen=True):
+    name: str
+    nullable: bool
+
+
+class SetDefault(Step, frozen=True):
+    """An empty `default` drops it."""
+
+    name: str
+    default: str
+
+
+class SetGeneration(Step, frozen=True):
+    name: str
+    generation: Generation
+
+
+class AddConstraint(Step, frozen=True):
+    constraint: Constraint
+    # NOT VALID, NOCHECK and the like leave the rows that are there unchecked.
+    checks_rows: bool = True
+
+
+class DropConstraint(Step, frozen=True):
+    """MySQL's primary key is named `PRIMARY`."""
+
+    name: str
+    if_exists: bool = False
+    cascades: bool = False
+
+
+class RenameConstraint(Step, frozen=True):
+    """It may be an index."""
+
+    name: str
+    new_name: str
+
+
+class ValidateConstraint(Step, frozen=True):
+    name: str
+
+
+class CreateIndex(Step, frozen=True):
+    """An empty name in `columns` stands for an expression. `condition` is a partial index's WHERE as written."""
+
+    name: str
+    columns: tuple[str, ...]
+    is_unique: bool = False
+    condition: str = ""
+    is_concurrent: bool = False
+    if_not_exists: bool = False
+    # The key that it amounts to, if any.
+    key: Constraint | None = None
+
+
+class DropIndex(Step, frozen=True):
+    """It is in a `Definition` only where the statement names the table."""
+
+    name: TableName
+    if_exists: bool = False
+    is_concurrent: bool = False
+
+
+class Like(Step, frozen=True):
+    """The table takes another's columns as they are now."""
+
+    table: TableName
+    traits: tuple[Trait, ...] = ()
+
+
+class AddParent(Step, frozen=True):
+    table: TableName
+    is_partition: bool = False
+
+
+class DropParent(Step, frozen=True):
+    table: TableName
+    is_concurrent: bool = False
+
+
+class Transaction(Step, frozen=True):
+    action: Literal["begin", "commit", "rollback"]
+
+
+class CreateType(Step, frozen=True):
+    """An enum has `members`. A domain or alias has a `base`, whose name is empty."""
+
+    name: TableName
+    members: tuple[str, ...] | None = None
+    base: ColumnDefinition | None = None
+
+
+class AddMember(Step, frozen=True):
+    """An enum gains a member, which may be the new name of the one that it `replaces`."""
+
+    name: TableName
+    member: str
+    replaces: str | None = None
+    if_not_exists: bool = False
+
+
+class RenameType(Step, frozen=True):
+    name: TableName
+    new_name: str
+
+
+class DropType(Step, frozen=True):
+    name: TableName
+    if_exists: bool = False
+    cascades: bool = False
+
+
+class CreateExtension(Step, frozen=True):
+    """`relations` are the tables and views that it brings. If those are not known, an `Opaque` follows."""
+
+    name: str
+    relations: tuple[str, ...] = ()
+
+
+type ColumnChange = RedefineColumn | AlterType | SetNullable | SetDefault | SetGeneration
+type Operation = (
+    AddColumn
+    | DropColumn
+    | RenameColumn
+    | MoveColumn
+    | ColumnChange
+    | AddConstraint
+    | DropConstraint
+    | RenameConstraint
+    | ValidateConstraint
+    | CreateIndex
+    | DropIndex
+    | Like
+    | AddParent
+    | DropParent
+    | Upkeep
+    | Opaque
+)
+# A statement that names no table.
+type SchemaOperation = (
+    Transaction | CreateType | AddMember | RenameType | DropType | CreateExtension | DropIndex | Opaque
+)
 
 
 class Definition(Fact, frozen=True):
-    """One DDL step. `other` is a synonym's target, a rename's old name, or a table that is copied or versioned."""
+    """What one statement does to one relation.
 
-    kind: Literal["table", "view", "synonym", "alter", "drop", "rename"]
+    An `object` is a sequence, queue or composite type. `other` is a synonym's target, a rename's old name, or the first
+    table that is copied, versioned or made its parent.
+    """
+
+    kind: Literal["table", "view", "synonym", "object", "alter", "drop", "rename"]
     table: TableName
     start: int
     end: int
     statement: int
-    columns: tuple[ColumnDefinition, ...] = ()
-    constraints: tuple[Constraint, ...] = ()
+    operations: tuple[Operation, ...] = ()
     query: int = NO_QUERY
     other: TableName | None = None
-    dropped_columns: tuple[str, ...] = ()
-    renamed_columns: tuple[tuple[str, str], ...] = ()
-    dropped_constraints: tuple[str, ...] = ()
-    # There may be more columns than are listed.
-    incomplete: bool = False
+    # By those words, or under an IF that names the table.
     if_not_exists: bool = False
+    if_exists: bool = False
+    cascades: bool = False
     # The server fills it with the past rows of `other`.
     is_history: bool = False
-    # From now on it is a partition of `other`, inherits from it, or does neither.
-    link: Literal["", "partition", "inherits", "none"] = ""
-    # The columns that it drops or renames may be left as they are, since it is in a branch.
+    # It is an ALTER in a branch whose test is not about what it changes, so it may not run.
     is_conditional: bool = False
+    # ALTER TABLE ONLY, which does not reach the table's children.
+    is_only: bool = False
 
     @property
     def keeps_rows(self) -> bool:
         """Whether it only declares a table that should be there, and so leaves an earlier one as it is."""
         return self.if_not_exists and self.query == NO_QUERY
 
+    @property
+    def incomplete(self) -> bool:
+        """Whether there may be more columns than are listed."""
+        return any(isinstance(each, Opaque) for each in self.operations)
+
+    @property
+    def columns(self) -> list[ColumnDefinition]:
+        """The columns that it adds, or gives a type."""
+        return [each.column for each in self.operations if isinstance(each, AddColumn | RedefineColumn | AlterType)]
+
+    @property
+    def constraints(self) -> list[Constraint]:
+        """The primary, unique and foreign keys that it adds."""
+        added = (each.constraint for each in self.operations if isinstance(each, AddConstraint))
+        indexed = (each.key for each in self.operations if isinstance(each, CreateIndex) and each.key)
+        return [*(each for each in added if each.kind in ("primary", "unique", "foreign")), *indexed]
+
+    @property
+    def dropped_columns(self) -> list[str]:
+        return [each.name for each in self.operations if isinstance(each, DropColumn)]
+
+    @property
+    def renamed_columns(self) -> list[tuple[str, str]]:
+        return [(each.name, each.new_name) for each in self.operations if isinstance(each, RenameColumn)]
+
+    @property
+    def dropped_constraints(self) -> list[str]:
+        return [each.name for each in self.operations if isinstance(each, DropConstraint)]
+
+    @property
+    def link(self) -> bool:
+        """Whether it gives the table a parent, or takes one away."""
+        return any(isinstance(each, AddParent | DropParent) for each in self.operations)
+
     def opened(self, reason: str) -> Definition:
         """Return it with a reason why its table may have other columns."""
-        return replace(self, incomplete=bool(reason))
+        return replace(self, operations=(*self.operations, Opaque(self.start, self.end, reason)))
 
     def declaring(self, columns: Iterable[ColumnDefinition], constraints: Iterable[Constraint]) -> Definition:
         """Return it with columns and keys that are declared outside SQL."""
-        return replace(self, columns=tuple(columns), constraints=tuple(constraints))
+        added = (AddColumn(self.start, self.end, column) for column in columns)
+        keys = (AddConstraint(self.start, self.end, constraint) for constraint in constraints)
+        return replace(self, operations=(*self.operations, *added, *keys))
 
     def made_of(self, query: int) -> Definition:
         """Return it with the query that gives its columns."""

@@ -1,7 +1,11 @@
 """Find the conditions under which each statement of a batch runs."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import Literal
+
+from sqlglot.tokenizer_core import Token, TokenType
 
 from sqlguard.model.dialects import word_set
 from sqlguard.reading.starters import STARTERS
@@ -13,13 +17,31 @@ _Test = tuple[int, int]
 _BEFORE_AN_IF = word_set("; BEGIN THEN ELSE LOOP DO")
 # Only so many of the innermost conditions are kept.
 _DEEPEST = 8
+_WORD = re.compile(r"\w+")
+_STRINGS = (TokenType.STRING, TokenType.NATIONAL_STRING)
+_ABOUT_A_PART_OR_ABSENCE = re.compile(r"\bcol|_col|pg_att|constraint|index|keys\b|not exists|is null")
 
 
-def is_conditional(tokens: Tokens, statement: int, name: str) -> bool:
-    """Whether a statement runs only under a condition that does not mention a name, as a test that it exists would."""
-    word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.I)
-    tests = _tests(tokens).get(statement, ())
-    return not all(any(word.search(item.text) for item in tokens.items[slice(*test)]) for test in tests)
+def guard_of(tokens: Tokens, statement: int, names: Iterable[str], table: str = "") -> Literal["", "own", "other"]:
+    """Tell what a statement's conditions test: none, its `own` names as a test that they exist does, or some `other`.
+
+    A test that `table` exists holds wherever an ALTER of it matters, and so does not count.
+    """
+    tests = [tokens.items[start:stop] for start, stop in _tests(tokens).get(statement, ())]
+    if not tests:
+        return ""
+    wanted = {word for name in names for word in _WORD.findall(name.lower())}
+    for test in tests:
+        words = {word for item in test for word in _WORD.findall(item.text.lower())}
+        if wanted.isdisjoint(words) and not _tests_table(test, table):
+            return "other"
+    return "own"
+
+
+def _tests_table(test: list[Token], table: str) -> bool:
+    text = " ".join(item.text for item in test).lower()
+    strings = [_WORD.findall(item.text.lower()) for item in test if item.token_type in _STRINGS]
+    return any(table.lower() in words for words in strings) and not _ABOUT_A_PART_OR_ABSENCE.search(text)
 
 
 @lru_cache(maxsize=1)
