@@ -153,7 +153,7 @@ class Element:
             return False
         if word not in _CLAUSE_OR_COLUMN:
             return True
-        if word in _INDEXES and self._family in (Family.POSTGRES, Family.SQLITE):
+        if word in _INDEXES - {"INDEX"} and self._family in (Family.POSTGRES, Family.SQLITE, Family.CLICKHOUSE):
             return True
         rest = cursor.copy()
         head = rest.take_until(("(", "DEFAULT", "CHECK", "REFERENCES", "AS", "COLUMNSTORE", "TYPE"))
@@ -165,8 +165,11 @@ class Element:
         """Read a constraint or index of the whole table."""
         cursor, start = self._cursor, self._cursor.at
         if cursor.take_any(_INDEXES):
+            is_unique = cursor.peek(1) == "UNIQUE"
             name, columns = self._take_indexed()
-            self.operations.append(ddl.CreateIndex(*span_since(cursor, start), name, columns))
+            span = span_since(cursor, start)
+            key = Constraint("unique", columns, span[0], name) if is_unique and columns else None
+            self.operations.append(ddl.CreateIndex(*span, name, columns, is_unique, key=key))
         elif cursor.take_any(("PERIOD", "SUPPLEMENTAL", "PROJECTION")):
             take_rest(cursor)
         while not cursor.is_done and (self._take_column_rule() or self._take_constraint() or self._take_option()):

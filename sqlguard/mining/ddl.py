@@ -122,8 +122,8 @@ class Ddl:
         cursor.stop = self.body or cursor.stop
         # ClickHouse's materialized view puts its rows in another table.
         destination = cursor.at + 1 if kind == "VIEW" and cursor.take("TO") and cursor.take_name() else 0
-        operations = self._layout(cursor, kind)
-        if kind == "STREAM" or "VIRTUAL" in modifiers or not (operations or self.body or cursor.follows(")")):
+        is_listed, operations = cursor.sees("("), self._layout(cursor, kind)
+        if kind == "STREAM" or "VIRTUAL" in modifiers or not (is_listed or operations or self.body):
             operations.append(
                 ddl.Opaque(*statement.tokens.span(statement.verb, name), "not all its columns are listed")
             )
@@ -159,7 +159,12 @@ class Ddl:
                 # An entry with no type is a column that the table has anyway, or an expression on one.
                 typed = (item for item in items_of(cursor.take_brackets() or cursor) if item.peek(1)[:1].isalpha())
                 operations += (each for item in typed for each in Element(self.statement, item).added())
-            elif not (cursor.take(",") or TABLE_OPTIONS.take(cursor)):
+            elif cursor.take("STORE", "AS"):
+                while cursor.take_any(("SECUREFILE", "BASICFILE", "LOB")):
+                    pass
+                cursor.take_name()
+                cursor.take_brackets()
+            elif not (cursor.take(",") or cursor.take("FOR", "VALUES") or TABLE_OPTIONS.take(cursor)):
                 operations += [take_unknown(cursor.copy())] * is_understood
                 is_understood = False
                 cursor.advance()

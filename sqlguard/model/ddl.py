@@ -328,7 +328,8 @@ class Definition(Fact, frozen=True):
 
     @property
     def dropped_constraints(self) -> list[str]:
-        return [each.name for each in self.operations if isinstance(each, DropConstraint)]
+        indexes = (each.name.name for each in self.operations if isinstance(each, DropIndex))
+        return [*(each.name for each in self.operations if isinstance(each, DropConstraint)), *indexes]
 
     @property
     def link(self) -> bool:
