@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sqlguard.api import Argument, Finding, Related, RoutineCall, Script, Signature, nearest_name, respelling, rule
 
 _SIGNATURES_SHOWN = 4
@@ -54,7 +56,7 @@ def bad_call(script: Script) -> Iterator[Finding]:
         misfits = ((_misfit(each, arguments), arguments) for arguments in call.renderings for each in call.signatures)
         nearest, arguments = min(misfits, key=lambda each: each[0].size)
         if nearest.size:
-            yield from _findings(script, call, nearest, arguments)
+            yield from (replace(each, doubts=call.doubts) for each in _findings(script, call, nearest, arguments))
 
 
 def _misfit(signature: Signature, arguments: tuple[Argument, ...]) -> _Misfit:

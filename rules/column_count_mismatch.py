@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Miscount, Related, Script, Severity, rule
+from sqlguard.api import Doubt, Finding, Miscount, Related, Script, rule
 
 # For each kind: the message, and the help.
 _WORDS = {
@@ -26,10 +26,6 @@ def column_count_mismatch(script: Script) -> Iterator[Finding]:
 
     These are left alone: a `*` whose columns are not known, or that another script alters at no known time;
     identity and computed columns that get no value; and a list that is shorter where the dialect allows it.
-
-    It is a warning where a table's DDL seems out of date, because several scripts use a column that it lacks or DDL
-    that was not read alters it. So it is for INTO in PL/pgSQL, which loses the values silently, and for a list that
-    only some servers reject, in a file whose dialect is in doubt.
 
     ## Bad
 
@@ -59,17 +55,16 @@ def column_count_mismatch(script: Script) -> Iterator[Finding]:
             values=_counted(found.given, "value"),
             variables=_counted(found.wanted, "variable"),
         )
-        severity: Severity = "error" if _is_proven(script, found) else "warning"
-        yield Finding(found.location, message, f"{found.kind}: {found.identity}", advice, severity, tuple(related))
+        subject, doubts = f"{found.kind}: {found.identity}", (*found.doubts, *_doubts(script, found))
+        yield Finding(found.location, message, subject, advice, related=tuple(related), doubts=doubts)
 
 
-def _is_proven(script: Script, found: Miscount) -> bool:
-    if found.has_stale_ddl:
-        return False
-    if found.kind == "variables":
-        return not (found.is_silent or script.is_dialect_in_doubt)
+def _doubts(script: Script, found: Miscount) -> Iterator[Doubt]:
     is_short = {"table": found.given < found.wanted, "names": found.wanted < found.given}.get(found.kind, False)
-    return not (is_short and script.is_dialect_in_doubt)
+    if found.is_silent:
+        yield Doubt("fault", "the server runs it, and loses or makes up the odd values")
+    elif script.is_dialect_in_doubt and (is_short or found.kind == "variables"):
+        yield Doubt("fault", "some servers allow it", "set `dialect`")
 
 
 def _columns(count: int) -> str:

@@ -5,7 +5,7 @@ from sqlguard.api import Finding, Related, Script, first_few, rule
 _USES_SHOWN = 5
 
 
-@rule("dropped-object-in-use", weighed=True)
+@rule("dropped-object-in-use")
 def dropped_object_in_use(script: Script) -> Iterator[Finding]:
     """A table or column is dropped or renamed, and a script still uses it.
 
@@ -50,4 +50,5 @@ def dropped_object_in_use(script: Script) -> Iterator[Finding]:
             "change the scripts that use it first, and remove it in a later release",
             related=tuple(Related(use, "still used") for use in uses),
             files=tuple(use.path for use in every),
+            doubts=tuple(removal.doubts(every)),
         )

@@ -10,15 +10,9 @@ _KINDS = {"no-alias": "alias", "maybe-field": "alias", "ambiguous": "ambiguous"}
 def unknown_column(script: Script) -> Iterator[Finding]:
     """A statement names a column or an alias that does not exist.
 
-    It is an error, in any clause, when the table, view, CTE, temp table or dbt model is known to lack the column,
-    when a qualifier is no alias in scope, and when two tables each have a bare column. With no DDL, it is a warning
-    when a name is used nowhere else and is a slip away from one that is. `Address2` beside `Address1` is no slip.
-    A slip that was copied into a few scripts is found too, if the right name is far more common.
-
-    A loose copy of DDL can fall behind the server. When it lacks three or more columns that are no slips, in several
-    scripts or in one statement, they are warnings; at five, or where scripts agree on a column, notes. Numbered
-    migrations, database projects, dbt models and a script's own tables are always believed. A column that only DDL
-    in a comment adds is a warning.
+    It flags, in any clause, a column that a table, view, CTE, temp table or dbt model lacks; a qualifier that is no
+    alias in scope; and a bare column that two tables each have. Where a table's columns are not all known, it flags
+    only a name that is a slip away from one that the project uses. `Address2` beside `Address1` is no slip.
 
     Variables, parameters, records, pseudo-columns, struct fields and select-list aliases are left alone where the
     dialect allows them. A name in a join's condition that is provably wrong is reported by `unresolved-join-key`.
@@ -45,7 +39,7 @@ def unknown_column(script: Script) -> Iterator[Finding]:
             message + bad.question,
             subject=f"{kind} {bad.name.lower()}" + (f": {bad.identity}" if bad.identity else ""),
             help=advice,
-            severity=bad.severity,
+            doubts=bad.doubts,
             related=bad.evidence,
             replacement=bad.replacement,
             cause=f"{kind} {bad.qualifier if kind == 'alias' else bad.name}".lower() if bad.evidence else "",
@@ -56,7 +50,7 @@ def _wording(bad: BadName) -> tuple[str, str]:
     choices = first_few(bad.choices, _CHOICES_SHOWN)
     advice = f"use one of: {choices}" if choices else ""
     if bad.reason == "slip":
-        return f"column {bad.name} {bad.rarity}", "correct the name, or add the table's DDL if it is right"
+        return f"column {bad.name} {bad.rarity}", "correct the name"
     if bad.reason == "ambiguous":
         return f"{bad.name} is ambiguous: more than one table has it ({', '.join(bad.owners)})", advice
     if bad.reason != "no-column":
@@ -64,6 +58,4 @@ def _wording(bad: BadName) -> tuple[str, str]:
     if not bad.owners:
         return f"no table is in scope for column {bad.name}", "add the FROM clause, or quote it as a string"
     message = f"{' or '.join(bad.owners)} has no column {bad.name}"
-    if bad.severity != "error":
-        return message, "the DDL may be out of date: correct the name, or update the DDL"
     return message, "correct the name or the definition" if bad.nearest else advice

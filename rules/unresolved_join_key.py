@@ -1,5 +1,7 @@
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from sqlguard.api import (
     BadColumn,
     Exempt,
@@ -7,7 +9,6 @@ from sqlguard.api import (
     Join,
     Related,
     Script,
-    Severity,
     Source,
     is_named_like_calendar,
     is_named_like_key,
@@ -102,7 +103,6 @@ def _is_built(source: Source) -> bool:
 
 def _bad_column(join: Join, bad: BadColumn) -> Finding:
     labels = [source.label for source in bad.sources]
-    severity: Severity = "warning" if bad.reason == "maybe-field" else "error"
     if bad.reason == "ambiguous":
         message, advice = (f"{bad.name} is ambiguous: {' and '.join(labels)} each have it", "qualify the column")
     elif bad.reason == "no-column":
@@ -120,8 +120,8 @@ def _bad_column(join: Join, bad: BadColumn) -> Finding:
         message + details.question,
         subject,
         advice,
-        severity,
-        (*details.evidence, *place),
+        related=(*details.evidence, *place),
+        doubts=details.doubts if bad.reason != "maybe-field" else (replace(details.doubts[0], at_most="warning"),),
         replacement=details.replacement,
         cause=bad.name.lower() if bad.reason == "no-column" else "",
     )

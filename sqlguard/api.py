@@ -3,6 +3,7 @@
 from sqlguard.analyses.call_graph import IndirectWrite
 from sqlguard.analyses.calls import RoutineCall, Signature
 from sqlguard.analyses.fan_outs import FanOut
+from sqlguard.analyses.gaps import Unanalysed
 from sqlguard.analyses.grants import Granted
 from sqlguard.analyses.grouping import Ungrouped
 from sqlguard.analyses.idle_tests import IdleTest
@@ -48,6 +49,7 @@ from sqlguard.model.findings import (
     Severity,
     first_few,
 )
+from sqlguard.model.gaps import GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import (
     is_descriptive,
@@ -74,10 +76,11 @@ from sqlguard.model.rule import (
     TablePattern,
     rule,
 )
+from sqlguard.model.sources import Checkout, Layout, Member, SchemaSource, order_of
 from sqlguard.model.spelling import nearest_name, respelling
 from sqlguard.pipeline.cycles import CycleLink, cycle_text
 from sqlguard.plugins import hookimpl
-from sqlguard.project.project import Project, Read, Script, Unanalysed
+from sqlguard.project.project import Project, Read, Script
 from sqlguard.reading.hosts.host import Comment, Host, HostFile, Sql, Unread
 
 __all__ = [
@@ -92,6 +95,7 @@ __all__ = [
     "Binder",
     "Bound",
     "Cardinality",
+    "Checkout",
     "ColumnPairs",
     "ColumnPattern",
     "ColumnRef",
@@ -106,6 +110,7 @@ __all__ = [
     "Finding",
     "ForeignKey",
     "Form",
+    "GapKind",
     "Granted",
     "Habit",
     "Host",
@@ -116,8 +121,10 @@ __all__ = [
     "Join",
     "Key",
     "KindMismatch",
+    "Layout",
     "Location",
     "Loosening",
+    "Member",
     "Miscount",
     "Operand",
     "Operation",
@@ -141,6 +148,7 @@ __all__ = [
     "Row",
     "Rule",
     "SchemaPattern",
+    "SchemaSource",
     "Script",
     "SemiJoin",
     "Severity",
@@ -183,6 +191,7 @@ __all__ = [
     "name_the_same_key",
     "nearest_name",
     "null_rejections",
+    "order_of",
     "place_names",
     "respelling",
     "rule",

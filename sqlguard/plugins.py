@@ -1,4 +1,4 @@
-"""Collect rules, reporters and the readers of other kinds of file through pluggy."""
+"""Collect rules, reporters, the readers of other kinds of file and schema sources through pluggy."""
 
 import os
 import sys
@@ -16,10 +16,11 @@ from sqlguard.files.cache import code_digest, modules_under
 from sqlguard.files.hosts import Readers
 from sqlguard.model.report import Reporter
 from sqlguard.model.rule import Rule
+from sqlguard.model.sources import Layout
 from sqlguard.reading.hosts.host import Host
 
 BUILT_IN_RULES = "sqlguard_rules"
-_BUILT_IN = (BUILT_IN_RULES, "sqlguard.reporters", "sqlguard.reading.hosts.built_in")
+_BUILT_IN = (BUILT_IN_RULES, "sqlguard.reporters", "sqlguard.reading.hosts.built_in", "sqlguard.files.layouts.built_in")
 
 hookspec = pluggy.HookspecMarker("sqlguard")
 hookimpl = pluggy.HookimplMarker("sqlguard")
@@ -41,6 +42,10 @@ class Hooks:
     def sqlguard_hosts(self) -> Iterable[Host] | None:
         """Return the kinds of file in which the plugin finds SQL."""
 
+    @hookspec
+    def sqlguard_sources(self) -> Iterable[Layout] | None:
+        """Return the ways in which tools keep a schema."""
+
 
 @cache
 def _installed() -> list[EntryPoint]:
@@ -56,7 +61,8 @@ class Plugins:
         self.rules: dict[str, Rule] = {}
         self.reporters: dict[str, Reporter] = {}
         self.hosts: dict[str, Host] = {}
-        self.owners: dict[Rule | Reporter | Host, str] = {}
+        self.layouts: dict[str, Layout] = {}
+        self.owners: dict[Rule | Reporter | Host | Layout, str] = {}
         sources: list[str | EntryPoint | Path] = [*_BUILT_IN, *_installed(), *files]
         for source in sources:
             name = source.name if isinstance(source, EntryPoint) else str(source)
@@ -99,12 +105,16 @@ class Plugins:
         manager.register(plugin, name)
         manager.check_pending()
         if not manager.get_hookcallers(plugin):
-            raise ValueError("it has no @hookimpl function named sqlguard_rules, sqlguard_reporters or sqlguard_hosts")
+            raise ValueError(
+                "it has no @hookimpl function named sqlguard_rules, sqlguard_reporters, "
+                "sqlguard_hosts or sqlguard_sources"
+            )
         self._collect(name, manager.subset_hook_caller("sqlguard_rules", others)(), Rule, self.rules)
         self._collect(name, manager.subset_hook_caller("sqlguard_reporters", others)(), Reporter, self.reporters)
         self._collect(name, manager.subset_hook_caller("sqlguard_hosts", others)(), Host, self.hosts)
+        self._collect(name, manager.subset_hook_caller("sqlguard_sources", others)(), Layout, self.layouts)
 
-    def _collect[Named: (Rule, Reporter, Host)](
+    def _collect[Named: (Rule, Reporter, Host, Layout)](
         self, plugin: str, results: list[Iterable[object]], kind: type[Named], into: dict[str, Named]
     ) -> None:
         for item in (item for result in results for item in result):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,11 +10,10 @@ from msgspec.structs import replace
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Defined
 from sqlguard.catalogue.files import SqlFile
-from sqlguard.catalogue.migrations import migration, runs_once
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, same_table
 from sqlguard.model.built_ins import is_built_in
 from sqlguard.model.dialects import DIALECTS
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Doubt, Location
 from sqlguard.model.routines import SCRIPT, Argument, Call, Parameter
 
 
@@ -31,6 +31,7 @@ class RoutineCall(NamedTuple):
     location: Location
     renderings: tuple[tuple[Argument, ...], ...]
     signatures: tuple[Signature, ...]
+    doubts: tuple[Doubt, ...] = ()
 
 
 def routine_calls(binder: Binder) -> Iterator[RoutineCall]:
@@ -49,8 +50,17 @@ def routine_calls(binder: Binder) -> Iterator[RoutineCall]:
             and any(_is_for_this_server(binder, each) for each in meant)
             and not _may_be_another(binder, call, meant)
         ):
-            signatures = tuple(_signature(call, each) for each in _current(binder, meant))
-            yield RoutineCall(binder.locate(call.start, call.end), renderings, signatures)
+            current = _current(binder, meant)
+            signatures = tuple(_signature(call, each) for each in current)
+            yield RoutineCall(binder.locate(call.start, call.end), renderings, signatures, _doubts(binder, current))
+
+
+def _doubts(binder: Binder, versions: list[Defined]) -> tuple[Doubt, ...]:
+    file = binder.file
+    if file.runs_once and all(each.file.source != file.source for each in versions):
+        return (Doubt("names", "a migration calls the routine of its own day, and this is today's", at_most="note"),)
+    doubts = [each.doubts_for(file) for each in versions]
+    return tuple(doubts[0]) if all(doubts) else ()
 
 
 def meant_by(binder: Binder, call: Call) -> list[Defined]:
@@ -72,7 +82,9 @@ def _may_take(call: Call, defined: Defined) -> bool:
 
 
 def _candidates(binder: Binder, call: Call) -> list[Defined]:
-    return [each for each in binder.catalogue.routines(call.name) if _may_mean(binder, call, each)]
+    """Inside a database project, its own routine is the one that is meant."""
+    found = [each for each in binder.catalogue.routines(call.name) if _may_mean(binder, call, each)]
+    return [each for each in found if each.file.is_in_project and each.file.source == binder.file.source] or found
 
 
 def _may_mean(binder: Binder, call: Call, defined: Defined) -> bool:
@@ -120,14 +132,14 @@ def _own_calls(file: SqlFile) -> dict[int, int]:
 
 def _current(binder: Binder, versions: list[Defined]) -> list[Defined]:
     """Where there are no overloads, a later version takes the place of an earlier one."""
-    if binder.dialect.has_overloads or runs_once(binder.path):
+    if binder.dialect.has_overloads or binder.file.runs_once:
         return versions
     # A script may make an empty routine, so that it can then always ALTER it.
     filled = {each.file.path for each in versions if each.routine.parameters and each.file is not binder.file}
     versions = [each for each in versions if each.routine.parameters or each.file.path not in filled]
-    steps = [migration(each.file.path) for each in versions]
-    last = {step.folder: step for step in sorted(step for step in steps if step and not step.undoes)}
-    return [each for each, step in zip(versions, steps, strict=True) if not step or step == last.get(step.folder, step)]
+    steps = sorted((each.file for each in versions if each.file.is_step), key=attrgetter("place_in_series"))
+    last = {file.source: file for file in steps}
+    return [each for each in versions if last.get(each.file.source, each.file) is each.file]
 
 
 def _signature(call: Call, defined: Defined) -> Signature:

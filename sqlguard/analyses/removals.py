@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sqlguard.analyses.roles import role_doubts
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Catalogue
-from sqlguard.catalogue.files import Ddl
-from sqlguard.catalogue.migrations import is_undo, migration, runs_after, runs_once
+from sqlguard.catalogue.files import Ddl, SqlFile
 from sqlguard.catalogue.places import is_same
 from sqlguard.lineage.mentions import Mentions
 from sqlguard.lineage.writes import writes_to
 from sqlguard.model.ddl import Definition
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Doubt, Location
 from sqlguard.model.names import TableName
 
 
@@ -31,6 +31,19 @@ class Removal(NamedTuple):
     def location(self) -> Location:
         return self.binder.locate(self.definition.start, self.definition.end)
 
+    def doubts(self, uses: list[Location]) -> list[Doubt]:
+        """One use in live code is enough, wherever the removal itself stands."""
+        own = self.binder
+        users = (own.at(use.path) for use in uses)
+        roles = (list(role_doubts(user, user.file.statements_at(use))) for user, use in zip(users, uses, strict=True))
+        doubts = min(roles, key=len, default=[])
+        if own.catalogue.index.summary(own.path).is_test:
+            doubts += role_doubts(own, [])
+        if not own.file.has_authority and any(use.path != own.path for use in uses):
+            what = "the script may not have been run, or something else may make it again"
+            doubts.append(Doubt("schema", what, "if it holds, list it in `trusted-ddl`", ddl=(own.path,)))
+        return doubts
+
     def uses(self) -> Iterator[Location]:
         """Each use in the scripts that may run afterwards."""
         own = self.binder
@@ -40,7 +53,7 @@ class Removal(NamedTuple):
                 # Its own uses may be in another branch.
                 if not self.definition.is_conditional:
                     yield from mentions.all_in(own, self.definition.end)
-            elif _outlives(path, own.path):
+            elif _outlives(own.catalogue.files[path], own.file):
                 user = own.at(path)
                 # A file that creates the table uses it as it stood then.
                 if not any(_creates(each, self.table) for each in user.file.ddl(TableName(self.table.name))):
@@ -52,8 +65,8 @@ def removals(binder: Binder) -> Iterator[Removal]:
     if not facts.definitions:
         return
     # What could not be read may create anything again.
-    unread = max((gap.end for gap in facts.gaps if gap.serious or not runs_once(binder.path)), default=0)
-    judges_tables = runs_once(binder.path) or _only_retires(binder)
+    unread = max((gap.end for gap in facts.gaps if gap.serious or not binder.file.runs_once), default=0)
+    judges_tables = binder.file.runs_once or _only_retires(binder)
     for definition in facts.definitions:
         gone = [(column, "") for column in definition.dropped_columns] + list(definition.renamed_columns)
         if definition.kind in ("drop", "rename") and judges_tables:
@@ -61,7 +74,7 @@ def removals(binder: Binder) -> Iterator[Removal]:
         old = definition.other if definition.kind == "rename" else definition.table
         if not gone or not old or old.temporary or old.unknown_name or definition.end < unread:
             continue
-        if is_undo(binder.path) or 0 <= facts.undo_start < definition.start:
+        if binder.file.undoes or 0 <= facts.undo_start < definition.start:
             return
         for column, new_name in gone:
             removal = Removal(binder.place(old), column, new_name, definition, binder)
@@ -77,14 +90,15 @@ def _only_retires(binder: Binder) -> bool:
     )
 
 
-def _outlives(path: str, remover: str) -> bool:
-    if is_undo(path):
+def _outlives(user: SqlFile, remover: SqlFile) -> bool:
+    if user.undoes:
         return False
-    if runs_once(path):
-        return bool(runs_after(path, remover))
+    if user.member and user.runs_once:
+        return bool(user.member.runs_after(remover.member))
     # Numbered or dated scripts in one folder tree are a series of their own, whatever they are called.
-    is_series = path.partition("/")[0] == remover.partition("/")[0] or "/" not in path + remover
-    return runs_once(remover) or not (is_series and all(any(map(str.isdigit, each)) for each in (path, remover)))
+    paths = user.path, remover.path
+    is_series = len({path.partition("/")[0] for path in paths}) == 1 or "/" not in "".join(paths)
+    return remover.runs_once or not (is_series and all(any(map(str.isdigit, path)) for path in paths))
 
 
 def _is_final(removal: Removal) -> bool:
@@ -93,7 +107,7 @@ def _is_final(removal: Removal) -> bool:
         return False
     # With no stored table of this name, it may be another script's temp table.
     index = own.catalogue.index
-    if not runs_once(own.path) and not index.creators(table) and index.hinters(table.name.lower()):
+    if not own.file.runs_once and not index.creators(table) and index.other_makers(table.name.lower()):
         return False
     before = own.table(table, removal.definition.statement) if removal.column else None
     if before and removal.column.lower() in before.twins:
@@ -105,8 +119,8 @@ def _is_final(removal: Removal) -> bool:
         if path == own.path:
             # Any script but a migration is free to clear away what it made.
             is_later = step.definition.start >= start
-            is_back = _undoes(step, removal) if is_later else not runs_once(path) and _restores(step, removal)
-        elif is_undo(path) or (is_after := runs_after(path, own.path)) is False:
+            is_back = _undoes(step, removal) if is_later else not step.file.runs_once and _restores(step, removal)
+        elif step.file.undoes or (is_after := own.catalogue.runs_after(path, own.path)) is False:
             continue
         elif is_after:
             is_back = _undoes(step, removal)
@@ -123,7 +137,7 @@ def _ddl_by_column(catalogue: Catalogue, table: TableName) -> dict[str, list[Ddl
     # DDL that names no schema may be run in this one.
     bare = [each for each in catalogue.ddl(replace(table, schema="")) if not each.name.schema]
     steps = dict.fromkeys([*catalogue.ddl(table), *bare])
-    for step in sorted(steps, key=lambda each: (migration(each.file.path) or ("", ()))[:2])[::-1]:
+    for step in sorted(steps, key=lambda each: (each.file.source, each.file.place_in_series))[::-1]:
         made = step.definition
         names = [
             *(each.name for each in made.columns),
@@ -138,7 +152,7 @@ def _ddl_by_column(catalogue: Catalogue, table: TableName) -> dict[str, list[Ddl
 def _tears_down(removal: Removal, schema_file: str) -> bool:
     """Whether a script drops most of what a schema file creates, so that the file can be run again."""
     own, summary = removal.binder.path, removal.binder.catalogue.index.summary
-    if removal.column or runs_once(own):
+    if removal.column or removal.binder.file.runs_once:
         return False
     created = {name.name.lower() for name in summary(schema_file).created}
     return 2 * len(created.intersection(summary(own).changed)) > len(created)
@@ -172,7 +186,7 @@ def _may_run_again(step: Ddl, removal: Removal) -> bool:
     """Whether DDL in no known order may come later, unlike a schema file that the changes started from."""
     if step.definition.kind != "table":
         return True
-    if runs_once(step.file.path):
+    if step.file.runs_once:
         return False
     writes = writes_to(removal.binder.of(step.file), removal.table)
     return any(write.operation in ("drop", "replace", "truncate") or write.clause.query >= 0 for write in writes)

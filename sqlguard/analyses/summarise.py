@@ -5,17 +5,29 @@ from msgspec import msgpack
 from sqlguard.binding.binder import lone_binder
 from sqlguard.binding.vocabulary import vocabulary_of
 from sqlguard.keys.votes import joins_of, packed_equalities, votes
-from sqlguard.model.facts import FileFacts
+from sqlguard.model.facts import FileFacts, Settings
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.routines import CALLABLE
 from sqlguard.model.summary import Summary, packed
 from sqlguard.pipeline.accesses import combined, single_accesses
 
+_SELECTABLE = ("sequence", "queue", "stream", "type", "alias", "aggregate")
+# A gap of any other kind is in a statement whose first words were read.
+_OF_WHOLE_STATEMENTS = (
+    *(GapKind.DYNAMIC, GapKind.OPEN_QUOTE, GapKind.UNREADABLE_FILE, GapKind.INVALID_FILE, GapKind.OVER_LIMIT),
+    *(GapKind.FOREIGN_TAG, GapKind.UNRENDERED, GapKind.MISSING_MACRO, GapKind.MISSING_FILE, GapKind.HOST_CODE),
+)
 
-def summarise(facts: FileFacts) -> Summary:
+
+def summarise(facts: FileFacts, settings: Settings) -> Summary:
     """Uses no other file, so that it can be cached with the facts."""
     stored = [definition for definition in facts.definitions if not definition.table.temporary]
     # Another script of the same session may use these under the same bare name.
     temporary = [d.table.name.lower() for d in facts.definitions if d.table.temporary and d.table.name[:1] not in "#@"]
+    others = [each.name.name.lower() for each in facts.objects if each.role == "defines" and each.kind in _SELECTABLE]
+    if settings.is_test and settings.host:
+        # The tables of an application's test are not the project's, though another test may use them.
+        others, stored = [*others, *(each.table.name.lower() for each in stored)], []
     changed = [d.other if d.kind == "rename" else d.table for d in stored if d.kind in ("alter", "drop", "rename")]
     relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
     written = map(facts.target_of, facts.writes)
@@ -43,12 +55,20 @@ def summarise(facts: FileFacts) -> Summary:
         settled_names=packed(vocabulary.settled),
         lone_names=packed(vocabulary.lone),
         packed_routines=msgpack.encode((routines, called)) if routines or called else b"",
-        hinted=tuple(dict.fromkeys((*facts.hints.made, *temporary))),
-        commented=facts.hints.commented,
-        has_serious_gaps=any(gap.serious or gap.reason.startswith("dynamic") for gap in facts.gaps),
-        in_database_project=facts.in_database_project,
+        other_names=tuple(dict.fromkeys((*facts.hints.made, *temporary, *others))),
+        in_calls=tuple(dict.fromkeys(name for _, names in facts.hints.given for name in names)),
+        alters_unnamed=any(each.kind == "alter" and each.table.unknown_name for each in stored),
+        hides_ddl=facts.runs_scripts or any(_may_hide_ddl(facts, gap) for gap in facts.gaps),
+        member=settings.member,
+        is_host=bool(settings.host),
+        is_test=settings.is_test,
         triggered=tuple(dict.fromkeys(each.table.name.lower() for each in facts.routines if each.table)),
         granted=tuple(dict.fromkeys(grant.name.name.lower() for grant in facts.grants)),
         has_ignores=bool(facts.suppressions),
         weight=len(facts.statements) + len(facts.queries) + len(joins),
     )
+
+
+def _may_hide_ddl(facts: FileFacts, gap: Gap) -> bool:
+    """A gap after the name of a routine is taken to be in its body, which does not run with the script."""
+    return gap.kind in _OF_WHOLE_STATEMENTS and not any(each.start < gap.start for each in facts.routines[1:])

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator
 from functools import partial
 
+from sqlguard.analyses.reading_doubts import statement_doubts
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Unbound
 from sqlguard.binding.descriptions import column_location, described, identity_of, owners_of
@@ -10,14 +11,16 @@ from sqlguard.binding.faults import Fault, fault_of
 from sqlguard.binding.references import references_in
 from sqlguard.binding.uses import Behind, Use, tables_behind, uses_by_table, uses_in
 from sqlguard.binding.vocabulary import column_names
-from sqlguard.catalogue.learned import copies_of_slip, may_be_provided
+from sqlguard.catalogue.learned import copies_of_slip
+from sqlguard.catalogue.places import may_be_provided
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.expressions import ColumnRef, Form
-from sqlguard.model.findings import Related
+from sqlguard.model.findings import Doubt, Related
 from sqlguard.model.slips import Likelihood, likelihood
 from sqlguard.model.spelling import respelling
 
 _SCRIPTS_SAMPLED = 10
+_UNSEEN = Doubt("schema", "no DDL shows all the columns of its table", "add that DDL, or a `catalogue`")
 # A name, and where it starts.
 _Spot = tuple[int, str]
 
@@ -28,7 +31,7 @@ def unknown_columns(binder: Binder) -> Iterator[BadName]:
     unproven: dict[_Spot, Use] = {}
     for use in uses_in(binder, partial(_doubtful, binder, suspects)):
         if not _is_undo(binder, use.reference.start) and (fault := fault_of(binder, use)):
-            if (fault.reason, fault.severity) != ("maybe-field", "note"):
+            if not (fault.reason == "maybe-field" and fault.is_faint):
                 faults.setdefault(_spot(use.reference), (use, fault))
         elif use.column.lower() in suspects and _is_unproven(binder, use):
             unproven[_spot(use.reference)] = use
@@ -36,7 +39,9 @@ def unknown_columns(binder: Binder) -> Iterator[BadName]:
         # A template or dynamic SQL is read in several ways, not all of which may run. A name must be wrong in each.
         again = uses_in(binder, lambda query: [each for each in binder.references(query) if _spot(each) in faults])
         passed = {_spot(use.reference) for use in again if not fault_of(binder, use)}
-        yield from (described(binder, *found) for spot, found in faults.items() if spot not in passed)
+        for use, fault in (found for spot, found in faults.items() if spot not in passed):
+            doubts = (*fault.doubts, *statement_doubts(binder.facts.statements[use.statement]))
+            yield described(binder, use, fault._replace(doubts=doubts))
     for use in unproven.values():
         if slip := _slip(binder, use, suspects[use.column.lower()]):
             yield slip
@@ -96,7 +101,7 @@ def _slip(binder: Binder, use: Use, close: list[str]) -> BadName | None:
                 "slip",
                 name,
                 location,
-                "warning",
+                (_UNSEEN,),
                 qualifier=use.reference.qualifier,
                 identity=identity_of(behind),
                 nearest=spelling,

@@ -5,26 +5,29 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sqlguard.analyses.reading_doubts import statement_doubts
 from sqlguard.binding.binder import Binder
-from sqlguard.catalogue.known_objects import Kind, Meaning, dbt_choices, is_defined, meaning, whole_schema
-from sqlguard.catalogue.learned import copies_of_slip, may_be_provided
-from sqlguard.catalogue.migrations import is_undo
-from sqlguard.catalogue.places import is_system
+from sqlguard.catalogue.dbt_nodes import dbt_choices
+from sqlguard.catalogue.excuses import excuses
+from sqlguard.catalogue.learned import Meaning, copies_of_slip, meaning
+from sqlguard.catalogue.lookup import Absent, Found, ObjectKind, look_up
+from sqlguard.catalogue.places import is_system, may_be_provided, schema_key
 from sqlguard.model.bad_names import BadName
-from sqlguard.model.facts import ANY_TABLE
-from sqlguard.model.findings import Location, Related, Severity
+from sqlguard.model.findings import Doubt, Location, Related
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import Relation
-from sqlguard.model.slips import likelihood
+from sqlguard.model.slips import likelihood, near_miss
 from sqlguard.model.spelling import nearest_name, respelling
 
 _USES_ROWS = ("insert", "update", "delete", "merge", "load", "truncate", "refresh")
+_UNSEEN = Doubt("schema", "no DDL shows all that its schema holds", "add that DDL, or a `catalogue`")
+_IN_A_PACKAGE = Doubt("schema", "a package that is not installed may have it", "run `dbt deps`")
 
 
 class _Mention(NamedTuple):
     """`statement` is -1 outside a data statement."""
 
-    kind: Kind
+    kind: ObjectKind
     name: TableName
     start: int
     end: int
@@ -40,16 +43,25 @@ def unknown_objects(binder: Binder) -> Iterator[BadName]:
         if name.dbt:
             is_compiled = mention.statement < 0 or not facts.statements[mention.statement].is_fragment
             found = _missing_node(binder, mention) if name.dbt != "this" and is_compiled else None
-        elif name.unknown_name or name.name.lower() in facts.hints.tested or is_system(name):
+        elif name.unknown_name or is_system(name) or binder.file.undoes or 0 <= facts.undo_start < mention.start:
             continue
         elif name.temporary:
             found = None if binder.file.ddl(name) else _slip(binder, mention, suspects)
-        elif is_defined(catalogue, mention.kind, name) or 0 <= facts.undo_start < mention.start:
-            continue
         else:
-            found = _missing(binder, mention) or _slip(binder, mention, suspects) or _for_unread_cte(binder, mention)
+            answer = binder.memo.ask(Found(), look_up, catalogue, mention.kind, name, binder.file)
+            found = _missing(binder, mention, answer) if isinstance(answer, Absent) else None
+            if not (found or isinstance(answer, Found) or _is_known_elsewhere(binder, name)):
+                found = _slip(binder, mention, suspects) or _for_unread_cte(binder, mention)
         if found:
-            yield found
+            doubts = [*found.doubts, *excuses(catalogue, binder.file, name.name)]
+            doubts += statement_doubts(facts.statements[mention.statement]) if mention.statement >= 0 else ()
+            yield found._replace(doubts=tuple(doubts))
+
+
+def _is_known_elsewhere(binder: Binder, name: TableName) -> bool:
+    """Whether DDL names it in any schema, which shows that it is spelt as it was meant."""
+    index = binder.catalogue.index
+    return bool(index.creators(name) or index.definers(name) or index.changers(name))
 
 
 def _mentions(binder: Binder) -> Iterator[_Mention]:
@@ -61,22 +73,25 @@ def _mentions(binder: Binder) -> Iterator[_Mention]:
     for write in facts.writes:
         if write.table and write.operation in _USES_ROWS:
             yield _Mention("table", write.table, write.start, write.end, write.name_start, write.statement)
+    for each in facts.definitions if binder.file.is_step else ():
+        if each.kind == "alter" and not (each.if_not_exists or each.is_conditional):
+            yield _Mention("table", each.table, each.start, each.end, -1, each.statement)
     for call in facts.calls:
-        kind: Kind = "procedure" if call.style == "procedure" else "function"
+        kind: ObjectKind = "procedure" if call.style == "procedure" else "function"
         yield _Mention(kind, call.name, call.start, call.end, call.name_start)
 
 
 def _bad(
-    binder: Binder, mention: _Mention, severity: Severity, nearest: str | None, evidence: Related | None
+    binder: Binder, mention: _Mention, doubts: tuple[Doubt, ...], nearest: str | None, evidence: Related | None
 ) -> BadName:
     name, start = mention.name, mention.name_start
     is_placed = mention.start <= start <= mention.end - len(name.name) and not name.dbt
     location = binder.locate(start, start + len(name.name)) if is_placed else binder.locate(mention.start, mention.end)
     return BadName(
-        "no-object" if severity == "error" else "slip",
+        "slip" if _UNSEEN in doubts or _IN_A_PACKAGE in doubts else "no-object",
         name.name,
         location,
-        severity,
+        doubts,
         qualifier=name.schema,
         owners=({"ref": "model", "source": "source"}.get(name.dbt, mention.kind),),
         identity=name.key,
@@ -97,30 +112,36 @@ def _missing_node(binder: Binder, mention: _Mention) -> BadName | None:
     if not choices.is_whole and not nearest:
         return None
     evidence = Related(Location(choices.project_file, 1, 1, 1, 2), "the dbt project is")
-    return _bad(binder, mention, "error" if choices.is_whole else "warning", nearest, evidence)
+    return _bad(binder, mention, () if choices.is_whole else (_IN_A_PACKAGE,), nearest, evidence)
 
 
-def _missing(binder: Binder, mention: _Mention) -> BadName | None:
-    """One that is absent from a schema which is wholly known."""
-    name = binder.file.place(mention.name)
-    if is_undo(binder.path) or may_be_provided(name):
-        return None
+def _missing(binder: Binder, mention: _Mention, absent: Absent) -> BadName | None:
     if mention.statement >= 0:
         statement = binder.facts.statements[mention.statement]
         # It may be a CTE that was not seen.
-        if statement.is_fragment or (statement.incomplete and not name.schema):
+        if statement.is_fragment or (statement.incomplete and not mention.name.schema):
             return None
-    schema = whole_schema(binder.catalogue, mention.kind, name, binder.file)
-    if not schema:
-        return None
-    nearest = nearest_name(name.name, schema.paths)
-    index = binder.catalogue.index
-    if not nearest and index.summary(binder.path).is_host and index.hinters(ANY_TABLE):
-        return None
-    evidence = _evidence(binder, Meaning(nearest, schema.paths[nearest], True)) if nearest else None
-    bad = _bad(binder, mention, "error", nearest, evidence)
-    severity: Severity = "warning" if binder.catalogue.index.is_commented(name.name.lower()) else "error"
-    return bad._replace(owners=(*bad.owners, schema.source), severity=severity)
+    missed = near_miss(mention.name.name, absent.names)
+    if missed:
+        doubts = [replace(doubt, at_most="warning") for doubt in absent.doubts]
+    else:
+        doubts = [*absent.doubts, *_may_be_elsewhere(binder, mention, absent)]
+    nearest = missed or nearest_name(mention.name.name, absent.names)
+    evidence = _evidence(binder, Meaning(nearest, absent.names[nearest], True)) if nearest else None
+    bad = _bad(binder, mention, tuple(doubts), nearest, evidence)
+    return bad._replace(owners=(*bad.owners, absent.proof))
+
+
+def _may_be_elsewhere(binder: Binder, mention: _Mention, absent: Absent) -> Iterator[Doubt]:
+    """What may explain a name that is not just misspelt."""
+    if absent.is_own:
+        if binder.file.is_in_project and mention.statement >= 0 and binder.file.is_stored(mention.statement):
+            yield Doubt("schema", "a routine may use a table that is made outside the project", "add its DDL")
+        return
+    beside = [each for at in binder.file.queries_of(mention.statement) for each in binder.queries[at].relations]
+    tables = (binder.place(each.table) for each in beside if each.table)
+    if not (schema_key(binder.file.place(mention.name)) or any(each.name in absent.names for each in tables)):
+        yield Doubt("names", "nothing shows that the statement runs in that database", "set `database` for its file")
 
 
 def _slip(binder: Binder, mention: _Mention, suspects: dict[str, list[str]]) -> BadName | None:
@@ -135,7 +156,7 @@ def _slip(binder: Binder, mention: _Mention, suspects: dict[str, list[str]]) -> 
                 continue
             right, evidence = meant.name, _evidence(binder, meant)
         if evidence and (copies := copies_of_slip(catalogue, name.name, right, binder.path, is_close=True)) is not None:
-            return _bad(binder, mention, "warning", right, evidence)._replace(copies=copies)
+            return _bad(binder, mention, (_UNSEEN,), right, evidence)._replace(copies=copies)
     return None
 
 
@@ -145,7 +166,7 @@ def _for_unread_cte(binder: Binder, mention: _Mention) -> BadName | None:
         return None
     for right in binder.memo.keep(_unread_ctes, binder, mention.statement):
         if evidence := _own_definition(binder, mention, right):
-            return _bad(binder, mention, "warning", right, evidence)
+            return _bad(binder, mention, (_UNSEEN,), right, evidence)
     return None
 
 

@@ -7,17 +7,14 @@ from typing import Literal, NamedTuple
 from sqlguard.analyses.renderings import in_every_rendering
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound
-from sqlguard.binding.drift import lacking_columns
 from sqlguard.binding.headings import Passed
-from sqlguard.catalogue.learned import may_gain_column
-from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.tables import Table
 from sqlguard.joins.sources import Source
 from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.writes import targets_of
 from sqlguard.model.expressions import Form
 from sqlguard.model.facts import Fill, WriteClause
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Doubt, Location
 from sqlguard.model.queries import NO_QUERY, Query, SemiJoin
 from sqlguard.model.routines import Assignment
 
@@ -47,26 +44,17 @@ class Miscount(NamedTuple):
     other: Location | None = None
     # The server runs it, and loses or makes up the odd values.
     is_silent: bool = False
-    # One of the tables seems to have columns that its DDL does not show.
-    has_stale_ddl: bool = False
+    doubts: tuple[Doubt, ...] = ()
 
 
 def miscounts(binder: Binder) -> list[Miscount]:
     faults = list(_Counts(binder).faults())
     # A list that is too long in one rendering and too short in another may fit in those that are run.
-    found = [
+    return [
         each
         for is_long in (False, True)
         for each in in_every_rendering(binder.facts, (f for f in faults if (f[1].given > f[1].wanted) == is_long))
     ]
-    return [each._replace(has_stale_ddl=any(_is_stale(binder, table) for table in each.tables)) for each in found]
-
-
-def _is_stale(binder: Binder, table: Table) -> bool:
-    catalogue, name = binder.catalogue, table.name
-    if may_gain_column(catalogue, binder.file, name, name.name.lower()):
-        return True
-    return not name.temporary and any(len(paths) > 1 for paths in lacking_columns(catalogue, table).values())
 
 
 class _Counts:
@@ -117,7 +105,11 @@ class _Counts:
         tables = _starred_tables(self._binder, [query] if other == NO_QUERY else [other, query])
         if tables is not None:
             place = None if other == NO_QUERY else self._place(other)
-            yield Miscount(kind, at or self._place(query), wanted, given, name, self._identity(query), tables, place)
+            counted = (self._binder.heading(each).columns for each in (query, other) if each != NO_QUERY)
+            doubts = tuple(doubt for columns in counted for doubt in columns.doubts)
+            yield Miscount(
+                kind, at or self._place(query), wanted, given, name, self._identity(query), tables, place, doubts=doubts
+            )
 
     def _identity(self, index: int) -> str:
         while self._queries[index].branches:
@@ -155,7 +147,8 @@ class _Counts:
             at = binder.locate(fill.columns[0].start, fill.columns[0].end)
         kind: Kind = "table" if table else "listed"
         for found in self._fault(kind, wrong[0], len(fill.columns) or fitting[-1], str(targets[0]), at):
-            yield found._replace(identity=targets[0].key, tables=(*behind, *found.tables))
+            doubts = (*table.known_columns().doubts, *binder.guesses(targets[0], table)) if table else ()
+            yield found._replace(identity=targets[0].key, tables=(*behind, *found.tables), doubts=doubts + found.doubts)
 
     def _row_widths(self, table: Table, fill: Fill) -> range:
         """The numbers of values that an INSERT with no column list may give."""
@@ -273,11 +266,17 @@ def _settled(binder: Binder, table: Table, statement: int) -> tuple[Table, ...] 
     """A table and those that it was made from, unless an ALTER at no known time changes its number of columns."""
     if any(column.is_hidden for column in table.columns.values()):
         return None
-    is_migrated = migration(table.location.path) is not None
+    is_migrated = (
+        not table.is_listed
+        and table.location.path in binder.catalogue.files
+        and binder.catalogue.files[table.location.path].is_step
+    )
     for ddl in () if table.name.temporary else binder.catalogue.ddl(table.name):
         step, is_own = ddl.definition, ddl.file is binder.file
         is_in_order = (
-            not binder.facts.statements[statement].stored if is_own else is_migrated and migration(ddl.file.path)
+            not binder.facts.statements[statement].stored
+            if is_own
+            else is_migrated and (ddl.file.is_step or ddl.file.undoes)
         )
         if step.kind == "alter" and (step.columns or step.dropped_columns) and not is_in_order:
             return None

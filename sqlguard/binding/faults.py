@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Place, Unbound
-from sqlguard.binding.drift import weight_of_absence
 from sqlguard.binding.references import filters_of, is_star
 from sqlguard.binding.uses import Use, tables_behind, target_definition
 from sqlguard.binding.vocabulary import column_names
-from sqlguard.catalogue.learned import may_gain_column
+from sqlguard.catalogue.excuses import excuses
 from sqlguard.model.built_ins import ARGUMENT_WORDS, PSEUDO_COLUMNS
 from sqlguard.model.expressions import Form, Value
 from sqlguard.model.facts import Statement
-from sqlguard.model.findings import SEVERITIES, Severity
+from sqlguard.model.findings import Doubt
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import is_named_like_package
-from sqlguard.model.slips import likelihood
+from sqlguard.model.slips import likelihood, near_miss
 from sqlguard.model.spelling import is_one_edit
 
 Reason = Literal["no-alias", "no-column", "ambiguous", "maybe-field"]
@@ -25,21 +26,22 @@ Reason = Literal["no-alias", "no-column", "ambiguous", "maybe-field"]
 class Fault(NamedTuple):
     """`searched` are the relations that lack a column, or that all have it.
 
-    With `maybe-field` the qualifier is no alias, but may be a column with fields or a package. A column that is
-    missing from DDL which seems out of date is less than an error.
+    With `maybe-field` the qualifier is no alias, but may be a column with fields or a package.
     """
 
     reason: Reason
     name: str
     searched: tuple[Place, ...] = ()
-    severity: Severity = "error"
+    doubts: tuple[Doubt, ...] = ()
+
+    @property
+    def is_faint(self) -> bool:
+        """Whether it is worth no more than a note."""
+        return any(doubt.at_most == "note" for doubt in self.doubts)
 
 
 def fault_of(binder: Binder, use: Use) -> Fault | None:
     binding, reference, statement = use.binding, use.reference, binder.facts.statements[use.statement]
-    # The pieces of dynamic SQL that were put together may never meet.
-    if statement.is_assembled:
-        return None
     if use.table:
         table = target_definition(binder, use.table, use.seen_at)
         return _missing(binder, use) if table and binder.table_has(table, reference.name.lower()) is False else None
@@ -52,10 +54,26 @@ def fault_of(binder: Binder, use: Use) -> Fault | None:
     if _may_hide_names(statement):
         return None
     if binding.reason == "ambiguous":
-        return None if _case_settles(binder, use) else Fault("ambiguous", reference.name, binding.candidates)
+        return None if _case_settles(binder, use) else _ambiguous(binder, use)
     if binding.reason != "no-column":
         return _unknown_qualifier(binder, use, may_be_field=binding.reason == "maybe-field")
     return None if _may_be_no_column(binder, use) else _missing(binder, use)
+
+
+def _ambiguous(binder: Binder, use: Use) -> Fault | None:
+    """A table that a name may not mean at all need not have the column."""
+    tables = [each.definition for each in tables_behind(binder, use) if each.definition]
+    if any(doubt.piece == "names" for table in tables for doubt in table.doubts):
+        return None
+    return Fault("ambiguous", use.reference.name, use.places, tuple(_schema_doubts(binder, use)))
+
+
+def _schema_doubts(binder: Binder, use: Use) -> Iterator[Doubt]:
+    """What is in doubt about the DDL of the tables in which a name is looked for."""
+    for place in use.places:
+        yield from binder.relation_columns(*place).doubts
+    if use.table and (table := target_definition(binder, use.table, use.seen_at)):
+        yield from (*table.known_columns().doubts, *binder.guesses(use.table, table))
 
 
 def _case_settles(binder: Binder, use: Use) -> bool:
@@ -74,18 +92,19 @@ def _may_hide_names(statement: Statement) -> bool:
 
 def _missing(binder: Binder, use: Use) -> Fault | None:
     name, behind, catalogue = use.column.lower(), tables_behind(binder, use), binder.catalogue
-    if name in binder.facts.hints.tested or is_star(use.reference) or name == "row":
-        return None
-    if any(may_gain_column(catalogue, binder.file, table.name, name) for table in behind):
+    if is_star(use.reference) or name == "row":
         return None
     # PostgreSQL's `t.f` is `f(t)`, and Oracle calls a function with no brackets.
     may_be_call = binder.dialect.has_functional_columns if use.reference.qualifier else binder.dialect.has_packages
-    if may_be_call and catalogue.index.definers(TableName(name)):
+    if may_be_call and (catalogue.index.definers(TableName(name)) or name in binder.facts.hints.made):
         return None
-    tables = (each.definition for each in behind if each.definition)
-    weights = [weight_of_absence(binder, table, name, use.statement) for table in tables]
-    weights.append("warning" if weights and catalogue.index.is_commented(name) else "error")
-    return Fault("no-column", use.column, use.places, max(weights, key=SEVERITIES.index))
+    names = tuple(each.name for each in behind)
+    doubts = list(_schema_doubts(binder, use))
+    if near_miss(name, (each for place in use.places for each in binder.relation_columns(*place).names)):
+        # Having a name so like it shows that the table is the one that was meant.
+        doubts = [replace(doubt, at_most="warning") for doubt in doubts]
+    doubts += excuses(catalogue, binder.file, use.column, names) if names else ()
+    return Fault("no-column", use.column, use.places, tuple(doubts))
 
 
 def _may_be_no_column(binder: Binder, use: Use) -> bool:
@@ -171,12 +190,14 @@ def _unknown_qualifier(binder: Binder, use: Use, may_be_field: bool) -> Fault | 
         return None
     is_alias_elsewhere = qualifier in binder.memo.keep(_relation_names, binder)
     is_slip = any(is_one_edit(qualifier, alias.lower()) for alias, _ in scope)
-    if not may_be_field and (is_alias_elsewhere or is_slip):
+    has_it = any(binder.relation_has(*place, reference.name.lower()) for _, place in scope)
+    if not may_be_field and (is_alias_elsewhere or (is_slip and has_it)):
         return Fault("no-alias", reference.name)
     if not may_be_field and is_named_like_package(reference.qualifier):
         return None
     is_suspect = qualifier not in binder.memo.keep(_column_names, binder) and (is_alias_elsewhere or is_slip)
-    return Fault("maybe-field", reference.name, severity="warning" if is_suspect else "note")
+    what = f"{reference.qualifier} may be {'a column with fields' if may_be_field else 'a package'}"
+    return Fault("maybe-field", reference.name, (), (Doubt("names", what, "", "warning" if is_suspect else "note"),))
 
 
 def _column_names(binder: Binder) -> set[str]:

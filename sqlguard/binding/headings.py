@@ -8,10 +8,12 @@ from sqlguard.binding.bindings import Place
 from sqlguard.catalogue.catalogue import Catalogue, Defined
 from sqlguard.catalogue.columns import UNKNOWN_COLUMNS, Columns
 from sqlguard.catalogue.files import SqlFile
+from sqlguard.catalogue.guesses import guesses
 from sqlguard.catalogue.tables import Table
 from sqlguard.model import limits
 from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.model.expressions import STAR, ColumnRef, Form, Value
+from sqlguard.model.findings import Doubt
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY, JoinClause, Output, Relation, Star, unlisted
 from sqlguard.model.routines import RESULT
@@ -76,6 +78,12 @@ class Headings:
             return self.table(self.catalogue.real_name(table.synonym_for, self.file, statement), statement)
         return table
 
+    def guesses(self, name: TableName, table: Table) -> list[Doubt]:
+        """Say why a placed name may not mean the table that was found for it."""
+        if name.temporary or table.location.path == self.path or not self.catalogue.config:
+            return []
+        return self.memo.ask([], guesses, self.catalogue, self.file, name, table)
+
     def scopes(self, index: int, visible: range | None = None) -> Iterator[tuple[int, range]]:
         """A query and those around it, each with the relations that a name in the first can see."""
         while index != NO_QUERY:
@@ -131,9 +139,11 @@ class Headings:
         if relation.query != NO_QUERY:
             return self.heading(relation.query).columns
         if table := self.table_of(query, index):
-            return table.known_columns()
-        called = self.called(relation)
-        return self._returned_columns(called[0], relation) if len(called) == 1 else UNKNOWN_COLUMNS
+            assert relation.table
+            return table.known_columns().doubted(self.guesses(self.place(relation.table), table))
+        if len(called := self.called(relation)) != 1:
+            return UNKNOWN_COLUMNS
+        return self._returned_columns(called[0], relation).doubted(called[0].doubts_for(self.file))
 
     def called(self, relation: Relation) -> list[Defined]:
         """The project's routines that a function in FROM may be."""
@@ -170,13 +180,14 @@ class Headings:
         if query.by_name:
             branches = [self.heading(branch).columns for branch in query.branches]
             names = {name.lower(): name for each in branches for name in each.names}
-            return Heading(Columns(list(names.values()), is_whole))
+            doubts = [doubt for each in branches for doubt in each.doubts]
+            return Heading(Columns(list(names.values()), is_whole, doubts=doubts))
         if query.branches:
             return Heading(self.heading(query.branches[0]).columns)
         if not any(output.star for output in query.outputs):
             return Heading(Columns([output.name for output in query.outputs], is_whole), query.outputs)
         fields: list[Output | Passed] = []
-        is_ordered = True
+        is_ordered, doubts = True, []
         for output in query.outputs:
             places = self.starred(index, output.star) if output.star else None
             if not output.star:
@@ -186,12 +197,13 @@ class Headings:
             else:
                 fields += _modified(self._starred_fields(places, output.star), output.star)
                 listed = [self.relation_columns(*place) for place in places]
+                doubts += [doubt for each in listed for doubt in each.doubts]
                 is_whole &= all(each.is_exact or STAR in each.positions for each in listed)
                 is_ordered &= all(each.lead or each.names[:1] == (STAR,) for each in listed)
                 is_ordered &= all(each.is_listed for each in listed) or not any(
                     j.style == "natural" for j in query.joins
                 )
-        return Heading(Columns([field.name for field in fields], is_whole, is_ordered), fields)
+        return Heading(Columns([field.name for field in fields], is_whole, is_ordered, doubts=doubts), fields)
 
     def starred(self, index: int, star: Star) -> list[Place] | None:
         """The relations whose columns a `*` stands for; None if that is not known."""

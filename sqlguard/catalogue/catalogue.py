@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,23 +13,25 @@ from sqlguard.catalogue.concordance import Concordance
 from sqlguard.catalogue.creation import created
 from sqlguard.catalogue.dbt import Dbt
 from sqlguard.catalogue.files import Ddl, Files, SqlFile
-from sqlguard.catalogue.history import NOTHING, History, merged, snapshot_among
+from sqlguard.catalogue.history import NOTHING, History
 from sqlguard.catalogue.index import Index
 from sqlguard.catalogue.listings import Listing, Listings
 from sqlguard.catalogue.memo import Memo, Tracker
-from sqlguard.catalogue.migrations import Migration, migration
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, in_two_databases, is_same, same_table
 from sqlguard.catalogue.tables import ForeignKey, Table, UniqueKey
+from sqlguard.catalogue.versions import Combined, Version, combined, loose_ddl
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.ddl import ColumnDefinition
+from sqlguard.model.dialects import Family
 from sqlguard.model.facts import FileFacts
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Doubt, Location
 from sqlguard.model.names import TableName
 from sqlguard.model.placeholders import have_same_placeholders
 from sqlguard.model.routines import Routine
 from sqlguard.model.search_paths import DEFAULT, PUBLIC_SYNONYMS
+from sqlguard.model.sources import Member
 from sqlguard.model.summary import Summary
 
 _CREATES = ("table", "view", "synonym", "rename")
@@ -48,6 +51,31 @@ class Defined(NamedTuple):
     @property
     def location(self) -> Location:
         return self.file.locate(self.routine.start, self.routine.end)
+
+    def doubts_for(self, caller: SqlFile) -> list[Doubt]:
+        return [] if self.file is caller or self.file.has_authority else [loose_ddl([self.file.path])]
+
+
+class _Viewer(NamedTuple):
+    """Where a name is used: the key of the script's own source, and its kind of server if that is beyond doubt."""
+
+    source: str = ""
+    family: Family | None = None
+
+    def may_mean(self, maker: SqlFile) -> bool:
+        return self.family is None or maker.family in (None, self.family)
+
+
+class _Unplaced(NamedTuple):
+    """The `columns` that a file may add to any table. If it `opens` them, it may add others too."""
+
+    file: SqlFile
+    columns: list[str]
+    opens: bool
+
+
+_ANYWHERE = _Viewer()
+_NO_TABLE = Combined(None)
 
 
 class Catalogue:
@@ -70,7 +98,7 @@ class Catalogue:
         self.listings = Listings(listings)
         self.placement = Placement(config, self.dbt)
         self.index = Index(summaries, self.placement, self.tracker, concordance)
-        self.files = Files(load_facts, self.placement, self.tracker)
+        self.files = Files(load_facts, summaries, self.placement, self.tracker)
         self.config, self.describe = config, partial(describe, self)
         # The names looked up so far whose definitions disagree.
         self.conflicts: set[TableName] = set()
@@ -149,11 +177,15 @@ class Catalogue:
 
     def table(self, name: TableName) -> Table | None:
         """Today's table. None if nothing defines it, or definitions conflict."""
-        return self.memo.ask(None, self._today, name)
+        table, is_conflict = self.memo.ask(_NO_TABLE, self._today, name, _ANYWHERE)
+        if is_conflict:
+            self.conflicts.add(name)
+        return None if is_conflict else table
 
     def seen_from(self, name: TableName, file: SqlFile, statement: int) -> Table | None:
-        """A script's own definition comes first, and a migration sees only those before it."""
-        return file.memo.ask(None, self._seen_after, name, file, file.ddl_before(name, statement))
+        """A script's own definition comes first, then its own source's. A migration sees only those before it."""
+        runs_later = file.is_step and file.is_stored(statement)
+        return file.memo.ask(None, self._seen_after, name, file, file.ddl_before(name, statement), runs_later)
 
     def real_name(self, name: TableName, file: SqlFile, statement: int) -> TableName:
         """What a placed name stands for, through any synonyms."""
@@ -166,9 +198,18 @@ class Catalogue:
 
     def as_migrated(self, name: TableName, path: str) -> Table | None:
         """A table as the series that a migration is in leaves it, whatever other scripts define by that name."""
-        step = migration(path)
-        series = self.memo.ask(None, self._series, name, step.folder) if step else None
+        member = self.member(path) if path in self.files else None
+        series = self.memo.ask(None, self._series, name, member.source.key) if member else None
         return series.last.standing if series else None
+
+    def member(self, path: str) -> Member | None:
+        """A script's place in a schema source."""
+        return self.index.summary(path).member
+
+    def runs_after(self, path: str, other: str) -> bool | None:
+        """Whether one migration runs after another. None unless version numbers in one series tell."""
+        member = self.member(path)
+        return member.runs_after(self.member(other)) if member else None
 
     def renamed_to(self, name: TableName) -> TableName:
         """What a table that no longer has this name is called now."""
@@ -209,86 +250,132 @@ class Catalogue:
         if not name.schema:
             # Beside DDL that names no schema, a migration that names one means another table.
             if any(not found.schema for found, _ in entries):
-                entries = [e for e in entries if not migration(e[1]) or e[0].known_schema in ("", *DEFAULT_SCHEMAS)]
+                entries = [
+                    e for e in entries if not self.files[e[1]].is_step or e[0].known_schema in ("", *DEFAULT_SCHEMAS)
+                ]
             return [entry for entry in entries if not entry[0].unknown_schema] or entries
         return [entry for entry in entries if entry[0].schema] or entries
-
-    def _is_all_migrations(self, name: TableName) -> bool:
-        return all(migration(path) for _, path in self._creators(name))
 
     def history(self, name: TableName, steps: list[Ddl], memo: Memo) -> History:
         return History(name, steps, partial(created, self), memo)
 
     def _own_history(self, name: TableName, file: SqlFile) -> History | None:
-        start, here = NOTHING, None if name.temporary else migration(file.path)
-        if here and (series := self.memo.ask(None, self._series, name, here.folder)):
-            start = series.after(bisect_left(series.steps, here.order, key=lambda each: _version(each).order))
+        start = NOTHING
+        if file.is_step and not name.temporary and (series := self.memo.ask(None, self._series, name, file.source)):
+            start = series.after(
+                bisect_left(series.steps, file.place_in_series, key=lambda each: each.file.place_in_series)
+            )
         return History(name, file.ddl(name), partial(created, self), file.memo, start)
 
-    def _series(self, name: TableName, folder: str) -> History | None:
-        """What one folder's migrations do to a table."""
-        versions = (
-            (each.order, path)
-            for path in self.paths(name)
-            if (each := migration(path)) and not each.undoes and each.folder == folder
-        )
-        steps = [each for _, path in sorted(versions) for each in self.files[path].ddl(name)]
+    def _series(self, name: TableName, source: str) -> History | None:
+        """What one series of migrations does to a table."""
+        files = (file for path in self.paths(name) if (file := self.files[path]).is_step and file.source == source)
+        steps = [each for file in sorted(files, key=attrgetter("place_in_series")) for each in file.ddl(name)]
         return self.history(name, steps, self.memo)
 
-    def _seen_after(self, name: TableName, file: SqlFile, count: int) -> Table | None:
-        here = None if name.temporary else migration(file.path)
-        if here and here.undoes:
+    def _seen_after(self, name: TableName, file: SqlFile, count: int, runs_later: bool) -> Table | None:
+        in_series = file.is_step and not name.temporary
+        if file.undoes and not name.temporary:
             return None
-        history = file.memo.ask(None, self._own_history, name, file) if count or here else None
+        history = file.memo.ask(None, self._own_history, name, file) if count or in_series else None
         table = history.after(count).standing if history else None
         if name.temporary:
             return table
-        if here:
-            # With a schema file beside them, the migrations need not tell the whole story.
-            is_whole = not table or self.memo.ask(True, self._is_all_migrations, name)
-            return table if is_whole or not table else replace(table, incomplete=True)
-        if not table:
-            return self.table(name)
-        return self._altered_elsewhere(table, name, {file.path})
+        if not in_series:
+            viewer = _Viewer(file.source, file.family)
+            if not table:
+                return self.memo.ask(_NO_TABLE, self._today, name, viewer).table
+            return self._altered_elsewhere(table, name, file, viewer)
+        return self._in_its_day(name, file, table, runs_later)
 
-    def _today(self, name: TableName) -> Table | None:
+    def _in_its_day(self, name: TableName, file: SqlFile, table: Table | None, runs_later: bool) -> Table | None:
+        """`table` is as a migration finds it. A routine that it defines runs later, and so sees today's too."""
+        viewer = _Viewer(file.source, file.family)
+        versions = [self._version(table, name, self.files[table.location.path], viewer)] if table else []
+        if table and table.location.path == file.path and not runs_later:
+            return self._altered_elsewhere(table, name, file, viewer)
+        # With no authority, the series need not tell the whole story.
+        for each in self.memo.ask([], self._versions, name, viewer) if versions or runs_later else ():
+            is_own = each.file.source == file.source
+            versions += [each] * (runs_later if is_own else bool(table) and not file.has_authority)
+        return combined(versions).table if versions else None
+
+    def _today(self, name: TableName, viewer: _Viewer) -> Combined:
+        versions = self.memo.ask([], self._versions, name, viewer)
+        near = [each for each in versions if each.file.source == viewer.source != "" and each.file.has_authority]
+        near = near or [each for each in versions if each.file.is_vouched_for and viewer.may_mean(each.file)]
+        near = near or [each for each in versions if viewer.may_mean(each.file)]
+        table, is_conflict = combined(near or versions) if versions else _NO_TABLE
+        if table:
+            table = self._as_named(table, name, versions[0].file if not near else near[0].file, viewer)
+        elif not is_conflict:
+            table = self._seed(name) or self._listed(name)
+        return Combined(self._with_dbt_keys(name, table), is_conflict and not self.dbt.keys_of(name))
+
+    def _as_named(self, table: Table, name: TableName, maker: SqlFile, viewer: _Viewer) -> Table:
+        """Open a table that a name may not mean at all. `maker` is the file that creates it."""
+        source = maker.member and maker.member.source
+        database = (table.name.database or (source.database if source else "")).lower()
+        if (name.unknown_schema or name.unknown_name) and not have_same_placeholders(name, table.name):
+            why = "a placeholder in its name may have another value"
+        elif name.database and not table.name.database and name.database.lower() != database:
+            why = f"the DDL in {maker.path} may be for another database than {name.database}"
+        elif not viewer.may_mean(maker):
+            why = f"the DDL in {maker.path} is for another server"
+        else:
+            return table
+        return replace(table, incomplete=True, doubts=(*table.doubts, Doubt("names", why)))
+
+    def _versions(self, name: TableName, viewer: _Viewer) -> list[Version]:
+        """A table as each series of migrations, and each other file that creates it, leaves it."""
         creators = self._creators(name)
         if len({found.known_schema for found, _ in creators} - {""}) > 1:
-            return None
-        table: Table | None = None
-        folded: set[str] = set()
-        for _, path in creators:
-            if path in folded:
-                continue
-            if step := migration(path):
-                folded.update(p for p in self.paths(name) if (other := migration(p)) and other.folder == step.folder)
-                series = self.memo.ask(None, self._series, name, step.folder)
-                version = series.last.standing if series else None
+            return []
+        files = (self.files[path] for _, path in creators)
+        versions = []
+        for file in {file.source if file.is_step else file.path: file for file in files if not file.undoes}.values():
+            if file.is_step:
+                series = self.memo.ask(None, self._series, name, file.source)
+                table = series.last.standing if series else None
             else:
-                folded.add(path)
-                file = self.files[path]
                 own = file.memo.ask(None, self._own_history, name, file)
-                version = own.last.table if own else None
-            if table and version and not (both := merged(table, version)):
-                if not (table := snapshot_among(table, version) if len(creators) == 2 else None):
-                    self.conflicts.add(name)
-                    return None
-                folded = {table.location.path}
-                break
-            table = both if table and version else version or table
-        if table:
-            table = self._altered_elsewhere(table, name, folded)
-            # The DDL may be for another database than this name's, or a placeholder may have another value.
-            is_unknown = (name.unknown_schema or name.unknown_name) and not have_same_placeholders(name, table.name)
-            if is_unknown or (name.database and not table.name.database):
-                table = replace(table, incomplete=True)
-        return self._with_dbt_keys(name, table or self._seed(name) or self._listed(name))
+                table = own.last.table if own else None
+            if table:
+                maker = self.files[table.location.path] if file.is_step else file
+                versions.append(self._version(table, name, maker if maker.source == file.source else file, viewer))
+        return versions
+
+    def _version(self, table: Table, name: TableName, maker: SqlFile, viewer: _Viewer) -> Version:
+        table = self._altered_elsewhere(table, name, maker, viewer)
+        source = maker.member and maker.member.source
+        if source and maker.is_step and source.unread and source.unread_order >= maker.place_in_series[0]:
+            table = replace(table, incomplete=True)
+        for unplaced in self.memo.ask([], self._unplaced, maker.source if maker.is_step else maker.path):
+            if unplaced.file.place_in_series >= maker.place_in_series and table.kind == "table":
+                others = {*table.others, *unplaced.columns} - table.columns.keys()
+                table = replace(table, others=tuple(sorted(others)), incomplete=table.incomplete or unplaced.opens)
+        return Version(table, maker)
+
+    def _unplaced(self, source: str) -> list[_Unplaced]:
+        """What the files of a series, or one other file, may do to tables that they name only as they run."""
+        found = []
+        for file in (self.files[path] for path in self.index.answer(("unplaced", source))):
+            alters = [
+                each
+                for each in file.facts.definitions
+                if each.kind == "alter" and each.table.unknown_name and not self.index.creators(each.table)
+            ]
+            columns = [column.name.lower() for each in alters for column in each.columns]
+            columns += [new.lower() for each in alters for _, new in each.renamed_columns]
+            opens = any(each.incomplete and not file.is_stored(each.statement) for each in alters)
+            found.append(_Unplaced(file, columns, opens or self.index.summary(file.path).hides_ddl))
+        return found
 
     def _listed(self, name: TableName) -> Table | None:
         table = None if name.temporary or name.unknown_name else self.listings.table(name)
         if not table or self._is_the_projects(name) or self._is_the_projects(table.name):
             return None
-        return self._altered_elsewhere(table, name, set())
+        return self._altered_elsewhere(table, name, None, _ANYWHERE)
 
     def _is_the_projects(self, name: TableName) -> bool:
         """Whether its own DDL makes, drops or renames a table. That outranks what is listed."""
@@ -305,22 +392,29 @@ class Catalogue:
         listed = {column.lower(): ColumnDefinition(column) for column in columns}
         return Table(name, "table", Location(path, 1, 1, 1, 2), listed)
 
-    def _altered_elsewhere(self, table: Table, name: TableName, folded: set[str]) -> Table:
-        """Other files' ALTERs run at no known time."""
-        alters = [each for each in self.memo.ask([], self._loose_alters, name) if each.file.path not in folded]
+    def _altered_elsewhere(self, table: Table, name: TableName, maker: SqlFile | None, viewer: _Viewer) -> Table:
+        """Other files' ALTERs run at no known time. Inside a database project, only its own count."""
+        alters = [
+            each
+            for each in self.memo.ask([], self._loose_alters, name)
+            if each.file is not maker and is_same(table.name, each.name)
+            if not (maker and maker.is_step and each.file.is_step and each.file.source == maker.source)
+            if not (maker and maker.is_in_project and maker.source == viewer.source != each.file.source)
+        ]
         if alters:
             table = table.copy()
         for each in alters:
-            if is_same(table.name, each.name):
-                table.apply(each, in_order=False)
+            table.apply(each, in_order=False)
         return table
 
     def _loose_alters(self, name: TableName) -> list[Ddl]:
         found = []
-        for path in self.index.changers(name):
-            own = self.files[path].ddl(name)
+        for file in (self.files[path] for path in self.index.changers(name)):
+            own = file.ddl(name)
             # A file that makes its own table of this name alters that one.
-            if not any(each.definition.kind in _CREATES and is_same(name, each.name) for each in own):
+            if not file.undoes and not any(
+                each.definition.kind in _CREATES and is_same(name, each.name) for each in own
+            ):
                 found += [each for each in own if each.definition.kind == "alter"]
         return found
 
@@ -336,9 +430,3 @@ class Catalogue:
             else:
                 table.add_unique_key(UniqueKey(key.columns, key.primary, location))
         return table
-
-
-def _version(ddl: Ddl) -> Migration:
-    found = migration(ddl.file.path)
-    assert found
-    return found

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
@@ -10,16 +10,17 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from sqlguard.catalogue.memo import Memo, Tracker
-from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import same_table
 from sqlguard.model.ddl import Definition
-from sqlguard.model.dialects import DIALECTS
+from sqlguard.model.dialects import DIALECTS, Family
 from sqlguard.model.expansions import expansion_at, in_file
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import CALLABLE
+from sqlguard.model.sources import Member
+from sqlguard.model.summary import Summary
 
 # Files that define tables stay loaded for as long as the catalogue refers to them.
 _LOADED_FILES = 256
@@ -38,13 +39,44 @@ class Ddl(NamedTuple):
 
 
 class SqlFile:
-    def __init__(self, path: str, facts: FileFacts, placement: Placement, tracker: Tracker) -> None:
-        self.path, self.facts, self._placement = path, facts, placement
+    def __init__(
+        self, path: str, facts: FileFacts, member: Member | None, placement: Placement, tracker: Tracker
+    ) -> None:
+        self.path, self.facts, self.member, self._placement = path, facts, member, placement
+        # The key of its schema source, which is empty for a loose script.
+        self.source = member.source.key if member else ""
+        self.is_step, self.undoes = bool(member and member.is_step), bool(member and member.undoes)
+        self.place_in_series = member.order if member else (), path
+        self.has_authority = bool(member and member.source.has_authority)
         # The answers about this file, of every layer.
         self.memo = Memo(tracker)
         self._ddl_about: dict[TableName, list[Ddl]] = {}
         # By identity, since all that one call of a macro makes has equal locations.
         self._expanded: dict[int, tuple[Location, int]] = {}
+
+    @property
+    def runs_once(self) -> bool:
+        """Whether it is a migration, with a version or not yet given one."""
+        return self.source.startswith("migrations:")
+
+    @property
+    def is_in_project(self) -> bool:
+        return self.source.startswith("project:")
+
+    @property
+    def is_vouched_for(self) -> bool:
+        """Whether a config says that its DDL is complete and current."""
+        return self.has_authority and self.source.startswith("ddl:")
+
+    @property
+    def family(self) -> Family | None:
+        """Its kind of server, if that is beyond doubt."""
+        is_known = self.facts.dialect not in ("", "ansi") and not self.facts.is_dialect_in_doubt
+        return DIALECTS[self.facts.dialect].family if is_known else None
+
+    def is_stored(self, statement: int) -> bool:
+        """Whether a statement is in a routine's body, and so runs only when that is called."""
+        return statement < len(self.facts.statements) and self.facts.statements[statement].stored
 
     @cached_property
     def _line_starts(self) -> memoryview:
@@ -138,7 +170,7 @@ class SqlFile:
     @cached_property
     def _ddl(self) -> dict[str, list[Ddl]]:
         found = defaultdict(list)
-        undo_start = self.facts.undo_start if migration(self.path) else -1
+        undo_start = self.facts.undo_start if self.runs_once else -1
         for definition in self.facts.definitions:
             if not 0 <= undo_start < definition.start:
                 ddl = Ddl(self.place(definition.table), definition, self)
@@ -167,17 +199,26 @@ def _is_about(ddl: Ddl, name: TableName) -> bool:
 
 
 class Files:
-    def __init__(self, load: Callable[[str], FileFacts], placement: Placement, tracker: Tracker) -> None:
-        self._load, self._placement, self._tracker = load, placement, tracker
+    def __init__(
+        self, load: Callable[[str], FileFacts], summaries: Mapping[str, Summary], placement: Placement, tracker: Tracker
+    ) -> None:
+        self._load, self._summaries, self._placement, self._tracker = load, summaries, placement, tracker
         self._alive: WeakValueDictionary[str, SqlFile] = WeakValueDictionary()
         self._recent: OrderedDict[str, SqlFile] = OrderedDict()
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._summaries
+
+    def _opened(self, path: str) -> SqlFile:
+        member = self._summaries[path].member if path in self else None
+        return SqlFile(path, self._load(path), member, self._placement, self._tracker)
 
     def __getitem__(self, path: str) -> SqlFile:
         self._tracker.note(("file", path))
         if path in self._recent:
             self._recent.move_to_end(path)
         else:
-            file = self._alive.get(path) or SqlFile(path, self._load(path), self._placement, self._tracker)
+            file = self._alive.get(path) or self._opened(path)
             self._alive[path] = self._recent[path] = file
             if len(self._recent) > _LOADED_FILES:
                 self._recent.popitem(last=False)

@@ -72,25 +72,9 @@ class Index:
         """Whether any file defines this name, or has it more than once."""
         return bool(self.answer(("settled", name))[0])
 
-    def hinters(self, name: str) -> Sequence[str]:
-        """The files that may make something of this name: a temp table, or by DDL that was not read."""
-        return self.answer(("hinted", name))
-
-    def is_commented(self, name: str) -> bool:
-        """Whether DDL in a comment would make something of this name. It may have been run once, by hand."""
-        return bool(self.answer(("commented", name)))
-
-    def in_schema(self, schema: str) -> Sequence[tuple[TableName, str, str]]:
-        """Each `table` and `routine` defined in a schema, and each table `used`. The default schema is empty."""
-        return self.answer(("schemas", schema))
-
-    @property
-    def has_migrations(self) -> bool:
-        return bool(self.answer(("migrations", "")))
-
-    @property
-    def has_unread_migrations(self) -> bool:
-        return False in self.answer(("migrations", ""))
+    def other_makers(self, name: str) -> Sequence[str]:
+        """The files that give this name to something that is in no catalogue, such as a temp table."""
+        return self.answer(("other names", name))
 
     def equalities(self, key_name: str) -> Sequence[tuple[str, bytes]]:
         """Each file that joins a column that is known by this name, with those equalities, encoded."""

@@ -1,38 +1,15 @@
 """What the project's scripts show of names by using them, with or without DDL."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from sqlguard.catalogue.catalogue import Catalogue
-from sqlguard.catalogue.files import SqlFile
-from sqlguard.catalogue.places import is_system
-from sqlguard.model.facts import ANY_COLUMN
+from sqlguard.catalogue.lookup import ObjectKind
+from sqlguard.catalogue.places import are_apart
 from sqlguard.model.names import TableName
 from sqlguard.model.slips import Likelihood, changed_word, is_plural_pair, likelihood
 
-_SYSTEM_PREFIXES = (
-    "sp_",
-    "xp_",
-    "fn_",
-    "sys",
-    "spt_",
-    "v$",
-    "gv$",
-    "x$",
-    "dba_",
-    "cdb_",
-    "all_",
-    "stl_",
-    "stv_",
-    "svv_",
-)
-_SYSTEM_PACKAGES = ("dbms_", "utl_", "apex_")
-
-
-def may_be_provided(name: TableName) -> bool:
-    """Whether the server may supply an object, as its name suggests. It has many that are spelt alike."""
-    return (
-        is_system(name)
-        or name.schema.lower().startswith(_SYSTEM_PACKAGES)
-        or name.name.lower().startswith(_SYSTEM_PREFIXES)
-    )
+_USES_SAMPLED = 20
 
 
 def copies_of_slip(catalogue: Catalogue, wrong: str, right: str, path: str, is_close: bool) -> int | None:
@@ -56,9 +33,43 @@ def copies_of_slip(catalogue: Catalogue, wrong: str, right: str, path: str, is_c
     return None if word and set(index.names_with(word)) - {typed} else scripts - 1
 
 
-def may_gain_column(catalogue: Catalogue, file: SqlFile, table: TableName, column: str) -> bool:
-    """Whether DDL that was not read may add a column."""
-    hints = (column, table.name.lower() + ANY_COLUMN)
-    if table.temporary:
-        return any(hint in file.facts.hints.made for hint in hints)
-    return any(catalogue.index.hinters(hint) or catalogue.listings.may_have(hint) for hint in hints)
+class Meaning(NamedTuple):
+    """A known name, and a file that defines it or else uses it."""
+
+    name: str
+    path: str
+    is_defined: bool
+
+
+def meaning(catalogue: Catalogue, kind: ObjectKind, name: TableName, right: str) -> Meaning | None:
+    """The known object called `right`, if a name may be a slip for it."""
+    alike = [entry for entry in _mentions(catalogue, kind, TableName(right)) if _may_be_beside(entry[0], name)]
+    if not alike:
+        return None
+    found, where, is_made = max(alike, key=lambda entry: entry[2])
+    rating = likelihood(name.name, right)
+    # Where the project defines the one form, the other is not just someone else's object.
+    if is_made and is_plural_pair(name.name, right) and (kind == "procedure" or (name.schema and found.schema)):
+        rating = Likelihood.POSSIBLE
+    is_established = (is_made or len(alike) > 1) and (kind != "function" or bool(name.schema))
+    return Meaning(found.name, where, is_made) if rating == Likelihood.LIKELY or (rating and is_established) else None
+
+
+def _may_be_beside(one: TableName, other: TableName) -> bool:
+    """Two placeholders most likely stand for two schemas."""
+    return not are_apart(one, other) and len({one.schema.lower(), other.schema.lower()} - {""}) < 2
+
+
+def _mentions(catalogue: Catalogue, kind: ObjectKind, name: TableName) -> Iterator[tuple[TableName, str, bool]]:
+    """Objects of a name, each with a file, and whether that defines it. A few uses are enough."""
+    index = catalogue.index
+    if kind == "table":
+        yield from ((made, path, True) for made, path in index.creators(name))
+        for path in sorted({*index.readers(name), *index.writers(name)})[:_USES_SAMPLED]:
+            summary = index.summary(path)
+            used = {each.key: each for each in (*summary.read, *summary.written) if name.may_be(each) and not each.dbt}
+            yield from ((each, path, False) for each in used.values())
+    else:
+        for path in (*index.definers(name), *index.callers(name)[:_USES_SAMPLED]):
+            made, called = index.summary(path).routine_names
+            yield from ((each, path, each in made) for each in dict.fromkeys(made + called) if name.may_be(each))

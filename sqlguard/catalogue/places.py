@@ -7,6 +7,8 @@ from sqlguard.model.search_paths import PUBLIC_SYNONYMS
 DEFAULT_SCHEMAS = ("", "dbo", "public", "main")
 _SYSTEM_SCHEMAS = ("sys", "information_schema", "pg_catalog", "performance_schema", "mysql", "sysibm", "syscat")
 _SYSTEM_DATABASES = ("master", "msdb", "tempdb", "snowflake", "system")
+_SYSTEM_PREFIXES = tuple("sp_ xp_ fn_ sys spt_ v$ gv$ x$ dba_ cdb_ all_ stl_ stv_ svv_".split())
+_SYSTEM_PACKAGES = ("dbms_", "utl_", "apex_")
 
 
 def same_table(used: TableName, defined: TableName) -> bool:
@@ -16,6 +18,11 @@ def same_table(used: TableName, defined: TableName) -> bool:
     if used.unknown_schema or defined.unknown_schema or used.unknown_name or defined.unknown_name:
         return used.name.lower() == defined.name.lower() and used.schema.lower() in ("", defined.schema.lower())
     return used.may_be(defined) and (bool(defined.schema) or used.schema.lower() in DEFAULT_SCHEMAS)
+
+
+def schema_key(name: TableName) -> str:
+    """Its schema in lower case, which is empty for the default one."""
+    return "" if name.schema.lower() in DEFAULT_SCHEMAS else name.schema.lower()
 
 
 def is_same(one: TableName, other: TableName) -> bool:
@@ -37,6 +44,15 @@ def is_system(table: TableName) -> bool:
         table.known_schema in _SYSTEM_SCHEMAS
         or table.known_database in _SYSTEM_DATABASES
         or table.name.lower().startswith(("pg_", "sqlite_"))
+    )
+
+
+def may_be_provided(name: TableName) -> bool:
+    """Whether the server may supply an object, as its name suggests. It has many that are spelt alike."""
+    return (
+        is_system(name)
+        or name.schema.lower().startswith(_SYSTEM_PACKAGES)
+        or name.name.lower().startswith(_SYSTEM_PREFIXES)
     )
 
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.placement import Placement
-from sqlguard.catalogue.places import DEFAULT_SCHEMAS
+from sqlguard.catalogue.places import schema_key
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary
 from sqlguard.model.votes import Vote
@@ -70,11 +69,27 @@ def _referrers(placement: Placement, path: str, summary: Summary) -> Iterator[tu
             yield access.table.name.lower(), path
 
 
-def _schemas(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[TableName, str, str]]]:
-    roles = {"table": summary.created, "routine": summary.routine_names[0], "used": (*summary.read, *summary.written)}
-    for role, names in roles.items():
-        for name in (placement.place(each, path) for each in names if not each.dbt and not each.unknown_name):
-            yield "" if name.schema.lower() in DEFAULT_SCHEMAS else name.schema.lower(), (name, path, role)
+def _schemas(placement: Placement, path: str, summary: Summary) -> Iterator[tuple[str, tuple[TableName, str, bool]]]:
+    """What the sources with authority define in each schema, and whether it is a table. The default one is empty."""
+    if summary.member and summary.member.source.has_authority and summary.member.source.kind != "models":
+        for is_table, names in ((True, summary.created), (False, summary.routine_names[0])):
+            for name in (placement.place(each, path) for each in names if not each.dbt):
+                yield schema_key(name), (name, path, is_table)
+
+
+def _sources(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, str]]:
+    """The files of each source."""
+    if summary.member and summary.member.source.kind != "models":
+        yield summary.member.source.key, path
+
+
+def _unplaced(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, str]]:
+    """The files that may alter tables which they do not name, by their series of migrations or else their paths."""
+    if summary.member and summary.member.is_step:
+        if summary.alters_unnamed or summary.hides_ddl:
+            yield summary.member.source.key, path
+    elif summary.alters_unnamed:
+        yield path, path
 
 
 def _namers(placement: Placement, path: str, summary: Summary) -> list[tuple[str, str]]:
@@ -82,13 +97,6 @@ def _namers(placement: Placement, path: str, summary: Summary) -> list[tuple[str
     tables = (*summary.created, *summary.read, *summary.written, *(each.table for each in summary.accesses))
     others = (*summary.changed, *summary.routines, *summary.called, *summary.granted)
     return [(name, path) for name in (*(key_of(placement, each, path) for each in tables), *others)]
-
-
-def _migrations(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, bool]]:
-    """Whether all that each one may create is known."""
-    if migration(path):
-        is_hidden = summary.has_serious_gaps or summary.runs_scripts
-        yield "", not is_hidden and not any(name.unknown_name for name in summary.created)
 
 
 TOPICS: dict[str, Topic] = {
@@ -104,10 +112,12 @@ TOPICS: dict[str, Topic] = {
     "qualifiers": _qualifiers,
     "places": _places,
     "referrers": _referrers,
-    "hinted": lambda _, path, summary: [(name, path) for name in summary.hinted],
-    "commented": lambda _, path, summary: [(name, True) for name in summary.commented],
+    "other names": lambda _, path, summary: [(name, path) for name in summary.other_names],
+    "in calls": lambda _, path, summary: [(name, path) for name in summary.in_calls],
     "schemas": _schemas,
-    "migrations": _migrations,
+    "sources": _sources,
+    "unplaced": _unplaced,
+    "unnamed": lambda _, path, summary: [("", path)] * any(name.unknown_name for name in summary.created),
     "equalities": lambda _, path, summary: [(name, (path, each)) for name, each in summary.equalities.items()],
     "types": lambda _, path, summary: [("", True)] * summary.has_types,
 }

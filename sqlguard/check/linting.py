@@ -102,7 +102,8 @@ def run_rule(active: ActiveRule, given: object, path: str, plugins: Plugins) -> 
     rule = active.rule
     try:
         # Renderings of one template can each give the same finding.
-        distinct = {(f.location, f.message): f for f in rule.check(given, **active.options)}
+        found = sorted(rule.check(given, **active.options), key=lambda finding: -len(finding.doubts))
+        distinct = {(finding.location, finding.message): finding for finding in found}
         for finding in distinct.values():
             if not isinstance(finding, Finding) or finding.severity not in (None, *SEVERITIES):
                 raise TypeError(f"it gave {finding!r}, which is not a valid Finding")

@@ -52,6 +52,8 @@ class FileSettings(Options, frozen=True):
     baseline: str = BASELINE_FILE
     # Files and folders that list tables which no script makes.
     catalogue: tuple[str, ...] = ()
+    # Scripts whose DDL is complete and current.
+    trusted_ddl: tuple[str, ...] = ()
     foreign_keys: tuple[str, ...] = ()
     plugins: tuple[str, ...] = ()
     # For sqlcmd, Jinja and other placeholders.

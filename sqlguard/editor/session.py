@@ -149,7 +149,9 @@ class Session:
         """The binder that a file would have with another text, in the project as it is."""
         catalogue = self.project.catalogue
         facts = self.store.facts_if(path, text.encode(errors="replace"))
-        return binder_of(SqlFile(path, facts, catalogue.placement, catalogue.tracker), catalogue)
+        return binder_of(
+            SqlFile(path, facts, catalogue.files[path].member, catalogue.placement, catalogue.tracker), catalogue
+        )
 
     def close(self) -> None:
         if self._store:

@@ -79,10 +79,10 @@ def _of_scripts(tree: Tree, entry: str, paths: list[str], config: Config, cache:
         catalogue = open_catalogue(config, store.summaries, store.facts)
         # What was not read, or is named by a placeholder, may be any table.
         is_whole = not any(
-            summary.has_serious_gaps or any(name.unknown_name for name in summary.created)
+            summary.hides_ddl or any(name.unknown_name for name in summary.created)
             for summary in store.summaries.values()
         )
-        hinted = (name for summary in store.summaries.values() for name in (*summary.hinted, *summary.routines))
+        hinted = (name for summary in store.summaries.values() for name in (*summary.other_names, *summary.routines))
         return listing_of(entry, list(_tables_of(catalogue)), is_whole=is_whole, hinted=hinted)
 
     versions = (os.fsencode(path) + _version(tree, path) for path in found.files)

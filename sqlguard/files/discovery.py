@@ -1,5 +1,6 @@
 """Decide which files of a tree are SQL, and with what settings each is mined."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,13 @@ from sqlguard.files.cache import Cache
 from sqlguard.files.dbt_projects import PROJECT_FILE, DbtProjects
 from sqlguard.files.hosts import Scans, find_host_files
 from sqlguard.files.makefiles import find_makefiles
+from sqlguard.files.sources import add_sources
 from sqlguard.files.surroundings import add_surroundings
 from sqlguard.files.trees import Tree, content_if_there
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import DbtRole, Settings
 from sqlguard.model.globs import path_matches
+from sqlguard.model.sources import Layout, is_in_tests
 from sqlguard.model.sqmake import Makefile, makefiles_among
 from sqlguard.model.templates import Question
 from sqlguard.reading.hosts.host import Host
@@ -50,7 +53,13 @@ class Discovered(Struct):
 
 
 def discover(
-    tree: Tree, paths: list[str], config: Config, cache: Cache, makefiles: list[str], scans: Scans
+    tree: Tree,
+    paths: list[str],
+    config: Config,
+    cache: Cache,
+    makefiles: list[str],
+    scans: Scans,
+    layouts: Iterable[Layout],
 ) -> Discovered:
     dbt = DbtProjects(tree, paths, config, cache)
     found = Discovered(dbt_folders=dbt.folders, dbt_state=dbt.state, answers=dbt.answers, other_folders=dbt.sqlmesh)
@@ -66,7 +75,9 @@ def discover(
         if is_script and not (exclude and path_matches(path, exclude)):
             role = "yaml" if path in with_hooks else _dbt_role(path, innermost_first)
             dialect = config.dialect_for(path) or "bigquery" * (role == "dataform")
-            found.files[path] = Settings(dialect, role, encoding=config.encoding_for(path))
+            # dbt runs its tests against the models, and each must compile.
+            is_test = not role and is_in_tests(path)
+            found.files[path] = Settings(dialect, role, encoding=config.encoding_for(path), is_test=is_test)
         elif path not in with_hooks:
             found.partials.append(path)
     own = [*makefiles, *(path for path in makefiles_among(paths) if not path.startswith(ignored))]
@@ -78,6 +89,7 @@ def discover(
     if run or hosted:
         found.files = dict(sorted((found.files | hosted | run).items()))
     add_surroundings(found.files, paths, config, partial(content_if_there, tree))
+    add_sources(found.files, others, config, partial(content_if_there, tree), layouts, innermost_first)
     return found
 
 

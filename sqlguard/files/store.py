@@ -63,21 +63,13 @@ def _mine(shared: Mapping[str | None, Answers], hosts: Mapping[str, Host], job: 
     library = Library(job.answers, shared[job.project])
     try:
         facts = mine(job.data, job.settings, library, hosts.get(job.settings.host))
-        summary = _of_host(summarise(facts), job.settings)
+        summary = summarise(facts, job.settings)
     except Exception as error:  # A fault of ours in one file must not hide the findings in all others.
         culprit = f"the reader of '{job.settings.host}' files" if job.settings.host_code else "sqlguard"
         facts = unreadable(f"{culprit} failed on this file ({type(error).__name__})")
-        summary = Summary(is_host=bool(job.settings.host))
+        summary = Summary(is_host=bool(job.settings.host), member=job.settings.member, hides_ddl=True)
     encoded = msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
     return *entry_for(job.key, summary, library), encoded
-
-
-def _of_host(summary: Summary, settings: Settings) -> Summary:
-    """A test's tables are not the project's, though another test may use them."""
-    if settings.is_test:
-        made = {name.name.lower() for name in summary.created}.union(summary.hinted)
-        summary = replace(summary, created=(), changed=(), hinted=tuple(sorted(made)))
-    return replace(summary, is_host=True) if settings.host else summary
 
 
 def _has_no_sql(summary: Summary) -> bool:
@@ -141,7 +133,7 @@ class Store:
             self._remember(signatures, known, bool(missing))
         for path in parts & self.keys.keys():
             self.keys[path] = _PART
-            self._summaries[_PART] = msgpack.encode(Summary(has_gaps=False, has_serious_gaps=False))
+            self._summaries[_PART] = msgpack.encode(Summary(has_gaps=False))
             self._facts[_PART] = msgpack.encode(replace(unreadable(""), gaps=()))
         for path, settings in self._settings.items() if self._hosts else ():
             if settings.host and path in self.keys and _has_no_sql(self._templates.summary(self.keys[path])):

@@ -1,7 +1,6 @@
 """What the files around a script say of it: its database project, its `.config.sql`, and other tools' settings."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING
@@ -16,7 +15,7 @@ from sqlguard.model.globs import path_matches
 from sqlguard.model.text import decode
 
 if TYPE_CHECKING:
-    from sqlguard.files.database_projects import DatabaseProject
+    from sqlguard.files.layouts.database_projects import DatabaseProject
 
 
 _PREAMBLE = ".config.sql"
@@ -25,6 +24,7 @@ _DECLARATIONS = {
     "requirements.txt": r"^dbt-(\w+)",
     "profiles.yml": r"""^\s+type:\s*['"]?(\w+)""",
     "config.yaml": r"""^model_defaults:(?:\n[ \t].*)*?\s+dialect:\s*['"]?(\w+)""",
+    "migration_lock.toml": r"""^provider\s*=\s*['"](\w+)""",
     "sqitch.conf": r"^\s*engine\s*=\s*(\w+)",
     ".sqruff": r"^dialect\s*=\s*([\w-]+)",
     ".sqlfluff": r"^dialect\s*=\s*([\w-]+)",
@@ -61,7 +61,6 @@ def add_surroundings(
             likely_dialect="" if settings.dialect else _nearest(dialects, folder) or "",
             database=project.database if project and database is None else database or "",
             variables=tuple(sorted(((project.variables if project else {}) | variables).items())),
-            in_database_project=bool(project and project.is_whole),
             preamble=preamble if preamble and re.search(_PLACES_NAMES, preamble) else "",
         )
 
@@ -89,11 +88,9 @@ def _projects(found: Mapping[str, bytes], files: Mapping[str, Settings]) -> dict
     own = {path: data for path, data in found.items() if path.endswith(".sqlproj")}
     if not own:
         return {}
-    from sqlguard.files.database_projects import read_projects
+    from sqlguard.files.layouts.database_projects import read_projects
 
-    folders = {folder_of(path): folder_of(path) for path in own}
-    sizes = Counter(_nearest(folders, folder_of(path)) for path in files)
-    projects = read_projects(own, {folder: sizes[folder] for folder in folders})
+    projects = read_projects(own, files)
     # A project's name serves to tell it from others. It may be deployed under any, so a lone one goes without.
     if len({project.database.lower() for project in projects.values()}) == 1:
         for project in projects.values():

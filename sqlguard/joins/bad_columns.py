@@ -31,7 +31,7 @@ def bad_columns(block: QueryBlock, tests: list[Test], clause: JoinClause, has_ke
     for reference, binding in bindings:
         use = Use(reference, block.query.statement, binding, index)
         fault = None if reference.unknown else fault_of(binder, use)
-        if fault and (not has_keys if fault.reason == "maybe-field" else fault.severity == "error"):
+        if fault and (not has_keys if fault.reason == "maybe-field" else not fault.is_faint):
             sources = tuple(Source(binder, *place) for place in fault.searched)
             found.append(
                 BadColumn(fault.reason, fault.name, reference.qualifier, sources, described(binder, use, fault))

@@ -1,68 +1,42 @@
-"""Pick out of a file's raw text the names that may exist though no DDL that was read makes them."""
+"""Find the names that a script gives as strings: to test whether something exists, or to a routine that may make it."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator
 
-from sqlguard.mining.mined import Mined
-from sqlguard.model.facts import ANY_COLUMN, Hints
-from sqlguard.model.routines import Call
+from sqlguard.model.facts import Hints
+from sqlguard.model.routines import SCRIPT, Call
 
-_NAME = r"""[\w#$\[\]"`.]{1,400}"""
-_ALTER = re.compile(rf"alter\s+table\s+(?:(?:only|if\s+exists)\s+)*({_NAME})?[^;]{{0,200}}?\b(?:add|rename|change)\b")
-_ADDED = re.compile(r"""(\s*(?:column\s*)?\[?['{$%&])?[^;']{0,600}""")
-_KINDS = "table|view|proc|procedure|function|synonym|sequence|stream|alias"
-_CREATE = re.compile(rf"create\s+(?:\w+\s+){{0,4}}?(?:{_KINDS})\s+(?:if\s+not\s+exists\s+)?({_NAME})")
-# Oracle lets a query define a function for itself.
-_WITH_FUNCTION = re.compile(rf"with\s+function\s+({_NAME})")
-_INTO = re.compile(rf"into\s+({_NAME})\s+from\b")
+_STRINGS = r"[\s(]*(?:@\w+\s*\+\s*)?((?:n?'[^'\n]{1,200}'+[\s,)]*){1,20})"
 # One pattern for each first word, which is found far faster than any of several.
-_TESTS = [
-    re.compile(rf"{test}[\s(]*(?:@\w+\s*\+\s*)?((?:n?'[^'\n]{{1,200}}'+[\s,)]*){{1,20}})")
-    for test in ("object_id", "col(?:_length|umnproperty)", r"to_reg\w+", "exists", r"name\]?\s*(?:=|in\b|like\b)")
-]
-_CHANGES_SCHEMA = re.compile("add|creat|column|table|renam")
-_QUOTED_WORD = re.compile(r"""['"]([\w.]+)['"]""")
+_TESTS = [re.compile(test + _STRINGS) for test in ("object_id", "col(?:_length|umnproperty)", r"to_reg\w+", "exists")]
+_NAME_TEST = re.compile(rf"name\]?\s*(?:=|in\b|like\b){_STRINGS}")
+# A `name` that is compared in a query of the server's own catalogue is an object's.
+_CATALOGUE = re.compile(r"information_schema|\bsys\]?\.|\bsys(?:obj|col)|pg_|pragma_|sqlite_|\b(?:user|all|dba)_[otcv]")
+_QUERY_LENGTH = 600
+_QUOTED_NAME = re.compile(r"""['"]([\w.]+)['"]""")
 _WORD = re.compile(r"[\w#$]+")
-_COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'")
+# Oracle lets a query define a function for itself.
+_WITH_FUNCTION = re.compile(r"with\s+function\s+(\w+)")
 
 
-def hints_in(text: str, mined: Mined, calls: tuple[Call, ...]) -> Hints:
+def hints_in(text: str, calls: tuple[Call, ...]) -> Hints:
     lower = text.lower()
     # A few letters grow in lower case, and would move the offsets.
     lower = lower if len(lower) == len(text) else text.encode("ascii", "replace").decode().lower()
-    made, commented = set[str](), set[str]()
-    if found := list(_made(lower, mined)):
-        edges = [edge for each in _COMMENT_OR_STRING.finditer(lower) if each[0][0] != "'" for edge in each.span()]
-        for offset, name in found:
-            (commented if bisect_right(edges, offset) % 2 else made).add(name)
-    for call in calls:
-        if call.arguments and _CHANGES_SCHEMA.search(call.name.name.lower()):
-            for word in _QUOTED_WORD.findall(lower, call.end, call.arguments[-1].end):
-                made.update(word.split("."))
-    tested = {word for test in _TESTS for literals in test.findall(lower) for word in _WORD.findall(literals)}
-    return Hints(*(tuple(sorted(names)) for names in (made, tested, commented)))
+    tests = [found for test in _TESTS for found in test.finditer(lower)]
+    tests += [each for each in _NAME_TEST.finditer(lower) if _is_in_catalogue_query(lower, each.start())]
+    given = [(call, _names_given(lower, call)) for call in calls if call.arguments and call.routine == SCRIPT]
+    return Hints(
+        made=tuple(_WITH_FUNCTION.findall(lower)),
+        tested=tuple(sorted({word for found in tests for word in _WORD.findall(found[1])})),
+        given=tuple(dict.fromkeys((call.name, names) for call, names in given if names)),
+    )
 
 
-def _made(text: str, mined: Mined) -> Iterator[tuple[int, str]]:
-    """Each name in DDL that was not read, with where that DDL starts."""
-    numbers = {each.statement for each in mined.definitions if not (each.table.unknown_name or each.incomplete)}
-    read = sorted((each.start, each.end) for at, each in enumerate(mined.statements) if at in numbers)
-
-    def is_read(offset: int) -> bool:
-        at = bisect_right(read, (offset, len(text)))
-        return bool(at) and offset < read[at - 1][1]
-
-    for alter in _ALTER.finditer(text):
-        if not is_read(alter.start()) and (added := _ADDED.match(text, alter.end())):
-            yield from ((alter.start(), word) for word in _WORD.findall(added[0]))
-            if added[1] and alter[1]:
-                yield alter.start(), _last_part(alter[1]) + ANY_COLUMN
-    for pattern in (_CREATE, _WITH_FUNCTION, _INTO):
-        for found in pattern.finditer(text):
-            if not is_read(found.start()):
-                yield found.start(), _last_part(found[1])
+def _is_in_catalogue_query(text: str, offset: int) -> bool:
+    return bool(_CATALOGUE.search(text, max(0, offset - _QUERY_LENGTH), offset))
 
 
-def _last_part(name: str) -> str:
-    return name.rpartition(".")[2].strip('[]"`')
+def _names_given(text: str, call: Call) -> tuple[str, ...]:
+    assert call.arguments
+    strings = _QUOTED_NAME.findall(text, call.end, call.arguments[-1].end)
+    return tuple(part for string in strings for part in string.split(".") if part.isidentifier())

@@ -193,7 +193,7 @@ def _mine_as(
     # This also gives `INSERT ... EXEC` its dynamic queries.
     assignments = linked_assignments(mined, reader.procedures)
     calls = tuple(dict.fromkeys([*reader.procedures.calls, *mined.calls]))
-    hints = hints_in(text, mined, calls)
+    hints = hints_in(text, calls)
     # A `ref()` can mean these, though no file has their names.
     named = sorted({key.rpartition("/")[0].lower() for key in rendering.config} - {"", *hints.made})
     facts = FileFacts(
@@ -218,7 +218,6 @@ def _mine_as(
         calls=calls,
         assignments=assignments,
         hints=replace(hints, made=(*hints.made, *named)),
-        in_database_project=settings.in_database_project,
         comparisons=kept_comparisons([*reader.procedures.comparisons, *mined.comparisons], text),
         control_tests=tuple(reader.procedures.tests),
         nulls_are_values=sets_nulls_as_values(text),

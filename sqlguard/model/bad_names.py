@@ -2,16 +2,16 @@
 
 from typing import Literal, NamedTuple
 
-from sqlguard.model.findings import Location, Related, Replacement, Severity
+from sqlguard.model.findings import Doubt, Location, Related, Replacement
 
 
 class BadName(NamedTuple):
-    """A `slip` is inferred from how the project spells other names. `severity` says how sure the others are."""
+    """A `slip` is inferred from how the project spells other names."""
 
     reason: Literal["no-alias", "no-column", "ambiguous", "maybe-field", "no-object", "slip"]
     name: str
     location: Location
-    severity: Severity
+    doubts: tuple[Doubt, ...]
     qualifier: str = ""
     # What to call the relations that were searched, or the kind of object that is missing.
     owners: tuple[str, ...] = ()

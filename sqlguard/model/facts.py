@@ -21,10 +21,9 @@ from sqlguard.model.queries import (
 )
 from sqlguard.model.record import Fact
 from sqlguard.model.routines import SCRIPT, Assignment, Call, Routine
+from sqlguard.model.sources import Member
 from sqlguard.model.text import line_starts
 
-# After a table's name in `Hints.made`: it gains columns whose names are not known.
-ANY_COLUMN = ".*"
 # In `Hints.made`: an application makes tables whose names are not known.
 ANY_TABLE = "*"
 DbtRole = Literal["", "model", "macros", "yaml", "other", "sqlmesh", "dataform"]
@@ -47,8 +46,7 @@ class Settings(Fact, frozen=True):
     variables: tuple[tuple[str, str], ...] = ()
     # SQL that runs before it, from a `.config.sql`.
     preamble: str = ""
-    # It lies in a database project, which defines every object of its own schemas.
-    in_database_project: bool = False
+    member: Member | None = None
     # The kind of file that its SQL is inside and, for a plugin's kind, a digest of that plugin's code.
     host: str = ""
     host_code: str = ""
@@ -192,12 +190,14 @@ class Suppression(Fact, frozen=True):
 
 
 class Hints(Fact, frozen=True):
-    """Names in lower case: those that DDL which was not read may make, and those whose existence the file tests."""
+    """Names in lower case that stand outside its DDL."""
 
+    # It makes these with no DDL.
     made: tuple[str, ...] = ()
+    # It tests whether these exist.
     tested: tuple[str, ...] = ()
-    # As `made`, for DDL in comments, which was often run once by hand.
-    commented: tuple[str, ...] = ()
+    # Each routine that it calls outside any other, and the names that it gives that as strings.
+    given: tuple[tuple[TableName, tuple[str, ...]], ...] = ()
 
 
 class FileFacts(Fact, frozen=True):
@@ -226,7 +226,6 @@ class FileFacts(Fact, frozen=True):
     # In the order in which they take effect.
     assignments: tuple[Assignment, ...] = ()
     hints: Hints = Hints()
-    in_database_project: bool = False
     comparisons: tuple[Comparison, ...] = ()
     # The comparisons with NULL in IF, WHILE and the like.
     control_tests: tuple[Condition, ...] = ()

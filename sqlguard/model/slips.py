@@ -1,6 +1,7 @@
 """Tell a slip of the fingers from a second real name that happens to be spelt much like the first."""
 
 import re
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import cache
 
@@ -94,3 +95,9 @@ def is_plural_pair(one: str, other: str) -> bool:
 
 def _undoubled(name: str) -> str:
     return _DOUBLED.sub(r"\1", name)
+
+
+def near_miss(name: str, known: Iterable[str]) -> str | None:
+    """Return a known name that is one letter away. Names with other numbers in them are siblings."""
+    typed, marks = name.lower(), marks_in(name)
+    return next((each for each in known if is_one_edit(typed, each.lower()) and marks_in(each) == marks), None)

@@ -8,6 +8,7 @@ from msgspec import msgpack
 from sqlguard.model.names import TableName
 from sqlguard.model.record import Fact
 from sqlguard.model.routines import SCRIPT
+from sqlguard.model.sources import Member
 from sqlguard.model.votes import Vote
 
 
@@ -86,15 +87,20 @@ class Summary(Fact, frozen=True):
     lone_names: str = ""
     # The routines that it defines, and those that it calls.
     packed_routines: bytes = b""
-    # The names that DDL in it which was not read may make, and those of its temp tables that have no sigil.
-    hinted: tuple[str, ...] = ()
-    # Those that DDL in its comments would make.
-    commented: tuple[str, ...] = ()
-    # Some of it was not read, and may make anything.
-    has_serious_gaps: bool = True
-    in_database_project: bool = False
+    # Its names, in lower case, for what is in no catalogue, as a temp table with no sigil or a test's table.
+    other_names: tuple[str, ...] = ()
+    # The names that it hands to a routine as strings.
+    in_calls: tuple[str, ...] = ()
+    # It alters a table whose name is known only as it runs.
+    alters_unnamed: bool = False
+    # It runs SQL that cannot be seen, which may make or alter anything.
+    hides_ddl: bool = False
+    # It may bring in tables that it does not name, as an extension or an import does.
+    imports: bool = False
+    member: Member | None = None
     # It is application code or the like, which no database client can run.
     is_host: bool = False
+    is_test: bool = False
     # The last parts, in lower case, of the names of the tables that its triggers are on, and of what it grants.
     triggered: tuple[str, ...] = ()
     granted: tuple[str, ...] = ()

@@ -11,12 +11,14 @@ from msgspec.structs import replace
 from sqlguard.analyses.call_graph import IndirectWrite, indirect_writes
 from sqlguard.analyses.calls import RoutineCall, routine_calls
 from sqlguard.analyses.fan_outs import FanOut, fan_outs
+from sqlguard.analyses.gaps import Unanalysed, unanalysed
 from sqlguard.analyses.grants import Granted, grants_of
 from sqlguard.analyses.grouping import Ungrouped, ungrouped_columns
 from sqlguard.analyses.idle_tests import IdleTest, idle_tests
 from sqlguard.analyses.outlets import Outlet, outlets
 from sqlguard.analyses.reading_doubts import reading_doubts
 from sqlguard.analyses.removals import Removal, removals
+from sqlguard.analyses.roles import role_doubts
 from sqlguard.analyses.unfiltered import UnfilteredWrite, whole_table_writes
 from sqlguard.analyses.unknown_columns import unknown_columns
 from sqlguard.analyses.unknown_objects import unknown_objects
@@ -25,7 +27,6 @@ from sqlguard.binding.binder import Binder, binder_of, open_catalogue
 from sqlguard.catalogue.concordance import Concordance
 from sqlguard.catalogue.listings import Listing
 from sqlguard.catalogue.memo import EVERYTHING
-from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.tables import Table
 from sqlguard.config.settings import Config
 from sqlguard.joins.blocks import QueryBlock
@@ -62,19 +63,6 @@ class Read(NamedTuple):
     table: TableName
     location: Location
     source: Source | None
-
-
-class Unanalysed(NamedTuple):
-    """A stretch that gave no facts. It is `serious` if a join or write may be in it."""
-
-    location: Location
-    reason: str
-    serious: bool
-    subject: str
-    # Where the parser stopped.
-    fault: Location | None
-    # Changes when its text does, layout aside.
-    digest: str = ""
 
 
 class Project:
@@ -160,7 +148,7 @@ class Script:
 
     @property
     def is_migration(self) -> bool:
-        return migration(self.path) is not None
+        return bool(self.binder.file.member and self.binder.file.member.order)
 
     @property
     def sees_types(self) -> bool:
@@ -170,8 +158,8 @@ class Script:
 
     def doubts_at(self, location: Location) -> list[Doubt]:
         """What is in doubt about the statement at a place: how it was read, and whether it runs."""
-        file = self.binder.file
-        return list(reading_doubts(file.facts, file.statements_at(location)))
+        statements = self.binder.file.statements_at(location)
+        return [*reading_doubts(self.binder.facts, statements), *role_doubts(self.binder, statements)]
 
     def is_in(self, patterns: Iterable[str]) -> bool:
         """Whether the script's path matches one of these globs."""
@@ -328,15 +316,4 @@ class Script:
 
     @cached_property
     def gaps(self) -> list[Unanalysed]:
-        locate = self.binder.locate
-        return [
-            Unanalysed(
-                locate(gap.start, gap.end),
-                gap.reason,
-                gap.serious,
-                gap.subject,
-                locate(gap.fault, gap.fault + 1) if gap.fault >= 0 else None,
-                gap.digest,
-            )
-            for gap in self.binder.facts.gaps
-        ]
+        return list(unanalysed(self.binder.file, self.project.config))

@@ -1,0 +1,51 @@
+"""Say where a name was placed by a guess, and so may mean another table than the one that was found."""
+
+from sqlguard.catalogue.catalogue import Catalogue
+from sqlguard.catalogue.files import SqlFile
+from sqlguard.catalogue.places import schema_key
+from sqlguard.catalogue.tables import Table
+from sqlguard.model.findings import Doubt
+from sqlguard.model.names import TableName
+
+
+def guesses(catalogue: Catalogue, file: SqlFile, name: TableName, table: Table) -> list[Doubt]:
+    """`name` is placed, and `table` is what was found for it."""
+    summary = catalogue.index.summary(file.path)
+    written = [each for each in (*summary.read, *summary.written) if each.name.lower() == name.name.lower()]
+    if not written or any(each.dbt for each in written):
+        return []
+    is_bare = not any(file.place(each).schema or _searches(each, table) for each in written)
+    if catalogue.dbt.is_model(table.location.path) and not file.source.startswith("models:"):
+        what = f"{name} is taken to be the dbt model of that name"
+        return [Doubt("names", what, at_most="note" if is_bare else "warning")]
+    if is_bare and schema_key(table.name) and not _is_only_schema(catalogue, table):
+        return [Doubt("names", f"{name.name} is taken to be {table.name}", "set `default-schema`")]
+    if is_bare and _is_anothers_work_table(catalogue, file, table):
+        return [Doubt("names", f"{name} is taken to be the table that {table.location.path} works in", at_most="note")]
+    return []
+
+
+def _is_anothers_work_table(catalogue: Catalogue, file: SqlFile, table: Table) -> bool:
+    """Scripts of unrelated folders give one bare name to different tables. A file of plain DDL speaks for all."""
+    here, there = (path.rpartition("/")[0] + "/" for path in (file.path, table.location.path))
+    if table.name.schema or "/" in (here, there) or here.startswith(there) or there.startswith(here):
+        return False
+    return table.location.path in catalogue.index.readers(table.name) and not catalogue.member(table.location.path)
+
+
+def _searches(name: TableName, table: Table) -> bool:
+    return table.name.schema.lower() in map(str.lower, name.search_path)
+
+
+def _is_only_schema(catalogue: Catalogue, table: Table) -> bool:
+    """Whether all the tables of its source are in one schema."""
+    if table.is_listed:
+        return catalogue.listings.has_one_schema
+    source = catalogue.files[table.location.path].source if table.location.path in catalogue.files else ""
+    return bool(source) and len(catalogue.memo.ask(set(), _schemas_in, catalogue, source)) == 1
+
+
+def _schemas_in(catalogue: Catalogue, source: str) -> set[str]:
+    paths = catalogue.index.answer(("sources", source))
+    made = (catalogue.placement.place(name, path) for path in paths for name in catalogue.index.summary(path).created)
+    return set(map(schema_key, made))

@@ -1,0 +1,114 @@
+"""Folders of numbered migrations, as Flyway, goose, dbmate, Prisma, golang-migrate and their like read them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from sqlguard.files.vote import folder_of
+from sqlguard.model.sources import Checkout, Member, Order, SchemaSource, order_of
+
+# Where tools look by default. `DbMigrations` is one, and `immigration` is not.
+_OF_A_TOOL = r"[^/]*(?<!im)(?<!\be)(?<!_e)migrat[^/]*|changelogs?|changesets?|flyway|drizzle|evolutions/[^/]+"
+# These lie beside a schema that new installations start from.
+_UPGRADES = r"updates|(?:(?:db|schema|sql|version)[_-]?)?upgrades?|up(?:date|grade)[_-]?scripts"
+_FOLDER = re.compile(rf"(?:^|/)(?:(?P<tool>{_OF_A_TOOL})|(?P<upgrades>{_UPGRADES})|changes|versions)/", re.I)
+_FLYWAY = re.compile(r"(?P<kind>[VU])(?P<version>\d+(?:[._]\d+)*)__", re.I)
+# Flyway's repeatable migrations, baselines and callbacks are no steps of its series.
+_BESIDE_FLYWAY = re.compile(r"R__|B\d[\d._]*__|(?:before|after)[A-Z][A-Za-z]+(?:__|\.\w+$)")
+_REPEATABLE = re.compile(r"/(?:repeatables?|views?|functions?|procs?|procedures?|routines?|triggers?)/", re.I)
+_DIRECTED = re.compile(r"\d.*[._](?:up|down)\.\w+$", re.I)
+_VERSIONED = re.compile(r"(?:^|(?<=/))[vV]?\d")
+_UNDOES = r"(?:downs?|undo|rollbacks?|revert)"
+_MARKED_UNDO = re.compile(rf"(?:^|[/.]){_UNDOES}[./]", re.I)
+# This may be the end of a description instead, as in `add_thumbs_down.sql`.
+_ENDS_IN_UNDO = re.compile(rf"[_-]{_UNDOES}(?:\.\w+$|/)", re.I)
+_CODE = (".py", ".rb", ".js", ".cjs", ".mjs", ".ts", ".cs", ".go", ".java", ".kt", ".php", ".exs", ".sh", ".xml")
+# A step in these languages has only SQL to change a schema with.
+_SQL_ALONE = ("", "go", "java")
+
+
+class _Step(NamedTuple):
+    path: str
+    # The folder that its series may take up, and the one that holds its number.
+    home: str
+    root: str
+    order: Order
+    is_flyway: bool
+    is_versioned: bool
+    has_tool: bool
+    is_upgrade: bool
+
+    @property
+    def version(self) -> Order:
+        return self.order[: next((at for at, piece in enumerate(self.order) if piece[0] != "#"), None)]
+
+
+def members(checkout: Checkout) -> Iterator[tuple[str, Member]]:
+    steps = [step for path in checkout.scripts if (step := _step(path))]
+    homes = tuple({step.home for step in steps})
+    others = (
+        (path for path in checkout.paths if path.startswith(homes) and path not in checkout.scripts) if homes else ()
+    )
+    steps += [step for path in others if path.endswith(_CODE) and (step := _step(path)) and step.is_versioned]
+    series: dict[tuple[str, bool], list[_Step]] = defaultdict(list)
+    for step in _with_flyway_folders_joined(steps):
+        series[step.root, step.is_versioned].append(step)
+    for (root, is_versioned), listed in series.items():
+        yield from _series(checkout, root + "*" * (not is_versioned), listed)
+
+
+def is_in_a_folder_of_migrations(path: str) -> bool:
+    return _step(path) is not None
+
+
+@cache
+def _folder(folder: str) -> re.Match[str] | None:
+    return _FOLDER.search(folder)
+
+
+def _step(path: str) -> _Step | None:
+    folder, name = folder_of(path), path.rpartition("/")[2]
+    known, flyway = _folder(folder), _FLYWAY.match(name)
+    is_named_by_tool = bool(flyway or _DIRECTED.match(name))
+    if not (known or is_named_by_tool) or _BESIDE_FLYWAY.match(name):
+        return None
+    home = folder[: known.end()] if known else folder
+    numbered = _VERSIONED.search(path, len(home))
+    root = path[: numbered.start()] if numbered else home
+    version = flyway["version"] if flyway else path[len(root) :].rpartition(".")[0]
+    order = order_of(version[1:] if numbered and version[0] in "vV" else version) if re.search(r"\d", version) else ()
+    if not order and _REPEATABLE.search(path):
+        return None
+    has_tool = is_named_by_tool or bool(numbered and known and known["tool"])
+    is_upgrade = bool(known and known["upgrades"] and not has_tool)
+    return _Step(path, home, root, order, bool(flyway), bool(numbered), has_tool, is_upgrade)
+
+
+def _with_flyway_folders_joined(steps: list[_Step]) -> Iterator[_Step]:
+    """Flyway reads a folder with all those inside it, and refuses a version that stands twice."""
+    roots: dict[tuple[str, Order], str] = {}
+    apart = {s.home for s in steps if s.is_flyway and roots.setdefault((s.home, s.order), s.root) != s.root}
+    return (step._replace(root=step.home) if step.is_flyway and step.home not in apart else step for step in steps)
+
+
+def _series(checkout: Checkout, root: str, steps: list[_Step]) -> Iterator[tuple[str, Member]]:
+    forward = {step.version for step in steps if not _ENDS_IN_UNDO.search(step.path)}
+    undoing = {step.path for step in steps if _undoes(step, forward)}
+    applied = [step for step in steps if step.path not in undoing]
+    unread = [(step.order, step.path) for step in applied if checkout.scripts.get(step.path) not in _SQL_ALONE]
+    order, path = max(unread, default=((), ""))
+    source = SchemaSource("migrations", root, all(step.has_tool for step in applied), unread=path, unread_order=order)
+    newest = max((step.version for step in applied), default=())
+    for step in steps:
+        is_history = step.is_upgrade and step.is_versioned and step.version < newest
+        yield step.path, Member(source, step.order, step.path in undoing, is_history)
+
+
+def _undoes(step: _Step, forward: set[Order]) -> bool:
+    """A name that only ends in such a word is an undo script if another of its version goes forward."""
+    rest = step.path[len(step.home) :]
+    if step.is_flyway:
+        return rest.rpartition("/")[2][0] in "Uu" or bool(_MARKED_UNDO.search(folder_of(rest)))
+    return bool(_MARKED_UNDO.search(rest) or (_ENDS_IN_UNDO.search(rest) and step.version in forward))
