@@ -17,6 +17,7 @@ from sqlguard.check.engine import loaded, no_sql_found
 from sqlguard.check.exceptions import Exemption, exceptions_of, in_comments, in_config
 from sqlguard.check.reuse import Reuse
 from sqlguard.check.since import base_commit
+from sqlguard.check.withholding import Withholder
 from sqlguard.config.loading import Request, build_config
 from sqlguard.errors import UsageError
 from sqlguard.files.cache import digest
@@ -120,6 +121,7 @@ class Inventory:
     def __init__(self, project: Project, paths: list[str], files: tuple[Workspace, Snapshot] | None = None) -> None:
         self._project, self._paths, self._files = project, paths, files
         self._processes = process_count(files[0].request.jobs) if files else 1
+        self._withholder = Withholder(project)
         self._lookup = Lookup(project)
         self._gaps: dict[str, list[GapRow]] = {}
 
@@ -134,20 +136,20 @@ class Inventory:
 
     def relationships(self, **filters: Unpack[Filters]) -> Rows[Relationship]:
         """Every join, and every write that has a source."""
-        return Rows.of(Relationship, self._mine(filters).relationships)
+        return self._shown(Relationship, self._mine(filters).relationships)
 
     def key_pairs(self, **filters: Unpack[Filters]) -> Rows[KeyPair]:
         """One row for each equality of each join."""
-        return Rows.of(KeyPair, self._mine(filters, pairs=True).key_pairs)
+        return self._shown(KeyPair, self._mine(filters, pairs=True).key_pairs)
 
     def counts(self, by: CountBy, **filters: Unpack[Filters]) -> Rows[Count]:
         """The number of relationships for each script, table, source, target or type, the largest first."""
-        return Rows.of(Count, counts(self._mine(filters).relationships, by))
+        return self._shown(Count, counts(self._mine(filters).relationships, by))
 
     def mine(self, **filters: Unpack[Filters]) -> tuple[Rows[Relationship], Rows[TableUse]]:
         """The relationships, and the reads and writes, from one pass. Only `table` narrows the second."""
         mined = self._mine(filters, tables=True)
-        return Rows.of(Relationship, mined.relationships), Rows.of(TableUse, mined.tables)
+        return self._shown(Relationship, mined.relationships), self._shown(TableUse, mined.tables)
 
     def tables(self, script: _PathLike | None = None) -> Rows[TableUse]:
         """Every read and write of a stored or temp table."""
@@ -171,7 +173,7 @@ class Inventory:
         chosen = [row for row in rows if alias is None or row.alias.lower() == alias.lower()]
         if alias is not None and not chosen:
             raise unknown("alias", alias, (row.alias for row in rows))
-        return Rows.of(AliasColumn, chosen)
+        return self._shown(AliasColumn, chosen)
 
     def comparisons(self, script: _PathLike | None = None) -> Rows[Comparison]:
         """Each test that links the two sides of a join."""
@@ -183,7 +185,7 @@ class Inventory:
 
     def uses(self, name: str) -> Rows[Use]:
         """Where a `table`, `table.column` or `routine` is used, and who else reaches it or is granted it."""
-        with _analysing():
+        with self._answering():
             wanted, column = self._lookup.table_and_column(name)
             access = Access(self._project, self._lookup)
             if (wanted.local or column) and self._lookup.scripts_with_routine(Wanted(name)):
@@ -195,7 +197,7 @@ class Inventory:
                 found += [] if wanted.local else access.to_table(wanted, found)
             self._meet_gaps(self._among(access.paths))
             own = set(self._paths)
-            return Rows.of(Use, (use for use in dict.fromkeys(found) if use.script_name in own))
+            return self._shown(Use, (use for use in dict.fromkeys(found) if use.script_name in own))
 
     def _uses_of_table(self, wanted: Wanted) -> list[Use]:
         paths, stand_ins = self._lookup.reach(wanted)
@@ -224,16 +226,16 @@ class Inventory:
     def graph(self, kind: Kind = "join", *, around: str | None = None, hops: int = 1) -> Rows[Edge]:
         """The joins or flows between stored tables: all, or those within some `hops` of a table."""
         checked("kind of graph", kind, get_args(Kind))
-        with _analysing():
+        with self._answering():
             if around is None:
-                return Rows.of(Edge, self._whole_graph(kind))
+                return self._shown(Edge, self._whole_graph(kind))
             wanted = self._lookup.wanted(around)
             if wanted.local:
                 raise self._lookup.unknown_table(around)
             near = self._among(self._lookup.scripts_naming(wanted))
             found = self._graph(kind, near).edges if hops <= 1 else self._whole_graph(kind)
             ends = {name for edge in found for name in (edge.source, edge.target)}
-            return Rows.of(Edge, edges_around(found, set(filter(wanted.fits_text, ends)), hops))
+            return self._shown(Edge, edges_around(found, set(filter(wanted.fits_text, ends)), hops))
 
     def definitions(self, script: _PathLike | None = None) -> Rows[Definition]:
         """Where each stored table, view, synonym, routine, schema, type and sequence is created."""
@@ -241,23 +243,24 @@ class Inventory:
 
     def order(self) -> Rows[Step]:
         """The scripts and tasks, each after those that it depends on."""
-        with _analysing():
+        with self._answering():
             summaries = self._project.summaries
             return Rows.of(Step, (step_of(node) for node in self._own_nodes if not summaries[node.path].is_host))
 
     def cycles(self) -> list[list[CycleLink]]:
         """The needs that no order can meet."""
-        with _analysing():
-            return list(self._dependencies.cycles(set(self._own_nodes)))
+        with self._answering():
+            cycles, shown = self._dependencies.cycles(set(self._own_nodes)), self._withholder.table
+            return [[link._replace(table=link.table and shown(link.table)) for link in links] for links in cycles]
 
     def left_out(self) -> dict[str, str]:
         """The scripts that have no place in the order, each with the reason."""
-        with _analysing():
+        with self._answering():
             return {path: f"it {reason}" for path in self._paths if (reason := self._project.nodes.why_left_out(path))}
 
     def script_graph(self, *, sources: bool = False, around: str | None = None, hops: int = 1) -> Rows[Edge]:
         """The edges between scripts and tasks, and with `sources` those from the tables that none of them makes."""
-        with _analysing():
+        with self._answering():
             graph = self._dependencies
             found = list(script_edges(graph, self._own_nodes, sources))
             if around is not None:
@@ -267,11 +270,11 @@ class Inventory:
                 ]
                 centre = {*(node.name for node in nodes), *(spelled(graph.catalogue, asset.name) for asset in assets)}
                 found = edges_around(found, centre, hops)
-            return Rows.of(Edge, found)
+            return self._shown(Edge, found)
 
     def trace(self, name: _PathLike | None = None, *, column: str | None = None) -> Rows[TraceStep]:
         """Each hop back to the sources, for the outputs of a script, or for a stored `table.column` or `table`."""
-        with _analysing():
+        with self._answering():
             if isinstance(name, str) and not self._lookup.is_script(name):
                 catalogue, asked = self._project.catalogue, self._lookup.columns(name, column)
                 rows = [row for table, each in asked for row in column_trace.of_column(catalogue, table, each)]
@@ -282,11 +285,11 @@ class Inventory:
                 if column is not None and not rows:
                     raise unknown("column", column, (row.name for row in self.outputs(name)))
             self._meet_gaps(sorted({row.script_name for row in rows}))
-            return Rows.of(TraceStep, rows)
+            return self._shown(TraceStep, rows)
 
     def impact(self, *names: _PathLike, since: str | None = None, depth: int | None = None) -> Rows[Impact]:
         """All that is downstream of scripts, tasks, tables and columns, and of what has changed `since` a git ref."""
-        with _analysing():
+        with self._answering():
             of_columns = [name for name in names if isinstance(name, str) and self._lookup.is_column(name)]
             others = [name for name in names if name not in of_columns]
             rows = self._downstream(others, since, depth) if others or since else []
@@ -298,7 +301,7 @@ class Inventory:
                     for name in of_columns:
                         self.uses(name)
                 rows = sorted([*rows, *found], key=lambda row: row.depth)
-            return Rows.of(Impact, rows)
+            return self._shown(Impact, rows)
 
     def _column_uses(self, paths: list[str]) -> list[list[ColumnUse]]:
         """A common key leads through most scripts, so each one's answer is cached."""
@@ -332,7 +335,7 @@ class Inventory:
 
     def exceptions(self) -> Rows[Exemption]:
         """What the config, ignore comments and the baseline excuse. The files are read again, as a check reads them."""
-        with _analysing():
+        with self._answering():
             if self._files:
                 return Rows.of(Exemption, exceptions_of(loaded(open_workspaces(self._files[0].request))))
             return Rows.of(Exemption, [*in_config(self._project.config), *in_comments(self._project, self._paths)])
@@ -353,7 +356,21 @@ class Inventory:
     def gaps_met(self) -> Rows[GapRow]:
         """The gaps in the scripts that the questions so far have looked at."""
         with _LOCK:
-            return Rows.of(GapRow, (gap for path in sorted(self._gaps) for gap in self._gaps[path]))
+            return self._shown(GapRow, (gap for path in sorted(self._gaps) for gap in self._gaps[path]))
+
+    @contextmanager
+    def _answering(self) -> Iterator[None]:
+        with _analysing():
+            try:
+                yield
+            except UsageError as error:
+                # It may suggest a name.
+                error.args = self._withholder.value(error.args)
+                raise
+
+    def _shown[Row: Struct](self, kind: type[Row], rows: Iterable[Row]) -> Rows[Row]:
+        with self._answering():
+            return Rows.of(kind, map(self._withholder.row, rows))
 
     @cached_property
     def _dependencies(self) -> Dependencies:
@@ -401,8 +418,8 @@ class Inventory:
     def _rows[Row: Struct](
         self, kind: type[Row], ask: Callable[[Script], list[Row]], script: _PathLike | None
     ) -> Rows[Row]:
-        with _analysing():
-            return Rows.of(kind, self._each(self._paths if script is None else [self._script(script)], ask, kind))
+        with self._answering():
+            return self._shown(kind, self._each(self._paths if script is None else [self._script(script)], ask, kind))
 
     def _traced[Row: Struct](
         self, kind: type[Row], ask: Callable[[Binder], list[Row]], script: _PathLike | None
@@ -417,7 +434,7 @@ class Inventory:
     def _mine(self, filters: Filters, pairs: bool = False, tables: bool = False) -> Mined:
         if wrong := sorted(filters.keys() - Filters.__optional_keys__):
             raise unknown("filter", wrong[0], Filters.__optional_keys__)
-        with _analysing():
+        with self._answering():
             given = filters.get("table", ())
             wanted = tuple(map(self._lookup.wanted, [given] if isinstance(given, str) else given))
             selection = Selection(

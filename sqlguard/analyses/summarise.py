@@ -64,6 +64,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         is_test=settings.is_test,
         triggered=tuple(dict.fromkeys(each.table.name.lower() for each in facts.routines if each.table)),
         granted=tuple(dict.fromkeys(grant.name.name.lower() for grant in facts.grants)),
+        possible_secrets=facts.possible_secrets,
         has_ignores=bool(facts.suppressions),
         weight=len(facts.statements) + len(facts.queries) + len(joins),
     )

@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from sqlguard.check import engine
@@ -136,22 +135,12 @@ def _row(finding: Finding) -> FindingRow:
 
 
 def _under(prefix: str, diff: Diff, analysis: Analysis) -> Diff:
-    """With paths from the outer root, and without the URLs and paths that stand for tables."""
+    """With paths from the outer root, and without what may be a secret."""
     assert analysis.earlier
-    now, then = withholder(analysis.snapshot).text, withholder(analysis.earlier.snapshot).text
+    now, then = withholder(analysis.snapshot).row, withholder(analysis.earlier.snapshot).row
     lists: Any = {
-        name: tuple(_shown(row, prefix, lambda text: then(now(text))) for row in rows)
+        name: tuple(replace(then(now(row)), script_name=prefix + row.script_name) for row in rows)
         for name, rows in asdict(diff).items()
         if name not in ("base", "edited")
     }
     return replace(diff, edited=tuple(prefix + path for path in diff.edited), **lists)
-
-
-def _shown[Row: Struct](row: Row, prefix: str, withheld: Callable[[str], str]) -> Row:
-    fields = asdict(row)
-    for name, value in fields.items():
-        if name == "script_name":
-            fields[name] = prefix + value
-        elif isinstance(value, str | tuple):
-            fields[name] = withheld(value) if isinstance(value, str) else tuple(map(withheld, value))
-    return replace(row, **fields)

@@ -55,4 +55,4 @@ def _settings(workspace: Workspace, snapshot: Snapshot) -> str:
 
 
 def withholder(snapshot: Snapshot) -> Withholder:
-    return Withholder(lambda: snapshot.project.table_names())
+    return Withholder(snapshot.project)

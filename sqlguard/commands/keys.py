@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from sqlguard.check.withholding import Withholder
 from sqlguard.commands.common import add_format_arguments, add_project_arguments, list_gaps, open_project, output_to
 from sqlguard.questions.identities import identity
 from sqlguard.reporters.plain import write_csv, write_json, write_table
@@ -24,7 +25,13 @@ def run(arguments: Namespace) -> int:
             mentioned = {name.name.lower() for name in project.table_names(paths)}
             keys = [key for key in keys if key.table.name.lower() in mentioned]
         same = partial(identity, project.catalogue)
-        keys = [replace(key, table=same(key.table), ref_table=same(key.ref_table)) for key in keys]
+        shown = Withholder(project)
+        keys = [
+            replace(key, table=shown.table(same(key.table)), ref_table=shown.table(same(key.ref_table))) for key in keys
+        ]
+        keys = [
+            replace(key, columns=shown.value(key.columns), ref_columns=shown.value(key.ref_columns)) for key in keys
+        ]
         list_gaps(project, paths)
     rows = [
         (

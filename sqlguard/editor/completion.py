@@ -11,6 +11,7 @@ from sqlguard.binding.bindings import Bound
 from sqlguard.binding.uses import Use, tables_behind, target_definition, uses_by_table
 from sqlguard.catalogue.columns import UNKNOWN_COLUMNS, Columns
 from sqlguard.catalogue.places import same_table
+from sqlguard.check.withholding import Withholder
 from sqlguard.editor.documents import Document
 from sqlguard.editor.drafts import MARK, Draft, draft
 from sqlguard.editor.join_keys import joins, on_clauses
@@ -51,13 +52,15 @@ def completions(document: Document, position: lsp.Position) -> lsp.CompletionLis
         tail = re.sub(r"\A[\w$#]+", "", lines.text[end:])
         offers = _offers(session, document.path, lines.text[: offset - len(typed)], tail, folder)
     letters = re.compile(".*?".join(map(re.escape, typed.removeprefix(quote)[:20])), re.I)
-    fitting = list(islice(_distinct(each for each in offers if letters.search(each.label)), _MOST_ITEMS + 1))
+    shown = Withholder(session.project).text
+    wanted = (each for each in offers if letters.search(each.label) and shown(each.label) == each.label)
+    fitting = list(islice(_distinct(wanted), _MOST_ITEMS + 1))
     span = lines.range(lines.location(document.path, offset - len(typed), end))
     items = [
         lsp.CompletionItem(
             each.label,
             kind=each.kind,
-            detail=each.detail or None,
+            detail=shown(each.detail) or None,
             sort_text=f"{number:04}",
             filter_text=quote + each.label,
             text_edit=lsp.TextEdit(span, quoted(each.label, quote) if quote else each.text or each.label),

@@ -33,6 +33,6 @@ class LiveProject:
         memos = list(catalogue.tracker.memos)
         if self._edits > _EDITS or sum(map(len, memos)) > _ANSWERS:
             self._edits = 0
-            catalogue.files = Files(self._store.facts, catalogue.placement, catalogue.tracker)
+            catalogue.files = Files(self._store.facts, self._store.summaries, catalogue.placement, catalogue.tracker)
             for memo in memos:
                 memo.clear()

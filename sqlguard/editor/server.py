@@ -14,6 +14,7 @@ from pygls.protocol import LanguageServerProtocol
 from pygls.protocol.json_rpc import RPCMessage, RPCRequest
 from pygls.uris import to_fs_path
 
+from sqlguard.check.withholding import Withholder
 from sqlguard.editor.checker import Checker
 from sqlguard.editor.client import Client
 from sqlguard.editor.completion import completions
@@ -165,8 +166,9 @@ async def hover(params: lsp.HoverParams) -> lsp.Hover | None:
         found = hover_at(document.session, document.path, document.lines.offset_at(params.position))
         if not found:
             return None
+        text = Withholder(document.session.project).text(found[0])
         # Plain text, so that no name in the SQL can act as a link or an image.
-        return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.PlainText, found[0]), document.lines.range(found[1]))
+        return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.PlainText, text), document.lines.range(found[1]))
 
     return await server.answer(params.text_document.uri, describe)
 

@@ -15,6 +15,7 @@ from sqlguard.mining.gap_contents import contents_of
 from sqlguard.mining.hints import hints_in
 from sqlguard.mining.losses import Ledger
 from sqlguard.mining.mined import Mined
+from sqlguard.mining.secrets import SecretScan
 from sqlguard.mining.statements import StatementMiner, fed_by
 from sqlguard.mining.variables import linked_assignments
 from sqlguard.model.dialects import DIALECTS, Dialect
@@ -132,7 +133,13 @@ def _mine_as(
     embedded: Embedded | None,
 ) -> FileFacts:
     mined, ledger, text = Mined(), Ledger(), rendering.text or source
-    reader = Reader(dialect, holes, ledger.expect, checks_syntax=True)
+    secrets = SecretScan(embedded.constants if embedded else (), rendering.expansions)
+
+    def look(tokens: Tokens) -> None:
+        ledger.expect(tokens)
+        secrets.look(tokens)
+
+    reader = Reader(dialect, holes, look, checks_syntax=True)
     seen: dict[tuple[int, str], int] = {}
     # The statements of each text that was added.
     read: list[list[int]] = []
@@ -223,6 +230,7 @@ def _mine_as(
         nulls_are_values=sets_nulls_as_values(text),
         is_dialect_in_doubt=reader.seems_foreign,
         expansions=rendering.expansions,
+        possible_secrets=secrets.found(),
         grants=tuple(dict.fromkeys(reader.grants)),
     )
     if not embedded:

@@ -1,18 +1,19 @@
 """Find the words that read as names, and may be a password or a key that lacks its single quotes."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from operator import attrgetter
 
 from sqlguard.model.dialects import word_set
+from sqlguard.model.expansions import Expansion
 from sqlguard.model.secrets import Constant, PossibleSecret
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.tokens import QUOTED, STRING, Tokens
 
 _COMPARISONS = word_set("= == <> != < > <= >= <=> := => LIKE ILIKE RLIKE REGEXP GLOB BETWEEN")
 _BEFORE_A_RESULT = word_set("|| THEN ELSE DEFAULT")
-_BEFORE_AN_OPERAND = word_set("( , + - * / SELECT DISTINCT WHERE AND OR NOT ON HAVING CASE WHEN RETURN RETURNING")
+_BEFORE_AN_OPERAND = word_set("( [ , + - * / % | & ~ SELECT DISTINCT WHERE AND OR NOT ON HAVING CASE WHEN RETURN")
 _AFTER_AN_OPERAND = word_set("AS FROM INTO WHERE AND OR IS IN NOT LIKE ILIKE BETWEEN WHEN THEN ELSE END UNION")
 _ENDS_A_VALUE = word_set("( ) ; SELECT FROM WHERE JOIN ON AND OR CASE")
 # What a word processor makes of a quote.
@@ -23,14 +24,14 @@ _PLACES = ("column", "constant", "value")
 class SecretScan:
     """It is shown each batch of one file."""
 
-    def __init__(self, constants: Iterable[Constant] = ()) -> None:
-        self._constants = sorted(constants)
+    def __init__(self, constants: Iterable[Constant], expansions: Sequence[Expansion]) -> None:
+        self._constants, self._expansions = sorted(constants), expansions
         self._found: dict[str, PossibleSecret] = {}
         self._plain: set[str] = set()
 
     def look(self, tokens: Tokens) -> None:
         suspects: dict[int, PossibleSecret] = {}
-        for at, secret in (*_quoted(tokens), *_pasted(tokens), *self._in_constants(tokens)):
+        for at, secret in (*_quoted(tokens), *_pasted(tokens, self._expansions), *self._in_constants(tokens)):
             is_value = at in suspects and suspects[at].place == "value"
             suspects[at] = PossibleSecret(secret.word, "value", secret.stand_in) if is_value else secret
         for secret in suspects.values():
@@ -98,10 +99,10 @@ def _quoted(tokens: Tokens) -> Iterator[tuple[int, PossibleSecret]]:
             yield at, PossibleSecret(_word(tokens, at), "column")
 
 
-def _pasted(tokens: Tokens) -> Iterator[tuple[int, PossibleSecret]]:
+def _pasted(tokens: Tokens, expansions: Sequence[Expansion]) -> Iterator[tuple[int, PossibleSecret]]:
     """Words that a template, a client's variable or dynamic SQL puts in the place of an operand."""
     words = tokens.words
-    for start, end in pairwise([*_seams(tokens), len(tokens.code)]):
+    for start, end in pairwise([*_seams(tokens, expansions), len(tokens.code)]):
         first, stop = tokens.index_at(start - 1) + 1, tokens.index_at(end - 1) + 1
         if not 0 < first < stop:
             continue
@@ -115,11 +116,13 @@ def _pasted(tokens: Tokens) -> Iterator[tuple[int, PossibleSecret]]:
                 yield at, PossibleSecret(_word(tokens, at), "value" if is_value else "column")
 
 
-def _seams(tokens: Tokens) -> Iterator[int]:
-    """Where the text goes on from another place in the file. The characters of a stand-in are from one place."""
-    offset, expected, was_single = 0, 0, False
+def _seams(tokens: Tokens, expansions: Sequence[Expansion]) -> Iterator[int]:
+    """Where one piece of the text meets the next. A stand-in has a piece for each character, and counts as one."""
+    offset, was_single = 0, False
     for text, origin in tokens.source.pieces():
         is_single = len(text) == 1
-        if offset and origin != expected and not (is_single and was_single):
+        if offset and not (is_single and was_single):
             yield offset
-        offset, expected, was_single = offset + len(text), origin + len(text), is_single
+        first, last = (bisect_right(expansions, at, key=attrgetter("at")) for at in (origin, origin + len(text) - 1))
+        yield from (offset + each.at - origin for each in expansions[first:last])
+        offset, was_single = offset + len(text), is_single

@@ -21,6 +21,7 @@ from sqlguard.model.queries import (
 )
 from sqlguard.model.record import Fact
 from sqlguard.model.routines import SCRIPT, Assignment, Call, Routine
+from sqlguard.model.secrets import PossibleSecret
 from sqlguard.model.sources import Member
 from sqlguard.model.text import line_starts
 
@@ -236,6 +237,7 @@ class FileFacts(Fact, frozen=True):
     # For a template, where its offsets lie in the file.
     expansions: tuple[Expansion, ...] = ()
     grants: tuple[Grant, ...] = ()
+    possible_secrets: tuple[PossibleSecret, ...] = ()
 
     def target_of(self, write: WriteClause) -> TableName | None:
         """The table that a write names, itself or through an entry of its FROM clause."""

@@ -8,6 +8,7 @@ from msgspec import msgpack
 from sqlguard.model.names import TableName
 from sqlguard.model.record import Fact
 from sqlguard.model.routines import SCRIPT
+from sqlguard.model.secrets import PossibleSecret
 from sqlguard.model.sources import Member
 from sqlguard.model.votes import Vote
 
@@ -105,6 +106,7 @@ class Summary(Fact, frozen=True):
     triggered: tuple[str, ...] = ()
     granted: tuple[str, ...] = ()
     has_ignores: bool = False
+    possible_secrets: tuple[PossibleSecret, ...] = ()
     # Its statements, queries and joins: a measure of the work of checking it.
     weight: int = 0
 
