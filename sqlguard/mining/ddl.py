@@ -121,7 +121,9 @@ class Ddl:
         self.body = self._find_body(cursor.at)
         cursor.stop = self.body or cursor.stop
         # ClickHouse's materialized view puts its rows in another table.
-        destination = cursor.at + 1 if kind == "VIEW" and cursor.take("TO") and cursor.take_name() else 0
+        destination = cursor.at if kind == "VIEW" and cursor.take("TO") else 0
+        if destination:
+            cursor.take_name()
         is_listed, operations = cursor.sees("("), self._layout(cursor, kind)
         if kind == "STREAM" or "VIRTUAL" in modifiers or not (is_listed or operations or self.body):
             operations.append(
