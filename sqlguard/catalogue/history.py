@@ -53,7 +53,7 @@ class History:
             return NOTHING
         if kind == "alter":
             return State(table and table.altered(step), before.is_dropped)
-        rival = before.standing if kind == "table" else None
+        rival = before.standing if kind == "table" and table and table.kind != "object" else None
         # Within one file, the first may be in another branch or rendering.
         if rival and step.definition.if_not_exists and rival.location.path != step.file.path:
             return before

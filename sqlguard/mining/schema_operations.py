@@ -1,0 +1,135 @@
+"""Read the statements that name no table: transactions, types, and those that may bring in tables unseen."""
+
+from collections.abc import Iterator
+
+from sqlguard.mining.ddl_phrases import span_since, take_type
+from sqlguard.model import ddl
+from sqlguard.model.ddl import SchemaOperation
+from sqlguard.model.dialects import Family, word_set
+from sqlguard.model.extensions import EXTENSION_RELATIONS
+from sqlguard.model.names import TableName
+from sqlguard.reading.cursor import Cursor
+from sqlguard.reading.tokens import STRING, Tokens
+
+_FIRST_WORDS = word_set("CREATE ALTER DROP IMPORT ATTACH RESTORE UNDROP BEGIN START COMMIT END ROLLBACK ABORT")
+_BEFORE_A_STATEMENT = word_set("; BEGIN THEN ELSE LOOP") | {""}
+_AFTER_BEGIN = word_set("TRANSACTION TRAN WORK ISOLATION IMMEDIATE EXCLUSIVE DEFERRED READ ;") | {""}
+_PLACES = word_set("SCHEMA DATABASE CATALOG")
+# After a new schema's or database's name, these give it another's tables.
+_FILLS_A_PLACE = word_set("CLONE TEMPLATE FROM AS ATTACH SHARE")
+_EMPTY_TEMPLATES = word_set("TEMPLATE0 TEMPLATE1 DEFAULT")
+
+
+def schema_operations(tokens: Tokens) -> Iterator[SchemaOperation]:
+    for start in tokens.indexes(_FIRST_WORDS):
+        cursor = Cursor(tokens, start, tokens.count)
+        if cursor.peek(-1) in _BEFORE_A_STATEMENT or tokens.dialect.has_optional_semicolons:
+            yield from _Statement(cursor).read()
+
+
+class _Statement:
+    def __init__(self, cursor: Cursor) -> None:
+        self._cursor, self._start = cursor, cursor.at
+
+    def _span(self) -> tuple[int, int]:
+        return span_since(self._cursor, self._start)
+
+    def read(self) -> Iterator[SchemaOperation]:
+        cursor = self._cursor
+        verb = cursor.advance()
+        match verb, cursor.peek():
+            case ("BEGIN", word) | ("START", "TRANSACTION" as word) if word in _AFTER_BEGIN:
+                yield ddl.Transaction(*self._span(), "begin")
+            case ("COMMIT", _) | ("END", "TRANSACTION" | "WORK"):
+                yield ddl.Transaction(*self._span(), "commit")
+            case "ROLLBACK" | "ABORT", _ if "TO" not in (cursor.peek(), cursor.peek(1)):
+                yield ddl.Transaction(*self._span(), "rollback")
+            case ("IMPORT", "FOREIGN" | "DATABASE") | ("RESTORE" | "UNDROP", "DATABASE" | "SCHEMA"):
+                yield self._opens(f"{verb} {cursor.advance()}")
+            case "ATTACH", word if word != "PARTITION":
+                yield self._opens(verb)
+            case "CREATE", _:
+                cursor.take("OR", "REPLACE")
+                cursor.take_any(("TRANSIENT", "EXTERNAL", "FOREIGN"))
+                yield from self._create(cursor.advance())
+            case "ALTER", _:
+                yield from self._alter(cursor.advance())
+            case "DROP", "TYPE" | "DOMAIN" | "INDEX":
+                yield from self._drop(cursor.advance())
+
+    def _opens(self, what: str) -> ddl.Opaque:
+        return ddl.Opaque(*self._span(), f"{what} may bring in tables that no script lists")
+
+    def _take_name(self) -> TableName:
+        cursor = self._cursor
+        _ = cursor.take("IF", "EXISTS") or cursor.take("IF", "NOT", "EXISTS")
+        *qualifiers, name = map(cursor.tokens.holes.restore, cursor.take_name() or [""])
+        return TableName(name, "".join(qualifiers[-1:]))
+
+    def _take_string(self) -> str:
+        cursor = self._cursor
+        return cursor.tokens.string(cursor.at - 1).text if cursor.take(STRING) else ""
+
+    def _create(self, kind: str) -> Iterator[SchemaOperation]:
+        cursor, is_external = self._cursor, self._cursor.peek(-2) in ("EXTERNAL", "FOREIGN")
+        if kind not in ("EXTENSION", "TYPE", "DOMAIN", *_PLACES):
+            return
+        name = self._take_name()
+        if kind == "EXTENSION":
+            relations = EXTENSION_RELATIONS.get(name.name.lower())
+            yield ddl.CreateExtension(*self._span(), name.name, relations or ())
+            if relations is None:
+                yield self._opens(f"the extension {name.name}")
+        elif kind in _PLACES:
+            cursor.take_any(("WITH", "FOR"))
+            if is_external or self._is_filled():
+                yield self._opens(f"the copy or link {name.name}")
+        elif cursor.take("AS", "ENUM") and (inside := cursor.take_brackets()):
+            members = (item.tokens.string(item.at).text for item in inside.items() if item.sees(STRING))
+            yield ddl.CreateType(*self._span(), name, members=tuple(members))
+        elif kind == "DOMAIN" or cursor.take("FROM"):
+            cursor.take("AS")
+            base = take_type(cursor)
+            yield ddl.CreateType(*self._span(), name, base=base)
+        else:
+            yield ddl.CreateType(*self._span(), name)
+
+    def _is_filled(self) -> bool:
+        cursor = self._cursor
+        if cursor.tokens.dialect.family is Family.POSTGRES:
+            cursor.take_until(("TEMPLATE", ";"))
+        if not cursor.take_any(_FILLS_A_PLACE):
+            return False
+        cursor.take("=")
+        return cursor.peek() not in _EMPTY_TEMPLATES
+
+    def _alter(self, kind: str) -> Iterator[SchemaOperation]:
+        cursor = self._cursor
+        if kind not in ("TYPE", "DOMAIN", *_PLACES):
+            return
+        name = self._take_name()
+        if kind in _PLACES:
+            if cursor.take_any(("RENAME", "SWAP")):
+                yield ddl.Opaque(*self._span(), f"the tables of {name.name} go by another name from here on")
+        elif cursor.take("RENAME", "TO"):
+            new_name = self._take_name().name
+            yield ddl.RenameType(*self._span(), name, new_name)
+        elif cursor.take("ADD", "VALUE"):
+            if_not_exists, member = cursor.take("IF", "NOT", "EXISTS"), self._take_string()
+            yield ddl.AddMember(*self._span(), name, member, if_not_exists=if_not_exists)
+        elif cursor.take("RENAME", "VALUE"):
+            old, _, new = self._take_string(), cursor.take("TO"), self._take_string()
+            yield ddl.AddMember(*self._span(), name, new, replaces=old)
+
+    def _drop(self, kind: str) -> Iterator[SchemaOperation]:
+        cursor = self._cursor
+        is_concurrent, if_exists = cursor.take("CONCURRENTLY"), cursor.sees("IF", "EXISTS")
+        names = [self._take_name()]
+        while cursor.take(","):
+            names.append(self._take_name())
+        cascades = cursor.take("CASCADE")
+        for name in names:
+            if kind == "INDEX":
+                yield ddl.DropIndex(*self._span(), name, if_exists, is_concurrent)
+            else:
+                yield ddl.DropType(*self._span(), name, if_exists, cascades)
