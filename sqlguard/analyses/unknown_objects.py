@@ -74,7 +74,7 @@ def _mentions(binder: Binder) -> Iterator[_Mention]:
         if write.table and write.operation in _USES_ROWS:
             yield _Mention("table", write.table, write.start, write.end, write.name_start, write.statement)
     for each in facts.definitions if binder.file.is_step else ():
-        if each.kind == "alter" and not (each.if_not_exists or each.is_conditional):
+        if each.kind == "alter" and not (each.if_exists or each.is_conditional):
             yield _Mention("table", each.table, each.start, each.end, -1, each.statement)
     for call in facts.calls:
         kind: ObjectKind = "procedure" if call.style == "procedure" else "function"

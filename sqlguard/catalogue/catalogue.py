@@ -180,12 +180,20 @@ class Catalogue:
         table, is_conflict = self.memo.ask(_NO_TABLE, self._today, name, _ANYWHERE)
         if is_conflict:
             self.conflicts.add(name)
+        elif table and table.parents:
+            return self.memo.ask(table, self._under_parents, table)
         return None if is_conflict else table
 
     def seen_from(self, name: TableName, file: SqlFile, statement: int) -> Table | None:
         """A script's own definition comes first, then its own source's. A migration sees only those before it."""
         runs_later = file.is_step and file.is_stored(statement)
-        return file.memo.ask(None, self._seen_after, name, file, file.ddl_before(name, statement), runs_later)
+        table = file.memo.ask(None, self._seen_after, name, file, file.ddl_before(name, statement), runs_later)
+        return file.memo.ask(table, self._under_parents, table, file, statement) if table and table.parents else table
+
+    def _under_parents(self, table: Table, file: SqlFile | None = None, statement: int = 0) -> Table:
+        """A parent's later ALTER reaches its children."""
+        names = map(self.place, table.parents)
+        return table.under([self.seen_from(name, file, statement) if file else self.table(name) for name in names])
 
     def real_name(self, name: TableName, file: SqlFile, statement: int) -> TableName:
         """What a placed name stands for, through any synonyms."""
@@ -349,11 +357,13 @@ class Catalogue:
         table = self._altered_elsewhere(table, name, maker, viewer)
         source = maker.member and maker.member.source
         if source and maker.is_step and source.unread and source.unread_order >= maker.place_in_series[0]:
-            table = replace(table, incomplete=True)
+            table = _opened(table, Location(source.unread, 1, 1, 1, 2), "this step is not read")
         for unplaced in self.memo.ask([], self._unplaced, maker.source if maker.is_step else maker.path):
             if unplaced.file.place_in_series >= maker.place_in_series and table.kind == "table":
                 others = {*table.others, *unplaced.columns} - table.columns.keys()
-                table = replace(table, others=tuple(sorted(others)), incomplete=table.incomplete or unplaced.opens)
+                table = replace(table, others=tuple(sorted(others)))
+                if unplaced.opens:
+                    table = _opened(table, unplaced.file.locate(0, 1), "this script runs DDL that cannot be seen")
         return Version(table, maker)
 
     def _unplaced(self, source: str) -> list[_Unplaced]:
@@ -430,3 +440,9 @@ class Catalogue:
             else:
                 table.add_unique_key(UniqueKey(key.columns, key.primary, location))
         return table
+
+
+def _opened(table: Table, location: Location, reason: str) -> Table:
+    table = replace(table)
+    table.open(location, reason)
+    return table

@@ -135,8 +135,8 @@ class Table(Struct, eq=False, dict=True):
 
     def _doubted(self, columns: Columns, made: Columns | None) -> Columns:
         doubts = (*self.doubts, *(made.doubts if made else ()))
-        if self.others and columns.is_exact:
-            return Columns(columns.names, False, False, self.others, doubts)
+        if (self.others or self.doubtful) and columns.is_exact:
+            return Columns(columns.names, False, False, (*self.others, *self.doubtful), doubts)
         return columns.doubted(doubts)
 
     def _with(self, made: Columns | None) -> Columns:
@@ -149,8 +149,9 @@ class Table(Struct, eq=False, dict=True):
             names = [*queried, *(name for name in names if name.lower() not in known)]
         elif made and self.source and made.is_listed:
             names += [name for name in made.names[len(self.source.names) :] if name.lower() not in self.dropped]
-        if self.incomplete or self.doubtful or not names:
-            names = [name for name in names if name.lower() not in self.doubtful and name != STAR]
+        names = [name for name in names if name.lower() not in self.doubtful]
+        if self.incomplete or not names:
+            names = [name for name in names if name != STAR]
             return Columns([*names, STAR], is_ordered=False) if names else UNKNOWN_COLUMNS
         if not made or (self.source and self.source.names):
             return Columns(names)

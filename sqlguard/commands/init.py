@@ -11,8 +11,10 @@ from sqlguard.catalogue.places import are_apart, is_system, place_names
 from sqlguard.commands.common import add_project_arguments, open_project, request_from
 from sqlguard.config.files import config_in
 from sqlguard.errors import UsageError
+from sqlguard.model.findings import first_few
 from sqlguard.model.report import relative_path
 from sqlguard.project.project import Project
+from sqlguard.questions.agreement import agreed_ddl
 from sqlguard.reporters.plain import log_line, plural, printable
 from sqlguard.workspace import open_workspace
 
@@ -61,8 +63,10 @@ class _Survey:
     dialects: Counter[str] = field(default_factory=Counter)
     pairs: Counter[tuple[str, ...]] = field(default_factory=Counter)
     written: Counter[str] = field(default_factory=Counter)
+    agreed: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.agreed = agreed_ddl(self.project)
         spellings: dict[str, str] = {}
         for script in self.project.scripts():
             self.dialects[script.dialect or "unreadable"] += 1
@@ -83,6 +87,8 @@ class _Survey:
             yield f"DDL in {plural(defining, 'file')} defines {len(project.catalogue.names()):,} tables and views."
         else:
             yield "No DDL: add your CREATE TABLE scripts, so that columns and foreign keys can be checked."
+        if self.agreed:
+            yield f"The scripts agree with the DDL in {first_few(self.agreed, 3)}: see `trusted-ddl` in the config."
         for folder in project.catalogue.dbt.folders:
             yield f"A dbt project is in {folder.path or './'}."
         yield f"{plural(len(self.pairs), 'pair')} of schemas are joined. None is approved."
@@ -106,6 +112,11 @@ class _Survey:
         yield f"# default-schema = {_quoted('dbo' if detected[:1] in ([], ['tsql'], ['fabric']) else 'public')}"
         yield '# exclude = ["vendor/**"]'
         yield ""
+        if self.agreed:
+            yield "# The scripts agree with this DDL. If it is complete and current, uncomment the line:"
+            yield "# a name that it lacks is then an error, and not a warning."
+            yield f"# trusted-ddl = [{', '.join(map(_quoted, self.agreed))}]"
+            yield ""
         yield "[rules.cross-schema-join]"
         yield "# Schemas that anyone may join to, such as reference data."
         yield "shared = []"

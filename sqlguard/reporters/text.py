@@ -1,8 +1,10 @@
 """Findings for people: source frames in a terminal, one line each in a pipe."""
 
+from collections import Counter
 from functools import cache
 from typing import TextIO
 
+from sqlguard.model.findings import first_few
 from sqlguard.model.report import Report
 from sqlguard.reporters.lines import with_evidence
 from sqlguard.reporters.plain import plural, printable
@@ -40,12 +42,24 @@ def summary(report: Report) -> str:
         f"{by_severity(report.findings) or 'No findings'} in {plural(counts.files, 'file')}, "
         f"{plural(counts.statements, 'statement')}" + (f" ({aside})" if aside else "")
     )
+    lines += _settled_by_trust(report)
     if unread := counts.unread:
         kinds = ", ".join(f"{unread[kind]:,} {kind}" for kind in sorted(unread, key=lambda kind: (-unread[kind], kind)))
         lines.append(f"Not read: {plural(sum(unread.values()), 'file')} in which there seems to be SQL ({kinds})")
     if counts.stale:
         lines.append(f"{plural(counts.stale, 'stale baseline entry')}: run `sqlguard baseline --prune`")
     return "\n".join(lines)
+
+
+def _settled_by_trust(report: Report) -> list[str]:
+    """Say how many warnings lack nothing but a word on their DDL."""
+    proving = {rule.name for rule in report.rules if rule.severity == "error"}
+    warnings = (each for each in report.findings if each.severity == "warning" and each.rule in proving)
+    settled = [each.doubts for each in warnings if each.doubts and all(doubt.ddl for doubt in each.doubts)]
+    paths = Counter(doubt.ddl[0] for doubts in settled for doubt in doubts)
+    files = printable(first_few([path for path, _ in paths.most_common()], 2))
+    count = plural(len(settled), "warning")
+    return [f"Loose DDL leaves {count} unproven: if it is current, list {files} in `trusted-ddl`"] * bool(settled)
 
 
 def _rule_lines(tallies: list[Tally]) -> list[str]:
