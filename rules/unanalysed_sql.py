@@ -1,16 +1,33 @@
 import re
 from collections.abc import Iterator
 
-from sqlguard.api import WITHHELD, Finding, Location, Related, Script, Unanalysed, rule
+from sqlguard.api import WITHHELD, Finding, GapKind, Location, Related, Script, Unanalysed, rule
+
+_ADVICE = {
+    GapKind.MERGE_CONFLICT: "keep one side, and delete git's marks",
+    GapKind.INVALID_FILE: "correct the file, or `exclude` it",
+    GapKind.OVER_LIMIT: "split it into smaller parts",
+    GapKind.UNREADABLE_FILE: "get a sound copy and save it as UTF-8, or `exclude` it",
+    GapKind.UNKNOWN_ENCODING: 'add a line such as `encoding = "cp1251"` to the config',
+    GapKind.HOST_CODE: "correct the file, move its SQL to a file of its own, or `exclude` it",
+    GapKind.FOREIGN_TAG: "check the rendered SQL, and `exclude` the template",
+    GapKind.UNRENDERED: "write this part in plain SQL, or review it and add an ignore comment",
+    GapKind.MISSING_MACRO: "correct the name or, if the macro is a package's, run `dbt deps`",
+    GapKind.MISSING_FILE: "correct the path; only files in the project can be included",
+    GapKind.DYNAMIC: "build the text from literals in this batch",
+    GapKind.ASSEMBLED: "build the text from literals in this batch",
+    GapKind.PARTIAL_STRING: "build the whole statement in one function",
+}
 
 
 @rule("unanalysed-sql")
 def unanalysed_sql(script: Script) -> Iterator[Finding]:
     """Some SQL could not be read, so no rule has checked it.
 
-    It is an error for an unreadable file, and for a stretch that holds a join or a write. It is a warning
-    for other SQL that does not parse, and for dynamic SQL whose text is unknown. The statements around it
-    are still checked. In an application's code it is only a note, unless the string is whole and is run.
+    It is an error for a certain syntax error, and for a stretch that may hide something which a policy in the config
+    guards: it names a guarded table or column, or has unknown text where a table could stand. Any other is a warning,
+    since the SQL may be valid, or a note in a string that an application may add to. The statements around it
+    are still checked.
 
     ## Bad
 
@@ -26,47 +43,26 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
     """
     for gap in script.gaps:
         at = gap.location
-        is_dynamic = gap.reason.startswith("dynamic")
         lines = f" (to line {at.end_line})" if at.end_line > at.line else ""
         fault = gap.fault if gap.fault and gap.fault.line != at.line else None
         where = f", because of line {fault.line}" if fault else ""
+        hides = f"; it may hide {gap.hides}" if gap.hides else ""
+        # A policy holds wherever the SQL is, but a fault matters only in code that runs.
+        is_fault = gap.kind.is_fault and not gap.hides
+        unsure_to_run = [each for each in script.doubts_at(at) if each.piece == "runs"] if is_fault else []
         yield Finding(
             # A pull request shows an alert only if all of its lines changed.
             Location(at.path, at.line, at.column, at.line, at.column + 1) if lines else at,
-            f"not checked{lines}{where}: {gap.reason}",
-            # The word after a keyword that could not be read may be from a misquoted string.
-            re.sub(r"(\w) [^,]+", rf"\1 {WITHHELD}", gap.subject) or ("dynamic SQL" if is_dynamic else "text"),
-            _advice(gap),
-            "error" if gap.serious else "note" if gap.reason.startswith("a string") else "warning",
-            (Related(fault, "reading stopped"),) if fault else (),
-            details=() if is_dynamic and not gap.serious else (f"text {gap.digest}",),
+            f"not checked{lines}{where}: {gap.reason}{hides}",
+            _subject(gap),
+            _ADVICE.get(gap.kind, "correct the SQL, or set the file's `dialect`"),
+            related=(Related(fault, "reading stopped"),) if fault else (),
+            details=() if gap.kind.is_dynamic and not gap.serious else (f"text {gap.digest}",),
             topic=gap.reason,
+            doubts=(*gap.doubts, *unsure_to_run),
         )
 
 
-def _advice(gap: Unanalysed) -> str:
-    if "over the limit" in gap.reason:
-        return "split it into smaller parts"
-    if gap.reason.startswith("dynamic"):
-        return "build the text from literals in this batch"
-    if gap.reason.startswith("a string"):
-        return "build the whole statement in one function"
-    if gap.reason.startswith(("the code", "SQL in")):
-        return "move the SQL to a file of its own, or `exclude` this one"
-    if "XML" in gap.reason or "notebook" in gap.reason:
-        return "correct the file, or `exclude` it"
-    if gap.reason.startswith("the macro") and gap.reason.endswith("is not found"):
-        return "correct the name or, if the macro is a package's, run `dbt deps`"
-    if gap.reason.startswith("the included file"):
-        return "correct the path; only files in the project can be included"
-    if gap.reason.endswith("is not run") or "renderings" in gap.reason:
-        return "write this part in plain SQL, or review it and add an ignore comment"
-    if "template tag" in gap.reason:
-        return "check the rendered SQL, and `exclude` the template"
-    if "merge conflict" in gap.reason:
-        return "keep one side, and delete git's marks"
-    if "changed its line ends" in gap.reason:
-        return "get a sound copy, and save it as UTF-8"
-    if gap.subject == "encoding":
-        return 'add a line such as `encoding = "cp1251"` to the config'
-    return "correct the SQL, or set the file's `dialect`"
+def _subject(gap: Unanalysed) -> str:
+    """The word after a keyword that could not be read is withheld, since it may be from a misquoted string."""
+    return re.sub(r"(\w) [^,]+", rf"\1 {WITHHELD}", gap.subject) or ("dynamic SQL" if gap.kind.is_dynamic else "text")

@@ -6,7 +6,7 @@ from sqlguard.model.facts import FileFacts, Statement, Weakness
 from sqlguard.model.findings import Doubt
 
 _ASSEMBLED = Doubt("statement", "the statement is pieced together from parts that may never meet", at_most="note")
-_FRAGMENT = Doubt("statement", "this may be only part of a statement")
+_FRAGMENT = Doubt("statement", "this may be only part of a statement", at_most="note")
 _INCOMPLETE = Doubt("statement", "text that is not known until it runs may add to the statement")
 NOT_BY_DEFAULT = Doubt("runs", "the template gives this only if a variable is not at its default")
 _WEAKNESSES = {
@@ -15,6 +15,7 @@ _WEAKNESSES = {
     Weakness.CUT: Doubt("statement", "the statement may go on past where it was cut", "end it with a semicolon"),
     Weakness.DIALECT: Doubt("statement", "the dialect is a guess, and others read this differently", "set `dialect`"),
     Weakness.FALLBACK: Doubt("statement", "the likeliest dialect does not read this", "set `dialect`", "note"),
+    Weakness.FOREIGN_TAGS: Doubt("statement", "the file is a template that is not rendered", "check the rendered SQL"),
     Weakness.NOT_BY_DEFAULT: NOT_BY_DEFAULT,
 }
 

@@ -53,7 +53,7 @@ def varies_by_dialect(statement: DataStatement) -> bool:
     for at in range(statement.start, statement.stop):
         cursor, first = Cursor(tokens, at, statement.stop), tokens.code[tokens.items[at].start]
         is_bare = cursor.peek(-1) not in _BEFORE_A_NAME and cursor.peek(1) != "."
-        if first == "#" or (is_bare and cursor.peek() in (QUOTED, "[") and first != "`"):
+        if (first == "#" and tokens.is_name(at)) or (is_bare and cursor.peek() in (QUOTED, "[") and first != "`"):
             return True
     return False
 

@@ -18,12 +18,13 @@ _WRITES = word_set("insert update delete merge truncate drop alter replace upser
 # How far a statement is taken to reach past a word that was lost from it.
 _REST_OF_STATEMENT = 200
 _ALWAYS_UNKNOWN = (GapKind.DYNAMIC, GapKind.UNKNOWN_ENCODING, GapKind.MISSING_FILE)
+_UNKNOWN_IF_SERIOUS = (GapKind.MISSING_MACRO, GapKind.OVER_LIMIT, GapKind.FOREIGN_TAG)
 
 
 def contents_of(gap: Gap, text: str, holes: Holes) -> Contents:
     """`text` is the one that the gap's offsets are into. Its strings count too, since they may be dynamic SQL."""
     code = text[gap.start : gap.end]
-    if gap.kind in _ALWAYS_UNKNOWN or (gap.serious and gap.kind in (GapKind.MISSING_MACRO, GapKind.OVER_LIMIT)):
+    if gap.kind in _ALWAYS_UNKNOWN or (gap.serious and gap.kind in _UNKNOWN_IF_SERIOUS):
         return _read(code, holes, ANYTHING)
     if gap.kind is GapKind.LOST_WORD:
         code += text[gap.end : gap.end + _REST_OF_STATEMENT].partition(";")[0]

@@ -21,6 +21,7 @@ from sqlguard.reading.tokens import QUOTED, Tokens
 
 _JOINS = word_set("JOIN APPLY STRAIGHT_JOIN")
 _KEYWORDS = _JOINS | CHANGES | word_set("TRUNCATE DROP ALTER SELECT")
+_AS_NAMES = frozenset(map(str.lower, _KEYWORDS))
 _ENDS_A_SELECT_LIST = _KEYWORDS - {"REPLACE"} | word_set("FROM ; ) FETCH REVOKE COPY BULK RESTORE RECEIVE CREATE")
 # These write whatever the carver makes of them, unless they are granted.
 _PLAIN_WRITES = (["INSERT", "INTO"], ["DELETE", "FROM"], ["MERGE", "INTO"], ["TRUNCATE", "TABLE"])
@@ -46,8 +47,10 @@ class Ledger:
 
     def expect(self, tokens: Tokens) -> None:
         words, items, origin = tokens.words, tokens.items, tokens.source.origin
-        for index in tokens.indexes(_KEYWORDS):
+        for index in tokens.indexes(_KEYWORDS | _AS_NAMES):
             self._seen.add(origin(items[index].start))
+            if words[index] in _AS_NAMES:
+                continue
             if words[index] == "SELECT":
                 if table := _first_table(tokens, index):
                     self._expected[origin(items[table].start)] = _Expected("read", *tokens.span(index, index), "select")

@@ -20,7 +20,7 @@ from sqlguard.mining.statements import StatementMiner, fed_by
 from sqlguard.mining.variables import linked_assignments
 from sqlguard.model.dialects import DIALECTS, Dialect
 from sqlguard.model.facts import FileFacts, Settings, Suppression, Weakness, WriteClause, unreadable
-from sqlguard.model.gaps import IN_A_STRING, Gap, GapKind
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.queries import NO_QUERY, Relation
 from sqlguard.model.templates import IN_CALLERS, Library
 from sqlguard.model.text import INVISIBLE, decode, decode_unicode, line_starts
@@ -139,7 +139,7 @@ def _mine_as(
         ledger.expect(tokens)
         secrets.look(tokens)
 
-    reader = Reader(dialect, holes, look, checks_syntax=True)
+    reader = Reader(dialect, holes, look, checks_syntax=not rendering.foreign_tags)
     seen: dict[tuple[int, str], int] = {}
     # The statements of each text that was added.
     read: list[list[int]] = []
@@ -187,6 +187,8 @@ def _mine_as(
     elif rendering.text and queries:
         ledger.expect_text(rendering.variants[min(queries)].in_place(), dialect, False, reader.repeats)
     if rendering.foreign_tags:
+        mined.statements[:] = [each.weakened(Weakness.FOREIGN_TAGS) for each in mined.statements]
+        mined.definitions[:] = [each.opened("its template is not rendered") for each in mined.definitions]
         tags = concatenate(Excerpt(text).slice(*span) for span in dict.fromkeys(rendering.foreign_tags))
         ledger.expect_text(tags.in_place(), dialect, True, reader.repeats)
     gaps = ledger.settle(mined, [*rendering.gaps, *reader.gaps, *mined.gaps])
@@ -233,13 +235,7 @@ def _mine_as(
         possible_secrets=secrets.found(),
         grants=tuple(dict.fromkeys(reader.grants)),
     )
-    if not embedded:
-        return facts
-    facts = embedded.finished(facts, dialect)
-    partial = (
-        replace(gap, kind=GapKind.PARTIAL_STRING) if gap.reason.startswith(IN_A_STRING) else gap for gap in facts.gaps
-    )
-    return replace(facts, gaps=tuple(partial))
+    return embedded.finished(facts, dialect) if embedded else facts
 
 
 def _is_within(spans: list[tuple[int, int]], offset: int) -> bool:

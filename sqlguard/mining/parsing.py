@@ -1,6 +1,7 @@
 """Parse repaired tokens with sqlglot, working round what it rejects where that loses no relationship."""
 
 import logging
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from sqlguard.mining.repairs import spell
 from sqlguard.model import limits
 from sqlguard.model.dialects import word_set
 from sqlguard.reading.excerpt import HOLE
-from sqlguard.reading.tokens import Tokens
+from sqlguard.reading.tokens import OPERATOR_CHARACTERS, Tokens
 
 # sqlglot logs a warning for each statement that it cannot parse. Gaps report those.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
@@ -45,6 +46,8 @@ _PREFIX_OPERATORS = {TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TI
 _OPENS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
 _CLOSES = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
 _DEEPENS = _OPENS | _PREFIX_OPERATORS
+# Standard operators, their usual misspellings, a parameter after one, and the marks of a template's tag.
+_STANDARD_MARKS = re.compile(r"(?:[-+*/%<>=]|<>|[<>!]=|=[<>!]|\|\|)?[-+?]?|<%[=-]?|-?%>")
 _TYPE = attrgetter("token_type")
 
 
@@ -74,7 +77,7 @@ def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:
     budget = _RETRY_TOKENS
     for _ in range(_MAX_RECOVERIES):
         best: tuple[int, list[Token], int, tuple[Token, Token] | None] | None = None
-        for candidate, lost in _recoveries(items, outcome, may_cut and not skipped):
+        for candidate, lost in _recoveries(tokens, items, outcome, may_cut and not skipped):
             budget -= len(candidate)
             if budget < 0 or (best and lost):
                 break
@@ -123,13 +126,17 @@ def _depth(items: list[Token]) -> int:
 
 
 def _recoveries(
-    items: list[Token], fault: int, may_cut: bool
+    tokens: Tokens, items: list[Token], fault: int, may_cut: bool
 ) -> Iterator[tuple[list[Token], tuple[Token, Token] | None]]:
     """Other spellings to try, each with the stretch that it gives up on."""
     for at in range(min(fault + 1, len(items) - 1), max(fault - 4, -1), -1):
         if items[at].text.startswith(HOLE) and items[at].line:
             for role in _HOLE_ROLES:
                 yield ([*items[:at], *spell(role.replace("?", items[at].text), items[at]), *items[at + 1 :]], None)
+    for first, stop in _user_operators(items, fault) if tokens.dialect.has_user_operators else ():
+        operator = Token(TokenType.AT_GT, "@>", 0, 0, items[first].start, items[stop - 1].end)
+        yield [*items[:first], operator, *items[stop:]], None
+        yield [*items[:first], *items[stop:]], None
     for at in range(min(fault + 1, len(items) - 1), max(fault - 3, 0), -1):
         item = items[at]
         if (
@@ -157,6 +164,19 @@ def _recoveries(
         yield simplified, None if has_hole else (items[first], items[stop - 1])
     if may_cut and fault and _is_tail(items, fault):
         yield items[:fault], (items[fault], items[-1])
+
+
+def _user_operators(items: list[Token], fault: int) -> Iterator[tuple[int, int]]:
+    """Yield the ranges of tokens near a fault that spell one operator which standard SQL does not have."""
+    runs: list[list[int]] = []
+    for at in range(max(fault - 4, 0), min(fault + 5, len(items))):
+        if items[at].token_type not in (*_NAMES, TokenType.STRING) and not items[at].text.strip(OPERATOR_CHARACTERS):
+            if not runs or items[runs[-1][-1]].end + 1 != items[at].start:
+                runs.append([])
+            runs[-1].append(at)
+    for run in runs:
+        if not _STANDARD_MARKS.fullmatch("".join(items[at].text for at in run)):
+            yield run[0], run[-1] + 1
 
 
 def _is_tail(items: list[Token], fault: int) -> bool:

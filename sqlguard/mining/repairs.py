@@ -20,8 +20,9 @@ from sqlguard.mining.clauses import (
     output_clause,
 )
 from sqlguard.mining.table_arguments import STANDS_FOR_A_TABLE, TAKES_A_TABLE, first_argument, marked_argument
-from sqlguard.model.dialects import word_set
+from sqlguard.model.dialects import Family, word_set
 from sqlguard.model.names import split_name
+from sqlguard.reading.calls import start_of_name
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import opens_query, starts_statement
 from sqlguard.reading.tokens import QUOTED, STRING, Tokens
@@ -49,6 +50,7 @@ _TYPES = {
     ",": TokenType.COMMA,
     ".": TokenType.DOT,
     "*": TokenType.STAR,
+    ":": TokenType.COLON,
     "+": TokenType.PLUS,
     "AS": TokenType.ALIAS,
     **{
@@ -107,6 +109,8 @@ class Repairs:
         self._edits, self._open_joins, self._ends = [], [], []
         self._start, self._stop = start, stop
         resume = start
+        if self.tokens.has_holes and self.tokens.dialect.has_colon_paths:
+            self._spaced_paths()
         for index in self.tokens.indexes(_WATCHED, start, stop):
             if index < resume:
                 continue
@@ -127,6 +131,16 @@ class Repairs:
             repaired += replacement
             start = max(start, last)
         return repaired + items[start:stop]
+
+    def _spaced_paths(self) -> None:
+        """Masking took the `:b` of `a :b` for a parameter, which cannot follow a value."""
+        tokens = self.tokens
+        for index in range(self._start + 1, self._stop):
+            before, item = tokens.words[index - 1], tokens.items[index]
+            follows_value = tokens.is_plain_name(index - 1) or before in (")", "]") or before.islower()
+            if HOLE in item.text and follows_value and (label := tokens.holes.restore(item.text))[0] == ":":
+                path = [*spell(":", item), *_dotted([label[1:].strip('"')], item)]
+                self._edits.append((index, index + 1, path))
 
     def _drop(self, start: int, stop: int, text: str = "") -> int:
         self._edits.append((start, min(stop, self._stop), spell(text, self.tokens.items[start])))
@@ -318,6 +332,15 @@ class Repairs:
         is_tail = words[index + 1] in ("XML", "JSON", "BROWSE", "UPDATE", "READ", "SHARE", "NO", "KEY")
         return self._skip(index, self._level_end(index)) if is_tail and words[index + 2] != "IN" else None
 
+    def _system_time(self, index: int) -> int | None:
+        """The parser takes the alias after `FOR SYSTEM_TIME BETWEEN a AND b` for a part of `b`."""
+        words = self.tokens.words
+        is_simple = words[index + 1] == "BETWEEN" and words[index + 3] == "AND" and words[index + 5] not in ("(", ".")
+        return self._skip(index - 1, index + 5) if is_simple else None
+
+    def _overriding(self, index: int) -> int | None:
+        return self._skip(index, index + 3) if self.tokens.words[index + 2] == "value" else None
+
     def _collate(self, index: int) -> int | None:
         return None if self.tokens.words[index + 1] == "(" else self._drop(index, index + 2)
 
@@ -460,10 +483,13 @@ class Repairs:
             item.token_type = TokenType.VAR
 
     def _type(self, index: int) -> None:
-        """Unknown text where a type is due, and T-SQL's old `FROM ::function()`."""
+        """Unknown text where a type is due, and T-SQL's `type::method()` and old `FROM ::function()`."""
         words = self.tokens.words
         if words[index] == "::" and words[index - 1] in ("FROM", "JOIN", "APPLY", ","):
             self._drop(index, index + 1)
+        elif words[index] == "::" and words[index + 2] == "(" and self.tokens.dialect.family is Family.TSQL:
+            self.skipped.append((first := start_of_name(self.tokens, index - 1), index + 2))
+            self._drop(first, index + 2, "plain_call")
         elif words[index + 1].startswith(HOLE):
             in_cast = words[index + 2] == ")" and words[self.tokens.enclosing_opener(index) - 1].endswith("CAST")
             if in_cast or words[index] == "::":
@@ -593,6 +619,8 @@ _REPAIRS: dict[str, Callable[[Repairs, int], int | None]] = {
     **dict.fromkeys("select from where having join on union with into when then else".split(), Repairs._reserved_field),
     "COLLATE": Repairs._collate,
     "FOR": Repairs._for,
+    "SYSTEM_TIME": Repairs._system_time,
+    "OVERRIDING": Repairs._overriding,
     **dict.fromkeys(("IDENTIFIER", "OPENQUERY", "OPENROWSET", "OPENDATASOURCE"), Repairs._identifier),
     **dict.fromkeys(("EXTRACT", "IS"), Repairs._plain_call),
     **dict.fromkeys(word_set("BINARY CHAR DATE NCHAR TIME TIMESTAMP YEAR"), Repairs._aliased_call),

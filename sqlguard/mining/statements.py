@@ -33,6 +33,7 @@ _LOADS = word_set(
 _BEFORE_A_VALUE = word_set("= <> != < > <= >= + - / || LIKE BETWEEN LIMIT TOP INTERVAL :: THEN ELSE")
 _OPENS_A_VALUE = word_set("( , * SELECT DISTINCT WHERE HAVING ON AND OR NOT CASE WHEN IN") | {"GROUP BY", "ORDER BY"}
 _CLOSES_A_VALUE = _BEFORE_A_VALUE | word_set(") , * AS IS IN NOT AND OR WHEN END FROM WHERE") | {"GROUP BY", "ORDER BY"}
+_INSIDE_ANOTHER = word_set("( DO ALSO INSTEAD")
 _BEFORE_A_TABLE = word_set("FROM JOIN INTO UPDATE TABLE")
 
 
@@ -68,8 +69,8 @@ class StatementMiner:
             Statement(
                 *tokens.span(statement.start, self._statement.stop - 1),
                 incomplete=incomplete,
-                # A query in brackets, as in a policy, can see names from whatever is around it.
-                has_variables=(context.procedural or before == "(") and tokens.dialect.bare_variables,
+                # A policy's query, or a rule's action, can see names from whatever is around it.
+                has_variables=(context.procedural or before in _INSIDE_ANOTHER) and tokens.dialect.bare_variables,
                 stored=context.stored,
                 routine=context.owner,
                 result=result,

@@ -14,7 +14,7 @@ _BEFORE_A_TABLE = word_set("FROM JOIN")
 _BEFORE_A_NAME = _BEFORE_A_TABLE | word_set("WHERE HAVING RETURNING THEN") | {"GROUP BY", "ORDER BY", "PARTITION BY"}
 _AFTER_A_NAME = word_set(". = <> != <= >= IS LIKE BETWEEN")
 # What follows these is a field, a type or a collation, whatever it looks like.
-_BEFORE_OTHER_WORDS = word_set(". : :: AS COLLATE")
+_BEFORE_OTHER_WORDS = word_set(". : :: AS COLLATE TIME DOUBLE")
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 
 

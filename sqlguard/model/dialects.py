@@ -156,6 +156,11 @@ class Dialect(Struct, frozen=True):
     # In an expression, a function needs the word DEFAULT for each parameter that is to have its default.
     spells_out_defaults: bool = False
 
+    # Any run of operator characters may be an operator that a user has defined.
+    has_user_operators: bool = False
+    # `a:b` is a field of a column `a`, even with a space before the colon.
+    has_colon_paths: bool = False
+
     # What its servers reject. Without `has_known_syntax`, nothing is called a syntax error.
     has_known_syntax: bool = False
     has_optional_semicolons: bool = False
@@ -172,6 +177,7 @@ class Dialect(Struct, frozen=True):
 
 _DOLLAR_STRING = r"(?<![\w$])\$(?P<tag>(?:[^\W\d]\w*)?)\$(?s:.*?)\$(?P=tag)\$"
 _E_STRING = r"(?<=\b[eE])'(?>(?:[^'\\]++|\\(?s:.)|'')*)'"
+_UNICODE_STRING = r"(?<=\b[uU]&)'(?>(?:[^']++|'')*)'"
 _RAW_STRING = r"""(?<=\b[rR])(?:'(?!'')[^']*+'|"(?!"")[^"]*+")"""
 _TRIPLE_STRING = r"""'''(?s:\\.|.)*?'''|\"\"\"(?s:\\.|.)*?\"\"\""""
 _Q_STRING = r"(?<=[qQ])'(?s:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<mark>[^\s\w']).*?(?P=mark))'"
@@ -221,9 +227,10 @@ _POSTGRES = Dialect(
     "postgres",
     Family.POSTGRES,
     name_quotes='"',
-    other_strings=(_DOLLAR_STRING, _E_STRING),
+    other_strings=(_DOLLAR_STRING, _E_STRING, _UNICODE_STRING),
     nested_comments=True,
     client="psql",
+    has_user_operators=True,
     client_variable=r"\\set\s+(\w+)\s+'?([\w.]+)'?\s*$",
     enders=word_set("LOOP"),
     inline_routines=False,
@@ -351,7 +358,7 @@ _TABLE = (
         name_characters="@#",
         batch_separator=r"[/.][ \t]*(?=\n|\Z)",
         client_line=(
-            r"(?:prompt|rem|remark)(?=\s|\Z)(?![ \t]*:=)"
+            r"(?:prom|promp|prompt|rem|remark)(?=\s|\Z)(?![ \t]*:=)"
             r"|(?:prompt|rem|remark|spool|whenever|undef|undefine|def|define|accept|var|variable|host|pause"
             r"|ttitle|btitle|connect(?![ \t]+by)|disconnect|show|clear)(?![\w$#.])(?![ \t]*[,(:=])|[@!$](?![\w$]*\$)"
             # With a semicolon, these may be declaring a variable.
@@ -393,6 +400,7 @@ _TABLE = (
     Dialect(
         "snowflake",
         Family.SNOWFLAKE,
+        has_colon_paths=True,
         foreign_words=word_set("NOLOCK GO"),
         folds_names="upper",
         has_short_name_lists=True,
@@ -415,7 +423,7 @@ _TABLE = (
     _HIVE,
     _SPARK,
     replace(_SPARK, name="spark2"),
-    replace(_SPARK, name="databricks"),
+    replace(_SPARK, name="databricks", has_colon_paths=True),
     Dialect(
         "sqlite",
         Family.SQLITE,
@@ -456,6 +464,7 @@ _TABLE = (
     Dialect(
         "ansi",
         Family.ANSI,
+        has_user_operators=True,
         enforces_keys=True,
         has_known_syntax=True,
         select_into_creates=True,

@@ -121,6 +121,8 @@ class Weakness(StrEnum):
     DIALECT = auto()
     # The likeliest dialect could not read it, so another was used.
     FALLBACK = auto()
+    # Its file has the tags of a template language that is not rendered.
+    FOREIGN_TAGS = auto()
     # Its template gives it only when a `var` or `env_var` is not at its default.
     NOT_BY_DEFAULT = auto()
 

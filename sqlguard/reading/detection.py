@@ -14,7 +14,7 @@ _SIGNS = (
     ("tsql", 2, "getdate()|isnull(|identity(|convert(varchar|convert(date|convert(int|datetime2|^print|nvarchar"),
     ("postgres", 8, "plpgsql|search_path|pg_catalog|^\\|from stdin|@extschema@"),
     ("postgres", 4, " serial |serial,| bigserial| jsonb|::regclass|owner to|create extension|distinct on|do $"),
-    ("postgres", 2, "on conflict|generate_series|timestamptz| returning |time zone| bytea|$$|$body$|$function$"),
+    ("postgres", 2, "on conflict|generate_series|timestamptz| returning |time zone| bytea|#>|$$|$body$|$function$"),
     ("postgres snowflake redshift", 2, "::| ilike "),
     ("redshift", 7, "distkey|sortkey|diststyle|iam_role|unload (|unload("),
     ("mysql", 6, "^delimiter|/*!|engine=|engine = innodb|auto_increment|on duplicate key"),

@@ -18,14 +18,15 @@ _OPEN_QUOTE = Cause(GapKind.OPEN_QUOTE, "a quote is opened here and never closed
 _OPEN_COMMENT = Cause(GapKind.SYNTAX, "a comment is opened here and never closed")
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
-_VERSIONED_COMMENT = re.compile(r"/\*M?!\d*")
+# MariaDB's dumps start with one for a version that no server has.
+_VERSIONED_COMMENT = re.compile(r"/\*M?!(?!999999)\d*")
 _COPY_END = re.compile(r"\n\\\.[ \t]*(?=\n|\Z)|\Z")
 _COPY_FROM_STDIN = re.compile(r"(?:stdin|STDIN|Stdin)\b")
 _IMPORT = re.compile(r"\.import\s.*?\s([\w.]+)\s*$")
 _INCLUDE = re.compile(r"(?i)(:r|\\(?:ir?|include(?:_relative)?))\s+('[^']+'|\"[^\"]+\"|[^\s;]+)\s*(?:;\s*)?(?:--.*)?")
 _IN_A_PATH = re.compile(r"\$\(\w+\)|(?<!\w):\w+")
 _PLACING = re.compile(r"(?im)^(use[ \t]+[^\s;]+|set[ \t]+search_path\b[^;\n]*(?=;))")
-_STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|_[a-z0-9]+)\Z")
+_STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|u&|_[a-z0-9]+)\Z")
 _CONTINUED = re.compile(r"(?i:exec|col|def|acc|set|bre|comp|[tb]title)(?s:.*)(?<!-)-[ \t]*")
 _INSIDE_A_NAME = re.compile(r"\$\(\w+\)|&&?\w+\.?")
 _CONFLICT_MARK = re.compile(r"(?m)'[^']*'|^(?:(?:<{7}|>{7}) [^\s<>][^\n']*|={7})$")
@@ -81,7 +82,8 @@ class _Masker:
         self.text = "\n" + source.text
         self.result = Masked()
         self.open_quote: int | None = None
-        self._pattern = scanner(dialect, "", dialect.client == "psql" and bool(_COPY_FROM_STDIN.search(self.text)))
+        has_stdin = dialect.client == "psql" and bool(_COPY_FROM_STDIN.search(self.text))
+        self._pattern = scanner(dialect, "", has_stdin, has_sqlc="sqlc." in self.text)
         self._pieces: list[str] = []
         self._done = 1
         self._has_stray = False
@@ -222,6 +224,14 @@ class _Masker:
     def _placeholder(self, start: int, end: int) -> int:
         label = self.text[start:end]
         return self._resize(start, end, self._value(label) or self.holes.marker(label))
+
+    def _sqlc(self, start: int, end: int) -> int:
+        """sqlc replaces `sqlc.embed(t)` with the columns of `t`, and its other macros with a parameter."""
+        macro, _, argument = self.text[start : end - 1].partition("(")
+        if "embed" in macro:
+            self._put(start, start + len(macro) + 1)
+            return self._resize(end - 1, end, ".*")
+        return self._resize(start, end, self.holes.marker(":" + argument.strip().strip("'\"")))
 
     def _value(self, placeholder: str) -> str | None:
         """`:'name'` is a string, whatever it holds."""

@@ -12,7 +12,7 @@ _QUOTED_PLACEHOLDERS = {"tsql": _IN_SQLCMD, "fabric": _IN_SQLCMD, "oracle": r'"\
 _PLACEHOLDER = r"""
       \$\{[^{}\n]*+\} | \$\(\w+\) | \{\{[^{}\n]*+\}\} | \#\{[\w.]+\}
     | (?<![\w\#])\#(?:prompt|promptmany|sq|dq|csv)\([^\#\n]*\)[^\#\n]{0,40}\#
-    | \{(?:[\w.]*+|\w+:[\w.=<>-]+)\}
+    | \{(?:[\w.]*+|(?!(?i:call|fn|oj)\b)\w+(?:[ ]\w+){1,4}|\w+:[\w.=<>-]+)\}
     | \?\d++ | \?(?=\.\w) | (?i:(?<=from[ ])|(?<=join[ ])|(?<=into[ ])|(?<=table[ ])|(?<=update[ ]))\?
     | %\(\w+\)s | (?<![\w)%])%s\b
     | (?<![)\]&])&&\w++(?:\.(?=[._]))?
@@ -27,7 +27,7 @@ def string_pattern(dialect: Dialect, quote: str) -> str:
 
 
 @cache
-def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> re.Pattern[str]:
+def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False, has_sqlc: bool = False) -> re.Pattern[str]:
     """Matches up to the end of the next thing that needs masking, which the last group names."""
     placeholders = [f"(?x:{_PLACEHOLDER})"]
     if dialect.name == "oracle":
@@ -55,6 +55,7 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> r
         "backslash": r"\\[a-zA-Z!?;.]" if dialect.client in ("psql", "mysql") else "",
         "values": r"(?<![\w.$@#])[vV](?i:alues?)\s*+(?=\()",
         "stdin": r"(?<=\s)[sS](?i:tdin)\b(?:[^;']|'[^']*+')*+;" if has_stdin else "",
+        "sqlc": r"(?<![\w.])sqlc\.(?:n?arg|slice|embed)\s*\([\s'\"\w.]+\)" if has_sqlc else "",
         "glued": "(?>" + string_pattern(dialect, "'") + r")(?=[^\W\d_])",
         "string": f"(?!{simple})(?:{'|'.join(string_pattern(dialect, quote) for quote in dialect.string_quotes)})",
         "open": f"(?!{'|'.join([simple, *plain])})[{re.escape(dialect.name_quotes + dialect.string_quotes)}]",
@@ -63,6 +64,6 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False) -> r
     if anchored := [f"(?P<{name}>{pattern})" for name, pattern in line_starts.items() if pattern]:
         alternatives.insert(0, rf"\n[^\S\n]*+(?im:{'|'.join(anchored)})")
     first = re.escape("-/#'\"`[$\\:&%{?vV" + delimiter[:1])
-    first += "\\n" * bool(anchored) + "@" * ("@" not in dialect.name_characters) + "sS" * has_stdin
+    first += "\\n" * bool(anchored) + "@" * ("@" not in dialect.name_characters) + "sS" * (has_stdin or has_sqlc)
     skip = f"[^{first}]*+"
     return re.compile(rf"{skip}(?:(?>{'|'.join([simple, *plain])}|(?s:.)){skip})*?(?:{'|'.join(alternatives)}|\Z)")

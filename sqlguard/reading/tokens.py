@@ -35,8 +35,12 @@ _KEYWORDS_ELSEWHERE = word_set(
 _STATEMENT_WORDS = word_set(
     """APPLY AUDIT BACKUP BULK CACHE CALL CLOSE COMMENT COPY DENY DISABLE DO ENABLE EXCEPTION EXPORT FLASHBACK IMPORT
     LOAD MERGE NOAUDIT OPEN PERFORM PREPARE PRINT REFRESH RENAME REPLACE RESET RESTORE REVERT REVOKE SAVE SHOW
-    TRUNCATE UNDROP UNLOAD UPSERT USE EVENT MACRO PACKAGE PROC"""
+    TRUNCATE UNDROP UNLOAD UPSERT USE EVENT MACRO PACKAGE PROC ALTER BEGIN DELETE DROP EXECUTE
+    IF INSERT SET UPDATE VALUES"""
 )
+_AFTER_AN_ALIAS = word_set("ON USING WHERE JOIN INNER LEFT RIGHT FULL CROSS NATURAL SET UNION LIMIT , ) ;")
+_AFTER_AN_ALIAS |= {"", "GROUP BY", "ORDER BY"}
+OPERATOR_CHARACTERS = "+-*/<>=~!@#%^&|?"
 _NAMING_CALLS = word_set("IDENTIFIER TABLE OPENQUERY OPENROWSET OPENDATASOURCE")
 _FIRST_TABLE = re.compile(r"""\bfrom\s+([\w.\[\]"]+)""", re.I)
 # Such as `2nd_day`, but not `1e5`, `0x1F` or Hive's `1L`.
@@ -116,16 +120,17 @@ class Tokens:
         # Each bracket's index, and the opening bracket that is in force after it.
         self._brackets, self._inside = [-1], [-1]
         opened: list[int] = []
-        aliases: set[str] = set()
+        qualifiers: set[str] = set()
         for index in self.indexes(_STRUCTURE):
             word = words[index]
             if word == ".":
                 words[index + 1] = words[index + 1].lower()
                 before = words[index - 1]
                 if before in _KEYWORDS_ELSEWHERE:
-                    aliases.add(before)
+                    qualifiers.add(before)
                 elif before in _STATEMENT_WORDS and self.touches_previous(index):
-                    words[index - 1], self.items[index - 1].token_type = before.lower(), TokenType.VAR
+                    qualifiers.add(before)
+                    self._make_name(index - 1)
                 continue
             if word == "(":
                 opened.append(index)
@@ -135,11 +140,36 @@ class Tokens:
                 self.closers[opened.pop()] = index
             self._brackets.append(index)
             self._inside.append(opened[-1] if opened else -1)
-        if aliases:
-            for index in [i for i in self.indexes(aliases) if words[i + 1] != "("]:
-                words[index], self.items[index].token_type = QUOTED, TokenType.IDENTIFIER
+        if qualifiers:
+            self._name_aliases(qualifiers)
         self.vocabulary, self.has_holes = set(words), HOLE in batch.code
+        for index in self.indexes({"OVERRIDING"}) if "OVERRIDING" in self.vocabulary else ():
+            # Its VALUE starts no rows, as MySQL's does.
+            if words[index + 2] == "VALUE":
+                words[index + 2] = "value"
+                self.vocabulary.add("value")
         self.seems_foreign = not dialect.foreign_words.isdisjoint(self.vocabulary)
+
+    def _make_name(self, index: int) -> None:
+        self.words[index], self.items[index].token_type = self.words[index].lower(), TokenType.VAR
+
+    def _name_aliases(self, keywords: set[str]) -> None:
+        """These keywords qualify a column somewhere in the batch, so they are names where they are declared too."""
+        words = self.words
+        for index in self.indexes(keywords):
+            if words[index] in _KEYWORDS_ELSEWHERE:
+                if words[index + 1] != "(":
+                    words[index], self.items[index].token_type = QUOTED, TokenType.IDENTIFIER
+            elif words[index + 1] in _AFTER_AN_ALIAS and self._ends_a_table(index - 1):
+                self._make_name(index)
+
+    def _ends_a_table(self, index: int) -> bool:
+        index -= self.words[index] == "AS"
+        if self.words[index] == ")":
+            index = self.enclosing_opener(index)
+        while self.words[index - 1] == ".":
+            index -= 2
+        return self.words[index - 1] in ("FROM", "JOIN", "UPDATE", "USING", "LATERAL", ",")
 
     @cached_property
     def parser(self) -> Parser:
@@ -163,8 +193,11 @@ class Tokens:
         return bisect_right(self.items, offset, key=_START) - 1
 
     def is_name(self, index: int) -> bool:
-        first = self.words[index][:1]
-        return first.isalpha() or (first != "" and first in '"_#@$')
+        word = self.words[index]
+        first = word[:1]
+        if first in ("#", "@"):
+            return first in self.dialect.name_characters or word == "@"
+        return first.isalpha() or first in ('"', "_", "$")
 
     def is_plain_name(self, index: int) -> bool:
         """A name that is no keyword to the tokenizer."""

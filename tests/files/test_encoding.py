@@ -20,10 +20,10 @@ HARMLESS = {
 
 
 @pytest.mark.parametrize("case", UNKNOWN_NAMES)
-def test_a_name_in_an_unknown_code_page_is_an_error_that_names_the_setting(folder, case):
+def test_a_name_in_an_unknown_code_page_is_a_warning_that_names_the_setting(folder, case):
     dialect, sql = UNKNOWN_NAMES[case]
     [finding] = folder.write({"a.sql": sql.encode("cp1251")}).data("check", "--dialect", dialect)["findings"]
-    assert (finding["rule"], finding["severity"]) == ("unanalysed-sql", "error")
+    assert (finding["rule"], finding["severity"]) == ("unanalysed-sql", "warning")
     assert "`encoding`" in finding["message"]
 
 
@@ -58,5 +58,5 @@ def test_utf_16_whose_line_ends_were_converted_as_bytes_is_named_as_the_cause(fo
     saved = "SELECT 1\r\nFROM a\r\nJOIN b ON b.id = a.id\r\n;\r\n".encode("utf-16")
     folder.write({"a.sql": saved.replace(b"\r", b"\r\n").replace(b"\0\n", b"\0\r\n")})
     (finding,) = folder.data("check")["findings"]
-    assert finding["severity"] == "error"
+    assert finding["severity"] == "warning"
     assert "UTF-16, and a tool has changed its line ends" in finding["message"]

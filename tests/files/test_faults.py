@@ -42,7 +42,7 @@ PAST_LIMIT = {
 
 @pytest.mark.parametrize("name", PAST_LIMIT)
 def test_dynamic_sql_past_its_limit_fails_and_names_it(folder, name):
-    result = folder.write({"a.sql": PAST_LIMIT[name]}).sqlguard("check", "--dialect", "tsql")
+    result = folder.write({"a.sql": PAST_LIMIT[name]}).sqlguard("check", "--dialect", "tsql", "--protect", "ledger")
     assert (result.code, "error[unanalysed-sql]" in result.out, "over the limit of 1 MB" in result.out) == (
         1,
         True,

@@ -4,6 +4,7 @@ import pytest
 from large_inputs import READ_WHOLE
 
 AFTER = ";\nSELECT 1 FROM x FULL JOIN y ON y.i = x.i;\n"
+GUARDS = '[rules.protected-table-read]\ntables = ["secret"]\n'
 
 
 REFUSED = {
@@ -19,7 +20,7 @@ REFUSED = {
 
 
 def findings(folder, sql):
-    folder.write({"a.sql": sql + AFTER})
+    folder.write({"a.sql": sql + AFTER, "sqlguard.toml": GUARDS})
     result = folder.spawn(
         "check",
         "--dialect",
@@ -27,7 +28,7 @@ def findings(folder, sql):
         "--format",
         "json",
         "--select",
-        "unanalysed-sql,full-outer-join,cross-schema-join,missing-fk-join-key",
+        "unanalysed-sql,full-outer-join,cross-schema-join,missing-fk-join-key,protected-table-read",
     )
     assert result.code == 1, result.err
     return [(finding["rule"], finding["severity"]) for finding in result.json["findings"]]
@@ -44,9 +45,10 @@ def test_input_that_cannot_be_read_is_an_error_and_the_rest_is_checked(folder, n
 
 
 @pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "DELETE FROM a".encode("utf-16-le")])
-def test_a_binary_file_is_an_error(folder, data):
-    [finding] = folder.write({"a.sql": data}).data("check")["findings"]
-    assert (finding["rule"], finding["severity"]) == ("unanalysed-sql", "error")
+@pytest.mark.parametrize(("config", "severity"), [("", "warning"), (GUARDS, "error")])
+def test_a_binary_file_is_an_error_where_a_policy_guards_something(folder, data, config, severity):
+    [finding] = folder.write({"a.sql": data, "sqlguard.toml": config}).data("check")["findings"]
+    assert (finding["rule"], finding["severity"]) == ("unanalysed-sql", severity)
     assert "binary" in finding["message"]
 
 

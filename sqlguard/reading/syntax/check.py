@@ -116,6 +116,7 @@ def _data_faults(tokens: Tokens, shape: str, piece: Piece) -> Iterator[Fault]:
     if tokens.words[piece.verb] == "UPDATE" and "T" not in shape[piece.verb : piece.stop + 1]:
         yield from _update_faults(shape, piece)
     if start is not None:
+        yield from queries.foreign_row_limits(tokens, start, piece.stop)
         yield from punctuation.stray_tokens_in_query(tokens, shape, start, piece.stop)
         yield from queries.missing_separators(tokens, shape, start, piece.stop)
 

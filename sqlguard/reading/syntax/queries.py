@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from sqlguard.model.dialects import word_set
+from sqlguard.model.dialects import Family, word_set
+from sqlguard.reading.cursor import Cursor
 from sqlguard.reading.starters import opens_query
 from sqlguard.reading.syntax.shapes import Fault
 from sqlguard.reading.tokens import Tokens
@@ -71,6 +72,17 @@ def missing_separators(tokens: Tokens, shape: str, start: int, stop: int, first:
             yield Fault(at, f"{_MISSING[clause]} is missing before this")
     if shape.count("C", start, stop) > shape.count("E", start, stop) and "h" not in shape[start:stop]:
         yield from _unclosed_case(tokens, shape, start, stop)
+
+
+def foreign_row_limits(tokens: Tokens, start: int, stop: int) -> Iterator[Fault]:
+    """Yield each `LIMIT 10` or `SELECT TOP 10` that the dialect does not have."""
+    dialect = tokens.dialect
+    word = "LIMIT" if dialect.family in (Family.TSQL, Family.ORACLE) else "TOP" if dialect.has_strict_grammar else ""
+    for at in tokens.indexes({word}, start, stop) if word and word in tokens.vocabulary else ():
+        cursor = Cursor(tokens, at, stop)
+        is_due = cursor.follows("SELECT", "DISTINCT") == (word == "TOP")
+        if is_due and cursor.peek(1).isdigit() and not tokens.seems_foreign:
+            yield Fault(at, f"{dialect.name} has no {word}")
 
 
 def _next_clause(tokens: Tokens, shape: str, at: int, clause: str) -> str:

@@ -7,12 +7,13 @@ A AS      & AND or OR      C CASE      E END       N THEN, WHEN or ELSE     X a 
 = a comparison    o + - / or ||    + any other mark    k any other keyword    ( ) [ ] , . ; themselves
 """
 
+import re
 from functools import cache
 from typing import NamedTuple
 
 from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.reading.excerpt import HOLE
-from sqlguard.reading.tokens import QUOTED, STRING, Tokens, sqlglot_dialect
+from sqlguard.reading.tokens import OPERATOR_CHARACTERS, QUOTED, STRING, Tokens, sqlglot_dialect
 
 
 class Fault(NamedTuple):
@@ -76,6 +77,7 @@ _LETTERS = {
     QUOTED: "q",
     STRING: "s",
 }
+_MARKS = re.compile(r"[=o+]{2,}")
 
 
 @cache
@@ -90,7 +92,7 @@ def _letter(word: str) -> str:
     if HOLE in word:
         return "h"
     first = word[0]
-    if first.isalpha() or first in "_#":
+    if first.isalpha() or first == "_" or (first == "#" and word.strip(OPERATOR_CHARACTERS)):
         return "n"
     return "d" if first.isdigit() else "v" if first in "@$" and word[-1].isalnum() else "+"
 
@@ -99,4 +101,14 @@ def shape_of(tokens: Tokens) -> str:
     """It ends with a semicolon, whether or not the batch does."""
     keywords = _keywords(tokens.dialect)
     letters = {word: keywords.get(word) or _letter(word or "?") for word in tokens.vocabulary}
-    return "".join(map(letters.__getitem__, tokens.words))[: tokens.count] + ";"
+    shape = "".join(map(letters.__getitem__, tokens.words))[: tokens.count] + ";"
+
+    def without_user_operators(run: re.Match[str]) -> str:
+        """Marks that touch are one operator, which a user may have defined."""
+        touches = tokens.touches_previous
+        return "".join(
+            "+" if (at > run.start() and touches(at)) or (at + 1 < run.end() and touches(at + 1)) else shape[at]
+            for at in range(*run.span())
+        )
+
+    return _MARKS.sub(without_user_operators, shape) if tokens.dialect.has_user_operators else shape

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Excerpt, Holes
 from sqlguard.reading.rendering import Rendering
@@ -12,6 +13,11 @@ from sqlguard.reading.templates.renderer import Renderer
 from sqlguard.reading.templates.syntax import NotJinja, Tree, parse
 
 _RAW_MARK = re.compile(r"\{%[-+]?\s*(?:end)?raw\s*[-+]?%\}")
+# A line that calls a function of Go's templates, or a helper of Handlebars, which may give whole statements.
+_FOREIGN_CALL = re.compile(r"(?m)^\{\{-?\s*(?!(?:if|else|end|range|with|define|block)\b)[A-Za-z]\w*\s+[\w.$\"]")
+# Jinja takes Go's `{{if .x}}` for an attribute of a variable.
+_FOREIGN_BLOCK = re.compile(r"\{\{-?\s*(?:if|range|with)\s+\.[^{}]*\}\}")
+_NOT_RUN = "this template tag is not rendered"
 
 
 def render(text: str, marks: str, holes: Holes, library: Library) -> Rendering:
@@ -22,6 +28,9 @@ def render(text: str, marks: str, holes: Holes, library: Library) -> Rendering:
         return Rendering([Excerpt(text)])
     renderer = Renderer(text, holes, library, LooseDbt)
     renderer.note(tree, is_strict=False)
+    renderer.result.foreign_tags += [found.span() for found in _FOREIGN_BLOCK.finditer(marks)]
+    calls = (span for span in tree.faults if _FOREIGN_CALL.match(text, span[0]))
+    renderer.result.gaps += [Gap(*span, _NOT_RUN, True, GapKind.FOREIGN_TAG) for span in calls]
     renderer.add(Frame(tree, Excerpt(text)), tree.body)
     renderer.add_idle_macros()
     return renderer.finish()
