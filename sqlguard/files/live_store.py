@@ -131,7 +131,7 @@ class LiveStore(Store):
         peers = {each: cast for each, cast in self._ballots.items() if bool(self._settings[each].host) == is_host}
         before, after = Vote(peers), Vote(peers | {path: ballot})
         self._ballots[path] = ballot
-        return any(before.winner(folder) != after.winner(folder) for folder in set(map(folder_of, self._ballots)))
+        return any(before.outcome(folder) != after.outcome(folder) for folder in set(map(folder_of, self._ballots)))
 
     def _load(self, path: str, keys: Mapping[str, str]) -> FileFacts:
         key = keys[path]

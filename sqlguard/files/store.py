@@ -179,8 +179,10 @@ class Store:
 
         @cache
         def advised(settings: Settings, folder: str) -> Settings:
-            winner = settings.likely_dialect or (settings.host and drivers.winner(folder)) or vote.winner(folder)
-            return replace(settings, likely_dialect=winner)
+            if settings.likely_dialect:
+                return settings
+            winner = (drivers if settings.host and drivers.outcome(folder).dialect else vote).outcome(folder)
+            return replace(settings, likely_dialect=winner.dialect, is_dialect_faint=winner.is_faint)
 
         for path in voters:
             self._settings[path] = advised(self._settings[path], folder_of(path))
