@@ -23,7 +23,7 @@ from sqlguard.files.parser_build import refuse_mismatched_parser
 from sqlguard.files.roots import Roots
 from sqlguard.files.roots import resolved as resolved
 from sqlguard.files.store import Progress, Store
-from sqlguard.files.trees import CommitTree, Tree
+from sqlguard.files.trees import Tree
 from sqlguard.model.globs import path_matches
 from sqlguard.model.report import relative_path
 from sqlguard.model.sqmake import FILE_NAMES
@@ -227,7 +227,7 @@ class Workspace:
             ]
         return Snapshot(self.config, self.found, store)
 
-    def load_commit(self, tree: CommitTree, progress: Progress | None = None) -> Snapshot:
+    def load_commit(self, tree: Tree, progress: Progress | None = None) -> Snapshot:
         return self.at(tree, self.config, self.nested_roots).load(progress)
 
     def reported(self, snapshot: Snapshot) -> list[str]:

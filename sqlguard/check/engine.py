@@ -78,41 +78,59 @@ def check(
     analyses = analyse(workspaces, progress)
     rules = {active.rule.name: active.rule for workspace in workspaces for active in workspace.config.rules}
     report = Report(root, git_root(root), [rules[name] for name in sorted(rules)])
-    counts = report.counts
     report.notices += [notice for workspace in workspaces for notice in workspace.notices]
-    counts.unread = dict(Counter(language for workspace in workspaces for language in workspace.unread))
+    report.counts.unread = dict(Counter(language for workspace in workspaces for language in workspace.unread))
     for analysis in analyses:
-        workspace, linted = analysis.workspace, analysis.linted
-        known = analysis.followed(baselines[workspace])
-        prefix = folder_prefix(workspace.root, root)
-        findings, baselined, spare = analysis.matched(known)
-        if workspace in commits:
-            analysis.earlier = _earlier(analysis, commits[workspace], progress)
-        if analysis.earlier and findings:
-            # What the baseline hides today cannot also excuse a copy of itself.
-            earlier = match(baselined, _findings_at(analysis, analysis.earlier)).spare
-            findings, preexisting, _ = match(findings, earlier)
-            counts.preexisting += len(preexisting)
-        if analysis.change:
-            findings, preexisting, _ = match(findings, _shown_before(analysis, analysis.change, findings))
-            counts.preexisting += len(preexisting)
-        for path in {finding.location.path for finding in findings}:
-            report.encodings[prefix + path] = workspace.config.encoding_for(path)
-        findings = fingerprinted(linted.findings, findings, prefix)
-        report.findings += findings
-        report.failures += [finding for finding in findings if reaches(finding, workspace.config.settings.fail_on)]
+        if analysis.workspace in commits:
+            analysis.earlier = _earlier(analysis, commits[analysis.workspace], progress)
+        _add_findings(report, analysis, baselines[analysis.workspace])
         if analysis.earlier and with_loosenings:
-            _add_loosenings(report, analysis, analysis.earlier, prefix)
-        report.paths += [prefix + path for path in analysis.paths]
-        report.notices += linted.notices
-        counts.files += len(analysis.paths)
-        counts.statements += linted.statements
-        counts.unanalysed += linted.unanalysed
-        counts.suppressed += linted.suppressed
-        counts.baselined += len(baselined)
-        counts.stale += sum(count for key, count in spare.items() if analysis.has_judged(key))
+            _add_loosenings(report, analysis, analysis.earlier)
     report.findings.sort(key=lambda finding: finding.location.path)
     return report, analyses
+
+
+def _add_findings(report: Report, analysis: Analysis, known: Entries) -> None:
+    workspace, linted, counts = analysis.workspace, analysis.linted, report.counts
+    prefix = folder_prefix(workspace.root, report.root)
+    new, baselined, spare = analysis.matched(analysis.followed(known))
+    findings = _introduced(analysis, new, baselined)
+    for path in {finding.location.path for finding in findings}:
+        report.encodings[prefix + path] = workspace.config.encoding_for(path)
+    # After the baseline, so that one which is written along with the change still holds.
+    every, findings = _with_proof(analysis, findings)
+    findings = fingerprinted(every, findings, prefix)
+    report.findings += findings
+    report.failures += [finding for finding in findings if reaches(finding, workspace.config.settings.fail_on)]
+    report.paths += [prefix + path for path in analysis.paths]
+    report.notices += linted.notices
+    counts.files += len(analysis.paths)
+    counts.statements += linted.statements
+    counts.unanalysed += linted.unanalysed
+    counts.suppressed += linted.suppressed
+    counts.baselined += len(baselined)
+    counts.preexisting += len(new) - len(findings)
+    counts.stale += sum(count for key, count in spare.items() if analysis.has_judged(key))
+
+
+def _introduced(analysis: Analysis, findings: list[Finding], baselined: list[Finding]) -> list[Finding]:
+    """Return the findings less those that were there before the change, if the check is about one."""
+    if analysis.earlier and findings:
+        # What the baseline hides today cannot also excuse a copy of itself.
+        findings = match(findings, match(baselined, _findings_at(analysis, analysis.earlier)).spare).new
+    return match(findings, _shown_before(analysis, analysis.change, findings)).new if analysis.change else findings
+
+
+def _with_proof(analysis: Analysis, shown: list[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """Return all its findings and those that are shown, with what the change's edits of DDL prove."""
+    every, before = analysis.linted.findings, analysis.earlier or analysis.change
+    if not before or not any(doubt.ddl for finding in shown for doubt in finding.doubts) or not before.snapshot:
+        return every, shown
+    from sqlguard.check.proof import proven
+
+    with tuned_for_analysis():
+        weighed = proven(analysis, shown, before.tree, before.snapshot)
+    return [weighed.get(each, each) for each in every], [weighed.get(each, each) for each in shown]
 
 
 def _earlier(analysis: Analysis, commit: str, progress: Progress | None) -> Earlier:
@@ -121,11 +139,12 @@ def _earlier(analysis: Analysis, commit: str, progress: Progress | None) -> Earl
     return Earlier(analysis.workspace, analysis.snapshot, commit, progress)
 
 
-def _add_loosenings(report: Report, analysis: Analysis, earlier: Earlier, prefix: str) -> None:
+def _add_loosenings(report: Report, analysis: Analysis, earlier: Earlier) -> None:
     from sqlguard.check.loosening import judged
 
     with tuned_for_analysis():
         findings, failures = judged(analysis, earlier)
+    prefix = folder_prefix(analysis.workspace.root, report.root)
     report.findings += fingerprinted(findings, findings, prefix)
     report.failures += fingerprinted(findings, failures, prefix)
     # The change may have turned off the rule that reports it.
@@ -146,7 +165,7 @@ def _findings_at(analysis: Analysis, earlier: Earlier) -> Entries:
 def _shown_before(analysis: Analysis, change: StagedChange, findings: list[Finding]) -> Entries:
     """What a check would have shown before the staged change, in the files that were not asked for."""
     wanted = {finding.location.path for finding in findings if not analysis.workspace.covers(finding.location.path)}
-    if not wanted or not change.before or not (snapshot := change.snapshot_before):
+    if not wanted or not change.before or not (snapshot := change.snapshot):
         return Counter()
     with tuned_for_analysis():
         paths = [path for path in snapshot.store.keys if path in wanted]

@@ -35,13 +35,13 @@ class StagedChange:
             return True
         return self.before.found != found or not self.files.keys().isdisjoint((*found.files, *found.partials))
 
-    def others(self, snapshot: Snapshot) -> list[str]:
+    def others(self, now: Snapshot) -> list[str]:
         """The scripts that were not asked for, and whose findings may differ."""
         # A changed script that was not asked for is one that the hook's `exclude` leaves out.
-        paths = [path for path in snapshot.store.keys if path not in self.files and not self._now.covers(path)]
-        if not paths or not self.before or not self.snapshot_before:
+        paths = [path for path in now.store.keys if path not in self.files and not self._now.covers(path)]
+        if not paths or not self.before or not self.snapshot:
             return paths
-        chosen = self.unbaselined | affected(self._now, snapshot, self.before, self.snapshot_before)
+        chosen = self.unbaselined | affected(self._now, now, self.before, self.snapshot)
         return [path for path in paths if path in chosen]
 
     @cached_property
@@ -98,7 +98,8 @@ class StagedChange:
         return {entry.path for entry in self.baseline_before - baseline.of(self._now)}
 
     @cached_property
-    def snapshot_before(self) -> Snapshot | None:
+    def snapshot(self) -> Snapshot | None:
+        """The scripts as they were."""
         return self.before.load() if self.before else None
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -151,18 +151,27 @@ class WorkTree:
 class Reverted:
     """A work tree with some files put back as git has them. Their blobs' ids are empty for files that were added."""
 
-    def __init__(self, now: WorkTree, blobs: Mapping[str, str]) -> None:
-        self._now = now
+    def __init__(self, now: WorkTree, blobs: Mapping[str, str], unlisted: Iterable[str] = ()) -> None:
+        self._now, self._unlisted = now, unlisted
         self._added = {path for path, blob in blobs.items() if not blob}
         self._changed = _Blobs(now.root, {path: blob for path, blob in blobs.items() if blob})
 
     @cached_property
     def paths(self) -> list[str]:
-        return [path for path in dict.fromkeys([*self._now.paths, *self._changed.ids]) if path not in self._added]
+        listed = dict.fromkeys([*self._now.paths, *self._unlisted, *self._changed.ids])
+        return [path for path in listed if path not in self._added]
 
-    def blob(self, path: str) -> str:
-        """Return the id of what a changed file held. It is empty if there was no such file."""
-        return self._changed.ids.get(path, "")
+    def differs(self, path: str) -> bool:
+        """Whether a file of the work tree is otherwise here, or absent."""
+        return path in self._changed.ids or path not in self._listed
+
+    @cached_property
+    def _listed(self) -> set[str]:
+        return set(self.paths)
+
+    def only(self, paths: Iterable[str], unlisted: Iterable[str]) -> Reverted:
+        """Return the work tree with just these files put back. It lists the `unlisted` files too."""
+        return Reverted(self._now, {path: self._changed.ids.get(path, "") for path in paths}, unlisted)
 
     def read(self, path: str) -> bytes:
         if path in self._added:

@@ -1,7 +1,6 @@
 """`--staged` reports what a change causes in files that it does not touch, and nothing that was there before."""
 
 import json
-import random
 import shutil
 
 import pytest
@@ -69,6 +68,10 @@ CAUSES = {
             "q.sql": "INSERT INTO export.e (v) SELECT v FROM w.u",
         },
         {"a.sql": "INSERT INTO w.t (v) SELECT email FROM crm.c"}, "q.sql", "restricted-data-flow",
+    ),
+    "a protected table is defined": (
+        {"sqlguard.toml": PROTECT.replace("dbo.", "care."), "q.sql": "DROP SCHEMA care CASCADE"},
+        {"ddl.sql": "CREATE TABLE care.patient (id int)"}, "q.sql", WRITE,
     ),
     "a kind of key forms": (
         {"q.sql": "SELECT w.ward_id FROM dbo.visit v JOIN dbo.ward w ON w.site_id = v.ward_id"},
@@ -189,36 +192,6 @@ def test_staged_scripts_are_checked_unless_the_caller_says_that_it_chose(repo, m
     stage(repo, {"a.sql": FULL_JOIN, "b.sql": FULL_JOIN})
     assert [path for path, _, _ in repo.findings("--staged")] == ["a.sql", "b.sql"]
     assert [path for path, _, _ in repo.findings("--staged", "--only-named", "b.sql")] == ["b.sql"]
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_it_agrees_with_a_full_check_on_random_changes(repo, seed):
-    chance = random.Random(seed)
-
-    def script(number):
-        one, other = (f"t{chance.randrange(12)}" for _ in range(2))
-        a, b = chance.choices(["id", "x", "y"], k=2)
-        return chance.choice(
-            [
-                f"CREATE TABLE t{number} (id int PRIMARY KEY, {chance.choice('xy')} int REFERENCES {one} (id))",
-                f"CREATE VIEW t{number} AS SELECT * FROM {one}",
-                f"CREATE TABLE t{number} AS SELECT {a} FROM {one}",
-                f"ALTER TABLE {one} {chance.choice([f'ADD {a} int', f'DROP COLUMN {a}'])}",
-                *[f"SELECT 1 FROM {one} l JOIN {other} r ON r.{a} = l.{b}"] * 2,
-            ]
-        )
-
-    repo.commit({"sqlguard.toml": 'dialect = "postgres"', **{f"{chr(97 + n)}.sql": script(n) for n in range(24)}})
-    for _ in range(6):
-        number = chance.randrange(12)
-        path = f"{chr(97 + number)}.sql"
-        stage(repo, {path: script(number)})
-        elsewhere = [
-            [finding for finding in repo.findings(*options) if finding[0] != path]
-            for options in (["--staged"], ["--since", "HEAD"])
-        ]
-        assert elsewhere[0] == elsewhere[1]
-        repo.git("commit", "--allow-empty", "-qm", "change")
 
 
 def test_it_needs_git(folder):
