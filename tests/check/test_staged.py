@@ -70,7 +70,7 @@ CAUSES = {
         {"a.sql": "INSERT INTO w.t (v) SELECT email FROM crm.c"}, "q.sql", "restricted-data-flow",
     ),
     "a protected table is defined": (
-        {"sqlguard.toml": PROTECT.replace("dbo.", "care."), "q.sql": "DROP SCHEMA care CASCADE"},
+        {"sqlguard.toml": PROTECT.replace("tsql", "postgres").replace("dbo.", "*."), "q.sql": "DROP SCHEMA care CASCADE"},
         {"ddl.sql": "CREATE TABLE care.patient (id int)"}, "q.sql", WRITE,
     ),
     "a kind of key forms": (
@@ -151,6 +151,25 @@ def test_it_looks_no_further_than_it_must(repo, staged, files):
     stage(repo, staged)
     report = repo.data("check", "--staged")
     assert (report["findings"], report["summary"]["files"]) == ([], files)
+
+
+STEP = "CREATE TABLE a (id int PRIMARY KEY);"
+MIGRATED = {
+    "a first migration": ({}, {"migrations/V1__a.sql": STEP}),
+    "a deleted migration": (
+        {"migrations/V1__a.sql": STEP, "migrations/V2__b.sql": "CALL grow();\n\\i more.sql"},
+        {"migrations/V2__b.sql": None},
+    ),
+}
+
+
+@pytest.mark.parametrize(("committed", "staged"), MIGRATED.values(), ids=MIGRATED)
+def test_it_fails_on_a_script_that_names_nothing_in_the_change(repo, committed, staged):
+    repo.commit({"sqlguard.toml": 'dialect = "postgres"', "q.sql": "SELECT 1 FROM invoice", **committed})
+    assert repo.sqlguard("check").code == 0
+    stage(repo, staged)
+    assert ("q.sql", 1, "unknown-object") in repo.findings()
+    assert repo.findings("--staged") == repo.findings()
 
 
 def test_an_edited_routines_callers_are_checked(repo):
