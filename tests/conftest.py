@@ -1,5 +1,6 @@
 import os
 import shutil
+import sqlite3  # noqa: F401  A conda Python's needs its own C++ library, so it loads before pyarrow brings the system's.
 
 import pytest
 import servers

@@ -186,7 +186,7 @@ class Catalogue:
 
     def seen_from(self, name: TableName, file: SqlFile, statement: int) -> Table | None:
         """A script's own definition comes first, then its own source's. A migration sees only those before it."""
-        runs_later = file.is_step and file.is_stored(statement)
+        runs_later = file.is_step and file.is_bound_later(statement)
         table = file.memo.ask(None, self._seen_after, name, file, file.ddl_before(name, statement), runs_later)
         return file.memo.ask(table, self._under_parents, table, file, statement) if table and table.parents else table
 
@@ -297,15 +297,16 @@ class Catalogue:
         return self._in_its_day(name, file, table, runs_later)
 
     def _in_its_day(self, name: TableName, file: SqlFile, table: Table | None, runs_later: bool) -> Table | None:
-        """`table` is as a migration finds it. A routine that it defines runs later, and so sees today's too."""
+        """`table` is as a migration finds it. What is bound later sees today's too."""
         viewer = _Viewer(file.source, file.family)
-        versions = [self._version(table, name, self.files[table.location.path], viewer)] if table else []
         if table and table.location.path == file.path and not runs_later:
             return self._altered_elsewhere(table, name, file, viewer)
-        # With no authority, the series need not tell the whole story.
-        for each in self.memo.ask([], self._versions, name, viewer) if versions or runs_later else ():
-            is_own = each.file.source == file.source
-            versions += [each] * (runs_later if is_own else bool(table) and not file.has_authority)
+        todays = self.memo.ask([], self._versions, name, viewer) if table or runs_later else []
+        versions = [each for each in todays if runs_later and each.file.source == file.source]
+        if table:
+            versions.append(self._version(table, name, self.files[table.location.path], viewer))
+            # With no authority, the series need not tell the whole story.
+            versions += [each for each in todays if each.file.source != file.source and not file.has_authority]
         return combined(versions).table if versions else None
 
     def _today(self, name: TableName, viewer: _Viewer) -> Combined:

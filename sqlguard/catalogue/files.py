@@ -78,6 +78,11 @@ class SqlFile:
         """Whether a statement is in a routine's body, and so runs only when that is called."""
         return statement < len(self.facts.statements) and self.facts.statements[statement].stored
 
+    def is_bound_later(self, statement: int) -> bool:
+        """Whether a statement sees tables as they are when it is used, as a view may once it is refreshed."""
+        is_refreshed = DIALECTS[self.facts.dialect or "ansi"].family in (Family.TSQL, Family.SQLITE)
+        return self.is_stored(statement) or (is_refreshed and statement in self.view_statements)
+
     @cached_property
     def _line_starts(self) -> memoryview:
         return memoryview(self.facts.line_starts).cast("I")

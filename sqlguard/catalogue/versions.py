@@ -45,6 +45,8 @@ def combined(versions: Sequence[Version]) -> Combined:
             table = _with_keys_of(table, other.table)
         elif table.source or other.table.source or table.synonym_for or other.table.synonym_for:
             return Combined(None, is_conflict=True)
+        elif lead.file.is_step and lead.file.source == other.file.source:
+            table = _allowing(table, other.table)
         elif _rank(lead) < _rank(other) and _is_much_like(table, other.table):
             is_superseded = other.file.runs_once and not other.file.has_authority
             table = table if is_superseded else _allowing(table, other.table)
