@@ -70,8 +70,6 @@ class Dialect(Struct, frozen=True):
     bare_variables: bool = True
     concatenation: str = "||"
     select_into_creates: bool = False
-    # `x IN t` is short for `x IN (SELECT * FROM t)`.
-    in_takes_a_table: bool = False
     # Two relations of one FROM clause may have the same alias, while each name fits only one.
     repeats_aliases: bool = False
     # The columns of USING belong to the join, so `t.*` leaves them out.
@@ -427,7 +425,6 @@ _TABLE = (
     Dialect(
         "sqlite",
         Family.SQLITE,
-        in_takes_a_table=True,
         repeats_aliases=True,
         default_schema="main",
         enforces_keys=True,

@@ -24,6 +24,10 @@ class Cursor:
     def copy(self) -> Cursor:
         return Cursor(self.tokens, self.at, self.stop)
 
+    def ahead(self, count: int) -> Cursor:
+        """Return a new cursor some tokens further on."""
+        return Cursor(self.tokens, self.at + count, self.stop)
+
     def peek(self, ahead: int = 0) -> str:
         """Return a word without moving. A negative number looks back, also before the range."""
         index = self.at + ahead
