@@ -2,26 +2,86 @@
 
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sqlguard.catalogue.places import same_table
 from sqlguard.catalogue.tables import ForeignKey, Table
-from sqlguard.project.project import Project
+from sqlguard.model.ddl import ColumnDefinition
+from sqlguard.project.project import Project, Script
 from sqlguard.questions.identities import identity, spelled
 
 Schema = dict[str, dict[str, Any]]
 
 
+class DeclaredColumn(Struct, frozen=True):
+    """A column of a table, as the whole project leaves it. A `closed` table is proven to have no others."""
+
+    script_name: str
+    line: int
+    table: str
+    name: str
+    type: str | None
+    nullable: bool | None
+    default: str | None
+    closed: bool
+
+
+def declared_columns(script: Script) -> list[DeclaredColumn]:
+    catalogue = script.binder.catalogue
+    made = (each for each in script.binder.facts.definitions if each.kind in ("table", "rename"))
+    names = dict.fromkeys(script.binder.file.place(each.table) for each in made if not each.table.temporary)
+    return [
+        DeclaredColumn(
+            script.path,
+            table.location.line if table.location.path == script.path else 1,
+            spelled(catalogue, table.name),
+            column.name,
+            column.full_type or None,
+            column.nullable,
+            column.default or None,
+            table.is_closed,
+        )
+        for table in filter(None, map(catalogue.table, names))
+        for column in _columns(table)
+    ]
+
+
+def _columns(table: Table) -> list[ColumnDefinition]:
+    names = table.column_names() or [column.name for column in table.columns.values()]
+    return [replace(table.columns.get(name.lower()) or ColumnDefinition(""), name=name) for name in names]
+
+
+def _why_open(table: Table) -> str | None:
+    if opener := table.opened_by:
+        return f"{opener.location.path}:{opener.location.line}: {opener.message}"
+    if doubts := table.known_columns().doubts:
+        return doubts[0].what
+    if unsure := sorted({*table.others, *table.doubtful}):
+        return f"it may or may not have {', '.join(unsure)}"
+    return None if table.is_closed else "not all its columns are known"
+
+
 def _described(table: Table, foreign_keys: list[ForeignKey]) -> dict[str, Any]:
-    declared = table.columns
-    names = table.column_names() or [column.name for column in declared.values()]
+    columns = _columns(table)
     return {
-        "COLUMNS": [[name, declared[name.lower()].type if name.lower() in declared else ""] for name in names],
+        "COLUMNS": [[column.name, column.type] for column in columns],
         "PRIMARY_KEYS": list(table.primary_key),
         "FOREIGN_KEYS": [
             {"FOREIGN_KEY": key.columns, "REFERENCE_TABLE": str(key.ref_table), "REFERENCE_COLUMN": key.ref_columns}
             for key in foreign_keys
         ],
+        "COLUMN_DETAILS": [
+            {
+                "NAME": each.name,
+                "TYPE": each.full_type or None,
+                "NULLABLE": each.nullable,
+                "DEFAULT": each.default or None,
+            }
+            for each in columns
+        ],
+        "CLOSED": table.is_closed,
+        "OPENED_BY": _why_open(table),
     }
 
 
@@ -61,12 +121,13 @@ def file_schema(project: Project, path: str) -> Schema:
         if any(same_table(name, table.name) or same_table(table.name, name) for table in alike):
             continue
         steps = list(binder.file.ddl(name))
-        if steps and steps[0].definition.kind == "alter":
+        if not (is_made := not steps or steps[0].definition.kind != "alter"):
             first = steps[0]
-            steps[0] = first._replace(definition=replace(first.definition, kind="table"))
+            steps[0] = first._replace(definition=replace(first.definition, kind="table").opened("it is made elsewhere"))
         is_renamed = bool(steps) and steps[-1].definition.kind == "rename" and not same_table(name, steps[-1].name)
         last = project.catalogue.history(name, steps, binder.memo).last
-        if (table := last.standing if is_renamed else last.table) and table.kind == "table":
+        table = last.standing if is_renamed else last.table
+        if table and table.kind == "table" and (is_made or table.columns or table.unique_keys or table.foreign_keys):
             alike.append(table)
             tables.append(table)
 
