@@ -8,7 +8,6 @@ from sqlguard.model.findings import Doubt
 _ASSEMBLED = Doubt("statement", "the statement is pieced together from parts that may never meet", at_most="note")
 _FRAGMENT = Doubt("statement", "this may be only part of a statement", at_most="note")
 _INCOMPLETE = Doubt("statement", "text that is not known until it runs may add to the statement")
-NOT_BY_DEFAULT = Doubt("runs", "the template gives this only if a variable is not at its default")
 _WEAKNESSES = {
     Weakness.GUESSED: Doubt("statement", "the parser had to guess at part of the statement"),
     Weakness.HAS_GAP: Doubt("statement", "part of the statement could not be read"),
@@ -16,7 +15,8 @@ _WEAKNESSES = {
     Weakness.DIALECT: Doubt("statement", "the dialect is a guess, and others read this differently", "set `dialect`"),
     Weakness.FALLBACK: Doubt("statement", "the likeliest dialect does not read this", "set `dialect`", "note"),
     Weakness.FOREIGN_TAGS: Doubt("statement", "the file is a template that is not rendered", "check the rendered SQL"),
-    Weakness.NOT_BY_DEFAULT: NOT_BY_DEFAULT,
+    Weakness.OTHER_VARIABLES: Doubt("runs", "the template gives this only if a variable is not at its default"),
+    Weakness.OTHER_ENVIRONMENT: Doubt("runs", "the template gives this only in another environment", at_most="note"),
 }
 
 

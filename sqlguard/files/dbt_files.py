@@ -18,6 +18,7 @@ _HOOK = re.compile(rf"^[^#\n]*\b(?:{'|'.join(HOOK_KEYS).replace('_', '[-_]')})['
 _VERSION = re.compile(r"""\bv(?:ersion)?\s*=\s*['"]?([\w.]+)""")
 # In a file of settings. An alias can make a few lines into millions.
 _MOST_VALUES = 200_000
+_DEFAULTED = re.compile(r"""\{\{\s*env_var\([^,{}]+,\s*(['"])(?P<default>[^'"]*)\1\s*\)\s*\}\}""")
 _CALL = re.compile(r"""(ref|source)\s*\(\s*['"]([^'"]+)['"](?:\s*,\s*['"]([^'"]+)['"])?""")
 # Every scalar stays a string, so that a column called `on` or `no` keeps its name.
 _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -84,7 +85,7 @@ def read_project(path: str, data: bytes) -> DbtFolder:
 
     def folders(*keys: str, default: str) -> tuple[str, ...]:
         given = next(filter(None, (_strings(project.get(key)) for key in keys)), (default,))
-        return tuple(f"{posixpath.normpath(folder + name)}/".removeprefix("./") for name in given)
+        return tuple(f"{posixpath.normpath(folder + name)}/".removeprefix("./") for name in map(_with_defaults, given))
 
     kinds: dict[Kind, tuple[str, ...]] = {
         "seed": folders("seed-paths", "data-paths", default="seeds"),
@@ -106,7 +107,7 @@ def read_project(path: str, data: bytes) -> DbtFolder:
         macro_paths=folders("macro-paths", default="macros"),
         ignored_paths=(*target, *packages, f"{folder}target/", f"{folder}dbt_packages/", f"{folder}dbt_modules/"),
         packages_path=packages[0],
-        variables=_variables(path, data, name) if "vars" in project else {},
+        variables=read_variables(path, data, name) if "vars" in project else {},
         scripts=[path] if _HOOK.search(data) else [],
     )
 
@@ -122,6 +123,11 @@ def read_project(path: str, data: bytes) -> DbtFolder:
             elif settings.get("enabled", "false").lower() != "false":
                 result.switches.setdefault(package, []).append(f"{kind}:{below}")
     return result
+
+
+def _with_defaults(setting: str) -> str:
+    """The real environment is never read, so an `env_var` has its default."""
+    return _DEFAULTED.sub(lambda call: call["default"], setting)
 
 
 def _folders_in(node: _Mapping, prefix: str) -> Iterator[tuple[str, NodeSettings]]:
@@ -149,12 +155,13 @@ def typed_yaml(data: bytes) -> Any:
     return plain(yaml.load(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
 
 
-def _variables(path: str, data: bytes, project: str) -> dict[str, Any]:
+def read_variables(path: str, data: bytes, project: str) -> dict[str, Any]:
     """Those under the project's name outrank the others."""
     try:
-        given = typed_yaml(data)["vars"]
+        document = typed_yaml(data)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid YAML: {fault_in(error)}") from None
+    given = document.get("vars") if isinstance(document, dict) else None
     given = given if isinstance(given, dict) else {}
     own = given.get(project)
     return {str(name): value for name, value in (given | (own if isinstance(own, dict) else {})).items()}

@@ -42,7 +42,7 @@ class DbtProjects:
         for path in sorted((path for path in paths if path.endswith(PROJECT_FILE)), key=len):
             is_project = path.rpartition("/")[2] == PROJECT_FILE and tree.signature(path) is not None
             if is_project and not path.startswith(self.ignored) and not path_matches(path, config.settings.exclude):
-                self.folders.append(self._project_at(tree, path))
+                self.folders.append(self._own_project(path))
                 self.ignored += self.folders[-1].ignored_paths
         for folder in self.folders:
             for key in (key for other in self.folders for key in other.switches.get(folder.package.name, ())):
@@ -71,6 +71,21 @@ class DbtProjects:
             for folder in filter(None, self._each(self._tree, [path], DbtFolder | None, _sqlmesh)):
                 self.sqlmesh.append(folder)
                 self.answers[folder.path] = self._answers_for(folder)
+
+    def _own_project(self, path: str) -> DbtFolder:
+        """Read a project's file, and the `vars.yml` and `.dbtignore` beside it."""
+        tree, folder = self._tree, self._project_at(self._tree, path)
+        if tree.signature(variables := f"{folder.path}vars.yml") is not None:
+            from sqlguard.files import dbt_files
+
+            folder.variables |= dbt_files.read_variables(variables, _read(tree, variables), folder.package.name)
+        if tree.signature(listed := f"{folder.path}.dbtignore") is not None:
+            lines = (decode(_read(tree, listed)) or "").splitlines()
+            resources = (each for each in self._paths if each.startswith((*folder.roots, *folder.macro_paths)))
+            folder.ignored_paths += tuple(
+                each for each in resources if _is_ignored(each.removeprefix(folder.path), lines)
+            )
+        return folder
 
     def _project_at(self, tree: Tree, path: str) -> DbtFolder:
         def read(path: str, data: bytes) -> DbtFolder:
@@ -179,6 +194,12 @@ def _encoded(value: object) -> bytes:
         return msgpack.encode(value)
     except UnicodeEncodeError as error:
         raise UsageError(f"a file of a dbt project has a name that is not valid Unicode: {error.object!a}") from None
+
+
+def _is_ignored(path: str, lines: list[str]) -> bool:
+    """As in `.gitignore`, the last line that matches decides."""
+    patterns = [line.strip() for line in reversed(lines) if line.strip() and not line.startswith("#")]
+    return not next((each for each in patterns if path_matches(path, [each.removeprefix("!")])), "!").startswith("!")
 
 
 def _stem(path: str) -> str:

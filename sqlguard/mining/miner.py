@@ -32,7 +32,7 @@ from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.marks import is_sqlmesh, template_in
 from sqlguard.reading.templates.models import table_of
 from sqlguard.reading.tokens import STRING, Tokens
-from sqlguard.reading.undo import undo_start, without_tool_comments
+from sqlguard.reading.undo import undo_parts, undo_start, without_tool_comments
 
 if TYPE_CHECKING:
     from sqlguard.mining.embedded import Embedded
@@ -169,11 +169,7 @@ def _mine_as(
             first = len(reader.gaps)
             queries[number] = add(variant, Context())
             errors[number] = {gap for gap in reader.gaps[first:] if gap.kind is GapKind.SYNTAX}
-    by_default = {
-        n for at, numbers in zip(queries, read, strict=True) if at not in rendering.not_by_default for n in numbers
-    }
-    for number in set(range(len(mined.statements))) - by_default:
-        mined.statements[number] = mined.statements[number].weakened(Weakness.NOT_BY_DEFAULT)
+    _doubt_rare_statements(mined, rendering, dict(zip(queries, read, strict=True)))
     doubted = _doubted_errors(rendering, errors)
     reader.gaps[:] = [gap for gap in reader.gaps if gap not in doubted]
     for model in rendering.models:
@@ -220,6 +216,7 @@ def _mine_as(
         bare_reads=(*mined.bare_reads, *_only_mentioned(rendering, mined)),
         model_config=tuple(sorted(rendering.config.items())),
         undo_start=undo_start(text) if mined.definitions else -1,
+        undo_parts=() if embedded else undo_parts(text),
         objects=tuple(dict.fromkeys(reader.objects)),
         runs_scripts=reader.runs_scripts,
         sets_session=reader.sets_session,
@@ -249,6 +246,14 @@ def _reads_cleanly(dialect: Dialect, holes: Holes, variant: Excerpt) -> bool:
     for statement in reader.read(variant, Context()):
         StatementMiner(statement, mined).mine()
     return not reader.gaps and not mined.gaps
+
+
+def _doubt_rare_statements(mined: Mined, rendering: Rendering, by_variant: dict[int, list[int]]) -> None:
+    """Weaken each statement that no rendering has while all variables are at their defaults."""
+    needs = {n: rendering.not_by_default.get(variant) for variant in reversed(by_variant) for n in by_variant[variant]}
+    for number, weakness in needs.items():
+        if weakness:
+            mined.statements[number] = mined.statements[number].weakened(weakness)
 
 
 def _doubted_errors(rendering: Rendering, errors: dict[int, set[Gap]]) -> set[Gap]:

@@ -14,7 +14,7 @@ ARGUMENT_WORDS = word_set(
 PSEUDO_COLUMNS = word_set(
     """uid localtimestamp localtime dbtimezone sessiontimezone current_catalog current_path current_database
     connect_by_isleaf connect_by_iscycle column_value object_id object_value sqlerrm sqlstate found row sys_guid
-    grouping__id"""
+    grouping__id _dbt_max_partition"""
 )
 KEYWORDS = ARGUMENT_WORDS | PSEUDO_COLUMNS
 # Aggregates that sqlglot takes for a project's own functions.

@@ -123,8 +123,9 @@ class Weakness(StrEnum):
     FALLBACK = auto()
     # Its file has the tags of a template language that is not rendered.
     FOREIGN_TAGS = auto()
-    # Its template gives it only when a `var` or `env_var` is not at its default.
-    NOT_BY_DEFAULT = auto()
+    # Its template gives it only when a `var` is not at its default, or only when an `env_var` is not.
+    OTHER_VARIABLES = auto()
+    OTHER_ENVIRONMENT = auto()
 
 
 class Statement(Fact, frozen=True):
@@ -219,6 +220,8 @@ class FileFacts(Fact, frozen=True):
     model_config: tuple[tuple[str, str], ...] = ()
     # Where a migration's part that undoes it starts, or -1.
     undo_start: int = -1
+    # The ranges of a migration that take it back.
+    undo_parts: tuple[tuple[int, int], ...] = ()
     objects: tuple[ObjectName, ...] = ()
     # It has its client program run other files.
     runs_scripts: bool = False
@@ -240,6 +243,9 @@ class FileFacts(Fact, frozen=True):
     expansions: tuple[Expansion, ...] = ()
     grants: tuple[Grant, ...] = ()
     possible_secrets: tuple[PossibleSecret, ...] = ()
+
+    def is_undo(self, offset: int) -> bool:
+        return any(start <= offset < end for start, end in self.undo_parts)
 
     def target_of(self, write: WriteClause) -> TableName | None:
         """The table that a write names, itself or through an entry of its FROM clause."""

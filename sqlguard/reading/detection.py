@@ -52,7 +52,8 @@ _SIGNS = (
     ("databricks", 5, "using delta|using parquet|zorder |create widget|global_temp.|^%sql"),
     ("hive databricks", 4, "lateral view|insert overwrite|tblproperties|partitioned by"),
     ("hive", 4, "stored as|row format|set hive.|hivevar:|hiveconf:"),
-    ("sqlite", 5, "^pragma|without rowid|insert or replace|insert or ignore|key autoincrement|^."),
+    ("sqlite", 6, "without rowid|key autoincrement"),
+    ("sqlite", 5, "^pragma|insert or replace|insert or ignore|^."),
     ("duckdb", 6, "read_csv|read_parquet|read_json|duckdb_|* exclude"),
 )
 _ROWS = [(dialects.split(), weight, signs.split("|")) for dialects, weight, signs in _SIGNS]

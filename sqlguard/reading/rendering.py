@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.expansions import Expansion
+from sqlguard.model.facts import Weakness
 from sqlguard.model.gaps import Gap
 from sqlguard.model.names import TableName
 from sqlguard.reading.excerpt import Excerpt
@@ -21,6 +22,8 @@ class Model:
     is_declared: bool = False
     unique_key: tuple[str, ...] = ()
     is_disabled: bool = False
+    # A materialization of the project's own builds it, and may add columns.
+    is_custom: bool = False
 
 
 @dataclass
@@ -48,5 +51,5 @@ class Rendering:
     optional: set[int] = field(default_factory=set)
     # Those that give a loop a made-up number of passes.
     made_up: set[int] = field(default_factory=set)
-    # Those that need a variable to differ from its default.
-    not_by_default: set[int] = field(default_factory=set)
+    # For those that need a variable to differ from its default, which kind it is.
+    not_by_default: dict[int, Weakness] = field(default_factory=dict)

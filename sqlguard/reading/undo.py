@@ -26,6 +26,15 @@ def undo_start(text: str) -> int:
     return undo.start() if undo and not _FORWARD.search(text, undo.end()) else -1
 
 
+def undo_parts(text: str) -> tuple[tuple[int, int], ...]:
+    """Return each range from a tool's mark for going back to its next mark for going forward."""
+    parts: list[tuple[int, int]] = []
+    while undo := _UNDO.search(text, parts[-1][1] if parts else 0):
+        forward = _FORWARD.search(text, undo.end())
+        parts.append((undo.start(), forward.start() if forward else len(text)))
+    return tuple(parts)
+
+
 def has_migration_marks(text: str) -> bool:
     """Whether a migration tool's comments mark the script as its own."""
     return any(marks.search(text) for marks in (_UNDO, _FORWARD, _LIQUIBASE))

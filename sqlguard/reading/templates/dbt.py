@@ -19,7 +19,17 @@ from sqlguard.reading.templates.evaluator import Frame, Scope
 from sqlguard.reading.templates.interpreter import Interpreter, Raised, Returned
 from sqlguard.reading.templates.sandbox import Sandbox
 from sqlguard.reading.templates.syntax import NotJinja, parse_shared
-from sqlguard.reading.templates.values import UNDEFINED, Function, Record, Test, Unknown, is_open, pieces_of, placed
+from sqlguard.reading.templates.values import (
+    UNDEFINED,
+    Function,
+    Record,
+    Test,
+    Unknown,
+    is_open,
+    joined,
+    pieces_of,
+    placed,
+)
 
 THIS = TableName("this", dbt="this")
 PRODUCTION = "prod"
@@ -38,7 +48,17 @@ _RUN_TIME = word_set(
     make_temp_relation make_intermediate_relation make_backup_relation create_table_as create_view_as
     get_create_table_as_sql drop_relation drop_relation_if_exists get_columns_in_query get_quoted_csv
     get_column_schema_from_query list_schemas check_schema_exists generate_schema_name generate_alias_name
-    generate_database_name pre_hooks post_hooks run_hooks try_or_compiler_error adapter_macro"""
+    generate_database_name pre_hooks post_hooks run_hooks try_or_compiler_error adapter_macro
+    alter_column_comment alter_column_type alter_relation_add_remove_columns alter_relation_comment apply_grants
+    check_for_schema_changes collect_freshness convert_datetime copy_grants create_columns create_indexes create_schema
+    dates_in_range default_last_day diff_column_data_types diff_columns drop_schema get_catalog get_create_index_sql
+    get_delete_insert_merge_sql get_drop_index_sql get_empty_schema_sql get_empty_subquery_sql get_grant_sql
+    get_insert_into_sql get_insert_overwrite_merge_sql get_intervals_between get_limit_subquery_sql
+    get_list_of_column_names get_merge_sql get_merge_update_columns get_or_create_relation get_powers_of_two
+    get_relation_last_modified get_revoke_sql get_show_grant_sql get_true_sql incremental_validate_on_schema_change
+    information_schema_name list_relations_without_caching noop_statement partition_range persist_docs
+    process_schema_changes py_current_timestring should_revoke snapshot_hash_arguments snapshot_merge_sql
+    snapshot_string_as_time sql_convert_columns_in_relation sync_column_schemas truncate_relation validate_sql"""
 )
 _SILENT = Function("log", lambda *_, **__: "")
 _SAME = Function("hook", lambda sql, *_, **__: sql)
@@ -209,7 +229,10 @@ class Dbt(Interpreter):
                 for hook in (value if isinstance(value, (list, tuple)) else [value]) if name in HOOK_KEYS else ():
                     sql = hook.get("sql") if isinstance(hook, dict) else hook
                     self.hooks += [(sql, self.tag)] if isinstance(sql, str) else []
-        return ""
+        headers = [each["sql_header"] for each in (*given, settings) if isinstance(each, dict) and "sql_header" in each]
+        return joined(
+            _header(each) for each in headers if isinstance(each, str) and not is_open(each) and "{" not in each
+        )
 
     def _config(self) -> Record:
         def get(name: str, *_: Any, **__: Any) -> Any:
@@ -289,6 +312,11 @@ def _record(label: str, functions: dict[str, Callable[..., Any]]) -> Record:
     return Record(label, **{name: Function(f"{label}.{name}", call) for name, call in functions.items()})
 
 
+def _header(sql: str) -> str:
+    """dbt runs a model's header in the model's own script, so its variables are in scope."""
+    return joined([sql, "\n;\n"])
+
+
 def _return(value: Any = UNDEFINED) -> NoReturn:
     raise Returned(value)
 
@@ -328,6 +356,7 @@ _CORE: dict[str, Callable[[Dbt], Any]] = {
     "return": lambda _: Function("return", _return),
     "run_query": _method("run_query", Dbt._run_query),
     "statement": _method("statement", Dbt._statement),
+    "set_sql_header": lambda _: Function("set_sql_header", lambda *_, caller, **__: _header(caller.call())),
     "render": _method("render", Dbt.render_string),
     "fromjson": _method("fromjson", lambda _, string, *__, **___: json.loads(string), takes_unknowns=False),
     "tojson": _method("tojson", lambda dbt, value, *_, **__: dbt.sandbox.filter("tojson", value, (), {})),

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlguard.model.dbt import SWITCHED_ON, NodeSettings
 from sqlguard.model.ddl import ColumnDefinition
-from sqlguard.model.dialects import DIALECTS
+from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.model.facts import Settings
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.names import TableName
@@ -23,6 +23,11 @@ from sqlguard.reading.templates.values import Test, Text, is_open
 
 _NOT_JINJA = "the file is not a valid Jinja template"
 _WAREHOUSES = {*DIALECTS, "sqlserver", "synapse", "fabric", "athena", "spark", "clickhouse", "trino"}
+# Those of dbt and its adapters, which keep a query's columns.
+_MATERIALIZATIONS = word_set(
+    """table view incremental ephemeral snapshot materialized_view materializedview dynamic_table streaming_table
+    distributed_table distributed_incremental"""
+)
 _DISABLED = re.compile(r"""\benabled['"]?\s*[=:]\s*['"]?[Ff]alse['"]?\s*[,)}]""")
 _SNAPSHOT_COLUMNS = {
     "dbt_scd_id": "varchar",
@@ -91,6 +96,8 @@ class _File:
         is_off = config.get("enabled", given.get("enabled", "").lower()) in (False, "false", "False")
         is_literal = "enabled" not in config or bool(_DISABLED.search(self._text))
         model.is_disabled = is_off and is_literal and SWITCHED_ON not in given
+        materialized = given.get("materialized", "")
+        model.is_custom = materialized.isidentifier() and materialized not in _MATERIALIZATIONS
         prefix = f"{model.table.name}/" * is_snapshot
         renderer.result.config |= {
             prefix + key: value for key, value in named(self._library, self._dialect, given).items()

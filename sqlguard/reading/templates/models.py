@@ -20,6 +20,8 @@ def table_of(model: Model, writes: list[WriteClause], queries: list[Query]) -> D
     made = made.declaring(model.columns, keys)
     if model.is_disabled:
         return made.opened("the model is disabled")
+    if model.is_custom:
+        return made.opened("its materialization may add columns")
     return made if model.is_declared or is_whole else made.opened("its columns depend on how it is rendered")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sqlguard.model import limits
+from sqlguard.model.facts import Weakness
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.templates import Library
 from sqlguard.model.text import line_starts
@@ -27,7 +28,8 @@ class _Output:
     is_sure: bool = True
     is_made_up: bool = False
     is_optional: bool = False
-    is_by_default: bool = True
+    # The defaults that it does not take.
+    doubted: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -61,10 +63,11 @@ class Renderer:
         contents = [{(p.path, p.line) if p.path else p.start for p in run.output if p.text.strip()} for run in kept]
         holders = Counter(part for content in contents for part in content)
         outputs = [
-            _Output(run.output, run.is_sure or not (runs[1:] or run.has_open_loop), run.has_open_loop) for run in kept
+            _Output(
+                run.output, run.is_sure or not (runs[1:] or run.has_open_loop), run.has_open_loop, doubted=run.doubted
+            )
+            for run in kept
         ]
-        for output, run in zip(outputs, kept, strict=True):
-            output.is_by_default = not run.doubted
         for at in sorted(range(len(kept)), key=lambda at: (not kept[at].has_fallen_through, len(contents[at]))):
             if not outputs[at].is_sure and all(holders[part] > 1 for part in contents[at]):
                 outputs[at].is_optional = True
@@ -184,7 +187,7 @@ class Renderer:
         result.unsure = {number for number, each in enumerate(self._variants) if not each.is_sure}
         result.optional = {number for number, each in enumerate(self._variants) if each.is_optional}
         result.made_up = {number for number, each in enumerate(self._variants) if each.is_made_up}
-        result.not_by_default = {number for number, each in enumerate(self._variants) if not each.is_by_default}
+        result.not_by_default = {n: _needs(each.doubted) for n, each in enumerate(self._variants) if each.doubted}
         result.directives = [(*layout.span(start, end), text) for start, end, text in result.directives]
         result.foreign_tags = sorted(layout.span(*span) for span in result.foreign_tags)
         result.mentions = [(*layout.span(start, end), table) for start, end, table in dict.fromkeys(result.mentions)]
@@ -236,6 +239,11 @@ class Renderer:
                         is_all and any(pieces is v.pieces for v in self._variants)
                     )
                     yield Gap(piece.start, max(piece.end, piece.start + 1), reason, is_serious, kind)
+
+
+def _needs(doubted: frozenset[str]) -> Weakness:
+    is_environment = all(label.startswith("env_var") for label in doubted)
+    return Weakness.OTHER_ENVIRONMENT if is_environment else Weakness.OTHER_VARIABLES
 
 
 def _at(run: Interpreter, tag: tuple[int, int] | None) -> Scope:
