@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
@@ -212,7 +212,14 @@ class Files:
         self._recent: OrderedDict[str, SqlFile] = OrderedDict()
 
     def __contains__(self, path: str) -> bool:
+        self._tracker.note(("file", path))
         return path in self._summaries
+
+    def forget(self, paths: Iterable[str]) -> None:
+        """Have these files loaded anew, with none of their answers."""
+        for path in paths:
+            self._alive.pop(path, None)
+            self._recent.pop(path, None)
 
     def _opened(self, path: str) -> SqlFile:
         member = self._summaries[path].member if path in self else None

@@ -92,13 +92,6 @@ def _unplaced(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, 
         yield path, path
 
 
-def _namers(placement: Placement, path: str, summary: Summary) -> list[tuple[str, str]]:
-    """The files that name a table or routine in any way."""
-    tables = (*summary.created, *summary.read, *summary.written, *(each.table for each in summary.accesses))
-    others = (*summary.changed, *summary.routines, *summary.called, *summary.granted)
-    return [(name, path) for name in (*(key_of(placement, each, path) for each in tables), *others)]
-
-
 TOPICS: dict[str, Topic] = {
     "creators": _creators,
     "changers": lambda _, path, summary: [(name, path) for name in summary.changed],
@@ -107,7 +100,6 @@ TOPICS: dict[str, Topic] = {
     "definers": lambda _, path, summary: [(name, path) for name in summary.routines],
     "callers": lambda _, path, summary: [(name, path) for name in summary.called],
     "triggers": lambda _, path, summary: [(name, path) for name in summary.triggered],
-    "namers": _namers,
     "votes": _votes,
     "qualifiers": _qualifiers,
     "places": _places,
@@ -121,5 +113,3 @@ TOPICS: dict[str, Topic] = {
     "equalities": lambda _, path, summary: [(name, (path, each)) for name, each in summary.equalities.items()],
     "types": lambda _, path, summary: [("", True)] * summary.has_types,
 }
-# The topics whose keys the config has no say in.
-BY_NAME = frozenset(TOPICS.keys() - {"places", "schemas"})

@@ -49,9 +49,7 @@ def _settings(workspace: Workspace, snapshot: Snapshot) -> str:
     config = workspace.config
     rules = [(active.rule.name, active.rule.pure, active.options) for active in config.rules]
     code, found = workspace.plugins.code, snapshot.found
-    return repr(
-        (rules, code, config.known_rules, config.text, config.file, found.state, list(found.makefiles), date.today())
-    )
+    return repr((rules, code, config.known_rules, config.text, config.file, found.state, list(found.makefiles)))
 
 
 def withholder(snapshot: Snapshot) -> Withholder:

@@ -1,6 +1,5 @@
 """A project whose answers last from one edit to the next, as far as their inputs do."""
 
-from sqlguard.catalogue.files import Files
 from sqlguard.files.live_store import LiveStore
 from sqlguard.model.summary import Summary
 from sqlguard.workspace import Snapshot, Workspace
@@ -24,15 +23,11 @@ class LiveProject:
             return
         catalogue = self.snapshot.project.catalogue
         catalogue.index.follow(earlier)
-        for path in earlier:
-            catalogue.files._alive.pop(path, None)
-            catalogue.files._recent.pop(path, None)
-        for name in ("nodes", "makers"):
-            vars(self.snapshot.project).pop(name, None)
+        catalogue.files.forget(earlier)
         self._edits += 1
         memos = list(catalogue.tracker.memos)
         if self._edits > _EDITS or sum(map(len, memos)) > _ANSWERS:
             self._edits = 0
-            catalogue.files = Files(self._store.facts, self._store.summaries, catalogue.placement, catalogue.tracker)
+            catalogue.files.forget(self._store.keys)
             for memo in memos:
                 memo.clear()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from sqlguard.catalogue.migrations import migration
@@ -28,13 +29,8 @@ class Need(NamedTuple):
 
 class Makers:
     def __init__(self, nodes: Nodes) -> None:
-        self.nodes = nodes
-        self._written: dict[Node, dict[str, list[NodeAccess]]] = {}
-        # For each name: those that create a table of it, and those that fill one.
-        self._namesakes: dict[str, tuple[Namesakes, Namesakes] | None] = {}
-        self._needs: dict[Node, list[Need]] = {}
-        self._is_empty: dict[tuple[Node, TableName], bool] = {}
-        self._groups: dict[tuple[Node, bool], frozenset[Node]] = {}
+        # What is known of other files is kept in the memo, which tracks its inputs.
+        self.nodes, self._memo = nodes, nodes.catalogue.memo
 
     @cached_property
     def _tasks_writing(self) -> dict[str, list[Node]]:
@@ -53,70 +49,76 @@ class Makers:
         ]
 
     def _writes(self, node: Node) -> dict[str, list[NodeAccess]]:
-        if node not in self._written:
-            found = self._written[node] = defaultdict(list)
-            for access in node.accesses:
-                if access.stage != Stage.READS and access.is_table:
-                    found[access.table.name.lower()].append(NodeAccess(node, access))
-        return self._written[node]
+        return self._memo.keep(_writes_by_name, node)
 
     def needs(self, node: Node) -> list[Need]:
         """Those that are beyond doubt: each is for a table that one other node alone creates, or alone fills."""
-        if node not in self._needs:
-            self._needs[node] = [
-                Need(node, maker, access, of_rows)
-                for access in node.accesses
-                if access.at_once and access.is_table and Stage.CREATES < access.stage < Stage.DROPS
-                for maker, of_rows in self._makers(access.table, node)
-                if maker is not node and not _are_in_one_series(node, maker) and (access.reads or not of_rows)
-            ]
-        return self._needs[node]
+        return self._memo.ask([], self._needs, node)
+
+    def _needs(self, node: Node) -> list[Need]:
+        return [
+            Need(node, maker, access, of_rows)
+            for access in node.accesses
+            if access.at_once and access.is_table and Stage.CREATES < access.stage < Stage.DROPS
+            for maker, of_rows in self._makers(access.table, node)
+            if maker is not node and not _are_in_one_series(node, maker) and (access.reads or not of_rows)
+        ]
+
+    def _namesakes(self, name: str) -> tuple[Namesakes, Namesakes] | None:
+        """Those that create a table of a name, and those that fill one."""
+        writers = self.writers(TableName(name))
+        creators, fillers = ([w for w in writers if w.access.stage == stage] for stage in (Stage.CREATES, Stage.FILLS))
+        return (Namesakes(creators), Namesakes(fillers)) if creators or fillers else None
 
     def _makers(self, table: TableName, node: Node) -> Iterator[tuple[Node, bool]]:
-        name = table.name.lower()
-        if name not in self._namesakes:
-            stages = (Stage.CREATES, Stage.FILLS)
-            groups = [[each for each in self.writers(table) if each.access.stage == stage] for stage in stages]
-            self._namesakes[name] = (Namesakes(groups[0]), Namesakes(groups[1])) if any(groups) else None
-        if found := self._namesakes[name]:
+        if found := self._memo.ask(None, self._namesakes, table.name.lower()):
             creators, fillers = found[0].nearest(table, node.place[:-1]), found[1].alike(table)
             sole = [(creators[0], False)] if len(creators) == 1 else []
-            if len(fillers) == 1 and len(found[0].alike(table)) < 2 and all(map(self._leaves_empty, creators)):
+            are_empty = (self._memo.ask(False, self._leaves_empty, each.node, each.access.table) for each in creators)
+            if len(fillers) == 1 and len(found[0].alike(table)) < 2 and all(are_empty):
                 sole.append((fillers[0][1], True))
             for (maker, access), of_rows in sole:
                 if access.at_once and likeness(table, access.table) == SURELY:
                     yield maker, of_rows
 
-    def _leaves_empty(self, creator: NodeAccess) -> bool:
+    def _leaves_empty(self, node: Node, table: TableName) -> bool:
         """Whether it only declares its table. A view, a copy or a shell command's table comes with rows."""
-        node, table = creator.node, creator.access.table
-        if (node, table) not in self._is_empty:
-            made = [each for _, each in definitions_of(self.nodes, node, table) if each.kind not in ("alter", "drop")]
-            writes = (
-                write.clause
-                for binder, span in stretches_of(self.nodes, node)
-                for write in writes_to(binder, table)
-                if write.clause.start in span
-            )
-            is_declared = bool(made) and made[-1].kind == "table" and made[-1].query == NO_QUERY
-            self._is_empty[node, table] = is_declared and not any(
-                STAGES.get(w.operation) == Stage.FILLS for w in writes
-            )
-        return self._is_empty[node, table]
+        made = [each for _, each in definitions_of(self.nodes, node, table) if each.kind not in ("alter", "drop")]
+        writes = (
+            write.clause
+            for binder, span in stretches_of(self.nodes, node)
+            for write in writes_to(binder, table)
+            if write.clause.start in span
+        )
+        is_declared = bool(made) and made[-1].kind == "table" and made[-1].query == NO_QUERY
+        return is_declared and not any(STAGES.get(write.operation) == Stage.FILLS for write in writes)
 
     def cycle(self, node: Node) -> list[Need]:
         """A shortest cycle of needs that starts at a node. Of the nodes caught in it, only the first has one."""
-        return self._cycle(node, self.needs, False) or self._cycle(node, _declared, True)
+        return self._cycle(node, self.needs) or self._cycle(node, _declared)
 
-    def _cycle(self, node: Node, needs: Callable[[Node], list[Need]], declared: bool) -> list[Need]:
+    def _cycle(self, node: Node, needs: Callable[[Node], list[Need]]) -> list[Need]:
+        memo = self._memo
+
         def unsettled(each: Node) -> Iterator[Node]:
-            return (need.maker for need in needs(each) if (need.maker, declared) not in self._groups)
+            return (need.maker for need in needs(each) if memo.recall((needs, need.maker)) is None)
 
-        if (node, declared) not in self._groups:
-            for group in map(frozenset, list(components([node], unsettled))):
+        if memo.recall((needs, node)) is None:
+            # Upstream first, so that each group's inputs hold those of all that it needs.
+            for group in map(frozenset, reversed(list(components([node], unsettled)))):
+                _, inputs = self.nodes.catalogue.tracker.run(list, chain.from_iterable(map(unsettled, group)))
                 first = min(group, key=lambda each: each.place)
-                self._groups |= {(each, declared): group if each is first else frozenset() for each in group}
-        return cycle_among(node, self._groups[node, declared], needs)
+                for each in group:
+                    memo.record((needs, each), group if each is first else frozenset(), inputs)
+        return cycle_among(node, memo.recall((needs, node)), needs)
+
+
+def _writes_by_name(node: Node) -> dict[str, list[NodeAccess]]:
+    found = defaultdict(list)
+    for access in node.accesses:
+        if access.stage != Stage.READS and access.is_table:
+            found[access.table.name.lower()].append(NodeAccess(node, access))
+    return found
 
 
 def cycle_among(node: Node, group: Iterable[Node], needs: Callable[[Node], list[Need]]) -> list[Need]:

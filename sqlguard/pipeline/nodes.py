@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,7 +53,7 @@ class Node(Struct, eq=False):
 def stretches_of(nodes: Nodes, node: Node) -> list[tuple[Binder, range]]:
     """A node's SQL, as far as it was read."""
     stretches = node.stretches if node.task else (Stretch(node.path),)
-    return [(nodes.binder(path), span) for path, span in stretches if path in nodes.summaries]
+    return [(nodes.binder(path), span) for path, span in stretches if nodes.catalogue.index.has_script(path)]
 
 
 def definitions_of(nodes: Nodes, node: Node, table: TableName) -> list[tuple[Binder, Definition]]:
@@ -73,7 +72,6 @@ class Nodes:
 
     def __init__(self, catalogue: Catalogue, makefiles: Mapping[str, Makefile], root: Path) -> None:
         self.catalogue, self.makefiles, self.root = catalogue, makefiles, root
-        self._scripts: dict[str, Node | None] = {}
         self._inline: dict[str, list[Access]] = {}
         self.pipelines = pipelines_of(makefiles, root)
         self.tasks = [node for pipeline in self.pipelines for node in self._tasks_of(pipeline)]
@@ -91,20 +89,16 @@ class Nodes:
 
     def script(self, path: str) -> Node | None:
         """None for a file that is not run by itself."""
-        if path not in self._scripts:
-            place = tuple(path.split("/"))
-            is_own = path not in self._in_tasks and place[-1] != CONFIG_SCRIPT and not self.why_left_out(path)
-            self._scripts[path] = Node(path, path, 1, self._accesses(path), place) if is_own else None
-        return self._scripts[path]
+        return self.catalogue.memo.ask(None, self._script, path)
 
-    def forget(self, path: str) -> None:
-        """For a script that has been edited, in a project with no tasks."""
-        self._scripts.pop(path, None)
-        vars(self).pop("every", None)
+    def _script(self, path: str) -> Node | None:
+        place = tuple(path.split("/"))
+        is_own = path not in self._in_tasks and place[-1] != CONFIG_SCRIPT and not self.why_left_out(path)
+        return Node(path, path, 1, self._accesses(path), place) if is_own else None
 
     def why_left_out(self, path: str) -> str:
         """Why a script has no place among the others, to follow "it". Empty if it has one."""
-        summary = self.summaries[path]
+        summary = self.catalogue.index.summary(path)
         if path in self._in_tasks or not (is_undo(path) or summary.runs_scripts):
             return ""
         stages = {access.stage for access in summary.accesses}
@@ -113,9 +107,12 @@ class Nodes:
         tears_down = Stage.DROPS in stages and not stages & {Stage.CREATES, Stage.FILLS}
         return "undoes the work of other scripts" if is_undo(path) and (migration(path) or tears_down) else ""
 
-    @cached_property
+    @property
     def every(self) -> list[Node]:
         """Tasks as they are listed, then scripts by their paths."""
+        return self.catalogue.memo.ask([], self._every)
+
+    def _every(self) -> list[Node]:
         return [*self.tasks, *filter(None, map(self.script, sorted(self.summaries, key=natural_order)))]
 
     def in_file(self, path: str) -> list[Node]:
@@ -123,7 +120,7 @@ class Nodes:
         return [node] if (node := self.script(path)) else self._in_tasks.get(path, [])
 
     def _accesses(self, path: str) -> list[Access]:
-        return [self._placed(access, path) for access in self.summaries[path].accesses]
+        return [self._placed(access, path) for access in self.catalogue.index.summary(path).accesses]
 
     def _placed(self, access: Access, path: str) -> Access:
         placement, table = self.catalogue.placement, access.table
@@ -157,7 +154,7 @@ class Nodes:
     def _accesses_in(self, stretch: Stretch) -> list[Access]:
         path = stretch.path
         if path not in self.makefiles:
-            return self._accesses(path) if path in self.summaries else []
+            return self._accesses(path) if self.catalogue.index.has_script(path) else []
         if path not in self._inline:
             alone = lone_binder(self.binder(path).facts, path)
             self._inline[path] = [self._placed(access, path) for access in single_accesses(alone)]

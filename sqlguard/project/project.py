@@ -26,7 +26,7 @@ from sqlguard.analyses.widths import Miscount, miscounts
 from sqlguard.binding.binder import Binder, binder_of, open_catalogue
 from sqlguard.catalogue.concordance import Concordance
 from sqlguard.catalogue.listings import Listing
-from sqlguard.catalogue.memo import EVERYTHING
+from sqlguard.catalogue.memo import EVERYTHING, TODAY
 from sqlguard.catalogue.tables import Table
 from sqlguard.config.settings import Config
 from sqlguard.joins.blocks import QueryBlock
@@ -80,7 +80,7 @@ class Project:
         self.makefiles = {path: each for path, each in (makefiles or {}).items() if path in summaries}
         self.catalogue = open_catalogue(config, summaries, load_facts, dbt_folders, listings, concordance)
         self.keys, self.flows = Keys(self.catalogue), Flows()
-        self.today = date.today()
+        self._today = date.today()
 
     @property
     def root(self) -> Path:
@@ -94,17 +94,28 @@ class Project:
     def paths(self) -> list[str]:
         return list(self.summaries)
 
-    @cached_property
-    def nodes(self) -> Nodes:
-        return Nodes(self.catalogue, self.makefiles, self.root)
+    @property
+    def today(self) -> date:
+        self.catalogue.tracker.note(TODAY)
+        return self._today
 
-    @cached_property
+    @property
+    def nodes(self) -> Nodes:
+        return self.makers.nodes
+
+    @property
     def makers(self) -> Makers:
-        return Makers(self.nodes)
+        return self.catalogue.memo.ask(None, self._makers)
+
+    def _makers(self) -> Makers:
+        # A task may run any script.
+        if self.makefiles:
+            self.catalogue.tracker.note(EVERYTHING)
+        return Makers(Nodes(self.catalogue, self.makefiles, self.root))
 
     def cycles_at(self, path: str) -> list[list[CycleLink]]:
         """The cycles of scripts, or of tasks, whose first link stands in a file."""
-        nodes = self.nodes.in_file(path) if self.summaries[path].written or self.makefiles else ()
+        nodes = self.nodes.in_file(path) if self.catalogue.index.summary(path).written or self.makefiles else ()
         cycles = (links_of(self.nodes, cycle) for node in nodes if (cycle := self.makers.cycle(node)))
         return [links for links in cycles if links[0].location.path == path]
 
