@@ -5,6 +5,7 @@ from msgspec import msgpack
 from sqlguard.binding.binder import lone_binder
 from sqlguard.binding.vocabulary import vocabulary_of
 from sqlguard.keys.votes import joins_of, packed_equalities, votes
+from sqlguard.model.ddl import CreateExtension, Opaque
 from sqlguard.model.facts import FileFacts, Settings
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.routines import CALLABLE
@@ -31,6 +32,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
     changed = [d.other if d.kind == "rename" else d.table for d in stored if d.kind in ("alter", "drop", "rename")]
     relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
     written = map(facts.target_of, facts.writes)
+    extended = [name for each in facts.operations if isinstance(each, CreateExtension) for name in each.relations]
     binder = lone_binder(facts)
     routines = [each.name for each in facts.routines if each.kind in CALLABLE]
     called = list(dict.fromkeys(call.name for call in facts.calls))
@@ -55,10 +57,11 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         settled_names=packed(vocabulary.settled),
         lone_names=packed(vocabulary.lone),
         packed_routines=msgpack.encode((routines, called)) if routines or called else b"",
-        other_names=tuple(dict.fromkeys((*facts.hints.made, *temporary, *others))),
+        other_names=tuple(dict.fromkeys((*facts.hints.made, *temporary, *others, *extended))),
         in_calls=tuple(dict.fromkeys(name for _, names in facts.hints.given for name in names)),
         alters_unnamed=any(each.kind == "alter" and each.table.unknown_name for each in stored),
         hides_ddl=facts.runs_scripts or any(_may_hide_ddl(facts, gap) for gap in facts.gaps),
+        imports=any(isinstance(each, Opaque) for each in facts.operations),
         member=settings.member,
         is_host=bool(settings.host),
         is_test=settings.is_test,

@@ -15,9 +15,11 @@ from sqlguard.mining.gap_contents import contents_of
 from sqlguard.mining.hints import hints_in
 from sqlguard.mining.losses import Ledger
 from sqlguard.mining.mined import Mined
+from sqlguard.mining.schema_operations import schema_operations
 from sqlguard.mining.secrets import SecretScan
 from sqlguard.mining.statements import StatementMiner, fed_by
 from sqlguard.mining.variables import linked_assignments
+from sqlguard.model.ddl import SchemaOperation
 from sqlguard.model.dialects import DIALECTS, Dialect
 from sqlguard.model.facts import FileFacts, Settings, Suppression, Weakness, WriteClause, unreadable
 from sqlguard.model.gaps import Gap, GapKind
@@ -134,9 +136,11 @@ def _mine_as(
 ) -> FileFacts:
     mined, ledger, text = Mined(), Ledger(), rendering.text or source
     secrets = SecretScan(embedded.constants if embedded else (), rendering.expansions)
+    operations: list[SchemaOperation] = []
 
     def look(tokens: Tokens) -> None:
         ledger.expect(tokens)
+        operations.extend(schema_operations(tokens))
         secrets.look(tokens)
 
     reader = Reader(dialect, holes, look, checks_syntax=not rendering.foreign_tags)
@@ -231,6 +235,7 @@ def _mine_as(
         expansions=rendering.expansions,
         possible_secrets=secrets.found(),
         grants=tuple(dict.fromkeys(reader.grants)),
+        operations=tuple(sorted(dict.fromkeys(operations), key=lambda each: each.start)),
     )
     return embedded.finished(facts, dialect) if embedded else facts
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sqlguard.model.ddl import Definition
+from sqlguard.model.ddl import Definition, SchemaOperation
 from sqlguard.model.expansions import Expansion
 from sqlguard.model.expressions import ColumnRef, Condition
 from sqlguard.model.gaps import Gap, GapKind
@@ -242,6 +242,8 @@ class FileFacts(Fact, frozen=True):
     # For a template, where its offsets lie in the file.
     expansions: tuple[Expansion, ...] = ()
     grants: tuple[Grant, ...] = ()
+    # The statements that name no table, in the order of the file. An `Opaque` one may bring in tables unseen.
+    operations: tuple[SchemaOperation, ...] = ()
     possible_secrets: tuple[PossibleSecret, ...] = ()
 
     def is_undo(self, offset: int) -> bool:

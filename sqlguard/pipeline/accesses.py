@@ -99,7 +99,7 @@ def _accesses(binder: Binder) -> Iterator[Access]:
         return Access(table, stage, start, end, line, reads, at_once, read_in=own * reads, written_in=own * (not reads))
 
     defining = set()
-    for made in facts.definitions:
+    for made in (each for each in facts.definitions if each.kind != "object"):
         at_once = made.statement not in stored
         if made.kind != "alter":
             defining.add(made.statement)

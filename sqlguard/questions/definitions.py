@@ -22,7 +22,7 @@ def definitions(script: Script) -> list[Definition]:
     made: list[tuple[int, str, TableName]] = [
         (each.start, "table" if each.kind == "rename" else each.kind, binder.file.place(each.table))
         for each in facts.definitions
-        if each.kind not in ("alter", "drop")
+        if each.kind not in ("alter", "drop", "object")
     ]
     made += [(each.start, each.kind, each.name) for each in facts.objects if each.role == "defines"]
     rows = (

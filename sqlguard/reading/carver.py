@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from sqlguard.model.dialects import word_set
+from sqlguard.reading.cursor import Cursor
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.extent import statement_extent
 from sqlguard.reading.starters import (
@@ -114,6 +115,7 @@ def _data_statement(tokens: Tokens, index: int, due: bool) -> Piece | None:
         starts = starts_statement(tokens, index) and (
             kind in TABLE_OBJECTS
             or (word == "CREATE" and kind.endswith("INDEX"))
+            or (word == "CREATE" and _is_selectable(tokens, ddl_object(tokens, index)))
             or (kind == "SCHEMA" and words[index + 3] == "TRANSFER")
             or empties_a_place(tokens, index)
         )
@@ -129,6 +131,14 @@ def _data_statement(tokens: Tokens, index: int, due: bool) -> Piece | None:
         # A macro that writes the WITH clause, before further CTEs.
         starts = due and word.startswith(HOLE) and words[index + 1] == "," and words[index + 3] == "AS"
     return Piece("data", index, *statement_extent(tokens, index, tokens.count)) if starts else None
+
+
+def _is_selectable(tokens: Tokens, kind_at: int) -> bool:
+    """Whether a new object is no table, and yet has a relation's name, as a composite type has in PostgreSQL."""
+    cursor = Cursor(tokens, kind_at, tokens.count)
+    if cursor.take("TYPE"):
+        return bool(cursor.take_name()) and cursor.sees("AS", "(")
+    return cursor.peek() in ("SEQUENCE", "QUEUE", "DICTIONARY")
 
 
 def _procedural_statement(tokens: Tokens, index: int) -> Piece | None:

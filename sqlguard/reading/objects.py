@@ -31,7 +31,7 @@ def object_names(tokens: Tokens, piece: Piece, context: Context) -> Iterator[Obj
     if words[start] in ("CREATE", "ALTER"):
         kind_at = ddl_object(tokens, start)
         kind = {"PROC": "procedure", "TABLE": "function"}.get(words[kind_at], words[kind_at].lower().rpartition(" ")[2])
-        if (piece.kind != "data" or kind in ("schema", "database")) and (
+        if (piece.kind != "data" or kind in ("schema", "database", "sequence", "type", "queue")) and (
             words[start] == "CREATE" or tokens.dialect.inline_routines
         ):
             yield from named("defines", kind, skip_if_exists(tokens, tokens.skip(kind_at + 1, ("BODY", "FUNCTION"))))
