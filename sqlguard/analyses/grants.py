@@ -53,6 +53,5 @@ class Granted(NamedTuple):
 
 
 def grants_of(binder: Binder) -> list[Granted]:
-    undo_start = binder.facts.undo_start
-    kept = (each for each in binder.facts.grants if not 0 <= undo_start < each.start)
+    kept = (each for each in binder.facts.grants if not binder.facts.is_undo(each.start))
     return [Granted(binder, each, grantee) for each in kept for grantee in each.grantees]

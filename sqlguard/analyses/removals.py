@@ -74,7 +74,7 @@ def removals(binder: Binder) -> Iterator[Removal]:
         old = definition.other if definition.kind == "rename" else definition.table
         if not gone or not old or old.temporary or old.unknown_name or definition.end < unread:
             continue
-        if binder.file.undoes or 0 <= facts.undo_start < definition.start:
+        if binder.file.undoes or facts.is_undo(definition.start):
             return
         for column, new_name in gone:
             removal = Removal(binder.place(old), column, new_name, definition, binder)

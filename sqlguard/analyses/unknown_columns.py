@@ -70,7 +70,7 @@ def _doubtful(binder: Binder, suspects: Container[str], query: int) -> Iterator[
 
 def _is_undo(binder: Binder, offset: int) -> bool:
     """The part of a migration that takes it back sees the tables as they were."""
-    return 0 <= binder.facts.undo_start < offset
+    return binder.facts.is_undo(offset)
 
 
 def _is_unproven(binder: Binder, use: Use) -> bool:

@@ -175,9 +175,8 @@ class SqlFile:
     @cached_property
     def _ddl(self) -> dict[str, list[Ddl]]:
         found = defaultdict(list)
-        undo_start = self.facts.undo_start if self.runs_once else -1
         for definition in self.facts.definitions:
-            if not 0 <= undo_start < definition.start:
+            if not (self.runs_once and self.facts.is_undo(definition.start)):
                 ddl = Ddl(self.place(definition.table), definition, self)
                 old = definition.other if definition.kind == "rename" else None
                 for last_part in {ddl.name.name.lower(), (old or ddl.name).name.lower()}:

@@ -35,8 +35,7 @@ class Mentions:
 
     def all_in(self, binder: Binder, after: int) -> list[Location]:
         spans = self._column_spans(binder) if self._column else self._table_spans(binder)
-        undo_start = binder.facts.undo_start
-        kept = {span for span in spans if span[0] >= after and not 0 <= undo_start < span[0]}
+        kept = {span for span in spans if span[0] >= after and not binder.facts.is_undo(span[0])}
         return [binder.locate(*span) for span in sorted(kept)]
 
     def _is_table(self, used: TableName | None) -> bool:

@@ -76,7 +76,6 @@ class Embedded:
             gaps=tuple(filter(None, map(self._weighed, facts.gaps))),
             suppressions=tuple(dict.fromkeys(self._suppressions(dialect))),
             hints=replace(facts.hints, made=(*facts.hints.made, *[ANY_TABLE] * makes_any)),
-            undo_start=-1,
         )
         return _in_no_order(facts)
 

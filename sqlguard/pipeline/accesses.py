@@ -25,11 +25,10 @@ _CONSTANTS = 2**31
 
 def single_accesses(binder: Binder) -> list[Access]:
     """Each use of a stored table, in file order. With a binder that has no project, names stay as written."""
-    undo_start = binder.facts.undo_start
     found = [
         access
         for access in _accesses(binder)
-        if not (access.table.temporary or access.table.unknown_name or 0 <= undo_start < access.start)
+        if not (access.table.temporary or access.table.unknown_name or binder.facts.is_undo(access.start))
     ]
     return sorted(found, key=lambda access: access.start)
 
