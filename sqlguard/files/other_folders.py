@@ -5,6 +5,8 @@ from contextlib import suppress
 from sqlguard.config.settings import Config
 from sqlguard.files.cache import Cache
 from sqlguard.files.discovery import Discovered
+from sqlguard.files.layouts.built_in import sqlguard_sources
+from sqlguard.files.sources import add_sources
 from sqlguard.files.store import Store
 from sqlguard.files.surroundings import add_surroundings
 from sqlguard.files.trees import Tree
@@ -25,6 +27,7 @@ def scripts_among(tree: Tree, paths: list[str], config: Config) -> Discovered:
         if path.lower().endswith(config.settings.extensions) and tree.signature(path) is not None
     }
     add_surroundings(files, paths, config, read)
+    add_sources(files, paths, config, read, sqlguard_sources())
     return Discovered(files)
 
 

@@ -92,7 +92,7 @@ def test_the_foreign_key_data_set(folder):
 def test_migrations_apply_in_version_order_and_each_sees_its_own_day(folder):
     folder.write(
         {
-            "db/V1__a.sql": "CREATE TABLE a (id int PRIMARY KEY, old int); CREATE TABLE b (id int, a_id int REFERENCES a);",
+            "db/V1__a.sql": "CREATE TABLE a (id int PRIMARY KEY, old int); CREATE TABLE b (id int, a_id int REFERENCES a); CREATE TABLE z (i int);",
             "db/V2__use.sql": "SELECT 1 FROM a JOIN z ON z.i = a.old;\nSELECT 1 FROM a JOIN z ON z.i = a.late;",
             "db/V9__add.sql": "ALTER TABLE a ADD COLUMN mid int; ALTER TABLE b DROP CONSTRAINT b_a_id_fkey;",
             "db/V10__change.sql": "ALTER TABLE a DROP COLUMN old; ALTER TABLE a RENAME COLUMN mid TO late; ALTER TABLE b RENAME TO c;",
@@ -103,6 +103,7 @@ def test_migrations_apply_in_version_order_and_each_sees_its_own_day(folder):
     assert {name: (table["COLUMNS"], table["FOREIGN_KEYS"]) for name, table in tables(folder).items()} == {
         "a": ([["id", "int"], ["late", "int"]], []),
         "c": ([["id", "int"], ["a_id", "int"]], []),
+        "z": ([["i", "int"]], []),
     }
     assert folder.findings() == [
         ("db/V10__change.sql", 1, "dropped-object-in-use"),
@@ -120,13 +121,14 @@ def test_the_undo_part_of_a_migration_is_not_applied(folder):
     ("other", "is_flagged"),
     [
         ("CREATE TABLE s.a (id int)", True),
-        ("CREATE TABLE s.a (id int, y int)", False),
+        ("CREATE TABLE s.a (id int, y int)", True),
+        ("CREATE TABLE s.a (id int, x int)", False),
         ("ALTER TABLE s.a ADD x int", False),
         ("CREATE TABLE t.a (id int, x int)", True),
         ("DROP TABLE s.a", True),
     ],
 )
-def test_conflicting_definitions_mean_unknown(folder, other, is_flagged):
+def test_a_column_is_missing_if_every_definition_lacks_it(folder, other, is_flagged):
     folder.write(
         {"one.sql": "CREATE TABLE s.a (id int)", "two.sql": other, "q.sql": "SELECT 1 FROM s.a JOIN z ON z.i = a.x"}
     )

@@ -13,7 +13,7 @@ WRITE = "DELETE FROM dbo.patient WHERE id = 1"
 @pytest.mark.parametrize("commit", [[], ["-a"], ["db/q.sql"]], ids=["index", "all", "named"])
 @pytest.mark.parametrize("is_linked", [False, True], ids=["main tree", "linked worktree"])
 def test_a_hook_that_moves_to_a_subfolder_sees_the_tracked_ddl(repo, tmp_path, arguments, commit, is_linked):
-    repo.commit({"ddl/a.sql": DDL, "db/q.sql": CLEAN})
+    repo.commit({"migrations/001_a.sql": DDL, "db/q.sql": CLEAN})
     repo.write({".git/hooks/pre-commit": f"#!/bin/sh\ncd db && exec '{BIN}/sqlguard' check {arguments}"})
     (repo.root / ".git/hooks/pre-commit").chmod(0o755)
     if is_linked:

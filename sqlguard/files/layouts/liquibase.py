@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 from sqlguard.files.vote import folder_of
 from sqlguard.model.sources import Checkout, Member, SchemaSource, order_of
 
-_MAY_BE_CHANGELOG = re.compile("change_?-?log|liquibase|migrat", re.I)
 # The parts of a changelog that change no table by themselves. Any other is a step that is not read.
 _INERT = {"databaseChangeLog", "changeSet", "comment", "property", "tagDatabase", "validCheckSum"}
 _SKIPPED = {"preConditions", "rollback"}
@@ -17,7 +16,7 @@ _Entry = tuple[str, Mapping[str, str]]
 
 
 def members(checkout: Checkout, candidates: list[str]) -> Iterator[tuple[str, Member]]:
-    texts = {path: checkout.read(path) or b"" for path in candidates if _MAY_BE_CHANGELOG.search(path)}
+    texts = {path: checkout.read(path) or b"" for path in candidates}
     logs = {path: data for path, data in texts.items() if b"databaseChangeLog" in data}
     # A changelog that names no other file runs no script.
     steps = {

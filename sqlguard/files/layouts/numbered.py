@@ -20,6 +20,8 @@ _BESIDE_FLYWAY = re.compile(r"R__|B\d[\d._]*__|(?:before|after)[A-Z][A-Za-z]+(?:
 _REPEATABLE = re.compile(r"/(?:repeatables?|views?|functions?|procs?|procedures?|routines?|triggers?)/", re.I)
 _DIRECTED = re.compile(r"\d.*[._](?:up|down)\.\w+$", re.I)
 _VERSIONED = re.compile(r"(?:^|(?<=/))[vV]?\d")
+# Diesel takes the dashes out of such a version, and its older ones have none.
+_DIESEL = re.compile(r"^(\d{4})-(\d\d)-(\d\d)-(\d{6})")
 _UNDOES = r"(?:downs?|undo|rollbacks?|revert)"
 _MARKED_UNDO = re.compile(rf"(?:^|[/.]){_UNDOES}[./]", re.I)
 # This may be the end of a description instead, as in `add_thumbs_down.sql`.
@@ -77,7 +79,7 @@ def _step(path: str) -> _Step | None:
     home = folder[: known.end()] if known else folder
     numbered = _VERSIONED.search(path, len(home))
     root = path[: numbered.start()] if numbered else home
-    version = flyway["version"] if flyway else path[len(root) :].rpartition(".")[0]
+    version = flyway["version"] if flyway else _DIESEL.sub(r"\1\2\3\4", path[len(root) :].rpartition(".")[0])
     order = order_of(version[1:] if numbered and version[0] in "vV" else version) if re.search(r"\d", version) else ()
     if not order and _REPEATABLE.search(path):
         return None
