@@ -17,8 +17,8 @@ from sqlguard.config.settings import EXTENSIONS, Config
 from sqlguard.errors import UsageError, suggestion
 from sqlguard.files import cache as caching
 from sqlguard.files.discovery import Discovered, discover
-from sqlguard.files.history import Change, FileChange, read_blobs
-from sqlguard.files.hosts import SUFFIXED, Scans, passes_scan
+from sqlguard.files.history import Change
+from sqlguard.files.hosts import SUFFIXED, Scans
 from sqlguard.files.parser_build import refuse_mismatched_parser
 from sqlguard.files.roots import Roots
 from sqlguard.files.roots import resolved as resolved
@@ -183,25 +183,6 @@ class Workspace:
             is_earlier = self._source is not self.tree
             found.listings = read_catalogues(self._source, self.config, self.cache, self.request.jobs, is_earlier)
         return found
-
-    def changed_files(self) -> dict[str, FileChange]:
-        """The staged change, less the source code that has no SQL and had none."""
-        found, changes = self.found, self.change.files
-        # Python may also be a plugin, a dbt model or SQLMesh's settings.
-        is_python_special = self.plugin_files or found.dbt_folders or found.other_folders
-        hosts = {
-            path: host
-            for host in self.plugins.hosts.values()
-            for path in changes
-            if path.lower().endswith(host.endings) and path not in found.files
-            if not (path.endswith("config.py") or (is_python_special and path.endswith(".py")))
-        }
-        blobs = read_blobs(self.root, filter(None, (changes[path].before for path in hosts)))
-        return {
-            path: change
-            for path, change in changes.items()
-            if path not in hosts or passes_scan(path, blobs.get(change.before, b""), hosts[path])
-        }
 
     @property
     def unread(self) -> list[str]:

@@ -8,7 +8,7 @@ from datetime import date
 
 from msgspec import Struct, msgpack
 
-from sqlguard.catalogue.memo import TODAY, Input
+from sqlguard.catalogue.memo import EVERYTHING, TODAY, Input
 from sqlguard.check.linting import batches, lint
 from sqlguard.check.reuse import Reuse
 from sqlguard.check.runs import reuse_in
@@ -47,7 +47,8 @@ def _inputs(workspace: Workspace, now: Snapshot, reuse: Reuse) -> dict[str, byte
         (batch,) = batches(workspace.config)
         lint(now.project, unknown, workspace.plugins, batch, process_count(workspace.request.jobs), reuse)
         inputs |= {path: _hashes(reuse.inputs_behind(path)).tobytes() for path in unknown}
-        record = _Record(date.today(), os.fsencode("\0".join(keys)), [*keys.values()], [inputs[path] for path in keys])
+        paths = os.fsencode("\0".join(keys))
+        record = _Record(now.project.today, paths, list(keys.values()), [inputs[path] for path in keys])
         workspace.cache.store_last("inputs", msgpack.encode(record), reuse.settings)
     return inputs
 
@@ -59,7 +60,7 @@ def _still_right(record: _Record, now: Snapshot) -> dict[str, bytes]:
         return {}
     changed = now.project.catalogue.index.changed_by(versions)
     inputs = dict(zip(paths, record.inputs, strict=True))
-    for path in _asking(inputs, changed if record.day == date.today() else {*changed, TODAY}):
+    for path in _asking(inputs, changed if record.day == now.project.today else {*changed, TODAY, EVERYTHING}):
         del inputs[path]
     return inputs
 

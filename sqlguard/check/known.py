@@ -3,6 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Set
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from sqlguard.model.findings import SEVERITIES, WITHHELD, Finding
@@ -73,9 +75,10 @@ def match(findings: Iterable[Finding], known: Entries, words_in: Callable[[str],
     `words_in` gives a file's words in lower case, and serves for version 1 entries.
     """
     spare = known.copy()
-    found = [(finding, entry_of(finding)) for finding in findings]
+    listed = list(findings)
+    found = list(map(entry_of, listed))
     unmatched = []
-    for at, (_, entry) in enumerate(found):
+    for at, entry in enumerate(found):
         if spare[entry]:
             spare[entry] -= 1
         else:
@@ -88,7 +91,7 @@ def match(findings: Iterable[Finding], known: Entries, words_in: Callable[[str],
             waiting[group(entry)].append(entry)
         left = []
         for at in unmatched:
-            wanted = found[at][1]
+            wanted = found[at]
             queue = waiting[group(wanted)]
             taken = next((entry for entry in queue if fits(entry, wanted)), None)
             if taken is None:
@@ -100,15 +103,15 @@ def match(findings: Iterable[Finding], known: Entries, words_in: Callable[[str],
         return left
 
     if unmatched:
-        unmatched = take(lambda entry: entry[:3], Entry.covers)
+        unmatched = take(attrgetter("path", "rule", "subject"), Entry.covers)
     if unmatched:
-        unmatched = take(lambda entry: entry[:2], _is_earlier_spelling)
+        unmatched = take(attrgetter("path", "rule"), _is_earlier_spelling)
     if unmatched and words_in:
-        unmatched = take(lambda entry: entry[:2], lambda stored, found: _is_traced_otherwise(stored, found, words_in))
+        unmatched = take(attrgetter("path", "rule"), partial(_is_traced_otherwise, words_in=words_in))
     is_new = set(unmatched)
     return Matched(
-        new=[found[at][0] for at in unmatched],
-        known=[finding for at, (finding, _) in enumerate(found) if at not in is_new],
+        new=[listed[at] for at in unmatched],
+        known=[finding for at, finding in enumerate(listed) if at not in is_new],
         spare=+spare,
     )
 

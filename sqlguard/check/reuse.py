@@ -70,7 +70,8 @@ class Reuse:
     def _value(self, question: Input) -> object:
         topic, key = question
         if question == EVERYTHING:
-            return self._contents
+            self._project.catalogue.tracker.note(EVERYTHING)
+            return self._contents, self._project.today
         if question == TODAY:
             return self._project.today
         if topic == "file":

@@ -20,8 +20,8 @@ from sqlguard.workspace import Snapshot, Workspace
 
 class StagedChange:
     def __init__(self, workspace: Workspace) -> None:
-        self._now, self.files = workspace, workspace.changed_files()
-        self.tree = Reverted(workspace.tree, {path: each.before for path, each in workspace.change.files.items()})
+        self._now, self.files = workspace, workspace.change.files
+        self.tree = Reverted(workspace.tree, {path: each.before for path, each in self.files.items()})
 
     @property
     def matters(self) -> bool:

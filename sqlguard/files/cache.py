@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -186,7 +186,7 @@ class Cache:
         rows = self._select(f"SELECT value FROM {table} WHERE key = ?", key)
         return _unsealed(key, rows[0][0]) if rows else None
 
-    def store_facts(self, mined: list[tuple[str, bytes, bytes]]) -> bool:
+    def store_facts(self, mined: Sequence[tuple[str, bytes, bytes]]) -> bool:
         """Takes keys with their summaries and facts. Returns whether they were stored."""
         return self._write(
             ("REPLACE INTO summaries VALUES (?, ?)", ((key, _sealed(key, value)) for key, value, _ in mined)),

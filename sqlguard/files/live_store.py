@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Mapping
 
 from sqlguard.files.cache import Cache
-from sqlguard.files.store import _PART, Progress, Store, _ballot_in, _has_no_sql
+from sqlguard.files.store import PART, Progress, Store, ballot_in, has_no_sql, is_cached
 from sqlguard.files.vote import Vote, folder_of
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.summary import Summary
@@ -60,7 +60,7 @@ class LiveStore(Store):
         if old is None:
             self._confirm_absent(path)
             return {}
-        if old.startswith("!"):
+        if not is_cached(old):
             raise MustLoad
         shaped_others = self.may_shape_others(path)
         self._templates.expect_only(path, old)
@@ -69,12 +69,12 @@ class LiveStore(Store):
         if old.startswith(job.key):
             self.keys[path] = old
             return self._summarised([path])
-        if shaped_others or self._turns_vote(path, _ballot_in(job.key)):
+        if shaped_others or self._turns_vote(path, ballot_in(job.key)):
             raise MustLoad
         key, entry, self._facts[key] = self._mine(job)
         self._templates.keep(key, entry)
         self.keys[path] = key
-        if self.may_shape_others(path) or (job.settings.host and _has_no_sql(self._templates.summary(key))):
+        if self.may_shape_others(path) or (job.settings.host and has_no_sql(self._templates.summary(key))):
             raise MustLoad
         earlier = self._summarised([path])
         return earlier if self._templates.is_current(path, key) else self.settle() | earlier
@@ -86,11 +86,11 @@ class LiveStore(Store):
         if path not in self._settings or self._tree.signature(path) is None:
             return
         job = self._read(path) if self._settings[path].host else None
-        if not job or self._turns_vote(path, _ballot_in(job.key)):
+        if not job or self._turns_vote(path, ballot_in(job.key)):
             raise MustLoad
         key, entry, _ = self._mine(job)
         self._templates.keep(key, entry)
-        if not _has_no_sql(self._templates.summary(key)):
+        if not has_no_sql(self._templates.summary(key)):
             raise MustLoad
         del self.keys[path]
 
@@ -101,7 +101,7 @@ class LiveStore(Store):
         changed = [path for path, key in self.keys.items() if key != before[path]]
         used = set(self.keys.values())
         # An included file's own questions are no longer known.
-        if changed and (_PART in used or any(map(self._templates.inputs.is_included, changed))):
+        if changed and (PART in used or any(map(self._templates.inputs.is_included, changed))):
             raise MustLoad
         for key in self._summaries.keys() - used:
             self._templates.forget(key)
@@ -114,7 +114,7 @@ class LiveStore(Store):
         """What a file's facts would be with other content."""
         if path in self.keys:
             self._templates.expect_only(path, self.keys[path])
-        return self._decoder.decode(self._mine(self._job(path, "", data))[2])
+        return self._decoder.decode(self._mine(self._job(path, "", data)).facts)
 
     def _summarised(self, paths: list[str]) -> dict[str, Summary]:
         now = {path: self._templates.summary(self.keys[path]) for path in paths}

@@ -39,7 +39,7 @@ _DIGEST_LENGTH = len(digest())
 # The ballot of a file whose dialect was given when it was mined.
 _NOT_CAST = "-"
 # The key of a file that is checked only where it is included.
-_PART = "!part"
+PART = "!part"
 _NOT_KNOWN = (None, "")
 
 
@@ -52,8 +52,12 @@ class _Job(NamedTuple):
     answers: Answers
 
 
-# A full key, a summary and facts. A template's summary comes after the questions that it asked.
-_Mined = tuple[str, bytes, bytes]
+class _Mined(NamedTuple):
+    """A template's key holds the state of its answers, and its summary comes after the questions that it asked."""
+
+    key: str
+    summary: bytes
+    facts: bytes
 
 
 def _mine(shared: Mapping[str | None, Answers], hosts: Mapping[str, Host], job: _Job) -> _Mined:
@@ -69,10 +73,10 @@ def _mine(shared: Mapping[str | None, Answers], hosts: Mapping[str, Host], job: 
         facts = unreadable(f"{culprit} failed on this file ({type(error).__name__})")
         summary = Summary(is_host=bool(job.settings.host), member=job.settings.member, hides_ddl=True)
     encoded = msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
-    return *entry_for(job.key, summary, library), encoded
+    return _Mined(*entry_for(job.key, summary, library), encoded)
 
 
-def _has_no_sql(summary: Summary) -> bool:
+def has_no_sql(summary: Summary) -> bool:
     return not (summary.statements or summary.has_gaps or summary.routines or summary.called)
 
 
@@ -86,7 +90,12 @@ def _mark(settings: Settings) -> str:
     return f"|{digest(msgpack.encode(settings))[:16]}"
 
 
-def _ballot_in(key: str) -> str:
+def is_cached(key: str) -> bool:
+    """Whether a key is that of a file's own facts, and not that of a failure or of an included part."""
+    return not key.startswith("!")
+
+
+def ballot_in(key: str) -> str:
     return key[_DIGEST_LENGTH : key.rfind("|")]
 
 
@@ -132,15 +141,15 @@ class Store:
         if remember:
             self._remember(signatures, known, bool(missing))
         for path in parts & self.keys.keys():
-            self.keys[path] = _PART
-            self._summaries[_PART] = msgpack.encode(Summary(has_gaps=False))
-            self._facts[_PART] = msgpack.encode(replace(unreadable(""), gaps=()))
+            self.keys[path] = PART
+            self._summaries[PART] = msgpack.encode(Summary(has_gaps=False))
+            self._facts[PART] = msgpack.encode(replace(unreadable(""), gaps=()))
         for path, settings in self._settings.items() if self._hosts else ():
-            if settings.host and path in self.keys and _has_no_sql(self._templates.summary(self.keys[path])):
+            if settings.host and path in self.keys and has_no_sql(self._templates.summary(self.keys[path])):
                 del self.keys[path]
 
     def _remember(self, signatures: dict[str, str], known: Files, has_mined: bool) -> None:
-        now = {path: (sign, key) for path, sign in signatures.items() if sign and (key := self.keys[path])[0] != "!"}
+        now = {path: (sign, key) for path, sign in signatures.items() if sign and is_cached(key := self.keys[path])}
         if has_changed := len(known) > len(self.keys) or not now.items() <= known.items():
             self._cache.store_files(now)
         if has_changed or has_mined:
@@ -167,7 +176,7 @@ class Store:
         voters = [path for path in signatures if not self._settings[path].dialect]
         for path in voters:
             signed, key = known.get(path, _NOT_KNOWN)
-            if signed == signatures[path] and (cast := _ballot_in(key)) != _NOT_CAST:
+            if signed == signatures[path] and (cast := ballot_in(key)) != _NOT_CAST:
                 self._ballots[path] = cast
             elif read := self._content(path):
                 self._ballots[path] = self._ballot(path, *read)
@@ -189,7 +198,7 @@ class Store:
 
     @cached_property
     def _cached_ballots(self) -> dict[str, str]:
-        return {key[:_DIGEST_LENGTH]: cast for key in self._summaries if (cast := _ballot_in(key)) != _NOT_CAST}
+        return {key[:_DIGEST_LENGTH]: cast for key in self._summaries if (cast := ballot_in(key)) != _NOT_CAST}
 
     def _ballot(self, path: str, data: bytes, content: str) -> str:
         if self._settings[path].dialect:
@@ -257,20 +266,20 @@ class Store:
 
     def _mine_all(self, sizes: dict[str, int], jobs: int, progress: Progress | None) -> None:
         total, done, pending = sum(sizes.values()), 0, 0
-        mined: list[tuple[str, bytes, bytes]] = []
+        mined: list[_Mined] = []
         for job, result in self._results(sizes, process_count(jobs)):
             if isinstance(result, str):
                 for path in [path for path, key in self.keys.items() if key == job.key]:
                     self._fail(path, f"the process that was reading this file {result}", job.data)
             else:
-                self._templates.keep(*result[:2])
-                self.keys[job.path], self._facts[result[0]] = result[0], result[2]
+                self._templates.keep(result.key, result.summary)
+                self.keys[job.path], self._facts[result.key] = result.key, result.facts
                 mined.append(result)
-                pending += len(result[2])
+                pending += len(result.facts)
             if pending > _FLUSH_BYTES:
                 if self._cache.store_facts(mined):
-                    for key, _, _ in mined:
-                        self._facts.pop(key, None)
+                    for each in mined:
+                        self._facts.pop(each.key, None)
                 mined, pending = [], 0
             done += len(job.data)
             if progress:

@@ -78,6 +78,7 @@ OTHERS = {
         f'{POSTGRES}trusted-ddl = ["ddl/**"]',
         f'{POSTGRES}default-schema = "s"\nexclude = ["ddl/**"]',
     ],
+    "migrations/V4__code.py": ["def upgrade(): ..."],
     "project/Shop.sqlproj": ['<Project Sdk="Microsoft.Build.Sql"/>'],
     "dbt/dbt_project.yml": ["name: shop"],
     "dbt/models/sources.yml": [f"sources: [{{name: raw, schema: {each}, tables: [{{name: a}}]}}]" for each in "st"],

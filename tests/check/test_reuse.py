@@ -1,6 +1,10 @@
 """After an edit, only the scripts that depend on it are checked again, and the findings are those of a fresh run."""
 
+from datetime import date, timedelta
+from types import SimpleNamespace
+
 import pytest
+from support import FULL_JOIN
 
 # It says that it is pure, and tells the test which scripts it was run on.
 WITNESS = """
@@ -47,3 +51,12 @@ def test_an_edit_is_followed_to_what_depends_on_it_and_no_further(folder, name):
     assert checked <= dependants
     # Whether a view's own script asks for the table under it is up to the rules.
     assert checked >= dependants - {"view.sql"}
+
+
+def test_an_exception_expires_though_no_file_has_changed(folder, monkeypatch):
+    comment = f"-- sqlguard: ignore-file[full-outer-join] expires {date.today()}\n"
+    assert folder.write({"a.sql": comment + FULL_JOIN}).findings() == []
+    tomorrow = SimpleNamespace(today=lambda: date.today() + timedelta(days=1))
+    for module in ("check.runs", "project.project"):
+        monkeypatch.setattr(f"sqlguard.{module}.date", tomorrow)
+    assert ("a.sql", 2, "full-outer-join") in folder.findings()

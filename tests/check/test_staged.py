@@ -156,6 +156,10 @@ def test_it_looks_no_further_than_it_must(repo, staged, files):
 STEP = "CREATE TABLE a (id int PRIMARY KEY);"
 MIGRATED = {
     "a first migration": ({}, {"migrations/V1__a.sql": STEP}),
+    "a deleted step in Python": (
+        {"migrations/V1__a.sql": STEP, "migrations/V2__b.py": "def upgrade(): ..."},
+        {"migrations/V2__b.py": None},
+    ),
     "a deleted migration": (
         {"migrations/V1__a.sql": STEP, "migrations/V2__b.sql": "CALL grow();\n\\i more.sql"},
         {"migrations/V2__b.sql": None},
@@ -224,3 +228,9 @@ def test_a_second_key_that_too_few_files_use_now_is_reported_in_the_others(repo)
     repo.commit({"ddl.sql": ddl, **joins})
     repo.write({"0.sql": "SELECT 0;"}).git("add", "-A")
     assert repo.findings("--staged") == [(f"{n}.sql", 1, "missing-fk-join-key") for n in (1, 2)]
+
+
+def test_a_rule_that_is_not_pure_is_run_on_every_script(repo):
+    repo.commit({"sqlguard.toml": 'plugins = ["own.py"]', "own.py": PLUGIN.replace(", pure=True", ""), **DDL})
+    stage(repo, {"new.sql": "SELECT 1"})
+    assert repo.data("check", "--staged")["summary"]["files"] == 3
