@@ -57,7 +57,7 @@ CAUSES = {
         {"q.sql": "SELECT v.x FROM dbo.v"}, "migrations/V2__b.sql", "dropped-object-in-use",
     ),
     "a view turns to it": (
-        {**MIGRATIONS, "v.sql": "CREATE VIEW dbo.v AS SELECT * FROM dbo.b", "q.sql": "SELECT v.x FROM dbo.v"},
+        {**MIGRATIONS, "v.sql": "CREATE VIEW dbo.v AS SELECT 1 AS x", "q.sql": "SELECT v.x FROM dbo.v"},
         {"v.sql": "CREATE VIEW dbo.v AS SELECT * FROM dbo.a"}, "migrations/V2__b.sql", "dropped-object-in-use",
     ),
     "restricted data upstream": (
