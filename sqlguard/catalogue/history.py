@@ -58,6 +58,8 @@ class History:
         if rival and step.definition.if_not_exists and rival.location.path != step.file.path:
             return before
         created = self._create(step)
+        if step.definition.is_conditional and step.file.is_step and not self._was_made(count - 1):
+            created.open(step.location, "it is made only in place of a table that no migration makes")
         if rival:
             if rival.source or rival.columns.keys() != created.columns.keys():
                 created.open(step.location, "it is made twice, with no DROP between")
@@ -65,6 +67,9 @@ class History:
             if not self._name.temporary:
                 forget_disputed_types(created, rival)
         return State(created)
+
+    def _was_made(self, count: int) -> bool:
+        return bool(self._start.table) or any(self.after(each).table for each in range(count, 0, -1))
 
 
 def forget_disputed_types(table: Table, other: Table) -> None:

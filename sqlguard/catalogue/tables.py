@@ -251,6 +251,9 @@ class Table(Struct, eq=False, dict=True):
                     self.open(ddl.location, "CASCADE may drop a computed column too")
             case operations.DropConstraint(name=name) | operations.DropIndex(name=TableName(name=name)) if is_sure:
                 self._drop_constraint(name.lower())
+            case operations.DropType(name=name, cascades=True):
+                for key in self._of_type(name):
+                    self._drop_column(key)
             case operations.DropParent(table=parent) if is_sure:
                 self.parents = tuple(each for each in self.parents if not each.may_be(ddl.file.place(parent)))
                 self.is_partition, self.inherited = False, {}
@@ -258,7 +261,7 @@ class Table(Struct, eq=False, dict=True):
 
     def take_in(self, operation: operations.Operation, ddl: Ddl, in_order: bool = True) -> None:
         """Take in an operation that adds or changes a column, a parent or a name."""
-        is_sure = in_order and not ddl.definition.is_conditional
+        is_sure = ddl.definition.kind != "alter" or (in_order and not ddl.definition.is_conditional)
         match operation:
             case operations.Opaque():
                 self.open(ddl.file.locate(operation.start, operation.end), operation.reason)
@@ -281,6 +284,10 @@ class Table(Struct, eq=False, dict=True):
                 )
             case operations.SetGeneration():
                 self._change(operation.name, is_sure, generation=operation.generation)
+            case operations.RenameType(name=old, new_name=new):
+                for key in self._of_type(old):
+                    brackets = "[]" * self.columns[key].type.endswith("[]")
+                    self._change(key, is_sure, type=new.lower() + brackets, full_type=_quoted(new) + brackets)
             case operations.MoveColumn():
                 self._move_column(operation.name.lower(), operation.after.lower())
             case operations.RenameConstraint(name=old, new_name=new):
@@ -288,6 +295,9 @@ class Table(Struct, eq=False, dict=True):
             case operations.AddParent(table=parent):
                 self.parents = tuple(dict.fromkeys((*self.parents, ddl.file.place(parent))))
                 self.is_partition = operation.is_partition
+
+    def _of_type(self, name: TableName) -> list[str]:
+        return [key for key, column in self.columns.items() if column.type.removesuffix("[]") == name.name.lower()]
 
     def take_keys(self, ddl: Ddl, is_sure: bool = True) -> None:
         for constraint in ddl.definition.constraints:
@@ -308,9 +318,10 @@ class Table(Struct, eq=False, dict=True):
         if known and known.name != column.name and (known.keeps_case or column.keeps_case):
             self.twins |= {key}
             self.open(ddl.location, f"{known.name} and {column.name} differ only in letter case")
-        if not known and ddl.definition.is_conditional:
+        is_in_branch = ddl.definition.is_conditional and ddl.definition.kind == "alter"
+        if is_in_branch and not known:
             self.others += (key,)
-        elif not ddl.definition.is_conditional and key in self.others:
+        elif not is_in_branch and key in self.others:
             self.others = tuple(each for each in self.others if each != key)
         if known and not column.type:
             # A partition lists a column only for its default or NOT NULL.
@@ -440,6 +451,10 @@ class Table(Struct, eq=False, dict=True):
                 else (f"{table}_{'_'.join(key.columns)}_fkey".lower(), f"{table}_ibfk_{number}")
             )
         ]
+
+
+def _quoted(name: str) -> str:
+    return name if name.islower() and name.isidentifier() else f'"{name}"'
 
 
 def either(one: ColumnDefinition, other: ColumnDefinition) -> ColumnDefinition:

@@ -20,7 +20,7 @@ from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import WriteClause
 from sqlguard.model.names import TableName, split_name
 from sqlguard.model.queries import Relation
-from sqlguard.reading.branches import guard_of
+from sqlguard.reading.branches import guard_of, needs_table
 from sqlguard.reading.cursor import Cursor
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import ddl_object, empties_a_place, opens_query
@@ -141,6 +141,7 @@ class Ddl:
             operations,
             other=next((each.table for each in operations if isinstance(each, ddl.Like | ddl.AddParent)), None),
             if_not_exists=if_not_exists or guard_of(statement.tokens, statement.start, parts[-1:]) == "own",
+            is_conditional=needs_table(statement.tokens, statement.start, parts[-1]),
         )
         self._history(name)
 
@@ -246,7 +247,9 @@ class Ddl:
         self._history(name)
 
     def _is_conditional(self, table: TableName, operations: list[Operation]) -> bool:
-        return guard_of(self.statement.tokens, self.statement.start, _names_in(operations), table.name) == "other"
+        statement = self.statement
+        guard = guard_of(statement.tokens, statement.start, _names_in(operations), table.name)
+        return guard == "other" or statement.context.assembled
 
     def _table_action(self, table: TableName, item: Cursor) -> bool:
         """Handle an action that involves a second table. Return whether it is one."""

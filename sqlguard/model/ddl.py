@@ -246,6 +246,8 @@ class CreateExtension(Step, frozen=True):
 
 
 type ColumnChange = RedefineColumn | AlterType | SetNullable | SetDefault | SetGeneration
+# It names no table, and yet reaches each one that has a column of the type.
+type TypeChange = RenameType | DropType
 type Operation = (
     AddColumn
     | DropColumn
@@ -261,6 +263,7 @@ type Operation = (
     | Like
     | AddParent
     | DropParent
+    | TypeChange
     | Upkeep
     | Opaque
 )
@@ -291,7 +294,7 @@ class Definition(Fact, frozen=True):
     cascades: bool = False
     # The server fills it with the past rows of `other`.
     is_history: bool = False
-    # It is an ALTER in a branch whose test is not about what it changes, so it may not run.
+    # It may not run: an ALTER in a branch whose test is not about what it changes, or a CREATE that only replaces.
     is_conditional: bool = False
     # ALTER TABLE ONLY, which does not reach the table's children.
     is_only: bool = False

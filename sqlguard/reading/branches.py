@@ -38,6 +38,11 @@ def guard_of(tokens: Tokens, statement: int, names: Iterable[str], table: str = 
     return "own"
 
 
+def needs_table(tokens: Tokens, statement: int, table: str) -> bool:
+    """Whether a statement runs only if a table exists."""
+    return any(_tests_table(tokens.items[start:stop], table) for start, stop in _tests(tokens).get(statement, ()))
+
+
 def _tests_table(test: list[Token], table: str) -> bool:
     text = " ".join(item.text for item in test).lower()
     strings = [_WORD.findall(item.text.lower()) for item in test if item.token_type in _STRINGS]
@@ -83,6 +88,11 @@ def _up_to_end_if(tokens: Tokens) -> dict[int, tuple[_Test, ...]]:
             del tests[-1:]
         elif words[at] == "IF" and words[at - 1] in _BEFORE_AN_IF:
             tests.append((at, tokens.find(("THEN", ";"), at, tokens.count)))
+        elif words[at] in ("ELSE", "ELSIF", "ELSEIF") and words[at - 1] == ";":
+            # As in T-SQL, what holds in another arm is not the first one's test.
+            tests[-1:] = [(at, at if words[at] == "ELSE" else tokens.find(("THEN", ";"), at, tokens.count))] * bool(
+                tests
+            )
         elif words[at] in STARTERS:
             found[at] = tuple(tests[-_DEEPEST:])
     return found
