@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from sqlguard.binding.binder import Binder
-from sqlguard.catalogue.memo import Inputs, Tracker
 from sqlguard.catalogue.places import is_same
 from sqlguard.lineage.nodes import Assigned, Certainty, Edge, Label, Node, OfQuery, OfRelation, OfTable, Wanted
 from sqlguard.lineage.step import step, written
@@ -71,19 +70,14 @@ class Flows:
 
 def _feeds(binder: Binder, edges: list[Edge], target: TableName | None, search: _Search) -> list[Feed]:
     tracker = binder.catalogue.tracker
-    (possible, met), inputs = tracker.run(_walk, tracker, edges, target, search, False)
+    (possible, met), inputs = tracker.run(_walk, edges, target, search, False)
     for node in met:
-        node.memo.keep(_clean_nodes, search)[node] = inputs
-    return possible and (_walk(tracker, edges, target, search, True)[0] or possible)
-
-
-def _clean_nodes(_search: _Search) -> dict[Node, Inputs | None]:
-    """The nodes that nothing which is searched for can reach, each with the inputs that showed it."""
-    return {}
+        node.memo.record((node, search), True, inputs)
+    return possible and (_walk(edges, target, search, True)[0] or possible)
 
 
 def _walk(
-    tracker: Tracker, start: list[Edge], target: TableName | None, search: _Search, is_strict: bool
+    start: list[Edge], target: TableName | None, search: _Search, is_strict: bool
 ) -> tuple[list[Feed], list[Node]]:
     """The feeds, and the nodes that have turned out to be clean."""
     onward: _Onward = {}
@@ -96,12 +90,10 @@ def _walk(
                 continue
             if functions and search.is_stopped_by(functions):
                 continue
-            clean = node.memo.keep(_clean_nodes, search)
-            if node not in clean:
+            # A node is recorded once it is known that nothing which is searched for can reach it.
+            if not node.memo.recall((node, search)):
                 onward[node] = later, edge
                 pending.append(node)
-            elif inputs := clean[node]:
-                tracker.note(inputs)
 
     follow(start, None)
     feeds: dict[tuple[str, str], Feed] = {}
