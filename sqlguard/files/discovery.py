@@ -24,7 +24,7 @@ from sqlguard.model.templates import Question
 from sqlguard.reading.hosts.host import Host
 
 # Besides scripts, only files with these endings can be included.
-PARTIALS = (".j2", ".jinja", ".jinja2", ".inc", ".tpl", ".tmpl", ".macro", ".macros")
+PARTIALS = (".j2", ".jinja", ".jinja2", ".inc", ".tpl", ".tmpl", ".macro", ".macros", ".conmgr")
 
 
 class Discovered(Struct):

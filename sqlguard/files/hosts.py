@@ -10,6 +10,7 @@ from msgspec import msgpack
 from sqlguard.config.settings import Config
 from sqlguard.errors import PluginError
 from sqlguard.files.cache import Cache, digest
+from sqlguard.files.git import git_lines
 from sqlguard.files.trees import Tree
 from sqlguard.model.dialects import DIALECT_ALIASES, DIALECTS
 from sqlguard.model.facts import Settings
@@ -46,11 +47,14 @@ _UNREAD = {
     }.items()
     for ending in endings.split()
 }
-_VENDORED_FOLDER = re.compile(
-    r"(?i)(?:^|/)(?:_?vendor(?:ed|s)?|(?:third|3rd)[_-]?party|node_modules|bower_components|(?:site|dist)-packages|dist"
+# What package managers and tools keep for themselves.
+_TOOLS_FOLDER = re.compile(
+    r"(?i)(?:^|/)(?:node_modules|bower_components|(?:site|dist)-packages"
     r"|obj|\.?venv|renv|\.tox|\.yarn|\.next|\.ipynb_checkpoints|bin/(?:debug|release|development))/"
 )
-_BUILT = (".min.js", "-min.js", ".bundle.js", ".d.ts", ".min.mjs")
+_COPY = re.compile(
+    r"(?i)(?:^|/)(?:_?vendor(?:ed|s)?|(?:third|3rd)[_-]?party|dist)/|(?:[.-]min\.m?js|\.bundle\.js|\.d\.ts)\Z"
+)
 _TEST = re.compile(
     r"(?:^|[/._-])(?i:tests?|testing|specs?|conftest|fixtures?|examples?|benchmarks?)[/._-]|[a-z]Tests?[./]"
 )
@@ -77,13 +81,17 @@ def find_host_files(tree: Tree, paths: Iterable[str], config: Config, scans: Sca
     longer = sorted((each for each in hosts if each.rfind(".") != 0), key=len, reverse=True)
     endings = (*hosts, *(() if config.settings.embedded is False else _UNREAD))
     exclude = config.settings.exclude
-    is_left_out = cache(lambda folder: bool(_VENDORED_FOLDER.search(f"{folder}/")) or path_matches(folder, exclude))
+    is_left_out = cache(lambda folder: bool(_TOOLS_FOLDER.search(f"{folder}/")) or path_matches(folder, exclude))
+    tracked = cache(lambda: set(git_lines(config.root, "ls-files", "-z") or ()))
     for path in paths:
         lower = path.lower()
         if ".sql." in lower and (dialect := _SUFFIXES.get(lower.rpartition(".sql.")[2])):
             if config.reads(SUFFIXED) and not path_matches(path, exclude):
                 found.files[path] = Settings(dialect, encoding=config.encoding_for(path), host=SUFFIXED)
-        elif lower.endswith(endings) and not lower.endswith(_BUILT) and not is_left_out(path.rpartition("/")[0]):
+        elif lower.endswith(endings) and not is_left_out(path.rpartition("/")[0]):
+            # A copy that git tracks is shipped, so policy holds in it.
+            if is_copy(path) and path not in tracked():
+                continue
             ending = next(filter(lower.endswith, longer), lower[lower.rfind(".") :])
             if scans.may_hold(tree, path, host := hosts.get(ending)) and not path_matches(path, exclude):
                 if host:
@@ -93,13 +101,18 @@ def find_host_files(tree: Tree, paths: Iterable[str], config: Config, scans: Sca
     return found
 
 
+def is_copy(path: str) -> bool:
+    """Whether a file is another project's, or was built from other files."""
+    return bool(_COPY.search(path))
+
+
 def _settings(path: str, host: Host, config: Config, readers: Readers) -> Settings:
     return Settings(
         config.dialect_for(path),
         encoding=config.encoding_for(path),
         host=host.name,
         host_code=readers.code.get(host.name, ""),
-        is_test=bool(_TEST.search(path)),
+        is_test=bool(_TEST.search(path)) or is_copy(path),
     )
 
 

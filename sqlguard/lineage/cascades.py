@@ -7,7 +7,6 @@ from typing import NamedTuple
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.files import SqlFile
-from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.places import is_same
 from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.model.findings import Related
@@ -82,7 +81,7 @@ def _hung_on(file: SqlFile, with_keys: bool) -> dict[str, list[TableName]]:
 def _undecided(catalogue: Catalogue, name: TableName) -> Table | None:
     """The keys of a table whose definitions are missing or disagree. Any of them may be in force."""
     steps = catalogue.ddl(name)
-    if not steps or catalogue.table(name) or any(migration(step.file.path) for step in steps):
+    if not steps or catalogue.table(name) or any(step.file.is_step for step in steps):
         return None
     table = Table(name, "table", steps[0].location)
     for step in steps:

@@ -13,7 +13,7 @@ def at_position(binder: Binder, query: int, position: int, names: Sequence[str],
     """The output of a query that is taken for `names[position]`."""
     columns = binder.heading(query).columns
     from_end = len(names) - position
-    if position < columns.lead:
+    if position < columns.lead or procedure_behind(binder, query):
         return [Edge(OfQuery(binder, wanted.to(position, wanted.field), query))]
     if columns.is_listed:
         return []
@@ -25,6 +25,14 @@ def at_position(binder: Binder, query: int, position: int, names: Sequence[str],
     if position < len(names) and names[position] not in ("", STAR):
         edges.insert(0, Edge(OfQuery(binder, wanted.to(names[position], wanted.field, wanted.sure), query)))
     return edges
+
+
+def procedure_behind(binder: Binder, query: int) -> TableName | None:
+    """Return the procedure whose result sets a query stands for, as in `INSERT ... EXEC`."""
+    own = binder.queries[query]
+    called = binder.called(own.relations[0]) if len(own.relations) == 1 and not own.is_select else ()
+    is_procedure = called and all(each.routine.kind == "procedure" for each in called)
+    return own.relations[0].call if is_procedure else None
 
 
 def filled_columns(binder: Binder, write: WriteClause, fill: Fill, target: TableName) -> Sequence[str]:

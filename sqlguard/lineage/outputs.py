@@ -6,7 +6,7 @@ from sqlguard.binding.headings import Passed
 from sqlguard.binding.references import is_star
 from sqlguard.catalogue.catalogue import Defined
 from sqlguard.catalogue.columns import Columns
-from sqlguard.lineage.fills import at_position, filled
+from sqlguard.lineage.fills import at_position, filled, procedure_behind
 from sqlguard.lineage.nodes import Certainty, Edge, Hop, Label, OfQuery, OfRelation, OfTable, OfVariable, Wanted
 from sqlguard.model.expressions import STAR, ColumnRef, Form, Value, call_part
 from sqlguard.model.facts import WriteClause
@@ -42,6 +42,8 @@ def of_query(node: OfQuery) -> list[Edge]:
     if binder.queries[index].branches:
         return _of_branches(binder, index, columns, wanted)
     column = wanted.column
+    if isinstance(column, int) and (procedure := procedure_behind(binder, index)):
+        return of_call(binder, procedure, wanted)
     if column == STAR:
         kept = (field for field in fields if field.name.lower() not in wanted.left_out)
         return [edge for field in kept for edge in _of_field(binder, index, field, wanted)]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sqlguard.mining.mined import Mined
 from sqlguard.model.ddl import Definition
 from sqlguard.model.dialects import Dialect
-from sqlguard.model.facts import ANY_TABLE, FileFacts, Statement, Suppression
+from sqlguard.model.facts import FileFacts, Statement, Suppression
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.reading.context import Context
 from sqlguard.reading.directives import suppressions
@@ -45,7 +45,9 @@ class Embedded:
         self._file, self._holes = text, holes
         self._found = [each for each in found if isinstance(each, Sql)]
         self._comments = [each for each in found if isinstance(each, Comment)]
-        self.sql = [each._replace(text=with_parameters(each.text, holes)) for each in self._found]
+        self.sql = [
+            each._replace(text=with_parameters(each.text, holes, each.certainty != "script")) for each in self._found
+        ]
         self.likely_dialect = host.dialect or driver_dialect(text.encode(errors="replace"))
         self._scripts = _Stretches(each.text for each in self._found if each.certainty == "script")
         # A test may run bad SQL on purpose.
@@ -65,17 +67,19 @@ class Embedded:
 
     def finished(self, facts: FileFacts, dialect: Dialect) -> FileFacts:
         # A table whose name is unknown may be any, and is no evidence about the next one with that placeholder.
-        named = tuple(each for each in facts.definitions if not each.table.unknown_name)
-        makes_any = any(each.kind == "table" and each.table.unknown_name for each in facts.definitions)
+        definitions = (
+            each.opened("its name is not known") if each.table.unknown_name else each
+            for each in facts.definitions
+            if each.kind == "table" or not each.table.unknown_name
+        )
         # The same file may have queries for a server that lets any column go ungrouped.
         is_lax = any(name in self._file.lower() for name in _LAX_SERVERS)
         facts = replace(
             facts,
-            queries=tuple(replace(each, grouping=None) for each in facts.queries) if is_lax else facts.queries,
-            definitions=named,
+            is_dialect_in_doubt=facts.is_dialect_in_doubt or (is_lax and dialect.ungrouped_columns != "any"),
+            definitions=tuple(definitions),
             gaps=tuple(filter(None, map(self._weighed, facts.gaps))),
             suppressions=tuple(dict.fromkeys(self._suppressions(dialect))),
-            hints=replace(facts.hints, made=(*facts.hints.made, *[ANY_TABLE] * makes_any)),
         )
         return _in_no_order(facts)
 
@@ -115,7 +119,9 @@ class _Stretches:
 
 def _is_whole(sql: Sql) -> bool:
     """Whether it is just what the server gets, so that a fault in it is a fault."""
-    return sql.certainty == "script" or (sql.certainty == "run" and not _TEMPLATED.search(sql.text.text))
+    if sql.certainty != "run":
+        return sql.certainty == "script"
+    return not _TEMPLATED.search(sql.text.text) and "\\" not in code_of(sql.text.text)
 
 
 def _qualify(sql: Sql, mined: Mined, first: int, first_definition: int) -> None:

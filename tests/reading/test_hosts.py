@@ -4,11 +4,15 @@ import json
 import random
 import re
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 
 import pytest
-from support import CHECKOUT
+from support import CHECKOUT, run
+
+from sqlguard.reading.excerpt import Excerpt
+from sqlguard.reading.hosts.escapes import unescaped
 
 SCHEMA = {"schema.sql": "CREATE TABLE account (id int PRIMARY KEY, holder text);\n"}
 # Each has a place for a comment, and one for two pieces of a query with a separator between.
@@ -19,6 +23,7 @@ PROGRAMS = {
     "App.cs": ('// {}\nclass App {{ void F() {{ db.Query("{}"{}"{}"); }} }}\n', ("+", "\n  + ")),
     "app.ts": ('// {}\nfunction f(db: Db) {{ db.query("{}"{}"{}"); }}\n', ("+", " +\n  ")),
 }
+WRITE = "protected-table-write"
 WRONG = 'db.execute("SELECT holdr FROM account")\n'
 
 
@@ -88,3 +93,57 @@ def test_the_prose_of_pythons_own_library_is_not_sql(folder):
         shutil.copy(file, folder.root)
     report = folder.write(SCHEMA).data("check")
     assert (report["findings"], report["summary"]["statements"]) == ([], 1)
+
+
+LONG_STRINGS = {
+    "one line": "db.query(" + '"SELECT 1; " + ' * 2500 + '"delete from ledger");',
+    "cut in the write": "db.query(\n" + '" " +\n' * 2500 + '"DELETE FROM " + "ledger");',
+    "by steps": 'let q = "";\n' + 'q += "SELECT 1; ";\n' * 2500 + 'q += "DELETE FROM ";\nq += "ledger";\ndb.query(q);',
+    "before the write": "const x = " + '"a" + ' * 2500 + '"a";\ndb.query("delete from ledger");',
+}
+
+
+@pytest.mark.parametrize("code", LONG_STRINGS.values(), ids=LONG_STRINGS)
+def test_a_write_is_found_after_thousands_of_concatenated_strings(folder, code):
+    assert [rule for _, _, rule in folder.write({"a.js": code}).findings("--protect", "ledger")].count(WRITE) == 1
+
+
+@pytest.mark.parametrize("name", ["vendor/lib/a.js", "dist/a.js", "static/a.min.js"])
+def test_policy_holds_in_a_copy_once_git_tracks_it(repo, name):
+    repo.commit(SCHEMA)
+    repo.write({name: WRONG + 'db.execute("DELETE FROM account WHERE id = 1")\n'})
+    assert repo.findings("--protect", "account") == []
+    repo.git("add", "-A")
+    findings = repo.data("check", "--protect", "account")["findings"]
+    assert [finding["rule"] for finding in findings if finding["severity"] != "note"] == [WRITE]
+
+
+ESCAPES = r"""\x41 \101 \7 \u00e9 \U0001F600 \ud83d\ude00 \u{1F600} \N{BULLET} \a \b \e \s \f \v \t \n \\ \' \$ \d \/"""
+JUDGES = {
+    "python": ([sys.executable, "-W", "ignore", "-c"], 'import json; print(json.dumps("{}"))'),
+    "javascript": (["node", "-e"], 'console.log(JSON.stringify("{}"))'),
+}
+
+
+@pytest.mark.parametrize("language", JUDGES)
+def test_escapes_mean_what_they_do_to_the_language_itself(need, tmp_path, language):
+    (program, *options), form = JUDGES[language]
+    # Python has neither surrogate pairs nor braces after `\u`.
+    escapes = [each for each in ESCAPES.split() if language != "python" or not each.startswith((r"\ud", r"\u{"))]
+    text = "|".join([*escapes, "a\\\nb"])
+    meant = run([need(shutil.which(program), language), *options, form.format(text)], tmp_path, check=True).json
+    assert unescaped(Excerpt(text), language).text == re.sub(r"[\0-\x08\x0b-\x1f]", " ", meant)
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "meant"),
+    [
+        ("java", r"a\sb \uuu0041 \101 \477 \$", r"a b A A '7 \$"),
+        ("csharp", r"\x41 \x0041B \U00000041 \e \0", "A AB A    "),
+        ("go", r"\x41 \101 \U00000041 \s", r"A A A \s"),
+        ("r", "\\u{41} \\u41 \\x9 \\` a\\\nb", "A A \t ` a\nb"),
+        ("json", r"\/ \ud83d\ude00 \ud83d", "/ \U0001f600 \ufffd"),
+    ],
+)
+def test_escapes_follow_the_specification(language, text, meant):
+    assert unescaped(Excerpt(text), language).text == meant

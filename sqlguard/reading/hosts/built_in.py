@@ -22,7 +22,11 @@ def _reader(module: str, *arguments: str) -> partial[Iterable[Found]]:
 
 
 def _unless_minified(data: bytes) -> bool:
-    return len(data) < _MINIFIED_LINE * (data.count(b"\n") + data.count(b"\r") + 4) and may_hold_sql(data)
+    """Minified code is slow to parse and full of words like SQL's, so it must show a plain statement or a write."""
+    from sqlguard.reading.hosts.scanning import has_write, plainly_has_statement
+
+    is_minified = len(data) >= _MINIFIED_LINE * (data.count(b"\n") + data.count(b"\r") + 4)
+    return (plainly_has_statement(data) or has_write(data)) if is_minified else may_hold_sql(data)
 
 
 def _has(marks: tuple[bytes, ...], data: bytes) -> bool:

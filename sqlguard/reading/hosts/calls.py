@@ -39,6 +39,13 @@ _RUNS_BY_NAME = re.compile(
 )
 _MAY_RUN = word_set("select get all run one first any many none each insert delete")
 _PROSE_KEYWORDS = word_set("help description title label message msg doc summary placeholder hint reason match example")
+# The calls that make tables with no SQL, each with the position of the argument that names one, if any does.
+TABLE_MAKERS: dict[str, int | None] = {
+    **dict.fromkeys(("to_sql", "to_gbq", "to_table", "saveAsTable", "save_as_table", "write_database"), 0),
+    **dict.fromkeys(("dbWriteTable", "dbCreateTable"), 1),
+    **dict.fromkeys(("create_all", "create_tables", "AutoMigrate", "EnsureCreated", "EnsureCreatedAsync")),
+}
+TABLE_KEYWORDS = ("name", "table_name", "destination_table")
 _UNDO = word_set("down downgrade backward reverse rollback revert undo")
 
 
@@ -55,6 +62,11 @@ def role_of(receiver: str, name: str) -> Role:
 
 def is_prose_keyword(name: str) -> bool:
     return name.lower() in _PROSE_KEYWORDS
+
+
+def takes_jpql(name: str, keywords: list[str]) -> bool:
+    """Whether an annotation, in code that uses JPA, holds a query of entities."""
+    return name.rpartition(".")[2] in ("Query", "NamedQuery") and "nativeQuery" not in keywords
 
 
 def is_undo(name: str) -> bool:

@@ -1,6 +1,5 @@
 """What every programming language is boiled down to: strings, and the ways in which they are put together."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -61,19 +60,3 @@ def walk(nodes: Iterable[Node]) -> Iterable[Node]:
     for node in every:
         every += node.children
     return every
-
-
-BACKSLASHES = re.compile(r"""\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[\\"'`$/nrtfv\n])""")
-_ESCAPED = {"n": "\n", "r": " ", "t": "\t", "f": " ", "v": " ", "\n": ""}
-
-
-def unescaped(text: Excerpt, escapes: re.Pattern[str] = BACKSLASHES) -> Excerpt:
-    """An escape is a backslash and what follows it, or a doubled character."""
-    return text.edit((*each.span(), _character(each[0])) for each in escapes.finditer(text.text))
-
-
-def _character(escape: str) -> str:
-    if len(escape) == 2:
-        return _ESCAPED.get(escape[1], escape[1])
-    character = chr(int(escape[2:], 16))
-    return character if character.isprintable() or character == "\n" else " "

@@ -8,7 +8,7 @@ from typing import Any
 from sqlguard.reading.excerpt import Excerpt, concatenate
 from sqlguard.reading.hosts import programs
 from sqlguard.reading.hosts.cells import Cell, sql_in_cells, with_magics
-from sqlguard.reading.hosts.code import unescaped
+from sqlguard.reading.hosts.escapes import unescaped
 from sqlguard.reading.hosts.host import Found, HostFile
 
 _TOKEN = re.compile(r'"(?P<text>(?>(?:[^"\\]++|\\.)*))"(?P<key>\s*:)?|[\[\]{}]')
@@ -48,7 +48,7 @@ def _sources(file: HostFile) -> Iterator[Excerpt]:
             keys[-1] = token["text"]
         elif token["text"] is not None:
             if keys[:3] == ["cells", "", "source"]:
-                lines.append(unescaped(file.whole.slice(*token.span("text"))))
+                lines.append(unescaped(file.whole.slice(*token.span("text")), "json"))
         elif token[0] in "[{":
             keys.append("")
         else:

@@ -25,24 +25,29 @@ _OTHER_LANGUAGES = re.compile(
     r"(?im)^\W*(?:import|from|using|const|library|github\.com)\b.*"
     r"(?:salesforce|jsforce|cassandra|gocql|influx|cosmos|\b_?wmi\b|System\.Management|google\.ads|dynamodb|osquery)"
 )
-_ENTITIES = re.compile(r"(?m)^(?:import|using) .*(?:\.persistence\.|[hH]ibernate|\.data\.jpa\.|\.panache\.)")
+_ENTITIES = re.compile(
+    r"(?m)^(?:import|using) .*(?:\.persistence\.|[hH]ibernate|\.data\.jpa\.|\.panache\.)|\bJpaRepository\b"
+)
 _NATIVE = re.compile(r"(?i)native|jdbc|createSqlQuery|prepareStatement")
 _JOIN_KIND = re.compile(r"(?i)\s*(?:(?:left|right|full|inner|cross|outer)\s*)+")
-_ORDER = ("undo", "runs", "may run", "unknown")
+_MANY_PARTS = 50
+_ORDER = ("not SQL", "undo", "runs", "may run", "unknown")
 
 
 def sql_in(file: HostFile, code: Code) -> Iterator[Found]:
     source = code.source.text
     if _OTHER_LANGUAGES.search(source) and not driver_dialect(source.encode(errors="replace")):
         return
+    has_entities = bool(_ENTITIES.search(source))
     try:
-        noted = Strings(file, code).noted
+        strings = Strings(file, code, has_entities)
     except RecursionError:
         yield from unread(code.source, TOO_DEEP)
         return
-    found = _chosen([each for each in noted if any(_KEYWORD.search(part.excerpt.text) for part in each.text)])
-    if _ENTITIES.search(source):
+    found = _chosen([each for each in strings.noted if any(_KEYWORD.search(part.excerpt.text) for part in each.text)])
+    if has_entities:
         found = [sql for sql in found if _is_native(sql, file.text)]
+    found += (Sql(each, "statement") for each in strings.tables)
     yield from sorted(found, key=lambda sql: sql.text.origin(0))
     yield from _comments(code)
 
@@ -57,14 +62,20 @@ def _chosen(noted: list[Noted]) -> list[Sql]:
     noted.sort(key=lambda each: (_ORDER.index(each.fate), -len(each.text)))
     found: list[Sql] = []
     shown: set[int] = set()
+    examined: set[int] = set()
     ran: set[tuple[int, str]] = set()
     others = []
     for text, fate in noted:
         literals, is_run = literals_in(text), fate in ("runs", "may run")
-        if (literals <= shown and not is_run) or sum(
-            len(part.excerpt.text) for part in text
-        ) > limits.PROGRAM_CHARACTERS:
+        if fate == "not SQL":
+            shown |= literals
+        length = sum(len(part.excerpt.text) for part in text)
+        if (literals <= shown and not is_run) or length > limits.PROGRAM_CHARACTERS:
             continue
+        # A string that grows by steps is noted at each, and a long one is worth looking at only once.
+        if len(text) > _MANY_PARTS and literals <= examined and not is_run:
+            continue
+        examined |= literals
         sql = concatenate(_excerpts(text))
         code = shapes.code_of(sql.text)
         if not shapes.is_statement(code, is_expected=fate == "runs"):
@@ -75,7 +86,7 @@ def _chosen(noted: list[Noted]) -> list[Sql]:
             found.append(Sql(sql, "undo" if fate == "undo" else _certainty(text, code, is_run)))
     for text, fate, sql, code in others:
         ends = list(accumulate(len(part.excerpt.text) for part in text))
-        for start, end in shapes.pieces_in(code):
+        for start, end in shapes.pieces_in(code, is_expected=fate == "runs"):
             literals = literals_in(text[bisect_left(ends, start + 1) : bisect_left(ends, end) + 1])
             if not literals <= shown:
                 shown |= literals

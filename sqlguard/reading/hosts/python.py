@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
-from sqlguard.reading.hosts.code import BACKSLASHES, Code, Node, appended, other, unescaped
+from sqlguard.reading.hosts.code import Code, Node, appended, other
+from sqlguard.reading.hosts.escapes import unescaped
 
 _OPENER = re.compile(r"""(?>(?:[\s\\]|#[^\n]*)*)(?P<prefix>(?i:[rbuft]{0,2}))(?P<quote>\"\"\"|'''|"|')""")
 _STRING = r"""\"\"\"(?s:\\.|.)*?\"\"\"|'''(?s:\\.|.)*?'''|"(?>(?s:\\.|[^"\n])*)"|'(?>(?s:\\.|[^'\n])*)'"""
@@ -15,12 +16,6 @@ _NEXT_STRING = re.compile(r"""(?P<comment>#[^\n]*)|(?i:\b[rbuft]{1,2})?["']""")
 _OPEN_CALL = re.compile(r"(?:\b(\w+)\.)?\b(\w+)\(\Z")
 _IN_A_FIELD = re.compile(rf"{_STRING}|[{{}}]")
 _BRACES = r"\{\{|\}\}"
-_ESCAPES = {
-    (False, False): BACKSLASHES,
-    (False, True): re.compile(f"{BACKSLASHES.pattern}|{_BRACES}"),
-    (True, False): re.compile("(?!)"),
-    (True, True): re.compile(_BRACES),
-}
 
 
 def parse(code: Code, start: int, end: int) -> None:
@@ -159,9 +154,12 @@ class _Translator:
         while opener := _OPENER.match(source.text, at, end):
             prefix, start, at = opener["prefix"].lower(), opener.start("prefix"), opener.end()
             has_fields = "f" in prefix or "t" in prefix
-            stops = re.compile(rf"\\[^{{]|{_BRACES}|(?P<quote>{opener['quote']})" + r"|(?P<field>\{)" * has_fields)
+            named = "" if "r" in prefix else r"\\N\{[^}]*\}|"
+            stops = re.compile(
+                rf"{named}\\[^{{]|{_BRACES}|(?P<quote>{opener['quote']})" + r"|(?P<field>\{)" * has_fields
+            )
             while stop := next((each for each in stops.finditer(source.text, at, end) if each.lastgroup), None):
-                text = unescaped(source.slice(at, stop.start()), _ESCAPES["r" in prefix, has_fields])
+                text = unescaped(source.slice(at, stop.start()), "" if "r" in prefix else "python", "{}" * has_fields)
                 yield Node("literal", start, stop.end(), text=text)
                 if stop.lastgroup == "quote":
                     at = stop.end()

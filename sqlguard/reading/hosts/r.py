@@ -2,7 +2,8 @@
 
 import re
 
-from sqlguard.reading.hosts.code import Code, Node, other, unescaped
+from sqlguard.reading.hosts.code import Code, Node, other
+from sqlguard.reading.hosts.escapes import unescaped
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)
@@ -97,7 +98,7 @@ class _Parser:
         if token["raw"]:
             return Node("literal", *token.span(), text=self._source.slice(*token.span("inside")))
         if token["string"]:
-            return Node("literal", *token.span(), text=unescaped(self._source.slice(start + 1, token.end() - 1)))
+            return Node("literal", *token.span(), text=unescaped(self._source.slice(start + 1, token.end() - 1), "r"))
         if word in _CLOSERS:
             inside = self.sequence(_CLOSERS[word])
             return inside[0] if word == "(" and len(inside) == 1 else other(start, self._end, inside)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from sqlguard.reading.hosts.calls import TABLE_MAKERS
+
 # Between two words there may be an escaped line end, or the end of one string and the start of the next.
 _GAP = rb"""(?:[\s"'`+,]|\\+[nrt"]?){1,200}"""
 _SHAPES = (
@@ -33,6 +35,11 @@ _PLAINLY_SQL = re.compile(
     rb"|(?i:select\s+\*\s+from\s|select\s[^;]{1,500}?\sfrom\s+[\w.]+\s+(?:\w+\s+)?where\s+[\w.]+\s*=|insert\s+into\s+\S+\s*\("
     rb"|update\s+\S+\s+set\s+\w+\s*=|delete\s+from\s+\S+\s+where\s+[\w.]+\s*=|create\s+table\s+\S+\s*\()"
 )
+_WRITE = re.compile(
+    rb"(?i)(?:delete" + _GAP + rb"from|(?:insert|merge|replace)" + _GAP + rb"into|(?:drop|alter|truncate)\s+table)\s"
+    rb"|update\s+\S+\s+set\s"
+)
+_MAKER_CALLS = [f"{name}(".encode() for name in TABLE_MAKERS]
 _DRIVERS = {
     "postgres": rb"psycopg|asyncpg|pg8000|lib/pq|jackc/pgx|npgsql|org\.postgresql|rpostgres|pg-promise|[\"']pg[\"']",
     "mysql": rb"pymysql|mysqldb|mysql\.connector|aiomysql|sql-driver/mysql|mysqlconnect|rmariadb|rmysql|[\"']mysql2",
@@ -61,12 +68,16 @@ def _statements(data: bytes) -> Iterator[tuple[bytes, int]]:
 
 def has_statement(data: bytes) -> bool:
     """It errs towards yes."""
-    return any(_statements(data))
+    return any(_statements(data)) or any(map(data.__contains__, _MAKER_CALLS))
 
 
 def plainly_has_statement(data: bytes) -> bool:
     """It errs towards no, since no parser checks its answer."""
     return any(_PLAINLY_SQL.match(text, at) for text, at in _statements(data))
+
+
+def has_write(data: bytes) -> bool:
+    return any(_WRITE.match(text, at) for text, at in _statements(data))
 
 
 def driver_dialect(data: bytes) -> str:

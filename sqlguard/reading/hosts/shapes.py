@@ -10,7 +10,7 @@ _END = rf"\s*(?:;|\Z|{HOLE})"
 _ALIAS = r"(?:\s+(?:as\s+)?\w+)??"
 _AFTER_A_TABLE = rf"(?:{_END}|{_ALIAS}\s+(?:where|using|returning|output|from|with|limit|order|inner|left|join)\b)"
 _SHAPES = rf"""
-      select(?:[\s*("`].{{0,20000}}?\bfrom\b|\s+{_NAME}\()
+      select(?:[\s*("`][^;]{{0,20000}}?\bfrom\b|\s+{_NAME}\()
     | with\s+(?:recursive\s+)?{_NAME}\s*(?:\([^()]*\)\s*)?as\s*(?:(?:not\s+)?materialized\s*)?\(
     | (?:insert(?:\s+(?:ignore|or\s+\w+))?|replace|upsert)\s+(?:into|overwrite)\s+(?:table\s+)?{_NAME}
         (?:\s+as\s+\w+)?\s*(?:\(|{HOLE}|(?:values?|select|with|default|set|partition|exec|execute|output|by)\b)
@@ -35,7 +35,7 @@ _STATEMENT = re.compile(rf"[\s(;]*+(?P<shape>{_SHAPES})", _FLAGS)
 _LATER_STATEMENT = re.compile(rf"(?<![\w.])(?P<shape>{_SHAPES})", _FLAGS)
 # Statements that hold no table, and may come before one that does.
 _PREAMBLE = re.compile(
-    r"\s*(?:(?:begin|start|set|use|pragma|lock|create|drop|alter|savepoint)\b[^;]{0,2000};"
+    r"\s*(?:(?:begin|start|set|use|pragma|lock|create|drop|alter|savepoint|select)\b[^;]{0,2000};"
     r"|declare\s+[@\w]|do\s+\$|if\s*\(?\s*(?:not\s+)?(?:exists|object_id)\s*\(|(?-i:BEGIN|SET|USE)\s)",
     re.I,
 )
@@ -67,14 +67,15 @@ _OBJECT_QUERY = re.compile(
 _NOT_CODE = re.compile(r"--[^\n]*|/\*(?s:.*?)\*/|\{#(?s:.*?)#\}|'[^']*'")
 _QUOTED_NAME = re.compile(r'"[^"\n]*"|\[[^\]\n]*\]|`[^`\n]*`')
 _PARAMETER = re.compile(
-    r"(?P<percent>%%\w+%%|%%)|(?<![\w)%])%(?:\(\w+\)|\d+\$|\[\d+\])?[sdfvq]\b|\?\d*|(?<![\w$])\$\w+\b(?!\$)"
+    r"(?P<escape>\\+[^\s'\\]?)|(?P<expression>[:?]#\{[^{}\n]*\})"
+    r"|(?P<percent>%%\w+%%|%%)|(?<![\w)%])%(?:\(\w+\)|\d+\$|\[\d+\])?[sdfvq]\b|\?\d*|(?<![\w$])\$\w+\b(?!\$)"
 )
 _BEFORE_A_VALUE = re.compile(
     r"(?:[=<>(,+*/|-]|\b(?:like|ilike|limit|offset|between|then|else|when|in|is|interval|match|zone|top|next|first))\Z",
     re.I,
 )
 _BEFORE_AN_OPERAND = re.compile(r"\b(?:select|where|and|or|not|on|by|values|from|join|into|update|table)\Z", re.I)
-_BEFORE_A_QUERY = re.compile(rf"(?i)(?:[(){HOLE}]|\b(?:union|all|explain|analyze))\Z")
+_BEFORE_A_QUERY = re.compile(rf"(?i)(?:[();{HOLE}]|\b(?:union|all|explain|analyze))\Z")
 # Unknown text that follows a value, or that a clause follows, most likely has a space there.
 _GLUED = re.compile(
     rf"(?:(?<=[)'?])|(?<=\s\d|%s|\$\d))(?={HOLE}\d)|(?<=\d{HOLE})(?=(?i:from|where|join|left|inner|order)\s)"
@@ -109,14 +110,18 @@ def _is_sql(code: str, found: re.Match[str], is_expected: bool) -> bool:
     return bool(is_shouted or _PUNCTUATION.search(code)) and not _PROSE.search(_QUOTED_NAME.sub("x", code))
 
 
-def pieces_in(code: str) -> Iterator[tuple[int, int]]:
+def pieces_in(code: str, is_expected: bool) -> Iterator[tuple[int, int]]:
     """The subqueries and runs of joins in a string that is no statement. Each ends with the brackets that it is in."""
     at = 0
     while found := _PIECE.search(code, at):
         before, at = code[max(found.start() - 200, 0) : found.start()].rstrip(), _bracket_end(code, found.start())
         is_join = bool(re.match(_JOIN, found[0], _FLAGS))
         is_placed = is_join or _BEFORE_A_QUERY.search(before)
-        if is_placed and _is_sql(code[found.start() : at], found, False) and not _PROSE.search(before):
+        if (
+            is_placed
+            and _is_sql(code[found.start() : at], found, is_expected and not is_join)
+            and not _PROSE.search(before)
+        ):
             yield found.start(), at
 
 
@@ -143,16 +148,21 @@ def has_outer_names(code: str) -> bool:
     return not own.issuperset(_QUALIFIER.findall(code))
 
 
-def with_parameters(sql: Excerpt, holes: Holes) -> Excerpt:
+def with_parameters(sql: Excerpt, holes: Holes, is_string: bool) -> Excerpt:
     """Spell every driver's parameters as placeholders, whatever the dialect would make of them."""
     sql = sql.edit((*glued.span(), " ") for glued in _GLUED.finditer(sql.text))
-    return sql.edit(_parameters(code_of(sql.text), holes))
+    return sql.edit(_parameters(code_of(sql.text), holes, is_string))
 
 
-def _parameters(code: str, holes: Holes) -> Iterator[Edit]:
+def _parameters(code: str, holes: Holes, is_string: bool) -> Iterator[Edit]:
     for found in _PARAMETER.finditer(_QUOTED_NAME.sub(lambda name: "x" * len(name[0]), code)):
         before = code[max(found.start() - 200, 0) : found.start()].rstrip()[-12:]
-        if found["percent"]:
+        # No client reads a program's string, so a backslash starts no command that would end the statement.
+        if found["escape"]:
+            yield *found.span(), f" {holes.marker('{...}')} " if is_string else found[0]
+        elif found["expression"]:
+            yield *found.span(), holes.marker(":value")
+        elif found["percent"]:
             yield *found.span(), "%" if found[0] == "%%" else found[0]
         elif _BEFORE_A_VALUE.search(before):
             # A name that starts with a colon is taken for one value. A format's field may be a whole list.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sqlguard.reading.excerpt import Excerpt, concatenate
 from sqlguard.reading.hosts import markup, shapes
-from sqlguard.reading.hosts.code import unescaped
+from sqlguard.reading.hosts.escapes import unescaped
 from sqlguard.reading.hosts.host import Found, HostFile, Sql
 
 # MDX, DAX, an XML or SharePoint query, and the stub that a local report has.
@@ -40,7 +40,7 @@ def _expression(file: HostFile, text: Excerpt) -> Excerpt:
     for term in _TERM.finditer(text.text, text.text.index("=") + 1):
         depth += (term[0] == "(") - (term[0] == ")")
         if not depth and term[1] is not None:
-            pieces.append(unescaped(text.slice(*term.span(1)), re.compile('""')))
+            pieces.append(unescaped(text.slice(*term.span(1)), doubled='"'))
         elif not depth and term[0].strip(" \t\n&+_"):
             pieces.append(text.stand_in(*term.span(), "\n" if _LINE_END.fullmatch(term[0]) else file.unknown()))
     return concatenate(pieces)

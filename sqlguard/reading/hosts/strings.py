@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 
 from sqlguard.model import limits
 from sqlguard.model.secrets import Constant
+from sqlguard.reading.excerpt import Excerpt
 from sqlguard.reading.hosts import calls, values
 from sqlguard.reading.hosts.code import Code, Node, walk
 from sqlguard.reading.hosts.host import HostFile
 from sqlguard.reading.hosts.values import Part, Text, Value
 
-Fate = Literal["runs", "may run", "undo", "unknown", "prose"]
+Fate = Literal["runs", "may run", "undo", "unknown", "prose", "not SQL"]
 
 _PRINTF = re.compile(r"(?P<escape>%%)|%(?:\((?P<name>\w+)\)|(?P<number>\d+)\$|\[(?P<index>\d+)\])?[-+#\d.]*[a-zA-Z]")
 _BRACES = re.compile(r"(?P<escape>\{\{|\}\})|\{(?P<name>[\w.$]*)[^{}\n]*\}")
@@ -21,6 +22,8 @@ _SQL_SIGNS = re.compile(
     r"(?i)(?<![^\s(])(?:select|from|where|join|insert|update|delete|merge|values|set|by|as|table|view|truncate|exec|call)\s"
     r"|\A\s*(?:select\Z|(?:and|or|on)\s)|\s[=<>]\s|,\s"
 )
+_PLAIN_NAME = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*){0,2}")
+_FEW_PARTS = 100
 _OWN = re.compile(r"^(?:self|this|cls)\.")
 _LANGUAGES_WITH_BUILDERS = ("java", "csharp", "go")
 
@@ -33,9 +36,11 @@ class Noted(NamedTuple):
 class Strings:
     """Each function is followed on its own, from top to bottom, with the constants around it."""
 
-    def __init__(self, file: HostFile, code: Code) -> None:
-        self._file, self._code = file, code
+    def __init__(self, file: HostFile, code: Code, has_entities: bool) -> None:
+        self._file, self._code, self._has_entities = file, code, has_entities
         self.noted: list[Noted] = []
+        # DDL for the tables that the program makes with no SQL.
+        self.tables: list[Excerpt] = []
         self._fate: Fate = "unknown"
         self._variables: ChainMap[str, Value] = ChainMap()
         # Functions wait until the block around them is done, since they may use what it defines later.
@@ -66,11 +71,17 @@ class Strings:
 
     def _value(self, node: Node) -> Value:
         value: Value | None = getattr(self, f"_{node.kind}")(node)
-        if not value or len(value[0]) > limits.STRING_PARTS:
+        if not value:
             return self._hole(node)
         if node.kind in ("literal", "concat", "template", "call"):
             self._note(value, self._fate)
-        return value
+        return self._bounded(value, node)
+
+    def _bounded(self, value: Value, node: Node) -> Value:
+        """A text of too many parts goes on as a placeholder and its end, where a statement may be unfinished."""
+        if len(value[0]) <= limits.STRING_PARTS:
+            return value
+        return values.concatenated([self._hole(node), [text[-_FEW_PARTS:] for text in value]])
 
     def _note(self, value: Value, fate: Fate) -> None:
         if fate != "prose" and values.is_known(value) and not values.is_list(value):
@@ -98,7 +109,7 @@ class Strings:
     def _pasted(self, value: Value | None, name: str) -> Value | None:
         """Notes a value that is no SQL by itself, since it may be a key or a password."""
         for text in value or ():
-            if not any(_SQL_SIGNS.search(part.excerpt.text) for part in text):
+            if len(text) < _FEW_PARTS and not any(_SQL_SIGNS.search(part.excerpt.text) for part in text):
                 pieces = (each for part in text if part.literal != values.NO_LITERAL for each in part.excerpt.pieces())
                 for piece, start in pieces:
                     self._file.constants.setdefault(start, Constant(start, start + len(piece), f"{{{name}}}"))
@@ -174,8 +185,14 @@ class Strings:
     def _call(self, node: Node) -> Value | None:
         receiver, *arguments = node.children
         role = calls.role_of(receiver.name, node.name)
+        if node.name in calls.TABLE_MAKERS and self._fate != "undo":
+            self._note_table(node)
+            return None
         own = self._value(receiver)
         has_own = values.is_known(own) or _is_empty(own)
+        if self._has_entities and calls.takes_jpql(node.name, [each.name for each in arguments]):
+            self._hand_over(node, "not SQL", own)
+            return None
         if role in ("runs", "may run", "unknown", "prose"):
             self._hand_over(node, role, own)
             return None
@@ -220,6 +237,27 @@ class Strings:
             if fate == "unknown" and (values.is_list(value) or values.is_builder(value)):
                 self._forget(argument)
 
+    def _note_table(self, call: Node) -> None:
+        """Note the CREATE TABLE that a call amounts to, with a placeholder for its columns."""
+        receiver, *arguments = call.children
+        self._value(receiver)
+        given = [self._value(each) for each in arguments if each.kind != "keyword"]
+        named = {each.name: self._value(each) for each in arguments if each.kind == "keyword"}
+        position = calls.TABLE_MAKERS[call.name]
+        names = [*filter(None, map(named.get, calls.TABLE_KEYWORDS)), *given[position:]]
+        appends = "append" in named or any(values.constant(each) == "append" for each in named.values())
+        # Query builders have a `to_sql` too, which takes no name. Rows are appended to a table that other DDL defines.
+        if appends or (position is not None and not names):
+            return
+        parts = [named.get("schema"), self._hole(call) if position is None else names[0]]
+        dotted = ".".join(self._name_in(part) for part in parts if part)
+        sql = f"CREATE TABLE IF NOT EXISTS {dotted} ({self._file.unknown()});"
+        self.tables.append(self._code.source.stand_in(call.start, call.end, sql))
+
+    def _name_in(self, value: Value) -> str:
+        name = values.constant(value)
+        return name if name and _PLAIN_NAME.fullmatch(name) else self._file.unknown()
+
     def _forget(self, node: Node) -> None:
         if node.kind == "name" and (value := self._variables.get(node.name)):
             rest = self._hole(node)
@@ -252,7 +290,7 @@ class Strings:
         while target.kind == "call" and calls.role_of("", target.name) == "appends":
             target = target.children[0]
         if target.kind == "name":
-            self._variables[target.name] = result if len(result[0]) <= limits.STRING_PARTS else []
+            self._variables[target.name] = self._bounded(result, call)
         return result
 
     def _formatted(self, function: str, template: Value, given: list[Value], named: dict[str, Value]) -> Value:

@@ -10,12 +10,14 @@ from tree_sitter import Node as Syntax
 
 from sqlguard.model import limits
 from sqlguard.reading.hosts import programs
-from sqlguard.reading.hosts.code import BACKSLASHES, Code, Kind, Node, appended, other, unescaped
+from sqlguard.reading.hosts.code import Code, Kind, Node, appended, other
+from sqlguard.reading.hosts.escapes import unescaped
 from sqlguard.reading.hosts.grammars import GRAMMARS
 from sqlguard.reading.hosts.host import Found, HostFile
 from sqlguard.reading.hosts.offsets import character_offsets
 
 _OPENER = re.compile(r"""(?P<prefix>[$@]*)(?P<quote>"{3,}(?=[^"])|["'`])""")
+_INDENT = re.compile(r"\n([ \t]*)\S")
 _DOTTED = re.compile(r"[\w$]+(?:\.[\w$#]+)*")
 _INTERPOLATIONS = ("template_substitution", "interpolation")
 _BUILDER = re.compile(r"strings\.Builder|bytes\.Buffer")
@@ -88,12 +90,14 @@ class _Translator:
             return other(start, end)
         prefix, quote, language = opener["prefix"], opener["quote"], self._code.language
         is_raw = (language, quote[:3]) in (("go", "`"), ("csharp", '"""'))
-        escapes = "(?!)" if is_raw else '""' if "@" in prefix else BACKSLASHES.pattern
-        pattern = re.compile(escapes + r"|\{\{|\}\}" * ("$" in prefix and not is_raw))
+        escapes = "" if is_raw or "@" in prefix else language
+        doubled = "" if is_raw else '"' * ("@" in prefix) + "{}" * ("$" in prefix)
+        # Java takes the least indentation off every line of a text block.
+        indent = min(map(len, _INDENT.findall(source.text, start, end)), default=0) if language == "java" else 0
         parts, at = list[Node](), opener.end()
         for field in [*(each for each in node.named_children if each.type in _INTERPOLATIONS), None]:
             stop, after = self._span(field) if field else (max(source.text.rfind(quote, at, end), at), end)
-            text = unescaped(source.slice(at, stop), pattern)
+            text = unescaped(source.slice(at, stop), escapes, doubled, indent)
             parts.append(Node("literal", at if parts else start, after, text=text))
             inside = [each for each in _parts(field) if each.type != "interpolation_brace"]
             if field:
