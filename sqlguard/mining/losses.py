@@ -1,6 +1,6 @@
 """The check that nothing is lost: each join, write and table of a query gave a fact, or lies in a reported gap.
 
-The census checks that every keyword in the text became a token. The ledger checks that each gave its fact.
+The keyword scan checks that every keyword in the text became a token. The ledger checks that each gave its fact.
 """
 
 from bisect import bisect_left, bisect_right
@@ -13,8 +13,9 @@ from sqlguard.mining.clauses import is_join, join_start
 from sqlguard.mining.mined import Mined
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import Dialect, word_set
+from sqlguard.model.facts import Weakness
 from sqlguard.model.gaps import Gap, GapKind
-from sqlguard.reading import census
+from sqlguard.reading import keyword_scan
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import CHANGES, starts_statement
 from sqlguard.reading.tokens import QUOTED, Tokens
@@ -23,9 +24,10 @@ _JOINS = word_set("JOIN APPLY STRAIGHT_JOIN")
 _KEYWORDS = _JOINS | CHANGES | word_set("TRUNCATE DROP ALTER SELECT")
 _AS_NAMES = frozenset(map(str.lower, _KEYWORDS))
 _ENDS_A_SELECT_LIST = _KEYWORDS - {"REPLACE"} | word_set("FROM ; ) FETCH REVOKE COPY BULK RESTORE RECEIVE CREATE")
-# These write whatever the carver makes of them, unless they are granted.
+# These write whatever the splitter makes of them, unless they are granted.
 _PLAIN_WRITES = (["INSERT", "INTO"], ["DELETE", "FROM"], ["MERGE", "INTO"], ["TRUNCATE", "TABLE"])
 _BEFORE_A_PRIVILEGE = word_set("GRANT REVOKE DENY AUDIT NOAUDIT ,")
+_SPOILS_A_STATEMENT = (GapKind.SYNTAX, GapKind.UNPARSED, GapKind.LOST_WORD, GapKind.FOREIGN_TAG, GapKind.MERGE_CONFLICT)
 
 
 class _Expected(NamedTuple):
@@ -38,7 +40,7 @@ class _Expected(NamedTuple):
 
 
 class Ledger:
-    """Counts keywords straight from the tokens, so that it does not share the carver's mistakes."""
+    """Counts keywords straight from the tokens, so that it does not share the splitter's mistakes."""
 
     def __init__(self) -> None:
         # By the offset at which its fact should start.
@@ -69,7 +71,7 @@ class Ledger:
     def expect_text(self, text: str, dialect: Dialect, is_template: bool, repeats: dict[int, list[int]]) -> None:
         """Call it after the last batch. `repeats` holds the INSERTs that were skipped as copies of another."""
         seen = self._seen.union(*repeats.values())
-        for start, word in census.unseen_keywords(text, dialect, is_template, seen):
+        for start, word in keyword_scan.unseen_keywords(text, dialect, is_template, seen):
             kind: Literal["join", "write", "read"] = (
                 "read" if word == "select" else "join" if word == "join" else "write"
             )
@@ -101,6 +103,25 @@ class Ledger:
             gap = Gap(start, end, reason, serious, GapKind.LOST_WORD, subject)
             settled.setdefault(start, gap.in_assembled_text() if is_assembled else gap)
         return tuple(gap for _, gap in sorted(settled.items()))
+
+
+def weaken_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:
+    """Weaken each statement that a gap overlaps. One with a syntax error is not what was meant, so it is also open."""
+    unread = [gap for gap in gaps if gap.kind in _SPOILS_A_STATEMENT]
+    if not unread:
+        return
+    starts, reach = [gap.start for gap in unread], [0, *accumulate((gap.end for gap in unread), max)]
+    faults = sorted(gap.fault for gap in unread if gap.kind is GapKind.SYNTAX)
+    spoilt = set()
+    for number, statement in enumerate(mined.statements):
+        if bisect_left(faults, statement.start) < bisect_left(faults, statement.end):
+            spoilt.add(number)
+            statement = replace(statement, incomplete=True, hides_only_values=False)
+        if reach[bisect_left(starts, statement.end)] > statement.start:
+            mined.statements[number] = statement.weakened(Weakness.HAS_GAP)
+    mined.definitions[:] = [
+        d.opened("it has a syntax error") if d.statement in spoilt else d for d in mined.definitions
+    ]
 
 
 def _with_their_causes(gaps: list[Gap]) -> list[Gap]:

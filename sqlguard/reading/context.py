@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from msgspec import structs
 
+from sqlguard.model.dialects import Family
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import SCRIPT
 from sqlguard.model.search_paths import DEFAULT, PUBLIC_SYNONYMS
@@ -59,7 +60,7 @@ class Context:
             or (name.lower() in self.temporary_tables and schema.lower() in ("", "temp"))
         ):
             return TableName(holes.restore(name), temporary=True)
-        if "@" in name[1:] and tokens.dialect.name == "oracle":
+        if "@" in name[1:] and tokens.dialect.family is Family.ORACLE:
             name, database = name.split("@", 1)
         search_path: tuple[str, ...] = ()
         unknown_name = _is_unknown(name)

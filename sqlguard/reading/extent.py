@@ -4,7 +4,7 @@ from functools import cache
 
 from sqlglot.tokenizer_core import TokenType
 
-from sqlguard.model.dialects import Dialect, word_set
+from sqlguard.model.dialects import Dialect, Family, word_set
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import (
     CHANGES,
@@ -36,6 +36,7 @@ def _watched(dialect: Dialect) -> frozenset[str]:
 def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
     """The index of the statement's main keyword (after any WITH clause), and the index past its end."""
     words, closers, enders = tokens.words, tokens.closers, tokens.dialect.enders
+    is_tsql = tokens.dialect.family is Family.TSQL
     watched = _watched(tokens.dialect)
     verb_at, verb = start, words[start]
     query_due = verb in _TAKES_A_QUERY
@@ -65,14 +66,14 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
         elif word == "VALUES":
             query_due = query_due and not {"ALL", "FIRST"}.isdisjoint(words[verb_at : verb_at + 3])
         elif word == ":":
-            if "GOTO" in enders and index - 1 > start and words[index + 1] != ":":
+            if is_tsql and index - 1 > start and words[index + 1] != ":":
                 return verb_at, index - 1
         elif word == "SET" and (set_due or before in ("UPDATE", "DELETE", "CHARACTER")):
             set_due = False
         elif word not in STARTERS:
             if word in enders and _ends_statement(tokens, index, verb):
                 break
-        elif word == "UPDATE" and words[index + 1] == "STATISTICS" and "GOTO" in enders:
+        elif word == "UPDATE" and words[index + 1] == "STATISTICS" and is_tsql:
             break
         elif (verb == "MERGE" and before == "THEN") or not starts_statement(tokens, index):
             pass
@@ -80,7 +81,9 @@ def statement_extent(tokens: Tokens, start: int, stop: int) -> tuple[int, int]:
             expected = query_due or before in _SET_OPERATORS or before.endswith(HOLE)
             expected = expected or (before == "NAME" and words[index - 2] == "BY")
             expected = expected or (
-                tokens.dialect.name == "duckdb" and "FROM" in words[start:index] and "SELECT" not in words[start:index]
+                tokens.dialect.family is Family.DUCKDB
+                and "FROM" in words[start:index]
+                and "SELECT" not in words[start:index]
             )
             if not expected and not (before == "AS" and verb in _TAKES_A_QUERY_AFTER_AS):
                 break
@@ -117,7 +120,7 @@ def _follows_a_whole_select(tokens: Tokens, opener: int) -> bool:
     """Where semicolons are optional, `FROM a (SELECT ...)` is two statements."""
     return (
         tokens.words[opener + 1] == "SELECT"
-        and "GOTO" in tokens.dialect.enders
+        and tokens.dialect.family is Family.TSQL
         and tokens.items[opener - 1].token_type in (TokenType.VAR, TokenType.IDENTIFIER)
         and tokens.words[opener - 1] not in ("APPLY", "SOME")
     )

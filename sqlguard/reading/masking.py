@@ -10,7 +10,7 @@ from sqlguard.model.gaps import Cause, Gap, GapKind
 from sqlguard.reading.excerpt import HOLE, Edit, Excerpt, Holes
 from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.misquotes import INNER_QUOTE, end_around, true_end
-from sqlguard.reading.patterns import scanner
+from sqlguard.reading.patterns import COMMENT, scanner
 from sqlguard.reading.rows import RowSkipper
 
 UNKNOWN_TEXT = "dynamic SQL whose text is unknown"
@@ -30,7 +30,7 @@ _STRING_PREFIX = re.compile(r"(?<!\w)(?i:n?q|[ber]|rb|br|n|u&|_[a-z0-9]+)\Z")
 _CONTINUED = re.compile(r"(?i:exec|col|def|acc|set|bre|comp|[tb]title)(?s:.*)(?<!-)-[ \t]*")
 _INSIDE_A_NAME = re.compile(r"\$\(\w+\)|&&?\w+\.?")
 _CONFLICT_MARK = re.compile(r"(?m)'[^']*'|^(?:(?:<{7}|>{7}) [^\s<>][^\n']*|={7})$")
-_CODE_INSIDE_QUOTES = re.compile(r"'[^']*+(?>(?:''[^']*+)*)'|--[^\n]*|/\*(?s:.*?)\*/")
+_CODE_INSIDE_QUOTES = re.compile(rf"'[^']*+(?>(?:''[^']*+)*)'|{COMMENT}")
 
 
 @dataclass(slots=True)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from sqlguard.model.dialects import word_set
 from sqlguard.model.facts import ObjectName, Role
-from sqlguard.reading.carver import Piece
 from sqlguard.reading.context import Context
+from sqlguard.reading.pieces import Piece
 from sqlguard.reading.starters import ROUTINES, ddl_object, skip_if_exists
 from sqlguard.reading.tokens import Tokens
 

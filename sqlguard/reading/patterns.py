@@ -3,8 +3,10 @@
 import re
 from functools import cache
 
-from sqlguard.model.dialects import Dialect
+from sqlguard.model.dialects import Dialect, Family
 
+# For a look at text whose dialect is not known yet. One that is never closed runs to the end.
+COMMENT = r"--[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
 _QUOTED_NAMES = {'"': r'"[^"]*+"', "`": r"`[^`]*+`", "[": r"\[(?:[^\]\n]++|\]\])*+\]"}
 _IN_SQLCMD = r'\[\w*+\$\(\w+\)[\w$()]*+\]|"\w*+\$\(\w+\)[\w$()]*+"'
 _QUOTED_PLACEHOLDERS = {"tsql": _IN_SQLCMD, "fabric": _IN_SQLCMD, "oracle": r'"\w*+&[\w&.]++"'}
@@ -30,7 +32,7 @@ def string_pattern(dialect: Dialect, quote: str) -> str:
 def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False, has_sqlc: bool = False) -> re.Pattern[str]:
     """Matches up to the end of the next thing that needs masking, which the last group names."""
     placeholders = [f"(?x:{_PLACEHOLDER})"]
-    if dialect.name == "oracle":
+    if dialect.family is Family.ORACLE:
         placeholders.append(r"&\w++(?:\.(?=[._]))?")
     if "@" not in dialect.name_characters:
         # PostgreSQL's @extschema@, a Snowflake stage with its path, or a parameter.

@@ -13,7 +13,7 @@ _ENDS_A_TRANSACTION = ("COMMIT", "ROLLBACK", "END", "ABORT")
 
 
 def placed(context: Context, tokens: Tokens, index: int) -> Context:
-    """The context after the statement at `index`, which the carver has taken to place names."""
+    """The context after the statement at `index`, which the splitter has taken to place names."""
     words = tokens.words
     word, at = words[index], tokens.skip(index + 1, ("LOCAL", "SESSION"))
     if word in _ENDS_A_TRANSACTION:

@@ -15,7 +15,6 @@ from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
 from sqlguard.reading import placing
-from sqlguard.reading.carver import Piece, carve
 from sqlguard.reading.causes import cause_of
 from sqlguard.reading.context import Context
 from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
@@ -26,6 +25,7 @@ from sqlguard.reading.headers import read_header
 from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.masking import UNKNOWN_TEXT, mask
 from sqlguard.reading.objects import object_names
+from sqlguard.reading.pieces import Piece, split_into_pieces
 from sqlguard.reading.procedures import Procedures, Scanner
 from sqlguard.reading.runners import called_procedure, dynamic_text, named_literal, with_runners
 from sqlguard.reading.starters import ddl_object, skip_if_exists
@@ -101,7 +101,7 @@ class Reader:
                 continue
             self._on_batch(tokens)
             self.seems_foreign |= tokens.seems_foreign and not context.fragment
-            pieces = list(carve(tokens, context.procedural))
+            pieces = list(split_into_pieces(tokens, context.procedural))
             # Text that is pieced together, or that a stray quote has turned inside out, proves nothing.
             if self._checks_syntax and not context.fragment and not any(gap.serious for gap in masked.gaps):
                 self.gaps += syntax_errors(tokens, pieces, context.procedural)

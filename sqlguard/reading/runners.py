@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from sqlguard.model.dialects import word_set
-from sqlguard.reading.carver import Piece
 from sqlguard.reading.context import Context
 from sqlguard.reading.extent import statement_extent
+from sqlguard.reading.pieces import Piece
 from sqlguard.reading.tokens import STRING, Tokens
 
 

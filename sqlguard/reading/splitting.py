@@ -9,13 +9,14 @@ from sqlguard.model.text import INVISIBLE
 from sqlguard.reading.excerpt import Excerpt, Holes
 from sqlguard.reading.extent import routine_end
 from sqlguard.reading.masking import Batch, mask
+from sqlguard.reading.patterns import COMMENT
 from sqlguard.reading.starters import ROUTINES, ddl_object
 from sqlguard.reading.tokens import QUOTED, STRING, Tokens
 
 _ODD_SPACE = re.compile(f"[{INVISIBLE}\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
 _TOKEN, _ESCAPING_TOKEN = (
-    re.compile(rf"""--[^\n]*|/\*.*?\*/|(\w*(?:'(?:{inside})*+')+|"[^"]*"|[\w.]+|\S)""", re.S)
+    re.compile(rf"""{COMMENT}|(\w*(?:'(?:{inside})*+')+|"[^"]*"|[\w.]+|\S)""", re.S)
     for inside in ("[^']+", r"[^'\\]+|\\.")
 )
 _SQL_BODY = frozenset(("PLPGSQL", "SQL"))

@@ -1,6 +1,6 @@
 """Tell a keyword that starts a statement from the same word in a trigger header, a grant or a name."""
 
-from sqlguard.model.dialects import word_set
+from sqlguard.model.dialects import Family, word_set
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.tokens import STRING, Tokens
 
@@ -84,7 +84,7 @@ def starts_leading_statement(tokens: Tokens, index: int) -> bool:
     if word == "EXCHANGE":
         return after == "TABLES"
     if word in ("PIVOT", "UNPIVOT"):
-        return tokens.dialect.name == "duckdb" and tokens.words[index - 1] in ("", ";")
+        return tokens.dialect.family is Family.DUCKDB and tokens.words[index - 1] in ("", ";")
     if word == "RESTORE" and tokens.words[tokens.dotted(index + 1)[1]] in ("TO", "VERSION", "TIMESTAMP"):
         return True
     if word in ("CACHE", "RESTORE", "UNDROP", "FLASHBACK"):
@@ -155,7 +155,9 @@ def opens_query(tokens: Tokens, index: int) -> bool:
     for at in range(index, min(index + 300, tokens.count)):
         if words[at] != "(":
             if words[at] == "FROM":
-                return words[at - 1] in ("AS", "(") and (tokens.dialect.name == "duckdb" or "|>" in tokens.vocabulary)
+                return words[at - 1] in ("AS", "(") and (
+                    tokens.dialect.family is Family.DUCKDB or "|>" in tokens.vocabulary
+                )
             if words[at] == "VALUES":
                 return at > index and words[at + 1] == "("
             return words[at] == "SELECT" or (words[at] == "WITH" and _starts_ctes(tokens, at))

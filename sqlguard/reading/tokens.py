@@ -12,7 +12,7 @@ from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
 
-from sqlguard.model.dialects import DIALECTS, Dialect, word_set
+from sqlguard.model.dialects import DIALECTS, Dialect, Family, word_set
 from sqlguard.model.names import split_name
 from sqlguard.reading.excerpt import HOLE, Excerpt, Holes
 from sqlguard.reading.masking import Batch
@@ -240,7 +240,7 @@ class Tokens:
         """The parts of the dotted name at `index`, and the index after it."""
         parts: list[str] = []
         words, items = self.words, self.items
-        has_paths = self.dialect.name == "bigquery"
+        has_paths = self.dialect.family is Family.BIGQUERY
         if words[index] in _NAMING_CALLS and (called := self.named_by_call(index)):
             index = self.after(index + 1)
             if words[index] != "." or not self.is_name(index + 1):
@@ -365,7 +365,7 @@ class Tokens:
         if not opener:
             return literal.slice(0, 0)
         prefix, quote = opener["prefix"].lower(), opener["quote"]
-        if quote == "'''" and self.dialect.name != "bigquery":
+        if quote == "'''" and self.dialect.family is not Family.BIGQUERY:
             quote = "'"
         inside = literal.slice(len(prefix) + len(quote), len(literal.text) - len(quote))
         if quote[0] == "$" or "q" in prefix or "r" in prefix:

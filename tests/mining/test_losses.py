@@ -3,7 +3,7 @@
 import pytest
 
 from sqlguard.mining import miner
-from sqlguard.reading import carver, masking
+from sqlguard.reading import masking, pieces
 
 STATEMENT_WORDS = """apply audit cache call comment copy deny disable enable event export flashback import load macro
     noaudit package perform prepare purge refresh rename replace reset show throw undrop unload upsert""".split()
@@ -49,8 +49,8 @@ def test_sql_that_masking_swallows_is_a_gap(folder, monkeypatch):
     assert gaps(folder.mine(sql, "postgres")) == [(6, "UPDATE")]
 
 
-def test_sql_that_the_carver_steps_over_is_a_gap(folder, monkeypatch):
-    monkeypatch.setattr(carver, "_starts_grant", lambda tokens, index: True)
+def test_sql_that_the_splitter_steps_over_is_a_gap(folder, monkeypatch):
+    monkeypatch.setattr(pieces, "_starts_grant", lambda tokens, index: True)
     assert gaps(folder.mine("CREATE PROCEDURE audit AS\nSELECT a.i FROM a, b WHERE a.i = b.i", "tsql")) == [
         (2, "SELECT")
     ]

@@ -4,9 +4,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from sqlguard.model.dialects import word_set
+from sqlguard.model.dialects import Family, word_set
 from sqlguard.model.gaps import Gap, GapKind
-from sqlguard.reading.carver import Piece
+from sqlguard.reading.pieces import Piece
 from sqlguard.reading.starters import CHANGES, opens_query
 from sqlguard.reading.syntax import definitions, punctuation, queries, statements
 from sqlguard.reading.syntax.shapes import Fault, shape_of
@@ -71,7 +71,7 @@ def _is_cut_by_a_client(tokens: Tokens, shape: str, at: int) -> bool:
 
 def _statement_faults(tokens: Tokens, shape: str, pieces: list[Piece], procedural: bool) -> Iterator[Fault]:
     words, dialect = tokens.words, tokens.dialect
-    needs_semicolons = not (dialect.has_optional_semicolons or dialect.name == "ansi" or tokens.seems_foreign)
+    needs_semicolons = not (dialect.has_optional_semicolons or dialect.family is Family.ANSI or tokens.seems_foreign)
     if needs_semicolons:
         yield from statements.unterminated_statements(tokens, shape)
     for piece in pieces:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from sqlguard.model.dialects import word_set
-from sqlguard.reading.carver import Piece
+from sqlguard.reading.pieces import Piece
 from sqlguard.reading.starters import ddl_object
 from sqlguard.reading.syntax.shapes import Fault
 from sqlguard.reading.tokens import Tokens
@@ -211,7 +211,7 @@ def _is_if_statement(tokens: Tokens, at: int, in_case: bool) -> bool:
 
 
 def misspelt_start(tokens: Tokens, shape: str, piece: Piece) -> Iterator[Fault]:
-    """A statement that the carver does not know, whose first word is nearly that of a common one."""
+    """A statement that the splitter does not know, whose first word is nearly that of a common one."""
     word = tokens.words[piece.start]
     if shape[piece.start] == "n" and word.isalpha() and piece.stop > piece.start + 2:
         for meant in get_close_matches(word, _COMMON_STATEMENTS, n=1, cutoff=0.8):

@@ -13,6 +13,7 @@ from sqlguard.model.gaps import Cause, Gap, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Edit, Excerpt, Holes, concatenate
+from sqlguard.reading.patterns import COMMENT
 from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.choices import Choices
 from sqlguard.reading.templates.dbt import Dbt
@@ -30,8 +31,8 @@ _BLOCK = re.compile(
 )
 _IN_CODE = re.compile(rf"{_QUOTED}|//[^\n]*|/\*(?s:.*?)\*/|[`(\[{{}}\]),]")
 _IN_LITERAL = re.compile(r"\\.|\$\{|`", re.S)
-_IN_SQL = re.compile(r"--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|\$?\{|\}")
-_SQL_PART = re.compile(r"(?P<end>^[ \t]*---[ \t]*$)|--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|\\[`$]|\$\{|\{(?=[{%#])", re.M)
+_IN_SQL = re.compile(rf"{COMMENT}|\$?[{{]|[}}]")
+_SQL_PART = re.compile(rf"(?P<end>^[ \t]*---[ \t]*$)|{COMMENT}|\\[`$]|\$[{{]|[{{](?=[{{%#])", re.M)
 _JS_TOKEN = re.compile(rf"{_QUOTED}|[!=]==?|&&|\|\||!|\b\w+(?=\s*:)|\bnull\b|\bctx\.")
 _AS_JINJA = {"===": "==", "!==": "!=", "&&": " and ", "||": " or ", "!": " not ", "null": "none", "ctx.": ""}
 _CONSTANT = re.compile(rf"\b(?:const|let|var)\s+(\w+)\s*=\s*({_QUOTED}|\d+|`[^`$\\\"]*`)\s*(?:;|$)", re.M)

@@ -2,6 +2,8 @@
 
 import re
 
+from sqlguard.reading.patterns import COMMENT
+
 _OPENER = re.compile(
     r"""\{\{[-+]?\s*[A-Za-z_('"]|\{#[\s-]"""
     r"|\{%[-+]?\s*(?:if|for|set|macro|raw|do|call|include|import|from|snapshot|test|extends|block|with|filter)\b"
@@ -15,7 +17,7 @@ _PARTS = re.compile(
     rf"""|"(?>(?:{_WHOLE_TAG}|[^"\n])*)")"""
 )
 _BRACES = re.compile(rf"(?P<tag>{_WHOLE_TAG})|\{{(?=[{{%#])")
-_SQLMESH_HEADER = re.compile(r"(?>(?:\s++|--[^\n]*+|/\*(?s:.*?)\*/)*)(?i:model|audit|metric)\s*\(")
+_SQLMESH_HEADER = re.compile(rf"(?>(?:\s++|{COMMENT})*)(?i:model|audit|metric)\s*\(")
 
 
 def template_in(text: str) -> str | None:

@@ -11,6 +11,7 @@ from sqlguard.model.gaps import Cause, Gap, GapKind
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Edit, Excerpt, Holes
+from sqlguard.reading.patterns import COMMENT
 from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.dbt import LooseDbt
 from sqlguard.reading.templates.evaluator import Frame
@@ -19,7 +20,7 @@ from sqlguard.reading.templates.renderer import Renderer
 from sqlguard.reading.templates.syntax import NotJinja, parse
 from sqlguard.reading.templates.values import Function
 
-_INERT = r"""--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|'(?:[^']|'')*+'"""
+_INERT = rf"""{COMMENT}|'(?:[^']|'')*+'"""
 _BRACKET = re.compile(rf"""{_INERT}|"[^"]*+"|[(\[)\],]""")
 _PART = re.compile(
     rf"{_INERT}|\{{[{{%](?s:.*?)[%}}]\}}"

@@ -1,6 +1,6 @@
 """Cut a batch into the pieces that matter, and step over the control flow between them.
 
-The carver knows no grammar of blocks or loops. It looks for words that start a data statement, at
+The splitter knows no grammar of blocks or loops. It looks for words that start a data statement, at
 any depth of IF, WHILE or BEGIN, and hands on the few procedural statements that change how later
 ones are read.
 """
@@ -8,7 +8,7 @@ ones are read.
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from sqlguard.model.dialects import word_set
+from sqlguard.model.dialects import Family, word_set
 from sqlguard.reading.cursor import Cursor
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.extent import statement_extent
@@ -61,8 +61,8 @@ class Piece(NamedTuple):
     stop: int
 
 
-def carve(tokens: Tokens, procedural: bool) -> Iterator[Piece]:
-    words, count, enders = tokens.words, tokens.count, tokens.dialect.enders
+def split_into_pieces(tokens: Tokens, procedural: bool) -> Iterator[Piece]:
+    words, count, is_tsql = tokens.words, tokens.count, tokens.dialect.family is Family.TSQL
     index = 0
     due = True
     while index < count:
@@ -71,7 +71,7 @@ def carve(tokens: Tokens, procedural: bool) -> Iterator[Piece]:
         if word == ";" or (word == "->>" and due):
             due, index = True, index + 1
             continue
-        if word == "SHOW" and due and tokens.is_name(index + 1) and not procedural and "GOTO" not in enders:
+        if word == "SHOW" and due and tokens.is_name(index + 1) and not procedural and not is_tsql:
             index = tokens.find((";",), index, count)
             continue
         if piece := _data_statement(tokens, index, due):
@@ -103,7 +103,7 @@ def _starts_grant(tokens: Tokens, index: int) -> bool:
     if words[index] == "GRANT" or words[index] in tokens.dialect.enders:
         return True
     if words[index] in ("AUDIT", "NOAUDIT"):
-        return words[index - 1] in ("", ";") and tokens.dialect.name == "oracle" and words[index + 1] != "AS"
+        return words[index - 1] in ("", ";") and tokens.dialect.family is Family.ORACLE and words[index + 1] != "AS"
     return words[index - 1] not in _BEFORE_A_NAME and words[index + 1] not in ("AS", "IS", "CURSOR")
 
 
