@@ -4,8 +4,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from sqlguard.catalogue.places import is_in
-from sqlguard.config.patterns import Pattern
-from sqlguard.config.patterns import patterns_of as patterns_of
+from sqlguard.config.patterns import Pattern, patterns_of
 from sqlguard.model.globs import path_matches
 from sqlguard.model.names import TableName, split_name
 from sqlguard.project.project import Project

@@ -39,9 +39,6 @@ class Vote:
             for folder in folders_above(own):
                 self._ballots[folder][ballot] += count
 
-    def winner(self, folder: str) -> str:
-        return self.outcome(folder).dialect
-
     def outcome(self, folder: str) -> Winner:
         """The dialect of the nearest folder that has a clear majority. Empty if there is none."""
         if folder not in self._winners:

@@ -29,7 +29,7 @@ from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.reader import Reader
 from sqlguard.reading.rendering import Rendering
 from sqlguard.reading.tokens import Tokens
-from sqlguard.reading.undo import undo_parts, undo_start
+from sqlguard.reading.undo import undo_parts
 
 if TYPE_CHECKING:
     from sqlguard.mining.embedded import Embedded
@@ -154,7 +154,6 @@ class FileMiner:
             suppressions=(*suppressions(text, [*rendering.directives, *reader.directives]), *in_callers),
             bare_reads=(*mined.bare_reads, *variants.only_mentioned(rendering, mined)),
             model_config=tuple(sorted(rendering.config.items())),
-            undo_start=undo_start(text) if mined.definitions else -1,
             undo_parts=() if self._source.embedded else undo_parts(text),
             objects=tuple(dict.fromkeys(reader.objects)),
             runs_scripts=reader.runs_scripts,

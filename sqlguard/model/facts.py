@@ -218,8 +218,6 @@ class FileFacts(Fact, frozen=True):
     bare_reads: tuple[Relation, ...] = ()
     # The schema, alias and so on of each model that it defines, as its template leaves them.
     model_config: tuple[tuple[str, str], ...] = ()
-    # Where a migration's part that undoes it starts, or -1.
-    undo_start: int = -1
     # The ranges of a migration that take it back.
     undo_parts: tuple[tuple[int, int], ...] = ()
     objects: tuple[ObjectName, ...] = ()

@@ -20,12 +20,6 @@ _FRONT_MATTER = re.compile(
 )
 
 
-def undo_start(text: str) -> int:
-    """Where the undo part starts, or -1. One that comes first is left to apply, since the rest then outdoes it."""
-    undo = _UNDO.search(text)
-    return undo.start() if undo and not _FORWARD.search(text, undo.end()) else -1
-
-
 def undo_parts(text: str) -> tuple[tuple[int, int], ...]:
     """Return each range from a tool's mark for going back to its next mark for going forward."""
     parts: list[tuple[int, int]] = []
