@@ -26,7 +26,7 @@ class Change(NamedTuple):
 
 
 def knock_on(binder: Binder, change: Change, table: Table | None, statement: int) -> Iterator[tuple[Change, Related]]:
-    """The changes that follow at once from one to `table`, each with its evidence."""
+    """Yield the changes that follow at once from one to `table`, each with its evidence."""
     if change.actions.isdisjoint(_CHANGE_ROWS):
         return
     catalogue = binder.catalogue
@@ -50,7 +50,7 @@ def knock_on(binder: Binder, change: Change, table: Table | None, statement: int
 
 
 def _action(change: Change, key: ForeignKey, parent: Table | None) -> str:
-    """What a key does to the rows that refer to those that are changed."""
+    """Return what a key does to the rows that refer to those that are changed."""
     if "truncate" in change.actions and change.reach == "cascade":
         return "truncate"
     if "delete" in change.actions and key.on_delete:
@@ -61,7 +61,7 @@ def _action(change: Change, key: ForeignKey, parent: Table | None) -> str:
 
 
 def _dependants(catalogue: Catalogue, name: TableName, with_keys: bool) -> list[TableName]:
-    """The tables that some DDL has at some time made a part of one of this name, or given a key to it."""
+    """Return the tables that some DDL has at some time made a part of one of this name, or given a key to it."""
     found = catalogue.listings.referrers(name) if with_keys else []
     for path in catalogue.index.answer(("referrers", name.name.lower())):
         file = catalogue.files[path]
@@ -79,7 +79,7 @@ def _hung_on(file: SqlFile, with_keys: bool) -> dict[str, list[TableName]]:
 
 
 def _undecided(catalogue: Catalogue, name: TableName) -> Table | None:
-    """The keys of a table whose definitions are missing or disagree. Any of them may be in force."""
+    """Return the keys of a table whose definitions are missing or disagree. Any of them may be in force."""
     steps = catalogue.ddl(name)
     if not steps or catalogue.table(name) or any(step.file.is_step for step in steps):
         return None

@@ -29,7 +29,7 @@ def effects_of(facts: FileFacts, write: WriteClause) -> Iterator[str]:
 
 
 def reaches_every_row(facts: FileFacts, write: WriteClause) -> bool:
-    """For an UPDATE or DELETE."""
+    """Whether an UPDATE or DELETE changes every row."""
     queries = list(_choosing_rows(facts, write))
     return not _has_where(queries) and not any(
         query.joins or len(query.relations) > 1 or query.one_row or query.thinned for query in queries
@@ -55,7 +55,7 @@ def _alterations(step: Definition) -> Iterator[str]:
 
 
 def _choosing_rows(facts: FileFacts, write: WriteClause) -> Iterator[Query]:
-    """The write's own query, and those of the CTEs or subqueries that it writes through."""
+    """Yield the write's own query, and those of the CTEs or subqueries that it writes through."""
     index, at = write.query, write.relation
     seen = {NO_QUERY}
     while index not in seen:
@@ -66,7 +66,7 @@ def _choosing_rows(facts: FileFacts, write: WriteClause) -> Iterator[Query]:
 
 
 def _narrows(condition: Condition | None) -> bool:
-    """`1 = 1` does not, and nor does `id = 5 OR 1 = 1`."""
+    """Whether a condition leaves some rows out. `1 = 1` and `id = 5 OR 1 = 1` do not."""
     if condition is None:
         return False
     if condition.operator == "not":

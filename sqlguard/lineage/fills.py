@@ -10,7 +10,7 @@ from sqlguard.model.names import TableName
 
 
 def at_position(binder: Binder, query: int, position: int, names: Sequence[str], wanted: Wanted) -> list[Edge]:
-    """The output of a query that is taken for `names[position]`."""
+    """Return the output of a query that is taken for `names[position]`."""
     columns = binder.heading(query).columns
     from_end = len(names) - position
     if position < columns.lead or procedure_behind(binder, query):
@@ -36,7 +36,7 @@ def procedure_behind(binder: Binder, query: int) -> TableName | None:
 
 
 def filled_columns(binder: Binder, write: WriteClause, fill: Fill, target: TableName) -> Sequence[str]:
-    """The columns that a fill's outputs go to, in order. Empty where they go by name, or that is not known."""
+    """Return the columns that a fill's outputs go to, in order. Empty where they go by name, or that is not known."""
     if fill.columns:
         return [column.name for column in fill.columns]
     if fill.by_name:
@@ -63,7 +63,7 @@ def is_definition(write: WriteClause) -> bool:
 
 
 def filled(binder: Binder, write: WriteClause, fill: Fill, target: TableName, wanted: Wanted) -> list[Edge]:
-    """The outputs that one fill puts in a column of its target."""
+    """Return the outputs that one fill puts in a column of its target."""
     names = filled_columns(binder, write, fill, target)
     if not names:
         return _by_name(binder, write, fill, target, wanted)

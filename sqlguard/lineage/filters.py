@@ -61,7 +61,7 @@ class Filters:
         return frozenset(own | removed | (kept or set()))
 
     def _behind(self, reader: Place, write: int | None, name: str) -> dict[Place, set[str]]:
-        """The columns that make one of a reader's, in the queries that feed it or the write at this index."""
+        """Return the columns that make one of a reader's, in the queries that feed it or the write at this index."""
         binder = self._binder
         edges: list[Edge] = step(OfRelation(binder, Wanted(name), *reader))
         if write is not None:
@@ -93,7 +93,7 @@ class Filters:
         return tests
 
     def _holders(self, index: int, reference: ColumnRef) -> tuple[Place, ...]:
-        """The relations whose column a name may be. Where the DDL lacks the name, that is any of them."""
+        """Return the relations whose column a name may be. Where the DDL lacks the name, that is any of them."""
         bound = self._binder.bind(index, reference)
         if isinstance(bound, Bound):
             return (bound[:2],)
@@ -102,7 +102,7 @@ class Filters:
         return tuple((index, at) for at in range(len(self._queries[index].relations)))
 
     def _readers_of(self, index: int) -> Iterator[tuple[Place, int | None]]:
-        """Each relation that holds a query's rows, and the index of the write that put them in its temp table."""
+        """Yield each relation that holds a query's rows, and the index of the write that put them in its temp table."""
         while index in self._unions:
             index = self._unions[index]
         yield from ((reader, None) for reader in self._readers.get(index, ()))

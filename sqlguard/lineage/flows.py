@@ -54,7 +54,7 @@ class _Search(NamedTuple):
 
 class Flows:
     def into(self, write: Write, patterns: tuple[str, ...], through: tuple[str, ...] = ()) -> list[Feed]:
-        """What feeds a write, of the tables and `table.column`s that match: what is proven or, with none, what may.
+        """Return the tables and columns that match and feed a write: those that are proven or, with none, possible.
 
         Steering and filtering do not feed, and nor does what passes `through` a function that matches.
         """
@@ -64,7 +64,7 @@ class Flows:
     def along(
         self, binder: Binder, edges: list[Edge], patterns: tuple[str, ...], through: tuple[str, ...] = ()
     ) -> list[Feed]:
-        """The same, for values that leave by any other way."""
+        """Return the feeds, as `into` does, of values that leave by any other way."""
         return _feeds(binder, edges, None, _Search(patterns, through))
 
 
@@ -79,7 +79,7 @@ def _feeds(binder: Binder, edges: list[Edge], target: TableName | None, search: 
 def _walk(
     start: list[Edge], target: TableName | None, search: _Search, is_strict: bool
 ) -> tuple[list[Feed], list[Node]]:
-    """The feeds, and the nodes that have turned out to be clean."""
+    """Return the feeds, and the nodes that have turned out to be clean."""
     onward: _Onward = {}
     pending: deque[Node] = deque()
 
@@ -117,7 +117,7 @@ def _selected(node: OfTable, patterns: tuple[str, ...]) -> list[tuple[str, bool]
 
 
 def _column_for(pattern: str, node: OfTable) -> tuple[str, bool] | None:
-    """The column that a pattern selects, and whether the table is known to have it.
+    """Return the column that a pattern selects, and whether the table is known to have it.
 
     A pattern that spells out a table and a column is taken as evidence that it does.
     """
@@ -139,7 +139,7 @@ def _column_for(pattern: str, node: OfTable) -> tuple[str, bool] | None:
 
 
 def _renderings(write: Write) -> list[Write]:
-    """A template gives one write for each way through its branches."""
+    """Return a write as each way through its template's branches gives it."""
     if not write.clause.fills:
         return [write]
     return write.binder.memo.ask({}, _writes_by_start, write.binder, write.table)[write.clause.start]

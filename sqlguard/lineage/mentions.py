@@ -25,7 +25,7 @@ class Mentions:
         self._catalogue, self._table, self._column = catalogue, table, column
 
     def paths(self) -> list[str]:
-        """The scripts that may use it."""
+        """Return the scripts that may use it."""
         if not self._column:
             return _users(self._catalogue, self._table)
         return self._catalogue.memo.ask({}, _users_by_column, self._catalogue, self._table).get(self._column, [])
@@ -39,7 +39,7 @@ class Mentions:
         return [binder.locate(*span) for span in sorted(kept)]
 
     def _is_table(self, used: TableName | None) -> bool:
-        """A name that may as well mean another schema's or database's table does not count."""
+        """Whether a name means the table. One that may as well be another schema's or database's does not."""
         table = self._table
         if not used or not is_same(used, table) or (used.known_database and not table.known_database):
             return False
@@ -127,7 +127,7 @@ def _users(catalogue: Catalogue, table: TableName) -> list[str]:
 
 
 def _users_by_column(catalogue: Catalogue, table: TableName) -> dict[str, list[str]]:
-    """For each name, the scripts that have it and use the table, or a view that may pass it on with `*`."""
+    """Return, for each name, the scripts that have it and use the table or a view of it with `*`."""
     found = defaultdict(list)
     pending, seen = [table], set()
     while pending:

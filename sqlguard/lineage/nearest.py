@@ -20,7 +20,7 @@ class Nearest(NamedTuple):
 
 
 def nearest(edges: list[Edge], binder: Binder) -> list[Nearest]:
-    """Synonyms are passed through. A temp table counts only if nothing here fills it."""
+    """Return the nearest stored columns, through synonyms. A temp table counts only if nothing here fills it."""
     best: dict[Node, tuple[Certainty, Label]] = {}
     found: dict[Node, Nearest] = {}
     pending = deque((edge, (binder, edge.reference) if edge.reference else None) for edge in edges)
@@ -49,7 +49,7 @@ def _is_end(node: OfTable) -> bool:
 
 
 def fills(node: OfTable | Shared) -> list[tuple[Hop, list[Edge]]]:
-    """Each write or view that gives a stored column its values, with the edges into it."""
+    """Return each write or view that gives a stored column its values, with the edges into it."""
     found: dict[Hop, list[Edge]] = {}
     pending: list[Node] = [node]
     while pending:

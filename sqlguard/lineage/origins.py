@@ -46,12 +46,15 @@ Origins = tuple[Origin, ...]
 
 
 def origins(node: Node) -> Origins:
-    """The columns that a value provably comes from, within reach of its own statement. Rules judge joins by these."""
+    """Return the columns that a value provably comes from, within reach of its own statement.
+
+    Rules judge joins by these.
+    """
     return node.memo.ask((), _walk, node, True)
 
 
 def dependencies(edges: list[Edge]) -> Origins:
-    """Every column that may bear on a value: also what steers it, what is uncertain, and what variables bring."""
+    """Return every column that may bear on a value: also those that steer, are uncertain or come by variables."""
     return _gathered(edges, None, is_strict=False)
 
 
@@ -124,7 +127,7 @@ def _is_known(origin: Origin, found: dict[tuple[str, str, str], Origin]) -> bool
 
 
 def _along(edge: Edge, found: Origins, node: Node | None) -> Origins:
-    """Origins as they are on the near side of an edge."""
+    """Return origins as they are on the near side of an edge."""
     if edge.label:
         found = shaped(found, edge.label)
     if edge.certainty:
@@ -156,7 +159,7 @@ def distinct(found: Iterable[Origin]) -> Origins:
 
 
 def _thinned(found: Origins) -> Origins:
-    """The first few, and one from each further schema."""
+    """Return the first few, and one from each further schema."""
     kept = list(found[: limits.TEMP_TABLE_ORIGINS])
     places = {(each.surface.known_database, each.surface.known_schema) for each in kept}
     for each in found[limits.TEMP_TABLE_ORIGINS :]:

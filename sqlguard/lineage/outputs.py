@@ -25,11 +25,11 @@ _LABELS = {
 def weakened(edges: list[Edge], label: Label = Label.COPIED, certainty: Certainty = Certainty.SURE) -> list[Edge]:
     if not label and not certainty:
         return edges
-    return [Edge(edge.node, max(label, edge.label), max(certainty, edge.certainty), *edge[3:]) for edge in edges]
+    return [edge._replace(label=max(label, edge.label), certainty=max(certainty, edge.certainty)) for edge in edges]
 
 
 def narrowed(columns: Columns, wanted: Wanted) -> Wanted:
-    """A field of a whole row is one of its columns."""
+    """Return what is wanted, with a field of a whole row taken as its column."""
     if wanted.field and wanted.column == STAR and columns.has(wanted.field.lower()):
         return wanted.to(wanted.field)
     return wanted
@@ -70,7 +70,7 @@ def of_query(node: OfQuery) -> list[Edge]:
 
 
 def _among(binder: Binder, places: list[Place] | tuple[Place, ...], wanted: Wanted, sure: bool = False) -> list[Edge]:
-    """To each of several relations that may be the one to have a column."""
+    """Return the edges to each of several relations that may be the one to have a column."""
     unsure = wanted.to(wanted.column, wanted.field, sure)
     return [Edge(OfRelation(binder, unsure, *place), certainty=Certainty.POSSIBLE) for place in places]
 
@@ -88,10 +88,15 @@ def _of_field(binder: Binder, index: int, field: Output | Passed, wanted: Wanted
 
 
 def _with_merged(node: OfRelation) -> list[Edge]:
-    """The column that USING makes takes the other side's value where a RIGHT or FULL join finds no match."""
+    """Return the edge to a column, and to the other side's where USING merges them in a RIGHT or FULL join."""
     edges, name = [Edge(node)], str(node.wanted.column)
     for join in node.binder.queries[node.query].joins:
-        if join.using and join.first > node.relation and join.merges(name.lower()) and join.kind[0] in "RF":
+        if (
+            join.using
+            and join.first > node.relation
+            and join.merges(name.lower())
+            and join.kind.startswith(("RIGHT", "FULL"))
+        ):
             other = node.binder.using(node.query, join, name)[-1]
             edges.append(
                 Edge(OfRelation(node.binder, node.wanted, node.query, other.relation), certainty=Certainty.POSSIBLE)
@@ -130,7 +135,7 @@ def _of_branches(binder: Binder, index: int, columns: Columns, wanted: Wanted) -
 
 
 def of_value(binder: Binder, index: int, value: Value, wanted: Wanted) -> list[Edge]:
-    """From an expression of a query to all that is in it."""
+    """Return the edges from an expression of a query to all that is in it."""
     if value.form == Form.COLUMN and not value.steering:
         return of_reference(binder, index, value.columns[0], wanted)
     # A field can be told apart only in what holds one row and nothing else.
@@ -159,8 +164,8 @@ def of_value(binder: Binder, index: int, value: Value, wanted: Wanted) -> list[E
 
 
 def applied(functions: tuple[str, ...] | None, edges: list[Edge]) -> list[Edge]:
-    """The edges to a part of a value, with the functions that it passes through."""
-    return [Edge(*edge[:5], functions) for edge in edges] if functions else edges
+    """Return the edges to a part of a value, with the functions that it passes through."""
+    return [edge._replace(functions=functions) for edge in edges] if functions else edges
 
 
 def _to_variable(binder: Binder, query: int, name: str, wanted: Wanted) -> Edge:
@@ -170,12 +175,12 @@ def _to_variable(binder: Binder, query: int, name: str, wanted: Wanted) -> Edge:
 
 
 def of_call(binder: Binder, name: TableName, wanted: Wanted) -> list[Edge]:
-    """To what the project's own routine of this name returns."""
+    """Return the edges to what the project's own routine of this name returns."""
     return [to_result(binder, defined, RESULT, wanted) for defined in binder.catalogue.routines(name)]
 
 
 def to_result(binder: Binder, defined: Defined, variable: str, wanted: Wanted) -> Edge:
-    """To what a variable holds when its routine ends."""
+    """Return the edges to what a variable holds when its routine ends."""
     inside = Wanted(wanted.column, wanted.left_out, wanted.field, wanted.sure, in_call=True)
     hop = Hop("call", defined.location, defined.routine.name)
     return Edge(OfVariable(binder.of(defined.file), inside, defined.number, variable, END), hop=hop)
@@ -189,7 +194,10 @@ def of_binding(binder: Binder, index: int, reference: ColumnRef, bound: Binding,
     if reference.qualifier and isinstance(bound, Bound) and not (reference.unknown or bound.field):
         node = OfRelation(binder, wanted.to(reference.name, wanted.field), bound.query, bound.relation)
         return [Edge(node, reference=reference)]
-    return [Edge(*edge[:4], reference) for edge in _of_bound(binder, index, reference, bound, wanted)]
+    return [
+        Edge(edge.node, edge.label, edge.certainty, edge.hop, reference)
+        for edge in _of_bound(binder, index, reference, bound, wanted)
+    ]
 
 
 def _of_bound(binder: Binder, index: int, reference: ColumnRef, bound: Binding, wanted: Wanted) -> list[Edge]:
@@ -216,7 +224,7 @@ def _of_bound(binder: Binder, index: int, reference: ColumnRef, bound: Binding, 
 
 
 def _of_unknown(binder: Binder, index: int, reference: ColumnRef, bound: Binding, wanted: Wanted) -> list[Edge]:
-    """What is not understood may take any column in its scope."""
+    """Return the edges from what is not understood to every column in its scope."""
     places = [(scope, at) for scope, visible in binder.scopes(index) for at in visible]
     if not isinstance(bound, Unbound | Alias | Variable):
         places = [(bound.query, bound.relation)]
@@ -262,7 +270,7 @@ def of_relation(node: OfRelation) -> list[Edge]:
 
 
 def _of_renamed(node: OfRelation, wanted: Wanted) -> list[Edge] | None:
-    """For a relation whose alias lists columns. None where that makes no difference."""
+    """Return the edges for a relation whose alias lists columns, or None where that makes no difference."""
     binder, index, at = node.binder, node.query, node.relation
     relation = binder.queries[index].relations[at]
     aliases = [alias.lower() for alias in relation.column_aliases]
@@ -299,7 +307,7 @@ def _of_renamed(node: OfRelation, wanted: Wanted) -> list[Edge] | None:
 
 
 def _of_proposed(binder: Binder, index: int, wanted: Wanted) -> list[Edge]:
-    """The row that an upsert would have inserted."""
+    """Return the row that an upsert would have inserted."""
     write = binder.memo.keep(_writes_by_fill, binder).get(index)
     if not write or not write.table or write.fills[0].query == index:
         return []
@@ -333,7 +341,7 @@ def of_returned(binder: Binder, defined: Defined, wanted: Wanted) -> list[Edge]:
 def of_read(
     binder: Binder, statement: int, name: TableName, wanted: Wanted, hop: Hop | None, named_at: int | None = None
 ) -> list[Edge]:
-    """To a table's column, or to each that is known and to the rest."""
+    """Return the edges to a table's column, or to each that is known and to the rest."""
     if wanted.field and not name.temporary:
         wanted = wanted.to(wanted.column, sure=wanted.sure)
     if wanted.column != STAR:

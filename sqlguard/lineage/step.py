@@ -60,7 +60,7 @@ def _of_table(node: OfTable) -> list[Edge]:
 
 
 def defined_by(binder: Binder, table: Table, wanted: Wanted) -> list[Edge]:
-    """To the output of the query that makes a view or table."""
+    """Return the edges to the output of the query that makes a view or table."""
     if not table.source:
         return []
     inner, query, names = binder.of(table.source.file), table.source.query, table.source.names
@@ -77,7 +77,7 @@ def _to_shared(node: OfTable | AfterWrites) -> Edge:
 
 
 def _after_writes(node: AfterWrites) -> list[Edge]:
-    """A script that has emptied and filled a table reads its own rows. Any other reads everyone's."""
+    """Return the edges to a script's own writes and, unless it emptied and filled the table, to everyone's."""
     wanted = node.wanted
     if not node.count:
         return [] if node.table.temporary else [_to_shared(node)]
@@ -113,7 +113,7 @@ def _through(write: Write, wanted: Wanted) -> list[Edge]:
 
 
 def written(write: Write, wanted: Wanted) -> list[Edge]:
-    """Where a write takes a column's values from."""
+    """Return the edges to where a write takes a column's values from."""
     binder, clause = write.binder, write.clause
     if clause.fills:
         return [edge for fill in clause.fills for edge in filled(binder, clause, fill, write.table, wanted)]

@@ -23,7 +23,7 @@ class DeclaredType(NamedTuple):
 
 
 def type_of(node: Node) -> DeclaredType | None:
-    """None if no DDL gives one, or the column is cast or computed on the way."""
+    """Return the declared type, or None if no DDL gives one or the column is cast or computed on the way."""
     return node.memo.ask(None, _type_of, node)
 
 

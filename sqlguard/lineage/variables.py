@@ -17,7 +17,7 @@ _TRIGGER_ROWS = ("new", "old")
 
 
 def of_variable(node: OfVariable) -> list[Edge]:
-    """To each assignment back to the last that must have run, and else to what the routine was given."""
+    """Return the edges to each assignment since the last that must have run, or else to the routine's arguments."""
     binder, name, offset = node.binder, node.name, node.offset
     assignments, routine = binder.facts.assignments, binder.facts.routines[node.routine]
     own = binder.memo.keep(_assignments, binder).get((node.routine, name), [])
@@ -37,7 +37,7 @@ def of_variable(node: OfVariable) -> list[Edge]:
 
 
 def _assignments(binder: Binder) -> dict[tuple[int, str], list[tuple[int, int]]]:
-    """For each routine's variable: the index of each assignment, and the variable's position in it."""
+    """Return, for each routine's variable, the index of each assignment and the variable's position in it."""
     found = defaultdict(list)
     for index, assignment in enumerate(binder.facts.assignments):
         for position, name in enumerate(assignment.variables):
@@ -88,7 +88,7 @@ def _of_variables(binder: Binder, routine: int, names: tuple[str, ...], offset: 
 
 
 def _passed_back(node: OfVariable, since: int) -> list[Edge]:
-    """From a variable to the OUT parameters that it is given for."""
+    """Return the edges from a variable to the OUT parameters that it is given for."""
     binder, edges = node.binder, []
     for call, argument in binder.memo.keep(_arguments, binder).get((node.routine, node.name), ()):
         for defined in binder.catalogue.routines(call.name) if since <= call.start < node.offset else ():
@@ -100,7 +100,7 @@ def _passed_back(node: OfVariable, since: int) -> list[Edge]:
 
 
 def _of_arguments(binder: Binder, call: Call, wanted: Wanted) -> list[Edge]:
-    """What goes into a routine may come out of it."""
+    """Return the edges to a call's arguments, since what goes into a routine may come out of it."""
     edges = [edge for each in call.arguments or () for edge in _of_argument(binder, call, each, wanted.to(STAR))]
     return weakened(edges, Label.COMPUTED, Certainty.ASSUMED)
 
@@ -115,7 +115,7 @@ def _arguments(binder: Binder) -> dict[tuple[int, str], list[tuple[Call, Argumen
 
 
 def matched(routine: Routine, call: Call) -> Iterator[tuple[Parameter, Argument]]:
-    """Each argument that fits a parameter, by name or by position."""
+    """Yield each argument that fits a parameter, by name or by position."""
     parameters = routine.parameters or ()
     by_name = {each.name.lower(): each for each in parameters}
     in_order = [each for each in parameters if each.mode != "out" or routine.kind != "function"]
@@ -127,7 +127,9 @@ def matched(routine: Routine, call: Call) -> Iterator[tuple[Parameter, Argument]
 
 
 def _passed_in(node: OfVariable, routine: Routine) -> list[Edge]:
-    """From a parameter to every call's argument, and from NEW or OLD to the table that a trigger is on."""
+    """Return the edges from a parameter to every call's argument, and from NEW or OLD to the table that a trigger is
+    on.
+    """
     binder, wanted, name = node.binder, node.wanted, node.name
     if routine.table and name in _TRIGGER_ROWS:
         return _of_trigger_row(binder, node.routine, wanted)
@@ -174,7 +176,7 @@ def _of_argument(binder: Binder, call: Call, argument: Argument, wanted: Wanted)
 
 
 def _references_in_order(binder: Binder) -> list[tuple[int, ColumnRef]]:
-    """Those of each query that are not in its predicates, where they give no value."""
+    """Return the names in select lists and FROM clauses, in file order."""
     named = [
         (index, reference)
         for index in range(len(binder.queries))

@@ -68,7 +68,7 @@ class Write(Struct, frozen=True):
 
     @property
     def visits_every_row(self) -> bool:
-        """For an UPDATE or DELETE."""
+        """Whether it is an UPDATE or DELETE of every row."""
         query = None if self.clause.table else self.binder.queries[self.clause.query]
         return bool(
             query and not (query.where or query.thinned) and len(query.relations) == 1 and query.relations[0].table
@@ -128,7 +128,7 @@ def _next_changes(binder: Binder, change: Change, statement: int) -> Iterator[tu
 
 
 def writes_of(binder: Binder) -> list[Write]:
-    """A file's writes in order, each once however often a dump repeats it."""
+    """Return a file's writes in order, each once however often a dump repeats it."""
     return binder.memo.ask([], _writes, binder)
 
 
@@ -145,7 +145,7 @@ def _writes_by_name(binder: Binder) -> dict[str, list[Write]]:
 
 
 def writes_to(binder: Binder, name: TableName) -> list[Write]:
-    """A file's writes to a placed table, in order."""
+    """Return a file's writes to a placed table, in order."""
     return binder.memo.ask([], _writes_to, binder, name)
 
 
@@ -171,12 +171,12 @@ def is_ambiguous(catalogue: Catalogue, name: TableName) -> bool:
 
 
 def writes_before(binder: Binder, name: TableName, statement: int) -> int:
-    """How many of a file's writes to a table come before a statement."""
+    """Return how many of a file's writes to a table come before a statement."""
     return bisect_left(writes_to(binder, name), statement, key=lambda write: write.clause.statement)
 
 
 def fills_of(binder: Binder, name: TableName, statement: int) -> Iterator[Write]:
-    """The writes that put into a temp table what a statement finds there, the latest first."""
+    """Yield the writes that put into a temp table what a statement finds there, the latest first."""
     writes, refilled = writes_to(binder, name), False
     for at in range(writes_before(binder, name, statement) - 1, -1, -1):
         write = writes[at]
@@ -202,7 +202,7 @@ def targets_of(binder: Binder, clause: WriteClause) -> list[TableName]:
 
 
 def _owners_of_bare_columns(binder: Binder, clause: WriteClause) -> list[TableName]:
-    """MySQL's UPDATE of joined tables writes to whichever has the column, if the first does not."""
+    """Return the joined tables that have the columns which MySQL's UPDATE sets and its first table lacks."""
     relations = binder.queries[clause.query].relations
     if (
         clause.operation != "update"
@@ -220,7 +220,7 @@ def _owners_of_bare_columns(binder: Binder, clause: WriteClause) -> list[TableNa
 
 
 def _under(binder: Binder, table: Table, columns: tuple[str, ...]) -> _Targets:
-    """What a write to some columns of a view or synonym changes."""
+    """Return what a write to some columns of a view or synonym changes."""
     if table.synonym_for:
         return {table.synonym_for: columns}
     if table.kind != "view" or not table.source:
@@ -232,7 +232,7 @@ def _under(binder: Binder, table: Table, columns: tuple[str, ...]) -> _Targets:
 
 
 def _copied_from(starts: list[OfQuery] | list[OfRelation]) -> _Targets:
-    """The tables of one statement whose columns these are, unchanged."""
+    """Return the tables of one statement whose columns these are, unchanged."""
     found: _Targets = {}
     pending: list[Node] = list(reversed(starts))
     seen = set(pending)
@@ -252,7 +252,7 @@ def _copied_from(starts: list[OfQuery] | list[OfRelation]) -> _Targets:
 
 
 def _first_tables(binder: Binder, index: int) -> _Targets:
-    """The table that each branch of a query starts from."""
+    """Return the table that each branch of a query starts from."""
     found: _Targets = {}
     pending, seen = [index], {NO_QUERY}
     while pending:

@@ -22,7 +22,7 @@ def _reader(module: str, *arguments: str) -> partial[Iterable[Found]]:
 
 
 def _unless_minified(data: bytes) -> bool:
-    """Minified code is slow to parse and full of words like SQL's, so it must show a plain statement or a write."""
+    """Whether it may hold SQL. Minified code is slow to parse, so it must show a plain statement or a write."""
     from sqlguard.reading.hosts.scanning import has_write, plainly_has_statement
 
     is_minified = len(data) >= _MINIFIED_LINE * (data.count(b"\n") + data.count(b"\r") + 4)
@@ -30,7 +30,7 @@ def _unless_minified(data: bytes) -> bool:
 
 
 def _has(marks: tuple[bytes, ...], data: bytes) -> bool:
-    """UTF-16 has the same marks, with zeros between their letters."""
+    """Whether the data has a mark, in UTF-16 too."""
     return any(map(data.replace(b"\0", b"").__contains__, marks))
 
 

@@ -40,7 +40,7 @@ def read(file: HostFile, language: str) -> Iterator[Found]:
 
 
 def with_magics(cell: Cell) -> Iterator[Cell]:
-    """A cell in the language that its `%%` command names, with each `%sql` line apart."""
+    """Yield a cell in the language that its `%%` command names, with each `%sql` line apart."""
     language, text = cell
     if magic := _CELL_MAGIC.match(text.text):
         name = (magic["name"] or magic["language"]).lower()
@@ -57,7 +57,7 @@ def with_magics(cell: Cell) -> Iterator[Cell]:
 
 
 def sql_in_cells(file: HostFile, cells: Iterable[Cell]) -> Iterator[Found]:
-    """The cells of one language share their variables."""
+    """Yield the SQL in cells. Those of one language share their variables."""
     code: dict[str, list[Excerpt]] = {"python": [], "r": []}
     for language, text in cells:
         if language in code:
@@ -73,7 +73,7 @@ def sql_in_cells(file: HostFile, cells: Iterable[Cell]) -> Iterator[Found]:
 
 
 def _in_code(file: HostFile, language: str, cells: list[Excerpt]) -> Iterator[Found]:
-    """A cell that does not parse costs only itself."""
+    """Yield the SQL in the cells of one language. One that does not parse costs only itself."""
     lines = [each for cell in cells for each in (cell, cell.stand_in(len(cell.text), len(cell.text), "\n"))]
     code = Code(concatenate(lines), language)
     parse = import_module(f"sqlguard.reading.hosts.{language}").parse

@@ -51,7 +51,7 @@ def other(start: int, end: int, children: Sequence[Node] = ()) -> Node:
 
 
 def appended(name: Node, value: Node) -> Node:
-    """`name += value`."""
+    """Return the node for `name += value`."""
     return Node("assign", name.start, value.end, [Node("concat", name.start, value.end, [name, value])], name.name)
 
 

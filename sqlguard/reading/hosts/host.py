@@ -47,7 +47,10 @@ class HostFile:
         self.constants: dict[int, Constant] = {}
 
     def unknown(self, name: str = "...") -> str:
-        """A placeholder for text that is not known until run time. Findings show its name, which must be no data."""
+        """Return a placeholder for text that is not known until run time.
+
+        Findings show its name, which must be no data.
+        """
         return self.holes.marker(f"{{{name}}}")
 
 

@@ -25,7 +25,7 @@ def read(file: HostFile) -> Iterator[Found]:
 
 
 def _language(cell: Any, metadata: Any) -> str:
-    """Empty for a cell that is not code. Azure Data Studio and Databricks each have a place of their own for it."""
+    """Return a cell's language, or nothing if it is not code. Azure Data Studio and Databricks each keep it apart."""
     if cell["cell_type"] != "code":
         return ""
     named = (
@@ -39,7 +39,7 @@ def _language(cell: Any, metadata: Any) -> str:
 
 
 def _sources(file: HostFile) -> Iterator[Excerpt]:
-    """Each cell's source. The JSON parser gives no positions."""
+    """Yield each cell's source. The JSON parser gives no positions."""
     # The last key at each open bracket.
     keys: list[str] = []
     lines: list[Excerpt] = []

@@ -21,7 +21,7 @@ def read(file: HostFile) -> Iterator[Found]:
 
 
 def _chunks(file: HostFile) -> Iterator[Cell]:
-    """A block with no engine in braces is only shown, as is one with `eval = FALSE`."""
+    """Yield the chunks that run: those with an engine in braces, and without `eval = FALSE`."""
     for chunk in _CHUNK.finditer(file.text):
         engine, options = _ENGINE.match(chunk["header"]), list(_OPTION.finditer(chunk["code"]))
         if engine and not any(map(_NOT_RUN.search, [chunk["header"], *(option[0] for option in options)])):

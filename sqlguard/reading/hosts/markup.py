@@ -33,7 +33,7 @@ class Element:
     children: list[Element] = field(default_factory=list)
 
     def find(self, name: str) -> Iterator[Element]:
-        """At any depth, in the file's order."""
+        """Yield the elements of a name at any depth, in the file's order."""
         pending = self.children[::-1]
         while pending:
             element = pending.pop()
@@ -73,7 +73,7 @@ def around(before: str, inside: Excerpt, after: str) -> Excerpt:
 
 
 def _parse(file: HostFile) -> tuple[Element, list[Comment]]:
-    """An element that holds the root, and the comments. Each of those speaks of the next element."""
+    """Return an element that holds the root, and the comments. Each of those speaks of the next element."""
     data = file.text.encode(errors="replace")
     parser, offset = expat.ParserCreate("utf-8"), character_offsets(data)
     opened = [Element(file, "", {}, 0)]

@@ -19,7 +19,7 @@ _MAGIC_PREFIX = re.compile(r"^--[ \t]*MAGIC\b|\\$|\\(?=[\"'])", re.M)
 
 
 def sql_in_cell(text: str, start: int, command_end: int) -> tuple[int, list[tuple[int, int]]]:
-    """Where the cell whose command lies at `start` ends, and the ranges of SQL in it."""
+    """Return where the cell whose command lies at `start` ends, and the ranges of SQL in it."""
     is_export = "-- COMMAND --" in text or "notebook source" in text[:200]
     closer = (_CELL_END if is_export else _SQL_LINE).search(text, command_end)
     end = closer.start() if closer else len(text)

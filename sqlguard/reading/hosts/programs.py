@@ -53,7 +53,7 @@ def sql_in(file: HostFile, code: Code) -> Iterator[Found]:
 
 
 def unread(code: Excerpt, reason: str) -> Iterator[Unread]:
-    """Code that cannot be parsed is a gap only if there is plainly SQL in it."""
+    """Yield a gap for code that cannot be parsed, if there is plainly SQL in it."""
     if plainly_has_statement(code.text.encode(errors="replace")):
         yield Unread(code, reason)
 
@@ -95,14 +95,14 @@ def _chosen(noted: list[Noted]) -> list[Sql]:
 
 
 def _excerpts(text: Text) -> Iterator[Excerpt]:
-    """A join whose kind comes from a variable is still shown where its JOIN is."""
+    """Yield a text's parts. A join's kind that comes from a variable is placed at its JOIN."""
     for part, following in zip_longest(text, text[1:]):
         is_kind = following and _JOIN_KIND.fullmatch(part.excerpt.text)
         yield following.excerpt.stand_in(0, 0, part.excerpt.text) if is_kind else part.excerpt
 
 
 def _certainty(text: Text, code: str, is_run: bool) -> Certainty:
-    """With one condition, each text is that of a real path. With more, only those after the last table are harmless."""
+    """Return how much is known of a text. Several conditions may never meet, unless all follow its last table."""
     tables_end = shapes.tables_end(code)
     starts = accumulate((len(part.excerpt.text) for part in text), initial=0)
     # Those that all the text hangs on only decide whether it is there.
@@ -119,7 +119,7 @@ def _certainty(text: Text, code: str, is_run: bool) -> Certainty:
 
 
 def _is_native(sql: Sql, text: str) -> bool:
-    """Beside an object mapper, a string is in that mapper's language unless it, or the code around it, says not."""
+    """Whether a string beside an object mapper is SQL: it names no class, or the code around it says so."""
     start, end = sql.text.span(0, len(sql.text.text))
     around = (
         text[text.rfind("\n", 0, max(text.rfind("\n", 0, start), 0)) + 1 : end] + text[end:][:200].partition(";")[0]
@@ -129,7 +129,10 @@ def _is_native(sql: Sql, text: str) -> bool:
 
 
 def _comments(code: Code) -> Iterator[Comment]:
-    """One after code speaks of its line and the strings that end there. One on its own speaks of the next code."""
+    """Yield the ignore comments.
+
+    One after code covers its line and the strings that end there, and any other the next code.
+    """
     source, text = code.source, code.source.text
     comments = [(start, end) for start, end in code.comments if "sqlguard" in text[start:end].lower()]
     if not comments:

@@ -42,7 +42,7 @@ class _Translator:
             return self._each(ast.iter_child_nodes(ast.parse(self._text, mode=mode)))
 
     def literals(self, at: int, end: int) -> Iterator[Node]:
-        """Of code for an older or newer Python, each run of literals with the call that it opens, and nothing more."""
+        """Yield each run of literals, with the call that it opens, in code that this Python cannot parse."""
         text = self._code.source.text
         while found := _NEXT_STRING.search(text, at, end):
             at = found.end()
@@ -56,7 +56,7 @@ class _Translator:
                 yield node
 
     def _offset(self, line: int, column: int) -> int:
-        """Columns count bytes."""
+        """Return the offset of a line and a column, which counts bytes."""
         text = self._lines[line - 1]
         return self._line_starts[line - 1] + (column if text.isascii() else len(text.encode()[:column].decode()))
 
@@ -133,7 +133,7 @@ class _Translator:
         return other(*at, each(ast.iter_child_nodes(node)))
 
     def _if(self, node: ast.If, at: tuple[int, int]) -> list[Node]:
-        """A run of `elif` is one branch."""
+        """Return the nodes of an `if`, with all its later arms in one branch."""
         tests, arms, rest = [], [], list[ast.stmt]([node])
         while len(rest) == 1 and isinstance(first := rest[0], ast.If):
             tests.append(first.test)
@@ -142,14 +142,14 @@ class _Translator:
         return [*self._each(tests), Node("branch", *at, [other(*at, self._each(arm)) for arm in (*arms, rest)])]
 
     def _fields(self, node: ast.expr) -> list[Node]:
-        """The right side of `%`."""
+        """Return the right side of `%`."""
         if not isinstance(node, ast.Dict):
             return self._each(node.elts if isinstance(node, ast.Tuple) else [node])
         pairs = zip(node.keys, self._each(node.values), strict=True)
         return [Node("keyword", each.start, each.end, [each], str(getattr(key, "value", ""))) for key, each in pairs]
 
     def _strings(self, at: int, end: int) -> Iterator[Node]:
-        """The tree does not say where the parts of adjacent literals and f-strings are, so they are scanned here."""
+        """Yield the parts of adjacent literals and f-strings, whose places the tree does not give."""
         source = self._code.source
         while opener := _OPENER.match(source.text, at, end):
             prefix, start, at = opener["prefix"].lower(), opener.start("prefix"), opener.end()
@@ -170,7 +170,7 @@ class _Translator:
                 return
 
     def _field(self, start: int, end: int) -> Node:
-        """One with a conversion or a format does not parse, and is unknown."""
+        """Return an f-string's field. One with a conversion or a format is unknown."""
         try:
             [node] = _Translator(self._code, start, f"({self._code.source.text[start + 1 : end - 1]})").parsed("eval")
         except SyntaxError, ValueError:

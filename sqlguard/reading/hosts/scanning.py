@@ -54,7 +54,7 @@ _DRIVERS = {
 
 
 def _statements(data: bytes) -> Iterator[tuple[bytes, int]]:
-    """Where statements may start. Their words are ASCII, so any encoding will do once UTF-16's zeros are gone."""
+    """Yield where statements may start. Their words are ASCII in any encoding, but for the zeros of UTF-16."""
     data = data.replace(b"\0", b"")
     lower = data.lower()
     for word, pattern in _PATTERNS:
@@ -67,12 +67,12 @@ def _statements(data: bytes) -> Iterator[tuple[bytes, int]]:
 
 
 def has_statement(data: bytes) -> bool:
-    """It errs towards yes."""
+    """Whether the data may have a statement, or a call that makes a table. It errs towards yes."""
     return any(_statements(data)) or any(map(data.__contains__, _MAKER_CALLS))
 
 
 def plainly_has_statement(data: bytes) -> bool:
-    """It errs towards no, since no parser checks its answer."""
+    """Whether the data has a statement. It errs towards no, since no parser checks its answer."""
     return any(_PLAINLY_SQL.match(text, at) for text, at in _statements(data))
 
 
@@ -81,7 +81,7 @@ def has_write(data: bytes) -> bool:
 
 
 def driver_dialect(data: bytes) -> str:
-    """The dialect of the database drivers that a file names, if they agree on one."""
+    """Return the dialect of the database drivers that a file names, if they agree on one."""
     lower = data.replace(b"\0", b"").lower()
     named = [dialect for dialect, pattern in _DRIVERS.items() if re.search(pattern, lower)]
     return named[0] if len(named) == 1 else ""

@@ -87,7 +87,7 @@ _BARE_WORD = re.compile(r"(?:\b(?:from|join|update|into|using)\s+[\w.]+|\w+\b(?!
 
 
 def code_of(text: str) -> str:
-    """The text with its comments and the insides of its strings turned to spaces."""
+    """Return the text with its comments and the insides of its strings turned to spaces."""
     return _NOT_CODE.sub(_blanked, text)
 
 
@@ -96,7 +96,7 @@ def _blanked(found: re.Match[str]) -> str:
 
 
 def is_statement(code: str, is_expected: bool = False) -> bool:
-    """`is_expected` says that the string is in a place where only SQL would be."""
+    """Whether a string is SQL. `is_expected` says that it is in a place where only SQL would be."""
     found = _STATEMENT.match(code) or (_PREAMBLE.match(code) and _LATER_STATEMENT.search(code))
     return _is_sql(code, found, is_expected) if found else False
 
@@ -111,7 +111,10 @@ def _is_sql(code: str, found: re.Match[str], is_expected: bool) -> bool:
 
 
 def pieces_in(code: str, is_expected: bool) -> Iterator[tuple[int, int]]:
-    """The subqueries and runs of joins in a string that is no statement. Each ends with the brackets that it is in."""
+    """Yield the subqueries and runs of joins in a string that is no statement.
+
+    Each ends with the brackets that it is in.
+    """
     at = 0
     while found := _PIECE.search(code, at):
         before, at = code[max(found.start() - 200, 0) : found.start()].rstrip(), _bracket_end(code, found.start())
@@ -135,7 +138,7 @@ def _bracket_end(code: str, start: int) -> int:
 
 
 def tables_end(code: str) -> int | None:
-    """Where the last clause that names tables is closed by another. None if more could follow, as a join can."""
+    """Return where the last clause that names tables is closed by another. None if more could follow, as a join can."""
     last = max((each.end() for each in _OPENS_TABLES.finditer(code)), default=0)
     closer = _CLOSES_TABLES.search(code, last)
     return closer.start() if closer else None

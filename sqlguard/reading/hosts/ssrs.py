@@ -35,7 +35,7 @@ def _report(file: HostFile, report: markup.Element) -> Iterator[Found]:
 
 
 def _expression(file: HostFile, text: Excerpt) -> Excerpt:
-    """Visual Basic's `="..." & value & "..."`."""
+    """Return the text of Visual Basic's `="..." & value & "..."`."""
     pieces, depth = [], 0
     for term in _TERM.finditer(text.text, text.text.index("=") + 1):
         depth += (term[0] == "(") - (term[0] == ")")

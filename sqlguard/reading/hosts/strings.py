@@ -78,7 +78,7 @@ class Strings:
         return self._bounded(value, node)
 
     def _bounded(self, value: Value, node: Node) -> Value:
-        """A text of too many parts goes on as a placeholder and its end, where a statement may be unfinished."""
+        """Return the value or, if it has too many parts, a placeholder and its end, where a statement may go on."""
         if len(value[0]) <= limits.STRING_PARTS:
             return value
         return values.concatenated([self._hole(node), [text[-_FEW_PARTS:] for text in value]])
@@ -95,7 +95,7 @@ class Strings:
         self._fate = outer
 
     def _hole(self, node: Node) -> Value:
-        """Labelled by a name alone, since an expression may hold literals."""
+        """Return a placeholder, labelled by a name alone since an expression may hold literals."""
         marker = self._file.unknown(_OWN.sub("", node.name) if node.kind == "name" else "...")
         return [(Part(self._code.source.stand_in(node.start, node.end, marker)),)]
 
@@ -107,7 +107,7 @@ class Strings:
         return self._pasted(self._look_up(node.name), _OWN.sub("", node.name))
 
     def _pasted(self, value: Value | None, name: str) -> Value | None:
-        """Notes a value that is no SQL by itself, since it may be a key or a password."""
+        """Return the value, and note it if it is no SQL by itself, since it may be a key or a password."""
         for text in value or ():
             if len(text) < _FEW_PARTS and not any(_SQL_SIGNS.search(part.excerpt.text) for part in text):
                 pieces = (each for part in text if part.literal != values.NO_LITERAL for each in part.excerpt.pieces())
@@ -163,7 +163,7 @@ class Strings:
         self._merge(node, node.children, frozenset([node.start]))
 
     def _loop(self, node: Node) -> None:
-        """One pass stands for any number, which counts as two conditions."""
+        """Run the body once, for any number of passes. That counts as two conditions."""
         self._merge(node, [node], frozenset([node.start, -node.end]))
 
     def _merge(self, node: Node, arms: Sequence[Node], conditions: frozenset[int]) -> None:
@@ -223,7 +223,7 @@ class Strings:
         return None
 
     def _hand_over(self, call: Node, fate: Fate, receiver: Value) -> None:
-        """What becomes of a list or a builder in other hands is not known."""
+        """Note a call's arguments. What the call adds to a list or a builder is unknown."""
         if values.is_known(receiver) and values.is_list(receiver):
             self._forget(call.children[0])
         for at, argument in enumerate(call.children[1:]):
@@ -325,7 +325,7 @@ def _undo_if(name: str) -> Fate | None:
 
 
 def _is_empty(value: Value) -> bool:
-    """An empty list, or a builder with nothing in it yet."""
+    """Whether it is an empty list, or a builder with nothing in it yet."""
     return not any(part.excerpt.text for text in value for part in text)
 
 
@@ -336,7 +336,7 @@ def _leaves(arm: Node) -> bool:
 
 
 def _own_nodes(nodes: Sequence[Node]) -> Iterator[Node]:
-    """Those of one scope, with the functions and classes in it but not what they hold."""
+    """Yield the nodes of one scope, with the functions and classes in it but not what they hold."""
     every = list(nodes)
     for node in every:
         yield node
@@ -345,7 +345,7 @@ def _own_nodes(nodes: Sequence[Node]) -> Iterator[Node]:
 
 
 def _reassigned(nodes: Sequence[Node]) -> set[str]:
-    """The variables and fields that some function sets, though they are not its own."""
+    """Return the variables and fields that some function sets, though they are not its own."""
     names: set[str] = set()
     for function in (node for node in walk(nodes) if node.kind == "function"):
         own = list(_own_nodes(function.children))

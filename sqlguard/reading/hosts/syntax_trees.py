@@ -125,7 +125,7 @@ class _Translator:
         return Node("choice", *self._span(node), self.each(_parts(node)[1:]))
 
     def _inner(self, node: Syntax) -> Node:
-        """What is in brackets, a cast or the like."""
+        """Return what is in brackets, a cast or the like."""
         unnamed = (each for each in _parts(node) if each != _field(node, "name"))
         inside = _field(node, "value", "body", "operand") or next(unnamed, None)
         return self._node(inside) if inside else self._skip(node)
@@ -186,14 +186,14 @@ class _Translator:
         return other(*at, [*given, *accessors, *self._unknown(kind, node, " ".join(names))])
 
     def _unknown(self, kind: Kind, node: Syntax, names: str = "") -> list[Node]:
-        """Any word of a pattern or a list of parameters may be a variable that hides another."""
+        """Return a variable of unknown value for each word of a pattern or a list of parameters."""
         return [Node(kind, *self._span(node), name=name) for name in _DOTTED.findall(names or self._text(node))]
 
     def _parameters(self, node: Syntax) -> Node:
         return other(*self._span(node), self._unknown("declare", node))
 
     def _if(self, node: Syntax) -> Node:
-        """A run of `else if` is one branch."""
+        """Return the nodes of an `if`, with all its later arms in one branch."""
         at, tests, arms = self._span(node), [], []
         rest: Syntax | None = node
         while rest and rest.type == node.type:

@@ -47,7 +47,7 @@ def with_items(value: Value, items: Iterable[Value]) -> Value:
 
 
 def items_of(text: Text) -> Iterator[Text]:
-    """A string is its only item."""
+    """Yield a list's items. A string is its only item."""
     item: list[Part] = []
     for part in text:
         if part.excerpt is ITEM or part.excerpt is LIST:
@@ -61,7 +61,7 @@ def items_of(text: Text) -> Iterator[Text]:
 
 
 def separated(items: Value, separator: Value) -> Value:
-    """A list's items as one string."""
+    """Return a list's items as one string."""
     return [
         tuple(part for at, item in enumerate(items_of(text)) for part in (*separator[0] * bool(at), *item))
         for text in items
@@ -82,7 +82,7 @@ def constant(value: Value) -> str | None:
 
 
 def either(values: list[Value], conditions: frozenset[int], before: Value | None = None) -> Value:
-    """The value after some branches. What it had `before` them does not depend on which is taken."""
+    """Return the value after some branches. What it had `before` them does not depend on which is taken."""
     older = {id(part) for text in before or () for part in text}
     kept: Value = []
     shown: set[int] = set()
@@ -97,7 +97,7 @@ def either(values: list[Value], conditions: frozenset[int], before: Value | None
 
 
 def substituted(template: Value, pattern: re.Pattern[str], fill: Callable[[int, re.Match[str]], Value | str]) -> Value:
-    """`fill` is given each match and its number. A string that it returns takes the match's place in the file."""
+    """Return a template with its matches filled. `fill` gets each with its number, and gives a value or a stand-in."""
     results: Value = []
     for text in template:
         terms: list[Value] = []
