@@ -139,10 +139,12 @@ class Withholder:
         return name if shown == str(name) else TableName(shown)
 
     def value(self, value: Any) -> Any:
-        """A name, or a tuple of names at any depth. Anything else is left as it is."""
+        """Return a name as it may be shown, or a tuple, list or dict of names at any depth. The rest is left alone."""
         if isinstance(value, str):
             return value if value in self._project.summaries else self._text_of_any(value)
-        return tuple(map(self.value, value)) if isinstance(value, tuple) else value
+        if isinstance(value, dict):
+            return {key: self.value(each) for key, each in value.items()}
+        return type(value)(map(self.value, value)) if type(value) in (tuple, list) else value
 
     @cached_property
     def _file_tables(self) -> _Phrases[str]:

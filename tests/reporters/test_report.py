@@ -270,3 +270,11 @@ def test_the_page_holds_no_literals(folder, dialect, sql):
     folder.write({"a.sql": sql.format(9434765919)})
     result = folder.sqlguard("report", "--dialect", dialect, "--output", "-")
     assert (result.code, "a.sql" in result.out, "9434765919" in result.out) == (0, True, False)
+
+
+def test_a_finding_shows_what_is_in_doubt(folder, need):
+    folder.write({"ddl.sql": "CREATE TABLE t (id int)", "a.sql": "SELECT nope FROM t"})
+    doubt = re.search(r"in doubt: ([\w ]+)", folder.sqlguard("check").out)[1]
+    with opened(folder, need) as page:
+        go(page, "findings")
+        assert f"In doubt: {doubt}" in page.locator("main").inner_text()

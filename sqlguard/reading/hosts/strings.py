@@ -20,7 +20,7 @@ _PRINTF = re.compile(r"(?P<escape>%%)|%(?:\((?P<name>\w+)\)|(?P<number>\d+)\$|\[
 _BRACES = re.compile(r"(?P<escape>\{\{|\}\})|\{(?P<name>[\w.$]*)[^{}\n]*\}")
 _SQL_SIGNS = re.compile(
     r"(?i)(?<![^\s(])(?:select|from|where|join|insert|update|delete|merge|values|set|by|as|table|view|truncate|exec|call)\s"
-    r"|\A\s*(?:select\Z|(?:and|or|on)\s)|\s[=<>]\s|,\s"
+    r"|\A\s*(?:select\Z|(?:and|or|on)\s)|\s[=<>]\s|\A\s*\S*,\s"
 )
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*){0,2}")
 _FEW_PARTS = 100
