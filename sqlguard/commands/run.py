@@ -17,10 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--db", metavar="URL", help="the database (default: $SQLGUARD_DB, or `db` in the sqmake.yml)")
     parser.add_argument("--dry-run", action="store_true", help="show the plan with its reasons, and change nothing")
     either = parser.add_mutually_exclusive_group()
-    either.add_argument(
-        "--force", action="store_true", help="run builds even if they are up to date, and a change again if it is named"
-    )
-    either.add_argument("--clean", action="store_true", help="drop what the builds among the targets made")
+    either.add_argument("--force", action="store_true", help="run the targets even if they are up to date")
+    either.add_argument("--clean", action="store_true", help="drop what the targets made")
     replace = "let these tables or files be replaced, whatever is lost with them"
     parser.add_argument("--replace", action="append", default=[], metavar="PATTERN", help=replace)
     parser.add_argument("--state-schema", default="", metavar="NAME", help="keep the table of run state here")
@@ -41,7 +39,8 @@ def run(arguments: Namespace) -> int:
         raise UsageError("--output needs --format json")
     from sqlguard.runner.console import Console
     from sqlguard.runner.failures import Failure
-    from sqlguard.runner.run import Options, Run
+    from sqlguard.runner.plan import Options
+    from sqlguard.runner.run import Run
     from sqlguard.runner.targets import Targets
 
     console = Console(arguments.verbose, has_stdout=not is_json)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sqlguard.catalogue.migrations import migration
 from sqlguard.lineage.writes import writes_to
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Access, Stage
@@ -45,7 +44,7 @@ class Asset:
 
     def ahead_of(self, node: Node, stage: int) -> Iterator[NodeAccess]:
         """Those that go before a node. Numbers in names outrank stages, and a migration outranks other scripts."""
-        if _is_migration(node):
+        if node.migration:
             yield from self.before(stage)
             return
         for other_stage, users in self.stages.items():
@@ -56,7 +55,7 @@ class Asset:
                 if self._follows_numbers(node, stage) and self._follows_numbers(user.node, other_stage):
                     is_first = numbered_before(user.node.path, node.path)
                 if is_first is None:
-                    is_migrated = stage > Stage.CREATES and other_stage < Stage.READS and _is_migration(user.node)
+                    is_migrated = stage > Stage.CREATES and other_stage < Stage.READS and bool(user.node.migration)
                     is_first = other_stage < stage or is_migrated
                 if is_first:
                     yield user
@@ -176,9 +175,9 @@ class Dependencies:
     @cached_property
     def _previous(self) -> dict[Node, Node]:
         """The migration before each."""
-        versions = [(each, node) for node in self.nodes if not node.task and (each := migration(node.path))]
-        versions.sort(key=lambda each: each[0])
-        return {later: node for (one, node), (two, later) in pairwise(versions) if one.folder == two.folder}
+        steps = [(each.source.key, each.order, node) for node in self.nodes if (each := node.migration)]
+        steps.sort(key=lambda step: step[:2])
+        return {later: node for (one, _, node), (two, _, later) in pairwise(steps) if one == two}
 
     def prerequisites(self, node: Node) -> list[Need]:
         """The needs without which a node would fail."""
@@ -201,7 +200,7 @@ class Dependencies:
 
         def predecessors(node: Node) -> Iterator[Node]:
             yield from self._prerequisites[node]
-            if _is_migration(node):
+            if node.migration:
                 return
             for asset, stage, _ in self.accesses[node]:
                 users = asset.ahead_of(node, stage)
@@ -233,10 +232,6 @@ class Dependencies:
                 cycle = cycle_among(min(group, key=lambda node: node.place), group, self.prerequisites)
                 if any(need.node in nodes for need in cycle):
                     yield links_of(self._makers.nodes, cycle)
-
-
-def _is_migration(node: Node) -> bool:
-    return not node.task and migration(node.path) is not None
 
 
 def _only_sets_up(node: Node) -> bool:

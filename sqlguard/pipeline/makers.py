@@ -6,7 +6,6 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-from sqlguard.catalogue.migrations import migration
 from sqlguard.lineage.writes import writes_to
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
@@ -133,5 +132,4 @@ def _declared(node: Node) -> list[Need]:
 
 def _are_in_one_series(one: Node, other: Node) -> bool:
     """Migrations run in the order of their versions, whatever they read."""
-    first, second = (None if node.task else migration(node.path) for node in (one, other))
-    return bool(first and second and first.folder == second.folder)
+    return bool(one.migration and other.migration and one.migration.source.key == other.migration.source.key)

@@ -12,15 +12,20 @@ from msgspec.structs import replace
 
 from sqlguard.binding.binder import Binder, binder_of, lone_binder
 from sqlguard.catalogue.catalogue import Catalogue
-from sqlguard.catalogue.migrations import is_undo, migration
 from sqlguard.model.ddl import Definition
 from sqlguard.model.names import TableName, parse_name
+from sqlguard.model.sources import Member
 from sqlguard.model.sqmake import Command, Makefile, Task
 from sqlguard.model.summary import Access, Stage, Summary
 from sqlguard.pipeline.accesses import combined, single_accesses
 from sqlguard.pipeline.tasks import NamedTask, Pipeline, path_from, pipelines_of
 
 CONFIG_SCRIPT = ".config.sql"
+_TEARDOWN = re.compile(
+    r"tear_?down|uninstall|downgrade|rollback|destroy|reset|(?:drop|delete)[_-]?all"
+    r"|(?:^|[/._-])(?:downs?|undo|revert)[./]",
+    re.I,
+)
 
 
 class Stretch(NamedTuple):
@@ -43,6 +48,8 @@ class Node(Struct, eq=False):
     task: Task | None = None
     stretches: tuple[Stretch, ...] = ()
     depends_on: list[Node] = []
+    # Its place in a series of migrations.
+    migration: Member | None = None
 
     @property
     def files(self) -> list[str]:
@@ -94,18 +101,22 @@ class Nodes:
     def _script(self, path: str) -> Node | None:
         place = tuple(path.split("/"))
         is_own = path not in self._in_tasks and place[-1] != CONFIG_SCRIPT and not self.why_left_out(path)
-        return Node(path, path, 1, self._accesses(path), place) if is_own else None
+        member = self.catalogue.member(path)
+        migration = member if member and member.is_step else None
+        return Node(path, path, 1, self._accesses(path), place, migration=migration) if is_own else None
 
     def why_left_out(self, path: str) -> str:
         """Why a script has no place among the others, to follow "it". Empty if it has one."""
         summary = self.catalogue.index.summary(path)
-        if path in self._in_tasks or not (is_undo(path) or summary.runs_scripts):
+        undoes = summary.member and summary.member.undoes
+        if path in self._in_tasks or not (undoes or summary.runs_scripts or _TEARDOWN.search(path)):
             return ""
         stages = {access.stage for access in summary.accesses}
         if summary.runs_scripts and not stages:
             return "only runs other scripts"
-        tears_down = Stage.DROPS in stages and not stages & {Stage.CREATES, Stage.FILLS}
-        return "undoes the work of other scripts" if is_undo(path) and (migration(path) or tears_down) else ""
+        only_drops = Stage.DROPS in stages and not stages & {Stage.CREATES, Stage.FILLS}
+        tears_down = only_drops and _TEARDOWN.search(path) and not (summary.member and summary.member.is_step)
+        return "undoes the work of other scripts" if undoes or tears_down else ""
 
     @property
     def every(self) -> list[Node]:

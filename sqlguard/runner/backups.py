@@ -1,4 +1,4 @@
-"""Keep a table where no transaction can: while MySQL rebuilds it, or when it is not known whose its rows are."""
+"""Keep a table where no transaction can: in MySQL, and while a shell command rebuilds it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,56 +6,45 @@ from itertools import count
 
 from sqlguard.runner.console import Console
 from sqlguard.runner.failures import Failure
-from sqlguard.runner.mysql import Mysql
-from sqlguard.runner.session import Found, Name, Session, digest_of
+from sqlguard.runner.session import Found, Name, Session
 from sqlguard.runner.state import Backup, State
 
 
-def backup_name(table: Name) -> Name:
-    return Name(table.schema, f"sqlguard_old_{digest_of(table.name)[:12]}")
+def set_aside(session: Session, state: State, found: Found) -> None:
+    """The way back is stored first, for the next run to find if this one is killed."""
+    away, back = session.ways_aside(found)
+    # MySQL cannot move a routine, so that is dropped, and its way back creates it.
+    state.save(session, [Backup(found.name, tuple(back), is_new=not session.can_move(found))], commits=False)
+    for sql in away:
+        session.execute(sql)
 
 
-def back_up(session: Mysql, state: State, table: Name, is_intact: bool) -> None:
-    """Move a table out of the way. The way back is stored first, for the next run to find if this one is killed."""
-    found, aside = session.find(table), backup_name(table)
-    ties = list(session.ties(found)) if found else []
-    discard(session, table)
-    state.save(session, [Backup(table, tuple(add for _, add in ties), is_new=not found)])
-    if found:
-        for drop, _ in ties:
-            session.execute(drop)
-        session.execute(f"RENAME TABLE {session.quoted(*table)} TO {session.quoted(*aside)}")
-        if is_intact and session.contents(found._replace(name=aside)) != state.artifact(table).contents:
-            raise Failure(f"{found} was written to while the run started on it, so it is kept")
-
-
-def discard(session: Session, table: Name) -> None:
-    if found := session.find(backup_name(table)):
-        session.drop(found)
-
-
-def restore(session: Session, state: State, console: Console, was_killed: bool) -> set[Name]:
-    """Put back the tables that were moved. After a kill, others may have written to the half-built ones."""
+def restore(session: Session, state: State, console: Console, was_killed: bool) -> None:
+    """Put back the tables that were set aside. After a kill, others may have written to the half-built ones."""
     if not (backups := state.every(Backup)):
-        return set()
-    home = session.quoted(session.search_path()[0])
-    for backup in backups:
-        table = backup.name
-        old, new = session.find(backup_name(table)), session.find(table)
-        if new and (old or backup.is_new):
-            if was_killed and not new.is_view and session.ask(f"SELECT 1 FROM {session.quoted(*table)} LIMIT 1"):
-                keep_copy(session, new, f"a killed run left {new} half built", console)
-            session.drop(new)
-        if old:
-            session.execute(f"RENAME TABLE {session.quoted(*old.name)} TO {session.quoted(*table)}")
-    session.execute("SET foreign_key_checks = 0")
-    for backup in backups:
-        for sql in (f"USE {session.quoted(backup.name.schema)}", *backup.ties, f"USE {home}"):
-            # It is still there if the run stopped before taking it away.
-            with suppress(Failure):
-                session.execute(sql)
-    state.save(session, [], backups)
-    return {backup.name for backup in backups}
+        return
+    session.execute(session.BEGIN)
+    begun = [backup.name for backup in backups if backup.is_new or session.find(session.aside(backup.name))]
+    half_built = list(filter(None, map(session.find, begun)))
+    for new in half_built if was_killed else ():
+        if new.kind == "table" and session.ask(f"SELECT 1 FROM {session.quoted(*new.name)} LIMIT 1"):
+            keep_copy(session, new, f"a killed run left {new} half built", console)
+    session.drop_all(half_built)
+    session.put_back({backup.name: backup.ties for backup in backups})
+    discard(session, state)
+
+
+def discard(session: Session, state: State) -> None:
+    """Drop what was set aside, and commit."""
+    backups = state.every(Backup)
+    state.save(session, [], backups, commits=False)
+    session.drop_all(filter(None, (session.find(session.aside(backup.name)) for backup in backups)))
+    session.execute("COMMIT")
+    for schema in {session.aside(backup.name).schema for backup in backups} - {
+        backup.name.schema for backup in backups
+    }:
+        with suppress(Failure):
+            session.execute(f"DROP SCHEMA {session.quoted(schema)}")
 
 
 def keep_copy(session: Session, found: Found, why: str, console: Console) -> None:
@@ -66,8 +55,9 @@ def keep_copy(session: Session, found: Found, why: str, console: Console) -> Non
 
 
 def keep_if_only_counted(
-    session: Session, state: State, found: Found, allowed: Sequence[str], console: Console
+    session: Session, state: State, tables: list[Found], allowed: Sequence[str], console: Console
 ) -> None:
     """State format 1 only counted rows, so it would have missed an UPDATE by hand."""
-    if (state.artifact(found.name).old_count or 0) > 0 and state.owns(found) and not found.name.matches(allowed):
-        keep_copy(session, found, f"an earlier sqlguard built {found}, and could not tell edits by hand", console)
+    for found in tables:
+        if (state.artifact(found.name).old_count or 0) > 0 and state.owns(found) and not found.name.matches(allowed):
+            keep_copy(session, found, f"an earlier sqlguard built {found}, and could not tell edits by hand", console)

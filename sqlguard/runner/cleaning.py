@@ -1,4 +1,4 @@
-"""`--clean`: drop what builds made, under the same guards as a rebuild. A change is never undone."""
+"""`--clean`: drop what builds made, under the same guards as a rebuild."""
 
 from pathlib import Path
 
@@ -6,7 +6,6 @@ from sqlguard.model.report import relative_path
 from sqlguard.pipeline.walks import post_order
 from sqlguard.runner.backups import keep_if_only_counted
 from sqlguard.runner.console import Console
-from sqlguard.runner.effects import Action
 from sqlguard.runner.files import writing
 from sqlguard.runner.guard import Guard
 from sqlguard.runner.plan import Plan
@@ -15,31 +14,28 @@ from sqlguard.runner.session import Found, Session
 from sqlguard.runner.state import Artifact
 
 
-def clean(plan: Plan, session: Session, allowed: list[str], is_dry: bool, console: Console) -> Result:
+def clean(plan: Plan, session: Session, is_dry: bool, console: Console) -> Result:
     """With no target, the work of removed scripts goes too. The records stay, so the next run finds it missing."""
     graph, history, state, folder = plan.graph, plan.history, plan.state, plan.graph.targets.folder
-    ids = {history.ids.get(step) for step in graph.asked if step not in graph.changes}
-    removed = (ran for ran in history.others if ran.id in history.removed and not ran.is_change)
-    ids |= {ran.id for ran in removed if graph.targets.would_hold(ran.step)}
-    kept = {table for table, users in graph.users.items() if any(Action.KEEP in each for each in users.values())}
-    names = {each.name for each in state.every(Artifact) if ids & {*each.steps[:1]}} - (kept - graph.builders.keys())
-    paths = sorted(path for _, path in names if plan.files.artifact(path).name in names and (folder / path).is_file())
+    ids = {history.ids.get(step) for step in plan.asked}
+    ids |= {each for each in history.removed if graph.targets.would_hold(history.others[each].step)}
+    declared = {table for step in graph.steps for table in step.written} - graph.built.keys()
+    names = {each.name for each in state.every(Artifact) if ids & {*each.steps[:1]}} - declared
 
     def dependants(table: Found) -> list[Found]:
         own = filter(state.owns, session.dependants(table))
         return [each for each in own if each.name in graph.builders or each.name in names]
 
     tables = list(post_order(filter(state.owns, filter(None, map(session.find, sorted(names)))), dependants))
-    plan.reasons = {}
-    guard, going = Guard(plan, allowed), {found.name for found in tables}
-    if refused := [risk for found in tables if (risk := guard.risk(session, found, found.name, True, going))]:
+    guard, going = Guard(plan, session, []), {found.name for found in tables}
+    if refused := [risk for found in tables if (risk := guard.risk(found, going))]:
         return Result(refused=refused)
+    paths = sorted(path for _, path in names if plan.files.artifact(path).name in names and (folder / path).is_file())
     paths = [path for path in paths if not guard.file_risk(path)]
     if not is_dry:
         session.execute(session.BEGIN)
-        for found in tables:
-            keep_if_only_counted(session, state, found, allowed, console)
-            session.drop(found)
+        keep_if_only_counted(session, state, tables, plan.allowed, console)
+        session.drop_all(tables)
         session.execute("COMMIT")
         for path in paths:
             with writing(folder / path):

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from itertools import chain, repeat
 
 from sqlguard.reporters.plain import HIDDEN, log_line, without_url_passwords
+from sqlguard.runner.statements import Statement
 
 _PASSWORD_VARIABLES = ("PGPASSWORD", "MYSQL_PWD")
 _PASSWORD_IN_SQL = re.compile(
@@ -17,6 +18,15 @@ _PASSWORD_IN_SQL = re.compile(
     r"""([eE]?'(?:[^'\\]|''|\\.)*'|"[^"]*"|(?<==)[^\s;&'"]+)""",
     re.I,
 )
+_SPEAKS_OF_SECRETS = re.compile(r"(?i)passw|identified|pwd|secret|token|credential|key\b(?<!y key)(?<!n key)")
+_COMMENTS = r"--[^\n]*|/\*.*?\*/"
+_ESCAPING, _PLAIN = r"{0}(?:[^{0}\\]|\\.|{0}{0})*+{0}", r"{0}(?:[^{0}]|{0}{0})*+{0}"
+# The text in a statement that is not SQL: its strings and comments. SQLite and MySQL take "this" for a string too.
+_TEXT = {
+    "sqlite": re.compile("|".join((_COMMENTS, *map(_PLAIN.format, "'\""))), re.S),
+    "mysql": re.compile("|".join((_COMMENTS, r"#[^\n]*", *map(_ESCAPING.format, "'\""))), re.S),
+    "postgres": re.compile(rf"{_COMMENTS}|\b[eE]{_ESCAPING.format("'")}|{_PLAIN.format("'")}|(\$\w*\$).*?\1", re.S),
+}
 # A step that takes a while says so after each of these waits.
 _FIRST_WAITS, _LATER_WAIT = (2, 8, 20), 30
 
@@ -55,13 +65,18 @@ class Console:
         """What was done or would be, which is the run's data unless that is JSON."""
         self.say(line, is_data=self._has_stdout)
 
-    def starting(self, where: str, code: str) -> None:
+    def starting(self, where: str, what: str) -> None:
         self.where = where
-        # A server's message may quote the password without the words before it.
-        if code[:5].upper().startswith(("CREAT", "ALTER", "GRANT", "SET")):
-            self.hide(found[2].strip("'\"") for found in _PASSWORD_IN_SQL.finditer(code))
         if self._is_verbose:
-            self.say(f"{where}:\n    " + code.strip().replace("\n", "\n    "))
+            self.say(f"{where}:\n    " + what.strip().replace("\n", "\n    "))
+
+    def sending(self, statement: Statement, dialect: str) -> None:
+        """Any string may be a secret, so none is shown. Those near PASSWORD are kept from errors too."""
+        text, code = _TEXT[dialect], statement.code
+        if statement.verb != "INSERT" and _SPEAKS_OF_SECRETS.search(code):
+            quoted = (piece for found in text.finditer(code) for piece in re.split(r"""['"]|\$\w*\$""", found[0]))
+            self.hide(piece for piece in quoted if len(piece.strip()) > 2)
+        self.starting(statement.where(), text.sub(f"'{HIDDEN}'", code) if self._is_verbose else "")
 
     def running(self, name: str, where: str) -> None:
         self._name, self.where, self.started = name, where, time.monotonic()

@@ -15,6 +15,10 @@ class Failure(Exception):
         return f"{self.where}: {self.message}" if self.where else self.message
 
 
+def out_of_bounds(table: object, where: str = "") -> Failure:
+    return Failure(f"this would change {table}, which it does not build, so it is undone", where)
+
+
 @contextmanager
 def located(at: str | Callable[[int | None], str]) -> Iterator[None]:
     """`at` is a file and line, or gives the one for an offset."""

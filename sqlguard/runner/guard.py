@@ -1,157 +1,179 @@
-"""What steps would destroy, and may not. It is checked before the run, and again when their turn comes."""
+"""What some steps would replace or amend, and whether they may. It is checked before the run, and at their turn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import product
-from typing import NamedTuple
+from functools import cache
+from itertools import starmap
+
+from msgspec.structs import replace
 
 from sqlguard.pipeline.walks import post_order
-from sqlguard.runner.effects import Action, Effect
+from sqlguard.runner.effects import READS, Action, Effect
 from sqlguard.runner.failures import Failure
 from sqlguard.runner.plan import Plan
 from sqlguard.runner.session import Found, Name, Part, Session
-from sqlguard.runner.state import Artifact, Execution
+from sqlguard.runner.state import Artifact
 from sqlguard.runner.steps import RunStep
+from sqlguard.runner.upgrade import purged_since
 
 
-class Own(NamedTuple):
-    """A table that runs created, or a name that is free. What others have put in it never becomes the runs' own."""
-
-    has_others_rows: bool = False
-    others_parts: frozenset[Part] = frozenset()
-
-
-def refusal(name: object, risk: str) -> str:
+def _refusal(name: object, risk: str) -> str:
     return risk and f"{risk}, so it is kept; `--replace {name}` lets it be replaced"
 
 
+def _only_adds_columns(step: RunStep, effect: Effect[Name]) -> bool:
+    return bool(effect.columns) and effect.columns <= step.added_to(effect.table)
+
+
 class Guard:
-    """`allowed` are the patterns of `--replace`. Each method about a risk returns it in words, or nothing."""
+    """Each method about a risk returns it in words, or nothing."""
 
-    def __init__(self, plan: Plan, allowed: Sequence[str]) -> None:
-        self._plan, self._state, self._graph, self.allowed = plan, plan.state, plan.graph, allowed
-        history, changes = plan.history, plan.graph.changes
-        # The steps whose work on a table is done again, or is no longer wanted.
-        self._replayed = {history.ids[step] for step in history.ids if step not in changes or step in plan.reasons}
-        self._replayed |= {ran.id for ran in history.others if ran.id in history.removed and not ran.is_change}
-        self._purges = [ran for ran in plan.state.every(Execution) if ran.purged]
-        self.start_check()
+    def __init__(self, plan: Plan, session: Session, steps: list[RunStep]) -> None:
+        self._plan, self._state, self._session, self._steps = plan, plan.state, session, steps
+        self._find, self._dependants = cache(session.find), cache(session.dependants)
+        self._others, self.doomed = cache(self._scan), cache(self._doomed)
+        graph = plan.graph
+        self.written = list(dict.fromkeys(table for step in steps for table in step.written))
+        # The tables that are made from nothing. Those with no builders are scratch.
+        made = (table for table in self.written if table in graph.built)
+        self.rebuilt = {table for table in made if graph.builders.get(table, steps)[0] in steps}
+        # The ids of the steps whose work is done again, or is no longer wanted.
+        self._replayed = {*(plan.history.ids.get(step) for step in graph.steps), *plan.history.removed}
+        # A write can reach the tables and views that depend on its own.
+        self.reached = list(post_order(filter(None, map(self._find, self.written)), self._dependants))
+        self.writable = {*self.written, *(each.name for each in self.reached if each.is_view or plan.state.owns(each))}
 
-    def start_check(self) -> None:
-        # The tables whose loss it has weighed, and those that it has scanned.
-        self.checked: set[Name] = set()
-        self._scanned: dict[Name, Own] = {}
+    def _scan(self, found: Found) -> tuple[bool, set[Part]]:
+        """Return whether others changed the rows or definition of what a run made, and what they hung on it."""
+        made = self._state.artifact(found.name)
+        is_same = made.contents and made.contents == self._session.contents(found)
+        return not is_same, self._session.parts(found) - made.parts
 
-    def ownership(self, session: Session, found: Found) -> Own | None:
-        """As of the check's start. None for a table that no run created."""
-        if found.name not in self._scanned and self._state.owns(found):
-            made = self._state.artifact(found.name)
-            is_same = made.contents and made.contents == session.contents(found)
-            self._scanned[found.name] = Own(not is_same, frozenset(session.parts(found) - made.parts))
-        return self._scanned.get(found.name)
+    def start(self) -> None:
+        """Note what others have done to the runs' tables so far, and keep them out from here on."""
+        for found in filter(self._state.owns, self.reached):
+            if found.name in self.written or not found.is_view:
+                self._session.keep_writers_out(found)
+                self._others(found)
 
-    def losses(self, session: Session, steps: list[RunStep]) -> Iterator[tuple[RunStep, Failure]]:
-        # For each name that the steps so far gave a table or took from one, the name that this table has now, if any.
-        origins: dict[Name, Name | None] = {}
-        for step in steps:
-            effects, is_build = step.effects, step not in self._graph.changes
-            swept = (name for schema in effects.dropped_schemas for name in session.tables_in(schema))
-            doomed = {name: Effect(Action.DROP, name) for name in swept} | effects.destroys
-            gone = {*self._plan.rebuilt, *doomed, *(name for name, now in origins.items() if now is None)}
-            risky = (Action.RENAME, Action.UPDATE, Action.DELETE) if is_build else (Action.RENAME,)
-            amended = {each.table: each for each in effects.every if each.action in risky}
-            for name, effect in ({t: amended[t] for t in amended if t not in effects.creates} | doomed).items():
-                origin = origins.get(name, name)
-                if origin and (loss := self._loss(session, step, effect._replace(table=name), origin, gone)):
-                    yield step, Failure(loss, effect.statement.where() if effect.statement else step.where)
-            yield from ((step, Failure(risk, step.where)) for risk in map(self.file_risk, step.outputs) if risk)
-            origins |= {name: origin and origins.get(origin, origin) for name, origin in effects.origins.items()}
+    def _doomed(self) -> list[Found]:
+        """Return what must go before the steps run, each before what it depends on."""
+        return [found for found in self.reached if found.name in self.rebuilt and not self._stays(found)]
 
-    def _loss(self, session: Session, step: RunStep, effect: Effect[Name], origin: Name, gone: set[Name]) -> str:
-        """`origin` is the name that the effect's table has now."""
-        name, found, made = effect.table, session.find(origin), self._state.artifact(origin)
-        if name == self._state.name:
-            return f"this would drop {name}, which records the runs; move that with --state-schema"
-        if found and effect.action in (Action.CREATE, Action.DROP) and not self.can_stay(step, effect):
-            return self.risk(session, found, name, self._is_rebuild(step, effect), gone)
-        if name.matches(self.allowed):
-            return ""
-        if not found:
-            # What was made from a staging table would be made again with it.
-            is_staged = made.is_dropped and name in self._plan.rebuilt
-            return refusal(name, self._purge_risk(made, name)) if is_staged else ""
-        if effect.action == Action.CREATE or (effect.action == Action.RENAME and not made.steps):
-            return refusal(name, self._own_risk(session, found))
-        risk = self._own_risk(session, found) if made.steps and effect.action != Action.RENAME else ""
-        return risk and f"{risk}, and this build could lose them; `--replace {name}` lets it run"
-
-    def can_stay(self, step: RunStep, effect: Effect[Name]) -> bool:
-        """Whether CREATE OR REPLACE VIEW can act in place, and so keep its grants and dependants."""
-        if not (effect.statement and effect.statement.kind == "view" and effect.statement.replaces):
+    def _stays(self, found: Found) -> bool:
+        """Whether CREATE OR REPLACE can act in place, and so keep the grants and views that others gave it."""
+        statement = self._plan.graph.built[found.name].statement
+        if not (statement and statement.replaces and found.kind == statement.kind != "table"):
             return False
-        return self._plan.rebuilt.isdisjoint(
-            {each.table for each in step.effects.of[effect.statement]} - {effect.table}
-        )
+        bases = (each for each in self.reached if each.name in self.rebuilt and found in self._dependants(each))
+        return bool(self.risk(found, self.rebuilt)) and not (self._session.DROPS_VIEWS and any(bases))
 
-    def _is_rebuild(self, step: RunStep, effect: Effect[Name]) -> bool:
-        """Whether the table would go as part of a rerun, and not because a script says so for the first time."""
-        if step in self._graph.changes:
-            is_said = effect.action == Action.DROP or (effect.statement and effect.statement.replaces)
-            return step in self._plan.history.last or not is_said
-        return self._graph.position[step] <= self._graph.position[self._graph.creator.get(effect.table, step)]
+    def losses(self) -> Iterator[tuple[RunStep, Failure]]:
+        doomed, seen = set(self.doomed()), set[Name]()
+        for step in self._steps:
+            for effect in step.effects:
+                table, found = effect.table, self._find(effect.table)
+                if table in seen or table not in self._plan.graph.built or effect.action in READS:
+                    continue
+                if table in self.rebuilt:
+                    risk = self.risk(found, self.rebuilt) if found and found in doomed else self._own_risk(found, table)
+                elif found and effect.action != Action.ATTACH and not _only_adds_columns(step, effect):
+                    risk = self._amendment_risk(found)
+                else:
+                    continue
+                seen.add(table)
+                if risk:
+                    yield step, Failure(risk, step.place_of(effect.statement))
+            risks = [
+                *starmap(self._column_risk, self.columns_there(self._session, step)),
+                *map(self.file_risk, step.outputs),
+            ]
+            yield from ((step, Failure(risk, step.where)) for risk in risks if risk)
 
-    def risk(self, session: Session, found: Found, name: Name, is_rebuild: bool, gone: set[Name]) -> str:
-        """Of dropping a table, with all that goes along. Those that are `gone` are checked on their own account."""
-        dependants: dict[Found, list[Found]] = {}
+    def _own_risk(self, found: Found | None, name: Name) -> str:
+        if name.matches(self._plan.allowed):
+            return ""
+        if found and not self._state.owns(found):
+            return _refusal(name, f"no run created {found}" + " as it is now" * bool(self._state.artifact(name).stamp))
+        if found and self._others(found)[0]:
+            what = "has rows that no run wrote, or lacks some" if found.kind == "table" else "was changed by others"
+            return _refusal(name, f"{found} {what}")
+        made = self._state.artifact(name)
+        return _refusal(name, purged_since(made, self._state, found or name)) if found or made.is_dropped else ""
 
-        def going_along(table: Found) -> Iterator[Found]:
-            dependants[table] = [each for each in session.dependants(table) if each.name not in gone]
-            return filter(session.drops_along, dependants[table])
+    def _amendment_risk(self, found: Found) -> str:
+        """Of a new step's write to a table that is not rebuilt. That can reach its child tables."""
+        tables = (each for each in post_order([found], self._dependants) if not each.is_view)
+        if risk := next(filter(None, (self._own_risk(each, each.name) for each in tables)), ""):
+            return risk
+        triggers = sorted(part.name for part in self._others(found)[1] if part.kind == "trigger")
+        return _refusal(found.name, f"{found} has a trigger that no run gave it: {triggers[0]}") if triggers else ""
 
-        for table in reversed(list(post_order([found], going_along))):
-            self.checked.add(table.name)
-            shown = name if table is found else table.name
-            if not (shown.matches(self.allowed) or (table.is_view and name.matches(self.allowed))):
-                risks = self._risks(session, table, dependants[table], is_rebuild and table is found)
-                if risk := next(filter(None, risks), ""):
-                    return refusal(shown, risk)
+    def risk(self, found: Found, going: set[Name]) -> str:
+        """Of dropping it. Those that are `going` too are checked on their own account."""
+        name, is_allowed = found.name, found.name.matches(self._plan.allowed)
+        if risk := self._own_risk(found, name):
+            return risk
+
+        def going_along(each: Found) -> list[Found]:
+            return self._dependants(each) if each is found or not each.holds_data else []
+
+        for other in post_order([found], going_along):
+            is_own = self._state.owns(other)
+            is_unharmed = is_own and other.is_view and not self._session.DROPS_VIEWS
+            if not (other.name in going or is_unharmed or (is_allowed and not other.holds_data)):
+                risk = f"{other}, which {'would not be made again' if is_own else 'no run created'}, depends on {found}"
+                return f"{risk}, so it is kept" if other.holds_data else _refusal(name, risk)
+        if is_allowed:
+            return ""
+        if added := sorted({f"{part.kind} {part.name}" for part in self._others(found)[1]}):
+            return _refusal(name, f"{found} has what no run gave it: {', '.join(added)}")
+        for ran in self._state.executions(self._state.artifact(name)):
+            if ran.id not in self._replayed:
+                return _refusal(name, f"{found} holds the work of {ran.step}, which would not run again")
         return ""
 
-    def _own_risk(self, session: Session, found: Found) -> str:
-        if not (own := self.ownership(session, found)):
-            return f"no run created {found}" + (" as it is now" if self._state.artifact(found.name).stamp else "")
-        what = "was edited by others" if found.is_view else "has rows that no run wrote, or lacks some"
-        return f"{found} {what}" if own.has_others_rows else ""
+    def columns_there(self, session: Session, step: RunStep) -> list[tuple[Name, str]]:
+        """Return the output columns that a task adds to tables that it does not rebuild, and that are there."""
+        declared = ((table, column.lower()) for names, column in step.declared for table in names)
+        kept = ((table, column) for table, column in declared if table not in self.rebuilt)
+        added = [(table, column) for table, column in kept if column in step.added_to(table)]
+        return [(table, name) for table, column in added for name in session.columns(table) if name.lower() == column]
 
-    def _risks(self, session: Session, found: Found, dependants: list[Found], is_rebuild: bool) -> Iterator[str]:
-        yield self._own_risk(session, found)
-        made, own = self._state.artifact(found.name), self.ownership(session, found) or Own()
-        if added := sorted({f"{part.kind} {part.name}" for part in own.others_parts}):
-            yield f"{found} has what no run gave it: {', '.join(added)}"
-        for other in dependants:
-            if not self._state.owns(other):
-                yield f"{other}, which no run created, depends on {found}"
-            elif is_rebuild and (not other.is_view or session.drops_along(other)):
-                yield f"{other}, which would not be made again, depends on {found}"
-        if is_rebuild:
-            for ran in (ran for ran in self._state.executions(made) if ran.id not in self._replayed):
-                yield f"{found} holds the work of {ran.step}, which would not run again"
-            yield self._purge_risk(made, found)
+    def _column_risk(self, table: Name, column: str) -> str:
+        if any(fnmatchcase(f"{name}.{column}", each) for name in (table, table.name) for each in self._plan.allowed):
+            return ""
+        return _refusal(f"{table.name}.{column}", f"others may have written to {table}.{column}")
 
     def file_risk(self, path: str) -> str:
         files = self._plan.files
-        if any(fnmatchcase(path, each) for each in self.allowed) or not (self._graph.targets.folder / path).exists():
+        if (
+            any(fnmatchcase(path, each) for each in self._plan.allowed)
+            or not (self._plan.graph.targets.folder / path).exists()
+        ):
             return ""
         if files.is_others(path):
-            return refusal(path, f"no run wrote {path} as it is now")
-        return refusal(path, self._purge_risk(files.artifact(path), path))
+            return _refusal(path, f"no run wrote {path} as it is now")
+        return _refusal(path, purged_since(files.artifact(path), self._state, path))
 
-    def _purge_risk(self, made: Artifact, shown: object) -> str:
-        """A change that comes before the copy in this pipeline is meant to reach it."""
-        position, steps = self._graph.position, self._plan.steps_by_id
-        for ran, purge in product(self._state.executions(made), self._purges):
-            is_before = {ran.id, purge.id} <= steps.keys() and position[steps[purge.id]] < position[steps[ran.id]]
-            if purge.serial >= ran.serial and not is_before and (tables := {*ran.read} & {*purge.purged} - {made.name}):
-                since = f"{purge.step} changed {min(tables)} after it was read"
-                return f"{shown} may be the only copy of its rows, since {since}"
-        return ""
+    def artifacts(self, session: Session, is_undone: bool = False) -> Iterator[Artifact]:
+        """Yield the tables as the steps leave them. What others put in one never becomes the runs' own."""
+        doomed, before = set(self.doomed()), {found.name: found for found in self.reached}
+        for table in dict.fromkeys((*self.written, *(each.name for each in self.reached if not each.is_view))):
+            old, made = before.get(table), self._state.artifact(table)
+            is_new = table in self.rebuilt and (not old or old in doomed)
+            ids = [self._plan.history.ids[step] for step in self._steps if step.uses.get(table, READS) - READS]
+            steps = tuple(dict.fromkeys((*(() if table in self.rebuilt else made.steps), *ids)))
+            if is_new and is_undone:
+                continue
+            if not (is_new or (old and self._state.owns(old))):
+                yield from [replace(made, steps=steps)] if made.steps and not is_undone else []
+                continue
+            has_others_rows, others_parts = self._others(old) if old and not is_new else (False, set())
+            if not (found := session.find(table)):
+                yield Artifact(table, steps=steps)
+                continue
+            contents = "" if has_others_rows else session.contents(found)
+            parts, count = frozenset(session.parts(found) - others_parts), None if is_new else made.old_count
+            if not is_undone or (found.stamp, contents, parts) != (made.stamp, made.contents, made.parts):
+                yield Artifact(table, found.stamp, contents, parts, steps, count)

@@ -11,6 +11,8 @@ from sqlalchemy import column, insert, quoted_name, table
 from sqlguard.errors import suggestion
 from sqlguard.model import limits
 from sqlguard.model.text import decode
+from sqlguard.reporters.plain import plural
+from sqlguard.runner.console import Console
 from sqlguard.runner.failures import Failure
 from sqlguard.runner.session import Name, Session
 from sqlguard.runner.steps import NOT_UNICODE, Load
@@ -28,10 +30,10 @@ _NUMBERS = (
 )
 
 
-def load_csv(session: Session, target: Name, load: Load) -> None:
+def load_csv(session: Session, target: Name, load: Load, console: Console) -> None:
     if not session.has(target):
         raise Failure(f"there is no table {target} to load; create it in `init_code`")
-    file, rows, types = load.file, _rows(load), session.columns(target)
+    file, rows, types = load.file, _rows(load, console), session.columns(target)
     known = {name.lower(): name for name in types}
     header = [name.strip().lower() for name in next(rows, (0, []))[1]]
     if not header or len(set(header)) < len(header):
@@ -52,8 +54,8 @@ def load_csv(session: Session, target: Name, load: Load) -> None:
         session.ask(statement, [dict(zip(names, [cell or None for cell in row], strict=True)) for _, row in batch])
 
 
-def _rows(load: Load) -> Iterator[tuple[int, list[str]]]:
-    """Rows of one length, with their lines. Those with nothing in them are left out."""
+def _rows(load: Load, console: Console) -> Iterator[tuple[int, list[str]]]:
+    """Yield rows of one length, with their lines. Those with nothing in them are NULLs, unless they end the file."""
     file, data = load.file, load.data
     if data is None:
         too_large = f"is over {limits.FILE_BYTES >> 20} MB; load it with a `sh` command"
@@ -65,8 +67,15 @@ def _rows(load: Load) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(limits.FILE_BYTES)
     delimiter = max(",;\t|", key=text.lstrip().partition("\n")[0].count)
     reader, width = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True), 0
+    empty: list[int] = []
     try:
-        for row in (row for row in reader if any(map(str.strip, row))):
+        for row in reader:
+            if not any(map(str.strip, row)):
+                # A blank line is a row only of a single column.
+                empty += [reader.line_num] if len(row) >= width > 0 or width == 1 else []
+                continue
+            yield from ((line, [""] * width) for line in empty)
+            empty.clear()
             # Spreadsheets pad rows with empty cells.
             while len(row) > width and not row[-1].strip():
                 row.pop()
@@ -77,3 +86,5 @@ def _rows(load: Load) -> Iterator[tuple[int, list[str]]]:
             yield reader.line_num, row
     except csv.Error as error:
         raise Failure(f"{file.name}:{reader.line_num}: {error}") from None
+    if empty:
+        console.say(f"notice: {file.name}:{empty[0]}: left out {plural(len(empty), 'empty row')} at the end")

@@ -1,34 +1,31 @@
 """MySQL and MariaDB, where DDL cannot be rolled back."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
-from pymysql.constants.SERVER_STATUS import SERVER_STATUS_IN_TRANS
 from pymysql.cursors import SSCursor
-from sqlalchemy import Connection
 
-from sqlguard.model.dialects import word_set
 from sqlguard.runner.failures import Failure
-from sqlguard.runner.session import Found, Name, Session, digest_of
+from sqlguard.runner.session import CALLED, ROUTINES, Found, Name, Part, Session, digest_of
 
 _NAMED = "WHERE table_schema = :schema AND table_name = :name"
 _CHILDREN = """FROM information_schema.referential_constraints
     WHERE unique_constraint_schema = :schema AND BINARY referenced_table_name = :name"""
 _TRIGGERS = "FROM information_schema.triggers WHERE event_object_schema = :schema AND event_object_table = :name"
 _CONSTRAINT = re.compile(r"^  (CONSTRAINT (`(?:[^`]|``)+`) (FOREIGN KEY|CHECK).*?),?$", re.M)
-_COMPOUND = word_set("CALL EXECUTE BEGIN")
-# These may commit what came before them, even if they then fail.
-_COMMITTING = _COMPOUND | word_set("CREATE ALTER DROP RENAME TRUNCATE GRANT REVOKE LOCK ANALYZE OPTIMIZE")
-_NOT_ROLLED_BACK = 1196
+_ROUTINE = """SELECT lower(routine_type), coalesce(routine_definition, '') FROM information_schema.routines
+    WHERE routine_schema = :schema AND lower(routine_name) = :name"""
+# Its definer's own grants come with it.
+_ROUTINE_GRANTS = """SELECT 'grant', concat(user, '@', host), proc_priv FROM mysql.procs_priv
+    WHERE db = :schema AND lower(routine_name) = :name AND concat(user, '@', host) <> current_user()"""
 _ESCAPES = {b"\\": rb"\\", b"\0": rb"\0", b"\t": rb"\t", b"\n": rb"\n"}
 
 
 class Mysql(Session):
     # Unlike BEGIN, this outlasts the commit that each DDL statement makes.
     BEGIN = "SET autocommit = 0"
-    RELEASE = "UNLOCK TABLES"
     SCHEMAS = "SELECT if(@@lower_case_table_names, lower(schema_name), schema_name) FROM information_schema.schemata"
     TABLES = """SELECT if(@@lower_case_table_names, lower(table_name), table_name) FROM information_schema.tables
         WHERE table_schema = :schema"""
@@ -44,20 +41,10 @@ class Mysql(Session):
     DEPENDANTS = f"""SELECT constraint_schema, table_name {_CHILDREN}
         UNION SELECT table_schema, table_name FROM information_schema.views
             WHERE table_schema <> 'sys' AND instr(view_definition, concat('`', :schema, '`.`', :name, '`'))"""
-    # The body of a routine that the user may not see is as unknown as dynamic SQL.
-    ROUTINES = """SELECT lower(routine_name), concat('USE `', routine_schema, '`; CREATE PROCEDURE p() ',
-            coalesce(routine_definition, 'PREPARE s FROM @unknown'))
-        FROM information_schema.routines WHERE routine_schema NOT IN ('sys', 'mysql')"""
-
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        # The step's statements that have passed, how many of them are committed, and the one that is running.
-        self._passed: list[str] = []
-        self._committed, self._running = 0, ""
 
     def reset(self) -> None:
         """Each step has a connection of its own."""
-        self.execute(self.RELEASE)
+        self.execute("UNLOCK TABLES")
 
     def lock(self, owner: str) -> bool:
         self.execute("SET SESSION wait_timeout = 2147483")
@@ -74,6 +61,8 @@ class Mysql(Session):
         return [self.fold(self.ask("SELECT DATABASE()")[0][0] or "")]
 
     def find(self, table: Name) -> Found | None:
+        if table.name.endswith(CALLED):
+            return next((Found(table, kind, digest_of(sql)[:12]) for kind, sql in self._about(_ROUTINE, table)), None)
         kinds = self._about(f"SELECT table_type FROM information_schema.tables {_NAMED}", table)
         if ("VIEW",) in kinds:
             query = self._about(f"SELECT view_definition FROM information_schema.views {_NAMED}", table)
@@ -84,7 +73,7 @@ class Mysql(Session):
 
     def contents(self, found: Found) -> str:
         """CHECKSUM TABLE depends on the row format, and in some versions skips the columns after a NULL."""
-        if found.is_view:
+        if found.kind != "table":
             return found.stamp
         values = (
             f"unix_timestamp({self.quoted(name)})" if kind == "timestamp" else self.quoted(name)
@@ -94,13 +83,59 @@ class Mysql(Session):
         total = f"sum(CAST(conv(left(md5(concat({row})), 15), 16, 10) AS unsigned))"
         return "{} {}".format(*self.ask(f"SELECT count(*), {total} FROM {self.quoted(*found.name)}")[0])
 
+    def bodies(self) -> list[tuple[str, str, str, str]]:
+        """The body of a routine that the user may not see is as unknown as dynamic SQL."""
+        head = "concat('USE `', {}, '`; CREATE PROCEDURE p() ', coalesce({}, 'PREPARE s FROM @unknown'))"
+        return self.ask(f"""SELECT 'routine', routine_schema, lower(routine_name),
+                {head.format("routine_schema", "routine_definition")}
+                FROM information_schema.routines WHERE routine_schema NOT IN ('sys', 'mysql')
+            UNION ALL SELECT 'trigger', event_object_schema, event_object_table,
+                {head.format("trigger_schema", "action_statement")} FROM information_schema.triggers
+            UNION ALL SELECT 'view', table_schema, table_name, view_definition FROM information_schema.views
+                WHERE table_schema NOT IN ('sys', 'mysql')""")
+
+    def parts(self, found: Found) -> set[Part]:
+        if found.kind not in ROUTINES:
+            return super().parts(found)
+        # Not every user may read the table of grants.
+        with suppress(Failure):
+            return self._parts(found, _ROUTINE_GRANTS)
+        return set()
+
     def drop(self, found: Found) -> None:
         self.execute("SET @sqlguard_checks = @@foreign_key_checks, foreign_key_checks = 0")
         super().drop(found)
         self.execute("SET foreign_key_checks = @sqlguard_checks")
 
-    def ties(self, found: Found) -> Iterator[tuple[str, str]]:
-        """The SQL that drops, and that puts back, each trigger and constraint that cannot go along with a RENAME.
+    def abort(self, outside: Session) -> None:
+        """After an interrupt, the server goes on with the statement until told."""
+        with suppress(Failure):
+            outside.execute(f"KILL {self.driver.thread_id()}")
+        self.close()
+
+    def can_move(self, found: Found) -> bool:
+        return found.kind not in ROUTINES
+
+    def ways_aside(self, found: Found) -> tuple[list[str], list[str]]:
+        name = self.quoted(*found.name)
+        if found.kind in ROUTINES:
+            return [f"DROP {found.kind} {name}"], [self.ask(f"SHOW CREATE {found.kind} {name}")[0][2]]
+        ties, rename = list(self._ties(found)), f"RENAME TABLE {name} TO {self.quoted(*self.aside(found.name))}"
+        return [*(drop for drop, _ in ties), rename], [add for _, add in ties]
+
+    def put_back(self, ways: Mapping[Name, Sequence[str]]) -> None:
+        home = self.quoted(self.search_path()[0])
+        for table in (table for table in ways if self.find(self.aside(table))):
+            self.execute(f"RENAME TABLE {self.quoted(*self.aside(table))} TO {self.quoted(*table)}")
+        self.execute("SET foreign_key_checks = 0")
+        for table, ties in ways.items():
+            for sql in (f"USE {self.quoted(table.schema)}", *ties, f"USE {home}"):
+                # It is still there if the run stopped before taking it away.
+                with suppress(Failure):
+                    self.execute(sql)
+
+    def _ties(self, found: Found) -> Iterator[tuple[str, str]]:
+        """Yield the SQL that drops, and that puts back, each trigger and constraint that cannot go with a RENAME.
 
         Their names are unique in a database, and children's keys would follow the table.
         """
@@ -114,34 +149,6 @@ class Mysql(Session):
                 if table == own or (table, name) in keys:
                     kind = kind.replace("CHECK", "CONSTRAINT")
                     yield f"ALTER TABLE {table} DROP {kind} {name}", f"ALTER TABLE {table} ADD {clause}"
-
-    @contextmanager
-    def tracking(self, verb: str, where: str) -> Iterator[None]:
-        self._running = f"{verb} at {where}"
-        yield
-        self._passed.append(self._running)
-        self._running = ""
-        if verb in _COMMITTING or not self.driver.server_status & SERVER_STATUS_IN_TRANS:
-            self._committed = len(self._passed) - (verb == "LOCK")
-
-    def roll_back(self, outside: Session) -> list[str]:
-        """Returns the step's statements that stay."""
-        verb = self._running.partition(" ")[0]
-        is_partial = verb in _COMPOUND
-        try:
-            self.execute("DO 0")
-            is_committed = verb in _COMMITTING and not self.driver.server_status & SERVER_STATUS_IN_TRANS
-            self.execute("ROLLBACK")
-            # Such tables as MyISAM's have no transactions.
-            if any(code == _NOT_ROLLED_BACK for _, code, _ in self.ask("SHOW WARNINGS")):
-                is_committed, is_partial = True, bool(verb)
-        except Failure:
-            # The run was interrupted, and the server goes on with the statement until told.
-            with suppress(Failure):
-                outside.execute(f"KILL {self.driver.thread_id()}")
-            is_committed = is_partial = verb in _COMMITTING
-        lasting = self._passed if is_committed else self._passed[: self._committed]
-        return [*lasting, f"perhaps a part of {self._running}"] if is_partial else lasting
 
     def report_lines(self, sql: str) -> Iterator[bytes]:
         def shown(value: str | bytes | None) -> bytes:

@@ -3,35 +3,44 @@
 import re
 from collections.abc import Collection
 from functools import cache
-from itertools import pairwise
 
 from sqlguard.model.names import TableName, parse_name
-from sqlguard.runner.effects import CREATING, READS, Action, Effect
-from sqlguard.runner.facts import Use
-from sqlguard.runner.failures import Failure
-from sqlguard.runner.session import Name, Session
+from sqlguard.runner.effects import CREATING, READS, Action, Effect, Use
+from sqlguard.runner.session import STATE_TABLE, Name, Session
 from sqlguard.runner.statements import Statement
-from sqlguard.runner.steps import RunStep
-from sqlguard.runner.tracing import Tracer, granted_schemas
+from sqlguard.runner.steps import Load, RunStep, Shell
+from sqlguard.runner.tracing import Tracer
 
 
 class Placer:
     def __init__(self, steps: list[RunStep], session: Session, dialect: str) -> None:
-        self._fold, self._path, self._exists = session.fold, session.search_path(), cache(session.has)
-        tracer = Tracer(steps, session, dialect)
-        self._uses = {step: list(tracer.trace(step)) for step in steps}
-        every = [(use, use.statement.code) for uses in self._uses.values() for use in uses if use.statement]
-        made = [(use.renamed_to or use.table, sql) for use, sql in every if use.renamed_to or use.action in CREATING]
+        self._session, self._fold, self._path = session, session.fold, session.search_path()
+        self._exists, tracer = cache(session.has), Tracer(steps, session, dialect)
+        self._uses = {step: {s: tracer.trace(step, s) for s in (*step.config, *step.statements)} for step in steps}
+        every = [(use, s.code) for traced in self._uses.values() for s, uses in traced.items() for use in uses]
+        made = [(use.table, sql) for use, sql in every if use.action in CREATING]
         self._schemas = {*session.schemas(), *(self._fold(new.schema, sql) for new, sql in made if not new.search_path)}
         self._schemas |= {self._schema(s.subject) for step in steps for s in step.statements if s.kind == "schema"}
         self._created = {self._place(table, sql, None) for table, sql in made if not table.temporary}
-        writes = ((use.table, sql) for use, sql in every if use.action not in READS and not use.table.unknown_name)
-        self._written = self._created | {self._place(table, sql, self._created) for table, sql in writes}
 
     def fill_in_effects(self) -> None:
-        for step, uses in self._uses.items():
-            self._add_uses(step, uses)
-            self._add_rest(step)
+        for step, traced in self._uses.items():
+            step.loaded = {load.table: self._declared(step, parse_name(load.table))[0] for load in step.loads}
+            step.declared = [(self._declared(step, table), column) for table, column in step.named]
+            # `DROP TABLE IF EXISTS t` often comes before a temp table of that name.
+            self._ever_temporary = {
+                use.table.name.lower() for us in traced.values() for use in us if use.table.temporary
+            }
+            self._temporary: set[str] = set()
+            for command in (*step.config, *step.commands):
+                if isinstance(command, Load):
+                    step.effects.append(Effect(Action.INSERT, step.loaded[command.table]))
+                elif isinstance(command, Shell):
+                    self._add_outputs(step)
+                else:
+                    for use in traced[command]:
+                        self._add(step, command, use)
+                    self._add_grants(step, command)
 
     def _schema(self, written: str) -> str:
         return self._fold(parse_name(written).name, written)
@@ -53,62 +62,60 @@ class Placer:
         names = [in_schema, Name(schema or self._path[0], table.name), bare]
         return [name for name in names if name in self._created or self._exists(name)][:1] or names
 
-    def _add_uses(self, step: RunStep, uses: list[Use]) -> None:
-        effects, temporary = step.effects, set()
-        ever_temporary = {use.table.name.lower() for use in uses if use.table.temporary}
-        for action, table, statement, columns, renamed_to in uses:
-            key, is_drop = table.name.lower(), action == Action.DROP
-            if not statement:
-                effects.add(Effect(action, self._declared(step, table)[0]))
-            elif table.name == "*":
-                effects.dropped_schemas.append(self._fold(table.schema, statement.code))
-                effects.lasting.append(f"drops a schema at {statement.where()}")
-            elif table.unknown_name or table.unknown_schema:
-                self._add_unread(step, statement, action)
-            elif table.schema.lower() == "temp" or (table.temporary and action in CREATING):
-                temporary.add(key)
-            elif (key in temporary and not table.schema) or (is_drop and statement.words[1] == "TEMPORARY"):
-                temporary -= {key} if is_drop else set()
-            elif statement in step.config and action not in (*READS, Action.KEEP):
-                why = "this runs before every step, so it may not change a stored table"
-                step.faults.append(Failure(why, statement.where()))
-            else:
-                # On a first run, `DROP TABLE t; CREATE TABLE t` drops any `t` that is further down the search path.
-                to_come = effects.creates if is_drop else self._created
-                name = self._place(table, statement.code, None if action in CREATING else to_come)
-                target = self._place(renamed_to, statement.code, None) if renamed_to else None
-                # `DROP TABLE IF EXISTS t` often comes before a temp table of that name.
-                if not (is_drop and key in ever_temporary and not self._exists(name)):
-                    effects.add(Effect(action, name, statement, columns, target))
+    def _add(self, step: RunStep, statement: Statement, use: Use) -> None:
+        action, table, key = use.action, use.table, use.table.name.lower()
+        is_drop = action == Action.DROP
+        if key == "*":
+            step.refuse(statement, f"drops the schema {table.schema}, with all that is in it")
+        elif table.unknown_name or table.unknown_schema:
+            self._add_unread(step, statement, action)
+        elif table.schema.lower() in ("temp", "pg_temp") or (table.temporary and action in CREATING):
+            self._temporary.add(key)
+        elif (key in self._temporary and not table.schema) or statement.starts("DROP", "TEMPORARY"):
+            self._temporary -= {key} if is_drop else set()
+        elif statement in step.config and action not in (*READS, Action.DECLARE):
+            step.refuse(statement, "runs before every step, so it may not change what is stored")
+        else:
+            name = self._place(table, statement.code, None if action in CREATING else self._created)
+            if not (is_drop and key in self._ever_temporary and not self._exists(name)):
+                step.effects.append(Effect(action, self._owner(name, action), statement, use.columns))
+
+    def _owner(self, name: Name, action: Action) -> Name:
+        """Return the built table whose serial column has this sequence, or else the name itself."""
+        if action == Action.UPDATE and name.name.endswith("_seq") and name not in self._created:
+            tables = (each for each in self._created if each.schema == name.schema)
+            for table in sorted((each for each in tables if name.name.startswith(f"{each.name}_")), reverse=True):
+                parts = self._session.parts(found) if (found := self._session.find(table)) else ()
+                if not self._exists(name) or any((part.kind, part.name) == ("sequence", name.name) for part in parts):
+                    return table
+        return name
 
     def _add_unread(self, step: RunStep, statement: Statement, action: Action) -> None:
         """A query that does not parse may read any table that it names."""
-        nested = {word for before, word in pairwise(statement.words) if before == "("}
-        if action not in READS or not nested.isdisjoint(("INSERT", "UPDATE", "DELETE")):
-            step.effects.unread.append(statement.where())
-            step.effects.lasting.append(f"runs SQL that cannot be read at {statement.where()}")
+        if action not in READS:
+            step.refuse(statement, "runs SQL whose text cannot be known, and could change any table")
             return
         words = set(re.findall(r"\w+", statement.spelling.lower())) - {statement.name}
-        for table in sorted(each for each in self._written - step.effects.uses.keys() if each.name.lower() in words):
-            step.effects.add(Effect(action, table, statement))
+        named = (each for each in self._created - {*step.written} if each.name.lower() in words)
+        step.effects += [Effect(action, table, statement) for table in sorted(named)]
 
-    def _add_rest(self, step: RunStep) -> None:
-        effects = step.effects
-        effects.words = {word for each in step.statements for word in re.findall(r"\w+", each.spelling.lower())}
-        for statement in step.statements:
-            schemas = map(self._schema, granted_schemas(statement))
-            tables = {table for schema in schemas for table in self._created if table.schema == schema}
-            if statement.kind == "function":
-                # PostgreSQL drops a function with the table whose rows it returns.
-                tables = {self._place(parse_name(each), each, self._created) for each in statement.names_after("SETOF")}
-            for table in sorted(tables & self._created):
-                effects.add(Effect(Action.ATTACH, table, statement))
-        effects.loaded = {load.table: self._declared(step, parse_name(load.table))[0] for load in step.loads}
-        effects.declared = [(self._declared(step, table), column) for table, column in step.declared]
-        # Only its outputs tell what a shell command does.
-        for (table, *_), column in effects.declared:
-            if step.has_shell and table not in effects.creates:
-                action = Action.ALTER if column else Action.UPDATE if table in self._created else Action.CREATE
-                effects.add(Effect(action, table))
-        if step.has_shell and not (step.declared or step.files):
-            effects.lasting.append("runs a shell command, and declares no outputs")
+    def _add_grants(self, step: RunStep, statement: Statement) -> None:
+        for schema in map(self._schema, statement.granted_schemas):
+            tables = {each for each in self._created if each.schema == schema} | {*self._session.tables_in(schema)}
+            step.effects += [
+                Effect(Action.ATTACH, each, statement) for each in sorted(tables) if each.name != STATE_TABLE
+            ]
+
+    def _add_outputs(self, step: RunStep) -> None:
+        """Only its outputs tell what a shell command does."""
+        for (table, *_), column in step.declared:
+            if column:
+                step.effects.append(Effect(Action.ALTER, table, columns=frozenset([column.lower()])))
+            elif table in step.written or table not in self._created:
+                step.effects.append(Effect(Action.INSERT if table in step.written else Action.CREATE, table))
+            elif not any(self._creates(step, statement, table) for statement in step.statements):
+                step.effects.append(Effect(Action.UPDATE, table))
+
+    def _creates(self, step: RunStep, statement: Statement, table: Name) -> bool:
+        made = (use.table for use in self._uses[step][statement] if use.action in CREATING)
+        return any(self._place(each, statement.code, None) == table for each in made)

@@ -1,68 +1,38 @@
 """Why a plan may not start."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from sqlguard.check import engine
 from sqlguard.model.report import relative_path
+from sqlguard.pipeline.cycles import cycle_text
 from sqlguard.pipeline.nodes import Node
 from sqlguard.reporters.lines import details, one_line
-from sqlguard.runner.doubts import doubts
 from sqlguard.runner.guard import Guard
 from sqlguard.runner.plan import Plan
-from sqlguard.runner.session import Session
 from sqlguard.runner.steps import NOT_UNICODE, RunStep
 from sqlguard.runner.targets import Targets
 from sqlguard.workspace import open_workspaces
 
-
-def refusals(plan: Plan, guard: Guard, session: Session, dialect: str) -> Iterator[str]:
-    graph = plan.graph
-    yield from _doubts_of_order(plan)
-    twins = defaultdict(list)
-    for step in graph.steps:
-        twins[step.identity, step.is_migration and step.node.place[-1]].append(step)
-    # A later migration may well repeat an earlier one.
-    twin_of = {step: steps[step is steps[0]] for steps in twins.values() if len(steps) > 1 for step in steps}
-    for step in plan.chosen:
-        yield from (f"{path} {NOT_UNICODE}" for path in step.undecoded)
-        if step in graph.changes and step not in graph.repeated and (doubt := _doubt(plan, step, twin_of.get(step))):
-            yield f"{step.where}: {step.name} {doubt}, or `--force {step.name}` runs it all"
-    for step in plan.reasons:
-        yield from (f"{load.where}: {load.file.name} {NOT_UNICODE}" for load in step.loads if load.is_undecoded)
-        # PostgreSQL tells what was dropped before it commits, and an empty database has nothing to lose.
-        is_blind = step.effects.unread and dialect != "postgres" and step not in graph.repeated
-        if is_blind and set(session.tables_in(session.search_path()[0])) - {plan.state.name}:
-            where = step.effects.unread[0]
-            yield f"{where}: this SQL cannot be read, and could drop any table; `--force {step.name}` runs it"
-    yield from (str(failure) for _, failure in guard.losses(session, list(plan.reasons)))
-    if plan.reasons and (findings := list(_blocking_findings(graph.targets, list(plan.reasons)))):
-        yield from (*findings, "Correct these findings, or accept them with `sqlguard baseline`.")
+_TOLD_OF_A_STEP = 3
 
 
-def _doubts_of_order(plan: Plan) -> Iterator[str]:
-    """A change that has run comes before whatever runs now."""
-    done = plan.graph.changes.keys() & {*plan.history.last, *plan.found_done} - plan.reasons.keys()
-    for first, second, table in doubts(plan.graph):
-        if (first in plan.reasons or second in plan.reasons) and done.isdisjoint((first, second)):
-            are_rivals = table in first.effects.creates & second.effects.creates
-            what = f"{first.name} and {second.name} {'each create' if are_rivals else 'both use'} {table}"
-            remedy = "give one a `depends_on`" if first.node.task else "number them, as in 01_a.sql, or `exclude` one"
-            yield f"{what}, and their order changes the result; {remedy}"
-
-
-def _doubt(plan: Plan, change: RunStep, twin: RunStep | None) -> str:
-    if not (last := plan.history.last.get(change)):
-        twin = twin if change in plan.reasons else None
-        return f"has the same statements as {twin.name}, and a change runs once; remove one" if twin else ""
-    if not last.is_finished:
-        return "did not finish its last run, and a part may have taken effect; finish that by hand and remove it"
-    if change.identity in last.identities and (not last.data or change.data in ("", last.data)):
-        return ""
-    name, why = "" if last.step == change.node.name else f" as {last.step}", plan.graph.changes[change]
-    return f"was edited after it ran{name}. It {why}, and so runs once; put the edit in a new script"
+def refusals(plan: Plan, guard: Guard) -> list[str]:
+    """Losses are told only for a plan of builds, so that no message invites `--replace` for a script that is none."""
+    graph, steps = plan.graph, plan.reasons
+    if cycles := list(graph.dependencies.cycles({step.node for step in plan.needed})):
+        return [f"no order satisfies this cycle: {cycle_text(links)}" for links in cycles]
+    told = [doubt for first, second, doubt in graph.doubts() if first in steps or second in steps]
+    # A step with a fault fails before its first statement.
+    told += (refusal for step in steps if not step.faults for refusal in step.refusals[:_TOLD_OF_A_STEP])
+    told += (f"{path} {NOT_UNICODE}" for step in plan.chosen for path in step.undecoded)
+    loads = (load for step in steps for load in step.loads)
+    told += (f"{load.where}: {load.file.name} {NOT_UNICODE}" for load in loads if load.is_undecoded)
+    told = told or [str(loss) for _, loss in guard.losses()]
+    if steps and not told and (findings := list(_blocking_findings(graph.targets, list(steps)))):
+        return [*findings, "Correct these findings, or accept them with `sqlguard baseline`."]
+    return list(dict.fromkeys(told))
 
 
 def _blocking_findings(targets: Targets, steps: list[RunStep]) -> Iterator[str]:

@@ -18,6 +18,7 @@ class Outcome(Struct):
     reason: str = ""
     seconds: float = 0.0
     error: str = ""
+    # A change is a script that an earlier release ran once. It is never run again.
     kind: Literal["build", "change"] = "build"
 
 

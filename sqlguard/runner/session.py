@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -12,6 +12,12 @@ from sqlalchemy.exc import DBAPIError
 
 from sqlguard.model.names import TableName
 from sqlguard.runner.failures import Failure
+
+STATE_TABLE = "sqlguard_state"
+# Ends the name of a routine, since a table may have the same one.
+CALLED = "()"
+# What a build may create besides tables and views.
+ROUTINES, TYPES = ("function", "procedure"), ("type", "domain", "sequence")
 
 
 def digest_of(*texts: str) -> str:
@@ -28,11 +34,12 @@ class Name(NamedTuple):
         return f"{self.schema}.{self.name}"
 
     def matches(self, patterns: Sequence[str]) -> bool:
-        return any(map(TableName(self.name, self.schema).matches, patterns))
+        names = {self.name, self.name.removesuffix(CALLED)}
+        return any(TableName(name, self.schema).matches(pattern) for name in names for pattern in patterns)
 
 
 class Found(NamedTuple):
-    """A table or view. `kind` is its word in DROP, and `stamp` tells it from another that took its name."""
+    """A table, view, routine or type. `kind` is its word in DROP, and `stamp` tells it from a later namesake."""
 
     name: Name
     kind: str
@@ -44,6 +51,10 @@ class Found(NamedTuple):
     @property
     def is_view(self) -> bool:
         return self.kind.endswith("view")
+
+    @property
+    def holds_data(self) -> bool:
+        return not (self.is_view or self.kind in ROUTINES)
 
 
 class Part(NamedTuple):
@@ -58,16 +69,14 @@ class Session(ABC):
     """The connection is in autocommit mode, so that no driver starts or ends a transaction unasked."""
 
     BEGIN: str
-    # Lets the state be written, whatever role a step has taken or tables it has locked.
-    RELEASE = "SELECT 1"
+    # Whether a view goes with the table that it reads.
+    DROPS_VIEWS = False
     # Queries of the catalogue. They may use a table's `:schema`, `:name` and `:stamp`.
     SCHEMAS: str
     TABLES: str
     COLUMNS: str
     PARTS: str
     DEPENDANTS: str
-    # The name in lower case, and the SQL, of each stored routine that could write.
-    ROUTINES = ""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -105,12 +114,12 @@ class Session(ABC):
             return list(map(tuple, result)) if result.returns_rows else []
 
     def _about(self, query: str, table: Name, stamp: str = "") -> list[Any]:
-        return self.ask(query, schema=table.schema, name=table.name, stamp=stamp)
+        return self.ask(query, schema=table.schema, name=table.name.removesuffix(CALLED), stamp=stamp)
 
     def quoted(self, *parts: str) -> str:
         """The preparer doubles `%` for drivers' parameters, and these names go into SQL that has none."""
         mark = self.connection.dialect.identifier_preparer.initial_quote
-        return ".".join(mark + part.replace(mark, mark * 2) + mark for part in parts)
+        return ".".join(mark + part.removesuffix(CALLED).replace(mark, mark * 2) + mark for part in parts)
 
     def schemas(self) -> list[str]:
         return [schema for (schema,) in self.ask(self.SCHEMAS)]
@@ -123,11 +132,14 @@ class Session(ABC):
         return dict(self._about(self.COLUMNS, table))
 
     def parts(self, found: Found) -> set[Part]:
-        rows = self._about(self.PARTS, found.name, found.stamp)
+        return self._parts(found, self.PARTS)
+
+    def _parts(self, found: Found, query: str) -> set[Part]:
+        rows = self._about(query, found.name, found.stamp)
         return {Part(kind, name, digest_of(str(definition))[:16]) for kind, name, definition in rows}
 
     def dependants(self, found: Found) -> list[Found]:
-        """The views that read a table, and the tables with a foreign key to it."""
+        """Return the views, child tables and the like that need it."""
         names = {Name(*row) for row in self._about(self.DEPENDANTS, found.name, found.stamp)}
         return list(filter(None, map(self.find, sorted(names - {found.name}))))
 
@@ -141,16 +153,40 @@ class Session(ABC):
     def drop(self, found: Found) -> None:
         self.execute(f"DROP {found.kind} IF EXISTS {self.quoted(*found.name)}")
 
+    def drop_all(self, doomed: Iterable[Found]) -> None:
+        """Tables go first, since their triggers and columns hold on to routines and types."""
+        for found in sorted(doomed, key=lambda each: each.kind in (*ROUTINES, *TYPES)):
+            self.drop(found)
+
     def keep_writers_out(self, found: Found) -> None:  # noqa: B027
         """Until the transaction ends."""
 
-    def drops_along(self, dependant: Found) -> bool:
-        """Whether a view, or a child table's rows, would go with the table that it depends on."""
-        return False
+    @contextmanager
+    def confined(self, writable: set[Name], outside: Session) -> Iterator[None]:
+        """Fail what changes any other stored table, where the database can tell. `outside` is in no transaction."""
+        yield
 
-    def dropped_so_far(self, outside: Session) -> list[Name]:
-        """The tables that this transaction has dropped, where the database can tell."""
-        return []
+    def abort(self, outside: Session) -> None:
+        self.close()
+
+    def aside(self, table: Name) -> Name:
+        """Return the name under which a table waits while it is rebuilt."""
+        return Name(table.schema, f"sqlguard_old_{digest_of(table.name)[:12]}")
+
+    def can_move(self, found: Found) -> bool:
+        return True
+
+    def put_back(self, ways: Mapping[Name, Sequence[str]]) -> None:
+        for sql in (sql for way in ways.values() for sql in way):
+            self.execute(sql)
+
+    @abstractmethod
+    def ways_aside(self, found: Found) -> tuple[list[str], list[str]]:
+        """Return the SQL that sets it aside, and the SQL that `put_back` needs."""
+
+    @abstractmethod
+    def bodies(self) -> list[tuple[str, str, str, str]]:
+        """Return the kind, schema, name and SQL of each stored view, routine and trigger. A trigger has its table's."""
 
     @abstractmethod
     def reset(self) -> None:
@@ -172,7 +208,7 @@ class Session(ABC):
 
     @abstractmethod
     def contents(self, found: Found) -> str:
-        """A value that changes when any row does, or a view's query. Empty if some rows cannot be seen."""
+        """A value that changes when any row does, or a definition. Empty if some rows cannot be seen."""
 
     @abstractmethod
     def report_lines(self, sql: str) -> Iterator[bytes]:

@@ -1,18 +1,22 @@
 """SQLite, where a schema is an attached file."""
 
 import hashlib
+import re
+import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
 from sqlalchemy import Connection
 
-from sqlguard.runner.facts import uses_in
-from sqlguard.runner.failures import Failure
+from sqlguard.runner.effects import uses_in
+from sqlguard.runner.failures import Failure, out_of_bounds
 from sqlguard.runner.session import Found, Name, Session, digest_of
 
 _SIGNAL_CHECK_INSTRUCTIONS = 100_000
 _TABLES = "FROM {master} WHERE type IN ('table', 'view')"
+_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+_HEAD = re.compile(r"^CREATE (?:UNIQUE |VIRTUAL )?\w+ ")
 
 
 class Sqlite(Session):
@@ -72,9 +76,47 @@ class Sqlite(Session):
         ]
         return [*super().dependants(found), *filter(None, views)]
 
-    def drops_along(self, dependant: Found) -> bool:
-        """With foreign keys on, DROP TABLE first deletes the rows, and that cascades."""
-        return not dependant.is_view and bool(self.ask("PRAGMA foreign_keys")[0][0])
+    def bodies(self) -> list[tuple[str, str, str, str]]:
+        query = "SELECT type, :schema, tbl_name, sql FROM {master} WHERE type IN ('view', 'trigger')"
+        return [row for schema in self.schemas() for row in self._about(query, Name(schema, ""))]
+
+    @contextmanager
+    def confined(self, writable: set[Name], outside: Session) -> Iterator[None]:
+        """The authorizer sees what triggers and foreign keys do too. A DROP shows as a DELETE."""
+        stored = {table for schema in self.schemas() for table in self.tables_in(schema)}
+        # A virtual table keeps its rows in tables that are named after it.
+        query = "SELECT lower(name) || '_' FROM {master} WHERE sql LIKE 'CREATE VIRTUAL%'"
+        inner = ("sqlite_", *(name for each in self.schemas() for (name,) in self._about(query, Name(each, ""))))
+        guarded, denied = {each for each in stored - writable if not each.name.startswith(inner)}, list[Name]()
+
+        def authorize(action: int, first: str | None, second: str | None, schema: str | None, _: object) -> int:
+            schema, name = (first, second) if action == sqlite3.SQLITE_ALTER_TABLE else (schema, first)
+            table = Name(self.fold(schema or ""), self.fold(name or ""))
+            if action in (*_WRITES, sqlite3.SQLITE_ALTER_TABLE) and table in guarded:
+                denied.append(table)
+            return sqlite3.SQLITE_DENY if denied else sqlite3.SQLITE_OK
+
+        self.driver.set_authorizer(authorize)
+        try:
+            yield
+        except Failure as failure:
+            raise out_of_bounds(denied[0], failure.where) if denied else failure from None
+        finally:
+            if not self.connection.invalidated:
+                self.driver.set_authorizer(None)
+
+    def ways_aside(self, found: Found) -> tuple[list[str], list[str]]:
+        """Its rows are copied, since a RENAME would rewrite the views and keys that name it."""
+        table, aside, schema = self.quoted(*found.name), self.quoted(*self.aside(found.name)), found.name.schema
+        query = "SELECT sql FROM {master} WHERE lower(tbl_name) = :name AND sql NOT NULL ORDER BY name <> tbl_name"
+        rows = self._about(query, found.name)
+        create, *parts = (_HEAD.sub(lambda head: f"{head[0]}{self.quoted(schema)}.", sql) for (sql,) in rows)
+        if found.is_view:
+            return [f"CREATE TABLE {aside} (unused)", f"DROP VIEW {table}"], [create, *parts]
+        rows = self._about("SELECT name FROM pragma_table_info(:name, :schema)", found.name)
+        columns = ", ".join(self.quoted(name) for (name,) in rows)
+        away = [f"CREATE TABLE {aside} AS SELECT {columns} FROM {table} NOT INDEXED", f"DROP TABLE {table}"]
+        return away, [create, f"INSERT INTO {table} ({columns}) SELECT * FROM {aside}", *parts]
 
     @contextmanager
     def _raw_rows(self, sql: str) -> Iterator[Any]:
@@ -97,7 +139,8 @@ class Sqlite(Session):
     def report_lines(self, sql: str) -> Iterator[bytes]:
         def shown(value: object) -> bytes:
             if isinstance(value, float):
-                value = self.driver.execute("SELECT CAST(? AS TEXT)", (value,)).fetchone()[0]
+                # A cast gives 15 digits or 17, by the library's version. A report must be the same on every machine.
+                value = self.driver.execute("SELECT printf('%!.15g', ?)", (value,)).fetchone()[0]
             return value if isinstance(value, bytes) else b"" if value is None else str(value).encode()
 
         with self._raw_rows(sql) as rows:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from sqlguard.errors import UsageError
-from sqlguard.runner.session import Found, Name, Part, Session, digest_of
+from sqlguard.runner.session import STATE_TABLE, Found, Name, Part, Session, digest_of
 
 VERSION = 2
 
@@ -21,19 +21,19 @@ class Execution(Struct, frozen=True, omit_defaults=True, tag="step", tag_field="
     step: str
     serial: int
     digest: str = ""
-    # Every form in which it has run as a change, the latest first. Format 1 only has a digest of its text.
-    identities: tuple[str, ...] = ()
     data: str = ""
-    is_change: bool = False
     is_finished: bool = True
     read: tuple[Name, ...] = ()
     wrote: tuple[Name, ...] = ()
-    # The tables whose earlier rows may live on only in copies.
+    # The rest tell the records of earlier releases. A change has its forms that ran, and the tables that it purged.
+    records_routines: bool = False
+    is_change: bool = False
+    identities: tuple[str, ...] = ()
     purged: tuple[Name, ...] = ()
 
 
 class Artifact(Struct, frozen=True, omit_defaults=True, tag="table", tag_field="record"):
-    """A table or view as runs left it, with no stamp if they dropped it. A file's name is its pipeline and path."""
+    """A table or routine as runs left it, with no stamp if they dropped it. A file's name is its pipeline and path."""
 
     name: Name
     stamp: str = ""
@@ -51,7 +51,7 @@ class Artifact(Struct, frozen=True, omit_defaults=True, tag="table", tag_field="
 
 
 class Backup(Struct, frozen=True, tag="backup", tag_field="record"):
-    """How to take back the building of a table in MySQL. It is stored only while that goes on."""
+    """How to take back the building of a table that no transaction holds. It is stored only while that goes on."""
 
     name: Name
     ties: tuple[str, ...]
@@ -69,20 +69,24 @@ def _id(record: Record) -> str:
 class State:
     def __init__(self, session: Session, schema: str, upgrade: Callable[[str], Iterable[Record]]) -> None:
         # A script may have created a schema that comes earlier on the search path than the one with the state.
-        names = [Name(each, "sqlguard_state") for each in ([schema] if schema else session.search_path())]
+        names = [Name(each, STATE_TABLE) for each in ([schema] if schema else session.search_path())]
         found, schemas = list(filter(session.has, names)), session.schemas()
         self.name = (found or [each for each in names if each.schema in schemas] or names[-1:])[0]
         self._table = session.quoted(*self.name)
-        rows = session.ask(f"SELECT version, details FROM {self._table}") if found else []
+        self._upgrade = upgrade
+        self.load(session)
+
+    def load(self, session: Session) -> None:
+        rows = session.ask(f"SELECT version, details FROM {self._table}") if session.has(self.name) else []
         if (newest := max((version for version, _ in rows), default=VERSION)) > VERSION:
             problem = f"this sqlguard reads run state up to version {VERSION}, not {newest}"
             raise UsageError(f"{self.name}: {problem}; upgrade it")
         self._is_old = any(version < VERSION for version, _ in rows)
         self._records: dict[str, Record] = {}
-        self.serial = 0
+        self.serial, self.purges = 0, list[Execution]()
         try:
             for version, details in rows:
-                self.remember(upgrade(details) if version < VERSION else [_decode(details)])
+                self.remember(self._upgrade(details) if version < VERSION else [_decode(details)])
         except msgspec.DecodeError as error:
             raise UsageError(f"{self.name}: the run state is corrupt ({error})") from None
 
@@ -104,6 +108,7 @@ class State:
             self._records[_id(record)] = record
             if isinstance(record, Execution):
                 self.serial = max(self.serial, record.serial)
+                self.purges += [record] if record.purged else []
 
     def create(self, session: Session, dialect: str) -> None:
         if not session.find(self.name):
@@ -112,8 +117,10 @@ class State:
             columns = f"id VARCHAR(64) PRIMARY KEY, version INTEGER NOT NULL, details {text} NOT NULL"
             session.execute(f"CREATE TABLE {self._table} ({columns}) {options}")
 
-    def save(self, session: Session, records: Sequence[Record], forgotten: Sequence[Record] = ()) -> None:
-        """Write records in the session's transaction, and commit it. The first save replaces format 1."""
+    def save(
+        self, session: Session, records: Sequence[Record], forgotten: Sequence[Record] = (), commits: bool = True
+    ) -> None:
+        """Write records in the session's transaction. The first save replaces format 1."""
         table, written = self._table.replace(":", r"\:"), {_id(each): each for each in records}
         if self._is_old:
             session.execute(f"DELETE FROM {self._table}")
@@ -123,7 +130,8 @@ class State:
         for key, record in written.items():
             details = msgspec.json.encode(record).decode()
             session.ask(f"INSERT INTO {table} VALUES (:id, {VERSION}, :details)", id=key, details=details)
-        session.execute("COMMIT")
+        if commits:
+            session.execute("COMMIT")
         self._is_old = False
         self.remember(records)
         for each in forgotten:

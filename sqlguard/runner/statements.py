@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 
 from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.model.names import parse_name
@@ -30,8 +31,17 @@ class Statement:
         self.sql, self.code = text[cut.start : cut.end], text[self._start : cut.end]
         self.words = cut.tokens.words[cut.first : cut.stop] + [""] * 3
         self.verb = self.words[0]
-        self.replaces = self.words[:3] == ["CREATE", "OR", "REPLACE"]
+        self.replaces = self.starts("CREATE", "OR", "REPLACE")
         self.spelling = " ".join(cut.spelling(text))
+        # These cannot be inside a transaction.
+        self.runs_last = self.verb in ("VACUUM", "DETACH")
+        if self.has("CONCURRENTLY"):
+            # Nor can this, and a table that is being built has no other writers to spare.
+            start, end = cut.tokens.span(*[self.words.index("CONCURRENTLY") + cut.first] * 2)
+            self.sql = text[cut.start : start] + " " * (end - start) + text[end : cut.end]
+
+    def starts(self, *words: str) -> bool:
+        return self.words[: len(words)] == list(words)
 
     def where(self, offset: int | None = None) -> str:
         return self._locate(self._start if offset is None else self._cut.start + offset)
@@ -73,14 +83,25 @@ class Statement:
         return verb in _QUERIES and not self.has("INTO")
 
     @property
-    def marks_transaction(self) -> bool:
-        first, second = self.words[:2]
-        is_start = (first == "BEGIN" and second != "NOT") or (first, second) == ("START", "TRANSACTION")
-        return is_start or first in ("COMMIT", "END") or (first == "SET" and "AUTOCOMMIT" in self.words[1:3])
+    def cascades(self) -> bool:
+        """Whether it drops or empties all that depends on something. A key's ON DELETE CASCADE does not count."""
+        pairs = pairwise(self.words) if self.verb in ("DROP", "ALTER", "TRUNCATE", "REVOKE") else ()
+        return any(word == "CASCADE" and before not in ("DELETE", "UPDATE") for before, word in pairs)
 
     @property
-    def refuses_transactions(self) -> bool:
-        return self.verb in ("VACUUM", "DETACH") or ("CONCURRENTLY" in self.words[1:4] and self.verb != "REFRESH")
+    def makes_window(self) -> bool:
+        """Whether it creates a view, or a table whose rows lie in other tables."""
+        is_linked = self.has("ENGINE") and self.has("MERGE", "MRG_MYISAM", "FEDERATED", "CONNECT", "SPIDER")
+        return self.kind == "view" or is_linked or self.starts("CREATE", "FOREIGN")
+
+    @property
+    def granted_schemas(self) -> list[str]:
+        return self.names_after("SCHEMA") if self.verb in ("GRANT", "REVOKE") and self.has("TABLES") else []
+
+    @property
+    def marks_transaction(self) -> bool:
+        is_start = (self.verb == "BEGIN" and not self.starts("BEGIN", "NOT")) or self.starts("START", "TRANSACTION")
+        return is_start or self.verb in ("COMMIT", "END") or (self.verb == "SET" and self.has("AUTOCOMMIT"))
 
 
 def statements_of(text: str, dialect: str, locate: Callable[[int], str]) -> tuple[list[Statement], list[Failure]]:

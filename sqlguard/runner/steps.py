@@ -1,17 +1,14 @@
 """A script or task as the runner sees it: its commands, read from disk once, and their digests."""
 
-import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from hashlib import sha256
 from itertools import dropwhile, takewhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from sqlguard.catalogue.migrations import runs_once
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
 from sqlguard.model import limits
@@ -22,13 +19,14 @@ from sqlguard.model.text import decode, decode_unicode, line_starts
 from sqlguard.pipeline.nodes import CONFIG_SCRIPT, Node
 from sqlguard.pipeline.tasks import path_from
 from sqlguard.reading.excerpt import Excerpt
-from sqlguard.runner.effects import Effects
+from sqlguard.reading.undo import has_migration_marks
+from sqlguard.runner.effects import READS, Action, Effect
 from sqlguard.runner.failures import Failure
 from sqlguard.runner.session import Name, Session, digest_of
 from sqlguard.runner.statements import ONE_TRANSACTION, Statement, statements_of
 
 NOT_UNICODE = "is not Unicode; set `encoding` in the config, or save it as UTF-8"
-_QUOTED_OR_WORD = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`|\$(\w*)\$.*?\$\2\$)|(\w+)| """, re.S)
+_NO_BUILD = "`run` only builds: `exclude` this script, or give it to a migration tool"
 
 
 class Shell(NamedTuple):
@@ -98,11 +96,12 @@ class RunStep:
         self.node, self.folder, self._sources, self._dialect = node, folder, sources, dialect
         self.name = node.name if node.task else sources.shown(node.path)
         self.where = f"{sources.shown(node.path)}:{node.line}"
-        self.is_migration = not node.task and runs_once(f"{sources.root.name}/{node.path}")
-        # What fails it when its turn comes, and the files whose characters could be misread.
+        # What fails it when its turn comes, why it is no build, and the files whose characters could be misread.
         self.faults: list[Failure] = []
+        self.refusals: list[str] = []
         self.undecoded: list[str] = []
-        self._texts: list[str] = []
+        self.texts: list[str] = []
+        self.encoding = sources.config.encoding_for(node.path)
         self.config_path = sources.config_for(node.path)
         self.home = (sources.root / (self.config_path or node.path)).parent
         self.config = self._sql(self.config_path) if self.config_path else []
@@ -116,15 +115,41 @@ class RunStep:
         outputs = node.task.outputs if node.task else ()
         self.files = [each.name.value for each in outputs if each.is_file]
         tables = [each for each in outputs if not each.is_file]
-        self.declared = [(parse_name(each.name.value), each.column.value if each.column else "") for each in tables]
-        self.report, self.effects = "", Effects()
+        self.named = [(parse_name(each.name.value), each.column.value if each.column else "") for each in tables]
         self.setup = self._setup()
-        own = list(map(_spelling, self.commands))
-        # A build reruns when `digest` changes. A change is known by `identity`: its statements, and where they act.
-        self.digest = digest_of(*map(_spelling, self.config), *own)
-        placing = [each.spelling for each in self.config if each.verb == "USE" or "SEARCH_PATH" in each.words[1:3]]
-        plain = (_QUOTED_OR_WORD.sub(lambda at: at[1] or (at[3] or "").upper(), each) for each in placing + own)
-        self.identity = digest_of(*plain)
+        self.spellings = list(map(_spelling, self.commands))
+        self.digest = digest_of(*map(_spelling, self.config), *self.spellings)
+        # The rest is filled in once the database is known.
+        self.report = ""
+        self.effects: list[Effect[Name]] = []
+        # The table of each load, and the names that each declared output may have, with its column.
+        self.loaded: dict[str, Name] = {}
+        self.declared: list[tuple[list[Name], str]] = []
+        # What it does to each table but those that it creates and drops again, and the statements that are not sent.
+        self.uses: dict[Name, set[Action]] = {}
+        self.skipped: set[Statement] = set()
+
+    def place_of(self, statement: Statement | None) -> str:
+        return statement.where() if statement else self.where
+
+    def refuse(self, statement: Statement | None, problem: str) -> None:
+        """Only a statement's keywords are quoted, since the rest may hold a secret."""
+        what = f"{statement.verb} {statement.kind.upper()}".strip() if statement else "this task"
+        self.refusals.append(f"{self.place_of(statement)}: {what} {problem}; {_NO_BUILD}")
+
+    @property
+    def written(self) -> list[Name]:
+        return list(dict.fromkeys(each.table for each in self.effects if each.action not in READS))
+
+    def is_column_work(self, effect: Effect[Name]) -> bool:
+        """Whether an effect only adds or fills output columns that this task adds."""
+        declared = {column.lower() for names, column in self.declared if effect.table in names}
+        is_known = effect.action in (Action.ALTER, Action.UPDATE) and bool(effect.columns)
+        return is_known and effect.columns <= declared & self.added_to(effect.table)
+
+    def added_to(self, table: Name) -> set[str]:
+        alters = (each for each in self.effects if (each.action, each.table) == (Action.ALTER, table))
+        return {column for each in alters for column in each.columns}
 
     @property
     def outputs(self) -> list[str]:
@@ -137,7 +162,7 @@ class RunStep:
         return (file := self.folder / self.report).with_name(f".{file.name}.tmp")
 
     def missing_outputs(self, session: Session) -> Iterator[Name | str]:
-        for names, column in self.effects.declared:
+        for names, column in self.declared:
             if not any(session.has(table, column) for table in names):
                 yield f"{names[0]}.{column}" if column else names[0]
         yield from (name for name in self.files if not (self.folder / name).exists())
@@ -149,14 +174,6 @@ class RunStep:
         stamps = [sha256(data.replace(b"\r\n", b"\n")).hexdigest() for data in files if data is not None]
         return digest_of(*stamps) if stamps and len(stamps) == len(files) else ""
 
-    @cached_property
-    def old_digests(self) -> set[str]:
-        """As state format 1 has it: of the text, read as Windows-1252 if it was not Unicode."""
-        names = [load.file.name for load in self.loads]
-        encoding = self._sources.config.encoding_for(self.node.path) or "cp1252"
-        misread = [text.encode(encoding, "replace").decode("cp1252", "replace") for text in self._texts]
-        return {digest_of(*self._texts, *names), digest_of(*misread, *names)}
-
     def _setup(self) -> list[Statement]:
         """What SQLite must be told before a transaction starts."""
         head = [*self.config, *takewhile(lambda each: each.verb in ("PRAGMA", "ATTACH"), self.statements)]
@@ -167,7 +184,7 @@ class RunStep:
         return [each for each in (*self.config, *self.statements) if each in setup or each.verb == "ATTACH"]
 
     def _note(self, path: str, text: str, significant: str) -> None:
-        self._texts.append(text)
+        self.texts.append(text)
         if path in self._sources.guessed and not significant.isascii():
             self.undecoded.append(self._sources.shown(path))
 
@@ -182,6 +199,8 @@ class RunStep:
         )
         self._note(path, source.text, "".join(each.spelling for each in statements))
         self.faults += faults
+        if statements and has_migration_marks(source.text):
+            self.refuse(statements[0], "is part of a migration")
         return statements
 
     def _commands(self, command: Command) -> list[Statement | Shell | Load]:
@@ -208,8 +227,7 @@ def name_reports(steps: list[RunStep], root: Path) -> None:
     """A step that only queries has one. Reports of one name keep their folders, or their namespaces."""
     paths = {}
     for step in steps:
-        is_more = step.effects.written or step.effects.lasting or step.declared or step.has_shell or step.is_migration
-        if not is_more and any(each.is_query for each in step.statements):
+        if not (step.written or step.declared or step.has_shell) and any(each.is_query for each in step.statements):
             name = f"{step.node.name}.sql" if step.node.task else relative_path(root / step.node.path, step.folder)
             paths[step] = PurePosixPath(*(part for part in name.split("/") if part != "..")).with_suffix(".txt")
     copies = Counter(path.name.lower() for path in paths.values())

@@ -1,6 +1,7 @@
 """What a run may touch: the tasks of one makefile, or the scripts in some folders."""
 
 import os
+import re
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from sqlguard.check.engine import no_sql_found
 from sqlguard.config.files import project_root
 from sqlguard.config.loading import Request
 from sqlguard.errors import UsageError
+from sqlguard.files.layouts.numbered import is_in_a_folder_of_migrations
 from sqlguard.files.store import Progress
 from sqlguard.model.report import relative_path
 from sqlguard.model.sqmake import FILE_NAMES, Fault
@@ -16,10 +18,13 @@ from sqlguard.model.summary import Stage
 from sqlguard.pipeline.dependencies import Asset, Dependencies
 from sqlguard.pipeline.nodes import Node
 from sqlguard.questions.starts import named, nodes_under
+from sqlguard.reading.undo import has_migration_marks
 from sqlguard.runner.steps import Sources
 from sqlguard.workspace import open_workspace, resolved
 
 _FAULTS_TOLD = 5
+_DIRECTED = re.compile(r"(.*)_(?:up|down)(\.\w+)", re.I)
+_MIGRATION = "is a migration, which is for a migration tool to apply"
 
 
 def _makefile_in(folder: Path) -> Path | None:
@@ -57,7 +62,7 @@ class Targets:
         self.request = replace(request, paths=tuple(paths), makefiles=tuple(makefiles), embedded=False)
         workspace = open_workspace(self.request)
         self.project, self.root = workspace.load(progress).project, workspace.root
-        nodes = self.project.nodes
+        nodes, self.sources = self.project.nodes, Sources(self.project.config)
         self.makefile = relative_path(makefiles[0], self.root) if makefiles else ""
         self.pipeline = next((each for each in nodes.pipelines if self.makefile in each.paths), None)
         # The files in its folders that are not run, each with the reason.
@@ -69,14 +74,31 @@ class Targets:
             raise UsageError(f"{self.makefile} is excluded by the config")
         else:
             self.folder = Path(os.path.commonpath(self.folders))
-            self.nodes = [node for node in nodes.every if not node.task and workspace.covers(node.path)]
-            for path in (path for path in self.project.paths if not self.names and workspace.covers(path)):
-                if path in self.project.makefiles:
-                    self.left_out[path] = "is a pipeline of its own"
-                elif reason := nodes.why_left_out(path):
+            for path in sorted(filter(workspace.covers, self.project.paths)):
+                if reason := self._why_left_out(path):
                     self.left_out[path] = reason
-            if not self.nodes:
+            scripts = (node for node in nodes.every if not node.task and workspace.covers(node.path))
+            self.nodes = [node for node in scripts if node.path not in self.left_out]
+            for node in self.nodes:
+                node.migration = None
+            if not (self.nodes or self.left_out):
                 raise no_sql_found(self.request)
+
+    def _why_left_out(self, path: str) -> str:
+        if path in self.project.makefiles:
+            return "is a pipeline of its own"
+        if reason := self.project.nodes.why_left_out(path):
+            return reason
+        return _MIGRATION if self._is_migration(path) or has_migration_marks(self.sources.text(path)) else ""
+
+    def _is_migration(self, path: str) -> bool:
+        member = self.project.catalogue.member(path)
+        # Outside git and any config, the folder that was asked for is the root, and may be `migrations` itself.
+        whole = path if project_root(self.root) else f"{self.root.name}/{path}"
+        # `02_scale_down.sql` and `01_warm_up.sql` are named for what they do, unless they make a pair.
+        if (directed := _DIRECTED.fullmatch(path)) and directed.expand(r"\1_down\2") not in self.left_out:
+            return is_in_a_folder_of_migrations(_DIRECTED.sub(r"\1\2", whole))
+        return bool(member and member.source.kind == "migrations") or is_in_a_folder_of_migrations(whole)
 
     @property
     def home(self) -> Path:
@@ -88,35 +110,42 @@ class Targets:
         """The `db` of the makefile asked for, or else of the one that includes it."""
         return (self.project.makefiles[self.makefile].db or self.pipeline.makefile.db) if self.pipeline else ""
 
-    def refuse_faults(self, sources: Sources) -> None:
+    def refuse_faults(self) -> None:
         """No baseline can make a malformed pipeline run."""
         if not self.pipeline:
             return
-        faults = []
+        faults, sources = [], self.sources
         for path in sorted(self.pipeline.paths):
             sources.text(path)
             faults += [Fault(path, *fault) for fault in self.project.makefiles[path].faults]
         if told := (faults or self.pipeline.faults)[:_FAULTS_TOLD]:
             raise UsageError("; ".join(f"{sources.where(each.path, each.at.start)}: {each.message}" for each in told))
 
-    def choose(self, graph: Dependencies) -> tuple[list[Node], list[Node]]:
-        """The nodes that the targets take, and those of them that are named themselves and not by a table."""
+    def is_named(self, node: Node) -> bool:
+        if node.task:
+            return node.name in self.names or (node.path == self.makefile and node.task.name.value in self.names)
+        return any(resolved(Path(name)) == self.root / node.path for name in self.names)
+
+    def choose(self, graph: Dependencies) -> list[Node]:
+        """Return the nodes that the targets take."""
         if not self.names:
             is_part = self.pipeline and self.pipeline.path != self.makefile
-            return [node for node in graph.order if not is_part or node.path == self.makefile], []
-        asked, direct = [], []
+            return [node for node in graph.order if not is_part or node.path == self.makefile]
+        asked = []
         for name in self.names:
             nodes = [n for n in graph.nodes if n.task and n.path == self.makefile and n.task.name.value == name]
             assets: list[Asset] = []
             if not nodes and Path(name).is_file():
-                nodes = nodes_under(graph, relative_path(resolved(Path(name)), self.root))
+                path = relative_path(resolved(Path(name)), self.root)
+                if path in self.left_out:
+                    raise UsageError(f"{name} is left out, since it {self.left_out[path]}")
+                nodes = nodes_under(graph, path)
             elif not nodes:
                 nodes, assets = named(self.project, graph, name)
-            direct += nodes
             if not (nodes := nodes + [each.node for asset in assets for each in asset.before(Stage.READS)]):
                 raise UsageError(f"nothing in this pipeline makes or runs '{name}'")
             asked += nodes
-        return asked, direct
+        return asked
 
     def would_hold(self, name: str) -> bool:
         """Whether a step that is no longer there would be run, had it stayed."""

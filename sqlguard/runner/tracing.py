@@ -1,4 +1,4 @@
-"""Follow each statement to the tables that it uses, through the routines and triggers that it sets off."""
+"""Follow each statement to what it uses, through the views, routines and triggers that it sets off."""
 
 import re
 from bisect import bisect_right
@@ -6,151 +6,183 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from sqlguard.model.dialects import word_set
-from sqlguard.model.names import parse_name
-from sqlguard.runner.effects import READS, ROW_WRITES, Action, Effect
-from sqlguard.runner.facts import Use, uses_in
-from sqlguard.runner.session import Session
+from sqlguard.model.names import TableName, parse_name
+from sqlguard.runner.effects import READS, ROW_WRITES, UNSEEN, Action, Effect, Use, uses_in
+from sqlguard.runner.session import CALLED, ROUTINES, TYPES, Session
 from sqlguard.runner.statements import Statement
-from sqlguard.runner.steps import Load, RunStep
+from sqlguard.runner.steps import RunStep
 
-_ROUTINES = ("function", "procedure")
 _ATTACHED = ("index", "trigger", "policy")
 _GRANTS = ("GRANT", "REVOKE", "COMMENT")
+_VERBS = {"CREATE": Action.CREATE, "ALTER": Action.ALTER, "DROP": Action.DROP}
 _HARMLESS = word_set(
     """SELECT VALUES TABLE WITH ( SET USE RESET SHOW EXPLAIN DESC DESCRIBE ANALYZE VACUUM OPTIMIZE REINDEX CLUSTER CHECK
-    PRAGMA ATTACH DETACH LOCK UNLOCK SAVEPOINT RELEASE ROLLBACK PREPARE EXECUTE DEALLOCATE DISCARD"""
+    PRAGMA ATTACH DETACH LOCK UNLOCK SAVEPOINT RELEASE ROLLBACK PREPARE EXECUTE DEALLOCATE DISCARD DO BEGIN"""
 )
-_WRITING = word_set("INSERT REPLACE UPDATE DELETE MERGE TRUNCATE RENAME")
-_NO_TABLE = word_set("SCHEMA DATABASE SEQUENCE TYPE DOMAIN EXTENSION FUNCTION PROCEDURE INDEX ROLE ALL")
-_CALL = re.compile(r"""(\w+)["`]?\s*\(|\bcall\s+(?:[\w"`]+\s*\.\s*)?["`]?(\w+)""")
-_LASTING = re.compile(
-    r"(?i)\b(?:(?:set|next)val(?= ?\()|next value for|into (?:out|dump)file|set (?:global|persist|password))\b"
+# These may hold statements of their own.
+_BLOCKS = word_set("DO BEGIN PREPARE EXECUTE SET")
+_KIND_WORDS = word_set("TABLE MATERIALIZED VIEW ONLY COLUMN FUNCTION PROCEDURE TYPE DOMAIN SEQUENCE")
+_NO_TABLE = word_set("SCHEMA DATABASE EXTENSION INDEX ROLE ALL CONSTRAINT POLICY TRIGGER")
+_NAME = r"""((?:[\w"`]+ ?\. ?)?[\w"`]+)"""
+_CALL = re.compile(r"""(\w+)["`]? ?\(|\bcall (?:[\w"`]+ ?\. ?)?["`]?(\w+)""")
+_SEQUENCE = re.compile(rf"(?i)\b(?:(?:set|next)val ?\( ?(?:pg_get_serial_sequence ?\( ?)?|next value for )'?{_NAME}")
+_BEYOND_TABLES = re.compile(r"(?i)\b(?:into (?:out|dump)file|set (?:@@)?(?:global|persist|password|default role))\b")
+# Mining gives no facts for these.
+_TYPE_IN_BODY = re.compile(rf"(?i)\bcreate (?:type|domain) {_NAME}")
+_BARRED_IN_BODY = re.compile(
+    r"(?i)\b(?:grant|revoke|(?<!delete )(?<!update )cascade|(?:alter|drop) (?:type|domain|index)"
+    r"|(?:create|create or replace|alter|drop) "
+    r"(?:function|procedure|routine|sequence|role|user|owned|policy|trigger|event|rule|extension))\b"
 )
-_OTHER_DDL = r"grant|revoke|(?:create|alter|drop)\s+(?:sequence|type|domain|role|user|index|policy|trigger)"
-_LASTING_IN_BODY = re.compile(rf"{_LASTING.pattern}|(?<=.)\b(?:{_OTHER_DDL})\b")
+_BRANCH = re.compile(r"(?i)\b(?:if|exception|handler)\b")
 
 
-def _attached_to(statement: Statement) -> list[str]:
-    """The tables of an index, trigger, policy, grant or comment, as they are written."""
-    if statement.kind not in _ATTACHED and statement.verb not in _GRANTS:
+class _Body(NamedTuple):
+    """A view, routine or trigger, under the name that sets it off. `uses` is None until they are mined."""
+
+    name: TableName
+    sql: str
+    uses: list[Use] | None = None
+
+
+def _subjects(statement: Statement, dialect: str) -> list[Effect[str]]:
+    """Return what mining does not tell: a statement's work on a routine, a type, or what hangs on a table."""
+    kind, verb = statement.kind, statement.verb
+    if kind in (*ROUTINES, *TYPES) and (kind != "sequence" or dialect == "postgres"):
+        return [Effect(_VERBS[verb], name) for name in statement.names_after(kind.upper())]
+    if kind not in _ATTACHED and verb not in _GRANTS:
         return []
-    names = statement.names_after("ON", "TABLE", "MATERIALIZED", "VIEW", "ONLY", "COLUMN")
-    if statement.words[:3] == ["COMMENT", "ON", "COLUMN"]:
-        return [name.rpartition(".")[0] for name in names]
-    if not names or names[0].upper() in _NO_TABLE | {"CONSTRAINT", "POLICY", "TRIGGER"} or "*" in statement.words[:12]:
+    names = statement.names_after("ON", *_KIND_WORDS)
+    if statement.starts("COMMENT", "ON", "COLUMN"):
+        names = [name.rpartition(".")[0] for name in names]
+    if not names or names[0].upper() in _NO_TABLE or statement.has("*"):
         return []
     # SQLite gives the schema with the index's name.
     schema = statement.subject.rpartition(".")[0]
-    return [f"{schema}.{name}" if schema and "." not in name else name for name in names]
-
-
-def granted_schemas(statement: Statement) -> list[str]:
-    return statement.names_after("SCHEMA") if statement.verb in _GRANTS and statement.has("TABLES") else []
+    action = Action.ALTER if kind == "trigger" else Action.ATTACH
+    return [Effect(action, f"{schema}.{name}" if schema and "." not in name else name) for name in names]
 
 
 def _turned(uses: list[Use], old: Action, new: Action) -> list[Use]:
     return [use._replace(action=new) if use.action == old else use for use in uses]
 
 
+def _refined(statement: Statement, uses: list[Use]) -> list[Use]:
+    """Tell apart what mining takes for one action."""
+    if statement.kind == "view" and not statement.has("MATERIALIZED"):
+        return _turned(uses, Action.READ, Action.REFER)
+    if statement.kind == "table" and statement.has("INHERITS", "OF"):
+        return _turned(uses, Action.REFER, Action.ALTER)
+    if statement.verb == "DELETE" and not statement.has("WHERE", "LIMIT", "USING", "JOIN"):
+        return _turned(uses, Action.DELETE, Action.EMPTY)
+    if statement.has("EXCHANGE"):
+        return [*uses, *(Effect(Action.UPDATE, parse_name(name)) for name in statement.names_after("WITH", "TABLE"))]
+    return uses
+
+
 class Tracer:
-    """A routine that the scripts define outranks the database's own of that name."""
+    """What the scripts define outranks the database's own of that name."""
 
     def __init__(self, steps: list[RunStep], session: Session, dialect: str) -> None:
-        self._dialect = dialect
-        self._uses_of = cache(lambda body: [use for _, use in uses_in(body, dialect)])
-        self._routines: dict[str, list[str]] = defaultdict(list)
-        self._triggers: dict[str, list[str]] = defaultdict(list)
-        for statement in (each for step in steps for each in (*step.config, *step.statements) if each.verb == "CREATE"):
-            if statement.kind in _ROUTINES:
-                schema = parse_name(statement.subject).schema if dialect == "mysql" else ""
-                self._routines[statement.name].append(f"USE {session.quoted(schema)}; " * bool(schema) + statement.code)
-            elif statement.kind == "trigger":
-                self._triggers[parse_name("".join(_attached_to(statement))).name.lower()].append(statement.code)
-        stored = session.ask(session.ROUTINES) if session.ROUTINES else []
-        for name, sql in [each for each in stored if each[0] not in self._routines]:
-            self._routines[name].append(sql)
-
-    def trace(self, step: RunStep) -> Iterator[Use]:
-        """What a step does apart from its uses of tables goes straight into its effects."""
-        direct = self._direct_uses([*step.config, *step.statements])
-        for command in (*step.config, *step.commands):
-            if isinstance(command, Load):
-                yield Effect(Action.INSERT, parse_name(command.table))
-            elif isinstance(command, Statement):
-                uses = _refined(command, direct[command], step)
-                # A column's default draws on its sequence only when rows come.
-                is_stored = command.kind and not command.has("MATERIALIZED" if command.kind != "table" else "AS")
-                if not is_stored and command.verb not in _GRANTS:
-                    uses = list(self._with_indirect(command, uses, step))
-                if all(use.action in READS for use in uses):
-                    self._note_other(command, step)
-                yield from (use._replace(statement=command) for use in uses)
+        self._dialect, self._mined = dialect, cache(lambda sql: [use for _, use in uses_in(sql, dialect)])
+        self._direct = {step: self._direct_uses([*step.config, *step.statements]) for step in steps}
+        # By kind, and by name in lower case.
+        self._bodies: dict[tuple[str, str], list[_Body]] = defaultdict(list)
+        created = set()
+        for statement, uses in (each for direct in self._direct.values() for each in direct.items()):
+            for made in (use for use in uses if use.action not in READS and statement.verb == "CREATE"):
+                kind = (
+                    "routine" if statement.kind in ROUTINES else "type" if statement.kind in TYPES else statement.kind
+                )
+                created.add(name := made.table.name.lower())
+                body = _Body(made.table, statement.code)
+                if statement.makes_window:
+                    kind = "view"
+                    body = _Body(made.table, statement.code, _turned(uses, Action.REFER, Action.READ))
+                elif dialect == "mysql" and made.table.schema:
+                    body = _Body(made.table, f"USE {session.quoted(made.table.schema)}; {statement.code}")
+                self._bodies[kind, name.removesuffix(CALLED)].append(body)
+        for kind, schema, name, sql in session.bodies():
+            if (table := TableName(name + CALLED * (kind == "routine"), schema)).name.lower() not in created:
+                self._bodies[kind, name.lower()].append(_Body(table, sql))
 
     def _direct_uses(self, statements: list[Statement]) -> dict[Statement, list[Use]]:
         """They are mined together, for the variables and search path that one leaves to the next."""
         # `DROP INDEX i` is known by the statement that creates `i` again.
-        created = {(each.kind, each.name): each for each in statements if each.verb == "CREATE"}
-        attached = {each: _attached_to(created.get((each.kind, each.name), each)) for each in statements}
-        texts = []
-        for statement, tables in attached.items():
-            code = "" if statement.kind in (*_ROUTINES, *_ATTACHED, "event", "rule") else statement.code
-            texts.append(f"SELECT 1 FROM {', '.join(tables)};\n" if tables else f"{code}\n;\n")
-        ends, found = list(accumulate(map(len, texts))), defaultdict(list)
+        remade = {
+            (each.kind, each.name): each for each in statements if each.verb == "CREATE" and each.kind in _ATTACHED
+        }
+        subjects = {each: _subjects(remade.get((each.kind, each.name), each), self._dialect) for each in statements}
+        texts = [
+            f"SELECT 1 FROM {', '.join(use.table for use in uses)};\n" if uses else f"{each.code}\n;\n"
+            for each, uses in subjects.items()
+        ]
+        ends, found = list(accumulate(map(len, texts))), {each: list[Use]() for each in statements}
         for offset, use in uses_in("".join(texts), self._dialect):
             statement = statements[min(bisect_right(ends, offset), len(ends) - 1)]
-            found[statement].append(use._replace(action=Action.ATTACH) if attached[statement] else use)
-        return found
+            if subjects[statement]:
+                is_routine = statement.kind not in _ATTACHED and statement.has("FUNCTION", "PROCEDURE")
+                table = replace(use.table, name=use.table.name.lower() + CALLED) if is_routine else use.table
+                use = Effect(subjects[statement][0].action, table)
+            found[statement].append(use)
+        return {statement: _refined(statement, uses) for statement, uses in found.items()}
 
-    def _with_indirect(self, statement: Statement, uses: list[Use], step: RunStep) -> Iterator[Use]:
-        pending = [(statement.spelling, uses, statement.verb in ("DO", "BEGIN", "PREPARE", "EXECUTE", "SET"))]
-        for sql, direct, is_body in pending:
-            if is_body:
-                # A CREATE there may be under a condition.
-                direct = _turned(direct, Action.CREATE, Action.KEEP)
-            yield from direct
-            if lasting := (_LASTING_IN_BODY if is_body else _LASTING).search(sql):
-                step.effects.lasting.append(f"uses {lasting[0].upper()} at {statement.where()}")
-            called = map("".join, _CALL.findall(sql.lower())) if self._routines else []
-            written = (use.table.name.lower() for use in direct if use.action in ROW_WRITES)
-            bodies = [body for name in called for body in self._routines.get(name, ())]
-            bodies += [body for name in written for body in self._triggers.get(name, ())]
-            known = {each[0] for each in pending}
-            pending += [(body, self._uses_of(body), True) for body in dict.fromkeys(bodies) if body not in known]
+    def trace(self, step: RunStep, statement: Statement) -> list[Use]:
+        """Return a statement's uses, and refuse the step for anything else that the statement would leave."""
+        direct, verb, kind = self._direct[step][statement], statement.verb, statement.kind
+        is_seen = any(use.action not in READS for use in direct) and kind not in ("event", "rule")
+        is_called = ("routine", parse_name("".join(statement.names_after("CALL"))).name.lower()) in self._bodies
+        is_set_up = verb == "CREATE" and kind in ("schema", "database", "extension") and not statement.replaces
+        if not (
+            is_seen or is_called or is_set_up or verb in _HARMLESS or kind == "prepare" or statement.granted_schemas
+        ):
+            step.refuse(statement, "is not on a table, view, routine or type that the pipeline creates")
+        words = set(re.findall(r"\w+", statement.spelling.lower())) - {statement.name if kind in TYPES else ""}
+        needed = [body.name for word in sorted(words) for body in self._bodies.get(("type", word), ())]
+        if kind in ROUTINES:
+            needed += map(parse_name, statement.names_after("SETOF"))
+        elif kind in ("view", *_ATTACHED) and not statement.has("MATERIALIZED"):
+            needed += (body.name for body in self._called(statement.spelling))
+        elif verb not in _GRANTS:
+            direct = list(self._with_indirect(step, statement, direct))
+        return [
+            use._replace(statement=statement) for use in (*(Effect(Action.REFER, each) for each in needed), *direct)
+        ]
 
-    def _note_other(self, statement: Statement, step: RunStep) -> None:
-        """For a statement that is not seen to write a table."""
-        verb, kind, effects = statement.verb, statement.kind, step.effects
-        if verb == "CREATE" and kind in (*_ROUTINES, "type", "domain", "sequence", "aggregate"):
-            effects.defines.add(statement.name)
-        called = parse_name("".join(statement.names_after("CALL"))).name.lower()
-        if verb in _WRITING or kind in ("table", "tables", "view") or (verb == "CALL" and called not in self._routines):
-            effects.unread.append(statement.where())
-        if not _can_repeat(statement, step):
-            effects.lasting.append(f"runs {verb} {kind.upper()}".rstrip() + f" at {statement.where()}")
+    def _called(self, sql: str) -> list[_Body]:
+        names = dict.fromkeys(map("".join, _CALL.findall(sql.lower())))
+        return [body for name in names for body in self._bodies.get(("routine", name), ())]
 
-
-def _refined(statement: Statement, uses: list[Use], step: RunStep) -> list[Use]:
-    """Mining tells fewer actions apart than a run needs."""
-    if statement.kind == "view" and not statement.has("MATERIALIZED"):
-        uses = _turned(uses, Action.READ, Action.REFER)
-    if statement.kind == "table" and ("INHERITS" in statement.words or "OF" in statement.words[:12]):
-        uses = _turned(uses, Action.REFER, Action.ALTER)
-    if statement.verb == "ALTER" and statement.has("PARTITION") and statement.has("DROP", "TRUNCATE", "DETACH"):
-        uses = _turned(uses, Action.ALTER, Action.DELETE)
-    if step.is_migration and statement.verb == "CREATE" and "EXISTS" in statement.words[:8]:
-        uses = _turned(uses, Action.CREATE, Action.KEEP)
-    return uses
-
-
-def _can_repeat(statement: Statement, step: RunStep) -> bool:
-    if statement.kind in _ROUTINES:
-        same = [s for s in (*step.config, *step.statements) if s.kind in _ROUTINES and s.name == statement.name]
-        is_defined = any(each.verb == "CREATE" for each in same)
-        return is_defined and same[0].has("REPLACE", "IF") and not statement.has("CASCADE")
-    if statement.verb in _GRANTS:
-        return bool(granted_schemas(statement) or (step.effects.defines and statement.has("FUNCTION", "PROCEDURE")))
-    if statement.verb == "CREATE":
-        return statement.kind in ("schema", "database") or (statement.kind == "extension" and statement.has("IF"))
-    return statement.verb in _HARMLESS or statement.kind == "prepare"
+    def _with_indirect(self, step: RunStep, statement: Statement, direct: list[Use]) -> Iterator[Use]:
+        pending, seen = [(statement.spelling, direct, statement.verb in _BLOCKS)], set()
+        for code, uses, is_block in pending:
+            sql = " ".join(code.split())
+            # A body starts with its own CREATE.
+            inner = sql.partition("(")[2] if is_block and code != statement.spelling else sql
+            if barred := _BEYOND_TABLES.search(sql) or (is_block and _BARRED_IN_BODY.search(inner)):
+                step.refuse(statement, f"runs {barred[0].upper()}")
+            if is_block:
+                uses = _turned(uses, Action.CREATE, Action.DECLARE) if _BRANCH.search(sql) else uses
+                uses = [*(Effect(Action.CREATE, parse_name(name)) for name in _TYPE_IN_BODY.findall(sql)), *uses]
+                if any(("routine", name) not in self._bodies for _, name in _CALL.findall(sql.lower()) if name):
+                    uses = [*uses, Effect(Action.UPDATE, UNSEEN)]
+            bodies = self._called(sql)
+            yield from (Effect(Action.READ, body.name) for body in bodies)
+            yield from uses
+            yield from (Effect(Action.UPDATE, parse_name(name)) for name in _SEQUENCE.findall(sql))
+            for action, table, *_ in uses:
+                views = [each for each in self._bodies.get(("view", table.name.lower()), ()) if table.may_be(each.name)]
+                if action in ROW_WRITES and views and statement.verb not in ("REFRESH", "ALTER", "RENAME"):
+                    step.refuse(statement, f"writes through {table}, whose rows lie in other tables")
+                bodies += views if action == Action.READ else []
+                bodies += self._bodies.get(("trigger", table.name.lower()), ()) if action in ROW_WRITES else []
+            for body in (body for body in bodies if body.sql not in seen):
+                seen.add(body.sql)
+                found = self._mined(body.sql) if body.uses is None else body.uses
+                is_view = body in self._bodies.get(("view", body.name.name.lower()), ())
+                pending.append((body.sql, [use for use in found if use.action in READS or not is_view], not is_view))

@@ -1,22 +1,25 @@
-"""Open run state format 1, which knew a step by its text and a table's rows by their number."""
+"""Open the state of earlier releases.
 
+Format 1 knew a step by its text, and a table's rows by their number. Both formats may record "changes": scripts that
+are no builds, and that were run once.
+"""
+
+import re
 from collections.abc import Iterator
+from itertools import product
 
 import msgspec
-from msgspec.structs import replace
 
-from sqlguard.runner.effects import READS, Action
 from sqlguard.runner.files import file_key
-from sqlguard.runner.graph import Graph
-from sqlguard.runner.session import Name, Session, digest_of
+from sqlguard.runner.session import Name, digest_of
 from sqlguard.runner.state import Artifact, Execution, Record, State
+from sqlguard.runner.steps import RunStep
 
-# A table's own statements give it these, under names that they need not spell out.
-_STRUCTURE = ("column", "constraint", "default value", "sequence", "owner", "parent")
+_QUOTED_OR_WORD = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`|\$(\w*)\$.*?\$\2\$)|(\w+)| """, re.S)
 
 
 def convert(details: str) -> Iterator[Record]:
-    """All that needs no script. The rest is adopted by the first run that has the step or table."""
+    """Yield all of a format 1 record that needs no script. The rest is adopted by the first run that has the step."""
     match old := msgspec.json.decode(details):
         case {"record": "step", "pipeline": pipeline, "step": step, "digest": digest}:
             step_id = digest_of(pipeline, step)[:16]
@@ -35,39 +38,19 @@ def convert(details: str) -> Iterator[Record]:
             raise msgspec.DecodeError("a record is of no known kind")
 
 
-def adopt(graph: Graph, state: State, session: Session) -> list[Record]:
-    history, adopted = graph.history, list[Record]()
-    old = {step: ran for step, ran in history.last.items() if not ran.digest and step.old_digests & {*ran.identities}}
-    for step in (step for step in graph.steps if step in old):
-        # Format 1 put some steps in another order. That makes none stale, but a table created since does.
-        upstream = [other for other in graph.upstream[step] if other in history.last]
-        sources = [*map(graph.creator.get, step.effects.uses), *graph.prerequisites(step)]
-        if not step.effects.written:
-            sources += upstream
-        serial = old[step].serial
-        if not any(each in old and old[each].serial > serial for each in filter(None, sources)):
-            serial = max([serial, *(history.last[other].serial for other in upstream)])
-        history.last[step] = graph.execution(step, serial)
-        adopted.append(history.last[step])
-    for table, users in graph.users.items():
-        if (made := state.artifact(table)).old_count is not None and not made.contents:
-            writers = [step for step in users if step in history.last and users[step] - READS - {Action.KEEP}]
-            steps = [
-                history.ids[step] for step in writers if step in graph.changes or step in graph.builders.get(table, ())
-            ]
-            steps += [ran.id for ran in history.others if table in ran.wrote and ran.id not in history.removed]
-            words = {word for step in writers for word in step.effects.words}
-            adopted.append(_measured(replace(made, steps=tuple(steps) or made.steps), words, session))
-    state.remember(adopted)
-    return adopted
+def old_digests(step: RunStep) -> list[str]:
+    """Return a step's digest as a change, and those of format 1, which read any code page as Windows-1252."""
+    placing = [each.spelling for each in step.config if each.verb == "USE" or each.has("SEARCH_PATH")]
+    plain = (_QUOTED_OR_WORD.sub(lambda at: at[1] or (at[3] or "").upper(), each) for each in placing + step.spellings)
+    names = [load.file.name for load in step.loads]
+    misread = [text.encode(step.encoding or "cp1252", "replace").decode("cp1252", "replace") for text in step.texts]
+    return [digest_of(*plain), digest_of(*step.texts, *names), digest_of(*misread, *names)]
 
 
-def _measured(made: Artifact, words: set[str], session: Session) -> Artifact:
-    """A table with as many rows as runs left is taken for theirs, and so is what its scripts name."""
-    found, count = session.find(made.name), f"SELECT count(*) FROM {session.quoted(*made.name)}"
-    if not found or found.stamp != made.stamp or not (found.is_view or session.ask(count) == [(made.old_count,)]):
-        return replace(made, old_count=None)
-    parts = session.parts(found)
-    own = {part.name.lower() for part in parts if part.kind in _STRUCTURE} | words
-    parts = {part for part in parts if (part.kind if part.kind in ("grant", "comment") else part.name.lower()) in own}
-    return replace(made, contents=session.contents(found), parts=frozenset(parts))
+def purged_since(made: Artifact, state: State, shown: object) -> str:
+    """Return why a table or file may be the only copy of rows that a change then removed, or nothing."""
+    for ran, purge in product(state.executions(made), state.purges):
+        if purge.serial >= ran.serial and (tables := {*ran.read} & {*purge.purged} - {made.name}):
+            since = f"{purge.step} changed {min(tables)} after it was read"
+            return f"{shown} may be the only copy of its rows, since {since}"
+    return ""

@@ -1,9 +1,7 @@
 """`run` on a folder of scripts, against SQLite, PostgreSQL and MariaDB."""
 
-import json
 import shutil
 import signal
-import sys
 
 import pytest
 from sqlalchemy import inspect
@@ -86,8 +84,8 @@ def test_targets_and_force(shop):
 def test_what_a_run_of_another_folder_wrote_makes_its_readers_stale(db, root):
     scripts = {
         "load/a.sql": "CREATE TABLE a AS SELECT 1 AS n",
-        "sum/more.sql": "UPDATE a SET n = n + 10",
-        "use/b.sql": "CREATE TABLE b AS SELECT n FROM a",
+        "sum/more.sql": "CREATE VIEW more AS SELECT n + 10 AS n FROM a",
+        "use/b.sql": "CREATE TABLE b AS SELECT n FROM more",
     }
     db.folder.write(root | scripts)
 
@@ -96,10 +94,9 @@ def test_what_a_run_of_another_folder_wrote_makes_its_readers_stale(db, root):
 
     assert (run_each(), run_each()) == (list(scripts), [])
     db.folder.write({"load/a.sql": "CREATE TABLE a AS SELECT 2 AS n"})
-    assert "more.sql, which would not run again" in db.refusal("load")
-    db.ran("load", "--replace", "a")
+    db.ran("load")
     assert "a.sql, which is not in this run, wrote" in db.run("use", "--dry-run").out
-    assert (run_each(), db.rows("b")) == (["use/b.sql"], [(2,)])
+    assert (run_each(), db.rows("b")) == (["sum/more.sql", "use/b.sql"], [(12,)])
 
 
 @on_sqlite
@@ -178,8 +175,8 @@ def test_a_second_run_waits_for_the_first(built):
 def test_error_findings_stop_the_run_until_they_are_baselined(shop):
     shop.folder.write(
         {
-            "sqlguard.toml": '[rules.protected-table-write]\ntables = ["sale"]\n',
-            "trim.sql": "\nINSERT INTO sale VALUES (5, 0)",
+            "sqlguard.toml": '[rules.protected-table-write]\ntables = ["paid"]\n',
+            "trim.sql": "\nINSERT INTO paid VALUES (5, 0)",
         }
     )
     for options in ((), ("--dry-run",), ("--force",)):
@@ -187,7 +184,7 @@ def test_error_findings_stop_the_run_until_they_are_baselined(shop):
         assert (result.code, "trim.sql:2:1: error[protected-table-write]" in result.err) == (1, True)
     assert (shop.tables(), len(shop.rows("sale"))) == ({"sale"}, 4)
     shop.folder.sqlguard("baseline")
-    assert shop.ran() == ["trim.sql", *EVERY]
+    assert shop.ran() == ["paid.sql", "trim.sql", *EVERY[1:]]
 
 
 @pytest.mark.parametrize(
@@ -196,7 +193,7 @@ def test_error_findings_stop_the_run_until_they_are_baselined(shop):
         "CREATE TABLE refund AS SELECT id FROM sale",
         "DROP TABLE IF EXISTS refund; CREATE TABLE refund AS SELECT id FROM sale",
         "CREATE VIEW refund AS SELECT id FROM sale",
-        "ALTER TABLE refund RENAME TO old; CREATE TABLE refund AS SELECT id FROM sale",
+        "CREATE TABLE new AS SELECT id FROM sale; DROP TABLE refund; ALTER TABLE new RENAME TO refund",
     ],
 )
 def test_another_owners_table_is_replaced_only_when_told(shop, sql):
@@ -209,7 +206,7 @@ def test_another_owners_table_is_replaced_only_when_told(shop, sql):
     assert shop.ran("--replace", "ref*") == EVERY
     assert len(shop.rows("refund")) == 4
     assert shop.run("--clean").code == 0
-    assert shop.tables() == {"sale"} | ({"old", "refund"} if "RENAME" in sql else set())
+    assert shop.tables() == {"sale"}
 
 
 def test_a_table_that_took_the_place_of_ours_is_not_ours(built):
@@ -225,7 +222,7 @@ def test_clean_drops_only_what_runs_of_this_pipeline_made(built, tmp_path):
     assert len(built.ran(other)) == 1
     built.folder.write(
         {
-            "mark.sql": "ALTER TABLE sale ADD COLUMN seen int; CREATE INDEX by_seen ON sale (seen)",
+            "mark.sql": "CREATE TABLE IF NOT EXISTS mark (n int)",
             "reports/notes.txt": "mine",
         }
     )
@@ -234,9 +231,9 @@ def test_clean_drops_only_what_runs_of_this_pipeline_made(built, tmp_path):
     (built.folder.root / "list.sql").rename(built.folder.root / "list.old")
     assert "refund" in built.run("--clean", "--dry-run").out
     assert built.run("--clean", "big").out.split()[:2] == ["dropped", "table"]
-    assert built.tables() == {"sale", "paid", "refund", "theirs"}
+    assert built.tables() == {"sale", "mark", "paid", "refund", "theirs"}
     assert built.run("--clean").code == 0
-    assert (built.tables(), built.rows("sale")[0]) == ({"sale", "theirs"}, (1, 5, None))
+    assert built.tables() == {"sale", "mark", "theirs"}
     assert [file.name for file in (built.folder.root / "reports").iterdir()] == ["notes.txt"]
     assert built.ran() == ["paid.sql", "big.sql"]
 
@@ -294,23 +291,22 @@ def test_text_reaches_the_server_as_written(db):
 LOADS = {
     "schema.sql": "CREATE TABLE stock (n int); CREATE TABLE IF NOT EXISTS history (n int);",
     "load.sql": "INSERT INTO stock SELECT amount FROM sale WHERE amount > 10",
-    "keep.sql": "INSERT INTO history SELECT count(*) FROM stock",
 }
 
 
-def test_a_load_is_rebuilt_with_its_table_and_a_kept_table_collects_rows(shop):
+def test_a_load_is_rebuilt_with_its_table_and_a_declared_table_is_left_to_others(shop):
     shop.folder.write(LOADS)
-    assert shop.ran("keep") == ["schema.sql", "load.sql", "keep.sql"]
+    assert shop.ran("stock") == ["schema.sql", "load.sql"]
+    shop.execute("INSERT INTO history VALUES (7)")
     shop.folder.write({"load.sql": LOADS["load.sql"] + " AND nothing_here()"})
-    failed = shop.run("keep")
+    failed = shop.run("stock")
     assert ("schema.sql, since it stands or falls with load.sql" in failed.err, shop.rows("stock")) == (
         True,
         [(20,), (30,)],
     )
     shop.folder.write({"load.sql": LOADS["load.sql"].replace("> 10", "> 25")})
-    assert shop.ran("keep") == ["schema.sql", "load.sql"]
-    assert shop.ran("keep.sql", "--force") == ["keep.sql"]
-    assert (shop.rows("stock"), shop.rows("history")) == ([(30,)], [(1,), (2,)])
+    assert shop.ran("stock") == ["schema.sql", "load.sql"]
+    assert (shop.rows("stock"), shop.rows("history")) == ([(30,)], [(7,)])
 
 
 @on_sqlite
@@ -348,15 +344,6 @@ def test_a_staging_table_that_a_later_script_drops_is_not_missing(db):
     assert (len(db.ran()), db.ran(), db.tables(), db.rows("t")) == (3, [], {"t"}, [(2,)])
 
 
-@on_sqlite
-def test_a_first_load_adds_to_the_rows_that_others_wrote(db):
-    db.folder.write({"a.sql": "CREATE TABLE t (n int)"})
-    db.ran()
-    db.execute("INSERT INTO t VALUES (7)")
-    db.folder.write({"b.sql": "INSERT INTO t VALUES (1)"})
-    assert (db.ran(), db.rows("t")) == (["b.sql"], [(1,), (7,)])
-
-
 def test_a_failure_puts_back_what_a_script_of_drops_took(db):
     scripts = {
         "0_drop.sql": "DROP TABLE IF EXISTS a; DROP TABLE IF EXISTS b",
@@ -368,12 +355,3 @@ def test_a_failure_puts_back_what_a_script_of_drops_took(db):
         {"0_drop.sql": scripts["0_drop.sql"] + "; SELECT 1", "1_make.sql": scripts["1_make.sql"] + ", wrong()"}
     )
     assert (db.run().code, db.rows("a"), db.rows("b"), db.tables()) == (1, [(1,)], [(2,)], {"a", "b"})
-
-
-def test_a_table_that_a_failed_shell_command_left_is_made_again(sqlite):
-    make = f"{sys.executable} -c \"import sqlite3; sqlite3.connect('data.db').execute('CREATE TABLE t (n int)')\"; test -e go"
-    task = {"name": "a", "commands": [{"type": "sh", "code": make}], "outputs": [{"table": "t"}]}
-    sqlite.folder.write({"sqmake.yml": json.dumps({"tasks": [task]})})
-    assert (sqlite.run().code, sqlite.tables()) == (1, {"t"})
-    sqlite.folder.write({"go": ""})
-    assert (sqlite.ran(), sqlite.ran()) == (["a"], [])

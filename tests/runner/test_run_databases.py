@@ -76,20 +76,19 @@ def test_postgres_routines_types_schemas_and_quoted_names(postgres):
     postgres.folder.write(files)
     assert postgres.ran() == ["y.sql", "z.sql", "a_use.sql", "b_call.sql", "c_view.sql"]
     assert postgres.ran() == []
-    postgres.folder.write(
-        {
-            "z.sql": files["z.sql"].replace("* 2", "* 3"),
-            "b_call.sql": files["b_call.sql"].replace("mart.made;", "mart.made CASCADE;"),
-        }
-    )
+    postgres.folder.write({"z.sql": files["z.sql"].replace("* 2", "* 3")})
     assert len(postgres.ran()) == 4
     assert postgres.rows("other.held") == [(6,)]
+    postgres.folder.write({"y.sql": files["y.sql"].replace("'up'", "'up', 'down'")})
+    assert len(postgres.ran()) == 4
     assert sorted(postgres.run("--clean").out.splitlines()) == [
+        "dropped function mart.twice()",
         "dropped materialized view other.held",
         "dropped table mart.Mixed Case",
         "dropped table mart.made",
+        "dropped type mart.mood",
     ]
-    assert len(postgres.ran()) == 3
+    assert len(postgres.ran()) == 5
 
 
 @pytest.mark.parametrize(
@@ -107,17 +106,8 @@ def test_postgres_keeps_what_others_built_on_a_table(postgres, sql):
     postgres.ran()
     postgres.execute("CREATE SCHEMA theirs", "CREATE VIEW theirs.v AS SELECT n FROM base")
     postgres.folder.write({"base.sql": sql})
-    result = postgres.run("--force", "base.sql")
-    assert (result.code, "theirs.v" in result.err) == (1, True)
+    assert ("cannot be known" if "reverse" in sql else "theirs") in postgres.refusal("--force", "base.sql")
     assert postgres.rows("theirs.v") == [(1,)]
-
-
-def test_postgres_loads_a_table_from_a_do_block_only_once(postgres):
-    block = "DO $$ BEGIN CREATE TABLE t (n int); INSERT INTO t VALUES (1); END $$"
-    postgres.folder.write({"a.sql": block})
-    postgres.ran()
-    postgres.folder.write({"a.sql": block.replace("BEGIN", "BEGIN -- Once.\n")})
-    assert (postgres.ran("--force"), postgres.rows("t")) == ([], [(1,)])
 
 
 def test_postgres_errors_are_at_their_own_line(postgres):
@@ -176,7 +166,7 @@ CALL fill();"""
 def test_mariadb_keeps_a_database_with_others_tables(mariadb, sql):
     mariadb.execute("CREATE OR REPLACE DATABASE theirs", "CREATE TABLE theirs.t AS SELECT 1 AS n")
     mariadb.folder.write({"a.sql": sql})
-    assert ("no run created table theirs.t" in mariadb.refusal(), mariadb.rows("theirs.t")) == (True, [(1,)])
+    assert ("drops the schema theirs" in mariadb.refusal(), mariadb.rows("theirs.t")) == (True, [(1,)])
 
 
 @pytest.mark.parametrize(
@@ -185,13 +175,17 @@ def test_mariadb_keeps_a_database_with_others_tables(mariadb, sql):
         ("postgres", "SELECT pg_terminate_backend(pid, 9000) FROM pg_locks WHERE locktype = 'advisory'"),
         (
             "mariadb",
-            "SET @id = (SELECT min(id) FROM information_schema.processlist WHERE db = DATABASE()); KILL @id",
+            "SELECT concat('KILL ', min(id)) FROM information_schema.processlist WHERE db = DATABASE()",
         ),
     ],
 )
 def test_a_run_that_loses_its_lock_stops(request, kind, cut_off):
     db = request.getfixturevalue(kind)
-    db.folder.write({"a.sql": cut_off, **{f"{name}.sql": f"CREATE TABLE {name} (n int)" for name in "bcd"}})
+    cut = f"import sqlalchemy as s; c = s.create_engine({db.engine.url.render_as_string(False)!r}).connect()\n"
+    cut += f"sql = c.exec_driver_sql({cut_off!r}).scalar(); sql is True or c.exec_driver_sql(sql)"
+    tasks = [{"name": "a", "commands": [{"type": "sh", "code": f"{sys.executable} cut.py"}]}]
+    tasks += [{"name": name, "commands": [{"type": "sql", "code": f"CREATE TABLE {name} (n int)"}]} for name in "bcd"]
+    db.folder.write({"cut.py": cut, "sqmake.yml": json.dumps({"tasks": tasks})})
     result = db.run("--format", "json")
     assert [step["status"] for step in result.json["steps"]] == ["ran", "failed", "stopped", "stopped"]
     assert (result.code, "keeps other runs out was lost" in result.err, db.tables()) == (1, True, set())
@@ -228,7 +222,7 @@ def test_a_column_is_replaced_and_survives_a_failure(db):
             "a.sql and b.sql each create main.t",
         ),
         ({"a.sql": b"\0\1\2\xff\0\0\3"}, 2, "a.sql: not a text file"),
-        ({".config.sql": "DELETE FROM t", "a.sql": "SELECT 1"}, 1, ".config.sql:1: error: this runs before every step"),
+        ({".config.sql": "DELETE FROM t", "a.sql": "SELECT 1"}, 1, ".config.sql:1: DELETE runs before every step"),
         (
             {"a.sql": "CREATE TABLE a (n int);\nPRAGMA foreign_keys=ON; DELETE FROM a"},
             1,
@@ -243,17 +237,19 @@ def test_what_cannot_run_says_why(sqlite, files, code, message):
     assert (result.code, message in result.err, sqlite.tables()) == (code, True, set()), result.err
 
 
-def test_scripts_that_undo_or_run_others_are_left_out(sqlite):
+def test_migrations_and_scripts_that_undo_or_run_others_are_left_out(sqlite):
     sqlite.folder.write(
         {
             "1_a.up.sql": "CREATE TABLE a (n int)",
             "1_a.down.sql": "DROP TABLE a",
             "teardown.sql": "DROP TABLE a",
             "all.sql": ".read 1_a.up.sql",
+            "2_b_up.sql": "CREATE TABLE b (n int)",
+            "2_b_down.sql": "DROP TABLE b",
         }
     )
     result = sqlite.run()
-    assert (result.code, result.err.count("is left out"), sqlite.tables()) == (0, 3, {"a"})
+    assert (result.code, result.err.count("is left out"), sqlite.tables()) == (0, 6, set())
 
 
 def test_reports_of_one_name_keep_their_folders(sqlite):
@@ -304,7 +300,7 @@ def test_no_output_holds_the_password(request, kind, folder):
     db = request.getfixturevalue(kind)
     tasks = [
         {"name": "tell", "commands": [{"type": "sh", "code": 'echo "$SQMAKE_DB $SQMAKE_PASSWORD"; exit 1'}]},
-        {"name": "user", "commands": [{"type": "sql", "code": "CREATE USER wrong wrong PASSWORD 'other-secret'"}]},
+        {"name": "user", "commands": [{"type": "sql", "code": "SET wrong wrong PASSWORD 'other-secret'"}]},
     ]
     folder.write({"sqmake.yml": json.dumps({"db": db.url, "tasks": tasks})})
     bad_logins = [
@@ -327,6 +323,38 @@ def test_no_output_holds_the_password(request, kind, folder):
         for secret in (PASSWORD, quote(PASSWORD, safe=""), "s3cr", "other-secret"):
             assert secret not in result.out + result.err
     assert "tester:***@" in results[0].err
+
+
+SECRETS = {
+    "sqlite": [
+        'PRAGMA key = "hunter2"',
+        "CREATE TABLE t AS SELECT 'hunter2' /* hunter2 */",
+        "SELECT 1 password 'hunter2'",
+    ],
+    "postgres": [
+        "CREATE ROLE r PASSWORD $$hunter2$$",
+        "DO $$ BEGIN EXECUTE 'CREATE ROLE r PASSWORD ''hunter2'''; END $$",
+        "DO $a$ BEGIN EXECUTE 'SELECT ''hunter2''::int AS password'; END $a$",
+        "CREATE TABLE t AS SELECT $b$hunter2$b$::int AS password",
+        "CREATE TABLE t AS SELECT E'\\' hunter2' AS a, $$hunter2$$ AS b -- hunter2\n, 1 AS c",
+    ],
+    "mariadb": [
+        "EXECUTE IMMEDIATE 'CREATE USER r IDENTIFIED BY ''hunter2'''",
+        "CREATE TABLE t AS SELECT '\\' hunter2' AS a, \"hunter2\" AS b # hunter2\n, 1 AS c",
+        "SET wrong wrong wrong, password('hunter2')",
+    ],
+}
+
+
+def test_no_output_holds_a_secret_of_the_sql(db):
+    for sql in SECRETS[db.kind]:
+        db.folder.write({"a.sql": sql})
+        result = db.run("-v", "--format", "json")
+        assert ("a.sql:1" in result.err, "hunter2" in result.out + result.err) == (True, False), result.err
+    db.folder.write(
+        {"sqmake.yml": json.dumps({"tasks": [{"name": "a", "commands": [{"type": "sh", "code": ": hunter2"}]}]})}
+    )
+    assert db.run("-v").err == "sqmake.yml:1:\n    run a shell command\n1 task: 1 ran\n"
 
 
 def test_no_other_command_loads_the_runner_or_runs_anything(folder):

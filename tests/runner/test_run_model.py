@@ -14,10 +14,31 @@ from sqlalchemy import inspect
 SOURCES = (
     "CREATE TABLE sale (id int, amount int)",
     "INSERT INTO sale VALUES (1, 5), (2, 20), (3, 30)",
-    "CREATE TABLE ledger (step int)",
-    "CREATE TABLE inbox (id int)",
+    "CREATE TABLE inbox (id int PRIMARY KEY)",
     "INSERT INTO inbox VALUES (1), (2), (3), (4)",
+    "CREATE TABLE attachment (id int, FOREIGN KEY (id) REFERENCES inbox (id) ON DELETE CASCADE)",
+    "INSERT INTO attachment VALUES (1), (4)",
+    "CREATE VIEW unread AS SELECT id FROM inbox",
 )
+# All that others own, but for what they add to the pipeline's tables.
+THEIRS = ("sale", "inbox", "attachment", "unread")
+STORED = {
+    "sqlite": [],
+    "postgres": [
+        "CREATE PROCEDURE sweep() LANGUAGE sql AS 'DELETE FROM inbox'",
+        "REVOKE ALL ON PROCEDURE sweep FROM PUBLIC",
+    ],
+    "mariadb": ["CREATE PROCEDURE sweep() DELETE FROM inbox"],
+}
+CATALOGUE = {
+    "sqlite": "SELECT sql FROM sqlite_master WHERE tbl_name IN {0} ORDER BY name",
+    "postgres": """SELECT concat(oid, relnatts, relacl, relhastriggers) FROM pg_class WHERE relname IN {0}
+        UNION SELECT concat(oid, prosrc, proacl) FROM pg_proc WHERE proname = 'sweep' ORDER BY 1""",
+    "mariadb": """SELECT concat(table_name, column_name) FROM information_schema.columns
+        WHERE table_schema = database() AND table_name IN {0}
+        UNION SELECT routine_definition FROM information_schema.routines
+        WHERE routine_schema = database() AND routine_name = 'sweep' ORDER BY 1""",
+}
 # Others' rows have ids from here up, and no script copies them.
 OTHERS = 900_000
 BUILDS = {
@@ -33,16 +54,34 @@ BUILDS = {
     "index": "CREATE INDEX i{key}_{n} ON {t} (id)",
     "view": "CREATE VIEW v{key} AS SELECT id, amount + {n} AS amount FROM {t}",
     "staged": "CREATE TABLE s{key} AS SELECT id + {n} AS id FROM {s} WHERE id < 900000; INSERT INTO {t} (id, note) SELECT id, 0 FROM s{key}; DROP TABLE s{key}",
-    "archive": "CREATE TABLE archive AS SELECT id, {n} AS n FROM inbox",
+    "routine": "{write}",
+    "trigger": "{write}",
+    "dynamic": "{write}",
+    "child": "CREATE TABLE p{key} (id int PRIMARY KEY); INSERT INTO p{key} VALUES (1); CREATE TABLE k{key} (id int, FOREIGN KEY (id) REFERENCES p{key} (id) ON DELETE CASCADE); INSERT INTO k{key} SELECT 1 FROM {t}",
 }
-CHANGES = {
-    "log": "INSERT INTO ledger SELECT {key} FROM (SELECT count(*) + {n} AS n FROM {t}) counted",
-    "migrate": "INSERT INTO ledger (step) SELECT {key} + 0 * {n}; CREATE TABLE m{key} (n int)",
-    "purge": "DELETE FROM inbox WHERE id < 3 + 0 * {n}; INSERT INTO ledger VALUES ({key})",
+# The ways for a write to come about, by database.
+WAYS = {
+    "routine": {
+        "postgres": "CREATE FUNCTION f{key}() RETURNS void LANGUAGE plpgsql AS $$ BEGIN {write}; END $$; SELECT f{key}()",
+        "mariadb": "DELIMITER //\nCREATE PROCEDURE f{key}() BEGIN {write}; END//\nDELIMITER ;\nCALL f{key}()",
+    },
+    "trigger": {
+        "sqlite": "CREATE TABLE g{key} (n int); CREATE TRIGGER on{key} AFTER INSERT ON g{key} BEGIN {write}; END; INSERT INTO g{key} VALUES (1)",
+        "postgres": "CREATE TABLE g{key} (n int); CREATE FUNCTION f{key}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {write}; RETURN NULL; END $$; CREATE TRIGGER on{key} AFTER INSERT ON g{key} EXECUTE FUNCTION f{key}(); INSERT INTO g{key} VALUES (1)",
+        "mariadb": "CREATE TABLE g{key} (n int); CREATE TRIGGER on{key} AFTER INSERT ON g{key} FOR EACH ROW {write}; INSERT INTO g{key} VALUES (1)",
+    },
+    "dynamic": {"postgres": "DO $$ BEGIN EXECUTE '{write}'; END $$", "mariadb": "EXECUTE IMMEDIATE '{write}'"},
 }
+OWN_WRITE = "UPDATE {t} SET amount = amount + {n}"
+# Any of the ways may carry the first of these too.
+TRESPASSES = (
+    *("DELETE FROM inbox", "DELETE FROM unread", "UPDATE sale SET amount = 0", "INSERT INTO inbox VALUES (9)"),
+    *("DROP VIEW unread", "DROP TABLE inbox CASCADE", "TRUNCATE inbox CASCADE", "ALTER TABLE sale ADD x int"),
+    *("CALL sweep()", "DROP PROCEDURE sweep", "CREATE VIEW w AS SELECT id FROM inbox; DELETE FROM w"),
+)
 CREATORS, AMENDERS = (
     ("copy", "again", "swap", "empty"),
-    ("fill", "seed", "scale", "trim", "widen", "index", "view", "staged", "log", "migrate"),
+    ("fill", "seed", "scale", "trim", "widen", "index", "view", "staged", "child", *WAYS),
 )
 
 
@@ -57,16 +96,18 @@ class Script:
     label: str = "step"
     comments: int = 0
     is_broken: bool = False
+    # What it does to others' tables, in place of its own work.
+    trespass: str = ""
 
-    @property
-    def sql(self):
-        return (BUILDS | CHANGES)[self.kind].format(t=self.table, s=self.source, n=self.n, key=self.key)
+    def sql(self, database=None):
+        """With no database, the plain SQL that gives the same rows."""
+        form = WAYS.get(self.kind, {}).get(database) or ("{write}" if self.trespass else BUILDS[self.kind])
+        form = form.replace("{write}", self.trespass or OWN_WRITE)
+        return form.format(t=self.table, s=self.source, n=self.n, key=self.key)
 
-    @property
-    def text(self):
+    def text(self, database):
         fault = "SELECT no_such_function(1);\n" * self.is_broken
-        sql = self.sql.replace(" ", " " * (1 + self.comments))
-        return "-- A note.\n" * self.comments + (f"{fault}{sql};" if self.kind in CHANGES else f"{sql};\n{fault}")
+        return "-- A note.\n" * self.comments + f"{self.sql(database)};\n{fault}"
 
 
 @dataclass
@@ -77,8 +118,6 @@ class Model:
     folder: str = "etl"
     # What others wrote: each is a table, and a function that tells whether it is still there.
     marks: list = field(default_factory=list)
-    # The `n` with which each change ran.
-    applied: dict = field(default_factory=dict)
     keys: int = 0
 
     def add(self, kind, number=None, table=""):
@@ -99,16 +138,16 @@ class Model:
     def write(self):
         for file in self.db.folder.root.rglob("*.sql"):
             file.unlink()
-        self.db.folder.write({self.path(each): each.text for each in self.scripts})
+        self.db.folder.write({self.path(each): each.text(self.db.kind) for each in self.scripts})
 
     def act(self):
         rng, script = self.rng, self.rng.choice(self.scripts)
-        action = rng.choice(["edit", "edit", "edit", "comment", "rename", "move", "add", "remove", "break", "meddle"])
+        action = rng.choice("edit edit edit comment rename move add remove break meddle trespass trespass".split())
         if action == "edit":
             script.n = rng.randint(2, 9)
         elif action == "comment":
             script.comments += 1
-        elif action == "rename" and (script.kind in BUILDS or self.applied.get(script.key, script.n) == script.n):
+        elif action == "rename":
             script.label += "x"
         elif action == "move":
             self.folder += "x"
@@ -116,7 +155,10 @@ class Model:
             self.add(rng.choice(AMENDERS))
         elif action == "remove" and script.kind in ("fill", "seed", "scale", "trim", "widen", "index"):
             self.scripts.remove(script)
-        elif action == "break" and script.key not in self.applied:
+        elif action == "trespass":
+            self.add(rng.choice(["seed", *WAYS]))
+            self.scripts[-1].trespass = rng.choice(TRESPASSES if self.scripts[-1].kind == "seed" else TRESPASSES[:4])
+        elif action == "break":
             script.is_broken = True
         elif action == "meddle" and script.table in self.db.tables():
             self.meddle(script.table)
@@ -136,32 +178,31 @@ class Model:
 
     def first_build(self):
         connection = sqlite3.connect(":memory:")
-        for sql in (*SOURCES, *(each.sql for each in sorted(self.scripts, key=lambda each: each.number))):
+        for sql in (*SOURCES, *(each.sql() for each in sorted(self.scripts, key=lambda each: each.number))):
             connection.executescript(sql)
         names = [name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE name GLOB '[tv][0-9]*'")]
         return {name: sorted(connection.execute(f"SELECT * FROM {name}"), key=repr) for name in names}
 
+    def theirs(self):
+        return [*map(self.db.rows, THEIRS), self.db.execute(CATALOGUE[self.db.kind].format(THEIRS))]
+
     def run(self, *arguments):
         """Returns whether the run passed."""
-        db, before = self.db, self.db.snapshot()
+        db, before, theirs = self.db, self.db.snapshot(), self.theirs()
         self.write()
         result = db.run("--format", "json", *arguments)
         assert result.code in (0, 1), result.err
-        edited = [each for each in self.scripts if self.applied.get(each.key, each.n) != each.n]
+        is_trespassing = any(each.trespass for each in self.scripts)
         if result.json["refused"]:
             assert db.snapshot() == before, "a refused run changed something"
-            assert self.marks or edited or "only copy" in result.err, f"refused for no reason: {result.err}"
+            assert self.marks or is_trespassing, f"refused for no reason: {result.err}"
         elif result.code:
             assert any(each.is_broken for each in self.scripts), result.err
             assert set(before[0]) <= set(db.snapshot()[0]), "a failure lost a table"
-        ran = [step for (step,) in db.rows("ledger")]
-        assert len(ran) == len(set(ran)), "a change ran twice"
-        self.applied = {each.key: each.n for each in self.scripts if each.key in ran} | self.applied
+        assert self.theirs() == theirs, "what others own has changed"
         assert [table for table, is_there in self.marks if not is_there()] == [], "what others wrote is gone"
-        archived = db.rows("archive") if "archive" in db.tables() else []
-        assert {row[0] for row in (*db.rows("inbox"), *archived)} == {1, 2, 3, 4}, "purged rows are in no table"
         if not result.code and not set(arguments) - {"--force"}:
-            assert {each.key for each in self.scripts if each.kind in CHANGES} == set(ran)
+            assert not is_trespassing, "a script that is no build was run"
             marked = {table for table, _ in self.marks}
             marked |= {f"v{each.key}" for each in self.scripts if each.table in marked}
             for name, rows in self.first_build().items():
@@ -171,11 +212,10 @@ class Model:
         return not result.code
 
     def settle(self):
-        """Do what the messages ask: repair the scripts, and give up the tables that others wrote to."""
+        """Do what the messages ask: repair or remove the scripts, and give up the tables that others wrote to."""
+        self.scripts = [each for each in self.scripts if not each.trespass]
         for each in self.scripts:
-            each.is_broken, each.n = False, self.applied.get(each.key, each.n)
-            if each.kind == "archive" and "archive" in self.db.tables():
-                each.n = self.db.rows("archive")[0][1]
+            each.is_broken = False
         for table in {table for table, _ in self.marks}:
             views = [f"v{each.key}" for each in self.scripts if (each.kind, each.table) == ("view", table)]
             self.db.execute(*(f"DROP VIEW IF EXISTS {view}" for view in views), f"DROP TABLE {table}")
@@ -183,15 +223,12 @@ class Model:
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SQLGUARD_SEEDS", 2))))
-def test_no_sequence_of_runs_loses_data_or_repeats_a_change(db, seed):
-    db.execute(*SOURCES)
+def test_no_sequence_of_runs_changes_what_others_own_or_leaves_a_stale_table(db, seed):
+    db.execute(*SOURCES, *STORED[db.kind])
     rng = random.Random(f"{db.kind} {seed}")
     model = Model(db, rng)
     for at, table in enumerate(("t1", "t2", "t3")):
         model.add(rng.choice(CREATORS), 10 + 20 * at, table)
-    if rng.random() < 0.5:
-        model.add("archive", 1)
-        model.add("purge", 2)
     for kind in rng.sample(AMENDERS, 5):
         model.add(kind)
     for _ in range(8):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 
 import pytest
 import yaml
@@ -292,13 +293,13 @@ def test_every_key_runs(db):
     assert db.ran() == []
     folder.write({"sub/size.sql": (folder.root / "sub/size.sql").read_text().replace("10", "100")})
     assert db.ran("sub/sqmake.yml") == ["load", "sub/size", "sub/count"]
-    assert (db.ran(), db.rows(f"{schema}.total")) == ([], [(300,)])
+    assert (db.ran(), db.rows(f"{schema}.total")) == (["tell"], [(300,)])
     db.execute(f"ALTER TABLE {schema}.stop DROP COLUMN size")
     assert db.ran("sub/count", "--replace", "stop") == ["load", "sub/size", "sub/count"]
     (folder.root / "stops.csv").unlink()
-    assert db.ran() == ["fetch", "load", "sub/size", "sub/count"]
+    assert db.ran() == ["fetch", "load", "sub/size", "sub/count", "tell"]
     assert db.run("--clean").code == 0
-    assert ((folder.root / "stops.csv").exists(), (folder.root / "told.txt").read_text()) == (False, "told\n")
+    assert ((folder.root / "stops.csv").exists(), (folder.root / "told.txt").read_text()) == (False, "told\n" * 3)
 
 
 def test_outputs_that_sqmake_left_are_kept(sqlite):
@@ -351,6 +352,8 @@ def test_only_findings_in_the_plan_stop_it(sqlite):
         ("\ufeffN; Note \r\n1;é\r\n;\r\n".encode(), [(1, "é")]),
         ("n\tnote\n1\té\n".encode("utf-16"), [(1, "é")]),
         (b"n,note,\n1,,\n  \n", [(1, None)]),
+        (b"n,note\n,\n\n1,a\n", [(None, None), (1, "a")]),
+        (b"note\n\na\n", [(None, None), (None, "a")]),
         (b"n,note\n1,a\n2\n", "a.csv:3: the row has 1 values, and the first has 2"),
         (b"n,nite\n1,a\n", "has a column 'nite' that main.t lacks (did you mean 'note'?)"),
         (b"", "must start with a row"),
@@ -363,6 +366,83 @@ def test_a_data_file_as_people_save_it(sqlite, data, expected):
     assert (
         (expected in result.err and not sqlite.tables()) if isinstance(expected, str) else sqlite.rows("t") == expected
     )
+
+
+def test_empty_rows_at_the_end_of_a_data_file_are_told(sqlite):
+    load = {"type": "data", "file": "a.csv", "table": "t", "init_code": "CREATE TABLE t (n int, note text)"}
+    sqlite.folder.write({"a.csv": "n,note\n1,a\n,\n,\n", "sqmake.yml": makefile(task("load", load))})
+    assert ("a.csv:3: left out 2 empty rows" in sqlite.run().err, sqlite.rows("t")) == (True, [(1, "a")])
+
+
+def shell_sql(db, *statements):
+    """A shell command that runs SQL, and then fails unless there is a file `go`."""
+    program = f"""import sqlalchemy
+with sqlalchemy.create_engine({db.engine.url.render_as_string(False)!r}).begin() as connection:
+    for sql in {statements!r}:
+        connection.exec_driver_sql(sql)"""
+    db.folder.write({"load.py": program})
+    return {"type": "sh", "code": f"{sys.executable} load.py && test -e go"}
+
+
+def test_a_shell_task_that_fails_leaves_its_earlier_table(db):
+    make = ("CREATE TABLE t (n int, CONSTRAINT k CHECK (n > 0))", "CREATE INDEX i ON t (n)")
+    load = task("load", shell_sql(db, *make, "INSERT INTO t VALUES (1)"), outputs=[{"table": "t"}])
+    view = task("view", "CREATE VIEW v AS SELECT n FROM t", depends_on="load")
+    db.folder.write({"sqmake.yml": makefile(load, view), "go": ""})
+    assert db.ran() == ["load", "view"]
+    (db.folder.root / "go").unlink()
+    shell_sql(db, *make, "INSERT INTO t VALUES (2)")
+    assert (db.run("--force").code, db.rows("v"), db.tables()) == (1, [(1,)], {"t", "v"})
+    db.folder.write({"go": ""})
+    assert (db.ran(), db.ran(), db.rows("v"), db.tables()) == (["load", "view"], [], [(2,)], {"t", "v"})
+
+
+def test_the_next_run_puts_back_a_table_that_a_kill_left_aside(db):
+    load = shell_sql(db, "CREATE TABLE t AS SELECT 1 AS n")
+    load["code"] += " || kill -9 $PPID"
+    db.folder.write(
+        {"sqmake.yml": makefile(task("load", load, outputs=[{"table": "t"}]), task("idle", "SELECT 1")), "go": ""}
+    )
+    db.ran()
+    (db.folder.root / "go").unlink()
+    shell_sql(db, "CREATE TABLE t AS SELECT 2 AS n")
+    db.start("--force").communicate()
+    assert (db.ran("idle"), db.rows("t"), db.rows("sqlguard_kept_1_t")) == ([], [(1,)], [(2,)])
+    assert db.ran("--dry-run", status="planned") == ["load"]
+
+
+def test_a_task_that_is_renamed_and_edited_makes_its_file_again(sqlite):
+    for name in ("one", "two"):
+        write = task(name, {"type": "sh", "code": f"echo {name} > out"}, outputs=[{"file": "out"}])
+        sqlite.folder.write({"sqmake.yml": makefile(write)})
+        assert (sqlite.ran(), (sqlite.folder.root / "out").read_text()) == ([name], f"{name}\n")
+
+
+def test_a_task_adds_its_column_to_anothers_table_and_changes_no_other(db):
+    def write(fill):
+        add = task("add", f"ALTER TABLE t ADD COLUMN m int; {fill}", outputs=[{"table": "t", "column": "m"}])
+        db.folder.write({"sqmake.yml": makefile(add)})
+
+    db.execute("CREATE TABLE t AS SELECT 1 AS n")
+    for more in ("UPDATE t SET m = 1, n = 1", "DELETE FROM t", "ALTER TABLE t ADD COLUMN other int"):
+        write(more)
+        assert "which the pipeline does not create" in db.refusal()
+    write("UPDATE t SET m = wrong(n)")
+    assert (db.run().code, db.rows("t")) == (1, [(1,)])
+    write("UPDATE t SET m = n * 2")
+    assert (db.ran(), db.ran(), db.run("--clean").code, db.rows("t")) == (["add"], [], 0, [(1, 2)])
+    write("UPDATE t SET m = n * 3")
+    assert "`--replace t.m`" in db.refusal()
+    assert (db.ran("--replace", "t.m"), db.rows("t")) == (["add"], [(1, 3)])
+
+
+@pytest.mark.parametrize("is_sqmakes", [False, True])
+def test_a_new_column_task_does_not_make_its_table_again(sqlite, is_sqmakes):
+    sqlite.execute("CREATE TABLE t AS SELECT 1 AS n" if is_sqmakes else "SELECT 1")
+    sqlite.folder.write({"sqmake.yml": makefile(MAKE)})
+    sqlite.ran()
+    sqlite.folder.write({"sqmake.yml": makefile(MAKE, ADD)})
+    assert (sqlite.ran(), sqlite.ran(), sqlite.rows("t")) == (["add"], [], [(1, None)])
 
 
 def test_a_program_left_in_the_background_does_not_hold_the_run_up(sqlite):

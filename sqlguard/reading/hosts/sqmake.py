@@ -9,7 +9,7 @@ import yaml
 
 from sqlguard.errors import suggestion
 from sqlguard.model import limits
-from sqlguard.model.gaps import Gap
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.sqmake import Command, Include, Makefile, Output, Task, Text
 from sqlguard.reading.excerpt import HOLE, Excerpt, concatenate
 from sqlguard.reading.rendering import Rendering
@@ -181,7 +181,7 @@ def inline_sql(text: str) -> Rendering:
     return Rendering(
         scripts,
         directives=list(_comments(text, sorted(seen, key=lambda each: each.start))),
-        gaps=[Gap(at.start, at.end, problem, True) for at, problem in makefile.faults],
+        gaps=[Gap(at.start, at.end, problem, True, GapKind.INVALID_FILE) for at, problem in makefile.faults],
     )
 
 
