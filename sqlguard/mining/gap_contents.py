@@ -17,12 +17,16 @@ _NO_TABLE = _BEFORE_A_TABLE | word_set("( set select lateral only")
 _WRITES = word_set("insert update delete merge truncate drop alter replace upsert into copy load rename swap")
 # How far a statement is taken to reach past a word that was lost from it.
 _REST_OF_STATEMENT = 200
+# The names in a longer gap would swell the cache.
+_MOST_CHARACTERS = 1 << 20
 _ALWAYS_UNKNOWN = (GapKind.DYNAMIC, GapKind.UNKNOWN_ENCODING, GapKind.MISSING_FILE)
-_UNKNOWN_IF_SERIOUS = (GapKind.MISSING_MACRO, GapKind.OVER_LIMIT, GapKind.FOREIGN_TAG)
+_UNKNOWN_IF_SERIOUS = (GapKind.MISSING_MACRO, GapKind.FOREIGN_TAG)
 
 
 def contents_of(gap: Gap, text: str, holes: Holes) -> Contents:
     """`text` is the one that the gap's offsets are into. Its strings count too, since they may be dynamic SQL."""
+    if gap.end - gap.start > _MOST_CHARACTERS:
+        return ANYTHING
     code = text[gap.start : gap.end]
     if gap.kind in _ALWAYS_UNKNOWN or (gap.serious and gap.kind in _UNKNOWN_IF_SERIOUS):
         return _read(code, holes, ANYTHING)

@@ -4,7 +4,7 @@ import pytest
 from large_inputs import READ_WHOLE
 
 AFTER = ";\nSELECT 1 FROM x FULL JOIN y ON y.i = x.i;\n"
-GUARDS = '[rules.protected-table-read]\ntables = ["secret"]\n'
+GUARDS = '[rules.protected-table-read]\ntables = ["a", "t"]\n'
 
 
 REFUSED = {
@@ -40,7 +40,7 @@ def test_large_input_is_read(folder, name):
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_input_that_cannot_be_read_is_an_error_and_the_rest_is_checked(folder, name):
+def test_input_that_cannot_be_read_is_an_error_where_it_is_guarded_and_the_rest_is_checked(folder, name):
     assert findings(folder, REFUSED[name]()) == [("unanalysed-sql", "error"), ("full-outer-join", "error")]
 
 
