@@ -15,6 +15,8 @@ from sqlguard.reading.tokens import Tokens
 # The marks of template languages and preprocessors that are not rendered, and source code that is not SQL.
 _NOT_PLAIN_SQL = ("{", "[%", "<%", "[[", "<#", "#if", "#IF", "$if", "$IF", ">>>")
 _HOLDS_OTHER_CODE = word_set("JAVA WRAPPED MLE")
+# The keyword, a dotted table, perhaps an alias, and then at once a column and `=`.
+_UPDATE_WITHOUT_SET = re.compile(r"X[nq](?:\.[nq])*[nq]{1,2}(?:\.[nq])?=")
 _QUERIES = CHANGES | word_set("SELECT WITH PERFORM (")
 
 
@@ -122,5 +124,5 @@ def _data_faults(tokens: Tokens, shape: str, piece: Piece) -> Iterator[Fault]:
 
 
 def _update_faults(shape: str, piece: Piece) -> Iterator[Fault]:
-    if re.match(r"X[nq](?:\.[nq])*[nq]{1,2}(?:\.[nq])?=", shape[piece.verb : piece.verb + 16]):
+    if _UPDATE_WITHOUT_SET.match(shape[piece.verb : piece.verb + 16]):
         yield Fault(piece.verb, "this UPDATE has no SET")

@@ -10,14 +10,36 @@ from sqlguard.reading.tokens import Tokens
 _BRACKETS = re.compile(r"[();]")
 # Semicolons may stand between the brackets of a statement with one of these.
 _HOLDS_STATEMENTS = word_set("RULE OPENROWSET WAITFOR MACRO")
-# A hint or an option may be called JOIN.
-_ANYWHERE = re.compile(r"(?<![A.])(?:[,(N],|,&|[&W][&),WU]|&[F;]|WB|(?<=\()dd(?=\)))|;[&,UWBJ]|;\((?=[ds],)")
+# The letters are those of `shapes`. After AS or a dot, a keyword may be a name.
+_ANYWHERE = re.compile(
+    r"""(?<![A.]) (?:
+        [,(N],              # a comma after a comma, an opening bracket or THEN
+      | ,&                  # AND after a comma
+      | [&W][&),WU] | WB    # AND or WHERE with no condition
+      | &[F;]
+      | (?<=\()dd(?=\))     # two numbers alone in brackets
+    )
+    | ;[&,UWBJ]             # a statement that starts with a later clause
+    | ;\((?=[ds],)          # or with a row of values
+    """,
+    re.X,
+)
 _CLAUSE_AFTER_SEMICOLON = re.compile(r";(?:F|kk?J)")
 _JOIN_KINDS = word_set("INNER LEFT RIGHT FULL CROSS")
 _TRAILING_COMMA = re.compile(r",(?:[);FWBHU]|J(?!=))")
 _IN_A_QUERY = re.compile(
-    r"S[,S&]|(?<![A.])(?:[=o][&,;FWBNU]|=\)|(?<!\()o\)|[,&WON]=|[OHB][&),;WBHO]|F[&),;FWBO]|J[&;FWBO]|T[W,;&]|A[A,);]"
-    r"|[(N]&|N[)N]|W;|(?<!k)&[BJ]|[,&]A(?=[nq])|[,&]N|C,N|\.[,)]|==)"
+    r"""S[,S&]              # SELECT with no first item
+    | (?<![A.]) (?:
+        [=o][&,;FWBNU] | =\) | (?<!\()o\)   # an operator with no right side
+      | [,&WON]= | ==                       # a comparison with no left side
+      | [OHB][&),;WBHO] | W; | T[W,;&]      # ON, HAVING, ORDER BY, WHERE or SET with nothing in it
+      | F[&),;FWBO] | J[&;FWBO]             # FROM or JOIN with no table
+      | A[A,);] | [,&]A(?=[nq])             # AS with nothing on one side
+      | [(N]& | (?<!k)&[BJ]                 # AND with nothing on one side
+      | N[)N] | [,&]N | C,N                 # an arm of a CASE that is cut short
+      | \.[,)]                              # a dot with no name after it
+    )""",
+    re.X,
 )
 # A comment such as `/*$name*/` is some template's placeholder.
 _COMMENT_AS_PLACEHOLDER = re.compile(r"/\*[^\w\s]\S*\*/")
