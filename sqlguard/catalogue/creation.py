@@ -1,4 +1,4 @@
-"""The table that a CREATE or a rename makes, with what it takes from others."""
+"""The table that a step of DDL leaves, with what it takes from others."""
 
 from collections.abc import Callable
 from functools import partial
@@ -25,13 +25,19 @@ class Sees(Protocol):
     def seen_from(self, name: TableName, file: SqlFile, statement: int) -> Table | None: ...
 
 
-def created(catalogue: Sees, ddl: Ddl) -> Table:
+def created(catalogue: Sees, ddl: Ddl, altered: Table | None = None) -> Table:
+    """Return the table that a step makes or, given the one that it alters, leaves."""
     definition, file = ddl.definition, ddl.file
 
     def seen(name: TableName) -> Table | None:
         # A history table is named by the statement that makes the versioned one.
         return catalogue.seen_from(catalogue.place_in(name, file), file, definition.statement + definition.is_history)
 
+    if altered:
+        # It is altered as its parents have it on that day.
+        table = altered.under([seen(parent) for parent in altered.parents]) if altered.parents else altered.copy()
+        table.apply(ddl)
+        return table
     table = Table(ddl.name, definition.kind, ddl.location)
     if definition.other and definition.kind == "synonym":
         table.synonym_for, table.incomplete = catalogue.place_in(definition.other, file), True

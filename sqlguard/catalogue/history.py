@@ -25,10 +25,15 @@ NOTHING = State()
 
 
 class History:
-    """`create` makes the table of a CREATE or rename. Each state is worked out once, from the one before."""
+    """`create` gives the table after a step, as `creation.created` does. Each state is worked out once, from the one before."""
 
     def __init__(
-        self, name: TableName, steps: Sequence[Ddl], create: Callable[[Ddl], Table], memo: Memo, start: State = NOTHING
+        self,
+        name: TableName,
+        steps: Sequence[Ddl],
+        create: Callable[[Ddl, Table | None], Table],
+        memo: Memo,
+        start: State = NOTHING,
     ) -> None:
         self.steps, self._name, self._create, self._memo, self._start = steps, name, create, memo, start
         self._reached = 0
@@ -52,12 +57,12 @@ class History:
         if kind == "rename" and not is_same(self._name, step.name):
             return NOTHING
         if kind == "alter":
-            return State(table and table.altered(step), before.is_dropped)
+            return State(table and self._create(step, table), before.is_dropped)
         rival = before.standing if kind == "table" and table and table.kind != "object" else None
         # Within one file, the first may be in another branch or rendering.
         if rival and step.definition.if_not_exists and rival.location.path != step.file.path:
             return before
-        created = self._create(step)
+        created = self._create(step, None)
         if step.definition.is_conditional and step.file.is_step and not self._was_made(count - 1):
             created.open(step.location, "it is made only in place of a table that no migration makes")
         if rival:

@@ -169,11 +169,6 @@ class Table(Struct, eq=False, dict=True):
             inherited=dict(self.inherited),
         )
 
-    def altered(self, ddl: Ddl) -> Table:
-        table = self.copy()
-        table.apply(ddl)
-        return table
-
     def open(self, location: Location, reason: str) -> None:
         self.incomplete, self.opened_by = True, self.opened_by or Related(location, reason)
 
@@ -236,9 +231,19 @@ class Table(Struct, eq=False, dict=True):
                 self._rename_columns(renames)
             else:
                 self.doubtful |= {*renames, *map(str.lower, renames.values())}
-        for operation in step.operations:
+        # A server keeps a column that is there, whether it skips the step or refuses it, and adds none of its keys.
+        skipped = [each for each in step.operations if in_order and self._is_added_again(each)]
+        taken = [each for each in step.operations if not any(one.start <= each.start < one.end for one in skipped)]
+        for operation in taken:
             self.take_in(operation, ddl, in_order)
-        self.take_keys(ddl, is_sure)
+        self.take_keys(ddl._replace(definition=structs.replace(step, operations=tuple(taken))), is_sure)
+
+    def _is_added_again(self, operation: operations.Operation) -> bool:
+        if not isinstance(operation, operations.AddColumn):
+            return False
+        column, key = operation.column, operation.column.name.lower()
+        known = self.columns.get(key)
+        return bool(known and known.type and key not in self.others and not (known.keeps_case or column.keeps_case))
 
     def _remove(self, operation: operations.Operation, ddl: Ddl, is_sure: bool) -> None:
         match operation:
@@ -257,7 +262,6 @@ class Table(Struct, eq=False, dict=True):
             case operations.DropParent(table=parent) if is_sure:
                 self.parents = tuple(each for each in self.parents if not each.may_be(ddl.file.place(parent)))
                 self.is_partition, self.inherited = False, {}
-                self.open(ddl.location, f"it keeps the columns that {parent} had when they were parted")
 
     def take_in(self, operation: operations.Operation, ddl: Ddl, in_order: bool = True) -> None:
         """Take in an operation that adds or changes a column, a parent or a name."""
@@ -312,7 +316,6 @@ class Table(Struct, eq=False, dict=True):
                     self._change(name, is_sure, nullable=False)
 
     def _add_column(self, column: ColumnDefinition, ddl: Ddl) -> None:
-        """A server keeps a column that is there, whether it skips the step or refuses it."""
         key = column.name.lower()
         known = self.columns.get(key)
         if known and known.name != column.name and (known.keeps_case or column.keeps_case):
@@ -335,11 +338,9 @@ class Table(Struct, eq=False, dict=True):
         """Where the change may not have been made, what it would alter becomes unknown."""
         key = name.lower()
         if not (known := self.columns.get(key)):
-            if is_sure and not (self.source or self.incomplete or self.parents):
+            if is_sure and not (self.source or self.incomplete):
                 return
             known, is_sure = ColumnDefinition(name), True
-            if self.parents:
-                self.inherited[key] = known
         column = structs.replace(known, **fields)
         self.columns[key] = column if is_sure else either(known, column)
 
@@ -473,11 +474,11 @@ def either(one: ColumnDefinition, other: ColumnDefinition) -> ColumnDefinition:
 
 def _inheriting(own: ColumnDefinition, before: ColumnDefinition | None, given: ColumnDefinition) -> ColumnDefinition:
     """Return a child's column under its parent's, which was `before` when the child last saw it."""
-    sets_nullable = own.nullable is False and not (before and before.nullable is False)
+    sets_nullable = own.nullable != before.nullable if before else own.nullable is False
     sets_default = own.default != (before.default if before else "")
     return structs.replace(
         given,
-        nullable=False if sets_nullable else given.nullable,
+        nullable=own.nullable if sets_nullable else given.nullable,
         default=own.default if sets_default else given.default,
         generation=own.generation or given.generation,
     )

@@ -171,8 +171,12 @@ class Alterations:
         if_exists = cursor.take("IF", "EXISTS")
         name = "PRIMARY" if kind == "PRIMARY KEY" else take_identifier(cursor)
         cascades = cursor.take("CASCADE")
-        if not cursor.take("DROP", "INDEX") or not cursor.is_done:
-            cursor.take_until(_VERBS)
+        cursor.take_any(("RESTRICT", "ONLINE"))
+        # Oracle may say what becomes of the key's index, and T-SQL how it is dropped.
+        if cursor.sees("WITH", "(") or (cursor.peek(1) == "INDEX" and self._family is Family.ORACLE):
+            cursor.advance()
+            cursor.advance()
+        cursor.take_brackets()
         span = span_since(cursor, start)
         if kind in ("INDEX", "KEY"):
             yield ddl.DropIndex(*span, TableName(name), if_exists)

@@ -238,6 +238,8 @@ class Ddl:
         for item in items_of(cursor):
             if not self._table_action(table, item):
                 operations += alterations.read(item)
+        if cursor.is_done:
+            operations.append(ddl.Opaque(*span_since(cursor, self.statement.verb), "its action is not in the text"))
         if operations:
             # The other actions come before a rename.
             later, self.definitions[first:] = self.definitions[first:], []
