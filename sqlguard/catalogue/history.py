@@ -25,7 +25,7 @@ NOTHING = State()
 
 
 class History:
-    """`create` gives the table after a step, as `creation.created` does. Each state is worked out once, from the one before."""
+    """Each state is worked out once, from the one before. `create` is as `creation.created`."""
 
     def __init__(
         self,

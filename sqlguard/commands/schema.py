@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sqlguard.check.withholding import Withholder
 from sqlguard.commands.common import (
     add_format_arguments,
     add_project_arguments,
@@ -146,13 +147,14 @@ def _whole(project: Project, paths: list[str]) -> Iterator[tuple[str, dict[str, 
     tables, conflicts = project_schema(project, paths)
     notify(f"{name} is left out, since its definitions conflict; --per-file shows each" for name in conflicts)
     size = sum((project.root / path).stat().st_size for path in paths if project.summaries[path].created)
-    yield project.root.name, _entry(project, ".", size, tables)
+    yield project.root.name, _entry(project, ".", size, Withholder(project).value(tables))
 
 
 def _per_file(project: Project, paths: list[str], seen: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """`seen` has the digests of the files that have been given."""
+    shown = Withholder(project).value
     for path in paths:
-        if tables := file_schema(project, path):
+        if tables := shown(file_schema(project, path)):
             data = (project.root / path).read_bytes()
             if (digest := hashlib.sha256(data).hexdigest()) not in seen:
                 seen.add(digest)

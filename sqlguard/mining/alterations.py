@@ -186,7 +186,7 @@ class Alterations:
     def _drop_columns(self, cursor: Cursor, start: int) -> Iterator[Operation]:
         if_exists = cursor.take("IF", "EXISTS")
         inside = cursor.take_brackets()
-        names = [_take_column(item) for item in (inside.items() if inside else [cursor])]
+        names = [_take_column(item) * item.is_done for item in inside.items()] if inside else [_take_column(cursor)]
         cascades = cursor.take("CASCADE")
         cursor.take_any(("RESTRICT", "CONSTRAINTS"))
         if not all(names) or cursor.peek() not in (*_VERBS, ""):

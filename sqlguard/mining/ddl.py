@@ -234,11 +234,10 @@ class Ddl:
         cursor.take("*")
         if cursor.take("ON", "CLUSTER"):
             cursor.advance()
-        alterations, operations, first = Alterations(self.statement), list[Operation](), len(self.definitions)
-        for item in items_of(cursor):
-            if not self._table_action(table, item):
-                operations += alterations.read(item)
-        if cursor.is_done:
+        alterations, first = Alterations(self.statement), len(self.definitions)
+        own = [item for item in items_of(cursor) if not self._table_action(table, item)]
+        operations = [each for item in own for each in alterations.read(item)]
+        if not operations and (own or cursor.is_done):
             operations.append(ddl.Opaque(*span_since(cursor, self.statement.verb), "its action is not in the text"))
         if operations:
             # The other actions come before a rename.
