@@ -31,11 +31,12 @@ CREATE TABLE `bed` (
   CONSTRAINT `f` FOREIGN KEY (`ward_id`) REFERENCES `ward` (`id`) ON UPDATE CASCADE
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8;
 """
+GIT_SCHEMAS = ("COLUMNS", "PRIMARY_KEYS", "FOREIGN_KEYS")
 
 
 def tables(folder, *arguments):
     [entry] = folder.data("schema", *arguments).values()
-    return entry["TABLES"]
+    return {name: {key: table[key] for key in GIT_SCHEMAS} for name, table in entry["TABLES"].items()}
 
 
 def keys(folder):
@@ -67,6 +68,23 @@ def test_mysqldump_output(folder):
         "COLUMNS": [["id", "int"], ["key", "enum"], ["ward_id", "int"], ["at", "timestamp"]],
         "PRIMARY_KEYS": ["id"],
         "FOREIGN_KEYS": [{"FOREIGN_KEY": ["ward_id"], "REFERENCE_TABLE": "ward", "REFERENCE_COLUMN": ["id"]}],
+    }
+
+
+def test_schema_shows_nullability_defaults_and_what_opened_a_table(folder):
+    first = "CREATE TABLE a (id int PRIMARY KEY, code varchar(8) DEFAULT 'x'); CREATE TABLE b (id int);"
+    folder.write(
+        {"migrations/1.sql": first, "migrations/2.sql": "ALTER TABLE b FROB x;", "c.sql": "CREATE TABLE c (i int)"}
+    )
+    [entry] = folder.data("schema", "--dialect", "postgres").values()
+    assert entry["TABLES"]["a"]["COLUMN_DETAILS"] == [
+        {"NAME": "id", "TYPE": "int", "NULLABLE": False, "DEFAULT": None},
+        {"NAME": "code", "TYPE": "varchar(8)", "NULLABLE": True, "DEFAULT": "'x'"},
+    ]
+    assert {name: (table["CLOSED"], table["OPENED_BY"]) for name, table in entry["TABLES"].items()} == {
+        "a": (True, None),
+        "b": (False, "migrations/2.sql:1: `FROB x` was not understood"),
+        "c": (False, "the DDL in c.sql may be out of date"),
     }
 
 
