@@ -9,6 +9,7 @@ from sqlguard.model.routines import CALLABLE
 
 _TEST = Doubt("runs", "it is in a test, which may set up tables of its own or fail on purpose", at_most="note")
 _HISTORY = Doubt("runs", "it is in an upgrade script that later versions follow", at_most="note")
+_UNDO = Doubt("runs", "it is in an undo script, which may never be run")
 
 
 def role_doubts(binder: Binder, statements: list[int]) -> Iterator[Doubt]:
@@ -18,6 +19,8 @@ def role_doubts(binder: Binder, statements: list[int]) -> Iterator[Doubt]:
         yield _TEST
     elif member and member.is_history:
         yield _HISTORY
+    elif binder.file.undoes:
+        yield _UNDO
     elif statements and binder.file.is_step:
         routine = binder.facts.statements[statements[0]].routine
         if path := binder.memo.ask("", _replaced_in, binder, routine):

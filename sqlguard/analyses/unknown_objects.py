@@ -43,7 +43,7 @@ def unknown_objects(binder: Binder) -> Iterator[BadName]:
         if name.dbt:
             is_compiled = mention.statement < 0 or not facts.statements[mention.statement].is_fragment
             found = _missing_node(binder, mention) if name.dbt != "this" and is_compiled else None
-        elif name.unknown_name or is_system(name) or binder.file.undoes or facts.is_undo(mention.start):
+        elif name.unknown_name or is_system(name) or facts.is_undo(mention.start):
             continue
         elif name.temporary:
             found = None if binder.file.ddl(name) else _slip(binder, mention, suspects)

@@ -186,8 +186,13 @@ class Catalogue:
 
     def seen_from(self, name: TableName, file: SqlFile, statement: int) -> Table | None:
         """A script's own definition comes first, then its own source's. A migration sees only those before it."""
-        runs_later = file.is_step and file.is_bound_later(statement)
-        table = file.memo.ask(None, self._seen_after, name, file, file.ddl_before(name, statement), runs_later)
+        runs_later = file.has_version and file.is_bound_later(statement)
+        count = (
+            len(file.ddl(name))
+            if runs_later and file.undoes and not name.temporary
+            else file.ddl_before(name, statement)
+        )
+        table = file.memo.ask(None, self._seen_after, name, file, count, runs_later)
         return file.memo.ask(table, self._under_parents, table, file, statement) if table and table.parents else table
 
     def _under_parents(self, table: Table, file: SqlFile | None = None, statement: int = 0) -> Table:
@@ -269,7 +274,7 @@ class Catalogue:
 
     def _own_history(self, name: TableName, file: SqlFile) -> History | None:
         start = NOTHING
-        if file.is_step and not name.temporary and (series := self.memo.ask(None, self._series, name, file.source)):
+        if file.has_version and not name.temporary and (series := self.memo.ask(None, self._series, name, file.source)):
             start = series.after(
                 bisect_left(series.steps, file.place_in_series, key=lambda each: each.file.place_in_series)
             )
@@ -282,9 +287,7 @@ class Catalogue:
         return self.history(name, steps, self.memo)
 
     def _seen_after(self, name: TableName, file: SqlFile, count: int, runs_later: bool) -> Table | None:
-        in_series = file.is_step and not name.temporary
-        if file.undoes and not name.temporary:
-            return None
+        in_series = file.has_version and not name.temporary
         history = file.memo.ask(None, self._own_history, name, file) if count or in_series else None
         table = history.after(count).standing if history else None
         if name.temporary:

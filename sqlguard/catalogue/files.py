@@ -46,6 +46,7 @@ class SqlFile:
         # The key of its schema source, which is empty for a loose script.
         self.source = member.source.key if member else ""
         self.is_step, self.undoes = bool(member and member.is_step), bool(member and member.undoes)
+        self.has_version = bool(member and member.order)
         self.place_in_series = member.order if member else (), path
         self.has_authority = bool(member and member.source.has_authority)
         # The answers about this file, of every layer.

@@ -12,10 +12,12 @@ from sqlguard.project.project import Project
 
 def unmatched_patterns(project: Project) -> list[str]:
     names = _Names(project)
+    config = project.config
+    patterns = [(active.rule.name, pattern) for active in config.rules for pattern in patterns_of(active)]
+    patterns += [("trusted-ddl", Pattern("path", text)) for text in config.settings.trusted_ddl]
     return [
-        f"{active.rule.name}: pattern '{pattern.text}' matches no {pattern.kind} in the project"
-        for active in project.config.rules
-        for pattern in dict.fromkeys(patterns_of(active))
+        f"{setting}: pattern '{pattern.text}' matches no {pattern.kind} in the project"
+        for setting, pattern in dict.fromkeys(patterns)
         if project.paths and not names.has_match(pattern)
     ]
 

@@ -106,6 +106,7 @@ def policy_of(config: Config) -> Policy:
     policy.exceptions += _listed("", ("exclude",), "path", settings.exclude)
     policy.exceptions += _unread(settings.embedded)
     policy.demands += _listed("", ("extensions",), "", settings.extensions)
+    policy.demands += _listed("", ("trusted-ddl",), "path", settings.trusted_ddl)
     policy.demands += _listed("", ("plugins",), "", settings.plugins)
     policy.demands += _listed("", ("suppressions", "forbid"), "", settings.suppressions.forbid)
     policy.demands += _listed("", ("suppressions", "require-reason"), "", settings.suppressions.require_reason)

@@ -87,6 +87,11 @@ def order_of(version: str) -> Order:
     )
 
 
+def undoing(source: SchemaSource, version: Order) -> Member:
+    """Return the place of the script that takes a version back, which is just after that version's own."""
+    return Member(source, (*version, "!"), undoes=True)
+
+
 def _is_number(piece: str) -> bool:
     return piece.startswith("#")
 

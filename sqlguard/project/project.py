@@ -159,7 +159,7 @@ class Script:
 
     @property
     def is_migration(self) -> bool:
-        return bool(self.binder.file.member and self.binder.file.member.order)
+        return self.binder.file.has_version
 
     @property
     def sees_types(self) -> bool:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from sqlguard.files.vote import folder_of
-from sqlguard.model.sources import Checkout, Member, Order, SchemaSource, order_of
+from sqlguard.model.sources import Checkout, Member, Order, SchemaSource, order_of, undoing
 
 # Where tools look by default. `DbMigrations` is one, and `immigration` is not.
 _OF_A_TOOL = r"[^/]*(?<!im)(?<!\be)(?<!_e)migrat[^/]*|changelogs?|changesets?|flyway|drizzle|evolutions/[^/]+"
@@ -97,15 +97,18 @@ def _with_flyway_folders_joined(steps: list[_Step]) -> Iterator[_Step]:
 
 def _series(checkout: Checkout, root: str, steps: list[_Step]) -> Iterator[tuple[str, Member]]:
     forward = {step.version for step in steps if not _ENDS_IN_UNDO.search(step.path)}
-    undoing = {step.path for step in steps if _undoes(step, forward)}
-    applied = [step for step in steps if step.path not in undoing]
+    undone = {step.path for step in steps if _undoes(step, forward)}
+    applied = [step for step in steps if step.path not in undone]
     unread = [(step.order, step.path) for step in applied if checkout.scripts.get(step.path) not in _SQL_ALONE]
     order, path = max(unread, default=((), ""))
     source = SchemaSource("migrations", root, all(step.has_tool for step in applied), unread=path, unread_order=order)
     newest = max((step.version for step in applied), default=())
     for step in steps:
         is_history = step.is_upgrade and step.is_versioned and step.version < newest
-        yield step.path, Member(source, step.order, step.path in undoing, is_history)
+        yield (
+            step.path,
+            undoing(source, step.version) if step.path in undone else Member(source, step.order, False, is_history),
+        )
 
 
 def _undoes(step: _Step, forward: set[Order]) -> bool:

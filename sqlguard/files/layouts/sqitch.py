@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sqlguard.files.vote import folder_of
-from sqlguard.model.sources import Checkout, Member, SchemaSource, order_of
+from sqlguard.model.sources import Checkout, Member, SchemaSource, order_of, undoing
 
 # A change or a tag. Pragmas start with `%`, and comments with `#`.
 _ENTRY = re.compile(r"^[ \t]*\+?[ \t]*(@?[^\s%#@\[-][^\s\[]*)", re.M)
@@ -24,4 +24,4 @@ def members(checkout: Checkout, plans: list[str]) -> Iterator[tuple[str, Member]
             script = next((name + tag for tag in tags if f"{folder}deploy/{name}{tag}.sql" in checkout.scripts), name)
             yield f"{folder}deploy/{script}.sql", Member(source, order_of(str(at)))
             yield f"{folder}verify/{script}.sql", Member(source, order_of(f"{at}.1"))
-            yield f"{folder}revert/{script}.sql", Member(source, order_of(str(at)), undoes=True)
+            yield f"{folder}revert/{script}.sql", undoing(source, order_of(str(at)))
