@@ -1,38 +1,30 @@
 from collections.abc import Iterator
 
-from msgspec.structs import replace
+from sqlguard.api import BadColumn, Doubt, Exempt, Finding, Join, Link, Related, Script, Source, is_system, rule
 
-from sqlguard.api import (
-    BadColumn,
-    Exempt,
-    Finding,
-    Join,
-    Related,
-    Script,
-    Source,
-    is_named_like_calendar,
-    is_named_like_key,
-    is_named_like_own_key,
-    rule,
-)
-
-_MATCHES_NOTHING = ("1=0", "0=1", "1=2", "false")
-_MATCHES_ALL = ("1=1", "true")
+_MAY_BE_MEANT = Doubt("fault", "the product may be meant")
+_LIKELY_MEANT = Doubt("fault", "the project shows no key between them, so the product may be meant", at_most="note")
+_MAY_BE_ONE_ROW = Doubt("fault", "one side may have only one row", "declare what picks it unique")
+_LIKELY_ONE_ROW = Doubt("fault", "a fixed value may pick one row of a side", "declare its column unique", "note")
 
 
 @rule("unresolved-join-key", weighed=True)
 def unresolved_join_key(script: Script, *, allow_range: Exempt[bool] = False) -> Iterator[Finding]:
     """A join has no key that ties its two sides together.
 
-    It is an error when the condition uses an unknown alias, a column that the DDL lacks or an ambiguous
-    column; when nothing links the sides (a comma join, `ON 1 = 1`, a one-sided ON); and for NATURAL JOIN.
-    It is a warning when bare columns cannot be placed, when only ranges link the sides, when one side is
-    only pinned to a literal or variable (`ON s.name = 'rate'`) that no key shows to pick one row, when two
-    tables have one alias in Oracle, SQLite or Trino, and for an outer join `ON TRUE`.
+    It is an error when:
 
-    CROSS JOIN, APPLY, LATERAL, UNNEST, a side with one row, the rows that a write returns and a link made in
-    WHERE are left alone. So is a comma join that makes a tally of rows or adds constant ones, and a range join to
-    a CTE, temp table or model that is named as a list of dates or periods.
+    - the condition uses an unknown alias, a column that the table lacks or an ambiguous column;
+    - ON links nothing: it compares columns of one side, or only filters a table that has a foreign key to the other;
+    - nothing links the table that an UPDATE or DELETE changes.
+
+    Any other join that nothing links is a warning if the project declares a key between the tables or joins them
+    elsewhere. It is a note where the product is likely to be meant: a fixed value may pick one row
+    (`ON s.name = 'rate'`), the script built a side itself, or the DDL has no key between them. A join that only
+    ranges link is a note too.
+
+    These are left alone: a product that is spelt out (CROSS JOIN, `ON 1 = 1`, a side of constant rows), NATURAL JOIN,
+    APPLY, LATERAL, UNNEST, a side with one row, a link made in WHERE, and bare columns that no DDL places.
 
     ## Bad
 
@@ -48,57 +40,82 @@ def unresolved_join_key(script: Script, *, allow_range: Exempt[bool] = False) ->
 
     ## Options
 
-    - `allow-range`: accept joins that only `<`, `>` or BETWEEN link.
+    - `allow-range`: give no note for joins that only `<`, `>` or BETWEEN link.
     """
-    weak = ("none", "unplaced") if allow_range else ("none", "unplaced", "range")
     for join in script.joins:
         if join.style != "semi" and join.bad_columns:
             yield from (_bad_column(join, bad) for bad in join.bad_columns)
-        elif join.style in ("cross", "lateral", "semi"):
+        elif join.style in ("cross", "lateral", "semi", "natural") or join.target.is_function:
             continue
-        elif join.style == "natural":
-            message = f"NATURAL JOIN to {join.target.label} takes its keys from whatever names the tables share"
-            yield Finding(join.location, message, f"natural: {join.subject}", "name the keys with ON or USING")
-        elif join.linkage in weak and not join.target.is_function and not _is_meant(join):
-            yield _weak_link(join)
-
-
-def _bare_condition(join: Join) -> str:
-    return "".join(join.condition.split()).strip("()").lower()
+        elif join.linkage == "none" and not _is_meant(join):
+            yield _unlinked(script, join)
+        elif join.linkage == "range" and not (allow_range or join.has_one_row_side):
+            yield _range(join)
 
 
 def _is_meant(join: Join) -> bool:
-    if _bare_condition(join) in _MATCHES_NOTHING:
-        return True
-    # A list of dates that the project builds itself is there to be joined by range.
-    sides = (*join.earlier, join.target) if join.linkage == "range" else ()
-    return (
-        join.has_one_row_side
-        or join.makes_a_tally
-        or _pins_its_own_key(join)
-        or _pins_one_key_on_both_sides(join)
-        or any(is_named_like_calendar(side.label) and _is_built(side) for side in sides)
-    )
-
-
-def _pins_its_own_key(join: Join) -> bool:
-    """With no declared key to say otherwise, `vocabulary.vocabulary_id = 'x'` picks one row."""
-    target = join.target
-    if not (join.is_pinned and target.table) or (target.definition and target.definition.unique_keys):
-        return False
-    return any(is_named_like_own_key(column, target.table.name) for column in join.fixed_columns)
-
-
-def _pins_one_key_on_both_sides(join: Join) -> bool:
     """`a.id = @id AND b.id = @id` links the two through the variable."""
-    earlier = {column for relation, column in join.block.fixed if relation < join.target.index}
-    return join.is_pinned and any(
-        is_named_like_key(column) or join.target.is_in_declared_key(column) for column in earlier & join.fixed_columns
+    if join.compares_a_column_with_itself:
+        return False
+    shares_a_value = any(join.target.looked_up_by & source.looked_up_by for source in join.earlier)
+    return join.is_spelt_out or join.has_one_row_side or (shares_a_value and not join.equates_one_side)
+
+
+def _unlinked(script: Script, join: Join) -> Finding:
+    links = (script.project.keys.link(one, other) for one in join.joined for other in join.earlier)
+    link = next(filter(None, links), None)
+    message = f"nothing links {join.target.label} to {join.source.label}, so every row meets every row"
+    advice, doubt = "add the key, or write CROSS JOIN if that is meant", _doubt(join, link)
+    if join.repeats_an_alias:
+        message = f"two tables of this query are called {join.target.alias}, so its columns may be either's"
+        advice, doubt = "give each an alias of its own", Doubt("names", "the server may take the one that is meant")
+    return Finding(
+        join.location,
+        message,
+        f"none: {join.subject}",
+        advice,
+        related=(link.evidence,) if link else (),
+        doubts=(*filter(None, [doubt]), *join.placing_doubts),
     )
 
 
-def _is_built(source: Source) -> bool:
-    return not source.table or source.table.temporary or source.inner_query() is not None
+def _doubt(join: Join, link: Link | None) -> Doubt | None:
+    """Return the intent that may explain a join which nothing links."""
+    sources = [*join.earlier, *join.joined]
+    if join.equates_one_side:
+        return None
+    if target := join.unlinked_target:
+        others = [each for each in sources if each != target]
+        takes_values = join.block.takes_values_from(others)
+        if takes_values and all(each.looked_up_by for each in others):
+            return _LIKELY_ONE_ROW
+        if not target.looked_up_by:
+            return _MAY_BE_ONE_ROW if takes_values and all(each.is_built for each in others) else None
+    if any(all(each.looked_up_by for each in side) for side in (join.earlier, join.joined)):
+        return _MAY_BE_ONE_ROW if link else _LIKELY_ONE_ROW
+    if join.is_linked_later:
+        return Doubt("fault", "a later join tests both sides, so their pairs may be meant", at_most="note")
+    if join.style == "on":
+        # A filter may pick the one current row of a parent, but hardly one row of all the children.
+        return None if link and link.child in join.joined else _MAY_BE_MEANT
+    return _MAY_BE_MEANT if link or _may_have_a_key(join, sources) else _LIKELY_MEANT
+
+
+def _may_have_a_key(join: Join, sources: list[Source]) -> bool:
+    """Whether the tables' DDL is not at hand to show a key. A product that feeds a query or a write is mostly meant."""
+    stored = [each for each in sources if each.table and not (each.is_built or is_system(each.table))]
+    are_distinct = len({each.name for each in stored}) == len(sources)
+    return are_distinct and not all(each.definition for each in stored) and not join.block.is_derived
+
+
+def _range(join: Join) -> Finding:
+    return Finding(
+        join.location,
+        f"only a range links {join.target.label} to {join.source.label}, so a row can match many",
+        f"range: {join.subject}",
+        "add an equality on a key, or set `allow-range`",
+        doubts=(Doubt("fault", "such a join is mostly meant", at_most="note"),),
+    )
 
 
 def _bad_column(join: Join, bad: BadColumn) -> Finding:
@@ -121,30 +138,7 @@ def _bad_column(join: Join, bad: BadColumn) -> Finding:
         subject,
         advice,
         related=(*details.evidence, *place),
-        doubts=details.doubts if bad.reason != "maybe-field" else (replace(details.doubts[0], at_most="warning"),),
+        doubts=bad.doubts,
         replacement=details.replacement,
         cause=bad.name.lower() if bad.reason == "no-column" else "",
     )
-
-
-def _weak_link(join: Join) -> Finding:
-    sides = f"{join.target.label} to {join.source.label}"
-    subject = f"{join.linkage}: {join.subject}"
-    if join.repeats_an_alias:
-        message = f"two tables of this query are called {join.target.alias}, so its columns may be either's"
-        return Finding(join.location, message, subject, "give each an alias of its own", "warning")
-    if join.linkage == "unplaced":
-        message = f"cannot tell which tables the bare columns joining {sides} belong to"
-        return Finding(join.location, message, subject, "qualify each column, or add the tables' DDL", "warning")
-    if join.linkage == "range":
-        message = f"only a range links {sides}, so a row can match many"
-        return Finding(join.location, message, subject, "add an equality on a key, or set `allow-range`", "warning")
-    if join.is_pinned:
-        message = f"only a fixed value narrows the join of {sides}, and no key shows that it picks one row"
-        advice = "add the key, declare the column unique, or write CROSS JOIN if that is meant"
-        return Finding(join.location, message, subject, advice, "warning")
-    message = f"nothing links {sides}, so every row meets every row"
-    if join.kind.startswith(("LEFT", "RIGHT", "FULL")) and _bare_condition(join) in _MATCHES_ALL:
-        # CROSS JOIN would lose the rows when the other side is empty, so this may be just what is meant.
-        return Finding(join.location, message, subject, "add the key, or an ignore comment if that is meant", "warning")
-    return Finding(join.location, message, subject, "add the key, or write CROSS JOIN if that is meant")

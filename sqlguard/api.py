@@ -24,11 +24,9 @@ from sqlguard.joins.bad_columns import BadColumn
 from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key, Operand
 from sqlguard.joins.sources import Source, declared_type
-from sqlguard.keys.departures import broken_habit
 from sqlguard.keys.grain import Cardinality, several_rows
-from sqlguard.keys.keys import Habit, Usage
-from sqlguard.keys.kinds import is_used_as_key
-from sqlguard.keys.mismatches import KindMismatch, kind_mismatch
+from sqlguard.keys.keys import Habit, Link, Usage
+from sqlguard.keys.kinds import KindMismatch, joined_tables, kind_mismatch
 from sqlguard.keys.pairings import Pairing
 from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
@@ -51,16 +49,7 @@ from sqlguard.model.findings import (
 )
 from sqlguard.model.gaps import GapKind
 from sqlguard.model.names import TableName
-from sqlguard.model.naming import (
-    is_descriptive,
-    is_named_after,
-    is_named_like_calendar,
-    is_named_like_key,
-    is_named_like_label,
-    is_named_like_own_key,
-    name_the_same_key,
-    type_family,
-)
+from sqlguard.model.naming import is_named_like_attribute, is_named_like_key, name_one_key, type_family
 from sqlguard.model.policy import Exempt, Loosening
 from sqlguard.model.queries import Query, SemiJoin
 from sqlguard.model.report import Report, Reporter
@@ -122,6 +111,7 @@ __all__ = [
     "Key",
     "KindMismatch",
     "Layout",
+    "Link",
     "Location",
     "Loosening",
     "Member",
@@ -169,26 +159,21 @@ __all__ = [
     "Variable",
     "Write",
     "are_apart",
-    "broken_habit",
     "cycle_text",
     "declared_type",
     "first_few",
     "hookimpl",
     "in_every_rendering",
     "in_two_databases",
-    "is_descriptive",
     "is_in",
-    "is_named_after",
-    "is_named_like_calendar",
+    "is_named_like_attribute",
     "is_named_like_key",
-    "is_named_like_label",
-    "is_named_like_own_key",
     "is_one_piece",
     "is_system",
-    "is_used_as_key",
+    "joined_tables",
     "kind_mismatch",
     "looks_up_a_date",
-    "name_the_same_key",
+    "name_one_key",
     "nearest_name",
     "null_rejections",
     "order_of",

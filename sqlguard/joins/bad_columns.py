@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from sqlguard.binding.descriptions import described
 from sqlguard.binding.faults import fault_of
 from sqlguard.binding.uses import Use
@@ -9,6 +11,7 @@ from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.links import Test
 from sqlguard.joins.sources import Source
 from sqlguard.model.bad_names import BadName
+from sqlguard.model.findings import Doubt
 from sqlguard.model.queries import JoinClause
 
 
@@ -20,6 +23,12 @@ class BadColumn(NamedTuple):
     qualifier: str
     sources: tuple[Source, ...]
     details: BadName
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """A name that may be a field is only here if the join has no other key, which is worth a warning."""
+        doubts = self.details.doubts
+        return (replace(doubts[0], at_most="warning"),) if self.reason == "maybe-field" else doubts
 
 
 def bad_columns(block: QueryBlock, tests: list[Test], clause: JoinClause, has_keys: bool) -> list[BadColumn]:

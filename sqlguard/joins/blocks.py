@@ -8,7 +8,7 @@ from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Binding, Bound
 from sqlguard.joins.links import Key, Test, bound_tests, equated, nested_queries, plain_operand
 from sqlguard.joins.sources import Source, fixed_columns
-from sqlguard.model.queries import JoinClause, Relation
+from sqlguard.model.queries import NO_QUERY, JoinClause, Relation
 
 
 class Groups:
@@ -43,6 +43,18 @@ class QueryBlock:
 
     def source(self, relation: int) -> Source:
         return Source(self.binder, self.index, relation)
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether its rows feed another query's FROM, or a write."""
+        return self.index in self.binder.memo.keep(_derived_queries, self.binder)
+
+    def takes_values_from(self, sources: list[Source]) -> bool:
+        """Whether its select list or SET list may use a column of one of some relations."""
+        places = {(each.query, each.index) for each in sources}
+        bindings = (self.binder.bind(self.index, ref) for each in self.query.outputs for ref in each.value.references)
+        is_used = any(not isinstance(bound, Bound) or (bound.query, bound.relation) in places for bound in bindings)
+        return is_used or any(each.value.subqueries for each in self.query.outputs)
 
     @cached_property
     def where(self) -> list[Test]:
@@ -146,3 +158,9 @@ class QueryBlock:
             inners = nested_queries(binder, relation.query)
             found += [binder.bind(inner, each) for inner in inners for each in binder.references(inner)]
         return found
+
+
+def _derived_queries(binder: Binder) -> set[int]:
+    inner = {relation.query for query in binder.queries for relation in query.relations}
+    inner = inner.union(write.query for write in binder.facts.writes if write.table) - {NO_QUERY}
+    return inner.union(*(binder.queries[index].branches for index in inner))

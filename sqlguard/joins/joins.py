@@ -5,9 +5,10 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal
 
+from msgspec.structs import replace
+
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Unbound
-from sqlguard.catalogue.places import is_system
 from sqlguard.joins.bad_columns import BadColumn, bad_columns
 from sqlguard.joins.blocks import Groups, QueryBlock
 from sqlguard.joins.links import (
@@ -21,9 +22,9 @@ from sqlguard.joins.links import (
     nested_queries,
 )
 from sqlguard.joins.reconciliation import JoinedSides
-from sqlguard.joins.sources import Source, fixed_columns
+from sqlguard.joins.sources import Source
 from sqlguard.lineage.origins import Origin
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Doubt, Location
 from sqlguard.model.queries import NO_QUERY, JoinClause, JoinStyle
 
 # How a join's predicates tie its sides: by equality, by ranges alone, in some other way, not at all,
@@ -173,6 +174,8 @@ class Join:
     def linkage(self) -> Linkage:
         if self.keys:
             return "keys"
+        if self.compares_a_column_with_itself and not self.block.statement.incomplete:
+            return "none"
         on = self.block.on(self.clause)
         linking = [test for test in (*on, *self._where) if self._spans_both_sides(test.places())]
         doubts = {
@@ -199,19 +202,25 @@ class Join:
         )
         if is_half_placed:
             return "other"
-        return "unplaced" if doubts or any(map(self._is_placed_by_elimination, on)) else "none"
+        return "unplaced" if doubts else "none"
 
-    def _is_placed_by_elimination(self, test: Test) -> bool:
-        """Whether it compares a bare column that is one table's only because another file's DDL lacks it."""
-        tables = (source.definition for source in (*self.earlier, *self.joined))
-        if not (test.left and test.right and any(each and each.location.path != self._binder.path for each in tables)):
-            return False
-        return any(
-            isinstance(bound, Bound)
-            and not reference.qualifier
-            and self._binder.relation_has(bound.query, bound.relation, bound.column.lower()) is None
-            for reference, bound in (*test.left, *test.right)
+    @property
+    def compares_a_column_with_itself(self) -> bool:
+        """Whether such a test stands where ON should link the sides. A later join's link does not make up for it."""
+        keys = (key for test in self.block.on(self.clause) for key in equated(self._binder, test))
+        return self.equates_one_side and any(
+            a.is_column and b.is_column and (a.source, a.columns[0].lower()) == (b.source, b.columns[0].lower())
+            for a, b in keys
         )
+
+    @property
+    def placing_doubts(self) -> list[Doubt]:
+        """The doubts about the DDL that says whose the bare columns of its tests are."""
+        tests = (*self.block.on(self.clause), *self._where)
+        if all(ref.qualifier for test in tests if test.left and test.right for ref, _ in (*test.left, *test.right)):
+            return []
+        tables = (source.definition for source in (*self.earlier, *self.joined))
+        return [replace(doubt, at_most="note") for table in tables if table for doubt in table.doubts]
 
     @staticmethod
     def _may_link(test: Test) -> bool:
@@ -243,27 +252,42 @@ class Join:
         return any(self._is_range(test) for test in self.block.on(self.clause) if len(test.places()) > 1)
 
     @property
-    def fixed_columns(self) -> set[str]:
-        """The target's columns that are set equal to one value, in lower case."""
-        return {column for relation, column in self.block.fixed if relation == self.clause.first}
+    def equates_one_side(self) -> bool:
+        """Whether ON sets columns equal, but has no test of both sides: it was meant to link them."""
+        on = self.block.on(self.clause)
+        keys = (key for test in on for key in equated(self._binder, test))
+        is_attempt = any(all(side.source.query == self.block.index for side in key) for key in keys)
+        return is_attempt and not any(self._spans_both_sides(test.places()) or test.has_unbound() for test in on)
 
     @property
-    def is_pinned(self) -> bool:
-        """Whether one side is narrowed to fixed values, and ON does not try to compare columns."""
-        on = self.block.on(self.clause)
-        pinned = {relation for relation, _ in self.block.fixed}
-        # ON may also narrow what it joins by LIKE, IN or a range.
-        pinned |= {
-            at for test in on for _, at in test.places() if at >= self.clause.first and not (test.left and test.right)
-        }
-        # A subquery or CTE may narrow itself.
-        sources = (each for each in (*self.joined, *self.earlier) if each.relation.query != NO_QUERY)
-        pinned |= {each.index for each in sources if _looks_up_a_value(self._binder, each.relation.query)}
-        is_narrowed = any(all(source.index in pinned for source in side) for side in (self.joined, self.earlier))
-        return is_narrowed and not any(map(self._equates_own_columns, on))
+    def is_spelt_out(self) -> bool:
+        """Whether its words ask for a product: CROSS JOIN, an ON that tests no column, or a side of constant rows."""
+        if self.style == "on":
+            tests_columns = any(test.left or test.right for test in self.block.on(self.clause))
+            if not tests_columns:
+                return True
+        is_constant = any(all(each.is_constant for each in side) for side in (self.joined, self.earlier))
+        return self.style == "cross" or (is_constant and not self.equates_one_side)
 
-    def _equates_own_columns(self, test: Test) -> bool:
-        return any(all(side.source.query == self.block.index for side in key) for key in equated(self._binder, test))
+    @property
+    def is_linked_later(self) -> bool:
+        """Whether a later join links its table both to the target and to another, as a table of pairs is linked."""
+        later = (other for other in self.block.query.joins if other.first > self.clause.last)
+        for other in islice(later, _LATER_JOINS):
+            tested = {at for test in self.block.on(other) for _, at in test.places() if at < other.first}
+            if self.clause.first in tested and len(tested) > 1:
+                return True
+        return False
+
+    @property
+    def unlinked_target(self) -> Source | None:
+        """The table that an UPDATE or DELETE changes, if it is on one side and no predicate ties it to any relation."""
+        index, groups = self.block.index, self.block.connections(self.clause)
+        at = self._binder.memo.keep(_write_targets, self._binder).get(index, -1)
+        if not self.clause.left <= at <= self.clause.last:
+            return None
+        leaders = [groups.leader((index, each)) for each in range(len(self.block.query.relations))]
+        return self.block.source(at) if leaders.count(leaders[at]) == 1 else None
 
     @property
     def has_one_row_side(self) -> bool:
@@ -273,16 +297,6 @@ class Join:
             return source.is_unique_on(fixed) or source.is_returned
 
         return all(map(is_single, self.joined)) or all(map(is_single, self.earlier))
-
-    @property
-    def makes_a_tally(self) -> bool:
-        """Whether it is a comma join that is there for its number of rows, as in `FROM digits a, digits b`."""
-        if self.style != "implicit":
-            return False
-        sources, query = (self.target, *self.earlier), self.block.query
-        is_repeated = len({each.name for each in sources}) == 1 or all(e.table and is_system(e.table) for e in sources)
-        takes_columns = query.where or any(each.value.columns or each.star for each in query.outputs)
-        return self.target.is_constant or (is_repeated and not takes_columns)
 
     @property
     def repeats_an_alias(self) -> bool:
@@ -296,10 +310,9 @@ class Join:
         return JoinedSides(self.block, self.clause, self.keys).is_reconciliation
 
 
-def _looks_up_a_value(binder: Binder, index: int) -> bool:
-    query = binder.queries[index]
-    is_one_value = len(query.relations) == len(query.outputs) == 1 and not query.outputs[0].star
-    return is_one_value and bool(fixed_columns(binder, index))
+def _write_targets(binder: Binder) -> dict[int, int]:
+    """Return the relation that each UPDATE or DELETE changes, by its query."""
+    return {write.query: write.relation for write in binder.facts.writes if write.operation in ("update", "delete")}
 
 
 def correlations(block: QueryBlock, subquery: int) -> list[Key]:

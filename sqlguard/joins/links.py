@@ -109,7 +109,7 @@ def nested_queries(binder: Binder, index: int) -> Iterator[int]:
 
 
 def outer_references(binder: Binder, index: int) -> Iterator[tuple[ColumnRef, Bound]]:
-    """The columns of enclosing queries that a subquery's conditions use."""
+    """The columns of enclosing queries that a subquery's conditions use, or the functions in its FROM."""
     for inner in nested_queries(binder, index):
         query = binder.queries[inner]
         for condition in (query.where, *(join.condition for join in query.joins)):
@@ -117,6 +117,11 @@ def outer_references(binder: Binder, index: int) -> Iterator[tuple[ColumnRef, Bo
                 for reference, bound in (*test.left, *test.right):
                     if isinstance(bound, Bound) and bound.query < index:
                         yield reference, bound
+        for reference in (
+            each for relation in query.relations for value in relation.arguments for each in value.references
+        ):
+            if isinstance(bound := binder.bind(inner, reference), Bound) and bound.query < index:
+                yield reference, bound
 
 
 def operands(binder: Binder, value: Value | None, bound: list[tuple[ColumnRef, Binding]]) -> list[Operand]:

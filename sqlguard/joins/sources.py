@@ -14,12 +14,14 @@ from sqlguard.lineage.origins import Origins, origins
 from sqlguard.lineage.step import defined_by, step, written
 from sqlguard.lineage.types import DeclaredType, type_of
 from sqlguard.lineage.writes import Write, fills_of, writes_to
-from sqlguard.model.expressions import Condition, Form, Value
+from sqlguard.model.expressions import Condition, Form, TermKind, Value
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
+from sqlguard.model.naming import has_key_word
 from sqlguard.model.queries import NO_QUERY, Relation
 
 _MAX_DEPTH = 50
+_FLAGS = ("0", "1", "y", "n", "t", "f")
 
 
 class Source(Struct, frozen=True):
@@ -141,6 +143,24 @@ class Source(Struct, frozen=True):
                     return False
                 pending += [*query.branches, *(each.query for each in query.relations)]
         return True
+
+    @property
+    def is_built(self) -> bool:
+        """Whether the project's own queries make its rows, as they do a CTE's, a view's or a temp table's."""
+        return not self.table or self.table.temporary or self.inner_query() is not None
+
+    @property
+    def looked_up_by(self) -> set[str]:
+        """The columns, in lower case, that are set equal to a value which may pick one row. A flag picks many."""
+        places = [(self.query, self.index)]
+        if (inner := self.relation.query) != NO_QUERY and len(self.binder.queries[inner].relations) == 1:
+            places.append((inner, 0))
+        return {
+            column
+            for query, index in places
+            for relation, column, value in fixed_values(self.binder, query)
+            if relation == index and (has_key_word(column) or not _is_flag(value))
+        }
 
     def _only_fill(self, table: TableName) -> Write | None:
         return self.binder.memo.ask(None, _only_fill, self.binder, table, self.statement)
@@ -289,8 +309,11 @@ def equalities(condition: Condition | None) -> Iterator[tuple[Value, Value]]:
 
 def fixed_columns(binder: Binder, index: int) -> set[tuple[int, str]]:
     """The relations' columns that a query's WHERE and ON clauses set equal to one value."""
+    return {(relation, column) for relation, column, _ in fixed_values(binder, index)}
+
+
+def fixed_values(binder: Binder, index: int) -> Iterator[tuple[int, str, Value]]:
     query = binder.queries[index]
-    fixed = set()
     for condition in (query.where, *(join.condition for join in query.joins)):
         for sides in equalities(condition):
             for column, other in (sides, sides[::-1]):
@@ -303,5 +326,9 @@ def fixed_columns(binder: Binder, index: int) -> set[tuple[int, str]]:
                     for each in others
                 )
                 if isinstance(bound, Bound) and bound.query == index and not varies:
-                    fixed.add((bound.relation, bound.column.lower()))
-    return fixed
+                    yield bound.relation, bound.column.lower(), other
+
+
+def _is_flag(value: Value) -> bool:
+    literals = [term for term in value.terms if term.kind == TermKind.LITERAL]
+    return len(value.terms) == 1 and any(each.name == "boolean" or each.text.lower() in _FLAGS for each in literals)

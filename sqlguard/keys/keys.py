@@ -1,23 +1,22 @@
 """Foreign keys, each with its evidence: declared, configured, usage or name."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sqlguard.catalogue.catalogue import Catalogue
-from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.places import same_table
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
 from sqlguard.joins.sources import Source
 from sqlguard.keys.inference import NameInference
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import is_named_after, is_named_like_surrogate
 from sqlguard.model.votes import Vote
 
-MIN_FILES = 3
+_MIN_FILES = 3
 _MIN_SHARE = 0.75
 
 
@@ -37,13 +36,24 @@ class Usage(NamedTuple):
     settled: bool
 
 
+class Link(NamedTuple):
+    """What shows that two tables have a key between them. Only a stated key says which is the `child`."""
+
+    evidence: Related
+    child: Source | None
+
+
 class Keys:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
 
-    def stated(self, name: TableName, table: Table | None) -> list[ForeignKey]:
-        """A table's declared and configured foreign keys, with the parent's columns filled in."""
-        declared = [self.completed(key) for key in (table.foreign_keys if table else ())]
+    def stated(self, name: TableName, table: Table | None, column: str = "") -> list[ForeignKey]:
+        """A table's declared and configured foreign keys, with the parent's columns filled in.
+
+        With a `column`, in lower case, declared keys that lack it are left out, which saves looking their parents up.
+        """
+        keys = table.foreign_keys if table else ()
+        declared = [self.completed(key) for key in keys if not column or column in map(str.lower, key.columns)]
         configured = [key for key in self._configured if key.table.may_be(name)]
         return [key for key in (*declared, *configured) if len(key.columns) == len(key.ref_columns)]
 
@@ -55,7 +65,7 @@ class Keys:
             name, column = pending.pop()
             if (name.name.lower(), column) not in found:
                 found.add((name.name.lower(), column))
-                keys = self.stated(name, reader.binder.table(name, reader.statement))
+                keys = self.stated(name, reader.binder.table(name, reader.statement), column)
                 pending += [(key.ref_table, b) for key in keys for a, b in key.pairs if a == column]
         return found
 
@@ -85,7 +95,7 @@ class Keys:
         place = self._catalogue.placement.place
         for path, vote in self._catalogue.index.votes(left, right):
             one, other = place(vote.left, path), place(vote.right, path)
-            if migration(path):
+            if (member := self._catalogue.member(path)) and member.order:
                 continue
             if one.may_be(left) and other.may_be(right):
                 yield path, frozenset(vote.pairs), vote
@@ -98,13 +108,17 @@ class Keys:
     def _usage(self, left: TableName, right: TableName) -> Usage:
         return _tally(list(self._ballots(left, right)))
 
-    def is_common(self, left: TableName, right: TableName, pairs: ColumnPairs) -> bool:
-        """Whether several files join two tables on just these columns."""
-        return pairs in self._catalogue.memo.ask((), self._common, left, right)
-
-    def _common(self, left: TableName, right: TableName) -> set[ColumnPairs]:
-        files = Counter(pairs for _, pairs in {(path, pairs) for path, pairs, _ in self._ballots(left, right)})
-        return {pairs for pairs, count in files.items() if count >= MIN_FILES}
+    def link(self, one: Source, other: Source) -> Link | None:
+        """Return where the project states a key between two tables, or else joins them."""
+        if not (one.real_table and other.real_table):
+            return None
+        for child, name, parent in ((one, one.real_table, other.real_table), (other, other.real_table, one.real_table)):
+            for key in self.stated(name, child.definition):
+                if refers_to(key, parent):
+                    return Link(Related(key.location, f"key {key.evidence}"), child)
+        for path, _, vote in self._ballots(one.real_table, other.real_table):
+            return Link(Related(self._catalogue.files[path].locate(vote.start, vote.end), "the two are joined"), None)
+        return None
 
     def example(self, habit: Habit) -> Location:
         path, start, end = habit.example
@@ -147,7 +161,7 @@ class Keys:
                 sorted((catalogue.place(catalogue.placement.place(t, path)) for t in (vote.left, vote.right)), key=str)
             )
             for votes in catalogue.index.whole("votes").values()
-            if len(votes) >= MIN_FILES
+            if len(votes) >= _MIN_FILES
             for path, vote in votes
         }
         for left, right in sorted(pairs, key=lambda pair: (-len(f"{pair[0]}{pair[1]}"), str(pair[0]), str(pair[1]))):
@@ -155,15 +169,15 @@ class Keys:
                 for habit in self.usage(left, right).habits:
                     columns, ref_columns = zip(*sorted(habit.pairs), strict=True)
                     sides = [(left, self._spelled(left, columns)), (right, self._spelled(right, ref_columns))]
-                    child, parent = sorted(sides, key=lambda side: self._parenthood(*side))
+                    child, parent = sorted(sides, key=lambda side: self.parenthood(*side))
                     yield ForeignKey(*child, *parent, "usage", self.example(habit))
 
     def _spelled(self, name: TableName, columns: tuple[str, ...]) -> tuple[str, ...]:
         declared = table.columns if (table := self._catalogue.table(name)) else {}
         return tuple(declared[column].name if column in declared else column for column in columns)
 
-    def _parenthood(self, name: TableName, columns: tuple[str, ...]) -> tuple[bool, bool, bool]:
-        """How much one end of a habit looks like the parent."""
+    def parenthood(self, name: TableName, columns: tuple[str, ...]) -> tuple[bool, bool, bool]:
+        """How much one end of a key looks like the parent."""
         table, lowered = self._catalogue.table(name), {column.lower() for column in columns}
         return (
             bool(table and any(key.column_set <= lowered for key in table.unique_keys)),
@@ -200,7 +214,7 @@ def _tally(ballots: list[tuple[str, ColumnPairs, Vote]]) -> Usage:
 
     def is_habit(pairs: ColumnPairs) -> bool:
         is_part_of_one = any(other > pairs and len(support[other]) >= _MIN_SHARE * len(everyone) for other in exact)
-        return len(exact[pairs]) >= MIN_FILES or (len(support[pairs]) >= MIN_FILES and not is_part_of_one)
+        return len(exact[pairs]) >= _MIN_FILES or (len(support[pairs]) >= _MIN_FILES and not is_part_of_one)
 
     kept = [pairs for pairs in exact if is_habit(pairs)]
     habits = [

@@ -1,17 +1,16 @@
 """The part of a join that is between two base tables, beside what is known of their keys."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
 
 from msgspec import Struct
 
-from sqlguard.catalogue.migrations import migration
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
 from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key
 from sqlguard.keys.keys import Keys, Usage, refers_to
 from sqlguard.lineage.origins import Origin
-from sqlguard.model import naming
+from sqlguard.model.findings import Doubt
 from sqlguard.model.names import TableName
 
 
@@ -23,6 +22,10 @@ class Pairing(Struct, dict=True):
     left: Origin
     right: Origin
     links: list[tuple[Key, Origin, Origin]] = []
+
+    @property
+    def ends(self) -> tuple[Origin, Origin]:
+        return self.left, self.right
 
     @cached_property
     def used(self) -> ColumnPairs:
@@ -47,10 +50,6 @@ class Pairing(Struct, dict=True):
     def usage(self) -> Usage:
         return self.keys.usage(self.left.table, self.right.table)
 
-    @property
-    def is_in_migration(self) -> bool:
-        return migration(self.join.block.binder.path) is not None
-
     def definition(self, table: TableName) -> Table | None:
         return self.join.block.binder.table(table, self.join.block.query.statement)
 
@@ -70,29 +69,33 @@ class Pairing(Struct, dict=True):
         missing = [(self.left._replace(column=a), self.right._replace(column=b)) for a, b in pairs - self.used]
         return all(self.join.holds_equal(*ends, or_fixed=bool(pairs & self.used)) for ends in missing)
 
-    @property
-    def shares_a_parent(self) -> bool:
-        """Whether foreign keys lead from both sides of some equality to the same column."""
-        source = self.links[0][0].left.source
-        return any(
-            self.keys.referenced(source, self.left.table, a) & self.keys.referenced(source, self.right.table, b)
-            for a, b in self.used
+    def referenced(self, origin: Origin) -> set[tuple[str, str]]:
+        """Return a column and all that foreign keys lead to from it, as tables and columns in lower case."""
+        return self.keys.referenced(self.links[0][0].left.source, origin.table, origin.column)
+
+    def doubts(self, key: ColumnPairs) -> Iterator[Doubt]:
+        """Yield what keeps the tables' DDL from proving anything of the columns that are used, or of those of a key."""
+        for side, end in enumerate(self.ends):
+            if table := self.definition(end.table):
+                yield from (*table.doubts, *self.join.block.binder.guesses(end.table, table))
+                if any(pair[side] in table.doubtful for pair in self.used | key):
+                    yield Doubt("schema", f"a script renames or drops a column of {end.table}", at_most="note")
+
+    @cached_property
+    def declaration(self) -> str:
+        """The entry of `foreign-keys` that would declare the columns used. Empty if a placeholder is in a name."""
+        if any(end.table.unknown_name or end.table.temporary for end in self.ends):
+            return ""
+        pairs = sorted({(left.column, right.column) for _, left, right in self.links})
+        sides = [(end.table, columns) for end, columns in zip(self.ends, zip(*pairs, strict=True), strict=True)]
+        sides.sort(key=lambda side: (self.keys.parenthood(*side), self._is_referred_to(side[0]), side[0].key))
+        return " -> ".join(
+            f"{table.name if table.unknown_schema or table.unknown_database else table}({', '.join(columns)})"
+            for table, columns in sides
         )
 
-    @property
-    def uses_business_key(self) -> bool:
-        """Whether it finds the parent of a stated key by other identifiers, as a table of versions is searched."""
-        stated = {pair for _, pairs in self.stated_keys for pair in pairs}
-        is_half_a_key = any(a == c or b == d for a, b in stated for c, d in self.used)
-        if is_half_a_key or any(side.source.is_unique_on(side.columns) for key, _, _ in self.links for side in key):
-            return False
-        if self.join.has_range and all(map(naming.is_named_like_key, chain(*self.used))):
-            return True
-        parents = [key.ref_table.name for key, _ in self.stated_keys]
-        return any(
-            naming.name_the_same_key(a, b) or (a == b and any(naming.is_named_like_code_of(a, p) for p in parents))
-            for a, b in self.used
-        )
+    def _is_referred_to(self, table: TableName) -> bool:
+        return any(refers_to(key, table) for key, _ in self.stated_keys)
 
     def on_clause(self, pairs: ColumnPairs) -> str:
         """A key as this query would write it. Behind a CTE or temp table, the base table is named."""

@@ -11,11 +11,10 @@ from sqlguard.model.dialects import word_set
 Words = tuple[str, ...]
 
 KEY_WORDS = word_set("id key code cd no nr num number ref pk fk sk uuid guid uid oid identifier")
-# Identifiers, periods and dimensions that tables are joined on without being called keys.
-_JOINABLE = word_set(
-    """account barcode category class date datetime day dt ean email grain hash hour hr iban idx index isbn level login
-    minute month mrn ndc npi nhs offset ordinal period pid postcode quarter rank rn row rownum seq sequence
-    serial sid sku slug ssn tag time timestamp token ts type upc username version vin week year yr zip"""
+# Periods and positions, which tables are joined on without being called keys.
+_ORDINALS = word_set(
+    """date datetime day dt hour hr idx index minute month offset ordinal period quarter rank rn row rownum seq sequence
+    time timestamp ts version week year yr"""
 )
 _CALENDARS = word_set("calendar date day hour month period quarter spine week year")
 _TIMES = word_set("date datetime dt dttm time timestamp ts")
@@ -26,7 +25,7 @@ _DESCRIPTIVE = word_set(
     summary surname telephone text title total town weight"""
 )
 # Two people can have one name. The name of anything else tends to identify it.
-_PEOPLE = word_set("client contact customer employee family first full given last member middle patient person staff")
+_PARTS_OF_A_NAME = word_set("family first full given last middle")
 _PACKAGES = word_set("api const constants dbms fnd pack package pck pkg util utils utl")
 # A predicate on such a column usually picks one row of several, which no key can declare.
 _PICKS_ONE = word_set(
@@ -84,7 +83,7 @@ def words(name: str) -> Words:
     """`OrderItems_ID` is (order, item, id), as is `order_itemid`."""
     found: list[str] = []
     for word in map(str.lower, _WORD.findall(name)):
-        is_whole = word in KEY_WORDS or word in _JOINABLE or _ENDS_IN_ID_BY_CHANCE.fullmatch(word)
+        is_whole = word in KEY_WORDS or word in _ORDINALS or _ENDS_IN_ID_BY_CHANCE.fullmatch(word)
         glued = None if is_whole else _GLUED_KEY.search(word)
         found += [word[: glued.start()], glued[0]] if glued else [word]
     return tuple(map(_singular, found))
@@ -122,7 +121,7 @@ def is_generic(column: str) -> bool:
 
 
 def is_only_a_role(column: str) -> bool:
-    """As `old_id` and `source_key` are."""
+    """Whether a name, such as `old_id` or `source_key`, may be for a key of any kind."""
     return bool(stem(column)) and _ROLES.issuperset(stem(column))
 
 
@@ -147,7 +146,7 @@ def is_named_like_key(column: str) -> bool:
     parts = words(column)
     is_abbreviated_id = len(column) <= 4 and column.lower().endswith("id")
     is_abbreviated_id = is_abbreviated_id and not _ENDS_IN_ID_BY_CHANCE.fullmatch(column.lower())
-    return is_abbreviated_id or not KEY_WORDS.isdisjoint(parts) or not _JOINABLE.isdisjoint(parts)
+    return is_abbreviated_id or not KEY_WORDS.isdisjoint(parts) or not _ORDINALS.isdisjoint(parts)
 
 
 def is_named_like_time(column: str) -> bool:
@@ -166,11 +165,9 @@ def is_named_like_period(column: str) -> bool:
     return is_named_like_time(column) or is_named_like_calendar(column)
 
 
-def may_be_a_role(column: str, key: str) -> bool:
-    """Whether a column may hold a key of another name, as `manager_id`, `creator` and `approved_by` do."""
-    is_code_for_id = words(column)[-1:] in (("code",), ("cd",)) and words(key)[-1:] == ("id",)
-    is_agent = any(word in _ROLES or word.endswith(("er", "or", "ee", "ing", "ed")) for word in stem(column))
-    return is_agent or (has_key_word(column) and not is_code_for_id)
+def is_named_like_role(column: str) -> bool:
+    """Whether a name says what part a row plays, as `manager_id`, `parent` and `approved_by` do."""
+    return any(word in _ROLES or word.endswith(("er", "or", "ee", "ing", "ed")) for word in stem(column))
 
 
 def is_named_like_flag(column: str) -> bool:
@@ -197,19 +194,14 @@ def is_named_like_actor(column: str) -> bool:
     return last in _ACTS or last.endswith("edby")
 
 
-def is_named_like_attribute(column: str) -> bool:
-    """Whether it ends in a word for a fact about a thing, as `stage_name` and `visit_type` do."""
-    return not has_key_word(column) and (is_descriptive(column) or words(column)[-1:] in (("name",), ("type",)))
+def is_named_like_attribute(column: str, table: str) -> bool:
+    """Whether it is a fact about the table's rows, as `surname` is. `status_code` and `order_status.status` are not."""
+    return is_descriptive(column) and not has_key_word(column) and not is_named_after(column, table)
 
 
 def is_named_like_own_key(column: str, table: str) -> bool:
     """`labs.lab_id` is."""
     return has_key_word(column) and stem(column) == subject(table)
-
-
-def is_named_like_code_of(column: str, table: str) -> bool:
-    """`course_run_readable_id` is, of `dim_course_runs`."""
-    return has_key_word(column) and "".join(stem(column)).startswith("".join(subject(table)))
 
 
 def are_akin(one: str, other: str) -> bool:
@@ -235,7 +227,7 @@ def is_named_like_package(name: str) -> bool:
 def is_named_like_label(column: str) -> bool:
     """Whether it is the name of a thing, as `site_name` is and `last_name` is not."""
     *owner, last = words(column) or ("",)
-    return last == "name" and bool(owner) and _PEOPLE.isdisjoint(owner)
+    return last == "name" and bool(owner) and _PARTS_OF_A_NAME.isdisjoint(owner)
 
 
 def is_descriptive(column: str) -> bool:
@@ -243,11 +235,14 @@ def is_descriptive(column: str) -> bool:
     return not _DESCRIPTIVE.isdisjoint(words(column)) and not is_named_like_label(column)
 
 
-def name_the_same_key(one: str, other: str) -> bool:
-    """Whether two names are two ends of a key: `FK_Ward_ID` and `PK_Ward_ID`, `home_ward_code` and `ward_code`."""
-    shorter, longer = sorted((words(one), words(other)), key=len)
-    is_in_a_role = longer[-len(shorter) :] == shorter and has_key_word(one) and has_key_word(other)
-    return shorter != longer and bool(stem(one) and stem(other)) and (stem(one) == stem(other) or is_in_a_role)
+def name_one_key(one: tuple[str, str], other: tuple[str, str]) -> bool:
+    """Whether two columns, each with its table, are named as the ends of one key: `home_ward_id` and `wards.id`."""
+    if is_named_like_instant(one[0]) or is_named_like_instant(other[0]):
+        return all(is_named_like_period(column) for column, _ in (one, other))
+    for (column, _), (key, table) in ((one, other), (other, one)):
+        if is_named_after(column, table) and (is_generic(key) or is_named_like_own_key(key, table)):
+            return True
+    return are_akin(key_name(*one), key_name(*other))
 
 
 def is_named_after(column: str, table: str) -> bool:

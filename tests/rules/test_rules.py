@@ -1,13 +1,14 @@
-"""Each rule: what it flags and what it leaves alone. `--!` marks an error and `--?` a warning."""
+"""Each rule: what it flags and what it leaves alone. `--!` marks an error, `--?` a warning and `--.` a note."""
 
 import re
 import shutil
 
 import pytest
+from reporters.test_terminal import screen
 from support import CASES
 
 from sqlguard.plugins import Plugins
-from sqlguard.testing import assert_clean, assert_flags
+from sqlguard.testing import assert_clean, assert_flags, findings_of
 
 DDL = {
     "ddl.sql": """
@@ -27,13 +28,14 @@ DDL = {
 }
 
 
-def assert_marked(rule, sql, dialect="tsql", files=DDL, **settings):
-    marks = {
-        n: "error" if "--!" in line else "warning"
-        for n, line in enumerate(sql.split("\n"), 1)
-        if re.search("--[!?]", line)
-    }
-    findings = assert_flags(rule, sql, list(marks), dialect=dialect, files=files, **settings)
+SEVERITIES = {"!": "error", "?": "warning", ".": "note"}
+
+
+def assert_marked(rule, sql, dialect="tsql", files=DDL, config=None, **settings):
+    found = ((n, re.search("--([!?.])", line)) for n, line in enumerate(sql.split("\n"), 1))
+    marks = {n: SEVERITIES[mark[1]] for n, mark in found if mark}
+    config = {"trusted-ddl": ["ddl.sql"] if "ddl.sql" in files else [], **(config or {})}
+    findings = assert_flags(rule, sql, list(marks), dialect=dialect, files=files, config=config, **settings)
     assert {finding.location.line: finding.severity for finding in findings} == marks
     return findings
 
@@ -141,25 +143,25 @@ def test_unresolved_join_key():
         SELECT 1 FROM c.patient p JOIN rpt.v_patient v ON v.patient_id = p.patient_id --!
         SELECT 1 FROM a JOIN (SELECT i FROM b) s ON s.j = a.j --!
         SELECT 1 FROM a, b WHERE a.x = 1 AND b.y = 2 --?
-        SELECT 1 FROM a, b WHERE a.x > 1 --!
+        SELECT 1 FROM a, b WHERE a.x > 1 --?
         SELECT 1 FROM a JOIN b ON b.name = 'x' --?
         SELECT 1 FROM a JOIN b ON b.name LIKE 'x%' AND b.n BETWEEN 1 AND 5 --?
-        SELECT 1 FROM a JOIN b ON a.n > 5 --!
-        SELECT 1 FROM a JOIN c.patient p ON p.surname = @name --?
+        SELECT 1 FROM a JOIN b ON a.n > 5 --?
+        SELECT 1 FROM a JOIN c.patient p ON p.surname = @name --.
         SELECT 1 FROM a JOIN c.patient p ON p.mrn = 'x'
         SELECT 1 FROM a JOIN b ON b.i = b.i AND b.name = 'x' --!
-        SELECT 1 FROM a JOIN b ON 1 = 1 --!
+        SELECT 1 FROM a JOIN b ON 1 = 1
         SELECT 1 FROM a JOIN b ON a.i = a.i JOIN d ON d.i = b.i --!
         SELECT 1 FROM a JOIN b ON b.i = a.i JOIN d ON b.j = a.j --!
-        SELECT 1 FROM a NATURAL JOIN b --!
+        SELECT 1 FROM a NATURAL JOIN b
         UPDATE a SET x = b.x FROM b --!
-        SELECT 1 FROM a JOIN b ON i = j --?
-        SELECT 1 FROM a JOIN b ON a.d BETWEEN b.d1 AND b.d2 --?
-        SELECT 1 FROM a JOIN settings s ON s.id = @id --?
+        SELECT 1 FROM a JOIN b ON i = j
+        SELECT 1 FROM a JOIN b ON a.d BETWEEN b.d1 AND b.d2 --.
+        SELECT 1 FROM a JOIN settings s ON s.id = @id --.
         SELECT 1 FROM c.patient JOIN c.provider ON gp = provider_id
         SELECT 1 FROM a JOIN b ON b.i = a_i
         SELECT 1 FROM a JOIN b ON b.order_id = @id WHERE a.order_id = @id
-        SELECT 1 FROM #months m JOIN a ON a.d BETWEEN m.d1 AND m.d2
+        SELECT 1 FROM #months m JOIN a ON a.d BETWEEN m.d1 AND m.d2 --.
         SELECT 1 FROM a CROSS JOIN b CROSS APPLY dbo.f(a.x) f JOIN STRING_SPLIT(@s, ',') s ON 1 = 1
         SELECT 1 FROM a, b, d WHERE d.i = a.i AND d.j = b.j
         SELECT 1 FROM a JOIN b ON 1 = 1 WHERE b.i = a.i
@@ -279,10 +281,10 @@ def test_a_write_that_does_not_parse_is_still_caught(folder):
 def test_missing_fk_join_key():
     findings = assert_marked(
         "missing-fk-join-key",
-        """SELECT 1 FROM c.patient p JOIN c.visit v ON v.visit_no = p.patient_id --!
+        """SELECT 1 FROM c.patient p JOIN c.dx d ON d.dx_id = p.patient_id --!
         SELECT 1 FROM c.visit v JOIN c.dx d ON d.visit_no = v.visit_no --!
-        SELECT 1 FROM rpt.v_patient p JOIN c.visit v ON v.site = p.id --!
-        SELECT 1 FROM c.provider r JOIN b.claim x ON x.grade = r.grade --?
+        SELECT 1 FROM rpt.v_patient p JOIN c.visit v ON v.attending = p.id --!
+        SELECT 1 FROM c.patient p JOIN c.visit v ON v.visit_no = p.patient_id --?
         SELECT 1 FROM staff s JOIN visitor v ON v.surname = s.surname --?
         SELECT 1 FROM c.provider r JOIN c.visit v ON v.admitting = r.provider_id
         SELECT 1 FROM c.visit v JOIN c.dx d ON d.patient_id = v.patient_id
@@ -296,7 +298,7 @@ def test_missing_fk_join_key():
         SELECT 1 FROM a JOIN country ON country.name = a.country""",
     )
     assert findings[1].message.endswith("expected ON v.site = d.site AND v.visit_no = d.visit_no")
-    assert str(findings[0].related[0].location) == "ddl.sql:4"
+    assert str(findings[0].related[0].location) == "ddl.sql:6"
 
 
 def test_part_of_a_composite_key_is_enough_if_it_is_unique():
@@ -312,13 +314,27 @@ def test_part_of_a_composite_key_is_enough_if_it_is_unique():
 
 def test_a_key_whose_column_some_script_renames_is_in_doubt():
     files = {**DDL, "fix.sql": "ALTER TABLE c.visit RENAME COLUMN patient_id TO who"}
-    assert_clean("missing-fk-join-key", "SELECT 1 FROM c.patient p JOIN c.visit v ON v.who = p.patient_id", files=files)
+    sql = "SELECT 1 FROM c.patient p JOIN c.visit v ON v.who = p.patient_id --."
+    assert_marked("missing-fk-join-key", sql, files=files)
 
 
 def test_a_configured_key_is_as_good_as_a_declared_one():
     config = {"foreign-keys": ["lab(pat_key) -> c.patient(patient_id)"]}
-    sql = "SELECT 1 FROM c.patient p JOIN lab l ON l.lab_id = p.patient_id --!\nSELECT 1 FROM c.patient p JOIN lab l ON l.pat_key = p.patient_id"
+    sql = "SELECT 1 FROM c.patient p JOIN lab l ON l.lab_id = p.patient_id --?\nSELECT 1 FROM c.patient p JOIN lab l ON l.pat_key = p.patient_id"
     assert_marked("missing-fk-join-key", sql, config=config)
+
+
+def test_joins_that_one_key_would_settle_are_drawn_as_one_with_its_config_line(folder):
+    ddl = "CREATE TABLE club (id int PRIMARY KEY, boss int); CREATE TABLE person (id int PRIMARY KEY, club int REFERENCES club);"
+    joins = {f"{n}.sql": f"SELECT {n} FROM club c JOIN person p ON p.id = c.boss;" for n in range(3)}
+    folder.write({"ddl.sql": ddl, "3.sql": "SELECT 3 FROM person JOIN club ON club.boss = person.id;", **joins})
+    findings = folder.data("check")["findings"]
+    assert len(findings) == 4
+    drawn = screen("check", columns=200)
+    assert (drawn.count("warning[missing-fk-join-key]"), drawn.count("also at")) == (1, 3)
+    [line] = re.findall(r"foreign-keys = \[.*?\]", drawn)
+    assert line == 'foreign-keys = ["club(boss) -> person(id)"]'
+    assert folder.write({"sqlguard.toml": line}).findings() == []
 
 
 @pytest.mark.parametrize(
@@ -328,7 +344,7 @@ def test_a_configured_key_is_as_good_as_a_declared_one():
         (["l.pat_key = p.id"] * 2, []),
         (["l.pat_key = p.id"] * 3 + ["l.other = p.id"], [1]),
         (["l.pat_key = p.id"] * 3 + ["l.mother_key = p.id"] * 3, [1]),
-        (["l.pat_key = p.id"] * 5 + ["l.lab_id = p.id"] * 2, []),
+        (["l.pat_key = p.id"] * 5 + ["l.lab_id = p.id"] * 2, [1]),
         (["l.lab_id = p.id AND l.site = p.site"] * 3, []),
         (["l.lab_id = p.id AND l.site = p.site"] * 6, [1]),
     ],
@@ -363,7 +379,7 @@ def test_a_select_alias_in_on_may_link_the_sides(dialect):
     sql = """
     SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON k = c.code;
     SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON other = c.code; --!
-    SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON k = 'A'; --?
+    SELECT upper(a.code) AS k FROM (SELECT code FROM orders) a JOIN customer c ON k = 'A'; --.
     SELECT c.k FROM (SELECT code FROM orders) a JOIN customer c ON k = c.code; --!
     """
     assert_marked("unresolved-join-key", sql, dialect, files={})
@@ -373,7 +389,8 @@ def test_an_oracle_package_is_not_an_unknown_alias():
     sql = """
     SELECT 1 FROM orders o JOIN customer c ON c.id = o.customer_id AND c.kind = kinds_pkg.retail;
     SELECT 1 FROM orders o JOIN customer c ON c.id = o.customer_id AND c.org_id = fnd_global.org_id;
-    SELECT 1 FROM orders o JOIN customer c ON c.id = o.customer_id AND c.kind = x.kind; --!
+    SELECT 1 FROM orders o JOIN customer c ON c.id = o.customer_id AND c.kind = x.kind;
     SELECT 1 FROM orders o JOIN api_call c ON api_call.order_id = o.id; --!
     """
     assert_marked("unresolved-join-key", sql, "oracle", files={})
+    assert 4 in [each.location.line for each in findings_of("unknown-column", sql, dialect="oracle")]
