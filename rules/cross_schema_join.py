@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from datetime import date
 
 from sqlguard.api import (
     Allowance,
@@ -30,9 +31,9 @@ def cross_schema_join(
     Schemas mark who owns data and who may see it. A join across them couples two owners' tables, and
     can link records that were kept apart on purpose.
 
-    Keys are traced through CTEs, subqueries and temp tables. A view or dbt model counts as its own
-    schema. Bare names are placed by `USE`, `search_path`, `default-schema` or a unique match in the
-    project's DDL. A side whose schema is unknown, and a system schema, are left alone.
+    A correlated subquery joins too. Keys are traced through CTEs, subqueries and temp tables. A view or
+    dbt model counts as its own schema. Bare names are placed by `USE`, `search_path`, `default-schema` or a unique
+    match in the project's DDL. A side whose schema is unknown, and a system schema, are left alone.
 
     ## Bad
 
@@ -54,14 +55,16 @@ def cross_schema_join(
     - `allow`: approved pairs, as `{ between = ["a", "b"], paths = [...], reason = "...", expires = 2027-12-31 }`.
       Only `between` is required. An entry holds through the day on which it expires.
     """
-    approved = [pair.between for pair in allow if pair.covers(script.path, script.project.today)]
+    approved = [
+        pair.between for pair in allow if pair.covers(script.path, script.project.today if pair.expires else date.min)
+    ]
 
     def is_exempt(one: TableName, other: TableName) -> bool:
         return any(is_system(table) or any(is_in(table, place) for place in shared) for table in (one, other)) or any(
             is_in(one, a) and is_in(other, b) for pair in approved for a, b in (pair, pair[::-1])
         )
 
-    for join in script.joins:
+    for join in (*script.joins, *script.correlated_subqueries):
         crossings = [
             (left, right)
             for _, left, right in join.traced_keys

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Approval, Exempt, Finding, Options, PathPattern, Script, TablePattern, rule
+from sqlguard.api import Approval, Exempt, Finding, Options, PathPattern, Script, TablePattern, placeholder_doubt, rule
 
 
 class Guarded(Options, frozen=True):
@@ -44,9 +44,11 @@ def protected_table_read(script: Script, *, tables: tuple[TablePattern | Guarded
     entries = [Guarded(entry) if isinstance(entry, str) else entry for entry in tables]
     guarded = [entry for entry in entries if not script.is_in(entry.readers)]
     for read in script.reads if guarded else ():
-        broken = ((table, entry) for table in script.names_of(read) for entry in guarded if table.matches(entry.name))
-        if read.table != script.own_model and (found := next(broken, None)):
-            table, entry = found
+        names = script.names_of(read)
+        found = next(((table, each) for table in names for each in guarded if script.matches(table, each.name)), None)
+        doubts = {d: each for each in guarded if not found and (d := placeholder_doubt(read.table, each.name))}
+        if read.table != script.own_model and (found or doubts):
+            table, entry = found or (read.table, next(iter(doubts.values())))
             through = f" through {read.table}" if table.name.lower() != read.table.name.lower() else ""
             instead = f"read what {', '.join(entry.readers)} makes of it" if entry.readers else "read a view of it"
             yield Finding(
@@ -54,6 +56,7 @@ def protected_table_read(script: Script, *, tables: tuple[TablePattern | Guarded
                 f"read of protected table {table}{through}",
                 f"read {table.key}",
                 f"{instead}, or add this file to the `readers` of '{entry.name}'",
+                doubts=tuple(doubts),
                 topic=entry.name,
                 approval=Approval.of_path("readers", script.path),
             )

@@ -1,6 +1,7 @@
 import json
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 
 from sqlguard.api import (
     Approval,
@@ -13,6 +14,7 @@ from sqlguard.api import (
     Script,
     TablePattern,
     Write,
+    placeholder_doubt,
     rule,
 )
 
@@ -25,13 +27,15 @@ class Protected(Options, frozen=True):
     grantees: Exempt[tuple[str, ...] | None] = None
     reason: str = ""
 
-    def changed_by(self, write: Write) -> Reached | None:
-        """The protected table that a write changes in a way that is not open to anyone."""
+    def is_open_to(self, write: Write) -> bool:
         is_more_than_its_name = write.operation == "insert" and write.actions != ("insert",)
         is_open = (write.operation in self.allow and not is_more_than_its_name) or set(write.actions) <= set(self.allow)
-        if is_open or write.operation == "create":
-            return None
-        return next((each for each in write.reached if each.table.matches(self.name)), None)
+        return is_open or write.operation == "create"
+
+    def changed_by(self, script: Script, write: Write) -> Reached | None:
+        """Return the protected table that a write changes in a way that is not open to anyone."""
+        reached = () if self.is_open_to(write) else write.reached
+        return next((each for each in reached if script.matches(each.table, self.name)), None)
 
     def may_hold(self, grantee: str) -> bool:
         if self.grantees is None:
@@ -45,7 +49,7 @@ def protected_table_write(script: Script, *, tables: tuple[TablePattern | Protec
 
     Every kind of write counts, also through an alias, a CTE, a view, a synonym or dynamic SQL. So does a
     bare name of unknown schema that matches a pattern's literal table name. A plain CREATE TABLE, and a
-    temp table of the same name, are left alone.
+    temp table of the same name, are left alone. It is a warning where a placeholder stands for the schema.
 
     A GRANT of a write to PUBLIC is flagged too: on the table, on a view of it, or on its schema or database.
 
@@ -91,9 +95,12 @@ def protected_table_write(script: Script, *, tables: tuple[TablePattern | Protec
 def _writes(script: Script, entries: list[Protected]) -> Iterator[Finding]:
     guarded = [entry for entry in entries if not script.is_in(entry.writers)]
     for write in script.writes if guarded else ():
-        broken = ((reached, entry) for entry in guarded if (reached := entry.changed_by(write)))
-        if found := min(broken, key=lambda each: write.reached.index(each[0]), default=None):
-            (table, via), entry = found
+        broken = ((reached, entry) for entry in guarded if (reached := entry.changed_by(script, write)))
+        found = min(broken, key=lambda each: write.reached.index(each[0]), default=None)
+        closed = [] if found else [entry for entry in guarded if not entry.is_open_to(write)]
+        doubts = {doubt: entry for entry in closed if (doubt := placeholder_doubt(write.table, entry.name))}
+        if found or doubts:
+            (table, via), entry = found or (Reached(write.table), next(iter(doubts.values())))
             through = f" through {write.table}" if via else ""
             writers = f"move it to {', '.join(entry.writers)}" if entry.writers else "write to another table"
             yield Finding(
@@ -103,6 +110,7 @@ def _writes(script: Script, entries: list[Protected]) -> Iterator[Finding]:
                 f"{writers}, or add this file to the `writers` of '{entry.name}'",
                 related=via,
                 details=write.effects,
+                doubts=tuple(doubts),
                 topic=entry.name,
                 approval=Approval.of_path("writers", script.path),
             )
@@ -110,8 +118,8 @@ def _writes(script: Script, entries: list[Protected]) -> Iterator[Finding]:
 
 def _calls(script: Script, entries: list[Protected]) -> Iterator[Finding]:
     for entry in (each for each in entries if each.callers is not None and not script.is_in(each.callers)):
-        for invocation, write, hops in script.indirect_writes(entry.changed_by):
-            table, via = entry.changed_by(write) or Reached(write.table)
+        for invocation, write, hops in script.indirect_writes(partial(entry.changed_by, script)):
+            table, via = entry.changed_by(script, write) or Reached(write.table)
             start = f"this write fires trigger {invocation.name}" if invocation.write else f"call of {invocation.name}"
             yield Finding(
                 invocation.location,

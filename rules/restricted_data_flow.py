@@ -28,10 +28,10 @@ class Flow(Options, frozen=True, rename={"sources": "from"}):
     through: Exempt[tuple[str, ...]] = ()
     reason: str = ""
 
-    def forbids(self, name: TableName | None) -> bool:
+    def forbids(self, script: Script, name: TableName | None) -> bool:
         """A file has no name, and only `*` matches it. A stage's pattern may start with its `@`."""
         patterns = [each.removeprefix("@") for each in self.to]
-        return any(map(name.matches, patterns)) if name else "*" in patterns
+        return any(script.matches(name, each) for each in patterns) if name else "*" in patterns
 
 
 @rule("restricted-data-flow", kind="policy")
@@ -77,6 +77,7 @@ def restricted_data_flow(script: Script, *, flows: tuple[Flow, ...] = ()) -> Ite
 
     - `flows`: what may not go where, as `{ from = [...], to = [...] }`. `from` holds patterns for tables or
       for `table.column`, such as `hr.*` or `*.ssn`. `to` holds patterns for tables, routines and stages.
+      Either may name a folder of dbt models, such as `models/exports/`.
     - `through`, in an entry: the functions that disguise a value well enough, such as `sec.pseudonym` or `sha2`.
     - `reason`, in an entry: why they were approved, for `sqlguard exceptions`.
     """
@@ -84,14 +85,14 @@ def restricted_data_flow(script: Script, *, flows: tuple[Flow, ...] = ()) -> Ite
         return
     walk = script.project.flows
     for write in script.writes:
-        forbidden = [(flow, each) for each in write.reached for flow in flows if flow.forbids(each.table)]
+        forbidden = [(flow, each) for each in write.reached for flow in flows if flow.forbids(script, each.table)]
         if forbidden and (feeds := _feeds((flow for flow, _ in forbidden), partial(walk.into, write))):
             destination, via = forbidden[0][1]
             yield _finding(feeds, write.location, str(destination), "this write", via)
     for outlet in script.outlets:
         search = partial(walk.along, outlet.binder, outlet.edges)
         here = "this unload" if outlet.kind == "unload" else "this result"
-        if feeds := _feeds((flow for flow in flows if flow.forbids(outlet.name)), search):
+        if feeds := _feeds((flow for flow in flows if flow.forbids(script, outlet.name)), search):
             yield _finding(feeds, outlet.location, _described(outlet), here)
         elif outlet.kind == "unload" and (feeds := _feeds(flows, search)):
             yield replace(_finding(feeds, outlet.location, _described(outlet), here), severity="warning")

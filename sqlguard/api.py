@@ -17,6 +17,7 @@ from sqlguard.analyses.widths import Miscount
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Row, Unbound, Variable
 from sqlguard.binding.headings import Passed
+from sqlguard.catalogue.patterns import placeholder_doubt
 from sqlguard.catalogue.places import are_apart, in_two_databases, is_in, is_system, place_names
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
 from sqlguard.errors import suggestion
@@ -178,6 +179,7 @@ __all__ = [
     "null_rejections",
     "order_of",
     "place_names",
+    "placeholder_doubt",
     "respelling",
     "rule",
     "several_rows",

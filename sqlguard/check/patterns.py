@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from sqlguard.catalogue.patterns import is_selected
 from sqlguard.catalogue.places import is_in
 from sqlguard.config.patterns import Pattern, patterns_of
 from sqlguard.model.globs import path_matches
@@ -38,7 +39,7 @@ class _Names:
                 return any(is_in(table, pattern.text) for table in self._tables)
             case "column":
                 return self._has_column(pattern)
-        if any(table.matches(pattern.text) for table in self._tables):
+        if any(is_selected(self._project.catalogue, table, pattern.text) for table in self._tables):
             return True
         # A flow may also end at a routine or a stage.
         routines = (name for summary in self._project.summaries.values() for name in summary.routine_names[0])

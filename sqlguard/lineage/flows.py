@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from sqlguard.binding.binder import Binder
+from sqlguard.catalogue.patterns import is_selected
 from sqlguard.catalogue.places import is_same
 from sqlguard.lineage.nodes import Assigned, Certainty, Edge, Label, Node, OfQuery, OfRelation, OfTable, Wanted
 from sqlguard.lineage.step import step, written
@@ -124,7 +125,7 @@ def _column_for(pattern: str, node: OfTable) -> tuple[str, bool] | None:
     *qualifiers, last = split_name(pattern.lower())
     table, wanted = node.table, node.wanted
     is_column_of = bool(qualifiers) and table.matches(".".join(qualifiers))
-    if table.matches(pattern) or (is_column_of and last == STAR):
+    if is_selected(node.binder.catalogue, table, pattern) or (is_column_of and last == STAR):
         return STAR, wanted.sure
     column = last if wanted.column == STAR else str(wanted.column)
     if not is_column_of or not fnmatchcase(column.lower(), last) or last in wanted.left_out:

@@ -27,9 +27,11 @@ from sqlguard.binding.binder import Binder, binder_of, open_catalogue
 from sqlguard.catalogue.concordance import Concordance
 from sqlguard.catalogue.listings import Listing
 from sqlguard.catalogue.memo import EVERYTHING, TODAY
+from sqlguard.catalogue.patterns import is_selected
 from sqlguard.catalogue.tables import Table
 from sqlguard.config.settings import Config
 from sqlguard.joins.blocks import QueryBlock
+from sqlguard.joins.correlated import correlated_subqueries
 from sqlguard.joins.joins import Join
 from sqlguard.joins.sources import Source
 from sqlguard.joins.subquery_joins import SubqueryJoin
@@ -195,6 +197,15 @@ class Script:
             return joins
         distinct = {(join.clause.start, join.target.name, join.subject): join for join in reversed(joins)}
         return list(reversed(distinct.values()))
+
+    @property
+    def correlated_subqueries(self) -> list[Join]:
+        """The subqueries that stand for a value and are tied to their query by keys. `joins` leaves them out."""
+        return list({join.clause.start: join for join in correlated_subqueries(self.binder)}.values())
+
+    def matches(self, table: TableName, pattern: str) -> bool:
+        """Whether a table pattern selects a table, by its name or by the folder of the script that makes it."""
+        return is_selected(self.binder.catalogue, table, pattern)
 
     @cached_property
     def writes(self) -> list[Write]:
