@@ -5,7 +5,7 @@ from msgspec import msgpack
 from sqlguard.binding.binder import lone_binder
 from sqlguard.binding.vocabulary import vocabulary_of
 from sqlguard.keys.votes import joins_of, packed_equalities, votes
-from sqlguard.model.ddl import CreateExtension, Opaque
+from sqlguard.model.ddl import CreateExtension, DropType, Opaque, RenameType
 from sqlguard.model.facts import FileFacts, Settings
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.routines import CALLABLE
@@ -62,6 +62,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         alters_unnamed=any(each.kind == "alter" and each.table.unknown_name for each in stored),
         hides_ddl=facts.runs_scripts or any(_may_hide_ddl(facts, gap) for gap in facts.gaps),
         imports=any(isinstance(each, Opaque) for each in facts.operations),
+        changes_types=any(isinstance(each, RenameType | DropType) for each in facts.operations),
         member=settings.member,
         is_host=bool(settings.host),
         is_test=settings.is_test,

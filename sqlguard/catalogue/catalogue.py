@@ -20,6 +20,7 @@ from sqlguard.catalogue.memo import Memo, Tracker
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, in_two_databases, is_same, same_table
 from sqlguard.catalogue.tables import ForeignKey, Table, UniqueKey
+from sqlguard.catalogue.type_changes import with_type_changes
 from sqlguard.catalogue.versions import Combined, Version, combined, loose_ddl
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
@@ -284,7 +285,8 @@ class Catalogue:
         """What one series of migrations does to a table."""
         files = (file for path in self.paths(name) if (file := self.files[path]).is_step and file.source == source)
         steps = [each for file in sorted(files, key=attrgetter("place_in_series")) for each in file.ddl(name)]
-        return self.history(name, steps, self.memo)
+        changers = (self.files[path] for path in self.index.answer(("type changers", source)))
+        return self.history(name, with_type_changes(steps, name, changers) if steps else steps, self.memo)
 
     def _seen_after(self, name: TableName, file: SqlFile, count: int, runs_later: bool) -> Table | None:
         in_series = file.has_version and not name.temporary

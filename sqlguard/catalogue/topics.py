@@ -83,6 +83,11 @@ def _sources(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, s
         yield summary.member.source.key, path
 
 
+def _type_changers(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, str]]:
+    if summary.changes_types and summary.member and summary.member.is_step:
+        yield summary.member.source.key, path
+
+
 def _unplaced(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, str]]:
     """The files that may alter tables which they do not name, by their series of migrations or else their paths."""
     if summary.member and summary.member.is_step:
@@ -109,6 +114,7 @@ TOPICS: dict[str, Topic] = {
     "schemas": _schemas,
     "sources": _sources,
     "unplaced": _unplaced,
+    "type changers": _type_changers,
     "unnamed": lambda _, path, summary: [("", path)] * any(name.unknown_name for name in summary.created),
     "equalities": lambda _, path, summary: [(name, (path, each)) for name, each in summary.equalities.items()],
     "types": lambda _, path, summary: [("", True)] * summary.has_types,

@@ -17,6 +17,7 @@ PAST_LIMIT = "{past the limit}"
 PAST_LIMIT_REASON = (
     f"dynamic SQL is over the limit of {limits.DYNAMIC_CHARACTERS >> 20} MB, or of {limits.NESTING} nested expressions"
 )
+_CHOICES = ("IF", "IIF", "IFF")
 _KEEPS_FIRST_ARGUMENT = word_set("CAST COALESCE IFNULL ISNULL LOWER LTRIM NVL QUOTE_IDENT RTRIM TO_CLOB TRIM UPPER")
 _AFTER_AN_EXPRESSION = word_set("; , ( )") | {""}
 _FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?[-'+]*\d*(?:\.\d+)?([sILdifgxtT%])")
@@ -126,6 +127,8 @@ class Variables:
             return self._past_limit(index, tokens.after(index)), tokens.after(index)
         if word == "(" and tokens.words[index + 1] != "SELECT":
             return self._evaluate(index + 1)[0], tokens.after(index)
+        if word == "(" and tokens.words[index + 2] in _CHOICES and tokens.after(index + 3) == tokens.closers.get(index):
+            return self._evaluate(index + 2)[0], tokens.after(index)
         if word == "CASE":
             return self._case(index)
         stop = max(tokens.dotted(index)[1], index + (word not in ("", ";", "(")))
@@ -178,6 +181,10 @@ class Variables:
             return argument(1)
         if function in ("CHAR", "NCHAR", "CHR") and (code := tokens.words[opener + 1]) in ("9", "10", "13", "39"):
             return constant("'" if code == "39" else "\n")
+        if function in _CHOICES and len(ranges) == 3:
+            # As for CASE, the longer result stands for both.
+            self._has_chosen = True
+            return [max([*argument(1), *argument(2)], key=lambda text: len(_text(text)))]
         if function == "CONCAT":
             return joined([argument(position) for position in range(len(ranges))])
         if function == "CONCAT_WS":
