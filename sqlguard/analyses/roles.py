@@ -2,21 +2,30 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.places import is_same
 from sqlguard.model.findings import Doubt
 from sqlguard.model.routines import CALLABLE
+from sqlguard.model.sources import is_copy
 
 _TEST = Doubt("runs", "it is in a test, which may set up tables of its own or fail on purpose", at_most="note")
 _HISTORY = Doubt("runs", "it is in an upgrade script that later versions follow", at_most="note")
+_COPY = Doubt("runs", "it is in built code, or in a copy of another project's", at_most="note")
+_GENERATED = Doubt("runs", "the file is generated", "mend what it is made from")
 _UNDO = Doubt("runs", "it is in an undo script, which may never be run")
 
 
 def role_doubts(binder: Binder, statements: list[int]) -> Iterator[Doubt]:
     """`statements` are the renderings of one. There are none at a place outside the data statements."""
     member = binder.file.member
-    if binder.catalogue.index.summary(binder.path).is_test:
-        yield _TEST
+    summary = binder.catalogue.index.summary(binder.path)
+    if summary.is_test:
+        yield _COPY if is_copy(binder.path) else _TEST
+    elif binder.facts.hints.is_generated:
+        # Generated code repeats the SQL that it was made from. A generated script may be all that runs.
+        yield replace(_GENERATED, at_most="note") if summary.is_host else _GENERATED
     elif member and member.is_history:
         yield _HISTORY
     elif binder.file.undoes:

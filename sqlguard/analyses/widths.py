@@ -147,7 +147,7 @@ class _Counts:
             at = binder.locate(fill.columns[0].start, fill.columns[0].end)
         kind: Kind = "table" if table else "listed"
         for found in self._fault(kind, wrong[0], len(fill.columns) or fitting[-1], str(targets[0]), at):
-            doubts = (*table.known_columns().doubts, *binder.guesses(targets[0], table)) if table else ()
+            doubts = (*table.known_columns().doubts, *binder.guesses(write.table or targets[0], table)) if table else ()
             yield found._replace(identity=targets[0].key, tables=(*behind, *found.tables), doubts=doubts + found.doubts)
 
     def _row_widths(self, table: Table, fill: Fill) -> range:

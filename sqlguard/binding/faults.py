@@ -73,7 +73,7 @@ def _schema_doubts(binder: Binder, use: Use) -> Iterator[Doubt]:
     for place in use.places:
         yield from binder.relation_columns(*place).doubts
     if use.table and (table := target_definition(binder, use.table, use.seen_at)):
-        yield from (*table.known_columns().doubts, *binder.guesses(use.table, table))
+        yield from (*table.known_columns().doubts, *binder.guesses(use.written or use.table, table))
 
 
 def _case_settles(binder: Binder, use: Use) -> bool:

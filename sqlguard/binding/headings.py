@@ -11,7 +11,7 @@ from sqlguard.catalogue.files import SqlFile
 from sqlguard.catalogue.guesses import guesses
 from sqlguard.catalogue.tables import Table
 from sqlguard.model import limits
-from sqlguard.model.dialects import DIALECTS, word_set
+from sqlguard.model.dialects import DIALECTS, Family, word_set
 from sqlguard.model.expressions import STAR, ColumnRef, Form, Value
 from sqlguard.model.findings import Doubt
 from sqlguard.model.names import TableName
@@ -79,7 +79,7 @@ class Headings:
         return table
 
     def guesses(self, name: TableName, table: Table) -> list[Doubt]:
-        """Say why a placed name may not mean the table that was found for it."""
+        """Say why a name, as it was written, may not mean the table that was found for it."""
         if name.temporary or table.location.path == self.path or not self.catalogue.config:
             return []
         return self.memo.ask([], guesses, self.catalogue, self.file, name, table)
@@ -102,8 +102,15 @@ class Headings:
         *places, name = qualifier.split(".")
         # Only a table's own name can be qualified. With an alias, this is a path into a struct.
         named = [at for at, r in enumerate(relations) if r.table and r.alias.lower() == r.table.name.lower() == name]
-        exact = [at for at in named if (table := relations[at].table) and table.schema.lower() == places[-1]]
+        exact = [at for at in named if self._is_in_schema(query, at, places[-1])]
+        around = ((scope, at) for scope, visible in self.scopes(query) if scope != query for at in visible)
+        if not exact and any(self._is_in_schema(*place, places[-1], name) for place in around):
+            return None
         return next(iter(exact or named), None)
+
+    def _is_in_schema(self, query: int, index: int, schema: str, name: str = "") -> bool:
+        relation = self.queries[query].relations[index]
+        return bool(relation.table and relation.table.schema.lower() == schema and name in ("", relation.alias.lower()))
 
     def namesake_with(self, query: int, index: int, name: str) -> int:
         """Of the relations that have this one's alias, the first that may have a column."""
@@ -140,7 +147,7 @@ class Headings:
             return self.heading(relation.query).columns
         if table := self.table_of(query, index):
             assert relation.table
-            return table.known_columns().doubted(self.guesses(self.place(relation.table), table))
+            return table.known_columns().doubted(self.guesses(relation.table, table))
         if len(called := self.called(relation)) != 1:
             return UNKNOWN_COLUMNS
         return self._returned_columns(called[0], relation).doubted(called[0].doubts_for(self.file))
@@ -242,8 +249,13 @@ class Headings:
     def _passed(self, places: list[Place]) -> list[Passed]:
         """USING and NATURAL make one column of two, and put it first."""
         merging = {join.first: join for join in self.queries[places[0][0]].joins if join.style in ("using", "natural")}
+        commas = {join.first for join in self.queries[places[0][0]].joins if join.style == "implicit"}
+        before: list[Passed] = []
         fields: list[Passed] = []
         for place in places:
+            # A comma binds less tightly than JOIN, but in SQLite.
+            if place[1] in commas and self.dialect.family is not Family.SQLITE:
+                before, fields = before + fields, []
             columns = self.relation_columns(*place)
             own = [
                 Passed(name, place, name if name == STAR or (name and columns.positions[name.lower()] == at) else at)
@@ -255,7 +267,7 @@ class Headings:
                 fields = _merged(fields, own, join)
             else:
                 fields += own
-        return fields
+        return before + fields
 
 
 def _fields_of(star: ColumnRef) -> Output:

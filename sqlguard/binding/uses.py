@@ -29,6 +29,8 @@ class Use(NamedTuple):
     table: TableName | None = None
     # It is in DDL, and sees the columns that its own statement adds.
     in_key: bool = False
+    # `table` as it was written.
+    written: TableName | None = None
 
     @property
     def seen_at(self) -> int:
@@ -75,7 +77,7 @@ def uses_in(binder: Binder, wanted: Callable[[int], Iterable[ColumnRef]] | None 
     for write in (each for each in facts.writes if each.statement not in defining):
         for reference in dict.fromkeys([*write.columns, *(each for fill in write.fills for each in fill.columns)]):
             if write.table and not reference.unknown and not reference.qualifier:
-                yield Use(reference, write.statement, _OF_A_TABLE, table=binder.place(write.table))
+                yield Use(reference, write.statement, _OF_A_TABLE, table=binder.place(write.table), written=write.table)
             elif not write.table and not reference.unknown:
                 yield Use(reference, write.statement, _assigned(binder, write, reference), write.query)
     yield from _in_keys(binder)

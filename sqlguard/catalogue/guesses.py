@@ -9,17 +9,15 @@ from sqlguard.model.names import TableName
 
 
 def guesses(catalogue: Catalogue, file: SqlFile, name: TableName, table: Table) -> list[Doubt]:
-    """`name` is placed, and `table` is what was found for it."""
-    summary = catalogue.index.summary(file.path)
-    written = [each for each in (*summary.read, *summary.written) if each.name.lower() == name.name.lower()]
-    if not written or any(each.dbt for each in written):
+    """`name` is as it was written, and `table` is what was found for it."""
+    if name.dbt:
         return []
-    is_bare = not any(file.place(each).schema or _searches(each, table) for each in written)
+    is_bare = not (file.place(name).schema or _searches(name, table))
     if catalogue.dbt.is_model(table.location.path) and not file.source.startswith("models:"):
         what = f"{name} is taken to be the dbt model of that name"
         return [Doubt("names", what, at_most="note" if is_bare else "warning")]
     if is_bare and schema_key(table.name) and not _is_only_schema(catalogue, table):
-        return [Doubt("names", f"{name.name} is taken to be {table.name}", "set `default-schema`")]
+        return [Doubt("names", f"{name} is taken to be {table.name}", "set `default-schema`")]
     if is_bare and _is_anothers_work_table(catalogue, file, table):
         return [Doubt("names", f"{name} is taken to be the table that {table.location.path} works in", at_most="note")]
     return []

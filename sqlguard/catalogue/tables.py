@@ -135,8 +135,11 @@ class Table(Struct, eq=False, dict=True):
 
     def _doubted(self, columns: Columns, made: Columns | None) -> Columns:
         doubts = (*self.doubts, *(made.doubts if made else ()))
-        if (self.others or self.doubtful) and columns.is_exact:
-            return Columns(columns.names, False, False, (*self.others, *self.doubtful), doubts)
+        has_only_others = not (self.columns or self.incomplete or self.source)
+        if (self.others or self.doubtful) and (columns.is_exact or has_only_others):
+            return Columns(
+                () if has_only_others else columns.names, False, False, (*self.others, *self.doubtful), doubts
+            )
         return columns.doubted(doubts)
 
     def _with(self, made: Columns | None) -> Columns:

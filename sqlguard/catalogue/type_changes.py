@@ -14,7 +14,7 @@ def with_type_changes(steps: Sequence[Ddl], name: TableName, files: Iterable[Sql
         Ddl(name, Definition("alter", name, each.start, each.end, 0, (each,)), file)
         for file in files
         for each in file.facts.operations
-        if isinstance(each, RenameType | DropType) and not 0 <= file.facts.undo_start < each.start
+        if isinstance(each, RenameType | DropType) and not file.facts.is_undo(each.start)
     ]
     return list(merge(steps, sorted(changes, key=_position), key=_position))
 

@@ -15,6 +15,7 @@ from sqlguard.files.trees import Tree
 from sqlguard.model.dialects import DIALECT_ALIASES, DIALECTS
 from sqlguard.model.facts import Settings
 from sqlguard.model.globs import path_matches
+from sqlguard.model.sources import is_copy
 from sqlguard.reading.hosts.host import Host
 
 # The kind of `load.sql.postgres`, which is a plain script and needs no reader.
@@ -51,9 +52,6 @@ _UNREAD = {
 _TOOLS_FOLDER = re.compile(
     r"(?i)(?:^|/)(?:node_modules|bower_components|(?:site|dist)-packages"
     r"|obj|\.?venv|renv|\.tox|\.yarn|\.next|\.ipynb_checkpoints|bin/(?:debug|release|development))/"
-)
-_COPY = re.compile(
-    r"(?i)(?:^|/)(?:_?vendor(?:ed|s)?|(?:third|3rd)[_-]?party|dist)/|(?:[.-]min\.m?js|\.bundle\.js|\.d\.ts)\Z"
 )
 _TEST = re.compile(
     r"(?:^|[/._-])(?i:tests?|testing|specs?|conftest|fixtures?|examples?|benchmarks?)[/._-]|[a-z]Tests?[./]"
@@ -99,11 +97,6 @@ def find_host_files(tree: Tree, paths: Iterable[str], config: Config, scans: Sca
                 else:
                     found.unread[path] = _UNREAD[ending]
     return found
-
-
-def is_copy(path: str) -> bool:
-    """Whether a file is another project's, or was built from other files."""
-    return bool(_COPY.search(path))
 
 
 def _settings(path: str, host: Host, config: Config, readers: Readers) -> Settings:

@@ -25,8 +25,6 @@ from sqlguard.model.secrets import PossibleSecret
 from sqlguard.model.sources import Member
 from sqlguard.model.text import line_starts
 
-# In `Hints.made`: an application makes tables whose names are not known.
-ANY_TABLE = "*"
 DbtRole = Literal["", "model", "macros", "yaml", "other", "sqlmesh", "dataform"]
 Role = Literal["defines", "calls", "needs"]
 
@@ -202,6 +200,8 @@ class Hints(Fact, frozen=True):
     tested: tuple[str, ...] = ()
     # Each routine that it calls outside any other, and the names that it gives that as strings.
     given: tuple[tuple[TableName, tuple[str, ...]], ...] = ()
+    # Its first lines say that a program wrote it, and that it is not to be edited.
+    is_generated: bool = False
 
 
 class FileFacts(Fact, frozen=True):

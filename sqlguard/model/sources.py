@@ -11,6 +11,9 @@ from sqlguard.model.record import Fact
 # Compared piece by piece. See `order_of`.
 Order = tuple[str, ...]
 
+_COPY = re.compile(
+    r"(?i)(?:^|/)(?:_?vendor(?:ed|s)?|(?:third|3rd)[_-]?party|dist)/|(?:[.-]min\.m?js|\.bundle\.js|\.d\.ts)\Z"
+)
 _TESTS = re.compile(r"(?:^|/)(?:(?:[^/]*[._-])?tests?|__tests__|test_?data|fixtures)/", re.I)
 
 
@@ -98,3 +101,8 @@ def _is_number(piece: str) -> bool:
 
 def is_in_tests(path: str) -> bool:
     return bool(_TESTS.search(path))
+
+
+def is_copy(path: str) -> bool:
+    """Whether a file is another project's, or was built from other files."""
+    return bool(_COPY.search(path))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ _FLYWAY = re.compile(r"(?P<kind>[VU])(?P<version>\d+(?:[._]\d+)*)__", re.I)
 # Flyway's repeatable migrations, baselines and callbacks are no steps of its series.
 _BESIDE_FLYWAY = re.compile(r"R__|B\d[\d._]*__|(?:before|after)[A-Z][A-Za-z]+(?:__|\.\w+$)")
 _REPEATABLE = re.compile(r"/(?:repeatables?|views?|functions?|procs?|procedures?|routines?|triggers?)/", re.I)
-_DIRECTED = re.compile(r"\d.*[._](?:up|down)\.\w+$", re.I)
+_DIRECTED = re.compile(r"\d.*(?:\.|(?P<loosely>_))(?P<direction>up|down)(?P<ending>\.\w+)$", re.I)
 _VERSIONED = re.compile(r"(?:^|(?<=/))[vV]?\d")
 # Diesel takes the dashes out of such a version, and its older ones have none.
 _DIESEL = re.compile(r"^(\d{4})-(\d\d)-(\d\d)-(\d{6})")
@@ -48,7 +48,7 @@ class _Step(NamedTuple):
 
 
 def members(checkout: Checkout) -> Iterator[tuple[str, Member]]:
-    steps = [step for path in checkout.scripts if (step := _step(path))]
+    steps = [step for path in checkout.scripts if (step := _step(path, checkout.scripts))]
     homes = tuple({step.home for step in steps})
     others = (
         (path for path in checkout.paths if path.startswith(homes) and path not in checkout.scripts) if homes else ()
@@ -70,10 +70,18 @@ def _folder(folder: str) -> re.Match[str] | None:
     return _FOLDER.search(folder)
 
 
-def _step(path: str) -> _Step | None:
+def _is_directed(folder: str, name: str, scripts: Container[str]) -> bool:
+    """`01_warm_up.sql` is a migration only beside `01_warm_down.sql`."""
+    if not (found := _DIRECTED.match(name)):
+        return False
+    stem = folder + name[: found.start("direction")]
+    return not found["loosely"] or all(f"{stem}{each}{found['ending']}" in scripts for each in ("up", "down"))
+
+
+def _step(path: str, scripts: Container[str] = ()) -> _Step | None:
     folder, name = folder_of(path), path.rpartition("/")[2]
     known, flyway = _folder(folder), _FLYWAY.match(name)
-    is_named_by_tool = bool(flyway or _DIRECTED.match(name))
+    is_named_by_tool = bool(flyway) or _is_directed(folder, name, scripts)
     if not (known or is_named_by_tool) or _BESIDE_FLYWAY.match(name):
         return None
     home = folder[: known.end()] if known else folder
