@@ -274,7 +274,7 @@ def test_the_page_holds_no_literals(folder, dialect, sql):
 
 def test_a_finding_shows_what_is_in_doubt(folder, need):
     folder.write({"ddl.sql": "CREATE TABLE t (id int)", "a.sql": "SELECT nope FROM t"})
-    doubt = re.search(r"in doubt: ([\w ]+)", folder.sqlguard("check").out)[1]
+    doubt = folder.data("check")["findings"][0]["doubts"][0]["what"]
     with opened(folder, need) as page:
         go(page, "findings")
         assert f"In doubt: {doubt}" in page.locator("main").inner_text()
