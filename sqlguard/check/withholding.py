@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from sqlguard.analyses.unknown_columns import unknown_columns
+from sqlguard.binding.uses import uses_in
 from sqlguard.check.known import Entries
 from sqlguard.model.dialects import word_set
 from sqlguard.model.findings import Finding
@@ -166,7 +167,15 @@ class Withholder:
         return secret.stand_in
 
     def _find_unknown_columns(self, path: str) -> set[str]:
-        return {each.name.lower() for each in unknown_columns(self._project.binder(path)) if not each.nearest}
+        """Return the names that no table in their scope has, whether or not a rule reports them, but for slips."""
+        binder = self._project.binder(path)
+        absent = {
+            use.reference.name.lower()
+            for use in uses_in(binder)
+            if use.places and all(binder.relation_has(*place, use.column.lower()) is False for place in use.places)
+        }
+        reported = {each.name.lower(): each.nearest for each in unknown_columns(binder)}
+        return {name for name in (*absent, *reported) if not reported.get(name)}
 
     @cached_property
     def _names(self) -> set[str]:

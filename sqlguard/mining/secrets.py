@@ -79,6 +79,13 @@ def _stands_as_value(tokens: Tokens, at: int) -> bool:
     return is_list and words[opener + 1] not in ("SELECT", "WITH")
 
 
+def _is_later_argument(tokens: Tokens, at: int) -> bool:
+    words, opener = tokens.words, tokens.enclosing_opener(at)
+    is_item = opener > 0 and words[at - 1] == "," and words[at + 1] in (",", ")")
+    is_column_list = words[tokens.enclosing_closer(at) + 1] in ("VALUES", "SELECT", "WITH")
+    return is_item and tokens.is_name(opener - 1) and not is_column_list
+
+
 def _quoted(tokens: Tokens) -> Iterator[tuple[int, PossibleSecret]]:
     """Bare names in quotes that other languages put around a string."""
     words = tokens.words
@@ -87,11 +94,14 @@ def _quoted(tokens: Tokens) -> Iterator[tuple[int, PossibleSecret]]:
         yield from (
             (at, PossibleSecret(_word(tokens, at), "value")) for at in curly if words[at] not in (STRING, QUOTED)
         )
-    for at in tokens.indexes({QUOTED}) if QUOTED in tokens.vocabulary else ():
+    quoted = tokens.indexes({QUOTED}) if QUOTED in tokens.vocabulary else []
+    # Someone who quotes no other name hardly quotes one only as a later argument.
+    are_values = all(_stands_as_value(tokens, at) or _is_later_argument(tokens, at) for at in quoted)
+    for at in quoted:
         quote, before, after = tokens.code[tokens.items[at].end], words[at - 1], words[at + 1]
         if quote not in '"`' or after in (".", "("):
             continue
-        if before in _BEFORE_A_RESULT or after == "||" or _stands_as_value(tokens, at):
+        if are_values or before in _BEFORE_A_RESULT or after == "||" or _stands_as_value(tokens, at):
             yield at, PossibleSecret(_word(tokens, at), "value")
         elif (
             quote == '"' and before in _BEFORE_AN_OPERAND and (after in _AFTER_AN_OPERAND or not tokens.is_name(at + 1))
