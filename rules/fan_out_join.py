@@ -12,10 +12,14 @@ def fan_out_join(script: Script) -> Iterator[Finding]:
     cover. Rows are followed through CTEs, subqueries, temp tables and views; where the join is in another
     file's view, the finding is at the read of that view.
 
-    These are left alone: unknown keys, and a surrogate key unless the join is from a parent to its
-    children; a side grouped or made distinct on the key; a key that WHERE or GROUP BY completes; a side
-    that a range, a subquery or a flag such as `is_current` may narrow to one row; a lookup by a table's own
-    code or name; and an UPDATE that takes no value from the repeated side.
+    It is a warning where something shows that rows repeat: the join has only part of a longer key or of a subquery's
+    groups, the statement adds up the repeating side's own values too, or some script totals that table by the same
+    columns. Otherwise it is a note. So is a sum that starts from the many side, as one of a price for each sale does.
+
+    These are left alone: unknown keys, and a surrogate key unless the join is from a parent to its children; a side
+    grouped or made distinct on the key, or thinned by DISTINCT ON, QUALIFY or a test of a rank; a key that WHERE or
+    GROUP BY completes; a side that a range, a subquery or a flag such as `is_current` may narrow to one row; a
+    lookup by a table's own code or name; and an UPDATE that takes no value from the repeated side.
 
     ## Bad
 
@@ -46,4 +50,6 @@ def fan_out_join(script: Script) -> Iterator[Finding]:
             outcome = "the MERGE can fail" if fan_out.effect == "merge" else "the UPDATE takes any one of them"
             message = f"a row of {repeated} can match several rows of {source}, so {outcome}"
             advice = f"join on the whole key, or reduce {source} to one row for each target row"
-        yield Finding(fan_out.location, message, fan_out.join.subject, advice, related=tuple(related))
+        yield Finding(
+            fan_out.location, message, fan_out.join.subject, advice, related=tuple(related), doubts=fan_out.doubts
+        )

@@ -1,6 +1,10 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Related, Script, null_rejections, rule
+from sqlguard.api import Doubt, Finding, Related, Script, null_rejections, rule
+
+_MAY_BE_INNER = Doubt(
+    "fault", "nothing in the query expects an unmatched row, so an inner join may be meant", at_most="note"
+)
 
 
 @rule("nullified-outer-join", "warning", weighed=True)
@@ -11,20 +15,26 @@ def nullified_outer_join(script: Script) -> Iterator[Finding]:
     holds. Either rows are lost by mistake, or the join is an inner one and misleads its readers. LEFT,
     RIGHT and FULL joins count, as do OUTER APPLY and Oracle's `(+)`.
 
-    These are left alone: `IS NULL`; an `IS NOT NULL` that drops the unmatched rows on purpose; an OR with a
-    branch that an unmatched row can pass; and a column inside COALESCE, CASE or any function that is not
-    known to return NULL for NULL.
+    It is a warning where the query shows that it expects unmatched rows: it counts the optional side's rows for each
+    group of the other side's, gives one of its columns a default, as COALESCE does, or tests its key for NULL.
+    Otherwise it is a note.
+
+    These are left alone: an APPLY that always gives a row; `IS NULL`; an `IS NOT NULL` that drops the unmatched
+    rows on purpose; an OR with a branch that an unmatched row can pass; and a column inside COALESCE, CASE or any
+    function that is not known to return NULL for NULL.
 
     ## Bad
 
     ```sql
-    SELECT c.id, i.total FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id WHERE i.total > 100
+    SELECT c.id, COUNT(i.id) FROM customer c
+    LEFT JOIN invoice i ON i.customer_id = c.id WHERE i.total > 100 GROUP BY c.id
     ```
 
     ## Good
 
     ```sql
-    SELECT c.id, i.total FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id AND i.total > 100
+    SELECT c.id, COUNT(i.id) FROM customer c
+    LEFT JOIN invoice i ON i.customer_id = c.id AND i.total > 100 GROUP BY c.id
     ```
     """
     for join in script.joins:
@@ -33,11 +43,13 @@ def nullified_outer_join(script: Script) -> Iterator[Finding]:
             continue
         source, column = rejections[0].source, rejections[0].column
         is_halved = "FULL" in join.kind and len(every) == 1
+        expected = [Related(each.expected_at, "unmatched rows are expected") for each in rejections if each.expected_at]
         yield Finding(
             join.location,
             f"WHERE rejects the NULLs in {source.label}.{column}, so this {join.kind} "
             + ("keeps the unmatched rows of one side only" if is_halved else "keeps no unmatched row"),
             join.subject,
             "to keep those rows, move the predicate into the join or allow NULL; if not, write the join that is meant",
-            related=tuple(Related(each.location, f"{each.column} is tested") for each in rejections),
+            related=(*(Related(each.location, f"{each.column} is tested") for each in rejections), *expected),
+            doubts=() if expected else (_MAY_BE_INNER,),
         )

@@ -36,6 +36,7 @@ _LISTS = ("rollup", "cube", "grouping sets", "row")
 _AROUND_A_CALL = ("ignore nulls", "respect nulls", "filter", "within group")
 # In a set of leaves: one that no grouped expression has.
 _FOREIGN = 1
+_DIALECT = Doubt("statement", "the dialect is a guess, and MySQL and SQLite allow this", "set `dialect`")
 
 
 @rule("ungrouped-column", weighed=True)
@@ -98,7 +99,7 @@ def _finding(binder: Binder, index: int) -> Finding | None:
         f"{source.identity if source else '(rows)'}.{column.lower()}",
         "group by each, or put it in an aggregate such as MAX",
         related=(Related(table.location, f"{table.name} is defined"),) if table else (),
-        doubts=min((each.doubts for each in found), key=len),
+        doubts=min((each.doubts for each in found), key=len) + (_DIALECT,) * binder.facts.is_dialect_in_doubt,
     )
 
 

@@ -1,10 +1,12 @@
 """Find the joins that repeat rows where it changes a result: under SUM or AVG, or in an UPDATE or MERGE."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from sqlguard.binding.binder import Binder
+from sqlguard.binding.binder import Binder, binder_of
 from sqlguard.binding.references import tested_references
+from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
 from sqlguard.joins.sources import Made, Source
@@ -12,7 +14,8 @@ from sqlguard.keys.grain import Cardinality, Cell, Grain, Repeat, bound_value, c
 from sqlguard.model import limits
 from sqlguard.model.expressions import ColumnRef, Expression, Form, TermKind, Value
 from sqlguard.model.facts import WriteClause
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Doubt, Location
+from sqlguard.model.names import TableName
 from sqlguard.model.queries import Query
 
 _SUMS = ("sum", "avg")
@@ -22,7 +25,7 @@ class FanOut(NamedTuple):
     """`join` can match several rows of `source` to one of `repeated`, which changes a result at `use`.
 
     `location` is the join's or, if the join is in another file, that of the table read that leads there.
-    `column` is the one that is summed.
+    `column` is the one that is summed. `doubts` say what it lacks to be sure of harm.
     """
 
     join: Join
@@ -33,6 +36,7 @@ class FanOut(NamedTuple):
     effect: Literal["sum", "update", "merge"]
     use: Location
     column: str = ""
+    doubts: tuple[Doubt, ...] = ()
 
 
 def fan_outs(binder: Binder) -> Iterator[FanOut]:
@@ -57,7 +61,49 @@ def _under_write(block: QueryBlock, write: WriteClause) -> Iterator[FanOut]:
     for repeat in grain.repeats() if is_merge else grain.repeats_that_vary(cells):
         if join := _join_of(block, repeat):
             sources = block.source(write.relation), block.source(repeat.relation)
-            yield FanOut(join, join.location, *sources, repeat.cardinality, "merge" if is_merge else "update", use)
+            cardinality = repeat.cardinality
+            # With part of its key and more, the join may be on another key.
+            adds_up = cardinality.columns.isdisjoint(cardinality.key.column_set) and _adds_up(block, write, repeat)
+            doubts = _doubts_of_repeats(block.binder, cardinality, adds_up)
+            yield FanOut(join, join.location, *sources, cardinality, "merge" if is_merge else "update", use, "", doubts)
+
+
+def _adds_up(block: QueryBlock, write: WriteClause, repeat: Repeat) -> bool:
+    """Whether a write adds the matched row's value to a total, as is done for each of many rows."""
+    for output in block.query.outputs:
+        if output.value.expression.is_operator("+", "-"):
+            cells = cells_in(block, [output.value])
+            if (write.relation, output.name.lower()) in cells and any(at == repeat.relation for at, _ in cells):
+                return True
+    return False
+
+
+def _doubts_of_repeats(binder: Binder, cardinality: Cardinality, is_added_up: bool) -> tuple[Doubt, ...]:
+    """That no key makes some columns unique does not show that rows repeat. A longer key does, and so do totals."""
+    table, columns = cardinality.table, cardinality.columns
+    if (
+        cardinality.is_shown
+        or is_added_up
+        or binder.catalogue.memo.ask(False, _is_totalled, binder.catalogue, table, columns)
+    ):
+        return cardinality.doubts
+    listed = ", ".join(sorted(columns))
+    what = f"nothing shows that {table} has several rows for one ({listed})"
+    return *cardinality.doubts, Doubt("fault", what, "if it has not, declare that key", "note")
+
+
+def _is_totalled(catalogue: Catalogue, table: TableName, columns: frozenset[str]) -> bool:
+    """Whether any script groups a table's rows by just these columns."""
+    for binder in (binder_of(catalogue.files[path], catalogue) for path in catalogue.index.readers(table)):
+        for index, query in enumerate(binder.queries):
+            # One with HAVING may be there to check that no row repeats.
+            if query.group_by and not query.having and any(each.value.form == Form.AGGREGATE for each in query.outputs):
+                block = QueryBlock(binder, index)
+                cells = cells_in(block, query.group_by)
+                origins = (origin for at, column in cells for origin in block.source(at).origins(column))
+                if {each.surface_column.lower() for each in origins if each.surface.may_be(table)} == columns:
+                    return True
+    return False
 
 
 def _sums(query: Query) -> Iterator[Value]:
@@ -93,17 +139,22 @@ def _under_sums(block: QueryBlock, sums: list[Value]) -> Iterator[FanOut]:
     query, seen = block.query, set()
     if block.statement.incomplete or not (query.joins or block.source(0).inner_query()):
         return
-    top = _Level(block, cells_in(block, query.group_by or ()))
+    top = _Level(block, cells_in(block, query.group_by or ()), [])
+    cells = cells_of(block, (block.binder.bind(block.index, each) for value in sums for each in value.columns))
+    totalled = {origin.table.key for at, column in set(cells) for origin in block.source(at).origins(column)}
     for value in sums:
-        if (made := bound_value(block, value)) and (cells := frozenset(cells_behind(block, [made]))) not in seen:
-            seen.add(cells)
+        if (made := bound_value(block, value)) and (behind := frozenset(cells_behind(block, [made]))) not in seen:
+            seen.add(behind)
             reference = value.columns[0]
             use = block.binder.locate(reference.start, reference.end)
-            yield from _under_sum(top, made, use)
+            yield from _under_sum(top, made, use, totalled)
 
 
-def _under_sum(top: _Level, made: Made, use: Location) -> Iterator[FanOut]:
-    """Follows what is summed down through the CTEs, temp tables and views that pass its rows on."""
+def _under_sum(top: _Level, made: Made, use: Location, totalled: set[str]) -> Iterator[FanOut]:
+    """Follows what is summed down through the CTEs, temp tables and views that pass its rows on.
+
+    `totalled` has the keys of all the tables whose values the query sums.
+    """
     pending: list[tuple[_Level, list[Made], Location | None]] = [(top, [made], None)]
     for _ in range(limits.TRACE_STEPS):
         if not pending:
@@ -117,9 +168,13 @@ def _under_sum(top: _Level, made: Made, use: Location) -> Iterator[FanOut]:
         for repeat in level.new_repeats(pinned):
             if join := _join_of(block, repeat):
                 repeater = block.source(repeat.relation)
-                yield FanOut(
-                    join, exit_point or join.location, source, repeater, repeat.cardinality, "sum", use, values[0][1]
-                )
+                is_added_up = repeat.cardinality.table.key in totalled
+                doubts = _doubts_of_repeats(block.binder, repeat.cardinality, is_added_up)
+                if not (exit_point or is_added_up) and repeat.relation == 0:
+                    what = f"the query starts from {repeater.label}, so a value for each of its rows may be meant"
+                    doubts += (Doubt("fault", what, at_most="note"),)
+                location = exit_point or join.location
+                yield FanOut(join, location, source, repeater, repeat.cardinality, "sum", use, values[0][1], doubts)
         if len(pinned) == 1 and (below := level.below(source)):
             pending += [
                 (below[inner.index], made, exit_point or (source.location if inner.binder.path != use.path else None))
@@ -129,28 +184,49 @@ def _under_sum(top: _Level, made: Made, use: Location) -> Iterator[FanOut]:
 
 
 class _Level:
-    """A query on the way down from an aggregation, with what all the sums that pass through it share."""
+    """A query on the way down from an aggregation, with what all the sums that pass through it share.
 
-    def __init__(self, block: QueryBlock, grouped: list[Cell]) -> None:
-        self.block, self._grouped = block, grouped
+    `keys` are what the declared keys of the tables on the way are made of here.
+    """
+
+    def __init__(self, block: QueryBlock, grouped: list[Cell], keys: list[list[Cell]]) -> None:
+        self.block, self._grouped, self._keys = block, grouped, keys
         self._judged: set[frozenset[int]] = set()
         self._below: dict[int, dict[int, _Level]] = {}
 
     def new_repeats(self, pinned: frozenset[int]) -> Iterator[Repeat]:
-        if self.block.query.joins and pinned not in self._judged:
-            self._judged.add(pinned)
-            yield from Grain(self.block, pinned, grouped=self._grouped).repeats()
+        if not self.block.query.joins or pinned in self._judged:
+            return
+        self._judged.add(pinned)
+        grain = Grain(self.block, pinned, grouped=self._grouped)
+        # A key says what a row of the result is: one of the summed rows, or one of those that repeat them.
+        if not any(all(map(grain.knows, key)) for key in self._keys):
+            in_keys = {at for key in self._keys for at, column in key if not grain.knows((at, column))}
+            for repeat in grain.repeats():
+                is_shown = repeat.cardinality.is_shown or repeat.relation in in_keys
+                yield repeat._replace(cardinality=repeat.cardinality._replace(is_shown=is_shown))
 
     def below(self, source: Source) -> dict[int, _Level]:
         """The queries whose rows a source passes on one for one, by their indexes."""
         if source.index not in self._below:
             selects = inside(source, self._narrowing(source)) if source.inner_query() else []
+            keys = self._keys_inside(source) if selects else {}
             self._below[source.index] = {
-                inner.index: _Level(inner, cells_behind(inner, made))
+                inner.index: _Level(inner, cells_behind(inner, made), keys.get(inner.index, []))
                 for inner, made in selects
                 if inner.query.group_by is None and not inner.query.distinct
             }
         return self._below[source.index]
+
+    def _keys_inside(self, source: Source) -> dict[int, list[list[Cell]]]:
+        declared = [key.column_set for key in source.definition.unique_keys] if source.definition else []
+        passed = [{column for _, column in key} for key in self._keys if all(at == source.index for at, _ in key)]
+        found = defaultdict(list)
+        for key in (*declared, *passed):
+            for inner, made in inside(source, key):
+                if cells := cells_behind(inner, made):
+                    found[inner.index].append(cells)
+        return found
 
     def _narrowing(self, source: Source) -> set[str]:
         """The columns of a source that the query tests or groups by."""

@@ -1,17 +1,20 @@
 """Find the WHERE predicates that discard the rows which an outer join pads with NULLs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from sqlguard.binding.bindings import Bound
 from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
 from sqlguard.joins.sources import Source
+from sqlguard.keys.grain import Cell, cells_of
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef, Condition, Expression, TermKind
 from sqlguard.model.findings import Location
+from sqlguard.model.queries import NO_QUERY, Query
 
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "like", "ilike", "true")
+_GIVE_A_DEFAULT = ("coalesce", "ifnull", "isnull", "nvl", "nvl2", "zeroifnull")
 # The operators and functions that give NULL if any operand is NULL, in every dialect that has them.
 _STRICT_OPERATORS = {
     *word_set("+ - * / div % power & | not = <> < <= > >= like ilike escape regexp collate interval . ->>"),
@@ -36,6 +39,8 @@ class Rejection(NamedTuple):
     location: Location
     # WHERE says so in so many words, with IS NOT NULL.
     is_deliberate: bool = False
+    # Where the query provides for such a row all the same.
+    expected_at: Location | None = None
 
 
 def null_rejections(join: Join) -> list[Rejection]:
@@ -56,13 +61,15 @@ def null_rejections(join: Join) -> list[Rejection]:
             location = block.binder.locate(reference.start, reference.end)
             explicit = _Padded(block, side, only_null_tests=True)
             is_deliberate = any(explicit.prevents(True, part, block.index) for part in filters)
-            found.append(Rejection(block.source(bound.relation), bound.column, location, is_deliberate))
+            expecting = min(_expecting(join, side, bound), key=lambda each: each.start, default=None)
+            expected_at = block.binder.locate(expecting.start, expecting.end) if expecting else None
+            found.append(Rejection(block.source(bound.relation), bound.column, location, is_deliberate, expected_at))
     return found
 
 
 def _optional_sides(join: Join) -> list[Collection[int]]:
     clause, words = join.clause, set(join.kind.split())
-    if not words.isdisjoint(("SEMI", "ANTI")):
+    if not words.isdisjoint(("SEMI", "ANTI")) or ("APPLY" in words and _always_has_a_row(join.target)):
         return []
     sides: list[Collection[int]] = []
     if not words.isdisjoint(("LEFT", "OUTER")):
@@ -72,6 +79,56 @@ def _optional_sides(join: Join) -> list[Collection[int]]:
     elif not words.isdisjoint(("RIGHT", "FULL")):
         sides.append(range(clause.left, clause.first))
     return sides
+
+
+def _always_has_a_row(source: Source) -> bool:
+    """A subquery does if it aggregates with no GROUP BY, or only works out some values."""
+    if source.relation.query == NO_QUERY:
+        return False
+    query = source.binder.queries[source.relation.query]
+    return query.one_row and not (query.thinned or query.having) and bool(query.relations or not query.where)
+
+
+def _expecting(join: Join, side: Collection[int], rejected: Bound) -> Iterator[ColumnRef]:
+    """The columns of an optional side whose use provides for rows that have no match.
+
+    One is given a default; or is tested for NULL, which no matched row that passes WHERE has in it; or is counted in
+    groups of the other side's rows, where a count of none is the reason for an outer join.
+    """
+    block, query = join.block, join.block.query
+
+    def own(references: Iterable[ColumnRef]) -> dict[ColumnRef, Cell]:
+        cells = ((each, cells_of(block, [block.binder.bind(block.index, each)])) for each in references)
+        return {each: found[0] for each, found in cells if found and found[0][0] in side}
+
+    is_by_other_side = query.group_by and not own(each for value in query.group_by for each in value.references)
+    for counted in _arguments(query, ("count",)) if is_by_other_side else ():
+        yield from own(counted.columns)
+    for first in _arguments(query, _GIVE_A_DEFAULT):
+        is_total = is_by_other_side and first.term.aggregates and first.operands
+        yield from own(_null_makers(first.operands[0] if is_total else first))
+    keys = {(each.source.index, column.lower()) for key in join.keys for each in key for column in each.columns}
+    for reference, (at, column) in own(each for tested in _null_tested(query) for each in _null_makers(tested)).items():
+        table = block.source(at).definition
+        is_required = table and column in map(str.lower, table.primary_key)
+        if is_required or (at, column) in (*keys, (rejected.relation, rejected.column.lower())):
+            yield reference
+
+
+def _null_tested(query: Query) -> Iterator[Expression]:
+    tests = (test for condition in (query.where, query.having) if condition for test in condition.tests())
+    yield from (test.left.expression for test in tests if test.operator == "is null" and test.left)
+    for tested in _arguments(query, ("is", "is not")):
+        if tested.parent and tested.parent.operands[-1].term.name == "null":
+            yield tested
+
+
+def _arguments(query: Query, names: tuple[str, ...]) -> Iterator[Expression]:
+    """The first operand of each of a query's calls and operators that has one of these names."""
+    for terms in (value.terms for value in query.values()):
+        for at, term in enumerate(terms):
+            if term.name in names and term.size > 1:
+                yield Expression(terms, at).operands[0]
 
 
 def _null_makers(top: Expression) -> list[ColumnRef]:

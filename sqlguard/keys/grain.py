@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Binding, Bound
+from sqlguard.binding.references import tested_references
 from sqlguard.catalogue.tables import Table, UniqueKey
 from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.links import EQUALS, Test
@@ -17,9 +18,10 @@ from sqlguard.keys.keys import Keys
 from sqlguard.lineage.nodes import Label, OfQuery, Wanted
 from sqlguard.lineage.outputs import of_value
 from sqlguard.lineage.step import step
-from sqlguard.model import naming
+from sqlguard.model import limits, naming
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef, Form, Value
+from sqlguard.model.findings import Doubt
 from sqlguard.model.names import TableName
 
 # A relation's index, and one of its columns in lower case.
@@ -32,7 +34,8 @@ class Cardinality(NamedTuple):
     """The evidence that rows can agree on some columns: they do not cover this key, or any other.
 
     A surrogate key alone shows little, since natural keys often go undeclared. It `is_firm` when one of
-    the columns is part of a longer key, or refers to a parent.
+    the columns is part of a longer key, or refers to a parent. It `is_shown` only when they are all within a longer
+    key, or a query's groups are finer than they are.
     """
 
     table: TableName
@@ -40,6 +43,10 @@ class Cardinality(NamedTuple):
     is_firm: bool
     # One of the columns is named like the table's own code.
     may_be_natural: bool = False
+    is_shown: bool = False
+    # Those of `table`, in lower case.
+    columns: frozenset[str] = frozenset()
+    doubts: tuple[Doubt, ...] = ()
 
 
 class Repeat(NamedTuple):
@@ -287,7 +294,8 @@ def _several_rows(source: Source, columns: frozenset[str]) -> Cardinality | None
         return None
     table = source.definition
     if table and table.unique_keys:
-        return None if source.relation.column_aliases else _by_declared_keys(source, table, columns)
+        found = None if source.relation.column_aliases else _by_declared_keys(source, table, columns)
+        return found if found and (found.is_shown or not _is_thinned(source, columns)) else None
     selects = inside(source, columns)
     # A predicate on a constant may pick another branch of a union.
     plain = [each for each in selects if len(selects) == 1 or all(made.columns for made in each[1])]
@@ -306,7 +314,61 @@ def _several_selected(block: QueryBlock, made: list[Made]) -> Cardinality | None
         for at, column in cells_behind(block, plain)
         if naming.is_named_like_key(column) or block.source(at).is_in_declared_key(column)
     ]
-    return next((repeat.cardinality for repeat in grain.repeats_that_vary(finer)), None)
+    return next((repeat.cardinality._replace(is_shown=True) for repeat in grain.repeats_that_vary(finer)), None)
+
+
+def _is_thinned(source: Source, columns: frozenset[str]) -> bool:
+    """Whether DISTINCT ON, QUALIFY or a test of a rank keeps one row for these columns, here or in an inner query."""
+    return source.binder.memo.ask(False, _thinned, source, columns)
+
+
+def _thinned(source: Source, columns: frozenset[str]) -> bool:
+    if not (inner := source.inner_query()):
+        return False
+    block = QueryBlock(*inner)
+    query, outputs = block.query, [output for name in columns if (output := source.inner_column(name))]
+    tested = list(tested_references(query))
+    # What makes a rank is not known because the rank is.
+    known = {cell for each in outputs if (made := made_of(step(each))) for cell in cells_of(block, made.columns)}
+    known |= block.fixed
+    named = {each.name.lower() for each in tested if not each.qualifier}
+    ranks = [
+        *filter(None, map(output_value, outputs)),
+        *(each.value for each in query.outputs if each.name.lower() in named),
+    ]
+    groups = [value.references for clause, value in query.clauses if clause == "distinct on"]
+    groups += [
+        each for value in (*ranks, *(query.qualify.values() if query.qualify else ())) for each in _partitions(value)
+    ]
+    if any(known.issuperset(cells_of(block, (block.binder.bind(block.index, ref) for ref in each))) for each in groups):
+        return True
+    cells = cells_of(block, (block.binder.bind(block.index, each) for each in tested))
+    below = known | {(at, column) for at, column in cells if _is_rank(block.source(at), column)}
+    return any(
+        _is_thinned(block.source(relation), frozenset(column for at, column in below if at == relation))
+        for relation in {at for at, _ in known}
+    )
+
+
+def _partitions(value: Value) -> list[tuple[ColumnRef, ...]]:
+    """The columns that a rank is counted within, if a value is one."""
+    if not value.expression.is_operator("over") or value.columns:
+        return []
+    parts = value.expression.operands[1:]
+    return [tuple(column for part in parts if not part.is_operator("order by") for column in part.columns)]
+
+
+def _is_rank(source: Source, column: str) -> bool:
+    """Whether a column is a window function's value, or a copy of one."""
+    for _ in range(limits.TRACE_STEPS):
+        output = source.inner_column(column) if source.inner_query() else None
+        made = made_of(step(output)) if output else None
+        if output and (value := output_value(output)) and value.form == Form.WINDOW:
+            return True
+        if not (output and made and made.label == Label.COPIED and len(made.columns) == 1):
+            break
+        source, column = Source(output.binder, *made.columns[0][:2]), made.columns[0].column
+    return False
 
 
 def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> Cardinality | None:
@@ -316,7 +378,8 @@ def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> 
     foreign_keys = Keys(source.binder.catalogue).stated(table.name, table)
     keyed = key.column_set.union(*(map(str.lower, each.columns) for each in (*table.foreign_keys, *foreign_keys)))
     may_be_natural = any(naming.is_named_like_natural_key(column, table.name.name) for column in columns - keyed)
-    return Cardinality(table.name, key, not may_be_natural and not keyed.isdisjoint(columns), may_be_natural)
+    is_firm = not may_be_natural and not keyed.isdisjoint(columns)
+    return Cardinality(table.name, key, is_firm, may_be_natural, columns < key.column_set, columns, table.doubts)
 
 
 def _names_a_table(source: Source, column: str) -> bool:
@@ -329,6 +392,6 @@ def _names_a_table(source: Source, column: str) -> bool:
 def _picks_one(source: Source, column: str) -> bool:
     """A key's column is judged by its key, whatever its name. But one instant can pick one version of a row."""
     if not naming.is_named_like_selector(column):
-        return False
+        return _is_rank(source, column)
     declared = declared_type(source, column)
     return bool(declared and declared.family == "time") or not source.is_in_declared_key(column)

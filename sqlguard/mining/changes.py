@@ -9,9 +9,9 @@ from sqlguard.mining.conditions import clause_condition, condition
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.from_clause import Ctes, FromClause, is_plain_table, name_parts
 from sqlguard.mining.parsing import Unparsed
-from sqlguard.mining.queries import QueryBuilder, other_clauses, unnamed
+from sqlguard.mining.queries import QueryBuilder, other_clauses, row_of
 from sqlguard.mining.returning import returned_rows
-from sqlguard.mining.select_list import assignments_of, outputs_of
+from sqlguard.mining.select_list import assignments_of
 from sqlguard.mining.targets import keyword_span, unparsed_change
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition
 from sqlguard.model.facts import Fill, WriteClause
@@ -122,7 +122,7 @@ class ChangeMiner:
         outputs: tuple[Output, ...] = (Output(STAR, CONSTANT, Star(ColumnRef(STAR, start, start + 1))),)
         if isinstance(row, exp.Expr) and not copies:
             columns = tuple(map(expressions.reference, action.this.expressions if action.this else ()))
-            outputs = tuple(map(unnamed, outputs_of(row.expressions or [row], expressions)))
+            outputs = row_of(row.expressions or [row], expressions)
         query = Query(self._mining.number, start, merge, outputs=outputs, outer_visible=(1, relations))
         self._mining.mined.queries[index] = query
         return Fill(index, columns, by_name)

@@ -11,9 +11,8 @@ from sqlguard.mining.queries import QueryBuilder, unnamed
 from sqlguard.mining.repairs import spell
 from sqlguard.mining.returning import listed_over, returned_rows
 from sqlguard.mining.select_list import assignments_of
-from sqlguard.mining.terms import literal_at
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Value
+from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef
 from sqlguard.model.facts import Fill, WriteClause
 from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, Star
 from sqlguard.reading.calls import call_at
@@ -121,11 +120,9 @@ class InsertMiner:
             closer = tokens.closers[at]
             if all(word in _LITERAL_WORDS or word.isdigit() for word in words[at + 1 : closer]):
                 width = words[at:closer].count(",") + 1
-                # A dump has thousands of literal rows, so only the first of each width is kept.
+                # Masking has put zeros in the place of a row of literals, so only its width is known.
                 if width not in widths and closer > at + 1:
-                    items = tokens.split(at + 1, closer)
-                    outputs = tuple(Output("", Value.of_term(literal_at(tokens, *item))) for item in items)
-                    outputs += (Output("", CONSTANT),) * (width - len(outputs))
+                    outputs = (Output("", CONSTANT),) * width
                     rows.append(mining.add(Query(mining.number, mining.offset(at), outputs=outputs)))
                 widths.add(width)
             elif (row := listed_over(self._builder, at, closer, over, self._outer, self._ctes)) != NO_QUERY:

@@ -10,6 +10,7 @@ from sqlglot.tokenizer_core import Token
 
 from sqlguard.mining.conditions import clause_condition, condition
 from sqlguard.mining.expressions import Expressions
+from sqlguard.mining.failures import gap_of
 from sqlguard.mining.from_clause import Ctes, FromClause, Visible
 from sqlguard.mining.mined import Mining
 from sqlguard.mining.parsing import TOO_DEEP, Unparsed, parse
@@ -19,9 +20,8 @@ from sqlguard.mining.select_list import outputs_of
 from sqlguard.mining.terms import COMPARISONS
 from sqlguard.model import limits
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition, Form, Value
-from sqlguard.model.gaps import ASSEMBLED, Gap
+from sqlguard.model.gaps import Gap
 from sqlguard.model.queries import NO_QUERY, Output, Query, Star, unlisted
-from sqlguard.reading.causes import cause_at
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import CHANGES
 
@@ -65,7 +65,7 @@ class QueryBuilder:
         except Unparsed as failure:
             for facts, length in zip(lists, lengths, strict=True):
                 del facts[length:]
-            self._note_gap(failure, items if is_part else [])
+            mined.gaps.append(gap_of(failure, mining.statement, items if is_part else []))
             return NO_QUERY
         mining.incomplete |= parsed.recovered or mining.repairs.adds_columns
         if mining.context.fragment:
@@ -74,19 +74,6 @@ class QueryBuilder:
             span = tokens.source.span(first.start, last.end + 1)
             mined.gaps.append(Gap(*span, f"part of the statement does not parse as {tokens.dialect.name}", False))
         return query
-
-    def _note_gap(self, failure: Unparsed, part: list[Token]) -> None:
-        tokens, statement = self._tokens, self.mining.statement
-        reason = failure.reason
-        if failure.token and failure.token.line:
-            reason += f" as {tokens.dialect.name}{cause_at(tokens, failure.token, statement.start, statement.stop)}"
-        span = tokens.span(statement.start, statement.stop - 1)
-        if part:
-            reason, span = reason.replace("the", "part of the", 1), tokens.source.span(part[0].start, part[-1].end + 1)
-        if self.mining.context.assembled:
-            reason = f"{ASSEMBLED}: {reason}"
-        fault = tokens.source.origin(failure.token.start) if failure.token else -1
-        self.mining.mined.gaps.append(Gap(*span, reason, False, fault=fault))
 
     def reserve(self) -> int:
         """A query's index is taken before its subqueries', so that an outer one's is always the lower."""
@@ -295,7 +282,7 @@ class QueryBuilder:
             widths.add(len(items))
             rows.append(index := self.reserve())
             expressions = self.expressions(index, ctes)
-            outputs = tuple(unnamed(output) for output in outputs_of(items, expressions))
+            outputs = row_of(items, expressions)
             start = expressions.start_of(row)
             self._queries[index] = Query(self._number, start, outer, outputs=outputs, outer_visible=visible)
         start = self._queries[rows[0]].start if rows else 0
@@ -312,6 +299,13 @@ def _stands_for_a_value(query: exp.Expr) -> bool:
         other = around.expression if around.this is brackets else around.this
         return type(other) in (exp.Column, exp.Literal)
     return type(around) in (exp.Alias, exp.Select, exp.Coalesce)
+
+
+def row_of(items: list[exp.Expr], expressions: Expressions) -> tuple[Output, ...]:
+    """A row of VALUES. Masking puts zeros in the place of a row of literals, so those say nothing."""
+    if all(type(item) is exp.Literal and item.name == "0" for item in items):
+        return (Output("", CONSTANT),) * len(items)
+    return tuple(map(unnamed, outputs_of(items, expressions)))
 
 
 def unnamed(output: Output) -> Output:

@@ -4,7 +4,6 @@ from bisect import bisect_right
 from functools import cache
 
 from sqlglot import exp
-from sqlglot.tokenizer_core import TokenType
 
 from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
@@ -13,7 +12,7 @@ from sqlguard.model.expressions import Term, TermKind, Value
 from sqlguard.model.names import TableName
 from sqlguard.reading.calls import start_of_name
 from sqlguard.reading.procedures import is_as_written
-from sqlguard.reading.tokens import STRING, Tokens
+from sqlguard.reading.tokens import Tokens
 
 COMPARISONS: dict[type, str] = {
     exp.EQ: "=",
@@ -92,7 +91,6 @@ _LITERALS: dict[type, str] = {
     exp.DataType: "keyword",
     exp.JSONPath: "string",
 }
-_STRINGS = {TokenType.NATIONAL_STRING: "national", TokenType.BYTE_STRING: "binary"}
 LEAVES = (*(kind for kind in _LITERALS if kind is not exp.Star), exp.Literal, exp.Parameter, exp.Placeholder)
 # These only hold an expression, or are conversions that the parser puts around one.
 _HOLDERS = (
@@ -137,15 +135,6 @@ def type_text(node: exp.Expr | None) -> str:
 
 def literal(kind: str, text: str, start: int = -1, end: int = -1) -> Term:
     return Term(TermKind.LITERAL, kind, 1, start, end, None, text[:_LONGEST_TEXT], len(text))
-
-
-def literal_at(tokens: Tokens, start: int, stop: int) -> Term:
-    """From the tokens of a string, a whole number with any sign, NULL or DEFAULT."""
-    span, word = tokens.span(start, stop - 1), tokens.words[stop - 1]
-    if word in ("NULL", "DEFAULT"):
-        return literal("null", "", *span) if word == "NULL" else literal("keyword", "default", *span)
-    kind = _STRINGS.get(tokens.items[stop - 1].token_type, "string") if word == STRING else "number"
-    return literal(kind, "".join(item.text for item in tokens.items[start:stop]), *span)
 
 
 def operation(name: str, operands: list[Value]) -> tuple[Term, ...]:

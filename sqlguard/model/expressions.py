@@ -200,13 +200,6 @@ class Value(Fact, frozen=True):
         """Whether it is a predicate, as `email IS NULL` is."""
         return bool(self.terms) and self.terms[-1].kind == TermKind.OPERATOR and self.terms[-1].name in _PREDICATES
 
-    @property
-    def functions(self) -> bool:
-        return bool(self.terms)
-
-    def functions_around(self, part: Part) -> tuple[str, ...]:
-        return self.functions_by_part().get(part, ())
-
     def functions_by_part(self) -> dict[Part, tuple[str, ...]]:
         """The functions that each part only reaches the value through, from the inside out."""
         found: dict[Part, tuple[str, ...]] = {}
