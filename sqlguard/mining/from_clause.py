@@ -10,6 +10,7 @@ from sqlguard.mining.clauses import JOIN_HINTS, join_start, merge_condition
 from sqlguard.mining.conditions import condition, condition_end
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.repairs import marked_index
+from sqlguard.model.dialects import Family
 from sqlguard.model.expressions import Condition, Form, Value
 from sqlguard.model.queries import JoinClause, JoinStyle, Relation
 
@@ -204,9 +205,9 @@ class FromClause:
         inner = node.this if is_lateral or type(node) is exp.Subquery else node
         if not isinstance(inner, (exp.Query, exp.Values, exp.Pivot)):
             return self._function(node, alias, names)
-        # VALUES may use the relations before it with no LATERAL, as a function may.
-        rows = inner.unnest()
-        sees_earlier = is_lateral or type(rows) is exp.Values
+        # VALUES may use the relations before it with no LATERAL, as a function may. In DuckDB any subquery may.
+        rows, is_duckdb = inner.unnest(), self._tokens.dialect.family is Family.DUCKDB
+        sees_earlier = is_lateral or type(rows) is exp.Values or (is_duckdb and bool(self.relations))
         query = self._derived(inner, (0, len(self.relations)) if sees_earlier else None)
         if type(rows) is not exp.Values:
             return Relation("subquery", alias, *self._span(node), query=query, column_aliases=names)
