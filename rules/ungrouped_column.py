@@ -135,17 +135,17 @@ def _keys(query: Query) -> list[Expression] | None:
             pending += key.operands
         elif term.kind == TermKind.CAST:
             # A server may drop a cast that changes nothing.
-            pending += [each for each in key.operands if each.columns]
+            pending += [each for each in key.operands[:1] if each.term.kind != TermKind.LITERAL]
         elif term.name == "number" and term.text.isdecimal():
             if not 0 < int(term.text) <= counted:
                 return None
-            pending += [item.expression] if (item := items[int(term.text) - 1]).references else []
+            pending += [item.expression] if (item := items[int(term.text) - 1]).form != Form.CONSTANT else []
         elif term.column and term.column.unknown:
             return None
         else:
             keys.append(key)
             named = aliases.pop(term.column.name.lower(), None) if term.column and not term.column.qualifier else None
-            pending += [named.expression] if named and named.references else []
+            pending += [named.expression] if named and named.form != Form.CONSTANT else []
     return keys
 
 
@@ -235,7 +235,8 @@ class _Groups:
             for value in [each for _, each in output.star.replaced] if output.star else [output.value]:
                 yield "select", value.expression, output.name.lower()
         for clause, condition in (("having", query.having), ("qualify", query.qualify)):
-            yield from ((clause, value.expression, "") for value in (condition.values() if condition else ()))
+            if condition:
+                yield clause, condition.expression, ""
         for clause, value in query.clauses:
             # Oracle ignores the ORDER BY of a query that has one row.
             if clause == "window" or (clause == "order by" and query.group_by is not None):

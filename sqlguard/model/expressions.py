@@ -265,6 +265,21 @@ class Condition(Fact, frozen=True):
         """The parts that must each hold."""
         return self.parts if self.operator == "and" else (self,)
 
+    @property
+    def expression(self) -> Expression:
+        """The whole of it, as one table of terms."""
+        terms: list[Term] = []
+        # Each with where its terms start, once its parts have been taken up.
+        pending: list[tuple[Condition, int | None]] = [(self, None)]
+        while pending:
+            condition, first = pending.pop()
+            if first is not None:
+                terms.append(Term(TermKind.OPERATOR, condition.operator, len(terms) - first + 1))
+                continue
+            pending += [(condition, len(terms)), *((part, None) for part in reversed(condition.parts))]
+            terms += [term for side in (condition.left, condition.right) if side for term in side.expression.terms]
+        return Expression(tuple(terms), len(terms) - 1)
+
     def values(self) -> list[Value]:
         return [side for test in self.tests() for side in (test.left, test.right) if side]
 
