@@ -144,9 +144,17 @@ def _keys(query: Query) -> list[Expression] | None:
             return None
         else:
             keys.append(key)
-            named = aliases.pop(term.column.name.lower(), None) if term.column and not term.column.qualifier else None
+            column = _as_column(key)
+            named = aliases.pop(column.name.lower(), None) if column and not column.qualifier else None
             pending += [named.expression] if named and named.form != Form.CONSTANT else []
     return keys
+
+
+def _as_column(key: Expression) -> ColumnRef | None:
+    """In GROUP BY, a word such as `level` or `user` is a column or an alias, and not the server's own value."""
+    term = key.term
+    is_word = term.kind == TermKind.CALL and term.size == 1 and term.start >= 0
+    return ColumnRef(term.name, term.start, term.end) if is_word else term.column
 
 
 def _per_group(expression: Expression) -> list[Expression]:
@@ -204,7 +212,7 @@ class _Computed:
 class _Groups:
     def __init__(self, binder: Binder, index: int, keys: list[Expression]) -> None:
         self._binder, self._index, self._query = binder, index, binder.queries[index]
-        self._columns = [key.term.column for key in keys if key.term.column]
+        self._columns = [column for key in keys if (column := _as_column(key))]
         self._spelled = {(each.qualifier.lower(), _name(each)) for each in self._columns}
         self._computed = _Computed([key for key in keys if not key.term.column])
         # For each relation, the columns that it may be grouped by. STAR stands for the whole row.

@@ -101,6 +101,8 @@ def _expecting(join: Join, side: Collection[int], rejected: Bound) -> Iterator[C
         cells = ((each, cells_of(block, [block.binder.bind(block.index, each)])) for each in references)
         return {each: found[0] for each, found in cells if found and found[0][0] in side}
 
+    if _drops_the_default(query):
+        return
     is_by_other_side = query.group_by and not own(each for value in query.group_by for each in value.references)
     for counted in _arguments(query, ("count",)) if is_by_other_side else ():
         yield from own(counted.columns)
@@ -113,6 +115,21 @@ def _expecting(join: Join, side: Collection[int], rejected: Bound) -> Iterator[C
         is_required = table and column in map(str.lower, table.primary_key)
         if is_required or (at, column) in (*keys, (rejected.relation, rejected.column.lower())):
             yield reference
+
+
+def _drops_the_default(query: Query) -> bool:
+    """As `WHERE n > 0` does beside `COALESCE(n, 0)`. Rows that would get the default are then unwanted."""
+
+    def spelled(operands: Iterable[Expression]) -> tuple[str, ...]:
+        return tuple(str(each.term.column or each.term.text).lower() for each in operands)
+
+    defaults = {
+        spelled(first.parent.operands)
+        for first in _arguments(query, _GIVE_A_DEFAULT)
+        if first.parent and first.term.column
+    }
+    tests = (each for each in (query.where.conjuncts() if query.where else ()) if each.operator in ("<", ">", "<>"))
+    return any(spelled(test.expression.operands) in defaults for test in tests)
 
 
 def _null_tested(query: Query) -> Iterator[Expression]:

@@ -378,8 +378,10 @@ def _by_declared_keys(source: Source, table: Table, columns: frozenset[str]) -> 
     foreign_keys = Keys(source.binder.catalogue).stated(table.name, table)
     keyed = key.column_set.union(*(map(str.lower, each.columns) for each in (*table.foreign_keys, *foreign_keys)))
     may_be_natural = any(naming.is_named_like_natural_key(column, table.name.name) for column in columns - keyed)
+    # A key that holds a shorter one says nothing of its other columns.
+    is_shown = columns < key.column_set and not any(each.column_set < key.column_set for each in table.unique_keys)
     is_firm = not may_be_natural and not keyed.isdisjoint(columns)
-    return Cardinality(table.name, key, is_firm, may_be_natural, columns < key.column_set, columns, table.doubts)
+    return Cardinality(table.name, key, is_firm, may_be_natural, is_shown, columns, table.doubts)
 
 
 def _names_a_table(source: Source, column: str) -> bool:
