@@ -13,6 +13,7 @@ from sqlguard.api import (
     SemiJoin,
     Source,
     TermKind,
+    Value,
     Variable,
     is_one_piece,
     rule,
@@ -54,7 +55,7 @@ def constant_predicate(script: Script) -> Iterator[Finding]:
             yield from _compared(script, -1, test.operator, test.left.expression, test.right.expression)
     for index, query in enumerate(binder.queries):
         for test in (test for condition in query.conditions() for test in condition.tests()):
-            if test.left and test.right and test.operator in _COMPARISONS:
+            if test.left and test.right and test.operator in _COMPARISONS and _may_be_idle(test.left, test.right):
                 yield from _compared(script, index, test.operator, test.left.expression, test.right.expression)
         for terms in (value.terms for value in query.values() if len(value.terms) > 1):
             for at in [at for at, term in enumerate(terms) if term.name in _COMPARISONS or term.kind == TermKind.CASE]:
@@ -62,6 +63,14 @@ def constant_predicate(script: Script) -> Iterator[Finding]:
         for semi in query.semi_joins:
             if semi.operands and not binder.facts.statements[query.statement].incomplete:
                 yield from _selecting_outer_columns(binder, index, semi)
+
+
+def _may_be_idle(left: Value, right: Value) -> bool:
+    """A quick look, since most tests are not."""
+    if left.form == right.form == Form.COLUMN:
+        one, other = left.columns[0].qualifier.lower(), right.columns[0].qualifier.lower()
+        return one == other or not (one and other)
+    return any(side.terms and side.terms[-1].name == "null" for side in (left, right))
 
 
 def _within_a_value(script: Script, query: int, test: Expression) -> Iterator[Finding]:

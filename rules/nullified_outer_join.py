@@ -16,8 +16,8 @@ def nullified_outer_join(script: Script) -> Iterator[Finding]:
     RIGHT and FULL joins count, as do OUTER APPLY and Oracle's `(+)`.
 
     It is a warning where the query shows that it expects unmatched rows: it counts the optional side's rows for each
-    group of the other side's, gives one of its columns a default, as COALESCE does, or tests its key for NULL.
-    Otherwise it is a note.
+    group of the other side's, or it provides for a NULL that no matched row has, as COALESCE of a key does. Otherwise
+    it is a note.
 
     These are left alone: an APPLY that always gives a row; `IS NULL`; an `IS NOT NULL` that drops the unmatched
     rows on purpose; an OR with a branch that an unmatched row can pass; and a column inside COALESCE, CASE or any

@@ -108,7 +108,9 @@ def _is_totalled(catalogue: Catalogue, table: TableName, columns: frozenset[str]
 
 def _sums(query: Query) -> Iterator[Value]:
     """What each SUM and AVG takes from every row. The columns of its FILTER and PARTITION BY count as steering."""
-    for terms in (value.terms for value in query.values() if value.form >= Form.AGGREGATE):
+    tested = (value for condition in (query.having, query.qualify) if condition for value in condition.values())
+    values = (*(output.value for output in query.outputs), *tested, *(value for _, value in query.clauses))
+    for terms in [value.terms for value in values if value.form >= Form.AGGREGATE]:
         for call in (Expression(terms, at) for at, term in enumerate(terms) if term.name in _SUMS and term.aggregates):
             if any(term.aggregates or term.kind == TermKind.SUBQUERY for term in call.all_terms[:-1]):
                 continue

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlguard.binding.bindings import Bound
 from sqlguard.joins.blocks import QueryBlock
 from sqlguard.joins.joins import Join
-from sqlguard.joins.sources import Source
-from sqlguard.keys.grain import Cell, cells_of
+from sqlguard.joins.sources import Source, output_value
+from sqlguard.keys.grain import cells_of
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef, Condition, Expression, TermKind
 from sqlguard.model.findings import Location
@@ -61,7 +61,7 @@ def null_rejections(join: Join) -> list[Rejection]:
             location = block.binder.locate(reference.start, reference.end)
             explicit = _Padded(block, side, only_null_tests=True)
             is_deliberate = any(explicit.prevents(True, part, block.index) for part in filters)
-            expecting = min(_expecting(join, side, bound), key=lambda each: each.start, default=None)
+            expecting = min(_expecting(join, bound), key=lambda each: each.start, default=None)
             expected_at = block.binder.locate(expecting.start, expecting.end) if expecting else None
             found.append(Rejection(block.source(bound.relation), bound.column, location, is_deliberate, expected_at))
     return found
@@ -89,32 +89,38 @@ def _always_has_a_row(source: Source) -> bool:
     return query.one_row and not (query.thinned or query.having) and bool(query.relations or not query.where)
 
 
-def _expecting(join: Join, side: Collection[int], rejected: Bound) -> Iterator[ColumnRef]:
-    """The columns of an optional side whose use provides for rows that have no match.
+def _expecting(join: Join, rejected: Bound) -> Iterator[ColumnRef]:
+    """The columns of the rejected relation whose use provides for rows that have no match.
 
-    One is given a default; or is tested for NULL, which no matched row that passes WHERE has in it; or is counted in
-    groups of the other side's rows, where a count of none is the reason for an outer join.
+    One is counted or given a default in groups of the other relations' rows, where a total of none is the reason for an
+    outer join. Or it is given a default or tested for NULL, which no matched row that passes WHERE has in it.
     """
-    block, query = join.block, join.block.query
+    block, query, source = join.block, join.block.query, join.block.source(rejected.relation)
 
-    def own(references: Iterable[ColumnRef]) -> dict[ColumnRef, Cell]:
+    def own(references: Iterable[ColumnRef]) -> dict[ColumnRef, str]:
         cells = ((each, cells_of(block, [block.binder.bind(block.index, each)])) for each in references)
-        return {each: found[0] for each, found in cells if found and found[0][0] in side}
+        return {each: column for each, found in cells for at, column in found if at == source.index}
 
     if _drops_the_default(query):
         return
-    is_by_other_side = query.group_by and not own(each for value in query.group_by for each in value.references)
-    for counted in _arguments(query, ("count",)) if is_by_other_side else ():
-        yield from own(counted.columns)
-    for first in _arguments(query, _GIVE_A_DEFAULT):
-        is_total = is_by_other_side and first.term.aggregates and first.operands
-        yield from own(_null_makers(first.operands[0] if is_total else first))
-    keys = {(each.source.index, column.lower()) for key in join.keys for each in key for column in each.columns}
-    for reference, (at, column) in own(each for tested in _null_tested(query) for each in _null_makers(tested)).items():
-        table = block.source(at).definition
-        is_required = table and column in map(str.lower, table.primary_key)
-        if is_required or (at, column) in (*keys, (rejected.relation, rejected.column.lower())):
+    defaulted = list(_arguments(query, _GIVE_A_DEFAULT))
+    if query.group_by and not own(each for value in query.group_by for each in value.references):
+        yield from own(each for first in (*_arguments(query, ("count",)), *defaulted) for each in first.columns)
+    keys = {
+        name.lower() for key in join.keys for each in key if each.source.index == source.index for name in each.columns
+    }
+    provided = own(column for each in (*defaulted, *_null_tested(query)) for column in _null_makers(each))
+    for reference, column in provided.items():
+        if column in (*keys, rejected.column.lower()) or _is_never_null(source, column):
             yield reference
+
+
+def _is_never_null(source: Source, column: str) -> bool:
+    """By its DDL, or as a count or a sum for each group, which is only missing where the group is."""
+    if (table := source.definition) and (declared := table.columns.get(column)):
+        return declared.nullable is False or column in map(str.lower, table.primary_key)
+    value = output_value(output) if source.inner_query() and (output := source.inner_column(column)) else None
+    return bool(value and value.expression.term.name in ("count", "sum"))
 
 
 def _drops_the_default(query: Query) -> bool:
@@ -141,8 +147,8 @@ def _null_tested(query: Query) -> Iterator[Expression]:
 
 
 def _arguments(query: Query, names: tuple[str, ...]) -> Iterator[Expression]:
-    """The first operand of each of a query's calls and operators that has one of these names."""
-    for terms in (value.terms for value in query.values()):
+    """The first operand of each of a select list's calls and operators that has one of these names."""
+    for terms in (output.value.terms for output in query.outputs):
         for at, term in enumerate(terms):
             if term.name in names and term.size > 1:
                 yield Expression(terms, at).operands[0]

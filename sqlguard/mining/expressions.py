@@ -165,7 +165,7 @@ class Expressions:
         found = self.name(args["this"], parts)
         return replace(found, outer_mark=True) if args.get("join_mark") else found
 
-    def _term_of_name(self, node: exp.Expr) -> Term:
+    def _named(self, node: exp.Expr) -> ColumnRef | Term:
         """What the parser takes for a column may be a variable, or a value that the server provides."""
         found = self.reference(node)
         head, name = found.qualifier or found.name, found.name.lower()
@@ -177,11 +177,11 @@ class Expressions:
                 return literal("keyword", name, found.start, found.end)
             return Term(TermKind.CALL, str(found).lower(), 1, found.start, found.end)
         if found.qualifier:
-            return column_term(found)
+            return found
         # The tokenizer takes T-SQL's empty binary literal for a quoted name.
         if found.name == "0x":
             return literal("binary", "", found.start, found.end)
-        return column_term(replace(found, outer_mark=True) if node.args.get("join_mark") else found)
+        return replace(found, outer_mark=True) if node.args.get("join_mark") else found
 
     def value(self, node: exp.Expr | None) -> Value:
         while type(node) is exp.Paren:
@@ -190,9 +190,9 @@ class Expressions:
             return CONSTANT
         kind = type(node)
         if kind is exp.Column and type(node.args["this"]) is not exp.Star:
-            term = self._term_of_name(node)
-            if term.column:
-                return Value(Form.COLUMN, (term.column,))
+            term = self._named(node)
+            if isinstance(term, ColumnRef):
+                return Value(Form.COLUMN, (term,))
             return Value(
                 Form.CONSTANT, terms=(term,), variables=(term.name.lower(),) * (term.kind == TermKind.PARAMETER)
             )
@@ -218,11 +218,13 @@ class Expressions:
             kind: type = type(node)
             role = _role(kind)
             if role == "column" and type(node.args["this"]) is not exp.Star:
-                terms.append(term := self._term_of_name(node))
-                if term.column:
-                    into.append(term.column)
-                elif term.kind == TermKind.PARAMETER and into is not steering:
-                    parts.variables.append(term.name.lower())
+                named = self._named(node)
+                if isinstance(named, ColumnRef):
+                    parts.add(named, into)
+                    continue
+                terms.append(named)
+                if named.kind == TermKind.PARAMETER and into is not steering:
+                    parts.variables.append(named.name.lower())
             elif role == "leaf":
                 terms.append(self._terms.leaf(node))
             elif role == "brackets":

@@ -54,7 +54,8 @@ def _output(item: exp.Expr, expressions: Expressions) -> Output:
     value = expressions.value(item)
     if kind is exp.Column and value.form == Form.CONSTANT and (value.variables or name[:1] in "@$"):
         name = ""
-    return Output(STAR if HOLE in name else name, value)
+    # A placeholder may be any number of columns, but its cast is one.
+    return Output(name if HOLE not in name else "" if kind is exp.Cast else STAR, value)
 
 
 def _made_up_name(item: exp.Expr, expressions: Expressions) -> str:

@@ -180,7 +180,8 @@ class Terms:
         kind: type = type(node)
         term_kind, name, aggregates = _class_term(kind)
         size = len(terms) - first + 1
-        if (at := self.name_token(node)) is not None or kind is exp.Anonymous:
+        at = self.name_token(node) if kind is exp.Anonymous or node.meta_get("start") is not None else None
+        if at is not None or kind is exp.Anonymous:
             terms.append(self._call(node, at, terms, first, aggregates, routine))
         elif term_kind == TermKind.CALL:
             at = self._keyword_of(node)

@@ -84,3 +84,8 @@ def test_a_long_chain_takes_no_recursion(folder):
     sql = f"SELECT {chain}, count(*) FROM ward w LEFT JOIN stay s ON s.ward_id = w.id WHERE {chain} = NULL"
     found = folder.write({"a.sql": sql}).findings("--dialect", "postgres")
     assert {rule for *_, rule in found} == {"constant-predicate", "nullified-outer-join", "ungrouped-column"}
+
+
+def test_the_cast_of_a_placeholder_is_one_column():
+    facts = mine(b"SELECT :meta::jsonb FROM t", Settings(dialect="postgres"))
+    assert [output.name for output in facts.queries[0].outputs] == [""]
