@@ -179,7 +179,7 @@ def _joins_meant(script: Script, query: int, column: ColumnRef) -> list[Join]:
 def _is_unlinked(join: Join) -> bool:
     if join.style not in ("on", "implicit") or join.linkage != "none":
         return False
-    return not join.target.is_function and not join.has_one_row_side
+    return not join.target.is_function and (join.style == "on" or not join.has_one_row_side)
 
 
 def _selecting_outer_columns(binder: Binder, index: int, semi: SemiJoin) -> Iterator[Finding]:

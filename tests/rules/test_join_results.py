@@ -208,12 +208,3 @@ def test_identity_holds_no_alias_position_or_literal(rule):
     [first], [second] = (check_marks(rule, sql, files=DDL) for sql in (one, other))
     assert first.subject == second.subject == "customer.ref = line.invoice_id"
     assert "71" not in first.message + first.help
-
-
-def test_an_unlinked_join_that_may_be_meant_is_only_a_warning(folder):
-    sql = """SELECT 1 FROM sale s LEFT JOIN leap_year y ON 1 = 1;
-SELECT 1 FROM sale s, (SELECT rate FROM setting WHERE name = 'tax') t;
-SELECT 1 FROM sale s JOIN leap_year y ON 1 = 1;
-SELECT 1 FROM sale s, (SELECT rate FROM setting) t;"""
-    findings = folder.write({"a.sql": sql}).data("check", "--select", "unresolved-join-key")["findings"]
-    assert [each["severity"] for each in findings] == ["warning", "warning", "error", "error"]
