@@ -11,10 +11,6 @@ from sqlguard.reading.tokens import Tokens
 _TEMPLATE_TAG = re.compile(r"\[%\s|<%|<#|\{\w+:")
 
 
-def cause_at(tokens: Tokens, token: Token, start: int, stop: int) -> str:
-    return cause_of(tokens, token, start, stop).reason
-
-
 def cause_of(tokens: Tokens, token: Token, start: int, stop: int) -> Cause:
     """Return a gap's kind and the end of its reason. The statement went wrong at `token`."""
     if any(_TEMPLATE_TAG.match(tokens.code, item.start) for item in tokens.items[start:stop]):
