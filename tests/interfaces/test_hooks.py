@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import BIN, CLEAN, FULL_JOIN, PROTECT, run
 
+B = "CREATE TABLE b (id int, x int)"
 ALIASED_WRITE = "PRINT 'start'\nUPDATE p SET gp = 0 FROM dbo.patient p\n"
 
 
@@ -58,7 +59,8 @@ def test_a_bad_commit_is_blocked_at_its_line_and_passes_once_baselined(hooked):
 
 
 def test_it_knows_the_whole_project_but_only_what_is_tracked_and_staged(hooked):
-    hooked.install("sqlguard", {"ddl.sql": "CREATE TABLE a (id int)", "sqlguard.toml": 'exclude = ["vendor"]'})
+    config = 'exclude = ["vendor"]\ntrusted-ddl = ["*.sql"]'
+    hooked.install("sqlguard", {"ddl.sql": "CREATE TABLE a (id int)", "sqlguard.toml": config, "b.sql": B})
     hooked.repo.write({"untracked.sql": "ALTER TABLE a ADD x int", "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x"})
     hooked.repo.git("add", "q.sql")
     hooked.repo.write({"q.sql": CLEAN})
@@ -93,10 +95,13 @@ def test_warnings_show_though_the_commit_passes(hooked):
 def test_a_deletion_is_seen(hooked, hook):
     files = {
         "ddl.sql": "CREATE TABLE a (id int)",
+        "b.sql": B,
         "add.sql": "ALTER TABLE a ADD x int",
         "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x",
     }
-    hooked.install(hook, {"db/sqlguard.toml": "", **{f"db/{name}": sql for name, sql in files.items()}})
+    # A check of the whole project sees no edit, so only the config can vouch for its DDL.
+    config = 'trusted-ddl = ["*.sql"]' if hook == "sqlguard-project" else ""
+    hooked.install(hook, {"db/sqlguard.toml": config, **{f"db/{name}": sql for name, sql in files.items()}})
     assert hooked.run_on_all_files().code == 0
     hooked.repo.git("rm", "db/add.sql")
     code, said = hooked.commit()
@@ -157,7 +162,7 @@ def test_a_range_of_commits_is_a_change_too(hooked):
 def test_a_prek_workspace_in_a_subfolder_sees_the_tracked_ddl(hooked):
     if hooked.runner != "prek":
         pytest.skip("only prek has workspaces")
-    files = {".pre-commit-config.yaml": '{"repos": []}', "db/ddl.sql": BROKEN}
+    files = {".pre-commit-config.yaml": '{"repos": []}', "db/migrations/001_a.sql": BROKEN}
     hooked.install("sqlguard", files, at="db/")
     hooked.repo.write({"db/q.sql": QUERY})
     code, said = hooked.commit("db/q.sql")
