@@ -49,6 +49,7 @@ from sqlguard.questions.predicates import Comparison, Filter
 from sqlguard.questions.relationships import GapRow, KeyPair, Relationship, TableUse, gap_rows, table_uses
 from sqlguard.questions.review import Diff, FindingRow, LooseningRow
 from sqlguard.questions.rows import Rows
+from sqlguard.questions.schemas import DeclaredColumn, declared_columns
 from sqlguard.questions.selection import JOIN_TYPES, TYPES, Count, CountBy, Mined, Selection, checked, counts
 from sqlguard.questions.usage import Dependency, Use, UseFinder, dependencies
 from sqlguard.workspace import Snapshot, Workspace, open_workspace, open_workspaces
@@ -59,6 +60,7 @@ __all__ = [
     "Comparison",
     "Count",
     "CycleLink",
+    "DeclaredColumn",
     "Definition",
     "Dependency",
     "Diff",
@@ -240,6 +242,10 @@ class Inventory:
     def definitions(self, script: _PathLike | None = None) -> Rows[Definition]:
         """Where each stored table, view, synonym, routine, schema, type and sequence is created."""
         return self._rows(Definition, definitions, script)
+
+    def schema(self, script: _PathLike | None = None) -> Rows[DeclaredColumn]:
+        """The columns of each table that a script creates, as the whole project leaves them."""
+        return self._rows(DeclaredColumn, declared_columns, script)
 
     def order(self) -> Rows[Step]:
         """The scripts and tasks, each after those that it depends on."""
