@@ -63,7 +63,7 @@ def test_it_knows_the_whole_project_but_only_what_is_tracked_and_staged(hooked):
     hooked.install("sqlguard", {"ddl.sql": "CREATE TABLE a (id int)", "sqlguard.toml": config, "b.sql": B})
     hooked.repo.write({"untracked.sql": "ALTER TABLE a ADD x int", "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x"})
     hooked.repo.git("add", "q.sql")
-    hooked.repo.write({"q.sql": CLEAN})
+    hooked.repo.write({"q.sql": "SELECT id FROM a"})
     code, said = hooked.commit()
     assert (code, "a has no column x" in said) == (1, True)
     hooked.repo.git("add", "q.sql")
