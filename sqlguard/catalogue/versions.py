@@ -36,8 +36,21 @@ def loose_ddl(paths: Sequence[str]) -> Doubt:
 
 
 def combined(versions: Sequence[Version]) -> Combined:
-    """A table that a test sets up is not the project's, if the project has one of that name."""
-    versions = [each for each in versions if not is_in_tests(each.file.path)] or versions
+    declared = [each for each in versions if not _is_stand_in(each)] or versions
+    history_of = next((each.table.history_of for each in versions if each.table.history_of), None)
+    table, is_conflict = _combined(declared)
+    return Combined(replace(table, history_of=history_of) if table and history_of else table, is_conflict)
+
+
+def _is_stand_in(version: Version) -> bool:
+    """Whether any other version outranks one: a test's, a history table's by implication, or a project routine's."""
+    table, file = version
+    made = [each.definition for each in file.ddl(table.name) if each.definition.kind == "table"]
+    is_implied = (each.is_history or (file.is_in_project and file.is_stored(each.statement)) for each in made)
+    return is_in_tests(file.path) or (bool(made) and all(is_implied))
+
+
+def _combined(versions: Sequence[Version]) -> Combined:
     lead, *others = sorted(versions, key=_rank)
     table, is_conflict = lead.table, False
     for other in others:
@@ -91,7 +104,6 @@ def _outline(table: Table) -> object:
 
 def _with_keys_of(table: Table, copy: Table) -> Table:
     table = _allowing(table, copy)
-    table.history_of = table.history_of or copy.history_of
     if copy.parents:
         table.parents, table.is_partition = copy.parents, copy.is_partition
     for unique in copy.unique_keys:

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound
-from sqlguard.catalogue.migrations import runs_after
 from sqlguard.lineage.nearest import nearest
 from sqlguard.lineage.nodes import Certainty, Edge, Wanted
 from sqlguard.lineage.outputs import of_binding
@@ -139,7 +138,7 @@ class ColumnImpact:
         catalogue, table, column = self._project.catalogue, reached.table.name.lower(), reached.column.lower()
         by_script: dict[str, list[ColumnUse]] = defaultdict(list)
         for path, use in (*self._uses[table, column], *self._uses[table, STAR]):
-            is_in_time = not reached.maker or runs_after(path, reached.maker) is not False
+            is_in_time = not reached.maker or catalogue.runs_after(path, reached.maker) is not False
             # Those who fill a column feel a change to it, and not one to what it is made of.
             is_felt = depth == 1 or not use.clause.startswith(_FILLS)
             if is_felt and is_in_time and column not in use.left_out and are_one(catalogue, use.table, reached.table):

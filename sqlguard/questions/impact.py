@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from sqlguard.catalogue.migrations import runs_after
 from sqlguard.model.summary import Access, Stage
 from sqlguard.pipeline.dependencies import Asset, AssetAccess, Dependencies
 from sqlguard.pipeline.namesakes import NodeAccess
@@ -125,8 +124,12 @@ class Downstream:
             # A dropped table is gone for all who use it.
             start = Stage.CREATES if access.stage == Stage.DROPS else stage
             if (asset, start) not in self._followed:
-                later = [each for each in asset.after(start) if runs_after(each.node.path, node.path) is not False]
-                if runs_after(node.path, node.path) is None:
+                later = [
+                    each
+                    for each in asset.after(start)
+                    if self._graph.catalogue.runs_after(each.node.path, node.path) is not False
+                ]
+                if self._graph.catalogue.runs_after(node.path, node.path) is None:
                     self._followed.add((asset, start))
                 yield from ((other, asset, used) for other, used in later if used.reads or used.stage != Stage.DROPS)
         yield from ((other, None, None) for other in self._dependants[node])
