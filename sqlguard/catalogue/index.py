@@ -105,7 +105,7 @@ class Index:
         """Return a key's entries, in the order of their files' paths. A run of one object is listed once."""
         topic, key = question
         if topic in _LOOKUPS:
-            return self._tracker.derived(question, _LOOKUPS[topic], self._lexicon, key)
+            return self._tracker.derived(question, self._memo.ask, (), _LOOKUPS[topic], self._lexicon, key)
         return self._memo.ask((), self._answer, question)
 
     def changed_by(self, other: Versions) -> set[Input]:

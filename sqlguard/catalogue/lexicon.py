@@ -34,9 +34,6 @@ class Lexicon:
 
     def scripts_with(self, name: str) -> list[str]:
         """For a name in lower case."""
-        return self._memo.ask([], self._scripts_with, name)
-
-    def _scripts_with(self, name: str) -> list[str]:
         self._tracker.note(("scripts with", name))
         spellings = self._spellings(_lower, name)
         return sorted({p for each in spellings for topic in (SETTLED, LONE) for p in self._inverted.paths(topic, each)})
