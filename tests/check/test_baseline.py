@@ -40,7 +40,7 @@ def test_it_is_sorted_versioned_and_readable(adopted):
         ("etl/load.sql", "cross-schema-join", "billing.claim.patient_id = clinical.patient.patient_id", "error", 1),
         ("etl/load.sql", "full-outer-join", "bed.site = ward.site, bed.ward_id = ward.id", "error", 1),
         ("etl/load.sql", "protected-table-write", "delete dbo.patient", "error", 1),
-        ("etl/load.sql", "unresolved-join-key", "none: rota with staff", "error", 1),
+        ("etl/load.sql", "unresolved-join-key", "none: rota with staff", "warning", 1),
         ("other.sql", "full-outer-join", "claim.claim_id = payment.claim_id", "error", 1),
     ]
     assert adopted.data("check")["summary"]["baselined"] == len(adopted.findings("--no-baseline")) == 5

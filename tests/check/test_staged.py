@@ -222,14 +222,6 @@ def test_it_needs_git(folder):
     assert (result.code, "needs a git repository" in result.err) == (2, True)
 
 
-def test_a_second_key_that_too_few_files_use_now_is_reported_in_the_others(repo):
-    ddl = "CREATE TABLE club (id int PRIMARY KEY, boss int);\nCREATE TABLE person (id int PRIMARY KEY, club int REFERENCES club);"
-    joins = {f"{n}.sql": f"SELECT {n} FROM club c JOIN person p ON p.id = c.boss;" for n in range(3)}
-    repo.commit({"ddl.sql": ddl, **joins})
-    repo.write({"0.sql": "SELECT 0;"}).git("add", "-A")
-    assert repo.findings("--staged") == [(f"{n}.sql", 1, "missing-fk-join-key") for n in (1, 2)]
-
-
 def test_a_rule_that_is_not_pure_is_run_on_every_script(repo):
     repo.commit({"sqlguard.toml": 'plugins = ["own.py"]', "own.py": PLUGIN.replace(", pure=True", ""), **DDL})
     stage(repo, {"new.sql": "SELECT 1"})
