@@ -13,6 +13,7 @@ from sqlguard.api import (
     Related,
     Script,
     is_named_like_attribute,
+    is_named_like_key,
     is_system,
     joined_tables,
     kind_mismatch,
@@ -245,20 +246,22 @@ def _on_an_attribute(pairing: Pairing, key: Key) -> Iterator[Finding]:
 def _two_kinds(join: Join, pairings: list[Pairing], mismatch: KindMismatch) -> Finding:
     key, stranger = mismatch.key, mismatch.stranger
     names = [f"{side.source.label}.{side.columns[0]}" for side in (key, stranger)]
-    ends = sorted(f"{side.source.identity}.{side.columns[0].lower()}" for side in (key, stranger))
+    subject = "kinds: " + " = ".join(sorted(f"{s.source.identity}.{s.columns[0].lower()}" for s in (key, stranger)))
+    doubt, topic = Doubt("fault", "only other joins show what the columns hold"), ""
     links = [(each, link) for each in pairings for link in each.links if key in link[0] and stranger in link[0]]
-    what, topic = "only other joins show what the columns hold", ""
-    doubt = Doubt("fault", what)
     if len(links) == 1:
-        whole, link = links[0]
+        [(whole, link)] = links
         pairing = Pairing(whole.keys, join, link[1], link[2], [link])
-        doubt, topic = _may_be_meant(pairing, what), pairing.declaration
+        doubt, topic = _may_be_meant(pairing, doubt.what), pairing.declaration
+        # Baselines know a column that is no key, in the place of two tables' usual one, by the whole join.
+        if not is_named_like_key(stranger.columns[0]) and whole.usage.settled:
+            subject = _subject(whole)
     clause = f"{key.source.alias}.{key.columns[0]} = {stranger.source.alias}.{mismatch.better}"
     return Finding(
         join.location,
         f"{' is joined to '.join(names)}, another kind of key; "
         f"{mismatch.usual} of its {mismatch.others} other joins are to {mismatch.partner}",
-        f"kinds: {' = '.join(ends)}",
+        subject,
         f"join ON {clause}" if mismatch.better else "join columns that identify the same thing",
         related=(Related(mismatch.example, f"{key.columns[0]} is joined to {mismatch.partner}"),),
         topic=topic,
@@ -271,6 +274,10 @@ def _may_be_meant(pairing: Pairing, what: str) -> Doubt:
     return Doubt("fault", what, line)
 
 
+def _subject(pairing: Pairing) -> str:
+    return ", ".join(sorted({" = ".join(sorted(end.identity for end in ends)) for _, *ends in pairing.links}))
+
+
 def _finding(
     pairing: Pairing, complaint: str, doubts: list[Doubt], expected: ColumnPairs | None, *evidence: Related
 ) -> Finding:
@@ -279,12 +286,11 @@ def _finding(
         b.column if a.column.lower() == b.column.lower() else f"{b.column} = {a.column}" for _, a, b in pairing.links
     )
     clause = expected and pairing.on_clause(expected)
-    ends = {" = ".join(sorted(o.identity for o in ends)) for _, *ends in pairing.links}
     return Finding(
         pairing.join.location,
         f"{right.table} is joined to {left.table} on {', '.join(used)}, {complaint}"
         + (f"; expected {clause}" if clause else ""),
-        ", ".join(sorted(ends)),
+        _subject(pairing),
         f"join {clause}" if clause else "join on an identifier",
         related=(*evidence, *left.via, *right.via),
         topic=pairing.declaration if doubts else "",

@@ -195,8 +195,9 @@ def is_named_like_actor(column: str) -> bool:
 
 
 def is_named_like_attribute(column: str, table: str) -> bool:
-    """Whether it is a fact about the table's rows, as `surname` is. `status_code` and `order_status.status` are not."""
-    return is_descriptive(column) and not has_key_word(column) and not is_named_after(column, table)
+    """Whether it is a fact that rows can share, as `surname` is. What a row is called, as by `book.title`, is not."""
+    own = [word for word in words(column) if word not in words(table)]
+    return is_descriptive(column) and not has_key_word(column) and not _GENERIC.issuperset(own)
 
 
 def is_named_like_own_key(column: str, table: str) -> bool:
