@@ -47,7 +47,7 @@ def missing_fk_join_key(script: Script) -> Iterator[Finding]:
     - it matches only on an attribute, such as `surname`, that is no key.
 
     If such a join is meant, the finding gives the line of `foreign-keys` that declares its key. A terminal draws all
-    the joins that one line would settle as one.
+    the joins on the same columns as one.
 
     These are left alone: any of several valid keys; two references to one key; columns that are named as one key, such
     as `arrival_airport_id` and `airport.id`; and a key part that WHERE fixes or other joins imply.
@@ -247,12 +247,12 @@ def _two_kinds(join: Join, pairings: list[Pairing], mismatch: KindMismatch) -> F
     key, stranger = mismatch.key, mismatch.stranger
     names = [f"{side.source.label}.{side.columns[0]}" for side in (key, stranger)]
     subject = "kinds: " + " = ".join(sorted(f"{s.source.identity}.{s.columns[0].lower()}" for s in (key, stranger)))
-    doubt, topic = Doubt("fault", "only other joins show what the columns hold"), ""
+    doubt = Doubt("fault", "only other joins show what the columns hold")
     links = [(each, link) for each in pairings for link in each.links if key in link[0] and stranger in link[0]]
     if len(links) == 1:
         [(whole, link)] = links
         pairing = Pairing(whole.keys, join, link[1], link[2], [link])
-        doubt, topic = _may_be_meant(pairing, doubt.what), pairing.declaration
+        doubt = _may_be_meant(pairing, doubt.what)
         # Baselines know a column that is no key, in the place of two tables' usual one, by the whole join.
         if not is_named_like_key(stranger.columns[0]) and whole.usage.settled:
             subject = _subject(whole)
@@ -264,7 +264,7 @@ def _two_kinds(join: Join, pairings: list[Pairing], mismatch: KindMismatch) -> F
         subject,
         f"join ON {clause}" if mismatch.better else "join columns that identify the same thing",
         related=(Related(mismatch.example, f"{key.columns[0]} is joined to {mismatch.partner}"),),
-        topic=topic,
+        topic=" = ".join(sorted(side.columns[0].lower() for side in (key, stranger))),
         doubts=(doubt,),
     )
 
