@@ -6,6 +6,8 @@ import io
 import pyarrow.parquet
 import pytest
 
+import sqlguard
+
 SSMS = """
 USE [Clinic]
 GO
@@ -86,6 +88,20 @@ def test_schema_shows_nullability_defaults_and_what_opened_a_table(folder):
         "b": (False, "migrations/2.sql:1: `FROB x` was not understood"),
         "c": (False, "the DDL in c.sql may be out of date"),
     }
+
+
+def test_the_api_lists_declared_columns(folder):
+    folder.write(
+        {
+            "migrations/1.sql": "CREATE TABLE a (id int NOT NULL);",
+            "migrations/2.sql": "ALTER TABLE a ADD b text DEFAULT '';",
+        }
+    )
+    rows = [
+        (each.table, each.name, each.type, each.nullable, each.default, each.closed)
+        for each in sqlguard.read_paths(folder.root).schema()
+    ]
+    assert rows == [("a", "id", "int", False, None, True), ("a", "b", "text", True, "''", True)]
 
 
 def test_per_file_drops_copies_and_keeps_a_file_of_alters(folder):
