@@ -5,14 +5,11 @@ from sqlguard.analyses.calls import RoutineCall, Signature
 from sqlguard.analyses.fan_outs import FanOut
 from sqlguard.analyses.gaps import Unanalysed
 from sqlguard.analyses.grants import Granted
-from sqlguard.analyses.grouping import Ungrouped
-from sqlguard.analyses.idle_tests import IdleTest
 from sqlguard.analyses.lookups import looks_up_a_date
 from sqlguard.analyses.null_rejection import Rejection, null_rejections
 from sqlguard.analyses.outlets import Outlet
 from sqlguard.analyses.removals import Removal
 from sqlguard.analyses.renderings import in_every_rendering
-from sqlguard.analyses.unfiltered import UnfilteredWrite
 from sqlguard.analyses.widths import Miscount
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Row, Unbound, Variable
@@ -105,7 +102,6 @@ __all__ = [
     "Habit",
     "Host",
     "HostFile",
-    "IdleTest",
     "Ignore",
     "IndirectWrite",
     "Join",
@@ -152,8 +148,6 @@ __all__ = [
     "TermKind",
     "Unanalysed",
     "Unbound",
-    "UnfilteredWrite",
-    "Ungrouped",
     "Unread",
     "Usage",
     "Value",

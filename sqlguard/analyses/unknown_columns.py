@@ -14,7 +14,7 @@ from sqlguard.binding.vocabulary import column_names
 from sqlguard.catalogue.learned import copies_of_slip
 from sqlguard.catalogue.places import may_be_provided
 from sqlguard.model.bad_names import BadName
-from sqlguard.model.expressions import ColumnRef, Form
+from sqlguard.model.expressions import ColumnRef, Form, TermKind
 from sqlguard.model.findings import Doubt, Related
 from sqlguard.model.slips import Likelihood, likelihood
 from sqlguard.model.spelling import respelling
@@ -140,7 +140,7 @@ def _stand_side_by_side(binder: Binder, use: Use, right: str) -> bool:
         return False
     values = [output.value for output in binder.queries[use.query].outputs]
     own = next((value for value in values if use.reference in value.references), None)
-    if not own or own.form == Form.COMPUTED or (own.columns and own.steering):
+    if not own or own.expression.term.kind == TermKind.OPERATOR or (own.columns and own.steering):
         return False
     beside = list(own.references)
     if own.form == Form.COLUMN:

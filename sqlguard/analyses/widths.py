@@ -196,7 +196,7 @@ class _Counts:
             return False
         first = semi.operands[0]
         if len(semi.operands) > 1 or not self._dialect.has_row_values:
-            return len(semi.operands) > 1 or first.form != Form.NULL_SAFE
+            return len(semi.operands) > 1 or first.expression.term.name not in ("row", "struct")
         return first.form == Form.COLUMN and isinstance(self._binder.bind(index, first.columns[0]), Bound)
 
     def _branches(self, branches: list[int]) -> Iterator[Miscount]:
@@ -239,7 +239,7 @@ def _may_have_identity(select: Query) -> bool:
     if select.branches:
         return False
     is_plain = not select.joins and select.group_by is None
-    return is_plain or any(output.value.form in (Form.CONSTANT, Form.NULL_SAFE) for output in select.outputs)
+    return is_plain or any(output.value.expression.term.name == "identity" for output in select.outputs)
 
 
 def _starred_tables(binder: Binder, queries: list[int]) -> tuple[Table, ...] | None:

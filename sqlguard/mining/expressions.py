@@ -95,8 +95,6 @@ class _Parts:
         if terms and terms[-1].size < len(terms):
             terms.append(Term(TermKind.OPERATOR, "row", len(terms) + 1))
         takes_rows = self.form >= Form.AGGREGATE or self.columns or self.steering or self.subqueries
-        if self.form == Form.COMPUTED and any(term.kind == TermKind.CALL or term.name == "row" for term in terms):
-            self.form = Form.NULL_SAFE
         return Value(
             self.form if takes_rows else Form.CONSTANT,
             tuple(self.columns),

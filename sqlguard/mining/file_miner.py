@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sqlguard.mining.comparisons import kept_comparisons
 from sqlguard.mining.conditions import sets_nulls_as_values
 from sqlguard.mining.dialect_choice import varies_by_dialect
 from sqlguard.mining.gap_contents import contents_of
@@ -162,7 +161,6 @@ class FileMiner:
             calls=calls,
             assignments=assignments,
             hints=replace(hints, made=(*hints.made, *named)),
-            comparisons=kept_comparisons([*reader.procedures.comparisons, *mined.comparisons], text),
             control_tests=tuple(reader.procedures.tests),
             nulls_are_values=sets_nulls_as_values(text),
             is_dialect_in_doubt=reader.seems_foreign,

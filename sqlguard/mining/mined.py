@@ -6,7 +6,7 @@ from sqlguard.mining.repairs import Repairs
 from sqlguard.model.ddl import Definition
 from sqlguard.model.facts import Statement, WriteClause
 from sqlguard.model.gaps import Gap
-from sqlguard.model.queries import Comparison, Query, Relation
+from sqlguard.model.queries import Query, Relation
 from sqlguard.model.routines import Assignment, Call
 from sqlguard.reading.reader import DataStatement
 
@@ -20,7 +20,6 @@ class Mined:
     bare_reads: list[Relation] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     assignments: list[Assignment] = field(default_factory=list)
-    comparisons: list[Comparison] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     # The statements whose rows go to the caller, unless a cursor or loop takes them.
     returning: list[int] = field(default_factory=list)

@@ -140,10 +140,8 @@ class Form(IntEnum):
     CONSTANT = 1
     CAST = 2
     COMPUTED = 3
-    # Computed in a way that can turn NULL into a value, as COALESCE and CASE do.
-    NULL_SAFE = 4
-    AGGREGATE = 5
-    WINDOW = 6
+    AGGREGATE = 4
+    WINDOW = 5
 
 
 # A part of a value: a column by its start, a subquery by `~index`, a variable by its name, a call by `name(`.

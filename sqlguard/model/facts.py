@@ -15,7 +15,6 @@ from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import (
     NO_QUERY,
-    Comparison,
     Query,
     Relation,
 )
@@ -230,7 +229,6 @@ class FileFacts(Fact, frozen=True):
     # In the order in which they take effect.
     assignments: tuple[Assignment, ...] = ()
     hints: Hints = Hints()
-    comparisons: tuple[Comparison, ...] = ()
     # The comparisons with NULL in IF, WHILE and the like.
     control_tests: tuple[Condition, ...] = ()
     # It tells its server to take `= NULL` for IS NULL.

@@ -95,17 +95,6 @@ class SemiJoin(Fact, frozen=True):
     operands: tuple[Value, ...] = ()
 
 
-class Comparison(Fact, frozen=True):
-    """A test of a name against the same name, or of anything against NULL, where `right` is None."""
-
-    query: int
-    operator: str
-    start: int
-    end: int
-    left: ColumnRef | None = None
-    right: ColumnRef | None = None
-
-
 class Query(Fact, frozen=True):
     """A SELECT, a row of VALUES, a set operation over `branches`, or the rows that an UPDATE or the like visits."""
 

@@ -13,13 +13,10 @@ from sqlguard.analyses.calls import RoutineCall, routine_calls
 from sqlguard.analyses.fan_outs import FanOut, fan_outs
 from sqlguard.analyses.gaps import Unanalysed, unanalysed
 from sqlguard.analyses.grants import Granted, grants_of
-from sqlguard.analyses.grouping import Ungrouped, ungrouped_columns
-from sqlguard.analyses.idle_tests import IdleTest, idle_tests
 from sqlguard.analyses.outlets import Outlet, outlets
 from sqlguard.analyses.reading_doubts import reading_doubts
 from sqlguard.analyses.removals import Removal, removals
 from sqlguard.analyses.roles import role_doubts
-from sqlguard.analyses.unfiltered import UnfilteredWrite, whole_table_writes
 from sqlguard.analyses.unknown_columns import unknown_columns
 from sqlguard.analyses.unknown_objects import unknown_objects
 from sqlguard.analyses.widths import Miscount, miscounts
@@ -273,19 +270,6 @@ class Script:
     def miscounts(self) -> list[Miscount]:
         """The lists that are matched by position, and whose lengths the dialect does not let differ."""
         return miscounts(self.binder)
-
-    @property
-    def ungrouped_columns(self) -> list[Ungrouped]:
-        return ungrouped_columns(self.binder)
-
-    @property
-    def idle_tests(self) -> list[IdleTest]:
-        return list(idle_tests(self.binder))
-
-    @property
-    def whole_table_writes(self) -> list[UnfilteredWrite]:
-        """The UPDATEs and DELETEs that reach every row of a stored table."""
-        return whole_table_writes(self.binder)
 
     @property
     def routine_calls(self) -> list[RoutineCall]:

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import ColumnRef, Condition, Form, Term, TermKind, Value
+from sqlguard.model.expressions import Condition, Form, Term, TermKind, Value
 from sqlguard.model.names import TableName
-from sqlguard.model.queries import NO_QUERY, Comparison
 from sqlguard.model.routines import END, RESULT, Assignment, Call, Routine
 from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name, variable_name, variables_among
 from sqlguard.reading.context import Context
@@ -40,7 +39,6 @@ class Procedures:
     routines: list[Routine] = field(default_factory=lambda: [Routine("script", TableName(""))])
     calls: list[Call] = field(default_factory=list)
     assignments: list[Assignment] = field(default_factory=list)
-    comparisons: list[Comparison] = field(default_factory=list)
     tests: list[Condition] = field(default_factory=list)
     # Where a block of statements opens (1), closes (-1), or gives way to another, as at ELSE (0).
     blocks: dict[int, int] = field(default_factory=dict)
@@ -161,10 +159,9 @@ class Scanner:
         while words[before] == "(":
             before -= 1
         if words[before] in _BEFORE_A_TEST and is_as_written(tokens, at - 1, at + 1):
-            name = ColumnRef(tokens.holes.restore(tokens.items[at - 1].text), *tokens.span(at - 1, at - 1))
+            name = tokens.holes.restore(tokens.items[at - 1].text)
             operator = "=" if words[at] == "=" else "<>"
-            self._found.comparisons.append(Comparison(NO_QUERY, operator, *tokens.span(at, at + 1), name))
-            variable = Term(TermKind.PARAMETER, name.name, 1, name.start, name.end)
+            variable = Term(TermKind.PARAMETER, name, 1, *tokens.span(at - 1, at - 1))
             null = Term(TermKind.LITERAL, "null", 1, *tokens.span(at + 1, at + 1))
             self._found.tests.append(Condition(operator, Value.of_term(variable), Value.of_term(null)))
 
