@@ -41,7 +41,7 @@ WITH_PLUGIN = {
 
 @pytest.fixture
 def shop(repo):
-    repo.commit({"sqlguard.toml": POSTGRES, "ddl.sql": SHOP, "a.sql": RIGHT})
+    repo.commit({"sqlguard.toml": POSTGRES + 'trusted-ddl = ["ddl.sql"]\n', "ddl.sql": SHOP, "a.sql": RIGHT})
     return repo
 
 
