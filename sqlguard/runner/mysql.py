@@ -29,6 +29,8 @@ class Mysql(Session):
     SCHEMAS = "SELECT if(@@lower_case_table_names, lower(schema_name), schema_name) FROM information_schema.schemata"
     TABLES = """SELECT if(@@lower_case_table_names, lower(table_name), table_name) FROM information_schema.tables
         WHERE table_schema = :schema"""
+    HOLDERS = """SELECT event_object_table FROM information_schema.triggers
+        WHERE trigger_schema = :schema AND trigger_name = :name"""
     COLUMNS = f"SELECT column_name, data_type FROM information_schema.columns {_NAMED} ORDER BY 1"
     # A view's columns follow its tables.
     PARTS = f"""SELECT 'trigger', trigger_name, action_statement {_TRIGGERS}

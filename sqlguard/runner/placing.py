@@ -41,6 +41,7 @@ class Placer:
                     for use in traced[command]:
                         self._add(step, command, use)
                     self._add_grants(step, command)
+                    self._add_holders(step, command)
 
     def _schema(self, written: str) -> str:
         return self._fold(parse_name(written).name, written)
@@ -105,6 +106,15 @@ class Placer:
             step.effects += [
                 Effect(Action.ATTACH, each, statement) for each in sorted(tables) if each.name != STATE_TABLE
             ]
+
+    def _add_holders(self, step: RunStep, statement: Statement) -> None:
+        """`DROP INDEX i` names no table, so the database says whose that is now."""
+        if statement.kind in ("index", "trigger") and not statement.has("ON"):
+            written = statement.names_after(statement.kind.upper(), "CONCURRENTLY")
+            for name in map(parse_name, written):
+                for schema in {name.schema} - {""} or {*self._path, *(table.schema for table in step.written)}:
+                    part = Name(self._fold(schema, statement.code), self._fold(name.name, statement.code))
+                    step.effects += [Effect(Action.ATTACH, each, statement) for each in self._session.holders(part)]
 
     def _add_outputs(self, step: RunStep) -> None:
         """Only its outputs tell what a shell command does."""

@@ -61,6 +61,7 @@ class Postgres(Session):
     DROPS_VIEWS = True
     SCHEMAS = "SELECT nspname FROM pg_catalog.pg_namespace"
     TABLES = f"SELECT relname {_TABLES} AND nspname = :schema"
+    HOLDERS = "SELECT tablename FROM pg_indexes WHERE schemaname = :schema AND indexname = :name"
     COLUMNS = f"""SELECT attname, format_type(atttypid, NULL) FROM pg_attribute
         WHERE attrelid = (SELECT c.oid {_NAMED}) AND attnum > 0 AND NOT attisdropped"""
     # The last branch has all else that would go with the table: indexes, rules, sequences and so on.

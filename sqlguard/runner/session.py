@@ -77,6 +77,8 @@ class Session(ABC):
     COLUMNS: str
     PARTS: str
     DEPENDANTS: str
+    # The table of an index or trigger, where their names are unique in a schema.
+    HOLDERS: str
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -142,6 +144,9 @@ class Session(ABC):
         """Return the views, child tables and the like that need it."""
         names = {Name(*row) for row in self._about(self.DEPENDANTS, found.name, found.stamp)}
         return list(filter(None, map(self.find, sorted(names - {found.name}))))
+
+    def holders(self, part: Name) -> list[Name]:
+        return [Name(part.schema, self.fold(name, self.quoted(name))) for (name,) in self._about(self.HOLDERS, part)]
 
     def has(self, table: Name, column: str = "") -> bool:
         return bool(self.find(table)) and (not column or column.lower() in map(str.lower, self.columns(table)))

@@ -26,6 +26,7 @@ class Sqlite(Session):
     COLUMNS = "SELECT name, lower(type) FROM pragma_table_xinfo(:name, :schema)"
     PARTS = """SELECT type, name, sql FROM {master}
         WHERE lower(tbl_name) = :name AND type IN ('index', 'trigger') AND sql NOT NULL"""
+    HOLDERS = "SELECT tbl_name FROM {master} WHERE lower(name) = :name"
     DEPENDANTS = """SELECT :schema, lower(name) FROM {master}, pragma_foreign_key_list(name, :schema)
         WHERE type = 'table' AND lower("table") = :name"""
 

@@ -64,6 +64,7 @@ class Statement:
         while at < stop and tokens.is_name(at) and tokens.words[at] != "ON":
             after = tokens.dotted(at)[1]
             names.append(self._text[slice(*tokens.span(at, after - 1))])
+            after = tokens.after(after) if tokens.words[after] == "(" else after
             at = after + 1 if tokens.words[after] == "," else stop
         return names
 

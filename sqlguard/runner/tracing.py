@@ -117,7 +117,8 @@ class Tracer:
         remade = {
             (each.kind, each.name): each for each in statements if each.verb == "CREATE" and each.kind in _ATTACHED
         }
-        subjects = {each: _subjects(remade.get((each.kind, each.name), each), self._dialect) for each in statements}
+        told_by = {each: each if each.has("ON") else remade.get((each.kind, each.name), each) for each in statements}
+        subjects = {each: _subjects(told_by[each], self._dialect) for each in statements}
         texts = [
             f"SELECT 1 FROM {', '.join(use.table for use in uses)};\n" if uses else f"{each.code}\n;\n"
             for each, uses in subjects.items()

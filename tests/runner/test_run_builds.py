@@ -96,6 +96,22 @@ def test_a_backup_that_is_numbered_before_its_table_is_made_again_is_refused(db)
 PURGES = {
     "plain": ((), "DELETE FROM orders WHERE age > 5"),
     "by a cascade": (("CREATE TABLE archive_line (id int)",), "DELETE FROM orders WHERE id IN (SELECT id FROM line)"),
+    "by an index's name on sqlite, postgres": (
+        ("CREATE INDEX i ON orders (age)",),
+        "CREATE TABLE t (n int); DROP INDEX IF EXISTS i; CREATE INDEX i ON t (n)",
+    ),
+    "by an index's name on mariadb": (
+        ("CREATE INDEX i ON orders (age)",),
+        "CREATE TABLE t (n int); DROP INDEX i ON orders; CREATE INDEX i ON t (n)",
+    ),
+    "by a trigger's name on mariadb": (
+        ("CREATE TRIGGER g BEFORE INSERT ON orders FOR EACH ROW SET NEW.age = 1",),
+        "CREATE TABLE t (n int); DROP TRIGGER g; CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 1",
+    ),
+    "in a list of routines on postgres": (
+        ("CREATE FUNCTION g() RETURNS int RETURN 1",),
+        "CREATE FUNCTION f(int) RETURNS int RETURN 1; DROP FUNCTION f(int), g()",
+    ),
     "through a view": ((), "DELETE FROM old"),
     "through its own view": ((), "CREATE VIEW v AS SELECT id FROM orders; DELETE FROM v"),
     "by a partition on postgres": (
@@ -159,7 +175,7 @@ PURGES = {
 
 
 @cases(PURGES)
-def test_what_reaches_anothers_rows_refuses_the_whole_run(shop, case):
+def test_what_reaches_anothers_objects_refuses_the_whole_run(shop, case):
     set_up, purge = PURGES[case]
     shop.execute("SELECT 1", *set_up)
     shop.folder.write({"01_archive.sql": "CREATE TABLE archive AS SELECT id FROM line", "02_purge.sql": purge})
