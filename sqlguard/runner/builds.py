@@ -45,12 +45,17 @@ def judge(steps: list[RunStep]) -> dict[Name, Effect[Name]]:
         for (step, effect), problem in _problems(table, history, is_built=bool(created)):
             if problem:
                 step.refuse(effect.statement, problem)
-            elif effect.statement and effect.statement.verb == "DROP":
+            elif _is_drop(effect):
                 clearing.add((effect.statement, table))
     for step in steps:
         _skip_clearing(step, clearing)
     note_uses(steps)
     return built
+
+
+def _is_drop(effect: Effect[Name]) -> bool:
+    """Whether it is a DROP statement's, of the table or of what hangs on it."""
+    return bool(effect.statement and effect.statement.verb == "DROP")
 
 
 def _only_declares(effect: Effect[Name]) -> bool:
@@ -74,8 +79,8 @@ def _problems(table: Name, history: list[Event], is_built: bool) -> Iterator[tup
         elif action in CREATING:
             is_declared = is_declared if is_there else action == Action.DECLARE and not is_cleared
             is_there = True
-        elif not is_there and is_built and action == Action.DROP:
-            is_cleared = True
+        elif not is_there and is_built and (action == Action.DROP or _is_drop(event.effect)):
+            is_cleared = is_cleared or action == Action.DROP
             yield event, ""
         elif not is_there and is_built and action != Action.REFER:
             yield event, f"{action.value} {table} before the pipeline creates it"
@@ -90,7 +95,7 @@ def _problems(table: Name, history: list[Event], is_built: bool) -> Iterator[tup
 
 def _skip_clearing(step: RunStep, clearing: set[tuple[Statement | None, Name]]) -> None:
     """The run itself removes a table before it is rebuilt, under its guards. So such a DROP is never sent."""
-    drops = [each for each in step.effects if each.action == Action.DROP]
+    drops = [each for each in step.effects if _is_drop(each) and each.action not in READS]
     real = {each.statement for each in drops if (each.statement, each.table) not in clearing}
     step.skipped |= {each.statement for each in drops if each.statement and each.statement not in real}
     step.effects = [each for each in step.effects if each.statement not in step.skipped]

@@ -21,10 +21,12 @@ class Action(Enum):
     # With IF NOT EXISTS.
     DECLARE = "declares"
     # An index, grant, policy or comment.
-    ATTACH = "adds to"
+    ATTACH = "changes what hangs on"
     ALTER = "changes"
     INSERT = "adds rows to"
     UPDATE = "writes to"
+    # MySQL lets `SET n = 1` mean any of the tables that an UPDATE joins.
+    UPDATE_IF_ITS = "may write to"
     DELETE = "removes rows from"
     EMPTY = "empties"
     DROP = "removes"
@@ -95,6 +97,10 @@ def _writes(facts: FileFacts) -> Iterator[tuple[int, Use]]:
             for operation in (write.operation, *write.actions):
                 use = Effect(_OPERATIONS.get(operation, Action.UPDATE), table, columns=columns)
                 yield from ((start, use) for start in (write.start, *write.repeats))
+        bare = frozenset(each.name.lower() for each in write.columns if not each.qualifier)
+        if bare and write.operation == "update" and not write.table:
+            joined = (each.table for each in facts.queries[write.query].relations if each.table and each.table != table)
+            yield from ((write.start, Effect(Action.UPDATE_IF_ITS, each, columns=bare)) for each in joined)
 
 
 def _only_added(made: Definition) -> frozenset[str]:

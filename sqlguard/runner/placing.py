@@ -15,7 +15,8 @@ from sqlguard.runner.tracing import Tracer
 class Placer:
     def __init__(self, steps: list[RunStep], session: Session, dialect: str) -> None:
         self._session, self._fold, self._path = session, session.fold, session.search_path()
-        self._exists, tracer = cache(session.has), Tracer(steps, session, dialect)
+        self._exists, self._dialect = cache(session.has), dialect
+        tracer = Tracer(steps, session, dialect)
         self._uses = {step: {s: tracer.trace(step, s) for s in (*step.config, *step.statements)} for step in steps}
         every = [(use, s.code) for traced in self._uses.values() for s, uses in traced.items() for use in uses]
         made = [(use.table, sql) for use, sql in every if use.action in CREATING]
@@ -66,7 +67,11 @@ class Placer:
     def _add(self, step: RunStep, statement: Statement, use: Use) -> None:
         action, table, key = use.action, use.table, use.table.name.lower()
         is_drop = action == Action.DROP
-        if key == "*":
+        if action == Action.UPDATE_IF_ITS:
+            name = self._place(table, statement.code, self._created)
+            if self._dialect == "mysql" and any(self._exists(name, column) for column in use.columns):
+                self._add(step, statement, use._replace(action=Action.UPDATE))
+        elif key == "*":
             step.refuse(statement, f"drops the schema {table.schema}, with all that is in it")
         elif table.unknown_name or table.unknown_schema:
             self._add_unread(step, statement, action)

@@ -80,6 +80,8 @@ def _refined(statement: Statement, uses: list[Use]) -> list[Use]:
         return _turned(uses, Action.REFER, Action.ALTER)
     if statement.verb == "DELETE" and not statement.has("WHERE", "LIMIT", "USING", "JOIN"):
         return _turned(uses, Action.DELETE, Action.EMPTY)
+    if statement.verb == "REFRESH":
+        return _turned(uses, Action.UPDATE, Action.EMPTY)
     if statement.has("EXCHANGE"):
         return [*uses, *(Effect(Action.UPDATE, parse_name(name)) for name in statement.names_after("WITH", "TABLE"))]
     return uses

@@ -154,6 +154,7 @@ PURGES = {
     ),
     "through a merge table on mariadb": ((), "CREATE TABLE m (id int) ENGINE=MERGE UNION=(line); DELETE FROM m"),
     "through a foreign table on postgres": ((), "CREATE FOREIGN TABLE f (id int) SERVER s; DELETE FROM f"),
+    "by a bare column on mariadb": ((), "CREATE TABLE t (id int); UPDATE t JOIN orders USING (id) SET age = 5"),
     "prepared on mariadb": ((), "PREPARE s FROM 'DROP TABLE line'; EXECUTE s"),
     "from a variable on mariadb": ((), "SET @s = CONCAT('DROP TABLE ', 'line'); PREPARE s FROM @s; EXECUTE s"),
     "by unknown text on mariadb": ((), "SET @s = reverse('enil ELBAT PORD'); PREPARE s FROM @s; EXECUTE s"),
@@ -297,6 +298,15 @@ RELOADS = {
     "by a procedure on postgres": {
         "p.sql": f"CREATE PROCEDURE p() LANGUAGE plpgsql AS $$ BEGIN DROP TABLE IF EXISTS t; CREATE TABLE t (n int); {LOAD}; CREATE INDEX ON t (n); END $$",
         "t.sql": "CALL p()",
+    },
+    "refreshed on postgres": {
+        "t.sql": "CREATE MATERIALIZED VIEW IF NOT EXISTS t AS SELECT n FROM up; REFRESH MATERIALIZED VIEW t"
+    },
+    "with its index dropped first on sqlite, postgres": {
+        "t.sql": f"DROP INDEX IF EXISTS i; DROP TABLE IF EXISTS t; {DECLARE}; CREATE INDEX i ON t (n); {LOAD}"
+    },
+    "by a join on mariadb": {
+        "t.sql": "CREATE TABLE t AS SELECT 0 AS m; UPDATE t JOIN up ON up.n > t.m SET m = n; ALTER TABLE t CHANGE m n int"
     },
     "searchable on sqlite": {"t.sql": f"CREATE VIRTUAL TABLE t USING fts5(n); {LOAD}"},
 }
