@@ -86,9 +86,7 @@ def _render(text: str, holes: Holes, settings: Settings, library: Library) -> Re
     if settings.is_makefile:
         from sqlguard.reading.hosts.sqmake import inline_sql
 
-        rendering = inline_sql(text)
-        rendering.gaps = [replace(gap, kind=GapKind.INVALID_FILE) for gap in rendering.gaps]
-        return rendering
+        return inline_sql(text)
     if settings.dbt == "dataform":
         from sqlguard.reading.templates import dataform
 
