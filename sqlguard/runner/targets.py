@@ -1,7 +1,6 @@
 """What a run may touch: the tasks of one makefile, or the scripts in some folders."""
 
 import os
-import re
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -23,7 +22,6 @@ from sqlguard.runner.steps import Sources
 from sqlguard.workspace import open_workspace, resolved
 
 _FAULTS_TOLD = 5
-_DIRECTED = re.compile(r"(.*)_(?:up|down)(\.\w+)", re.I)
 _MIGRATION = "is a migration, which is for a migration tool to apply"
 
 
@@ -74,13 +72,11 @@ class Targets:
             raise UsageError(f"{self.makefile} is excluded by the config")
         else:
             self.folder = Path(os.path.commonpath(self.folders))
-            for path in sorted(filter(workspace.covers, self.project.paths)):
+            for path in filter(workspace.covers, self.project.paths):
                 if reason := self._why_left_out(path):
                     self.left_out[path] = reason
             scripts = (node for node in nodes.every if not node.task and workspace.covers(node.path))
             self.nodes = [node for node in scripts if node.path not in self.left_out]
-            for node in self.nodes:
-                node.migration = None
             if not (self.nodes or self.left_out):
                 raise no_sql_found(self.request)
 
@@ -95,9 +91,6 @@ class Targets:
         member = self.project.catalogue.member(path)
         # Outside git and any config, the folder that was asked for is the root, and may be `migrations` itself.
         whole = path if project_root(self.root) else f"{self.root.name}/{path}"
-        # `02_scale_down.sql` and `01_warm_up.sql` are named for what they do, unless they make a pair.
-        if (directed := _DIRECTED.fullmatch(path)) and directed.expand(r"\1_down\2") not in self.left_out:
-            return is_in_a_folder_of_migrations(_DIRECTED.sub(r"\1\2", whole))
         return bool(member and member.source.kind == "migrations") or is_in_a_folder_of_migrations(whole)
 
     @property
