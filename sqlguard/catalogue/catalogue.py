@@ -218,7 +218,7 @@ class Catalogue:
 
     def member(self, path: str) -> Member | None:
         """A script's place in a schema source."""
-        return self.index.summary(path).member
+        return next(iter(self.index.answer(("members", path))), None)
 
     def runs_after(self, path: str, other: str) -> bool | None:
         """Whether one migration runs after another. None unless version numbers in one series tell."""

@@ -112,6 +112,7 @@ TOPICS: dict[str, Topic] = {
     "other names": lambda _, path, summary: [(name, path) for name in summary.other_names],
     "in calls": lambda _, path, summary: [(name, path) for name in summary.in_calls],
     "schemas": _schemas,
+    "members": lambda _, path, summary: [(path, summary.member)] if summary.member else [],
     "sources": _sources,
     "unplaced": _unplaced,
     "type changers": _type_changers,
