@@ -13,6 +13,7 @@ _WORDS = {
     "operands": ("IN tests {wanted} against a subquery that has {given}", "select one column for each operand"),
     "scalar": ("a subquery that stands for one value has {given}", "select one column"),
     "assigned": ("SET assigns {wanted} from a subquery that has {given}", "select one value for each column"),
+    "result": ("{name} returns {wanted}, and its query has {given}", "select one value for each column"),
 }
 
 
@@ -21,8 +22,9 @@ def column_count_mismatch(script: Script) -> Iterator[Finding]:
     """Two lists that are matched by position have different lengths.
 
     It counts the columns and values of INSERT and MERGE, the branches of UNION, EXCEPT and INTERSECT, the rows of
-    VALUES, the column names of a view, CTE or alias, the variables of SELECT INTO and FETCH, and the columns of a
-    subquery under IN or in the place of a value. A `*` counts as the columns that the DDL gives it.
+    VALUES, the column names of a view, CTE or alias, the variables of SELECT INTO and FETCH, the columns that a
+    function is declared to return, and the columns of a subquery under IN or in the place of a value. A `*` counts as
+    the columns that the DDL gives it.
 
     These are left alone: a `*` whose columns are not known, or that another script alters at no known time;
     identity and computed columns that get no value; and a list that is shorter where the dialect allows it.

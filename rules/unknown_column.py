@@ -10,12 +10,16 @@ _KINDS = {"no-alias": "alias", "maybe-field": "alias", "ambiguous": "ambiguous"}
 def unknown_column(script: Script) -> Iterator[Finding]:
     """A statement names a column or an alias that does not exist.
 
-    It flags, in any clause, a column that a table, view, CTE, temp table or dbt model lacks; a qualifier that is no
-    alias in scope; and a bare column that two tables each have. Where a table's columns are not all known, it flags
-    only a name that is a slip away from one that the project uses. `Address2` beside `Address1` is no slip.
+    It flags, in any clause, a column that a table, view, CTE, temp table, table variable or dbt model lacks; a
+    qualifier that is no alias in scope; and a column that two tables each have, or that one subquery has twice. Where
+    a table's columns are not all known, it flags only a name that is a slip away from one that the project uses.
+    `Address2` beside `Address1` is no slip.
 
-    Variables, parameters, records, pseudo-columns, struct fields and select-list aliases are left alone where the
-    dialect allows them. A name in a join's condition that is provably wrong is reported by `unresolved-join-key`.
+    It also reads row-level policies, and the fields of records: NEW and OLD, a loop's variable and a `%ROWTYPE`. A
+    trigger function's field is wrong only if every table that fires the function lacks it.
+
+    Variables, parameters, pseudo-columns, struct fields and select-list aliases are left alone where the dialect
+    allows them. A name in a join's condition that is provably wrong is reported by `unresolved-join-key`.
 
     ## Bad
 
@@ -51,6 +55,8 @@ def _wording(bad: BadName) -> tuple[str, str]:
     advice = f"use one of: {choices}" if choices else ""
     if bad.reason == "slip":
         return f"column {bad.name} {bad.rarity}", "correct the name"
+    if bad.reason == "ambiguous" and not bad.choices and len(bad.owners) == 1:
+        return f"{bad.name} is ambiguous: {bad.owners[0]} has two columns of that name", "give one of them an alias"
     if bad.reason == "ambiguous":
         return f"{bad.name} is ambiguous: more than one table has it ({', '.join(bad.owners)})", advice
     if bad.reason != "no-column":

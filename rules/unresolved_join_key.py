@@ -120,7 +120,9 @@ def _range(join: Join) -> Finding:
 
 def _bad_column(join: Join, bad: BadColumn) -> Finding:
     labels = [source.label for source in bad.sources]
-    if bad.reason == "ambiguous":
+    if bad.reason == "ambiguous" and len(labels) == 1:
+        message, advice = f"{bad.name} is ambiguous: {labels[0]} has two columns of that name", "give one an alias"
+    elif bad.reason == "ambiguous":
         message, advice = (f"{bad.name} is ambiguous: {' and '.join(labels)} each have it", "qualify the column")
     elif bad.reason == "no-column":
         message = f"{' or '.join(labels) or 'the query'} has no column {bad.name}"

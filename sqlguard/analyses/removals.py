@@ -47,7 +47,7 @@ class Removal(NamedTuple):
     def uses(self) -> Iterator[Location]:
         """Each use in the scripts that may run afterwards."""
         own = self.binder
-        mentions = Mentions(own.catalogue, self.table, self.column.lower())
+        mentions = Mentions(own.catalogue, self.table, self.column.lower(), is_renamed=bool(self.new_name))
         for path in mentions.paths():
             if path == own.path:
                 # Its own uses may be in another branch.

@@ -4,10 +4,11 @@ from collections.abc import Container, Iterator
 from functools import partial
 
 from sqlguard.analyses.reading_doubts import statement_doubts
+from sqlguard.analyses.unknown_fields import unknown_fields
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Unbound
 from sqlguard.binding.descriptions import column_location, described, identity_of, owners_of
-from sqlguard.binding.faults import Fault, fault_of
+from sqlguard.binding.faults import Fault, fault_of, repeated_names
 from sqlguard.binding.references import references_in
 from sqlguard.binding.uses import Behind, Use, tables_behind, uses_by_table, uses_in
 from sqlguard.binding.vocabulary import column_names
@@ -30,7 +31,7 @@ def unknown_columns(binder: Binder) -> Iterator[BadName]:
     faults: dict[_Spot, tuple[Use, Fault]] = {}
     unproven: dict[_Spot, Use] = {}
     for use in uses_in(binder, partial(_doubtful, binder, suspects)):
-        if not _is_undo(binder, use.reference.start) and (fault := fault_of(binder, use)):
+        if not binder.facts.is_undo(use.reference.start) and (fault := fault_of(binder, use)):
             if not (fault.reason == "maybe-field" and fault.is_faint):
                 faults.setdefault(_spot(use.reference), (use, fault))
         elif use.column.lower() in suspects and _is_unproven(binder, use):
@@ -45,6 +46,7 @@ def unknown_columns(binder: Binder) -> Iterator[BadName]:
     for use in unproven.values():
         if slip := _slip(binder, use, suspects[use.column.lower()]):
             yield slip
+    yield from unknown_fields(binder)
 
 
 def _spot(reference: ColumnRef) -> _Spot:
@@ -55,6 +57,7 @@ def _doubtful(binder: Binder, suspects: Container[str], query: int) -> Iterator[
     """Most names are plainly a column of the query's own relations, or may be, and need no binding."""
     relations = [binder.relation_columns(query, at) for at in range(len(binder.queries[query].relations))]
     is_open = not all(columns.is_exact or columns.others for columns in relations)
+    repeated = {name for columns in relations for name in repeated_names(columns)}
     for site, references in references_in(binder.queries[query]):
         for reference in references:
             name = reference.name.lower()
@@ -64,13 +67,8 @@ def _doubtful(binder: Binder, suspects: Container[str], query: int) -> Iterator[
             else:
                 holders = [columns for columns in relations if name in columns.positions]
                 is_plain = site.visible is None and (len(holders) == 1 or (is_open and not holders))
-            if not is_plain or name in suspects:
+            if not is_plain or name in suspects or name in repeated:
                 yield reference
-
-
-def _is_undo(binder: Binder, offset: int) -> bool:
-    """The part of a migration that takes it back sees the tables as they were."""
-    return binder.facts.is_undo(offset)
 
 
 def _is_unproven(binder: Binder, use: Use) -> bool:

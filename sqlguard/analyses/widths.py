@@ -8,19 +8,24 @@ from sqlguard.analyses.renderings import in_every_rendering
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound
 from sqlguard.binding.headings import Passed
+from sqlguard.catalogue.columns import Columns
 from sqlguard.catalogue.tables import Table
 from sqlguard.joins.sources import Source
 from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.writes import targets_of
+from sqlguard.model.dialects import Family
 from sqlguard.model.expressions import Form
 from sqlguard.model.facts import Fill, WriteClause
 from sqlguard.model.findings import Doubt, Location
+from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY, Query, SemiJoin
-from sqlguard.model.routines import Assignment
+from sqlguard.model.routines import RESULT, Assignment
+from sqlguard.reading.excerpt import HOLE
 
-Kind = Literal["listed", "table", "branch", "row", "names", "variables", "operands", "scalar", "assigned"]
+Kind = Literal["listed", "table", "branch", "row", "names", "variables", "operands", "scalar", "assigned", "result"]
 # SQL Server fills a column of these types itself.
 _ROW_VERSIONS = ("rowversion", "timestamp")
+_RETURN_BY_POSITION = (Family.POSTGRES, Family.SNOWFLAKE, Family.HIVE)
 _CURSORS = 8
 _SHOWN = 3
 
@@ -29,7 +34,7 @@ class Miscount(NamedTuple):
     """A query gives `given` columns where `wanted` are due. `kind` says what wants them:
 
     an INSERT's `listed` columns or its `table`, another `branch` or `row`, a list of `names` or `variables`, the
-    `operands` of IN, the place of a `scalar`, or the columns `assigned` in `SET (a, b) = ...`.
+    `operands` of IN, the place of a `scalar`, the columns `assigned` in `SET (a, b) = ...`, or a function's `result`.
     """
 
     kind: Kind
@@ -78,6 +83,7 @@ class _Counts:
         for index, query in enumerate(self._queries):
             yield from ((query.statement, each) for each in self._in_query(index))
         yield from self._intos()
+        yield from self._results()
 
     def _width(self, index: int) -> int | None:
         """None also for a set operation whose branches disagree, which is that one's fault."""
@@ -226,6 +232,39 @@ class _Counts:
                             self._queries[queries[-1]].statement,
                             found._replace(other=other, is_silent=self._dialect.has_loose_into),
                         )
+
+    def _results(self) -> Iterator[tuple[int, Miscount]]:
+        binder, facts = self._binder, self._binder.facts
+        for each in facts.assignments if self._dialect.family in _RETURN_BY_POSITION else ():
+            if each.variables != (RESULT,) or len(each.value.subqueries) != 1:
+                continue
+            routine, query = facts.routines[each.routine], each.value.subqueries[0]
+            number = self._queries[query].statement
+            # PL/pgSQL returns each RETURN QUERY, and SQL its last statement, which may be a VALUES.
+            is_last = number == binder.file.statements_of(each.routine)[-1] and "values" not in routine.variables
+            is_result = "query" in routine.variables if routine.language == "plpgsql" else is_last
+            if routine.kind != "function" or not is_result or facts.statements[number].start != each.start:
+                continue
+            table = binder.table(binder.place(routine.returns), number) if routine.returns else None
+            declared = table.known_columns() if table else Columns(routine.columns)
+            if (table and _settled(binder, table, number) is None) or HOLE in "".join(declared.names):
+                continue
+            # One column may be a whole row, on either side.
+            if (declared.width or 0) > 1 and (routine.language == "plpgsql" or not self._may_be_a_row(query)):
+                for found in self._fault("result", query, len(declared.names), str(routine.name)):
+                    yield number, found._replace(doubts=declared.doubts + found.doubts)
+
+    def _may_be_a_row(self, index: int) -> bool:
+        """Whether a query has one column, which may be of a composite type."""
+        outputs = self._queries[index].outputs
+        if self._width(index) != 1 or self._dialect.family is not Family.POSTGRES:
+            return False
+        is_column = outputs and outputs[0].value.form == Form.COLUMN and outputs[0].value.columns
+        bound = self._binder.bind(index, outputs[0].value.columns[0]) if is_column else None
+        if not (isinstance(bound, Bound) and (table := self._binder.table_of(bound.query, bound.relation))):
+            return True
+        column = table.columns.get(bound.column.lower())
+        return not column or not column.type or bool(self._binder.catalogue.index.creators(TableName(column.type)))
 
     def _may_be_a_record(self, into: Assignment) -> bool:
         if len(into.variables) > 1 or into.variables[0].startswith("@"):

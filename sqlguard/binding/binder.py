@@ -18,14 +18,13 @@ from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.expressions import STAR, ColumnRef
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.queries import NO_QUERY, JoinClause
-from sqlguard.model.routines import Routine
+from sqlguard.model.routines import TRIGGER_ROWS, Routine
 from sqlguard.model.summary import Summary
 
 _ANYWHERE = Site("where")
 _UNKNOWN = Unbound("unknown")
 # In these a column wins over an alias, and with no DDL a name is more likely the column.
 _BEFORE_SELECT = ("where", "join", "from", "when", "connect by")
-_TRIGGER_ROWS = ("new", "old")
 
 
 def open_catalogue(
@@ -102,7 +101,7 @@ class Binder(Headings):
         owner = self._named(query, replace(reference, name=head, qualifier=""), site)
         if isinstance(owner, Bound) and self.relation_has(owner.query, owner.relation, head.lower()):
             return owner._replace(field=field)
-        if isinstance(owner, Variable) or head.lower() in _TRIGGER_ROWS or self.may_be_variable(query, head.lower()):
+        if isinstance(owner, Variable) or head.lower() in TRIGGER_ROWS or self.may_be_variable(query, head.lower()):
             return Variable(head.lower(), field)
         if head.lower() == self._routine_of(query).name.name.lower():
             return Variable(field.lower())
@@ -265,7 +264,7 @@ class Binder(Headings):
         if not statement.has_variables:
             return False
         routine = self.facts.routines[statement.routine]
-        # A package's variables may be declared in another file, and a policy or rule sees its table's columns.
+        # A package's variables may be declared in another file, and a rule sees its table's columns.
         is_unseen = routine.parent or routine.kind == "package" or not routine.variables
         return bool(is_unseen) or name in self.memo.keep(self._words_of, statement.routine)
 

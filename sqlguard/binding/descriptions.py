@@ -12,6 +12,7 @@ from sqlguard.catalogue.tables import Table
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.expressions import STAR
 from sqlguard.model.findings import Location, Related
+from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.spelling import is_one_edit, nearest_name, respelling
 
@@ -27,8 +28,11 @@ class Owner(NamedTuple):
 def owners_of(binder: Binder, use: Use) -> list[Owner]:
     if not use.table:
         return [_owner(binder, place) for place in use.places]
-    table = target_definition(binder, use.table, use.seen_at)
-    return [Owner(str(use.table), table.known_columns() if table else UNKNOWN_COLUMNS, _definition(table))]
+    return [owner_of_table(use.table, target_definition(binder, use.table, use.seen_at))]
+
+
+def owner_of_table(name: TableName, table: Table | None) -> Owner:
+    return Owner(str(name), table.known_columns() if table else UNKNOWN_COLUMNS, _definition(table))
 
 
 def listed_columns(owners: Iterable[Owner]) -> tuple[str, ...]:
@@ -54,7 +58,7 @@ def described(binder: Binder, use: Use, fault: Fault) -> BadName:
     nearest = None
     if fault.reason == "ambiguous":
         aliases = (binder.queries[query].relations[at].alias for query, at in fault.searched)
-        choices = tuple(f"{alias}.{fault.name}" for alias in aliases if alias)
+        choices = tuple(f"{alias}.{fault.name}" for alias in aliases if alias and len(fault.searched) > 1)
     else:
         choices = listed_columns(owners)
         change, new_name = next(_removals(binder, behind, fault.name), (None, ""))

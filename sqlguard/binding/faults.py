@@ -1,5 +1,6 @@
 """Say which names are wrong, and how surely."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -10,17 +11,24 @@ from sqlguard.binding.bindings import Bound, Place, Unbound
 from sqlguard.binding.references import filters_of, is_star
 from sqlguard.binding.uses import Use, tables_behind, target_definition
 from sqlguard.binding.vocabulary import column_names
+from sqlguard.catalogue.columns import Columns
 from sqlguard.catalogue.excuses import excuses
 from sqlguard.model.built_ins import ARGUMENT_WORDS, PSEUDO_COLUMNS
+from sqlguard.model.dialects import Family
 from sqlguard.model.expressions import Form, Value
 from sqlguard.model.facts import Statement
 from sqlguard.model.findings import Doubt
 from sqlguard.model.names import TableName
 from sqlguard.model.naming import is_named_like_package
+from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.slips import likelihood, near_miss
 from sqlguard.model.spelling import is_one_edit
 
 Reason = Literal["no-alias", "no-column", "ambiguous", "maybe-field"]
+_REJECT_REPEATED_NAMES = (
+    *(Family.POSTGRES, Family.TSQL, Family.MYSQL, Family.ORACLE),
+    *(Family.BIGQUERY, Family.SNOWFLAKE, Family.TRINO),
+)
 
 
 class Fault(NamedTuple):
@@ -46,9 +54,10 @@ def fault_of(binder: Binder, use: Use) -> Fault | None:
         table = target_definition(binder, use.table, use.seen_at)
         return _missing(binder, use) if table and binder.table_has(table, reference.name.lower()) is False else None
     if isinstance(binding, Bound):
-        if binder.relation_has(binding.query, binding.relation, binding.column.lower()) is not False:
-            return None
-        return _missing(binder, use)
+        has_it = binder.relation_has(binding.query, binding.relation, binding.column.lower())
+        if has_it and _is_named_twice(binder, use, binding):
+            return _ambiguous(binder, use)
+        return _missing(binder, use) if has_it is False else None
     if not isinstance(binding, Unbound) or binding.reason in ("unknown", "unplaced"):
         return None
     if _may_hide_names(statement):
@@ -58,6 +67,23 @@ def fault_of(binder: Binder, use: Use) -> Fault | None:
     if binding.reason != "no-column":
         return _unknown_qualifier(binder, use, may_be_field=binding.reason == "maybe-field")
     return None if _may_be_no_column(binder, use) else _missing(binder, use)
+
+
+def repeated_names(columns: Columns) -> set[str]:
+    """Return, in lower case, the names that a whole list of columns has twice. `"ID"` may not be `id`."""
+    if len(columns.positions) == len(columns.names) or not (columns.is_listed and columns.is_whole):
+        return set()
+    return {name.lower() for name, count in Counter(columns.names).items() if name and count > 1}
+
+
+def _is_named_twice(binder: Binder, use: Use, column: Bound) -> bool:
+    """Whether a CTE or subquery has two columns of this name, on a server that neither renames nor merges them."""
+    inner = binder.queries[column.query].relations[column.relation].query
+    if inner == NO_QUERY or column.column.lower() not in repeated_names(binder.relation_columns(*column[:2])):
+        return False
+    site = binder.references(use.query).get(use.reference)
+    is_query = binder.queries[inner].is_select or binder.queries[inner].branches
+    return bool(is_query) and binder.file.family in _REJECT_REPEATED_NAMES and not (site and site.clause == "star")
 
 
 def _ambiguous(binder: Binder, use: Use) -> Fault | None:

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from sqlguard.binding.bindings import Place
+from sqlguard.binding.table_types import declared_type, of_table_type
 from sqlguard.catalogue.catalogue import Catalogue, Defined
 from sqlguard.catalogue.columns import UNKNOWN_COLUMNS, Columns
 from sqlguard.catalogue.files import SqlFile
@@ -21,7 +22,7 @@ from sqlguard.model.routines import RESULT
 # Servers give every table these.
 _HIDDEN_COLUMNS = word_set(
     """rowid oid _rowid_ _rowid ctid xmin xmax cmin cmax tableoid ora_rowscn identitycol rowguidcol _partitiontime
-    _partitiondate _table_suffix _file_name _metadata"""
+    _partitiondate _table_suffix _file_name _metadata input__file__name block__offset__inside__file"""
 )
 
 
@@ -64,7 +65,11 @@ class Headings:
 
     def table(self, name: TableName, statement: int) -> Table | None:
         """What is known of a placed name when a statement runs."""
-        return self.catalogue.seen_from(name, self.file, statement)
+        table = self.catalogue.seen_from(name, self.file, statement)
+        if name.temporary and (declared := declared_type(self.file, name, statement)):
+            # The name may be declared both ways, in two batches.
+            return None if table else self.memo.ask(None, of_table_type, self.catalogue, self.file, name, declared)
+        return table
 
     def table_of(self, query: int, index: int) -> Table | None:
         """The definition behind a relation, through any synonyms."""
@@ -122,13 +127,12 @@ class Headings:
 
     def relation_has(self, query: int, index: int, name: str) -> bool | None:
         """Whether a relation has a column, named in lower case. None if that is not known."""
-        relation = self.queries[query].relations[index]
-        found = self.relation_columns(query, index).has(name)
-        return None if found is False and (("$" in name) or (relation.table and name in _HIDDEN_COLUMNS)) else found
+        found, is_table = self.relation_columns(query, index).has(name), self.queries[query].relations[index].table
+        return None if found is False and (may_be_hidden(name) if is_table else "$" in name) else found
 
     def table_has(self, table: Table, name: str) -> bool | None:
         found = table.has_column(name)
-        return None if found is False and ("$" in name or name in _HIDDEN_COLUMNS) else found
+        return None if found is False and may_be_hidden(name) else found
 
     def relation_columns(self, query: int, index: int) -> Columns:
         return self.memo.ask(UNKNOWN_COLUMNS, self._relation_columns, query, index)
@@ -268,6 +272,11 @@ class Headings:
             else:
                 fields += own
         return before + fields
+
+
+def may_be_hidden(name: str) -> bool:
+    """Whether a server may give a table a column of this name, in lower case, that no DDL shows."""
+    return "$" in name or name in _HIDDEN_COLUMNS
 
 
 def _fields_of(star: ColumnRef) -> Output:

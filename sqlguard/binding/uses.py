@@ -14,8 +14,8 @@ from sqlguard.model.expressions import ColumnRef
 from sqlguard.model.facts import WriteClause
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
+from sqlguard.model.routines import TRIGGER_ROWS
 
-_TRIGGER_ROWS = ("new", "old")
 _MOST_TABLES = 50
 
 
@@ -68,7 +68,7 @@ def uses_in(binder: Binder, wanted: Callable[[int], Iterable[ColumnRef]] | None 
             if reference.unknown:
                 continue
             binding = binder.bind(index, reference)
-            if trigger_table and reference.qualifier.lower() in _TRIGGER_ROWS and not isinstance(binding, Bound):
+            if trigger_table and reference.qualifier.lower() in TRIGGER_ROWS and not isinstance(binding, Bound):
                 yield Use(reference, query.statement, _OF_A_TABLE, table=binder.place(trigger_table))
             elif reference.qualifier or not is_star(reference):
                 yield Use(reference, query.statement, binding, index)

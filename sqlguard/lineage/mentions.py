@@ -9,6 +9,7 @@ from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.places import is_same
 from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.writes import fills_of, writes_to
+from sqlguard.model.dialects import Family
 from sqlguard.model.expressions import ColumnRef
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
@@ -21,8 +22,8 @@ _Span = tuple[int, int]
 class Mentions:
     """`column` is in lower case, and empty for the table itself."""
 
-    def __init__(self, catalogue: Catalogue, table: TableName, column: str) -> None:
-        self._catalogue, self._table, self._column = catalogue, table, column
+    def __init__(self, catalogue: Catalogue, table: TableName, column: str, is_renamed: bool = False) -> None:
+        self._catalogue, self._table, self._column, self._is_renamed = catalogue, table, column, is_renamed
 
     def paths(self) -> list[str]:
         """Return the scripts that may use it."""
@@ -103,6 +104,9 @@ class Mentions:
             or self._column in table.columns
             or not (name.temporary or table.kind == "view")
         ):
+            return False
+        # PostgreSQL's view follows a rename, and goes on calling the column by the name that it had.
+        if self._is_renamed and table.source.file.family is Family.POSTGRES and table.has_column(self._column):
             return False
         is_copy = table.kind == "view" or all(
             is_definition(each.clause) or each.operation == "update" for each in fills_of(binder, name, query.statement)

@@ -129,6 +129,9 @@ class Ddl:
             operations.append(
                 ddl.Opaque(*statement.tokens.span(statement.verb, name), "not all its columns are listed")
             )
+        if "EXTERNAL" in modifiers and cursor.tokens.dialect.family is Family.SNOWFLAKE:
+            row = ddl.ColumnDefinition("VALUE", "variant", generation="computed")
+            operations.insert(0, ddl.AddColumn(*statement.tokens.span(name, name), row))
         if not modifiers.isdisjoint(("REPLACE", "ALTER")):
             self._write("replace", name)
         else:
@@ -144,6 +147,7 @@ class Ddl:
             is_conditional=needs_table(statement.tokens, statement.start, parts[-1]),
         )
         self._history(name)
+        self._ledger_view(name)
 
     def _layout(self, cursor: Cursor, kind: str) -> list[Operation]:
         """Read all that lies between a new table's name and its query."""
@@ -204,6 +208,18 @@ class Ddl:
             if versioned := table_at(self.statement, name)[0]:
                 like = ddl.Like(*self.statement.tokens.span(at, at), versioned, ("not null",))
                 self._define("table", at, [like], other=versioned, is_history=True)
+
+    def _ledger_view(self, name: int) -> None:
+        """T-SQL gives each ledger table a view of its changes, which is named after it unless LEDGER_VIEW says."""
+        tokens, stop = self.statement.tokens, self.statement.stop
+        words = tokens.words
+        options = range(name, stop) if "LEDGER" in tokens.vocabulary else ()
+        option = next((at for at in options if words[at : at + 3] == ["LEDGER", "=", "ON"]), None)
+        if option and (table := table_at(self.statement, name, is_new=True)[0]):
+            named = next((at + 2 for at in range(option, stop) if words[at] == "LEDGER_VIEW"), None)
+            view = (named and table_at(self.statement, named)[0]) or replace(table, name=f"{table.name}_Ledger")
+            span = tokens.span(option, option)
+            self.definitions.append(Definition("view", view, *span, self.number).opened("it is a ledger view"))
 
     def _index(self, cursor: Cursor, is_unique: bool) -> None:
         statement = self.statement

@@ -1,4 +1,4 @@
-"""Mine the columns that CREATE INDEX names."""
+"""Mine the columns that an index or a row-level policy names."""
 
 from sqlguard.mining.queries import QueryBuilder
 from sqlguard.mining.returning import listed_over
@@ -35,3 +35,13 @@ def mine_index(builder: QueryBuilder, name: int) -> None:
         listed_over(builder, where, tokens.find(_ENDS_FILTER, where, stop), over, NO_QUERY, {})
     clauses = (("index", Value(Form.COMPUTED, tuple(columns))),)
     mining.add(Query(mining.number, mining.offset(first), relations=over, clauses=clauses))
+
+
+def mine_policy(builder: QueryBuilder, name: int) -> None:
+    """`name` is where the table's name starts. USING and WITH CHECK see its rows."""
+    statement, tokens = builder.mining.statement, builder.mining.tokens
+    table, after = table_at(statement, name)
+    over = (Relation("old", table.name, *tokens.span(name, after - 1), table),) if table else ()
+    for at in tokens.level(after, statement.stop) if over else ():
+        if tokens.words[at] in ("USING", "CHECK") and at + 1 in tokens.closers:
+            listed_over(builder, at, tokens.after(at + 1), over, NO_QUERY, {})

@@ -59,7 +59,9 @@ class InsertMiner:
             fill_of(insert, write, query if query != NO_QUERY else self._other_source(source, tail, target), source)
         ]
         if self._words[source] == "SET":
-            fills = [replace(self._assigned(source, tail, (target,), self._outer), assigns=False)]
+            row_alias = tokens.find(("AS",), source, tail)
+            mining.see(row_alias, tail)
+            fills = [replace(self._assigned(source, row_alias, (target,), self._outer), assigns=False)]
             write = replace(write, columns=fills[0].columns)
         if self._words[tail] == "ON":
             fills.append(self._upsert(tail, target, query, source))

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
+from sqlguard.mining.columns import listed_elements
 from sqlguard.mining.ddl_phrases import span_since, take_type
 from sqlguard.model import ddl
 from sqlguard.model.ddl import SchemaOperation
 from sqlguard.model.dialects import Family, word_set
 from sqlguard.model.extensions import EXTENSION_RELATIONS
 from sqlguard.model.names import TableName
+from sqlguard.reading.context import Context
 from sqlguard.reading.cursor import Cursor
+from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.tokens import STRING, Tokens
 
 _FIRST_WORDS = word_set("CREATE ALTER DROP IMPORT ATTACH RESTORE UNDROP BEGIN START COMMIT END ROLLBACK ABORT")
@@ -87,6 +90,12 @@ class _Statement:
         elif cursor.take("AS", "ENUM") and (inside := cursor.take_brackets()):
             members = (item.tokens.string(item.at).text for item in inside.items() if item.sees(STRING))
             yield ddl.CreateType(*self._span(), name, members=tuple(members))
+        elif cursor.take("AS", "TABLE") and (inside := cursor.take_brackets()):
+            statement = DataStatement(cursor.tokens, self._start, self._start, cursor.at, Context())
+            listed = list(listed_elements(statement, inside))
+            columns = tuple(each.column for each in listed if isinstance(each, ddl.AddColumn))
+            is_whole = not any(isinstance(each, ddl.Opaque) for each in listed)
+            yield ddl.CreateType(*self._span(), name, columns=columns if is_whole else ())
         elif kind == "DOMAIN" or cursor.take("FROM"):
             cursor.take("AS")
             base = take_type(cursor)

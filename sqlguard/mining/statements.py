@@ -9,7 +9,7 @@ from sqlguard.mining.changes import ChangeMiner
 from sqlguard.mining.clauses import CLAUSES
 from sqlguard.mining.ddl import Ddl
 from sqlguard.mining.from_clause import Ctes
-from sqlguard.mining.indexes import mine_index
+from sqlguard.mining.indexes import mine_index, mine_policy
 from sqlguard.mining.inserts import InsertMiner, fill_of
 from sqlguard.mining.mined import Mined, Mining
 from sqlguard.mining.queries import QueryBuilder
@@ -69,7 +69,7 @@ class StatementMiner:
             Statement(
                 *tokens.span(statement.start, self._statement.stop - 1),
                 incomplete=incomplete,
-                # A policy's query, or a rule's action, can see names from whatever is around it.
+                # A rule's action can see names from whatever is around it.
                 has_variables=(context.procedural or before in _INSIDE_ANOTHER) and tokens.dialect.bare_variables,
                 stored=context.stored,
                 routine=context.owner,
@@ -100,6 +100,9 @@ class StatementMiner:
         if verb == "TRUNCATE":
             self._parsed_from = statement.stop
             self._mined.writes += targets.truncate_writes(statement, self._number)
+        elif verb in DDL and tokens.words[statement.verb + 1] == "POLICY":
+            self._parsed_from = statement.stop
+            mine_policy(self._builder, statement.verb + 4)
         elif verb in DDL or verb == "RENAME" or verb.startswith("@") or verb.lower() == "sp_rename":
             self._ddl()
         elif verb in _LOADS:

@@ -211,11 +211,15 @@ class Transaction(Step, frozen=True):
 
 
 class CreateType(Step, frozen=True):
-    """An enum has `members`. A domain or alias has a `base`, whose name is empty."""
+    """An enum has `members`. A domain or alias has a `base`, whose name is empty.
+
+    A table type has `columns`, if all were read.
+    """
 
     name: TableName
     members: tuple[str, ...] | None = None
     base: ColumnDefinition | None = None
+    columns: tuple[ColumnDefinition, ...] = ()
 
 
 class AddMember(Step, frozen=True):

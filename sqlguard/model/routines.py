@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sqlguard.model.expressions import Value
+from sqlguard.model.expressions import ColumnRef, Value
 from sqlguard.model.names import TableName
 from sqlguard.model.record import Fact
 
@@ -12,6 +12,8 @@ SCRIPT = 0
 END = 2**40
 # As a variable's name: what its routine returns.
 RESULT = "<result>"
+# What a row trigger calls its rows.
+TRIGGER_ROWS = ("new", "old")
 # The kinds of routine that SQL calls by name.
 CALLABLE = ("procedure", "function", "macro")
 
@@ -22,6 +24,15 @@ class Parameter(Fact, frozen=True):
     name: str
     mode: Literal["in", "out", "inout", "variadic"] = "in"
     has_default: bool = False
+
+
+class Declaration(Fact, frozen=True):
+    """A variable or parameter, in lower case, whose `type` is a name alone, or the table or cursor of a %ROWTYPE."""
+
+    name: str
+    type: TableName
+    start: int
+    is_row_type: bool = False
 
 
 class Routine(Fact, frozen=True):
@@ -47,6 +58,11 @@ class Routine(Fact, frozen=True):
     # The writes that fire a trigger, and for `UPDATE OF` the columns, all in lower case.
     events: tuple[str, ...] = ()
     event_columns: tuple[str, ...] = ()
+    # In lower case, if its header names one.
+    language: str = ""
+    declarations: tuple[Declaration, ...] = ()
+    # Each `record.field` outside its data statements.
+    fields: tuple[ColumnRef, ...] = ()
 
 
 class Argument(Fact, frozen=True):
@@ -89,3 +105,5 @@ class Assignment(Fact, frozen=True):
     query: int = -1
     # It is an INTO, which takes one row.
     is_into: bool = False
+    # For the variable of a FOR loop, where the loop ends.
+    loop_end: int = 0

@@ -48,7 +48,12 @@ def read_header(tokens: Tokens, kind_at: int, context: Context, package: Routine
         routine = replace(routine, parameters=parameters)
     if routine.kind == "function":
         routine = replace(routine, columns=tuple(each.name for each in parameters if each.mode in ("out", "inout")))
-    return _with_returns(tokens, routine, stop, context)
+    return _with_returns(tokens, replace(routine, language=_language(tokens, stop)), stop, context)
+
+
+def _language(tokens: Tokens, start: int) -> str:
+    at = tokens.find(("LANGUAGE", "BEGIN", ";"), start, tokens.count)
+    return tokens.items[at + 1].text.lower() if tokens.words[at] == "LANGUAGE" and at + 1 < tokens.count else ""
 
 
 def _with_events(tokens: Tokens, trigger: Routine, start: int) -> Routine:

@@ -112,6 +112,9 @@ def _data_statement(tokens: Tokens, index: int, due: bool) -> Piece | None:
     word = words[index]
     if word in DDL:
         kind = words[ddl_object(tokens, index)]
+        has_policies = tokens.dialect.family is Family.POSTGRES and word != "DROP"
+        if has_policies and words[index + 1] == "POLICY" and words[index + 3] == "ON":
+            return Piece("data", index, index, tokens.find((";",), index, tokens.count))
         starts = starts_statement(tokens, index) and (
             kind in TABLE_OBJECTS
             or (word == "CREATE" and kind.endswith("INDEX"))

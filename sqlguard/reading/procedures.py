@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import Condition, Form, Term, TermKind, Value
+from sqlguard.model.expressions import ColumnRef, Condition, Form, Term, TermKind, Value
 from sqlguard.model.names import TableName
-from sqlguard.model.routines import END, RESULT, Assignment, Call, Routine
+from sqlguard.model.routines import END, RESULT, TRIGGER_ROWS, Assignment, Call, Declaration, Routine
 from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name, variable_name, variables_among
 from sqlguard.reading.context import Context
+from sqlguard.reading.declarations import declaration_at, field_at
 from sqlguard.reading.starters import STARTERS
 from sqlguard.reading.tokens import Tokens
 
@@ -45,13 +47,25 @@ class Procedures:
     # Where a statement may follow with no BEGIN, and so be conditional alone; and each BEGIN, which ends that.
     guards: dict[int, bool] = field(default_factory=dict)
     words: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    declarations: dict[int, list[Declaration]] = field(default_factory=lambda: defaultdict(list))
+    fields: dict[int, list[ColumnRef]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, routine: Routine) -> int:
         self.routines.append(routine)
         return len(self.routines) - 1
 
     def finished_routines(self) -> tuple[Routine, ...]:
-        return tuple(replace(each, variables=tuple(sorted(self.words[at]))) for at, each in enumerate(self.routines))
+        records = {*TRIGGER_ROWS, *(each.variables[0] for each in self.assignments if each.loop_end)}
+        records |= {each.name for declared in self.declarations.values() for each in declared}
+        return tuple(
+            replace(
+                routine,
+                variables=tuple(sorted(self.words[at])),
+                declarations=tuple(self.declarations[at]),
+                fields=tuple(each for each in self.fields[at] if each.qualifier.lower() in records),
+            )
+            for at, routine in enumerate(self.routines)
+        )
 
 
 class Scanner:
@@ -77,10 +91,22 @@ class Scanner:
         tokens, words = self._tokens, self._words
         self._context = context
         if tokens.dialect.bare_variables and (context.procedural or context.stored):
-            named = (at for at in range(start, stop) if tokens.is_name(at) and words[at - 1] != ".")
+            named = [at for at in range(start, stop) if tokens.is_name(at) and words[at - 1] != "."]
             self._found.words[context.owner].update(tokens.items[at].text.lower() for at in named)
+            self._note_records(named)
+        elif "@" in tokens.dialect.temp_prefixes:
+            self._note_records([at for at in range(start, stop) if words[at].startswith("@")])
         for at in [at for at in range(max(start, self.header_end), stop) if words[at] in _READERS]:
             _READERS[words[at]](self, at)
+
+    def _note_records(self, names: list[int]) -> None:
+        tokens, context = self._tokens, self._context
+        for at in () if context.fragment else names:
+            if self._words[at + 1] != ".":
+                if declared := declaration_at(tokens, at, context):
+                    self._found.declarations[context.owner].append(declared)
+            elif (used := field_at(tokens, at)) and is_as_written(tokens, at + 1, at + 2):
+                self._found.fields[context.owner].append(used)
 
     def _offset(self, at: int) -> int:
         return self._tokens.source.origin(self._tokens.items[at].start)
@@ -119,7 +145,7 @@ class Scanner:
                 yield at
                 at += 1
 
-    def _assign(self, names: list[str], start: int, stop: int, replaces: bool = True) -> None:
+    def _assign(self, names: list[str], start: int, stop: int, replaces: bool = True, loop_end: int = 0) -> None:
         if not names or start >= stop:
             return
         tokens = self._tokens
@@ -129,7 +155,7 @@ class Scanner:
         value = Value.of_names(variables_among(tokens, own), tuple(calls), self._whole_call(start, stop))
         span = tokens.span(start, stop - 1)
         self._found.assignments.append(
-            Assignment(tuple(names), *span, self._context.owner, value, END if replaces else 0)
+            Assignment(tuple(names), *span, self._context.owner, value, END if replaces else 0, loop_end=loop_end)
         )
 
     def _whole_call(self, start: int, stop: int) -> str:
@@ -198,7 +224,19 @@ class Scanner:
         names = listed_variables(self._tokens, at + 1)
         keyword = at + 2 * len(names)
         if names and self._words[keyword] in ("IN", "AS") and self._context.procedural:
-            self._assign(names, keyword + 1, self._expression_end(keyword + 1))
+            stop = self._expression_end(keyword + 1)
+            self._assign(names, keyword + 1, stop, loop_end=self._loop_ends.get(stop, END))
+
+    @cached_property
+    def _loop_ends(self) -> dict[int, int]:
+        """For each token LOOP that opens a body, the offset of its END LOOP."""
+        ends, opened = {}, []
+        for at in self._tokens.indexes(word_set("LOOP")):
+            if self._words[at - 1] != "END":
+                opened.append(at)
+            elif opened:
+                ends[opened.pop()] = self._offset(at)
+        return ends
 
     def _fetch(self, at: int) -> None:
         into = self._tokens.find(("INTO", ";"), at, min(at + 8, self._tokens.count))
