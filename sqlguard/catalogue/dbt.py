@@ -6,13 +6,18 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from sqlguard.catalogue.memo import Input
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS
-from sqlguard.model.dbt import EXACT, DbtFolder, DbtKey, NodeSettings
+from sqlguard.model.dbt import EXACT, DbtFolder, DbtKey, NodeSettings, stem_of
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import Summary
 
 # Stands for the schema in a developer's profile, where that is all that tells a model from a source.
 _TARGET = "<target>"
+# The input that stands for which nodes there are.
+NODES: Input = ("dbt nodes", "")
+# The topic of the inputs that stand for whether one is there, and is enabled.
+NODE = "dbt node"
 
 
 class Dbt:
@@ -27,7 +32,7 @@ class Dbt:
 
     def place(self, name: TableName, path: str) -> TableName:
         folder = self.folder_of(path)
-        model = _stem(path) if (name.dbt, name.name) == ("this", "this") else name.name
+        model = stem_of(path) if (name.dbt, name.name) == ("this", "this") else name.name
         if not folder:
             return TableName(model, name.schema if name.dbt == "source" else "")
         if name.dbt == "this" and (path, model) in self._replaced:
@@ -97,10 +102,11 @@ class Dbt:
     def _in_files(self) -> dict[tuple[str, str], NodeSettings]:
         """The settings of each node that a SQL file makes, by the file and the node's name."""
         found: dict[tuple[str, str], NodeSettings] = defaultdict(dict)
-        for path, config in self.model_configs():
-            for key, value in config:
+        roots = tuple(folder.path for folder in self.folders)
+        for path, summary in self._summaries.items():
+            for key, value in summary.model_config if path.startswith(roots) else ():
                 node, _, setting = key.rpartition("/")
-                found[path, node or _stem(path)][setting] = value
+                found[path, node or stem_of(path)][setting] = value
         return found
 
     @cached_property
@@ -169,13 +175,28 @@ class Dbt:
         return list(self._keys)
 
     def keys_of(self, name: TableName) -> list[DbtKey]:
-        return self._keys.get(name, []) if self.folders else []
+        return self._keys.get(name, [])
 
-    def model_configs(self) -> list[tuple[str, tuple[tuple[str, str], ...]]]:
-        """All that placing a model takes from SQL files."""
-        roots = tuple(folder.path for folder in self.folders)
-        configs = ((path, summary.model_config) for path, summary in self._summaries.items()) if roots else ()
-        return [(path, config) for path, config in configs if config and path.startswith(roots)]
+    def places_in(self, path: str, summary: Summary) -> list[TableName]:
+        """Return the real names of the nodes that a file names, which other files' configs decide."""
+        return [self.place(name, path) for name in (*summary.created, *summary.read, *summary.written) if name.dbt]
+
+    def places_in_yaml(self) -> list[TableName]:
+        """Return the real names of the seeds, and of the tables that keys are on or refer to."""
+        parents = ((key.ref_table, key.path) for folder in self.folders for key in folder.keys)
+        owners = (self.place(key.table, folder.file) for folder in self.folders for key in folder.keys)
+        return [*self.seeds, *owners, *(self.place(name, path) for name, path in parents if name and name.dbt)]
+
+    @cached_property
+    def names(self) -> set[str]:
+        """All that a `ref()` or `source()` can name. A package's models may refer to the project that installs it."""
+        return {name for folder in self.folders for name in (*folder.nodes, *folder.declared)}
+
+    @cached_property
+    def disabled(self) -> set[str]:
+        """The names of the nodes that are disabled in every project that has them."""
+        nodes = [each for nodes in self._nodes.values() for each in nodes.items()]
+        return {node for node, _ in nodes} - {node for node, settings in nodes if _is_enabled(settings)}
 
 
 def _is_enabled(settings: NodeSettings) -> bool:
@@ -185,7 +206,3 @@ def _is_enabled(settings: NodeSettings) -> bool:
 def _named(name: str, settings: NodeSettings) -> TableName:
     schema = settings.get("schema", "")
     return TableName(name, schema, settings.get("database", "") if schema else "")
-
-
-def _stem(path: str) -> str:
-    return path.rpartition("/")[2].rpartition(".")[0]

@@ -5,15 +5,21 @@ import zlib
 from array import array
 from collections.abc import Iterable, Mapping
 from datetime import date
+from itertools import zip_longest
 
 from msgspec import Struct, msgpack
 
+from sqlguard.catalogue.concordance import Versions
+from sqlguard.catalogue.dbt import NODE, NODES, Dbt
 from sqlguard.catalogue.memo import EVERYTHING, TODAY, Input
+from sqlguard.catalogue.placement import Placement
+from sqlguard.catalogue.topics import TOPICS
 from sqlguard.check.linting import batches, lint
 from sqlguard.check.reuse import Reuse
 from sqlguard.check.runs import reuse_in
+from sqlguard.model.dbt import stem_of
 from sqlguard.model.runtime import process_count
-from sqlguard.model.summary import unpacked
+from sqlguard.model.summary import Summary, unpacked
 from sqlguard.workspace import Snapshot, Workspace
 
 
@@ -35,7 +41,7 @@ def affected(workspace: Workspace, now: Snapshot, earlier: Workspace, then: Snap
     if not is_pure or reuse.settings != reuse_in(earlier, then).settings:
         return set(keys)
     versions = {path: then.store.summaries.get(path) for path, _ in keys.items() ^ then.store.keys.items()}
-    changed = now.project.catalogue.index.changed_by(versions)
+    changed = _changed_by(versions, now)
     return _asking(_inputs(workspace, now, reuse), changed) if changed else set()
 
 
@@ -58,11 +64,35 @@ def _still_right(record: _Record, now: Snapshot) -> dict[str, bytes]:
     versions = now.store.versions(dict(zip(paths, record.contents, strict=True)))
     if versions is None:
         return {}
-    changed = now.project.catalogue.index.changed_by(versions)
+    changed = _changed_by(versions, now)
     inputs = dict(zip(paths, record.inputs, strict=True))
     for path in _asking(inputs, changed if record.day == now.project.today else {*changed, TODAY, EVERYTHING}):
         del inputs[path]
     return inputs
+
+
+def _changed_by(versions: Versions, now: Snapshot) -> set[Input]:
+    """Return the inputs that may differ in a project where some files are otherwise."""
+    catalogue, summaries = now.project.catalogue, now.store.summaries
+    changed = catalogue.index.changed_by(versions)
+    if not catalogue.dbt.folders or all(_config(summaries.get(p)) == _config(each) for p, each in versions.items()):
+        return changed
+    # A model's config places its name in every file.
+    earlier = {path: summary for path, summary in {**summaries, **versions}.items() if summary}
+    here, there = catalogue.dbt, Dbt(earlier, catalogue.dbt.folders)
+    changed |= {NODES, *((NODE, node) for node in (*map(stem_of, versions), *here.disabled ^ there.disabled))}
+    placements = catalogue.placement, Placement(catalogue.config, there)
+    for path, summary in earlier.items():
+        if here.places_in(path, summary) != there.places_in(path, summary):
+            changed.add(("file", path))
+            for topic, entries_of in TOPICS.items():
+                pairs = zip_longest(*(entries_of(placement, path, summary) for placement in placements))
+                changed |= {(topic, entry[0]) for new, old in pairs if new != old for entry in (new, old) if entry}
+    return changed
+
+
+def _config(summary: Summary | None) -> object:
+    return summary and summary.model_config
 
 
 def _asking(inputs: Mapping[str, bytes], changed: Iterable[Input]) -> set[str]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct, msgpack
 
+from sqlguard.catalogue.dbt import NODE, NODES
 from sqlguard.catalogue.memo import EVERYTHING, TODAY, Input, Inputs, flattened
 from sqlguard.files.cache import Cache, digest
 from sqlguard.project.project import CYCLES, Project, Script
@@ -24,7 +25,8 @@ class Reuse:
 
     def __init__(self, project: Project, contents: Mapping[str, str], cache: Cache, settings: str) -> None:
         self._project, self._contents, self._cache = project, contents, cache
-        self.settings = digest(_bytes((settings, project.catalogue.dbt.model_configs())))
+        self._summaries = project.catalogue.index.summaries
+        self.settings = digest(_bytes((settings, project.catalogue.dbt.places_in_yaml())))
         # For each question: a digest of its answer, and that answer's own inputs.
         self._asked: dict[Input, tuple[bytes, Inputs]] = {}
         self._inputs: dict[str, list[Input]] = {}
@@ -33,7 +35,7 @@ class Reuse:
         self, paths: list[str], ask: Callable[[Script], Answer], kind: type[Answer], processes: int
     ) -> list[Answer]:
         """Each script's answer, in the order of `paths`. Only those that may have changed are worked out."""
-        keys = {path: digest(self.settings.encode(), _bytes((path, self._contents[path]))) for path in paths}
+        keys = {path: digest(self.settings.encode(), _bytes((path, self._file(path)))) for path in paths}
         stored, kept_kind = self._cache.answers(list(keys.values())), _Kept[kind]  # type: ignore[valid-type]
         decode = msgpack.Decoder(kept_kind).decode
         known = {path: decode(stored[key]) for path, key in keys.items() if key in stored}
@@ -75,10 +77,19 @@ class Reuse:
         if question == TODAY:
             return self._project.today
         if topic == "file":
-            return self._contents.get(key)
+            return self._file(key)
+        if question == NODES:
+            return [folder.nodes for folder in self._project.catalogue.dbt.folders]
+        if topic == NODE:
+            return key in self._project.catalogue.dbt.names, key in self._project.catalogue.dbt.disabled
         if topic == CYCLES:
             return self._project.cycles_at(key)
         return self._project.catalogue.index.answer(question)
+
+    def _file(self, path: str) -> object:
+        """Return what stands for a file: its content, and where the dbt nodes that it names are."""
+        content, dbt = self._contents.get(path), self._project.catalogue.dbt
+        return (content, dbt.places_in(path, self._summaries[path])) if content and dbt.folders else content
 
 
 def _bytes(value: object) -> bytes:

@@ -88,6 +88,7 @@ def read_project(path: str, data: bytes) -> DbtFolder:
         return tuple(f"{posixpath.normpath(folder + name)}/".removeprefix("./") for name in map(_with_defaults, given))
 
     kinds: dict[Kind, tuple[str, ...]] = {
+        "function": folders("function-paths", default="functions"),
         "seed": folders("seed-paths", "data-paths", default="seeds"),
         "snapshot": folders("snapshot-paths", default="snapshots"),
         "model": folders("model-paths", "source-paths", default="models"),

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
 from sqlguard.files.cache import Cache, digest
 from sqlguard.files.trees import Tree, WorkTree, is_inside
 from sqlguard.files.vote import folder_of
-from sqlguard.model.dbt import SWITCHED_ON, DbtFolder, NodeSettings, Properties, Seed
+from sqlguard.model.dbt import SWITCHED_ON, DbtFolder, NodeSettings, Properties, Seed, stem_of
 from sqlguard.model.globs import path_matches
 from sqlguard.model.templates import Library, Macro, Question, Source
 from sqlguard.model.text import decode
@@ -38,7 +39,6 @@ class DbtProjects:
         self.folders: list[DbtFolder] = []
         self.answers: dict[str, dict[Question, Any]] = {}
         self.ignored: tuple[str, ...] = ()
-        self._marks: list[str] = []
         for path in sorted((path for path in paths if path.endswith(PROJECT_FILE)), key=len):
             is_project = path.rpartition("/")[2] == PROJECT_FILE and tree.signature(path) is not None
             if is_project and not path.startswith(self.ignored) and not path_matches(path, config.settings.exclude):
@@ -53,20 +53,26 @@ class DbtProjects:
         for path in sorted(path for path in paths if path.endswith(_OTHER_FILES) and not path.startswith(self.ignored)):
             if not path_matches(path, config.settings.exclude) and folder_of(path) not in self.answers:
                 self._add_other_tool(path)
-        # Changes when anything that is known of the projects does.
-        self.state = digest(*map(os.fsencode, self._marks)) if self.folders else ""
+        # Changes when anything that is known of the projects does, except which scripts they have.
+        self.state = digest(*map(self._state_of, self.folders)) if self.folders else ""
+
+    def _state_of(self, folder: DbtFolder) -> bytes:
+        settings, roots = self._config.settings, tuple(folder.roots)
+        nodes = (path for path in self._paths if path.startswith(roots))
+        endings, exclude = settings.extensions, settings.exclude
+        unchecked = (path for path in nodes if not path.lower().endswith(endings) or path_matches(path, exclude))
+        return _encoded(replace(folder, nodes=sorted({*map(stem_of, unchecked)}.intersection(folder.nodes))))
 
     def _add_other_tool(self, path: str) -> None:
         name = path.rpartition("/")[2]
         if name in _DATAFORM_FILES:
             for folder in self._each(self._tree, [path], DbtFolder, _dataform):
                 own = [each for each in self._paths if each.startswith(tuple(folder.roots))]
-                folder.nodes = sorted(_stem(each) for each in own if each.endswith((".sqlx", ".sql")))
+                folder.nodes = sorted(stem_of(each) for each in own if each.endswith((".sqlx", ".sql")))
                 # JavaScript may declare or publish any table.
                 folder.has_unseen_nodes = any(each.endswith(".js") for each in own)
                 self.folders.append(folder)
                 self.answers[folder.path] = self._answers_for(folder)
-                self._marks.append(digest(_encoded(folder)))
         elif name in _SQLMESH_FILES and any(each.startswith(f"{folder_of(path)}models/") for each in self._paths):
             for folder in filter(None, self._each(self._tree, [path], DbtFolder | None, _sqlmesh)):
                 self.sqlmesh.append(folder)
@@ -117,9 +123,10 @@ class DbtProjects:
             self._tree, [p for p in nodes if p.endswith((".yml", ".yaml"))], Properties, _properties
         ):
             folder.add(each)
-        seeds = [path for path in nodes if path.endswith(".csv") and folder.roots[folder.root_of(path)] == "seed"]
-        folder.seeds = {_stem(seed.path): seed for seed in self._each(self._tree, seeds, Seed, _seed)}
-        stems = {_stem(path) for path in nodes if path.endswith(_NODE_FILES)}
+        seeds = [path for path in nodes if path.endswith(".csv") and folder.kind_of(path) == "seed"]
+        folder.seeds = {stem_of(seed.path): seed for seed in self._each(self._tree, seeds, Seed, _seed)}
+        nodes = [path for path in nodes if folder.kind_of(path) != "function"]
+        stems = {stem_of(path) for path in nodes if path.endswith(_NODE_FILES)}
         for name, stem in list(folder.versions.items()):
             # The latest version's file may have the model's bare name.
             if stem not in stems and name in stems:
@@ -132,10 +139,9 @@ class DbtProjects:
         linked = {posixpath.normpath(folder.path + os.fsdecode(path)) for path in re.findall(_LOCAL, listed)}
         folder.local_packages = [each.path for each in self.folders if (each.path[:-1] or ".") in linked]
         answers = self.answers[folder.path] = self._answers_for(folder)
-        others = {_stem(path): path for path in nodes if path.endswith((".csv", ".py"))}
+        others = {stem_of(path): path for path in nodes if path.endswith((".csv", ".py"))}
         folder.named = self._named(folder, others, answers)
         answers |= {("source", key): settings for key, settings in folder.named.items() if "." in key}
-        self._marks.append(digest(_encoded(folder)))
 
     def _answers_for(self, folder: DbtFolder) -> dict[Question, Any]:
         packages = [(self._tree, self._paths, each) for each in self.folders if each.path in folder.local_packages]
@@ -200,10 +206,6 @@ def _is_ignored(path: str, lines: list[str]) -> bool:
     """As in `.gitignore`, the last line that matches decides."""
     patterns = [line.strip() for line in reversed(lines) if line.strip() and not line.startswith("#")]
     return not next((each for each in patterns if path_matches(path, [each.removeprefix("!")])), "!").startswith("!")
-
-
-def _stem(path: str) -> str:
-    return path.rpartition("/")[2].rpartition(".")[0]
 
 
 def _read(tree: Tree, path: str) -> bytes:

@@ -108,7 +108,8 @@ class TemplateInputs:
     def _answer(self, path: str, topic: str, key: str) -> Any:
         if topic == "node":
             folder = self._folder(path)
-            return folder.settings_of(path, key) if folder and (key or folder.is_model(path)) else None
+            is_node = folder and (key or folder.is_model(path) or folder.kind_of(path) == "function")
+            return folder.settings_of(path, key) if folder and is_node else None
         if topic == "rendered":
             return sorted(self._rendered.get(path, ())) or None
         if topic == "columns":

@@ -14,7 +14,7 @@ EXACT = "exact"
 # The setting that says that a project which installs the node's own may enable it, whatever that one says.
 SWITCHED_ON = "switched on"
 HOOK_KEYS = ("pre_hook", "post_hook", "sql_header", "on_run_start", "on_run_end")
-Kind = Literal["model", "seed", "snapshot"]
+Kind = Literal["model", "seed", "snapshot", "function"]
 
 
 class DbtKey(Struct, frozen=True):
@@ -85,11 +85,14 @@ class DbtFolder(Properties, kw_only=True):
     local_packages: list[str] = []
 
     def root_of(self, path: str) -> str:
-        """The folder of models, seeds or snapshots that a file is in, if any."""
+        """The folder of nodes that a file is in, if any."""
         return max((root for root in self.roots if path.startswith(root)), key=len, default="")
 
+    def kind_of(self, path: str) -> Kind | None:
+        return self.roots.get(self.root_of(path))
+
     def is_model(self, path: str) -> bool:
-        return self.roots.get(self.root_of(path)) in ("model", "snapshot") and not path.endswith((".yml", ".yaml"))
+        return self.kind_of(path) in ("model", "snapshot") and not path.endswith((".yml", ".yaml"))
 
     def settings_of(self, path: str, name: str = "") -> NodeSettings:
         """All that the YAML says of the node in a file. It has the file's name unless it is given one."""
@@ -104,3 +107,8 @@ class DbtFolder(Properties, kw_only=True):
         if name:
             settings |= self.folder_settings.get(f"{kind}:{'/'.join([*folders, name])}/", {})
         return settings | self.declared.get(name or stem, {})
+
+
+def stem_of(path: str) -> str:
+    """Return a file's name without its ending, which is the name of its node."""
+    return path.rpartition("/")[2].rpartition(".")[0]

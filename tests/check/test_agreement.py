@@ -64,6 +64,8 @@ MODELS = [
     "SELECT id, {{ picked() }} FROM {{ ref('one') }}",
     "SELECT m.x FROM {{ ref('two') }} m JOIN {{ source('raw', 'a') }} a ON a.id = m.id",
     "{{ config(schema='out') }} SELECT * FROM {{ source('raw', 'a') }}",
+    "{{ config(schema='s', alias='a') }} SELECT 1 AS id",
+    "{{ config(enabled=false) }} SELECT 1 AS id",
 ]
 SCRIPTS = [
     *(f"{name}.sql" for name in "abcdef"),
@@ -171,3 +173,45 @@ def test_the_cache_the_hook_and_the_editor_agree_with_a_fresh_check(repo, monkey
         rules.update(each["rule"] for each in fresh)
     session.close()
     assert len(rules) > 2
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 2))))
+def test_the_hook_and_the_cache_follow_models_that_are_added_deleted_and_moved(repo, seed):
+    rng, models = random.Random(seed), [f"dbt/models/{name}.sql" for name in ("one", "two", "onw")]
+    project = {path: texts[0] for path, texts in OTHERS.items() if path.startswith(("dbt/", "sqlguard"))}
+    readers = {
+        "plain.sql": "SELECT a.y FROM s.a; SELECT z FROM out.one; SELECT z FROM two;",
+        "dbt/models/reader.sql": "SELECT x FROM {{ ref('one') }}",
+        "dbt/models/writer.sql": "{{ config(post_hook=\"DELETE FROM {{ ref('two') }} WHERE id = 1\") }} SELECT 1 AS n",
+    }
+    repo.commit(project | readers)
+    before = checked(repo)
+    for _ in range(12):
+        path = rng.choice(models)
+        repo.write({path: rng.choice(MODELS)})
+        if rng.random() < 0.3:
+            (repo.root / path).unlink()
+        repo.git("add", "-A")
+        fresh = checked(repo, "--no-cache")
+        assert_hook_agrees(repo, before, fresh)
+        assert checked(repo) == fresh
+        repo.git("commit", "--allow-empty", "-qm", "change")
+        before = fresh
+
+
+@pytest.mark.parametrize(
+    ("staged", "files"),
+    [
+        ({"models/new.sql": "{{ config(alias='fresh') }} SELECT 1 AS n"}, 1),
+        ({"models/one.sql": "{{ config(materialized='table') }} SELECT 1 AS id"}, 2),
+        ({"models/one.sql": "{{ config(schema='out') }} SELECT 1 AS id"}, 2),
+    ],
+)
+def test_the_hook_leaves_alone_the_models_that_a_config_does_not_bear_on(repo, staged, files):
+    models = {"one": "SELECT 1 AS id", "two": "SELECT id FROM {{ ref('one') }}", "a": "SELECT 1 AS k"}
+    models["b"] = "SELECT k FROM {{ ref('a') }}"
+    settings = {"sqlguard.toml": POSTGRES, "dbt_project.yml": "name: shop"}
+    repo.commit(settings | {f"models/{name}.sql": sql for name, sql in models.items()})
+    repo.write(staged)
+    repo.git("add", "-A")
+    assert repo.data("check", "--staged")["summary"]["files"] == files

@@ -74,6 +74,9 @@ class _File:
         elif self._role == "macros":
             # dbt ignores what stands between macros.
             renderer.add(frame, [node for node in tree.body if node.body])
+        elif (self._library.ask("node") or {}).get("resource_type") == "function":
+            # Its body may be a bare expression.
+            renderer.add_fragment(frame, tree.body)
         elif not snapshots:
             renderer.add(frame, tree.body)
         renderer.add_idle_macros(self._is_for_this_warehouse)
@@ -90,19 +93,19 @@ class _File:
         runs = [run for run in renderer.add(frame, body, model) if isinstance(run, Dbt)]
         config = runs[0].config if runs else {}
         given: NodeSettings = self._library.ask("node", model.table.name if is_snapshot else "") or {}
+        switch = str(config.get("enabled", given.get("enabled", True))).lower()
         given = given | {key: _setting(value) for key, value in config.items() if isinstance(value, str)}
         given |= {key: "" for key, value in config.items() if value is None}
         # One that a variable turns off is turned on somewhere.
-        is_off = config.get("enabled", given.get("enabled", "").lower()) in (False, "false", "False")
-        is_literal = "enabled" not in config or bool(_DISABLED.search(self._text))
-        model.is_disabled = is_off and is_literal and SWITCHED_ON not in given
+        outside_ifs = (frame.tree.text[node.start : node.end] for node in body if node.kind == "output")
+        is_literal = "enabled" not in config or any(map(_DISABLED.search, outside_ifs))
+        model.is_disabled = switch == "false" and is_literal and SWITCHED_ON not in given
         materialized = given.get("materialized", "")
         model.is_custom = materialized.isidentifier() and materialized not in _MATERIALIZATIONS
         prefix = f"{model.table.name}/" * is_snapshot
-        renderer.result.config |= {
-            prefix + key: value for key, value in named(self._library, self._dialect, given).items()
-        }
-        renderer.result.config[f"{prefix}enabled"] = "" if model.is_disabled else "yes"
+        settings = named(self._library, self._dialect, given)
+        settings["enabled"] = "" if model.is_disabled else "yes" if switch == "true" else "maybe"
+        renderer.result.config |= {prefix + key: value for key, value in settings.items()}
         if is_snapshot or given.get("materialized") == "snapshot":
             model.columns = _snapshot_columns(given, config.get("snapshot_meta_column_names"))
         for hook, tag in dict.fromkeys(each for run in runs for each in run.hooks):
