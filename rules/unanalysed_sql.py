@@ -26,8 +26,8 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
 
     It is an error for a certain syntax error, and for a stretch that may hide something which a policy in the config
     guards: it names a guarded table or column, or has unknown text where a table could stand. Any other is a warning,
-    since the SQL may be valid, or a note in a string that an application may add to. The statements around it
-    are still checked.
+    since the SQL may be valid. It is a note in text that is pieced together as a program runs and, in a project with no
+    config and so no policy, where no word shows a join or a write. The statements around it are still checked.
 
     ## Bad
 
@@ -47,9 +47,8 @@ def unanalysed_sql(script: Script) -> Iterator[Finding]:
         fault = gap.fault if gap.fault and gap.fault.line != at.line else None
         where = f", because of line {fault.line}" if fault else ""
         hides = f"; it may hide {gap.hides}" if gap.hides else ""
-        # A policy holds wherever the SQL is, but a fault matters only in code that runs.
-        is_fault = gap.kind.is_fault and not gap.hides
-        unsure_to_run = [each for each in script.doubts_at(at) if each.piece == "runs"] if is_fault else []
+        # A policy holds wherever the SQL is. All else matters only in code that runs.
+        unsure_to_run = [] if gap.hides else [each for each in script.doubts_at(at) if each.piece == "runs"]
         yield Finding(
             # A pull request shows an alert only if all of its lines changed.
             Location(at.path, at.line, at.column, at.line, at.column + 1) if lines else at,

@@ -28,8 +28,8 @@ def unfiltered_write(script: Script) -> Iterator[Finding]:
     alters; TRUNCATE; and `WHERE TRUE` in BigQuery, which has no other way to say so. In an application's code,
     an UPDATE with a parameter is flagged even if the same file fills the table.
 
-    An UPDATE that gives every row one variable's value is always a warning. Any other write is a note where every row
-    seems to be meant:
+    An UPDATE that gives every row one variable's value is a warning if the table may have a key. Any other write
+    is a note where every row seems to be meant:
 
     - an UPDATE works out each row's values from that row. `SET n = n + 1` stays a warning;
     - the script sets the same columns again;
@@ -68,6 +68,7 @@ def unfiltered_write(script: Script) -> Iterator[Finding]:
             continue
         sign = done.sign_of_intent(write) if not stands_alone else ""
         sign = sign or ("" if has_variable else _sign_of_intent(script, write))
+        sign = sign or ("the table has no key to choose rows by" if _has_no_key(write) else "")
         table, is_delete = script.project.table(write.table), write.operation == "delete"
         yield Finding(
             write.location,
@@ -91,6 +92,11 @@ def _reaches_every_stored_row(write: Write) -> bool:
     # A view has its own WHERE.
     table = binder.table(name, clause.statement)
     return not table or table.kind != "view"
+
+
+def _has_no_key(write: Write) -> bool:
+    table = write.binder.table(write.table, write.clause.statement)
+    return bool(table and not (table.unique_keys or table.hides_keys))
 
 
 def _has_variable(write: Write) -> bool:
@@ -142,9 +148,6 @@ def _sign_of_intent(script: Script, write: Write) -> str:
     routine = binder.facts.routines[binder.facts.statements[statement].routine]
     if routine.kind in ("procedure", "function") and routine.parameters == ():
         return "its routine has no parameter to choose rows by"
-    table = binder.table(write.table, statement)
-    if table and not (table.unique_keys or table.hides_keys):
-        return "the table has no key to choose rows by"
     if write.operation == "update":
         return ""
     others = (script.project.script(path) for path in script.project.writers_of(write.table) if path != script.path)

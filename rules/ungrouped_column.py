@@ -220,7 +220,7 @@ class _Groups:
 
     def loose(self) -> Iterator[_Loose]:
         binder, index, query = self._binder, self._index, self._query
-        suspects = list(self._not_spelled_as_keys())
+        suspects = [each for each in self._not_spelled_as_keys() if not self._may_be_an_alias(each[1])]
         # Under EXISTS, the standard takes `*` for a constant.
         stars = [] if query.is_tested else [output.star.reference for output in query.outputs if output.star]
         if not (suspects or stars) or self._aggregates_outer_rows():
@@ -235,6 +235,12 @@ class _Groups:
         for field in binder.heading(index).fields if stars else ():
             if isinstance(field, Passed) and isinstance(field.column, str) and field.column != STAR:
                 yield from self._if_loose(stars[0], field.column, [field.place])
+
+    def _may_be_an_alias(self, reference: ColumnRef) -> bool:
+        """Many servers let HAVING name an item of the select list."""
+        position = self._binder.output_positions(self._index).get(reference.name.lower())
+        is_named = position is not None and self._query.outputs[position].value.form is Form.AGGREGATE
+        return self._binder.facts.is_dialect_in_doubt and is_named and not reference.qualifier
 
     def _used(self) -> Iterator[tuple[str, Expression, str]]:
         """Each expression that is worked out for a group, after its clause and before its own name."""

@@ -13,7 +13,8 @@ from sqlguard.model.globs import path_matches
 from sqlguard.model.names import TableName, parse_name, split_name
 
 _MAY_BE_VALID = Doubt("fault", "it may be valid, and it names nothing that a policy guards")
-_PARTIAL = Doubt("statement", "the program may add to the string before it runs", at_most="note")
+_NOTHING_AT_STAKE = Doubt("fault", "it may be valid, and no config sets a policy that it could escape", at_most="note")
+_PARTIAL = Doubt("statement", "the program may add to the text before it runs", at_most="note")
 
 
 class Unanalysed(NamedTuple):
@@ -46,16 +47,16 @@ def unanalysed(file: SqlFile, config: Config) -> Iterator[Unanalysed]:
         )
         hides = next(hidden, "")
         fault = file.locate(gap.fault, gap.fault + 1) if gap.fault >= 0 else None
-        doubts = () if hides else tuple(_doubts(gap))
+        doubts = () if hides else tuple(_doubts(gap, config))
         location = file.locate(gap.start, gap.end)
         yield Unanalysed(location, gap.reason, gap.serious, gap.subject, fault, gap.digest, gap.kind, hides, doubts)
 
 
-def _doubts(gap: Gap) -> Iterator[Doubt]:
-    if gap.kind is GapKind.PARTIAL_STRING:
+def _doubts(gap: Gap, config: Config) -> Iterator[Doubt]:
+    if gap.kind in (GapKind.PARTIAL_STRING, GapKind.ASSEMBLED):
         yield _PARTIAL
     elif not gap.kind.is_fault:
-        yield _MAY_BE_VALID
+        yield _MAY_BE_VALID if config.file or gap.serious else _NOTHING_AT_STAKE
     elif gap.allowed_by:
         other = "another dialect" if gap.allowed_by == "ansi" else gap.allowed_by
         yield Doubt("statement", f"the file may be in {other}, which may allow this", "set `dialect`")

@@ -16,6 +16,7 @@ from sqlguard.lineage.writes import writes_to
 from sqlguard.model.ddl import Definition
 from sqlguard.model.findings import Doubt, Location
 from sqlguard.model.names import TableName
+from sqlguard.model.sources import is_in_tests
 
 
 class Removal(NamedTuple):
@@ -42,6 +43,10 @@ class Removal(NamedTuple):
         if not own.file.has_authority and any(use.path != own.path for use in uses):
             what = "the script may not have been run, or something else may make it again"
             doubts.append(Doubt("schema", what, "if it holds, list it in `trusted-ddl`", ddl=(own.path,)))
+        elif not self.column and (again := _made_again(own, self.table)):
+            doubts.append(
+                Doubt("schema", f"{again} creates it too, and may be run later", "delete that DDL if it is old")
+            )
         return doubts
 
     def uses(self) -> Iterator[Location]:
@@ -58,6 +63,13 @@ class Removal(NamedTuple):
                 # A file that creates the table uses it as it stood then.
                 if not any(_creates(each, self.table) for each in user.file.ddl(TableName(self.table.name))):
                     yield from mentions.all_in(user, 0)
+
+
+def _made_again(remover: Binder, table: TableName) -> str:
+    """Return a file outside the migrations that creates a table, though they did not start from that file."""
+    makers = [each.file for each in remover.catalogue.ddl(table) if _creates(each, table)]
+    others = [file.path for file in makers if not (file.runs_once or is_in_tests(file.path))]
+    return others[0] if others and any(file.source == remover.file.source for file in makers) else ""
 
 
 def removals(binder: Binder) -> Iterator[Removal]:

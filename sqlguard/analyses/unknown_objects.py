@@ -135,8 +135,12 @@ def _missing(binder: Binder, mention: _Mention, absent: Absent) -> BadName | Non
 def _may_be_elsewhere(binder: Binder, mention: _Mention, absent: Absent) -> Iterator[Doubt]:
     """What may explain a name that is not just misspelt."""
     if absent.is_own:
-        if binder.file.is_in_project and mention.statement >= 0 and binder.file.is_stored(mention.statement):
-            yield Doubt("schema", "a routine may use a table that is made outside the project", "add its DDL")
+        facts, place = binder.facts, binder.locate(mention.start, mention.end)
+        around = [facts.statements[at] for at in binder.file.statements_at(place)] if binder.file.is_in_project else []
+        if any(each.runs_at >= 0 for each in around):
+            yield Doubt("schema", "dynamic SQL is how a project uses what it does not hold", at_most="note")
+        elif any(each.stored for each in around):
+            yield Doubt("schema", "a routine may use what is made outside the project", "add its DDL")
         return
     beside = [each for at in binder.file.queries_of(mention.statement) for each in binder.queries[at].relations]
     tables = (binder.place(each.table) for each in beside if each.table)

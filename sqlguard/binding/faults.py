@@ -227,7 +227,8 @@ def _unknown_qualifier(binder: Binder, use: Use, may_be_field: bool) -> Fault | 
 
 
 def _column_names(binder: Binder) -> set[str]:
-    return set(map(str.lower, column_names(binder.facts).values()))
+    outputs = (output.name for query in binder.queries for output in query.outputs)
+    return set(map(str.lower, (*column_names(binder.facts).values(), *outputs)))
 
 
 def _relation_names(binder: Binder) -> set[str]:

@@ -18,7 +18,7 @@ from sqlguard.catalogue.index import Index
 from sqlguard.catalogue.listings import Listing, Listings
 from sqlguard.catalogue.memo import Memo, Tracker
 from sqlguard.catalogue.placement import Placement
-from sqlguard.catalogue.places import DEFAULT_SCHEMAS, in_two_databases, is_same, same_table
+from sqlguard.catalogue.places import DEFAULT_SCHEMAS, in_two_databases, is_same, is_system, same_table
 from sqlguard.catalogue.tables import ForeignKey, Table, UniqueKey
 from sqlguard.catalogue.type_changes import with_type_changes
 from sqlguard.catalogue.versions import Combined, Version, combined, loose_ddl
@@ -334,6 +334,8 @@ class Catalogue:
             why = "a placeholder in its name may have another value"
         elif name.database and not table.name.database and name.database.lower() != database:
             why = f"the DDL in {maker.path} may be for another database than {name.database}"
+        elif is_system(name):
+            why = f"the server provides it, so the DDL in {maker.path} is a stand-in"
         elif not viewer.may_mean(maker):
             why = f"the DDL in {maker.path} is for another server"
         else:

@@ -1,11 +1,15 @@
 """Say where a name was placed by a guess, and so may mean another table than the one that was found."""
 
+import re
+
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.files import SqlFile
 from sqlguard.catalogue.places import schema_key
 from sqlguard.catalogue.tables import Table
 from sqlguard.model.findings import Doubt
 from sqlguard.model.names import TableName
+
+_DATED = re.compile(r"(?<!\d)(?:19|20)\d\d([_-]?)[01]\d\1[0-3]\d[^/]*$")
 
 
 def guesses(catalogue: Catalogue, file: SqlFile, name: TableName, table: Table) -> list[Doubt]:
@@ -18,6 +22,8 @@ def guesses(catalogue: Catalogue, file: SqlFile, name: TableName, table: Table) 
         return [Doubt("names", what, at_most="note" if is_bare else "warning")]
     if is_bare and schema_key(table.name) and not _is_only_schema(catalogue, table):
         return [Doubt("names", f"{name} is taken to be {table.name}", "set `default-schema`")]
+    if _DATED.search(file.path) and not file.has_authority:
+        return [Doubt("schema", "the script has a date, and its tables may have changed since", at_most="note")]
     if is_bare and _is_anothers_work_table(catalogue, file, table):
         return [Doubt("names", f"{name} is taken to be the table that {table.location.path} works in", at_most="note")]
     return []

@@ -233,7 +233,7 @@ def is_named_like_label(column: str) -> bool:
 
 def is_descriptive(column: str) -> bool:
     """Whether a name reads as an attribute, such as a surname or a price."""
-    return not _DESCRIPTIVE.isdisjoint(words(column)) and not is_named_like_label(column)
+    return not _DESCRIPTIVE.isdisjoint(words(column)[-1:]) and not is_named_like_label(column)
 
 
 def name_one_key(one: tuple[str, str], other: tuple[str, str]) -> bool:

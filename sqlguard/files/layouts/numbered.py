@@ -12,7 +12,9 @@ from sqlguard.model.sources import Checkout, Member, Order, SchemaSource, order_
 # Where tools look by default. `DbMigrations` is one, and `immigration` is not.
 _OF_A_TOOL = r"[^/]*(?<!im)(?<!\be)(?<!_e)migrat[^/]*|changelogs?|changesets?|flyway|drizzle|evolutions/[^/]+"
 # These lie beside a schema that new installations start from.
-_UPGRADES = r"updates|(?:(?:db|schema|sql|version)[_-]?)?upgrades?|up(?:date|grade)[_-]?scripts"
+_UPGRADES = (
+    r"updates|(?:[^/]*[_-])?patch(?:es)?|(?:(?:db|schema|sql|version)[_-]?)?upgrades?|up(?:date|grade)[_-]?scripts"
+)
 _FOLDER = re.compile(rf"(?:^|/)(?:(?P<tool>{_OF_A_TOOL})|(?P<upgrades>{_UPGRADES})|changes|versions)/", re.I)
 _FLYWAY = re.compile(r"(?P<kind>[VU])(?P<version>\d+(?:[._]\d+)*)__", re.I)
 # Flyway's repeatable migrations, baselines and callbacks are no steps of its series.
