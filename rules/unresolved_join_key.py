@@ -89,7 +89,7 @@ def _doubt(join: Join, link: Link | None) -> Doubt | None:
         takes_values = join.block.takes_values_from(others)
         if takes_values and all(each.looked_up_by for each in others):
             return _LIKELY_ONE_ROW
-        if not target.looked_up_by:
+        if not (target.looked_up_by or join.block.query.semi_joins):
             return _MAY_BE_ONE_ROW if takes_values and (not link or all(each.is_built for each in others)) else None
     if any(all(each.looked_up_by for each in side) for side in (join.earlier, join.joined)):
         return _MAY_BE_ONE_ROW if link else _LIKELY_ONE_ROW

@@ -196,7 +196,7 @@ def _undoes(step: Ddl, removal: Removal) -> bool:
 
 def _may_run_again(step: Ddl, removal: Removal) -> bool:
     """Whether DDL in no known order may come later, unlike a schema file that the changes started from."""
-    if step.definition.kind != "table":
+    if step.definition.kind != "table" or (step.file.is_in_project and not removal.binder.file.has_authority):
         return True
     if step.file.runs_once:
         return False

@@ -14,6 +14,7 @@ _TEST = Doubt("runs", "it is in a test, which may set up tables of its own or fa
 _HISTORY = Doubt("runs", "it is in an upgrade script that later versions follow", at_most="note")
 _COPY = Doubt("runs", "it is in built code, or in a copy of another project's", at_most="note")
 _GENERATED = Doubt("runs", "the file is generated", "mend what it is made from")
+_ASIDE = Doubt("runs", "its database project does not build it, so it may be out of use")
 _UNDO = Doubt("runs", "it is in an undo script, which may never be run")
 
 
@@ -26,8 +27,8 @@ def role_doubts(binder: Binder, statements: list[int]) -> Iterator[Doubt]:
     elif binder.facts.hints.is_generated:
         # Generated code repeats the SQL that it was made from. A generated script may be all that runs.
         yield replace(_GENERATED, at_most="note") if summary.is_host else _GENERATED
-    elif member and member.is_history:
-        yield _HISTORY
+    elif member and member.role:
+        yield _HISTORY if member.role == "history" else _ASIDE
     elif binder.file.undoes:
         yield _UNDO
     elif statements and binder.file.is_step:

@@ -29,6 +29,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
     if settings.is_test and settings.host:
         # The tables of an application's test are not the project's, though another test may use them.
         others, stored = [*others, *(each.table.name.lower() for each in stored)], []
+    unnamed = [each for each in stored if each.kind == "alter" and each.table.unknown_name]
     changed = [d.other if d.kind == "rename" else d.table for d in stored if d.kind in ("alter", "drop", "rename")]
     relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
     written = map(facts.target_of, facts.writes)
@@ -59,7 +60,8 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         packed_routines=msgpack.encode((routines, called)) if routines or called else b"",
         other_names=tuple(dict.fromkeys((*facts.hints.made, *temporary, *others, *extended))),
         in_calls=tuple(dict.fromkeys(name for _, names in facts.hints.given for name in names)),
-        alters_unnamed=any(each.kind == "alter" and each.table.unknown_name for each in stored),
+        alters_unnamed=bool(unnamed),
+        runs_unknown_sql=any(gap.kind.is_dynamic for gap in facts.gaps) or any(each.incomplete for each in unnamed),
         hides_ddl=facts.runs_scripts or any(_may_hide_ddl(facts, gap) for gap in facts.gaps),
         imports=any(isinstance(each, Opaque) for each in facts.operations),
         changes_types=any(isinstance(each, RenameType | DropType) for each in facts.operations),

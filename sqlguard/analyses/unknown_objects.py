@@ -145,7 +145,9 @@ def _may_be_elsewhere(binder: Binder, mention: _Mention, absent: Absent) -> Iter
     beside = [each for at in binder.file.queries_of(mention.statement) for each in binder.queries[at].relations]
     tables = (binder.place(each.table) for each in beside if each.table)
     if not (schema_key(binder.file.place(mention.name)) or any(each.name in absent.names for each in tables)):
-        yield Doubt("names", "nothing shows that the statement runs in that database", "set `database` for its file")
+        doubt = Doubt("names", "nothing shows that the statement runs in that database", "set `database` for its file")
+        # A server mostly has other databases beside a project's, and an application has one.
+        yield replace(doubt, at_most="note") if absent.kind == "project" else doubt
 
 
 def _slip(binder: Binder, mention: _Mention, suspects: dict[str, list[str]]) -> BadName | None:

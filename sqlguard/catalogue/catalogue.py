@@ -372,7 +372,18 @@ class Catalogue:
                 table = replace(table, others=tuple(sorted(others)))
                 if unplaced.opens:
                     table = _opened(table, unplaced.file.locate(0, 1), "this script runs DDL that cannot be seen")
+        if not maker.is_in_project and (call := self.memo.ask(None, self._handed_over, name.name.lower())):
+            table = _opened(table, call, "a routine whose DDL cannot be seen is given its name")
         return Version(table, maker)
+
+    def _handed_over(self, table: str) -> Location | None:
+        """Return a script that gives a table's name to one of the project's routines, which may alter it unseen."""
+        for file in (self.files[path] for path in self.index.answer(("in calls", table))):
+            for routine, given in file.facts.hints.given:
+                definers = map(self.index.summary, self.index.definers(routine) if table in given else ())
+                if any(each.runs_unknown_sql for each in definers):
+                    return file.locate(0, 1)
+        return None
 
     def _unplaced(self, source: str) -> list[_Unplaced]:
         """What the files of a series, or one other file, may do to tables that they name only as they run."""

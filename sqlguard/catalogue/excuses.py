@@ -26,4 +26,4 @@ def _may_run_ddl(catalogue: Catalogue, routine: TableName) -> bool:
     summaries = [catalogue.index.summary(path) for path in catalogue.index.definers(routine)]
     if not summaries:
         return not may_be_provided(routine)
-    return any(each.alters_unnamed or each.has_gaps or any(t.unknown_name for t in each.created) for each in summaries)
+    return any(each.runs_unknown_sql or any(t.unknown_name for t in each.created) for each in summaries)

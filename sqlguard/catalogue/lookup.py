@@ -38,6 +38,7 @@ class Absent(NamedTuple):
     doubts: tuple[Doubt, ...] = ()
     # The script is itself a part of that source, or the config says that it is for that database.
     is_own: bool = True
+    kind: str = ""
 
 
 class Unknown(NamedTuple):
@@ -111,7 +112,7 @@ def _in_sources(catalogue: Catalogue, kind: ObjectKind, name: TableName, file: S
         doubt for each in meant if (doubt := catalogue.memo.ask(None, _outside_tables, catalogue, each.source, place))
     ]
     proof = " or ".join(dict.fromkeys(_TITLES[each.source.kind] for each in meant))
-    return Absent(proof, names, tuple(doubts), is_own=file.source == meant[0].source.key)
+    return Absent(proof, names, tuple(doubts), file.source == meant[0].source.key, meant[0].source.kind)
 
 
 class _Schema(NamedTuple):

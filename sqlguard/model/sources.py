@@ -45,8 +45,8 @@ class Member(Fact, frozen=True):
     source: SchemaSource
     order: Order = ()
     undoes: bool = False
-    # It brought old installations up to date, and new ones never run it.
-    is_history: bool = False
+    # `history` brought old installations up to date, and new ones never run it. `aside` is kept but not built.
+    role: Literal["", "history", "aside"] = ""
 
     @property
     def is_step(self) -> bool:

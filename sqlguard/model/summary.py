@@ -94,7 +94,9 @@ class Summary(Fact, frozen=True):
     in_calls: tuple[str, ...] = ()
     # It alters a table whose name is known only as it runs.
     alters_unnamed: bool = False
-    # It runs SQL that cannot be seen, which may make or alter anything.
+    # It has dynamic SQL whose text is unknown, or which changes unknown columns of an unknown table.
+    runs_unknown_sql: bool = False
+    # Outside its routines it runs SQL that cannot be seen, which may make or alter anything.
     hides_ddl: bool = False
     # It may bring in tables that it does not name, as an extension or an import does.
     imports: bool = False

@@ -29,6 +29,8 @@ class DatabaseProject:
     # Paths and patterns, in lower case, of the scripts that it builds and of those that it leaves out.
     built: set[str] = field(default_factory=set)
     left_out: set[str] = field(default_factory=set)
+    # Those that it only keeps.
+    aside: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -47,6 +49,9 @@ def members(checkout: Checkout, files: list[str]) -> Iterator[tuple[str, Member]
         source = SchemaSource("project", folder, database=project.database, imports=project.imports)
         for path in _matching(project.built, scripts) - _matching(project.left_out, scripts):
             yield scripts[path], Member(source)
+    for folder, project in projects.items():
+        aside = Member(SchemaSource("ddl", folder, has_authority=False), role="aside")
+        yield from ((scripts[path], aside) for path in _matching(project.aside, scripts))
 
 
 def _matching(items: set[str], scripts: Mapping[str, str]) -> set[str]:
@@ -135,6 +140,7 @@ def _read_items(project: DatabaseProject, root: ElementTree.Element, folder: str
             {_path(folder, each).lower() for each in item.get(key, "").split(";") if each}
             for key in ("Include", "Remove")
         )
+        project.aside |= included if kind == "None" else removed if kind == "Build" else set()
         if kind == "Build":
             project.built |= included
             project.left_out = (project.left_out - included) | removed

@@ -117,7 +117,9 @@ def _series(checkout: Checkout, root: str, steps: list[_Step]) -> Iterator[tuple
         is_history = step.is_upgrade and step.is_versioned and step.version < newest
         yield (
             step.path,
-            undoing(source, step.version) if step.path in undone else Member(source, step.order, False, is_history),
+            undoing(source, step.version)
+            if step.path in undone
+            else Member(source, step.order, role="history" if is_history else ""),
         )
 
 
