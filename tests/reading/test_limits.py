@@ -19,8 +19,8 @@ REFUSED = {
 }
 
 
-def findings(folder, sql):
-    folder.write({"a.sql": sql + AFTER, "sqlguard.toml": GUARDS})
+def findings(folder, sql, config=""):
+    folder.write({"a.sql": sql + AFTER, "sqlguard.toml": config})
     result = folder.spawn(
         "check",
         "--dialect",
@@ -41,7 +41,7 @@ def test_large_input_is_read(folder, name):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_input_that_cannot_be_read_is_an_error_where_it_is_guarded_and_the_rest_is_checked(folder, name):
-    assert findings(folder, REFUSED[name]()) == [("unanalysed-sql", "error"), ("full-outer-join", "error")]
+    assert findings(folder, REFUSED[name](), GUARDS) == [("unanalysed-sql", "error"), ("full-outer-join", "error")]
 
 
 @pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "DELETE FROM a".encode("utf-16-le")])
