@@ -22,10 +22,14 @@ _PLACEHOLDER = r"""
 """
 
 
-def string_pattern(dialect: Dialect, quote: str) -> str:
-    if dialect.backslash_escapes:
+def string_pattern(quote: str, backslash_escapes: bool) -> str:
+    if backslash_escapes:
         return rf"{quote}(?:[^{quote}\\]++|\\(?s:.)|{quote}{quote})*+(?:{quote})"
     return rf"{quote}[^{quote}]*+(?:{quote}{quote}[^{quote}]*+)*+{quote}"
+
+
+def any_string(dialect: Dialect) -> str:
+    return "|".join(string_pattern(quote, dialect.backslash_escapes) for quote in dialect.string_quotes)
 
 
 @cache
@@ -46,7 +50,8 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False, has_
     }
     plain = [_QUOTED_NAMES[quote] for quote in dialect.name_quotes]
     # The tokenizer reads '...' itself, unless a backslash may change where it ends.
-    simple = r"'[^'\\]*+'(?!')" if dialect.backslash_escapes else string_pattern(dialect, "'")
+    string = string_pattern("'", dialect.backslash_escapes)
+    simple = r"'[^'\\]*+'(?!')" if dialect.backslash_escapes else string
     stops = {
         "end": re.escape(delimiter) if delimiter else "",
         "other_string": "|".join(dialect.other_strings),
@@ -58,8 +63,8 @@ def scanner(dialect: Dialect, delimiter: str = "", has_stdin: bool = False, has_
         "values": r"(?<![\w.$@#])[vV](?i:alues?)\s*+(?=\()",
         "stdin": r"(?<=\s)[sS](?i:tdin)\b(?:[^;']|'[^']*+')*+;" if has_stdin else "",
         "sqlc": r"(?<![\w.])sqlc\.(?:n?arg|slice|embed)\s*\([\s'\"\w.]+\)" if has_sqlc else "",
-        "glued": "(?>" + string_pattern(dialect, "'") + r")(?=[^\W\d_])",
-        "string": f"(?!{simple})(?:{'|'.join(string_pattern(dialect, quote) for quote in dialect.string_quotes)})",
+        "glued": rf"(?>{string})(?=[^\W\d_])",
+        "string": f"(?!{simple})(?:{any_string(dialect)})",
         "open": f"(?!{'|'.join([simple, *plain])})[{re.escape(dialect.name_quotes + dialect.string_quotes)}]",
     }
     alternatives = [f"(?P<{name}>{pattern})" for name, pattern in stops.items() if pattern]

@@ -4,10 +4,8 @@ import re
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from sqlguard.model.dialects import Dialect
-from sqlguard.reading.patterns import string_pattern
+from sqlguard.reading.patterns import any_string, string_pattern
 
 _HEAD = (
     r"(?:insert|replace)\s+(?:ignore\s+)?(?:into\s+)?(?:(?>\[[^\]\n]*+\]|[^\s;'(]))+?"
@@ -34,9 +32,9 @@ class _Patterns(NamedTuple):
 @cache
 def _patterns(dialect: Dialect) -> _Patterns:
     """A literal row names no column or variable. It may call functions, and cast."""
-    strings = "|".join(string_pattern(dialect, quote) for quote in dialect.string_quotes)
+    strings = any_string(dialect)
     if dialect.other_strings:
-        escaped = string_pattern(replace(dialect, backslash_escapes=True), "'")
+        escaped = string_pattern("'", backslash_escapes=True)
         strings = rf"(?<!\b[eEqQrR])(?:{strings})|(?<=\b[eE]){escaped}"
     # One that a word follows may be misquoted, which is for the scanner to see.
     strings = rf"(?>{strings})(?![^\W\d_])"
