@@ -13,6 +13,7 @@ from sqlguard.catalogue.learned import Meaning, copies_of_slip, meaning
 from sqlguard.catalogue.lookup import Absent, Found, ObjectKind, look_up
 from sqlguard.catalogue.places import is_system, may_be_provided, schema_key
 from sqlguard.model.bad_names import BadName
+from sqlguard.model.dialects import Family
 from sqlguard.model.findings import Doubt, Location, Related
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import Relation
@@ -112,7 +113,8 @@ def _missing_node(binder: Binder, mention: _Mention) -> BadName | None:
     if not choices.is_whole and not nearest:
         return None
     evidence = Related(Location(choices.project_file, 1, 1, 1, 2), "the dbt project is")
-    return _bad(binder, mention, () if choices.is_whole else (_IN_A_PACKAGE,), nearest, evidence)
+    bad = _bad(binder, mention, () if choices.is_whole else (_IN_A_PACKAGE,), nearest, evidence)
+    return bad._replace(owners=(*bad.owners, choices.among))
 
 
 def _missing(binder: Binder, mention: _Mention, absent: Absent) -> BadName | None:
@@ -134,6 +136,9 @@ def _missing(binder: Binder, mention: _Mention, absent: Absent) -> BadName | Non
 
 def _may_be_elsewhere(binder: Binder, mention: _Mention, absent: Absent) -> Iterator[Doubt]:
     """What may explain a name that is not just misspelt."""
+    is_written = any(write.start == mention.start for write in binder.facts.writes)
+    if absent.kind == "catalogue" and binder.dialect.family is Family.SNOWFLAKE and not is_written:
+        yield Doubt("schema", "it may be a stream, which Snowflake does not list among its tables", "add its DDL")
     if absent.is_own:
         facts, place = binder.facts, binder.locate(mention.start, mention.end)
         around = [facts.statements[at] for at in binder.file.statements_at(place)] if binder.file.is_in_project else []

@@ -38,7 +38,8 @@ class Absent(NamedTuple):
     doubts: tuple[Doubt, ...] = ()
     # The script is itself a part of that source, or the config says that it is for that database.
     is_own: bool = True
-    kind: str = ""
+    # That of its schema source, or `catalogue` for the config's.
+    kind: str = "catalogue"
 
 
 class Unknown(NamedTuple):
@@ -87,9 +88,8 @@ def _in_listings(catalogue: Catalogue, name: TableName, file: SqlFile) -> Absent
 
 def _listed_schema(catalogue: Catalogue, place: TableName) -> Absent | None:
     found = {each.path: names for each in catalogue.listings.all if (names := each.names_in(place))}
-    return (
-        Absent(" or ".join(found), {name: path for path, names in found.items() for name in names}) if found else None
-    )
+    paths = {name: path for path, names in found.items() for name in names}
+    return Absent(" or ".join(found), paths) if found else None
 
 
 def _in_sources(catalogue: Catalogue, kind: ObjectKind, name: TableName, file: SqlFile) -> Absent | Unknown:

@@ -8,6 +8,8 @@ DEFAULT_SCHEMAS = ("", "dbo", "public", "main")
 _SYSTEM_SCHEMAS = ("sys", "information_schema", "pg_catalog", "performance_schema", "mysql", "sysibm", "syscat")
 _SYSTEM_DATABASES = ("master", "msdb", "tempdb", "snowflake", "system")
 _SYSTEM_PREFIXES = tuple("sp_ xp_ fn_ sys spt_ v$ gv$ x$ dba_ cdb_ all_ stl_ stv_ svv_".split())
+# BigQuery has these, and an INFORMATION_SCHEMA, in each dataset.
+_DATASET_SUMMARIES = ("__tables__", "__tables_summary__", "__partitions_summary__")
 _SYSTEM_PACKAGES = ("dbms_", "utl_", "apex_")
 
 
@@ -43,7 +45,8 @@ def is_system(table: TableName) -> bool:
     return (
         table.known_schema in _SYSTEM_SCHEMAS
         or table.known_database in _SYSTEM_DATABASES
-        or table.name.lower().startswith(("pg_", "sqlite_"))
+        or table.name.lower().startswith(("pg_", "sqlite_", "information_schema."))
+        or table.name.lower() in _DATASET_SUMMARIES
     )
 
 
