@@ -13,7 +13,7 @@ from sqlguard.catalogue.places import is_same
 from sqlguard.model.dialects import Family, word_set
 from sqlguard.model.findings import Doubt, Related
 from sqlguard.model.names import TableName
-from sqlguard.model.routines import TRIGGER_ROWS, Assignment, Declaration
+from sqlguard.model.routines import TRIGGER_ROWS, Assignment, Call, Declaration
 
 _UNKNOWN = Owner("", UNKNOWN_COLUMNS, None)
 # By these, one function serves tables with different columns.
@@ -29,6 +29,8 @@ def rows_held(binder: Binder, routine: int, record: str, offset: int) -> list[Ow
         return binder.memo.ask([], _trigger_rows, binder, routine)
     typed = [each for each in declared if each.type.name.lower() != "record"]
     rows = [row for each in typed for row in _of_type(binder, routine, each)]
+    if len(typed) < len(declared) and (routine, record) in binder.memo.keep(_arguments, binder):
+        rows.append(_UNKNOWN)
     if loops := [each for each in assigned if each.end <= offset < each.loop_end]:
         assigned = [each for each in assigned if loops[-1].start <= each.start < loops[-1].loop_end]
     elif len(typed) == len(declared):
@@ -53,6 +55,19 @@ def _assignments(binder: Binder) -> dict[tuple[int, str], list[Assignment]]:
     return found
 
 
+def _arguments(binder: Binder) -> set[tuple[int, str]]:
+    """Return the variables that are given to a procedure, which may put another kind of row in them."""
+    calls = (call for call in binder.facts.calls if call.style == "procedure")
+    return {(call.routine, name) for call in calls for each in call.arguments or () for name in each.variables}
+
+
+def _firings(binder: Binder) -> dict[str, list[Call]]:
+    found = defaultdict(list)
+    for call in (call for call in binder.facts.calls if call.style == "fires"):
+        found[call.name.name.lower()].append(call)
+    return found
+
+
 def _trigger_rows(binder: Binder, number: int) -> list[Owner]:
     routine = binder.facts.routines[number]
     if routine.table:
@@ -60,8 +75,8 @@ def _trigger_rows(binder: Binder, number: int) -> list[Owner]:
     rows = [
         row
         for caller in map(binder.at, binder.catalogue.index.callers(routine.name))
-        for call in caller.facts.calls
-        if call.style == "fires" and is_same(call.name, routine.name)
+        for call in caller.memo.keep(_firings, caller).get(routine.name.name.lower(), ())
+        if is_same(call.name, routine.name)
         for row in _of_table(binder, caller, caller.facts.routines[call.routine].table, routine.start)
     ]
     doubts = [] if _TELLS_TABLES_APART.isdisjoint(routine.variables) else [_FOR_ANOTHER_TABLE]
@@ -69,15 +84,19 @@ def _trigger_rows(binder: Binder, number: int) -> list[Owner]:
 
 
 def _of_table(binder: Binder, namer: Binder, written: TableName | None, offset: int) -> Iterator[Owner]:
-    """Yield a table that `namer` names, as it is at a place and as the file leaves it, since the code may run later."""
+    """Yield a table that `namer` names as it is at a place, and as it is later on, when the code may run."""
     if not written:
         yield _UNKNOWN
         return
     name, statements = namer.place(written), binder.facts.statements
-    first = target_definition(binder, name, bisect_left(statements, offset, key=attrgetter("start")))
-    for table in (first, target_definition(binder, name, len(statements)) or first):
+    moments = bisect_left(statements, offset, key=attrgetter("start")), len(statements)
+    tables = [target_definition(binder, name, each) for each in moments]
+    tables.append(binder.catalogue.as_migrated(name, binder.path))
+    for table in dict.fromkeys(filter(None, tables)):
         owner = owner_of_table(name, table)
-        yield owner._replace(columns=owner.columns.doubted(namer.guesses(written, table))) if table else owner
+        yield owner._replace(columns=owner.columns.doubted(namer.guesses(written, table)))
+    if not any(tables):
+        yield _UNKNOWN
 
 
 def _of_type(binder: Binder, routine: int, declared: Declaration) -> Iterator[Owner]:

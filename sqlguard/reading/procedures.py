@@ -28,6 +28,7 @@ _BEFORE_A_STATEMENT = word_set("; BEGIN THEN ELSE LOOP DO") | {""}
 _BEFORE_A_CALL = _BEFORE_A_STATEMENT | word_set(
     "( , = := <> != < > <= >= + - * / || => AND OR NOT IF ELSIF ELSEIF WHILE WHEN CASE RETURN NEXT DEFAULT IN PRINT"
 )
+_BEFORE_A_VALUE = _BEFORE_A_CALL | word_set("SET INTO LIKE BETWEEN")
 _BEFORE_A_TEST = word_set("IF ELSIF ELSEIF WHILE UNTIL WHEN AND OR NOT")
 _LONE_KEYWORDS = word_set("NULL COMMIT ROLLBACK RETURN EXIT CONTINUE RAISE END BEGIN LOOP QUIT LEAVE RESIGNAL")
 _CURSOR_OPTIONS = word_set("NO SCROLL INSENSITIVE ASENSITIVE BINARY =")
@@ -105,7 +106,7 @@ class Scanner:
             if self._words[at + 1] != ".":
                 if declared := declaration_at(tokens, at, context):
                     self._found.declarations[context.owner].append(declared)
-            elif (used := field_at(tokens, at)) and is_as_written(tokens, at + 1, at + 2):
+            elif self._words[at - 1] in _BEFORE_A_VALUE and (used := field_at(tokens, at)):
                 self._found.fields[context.owner].append(used)
 
     def _offset(self, at: int) -> int:
