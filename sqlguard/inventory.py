@@ -515,4 +515,4 @@ def read_sql(
     with _analysing():
         rules = Plugins().rules if config else {}
         settings = build_config(Path.cwd(), None, dict(config or {}), "", rules, Request(dialect=dialect))
-        return Inventory(project_of({**(files or {}), name: sql}, settings, Plugins().layouts.values()), [name])
+        return Inventory(project_of({**(files or {}), name: sql}, settings, Plugins().sources), [name])

@@ -76,6 +76,11 @@ class Plugins:
             if not isinstance(source, str):
                 _imported.update(sys.modules.keys() - before)
 
+    @property
+    def sources(self) -> list[Layout]:
+        """The layouts, with those of other plugins before the built-in ones."""
+        return sorted(self.layouts.values(), key=lambda layout: self.owners[layout] in _BUILT_IN)
+
     @cached_property
     def code(self) -> str:
         """Changes with the code of other plugins' pure rules."""

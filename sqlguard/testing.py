@@ -80,7 +80,7 @@ def findings_of(
     select = () if chosen.scope == "ignores" else (chosen.name,)
     settings = build_config(Path.cwd(), None, table, "", plugins.rules, Request(dialect=dialect, select=select))
     with tuned_for_analysis():
-        project = project_of({**(files or {}), _SCRIPT: sql}, settings, plugins.layouts.values())
+        project = project_of({**(files or {}), _SCRIPT: sql}, settings, plugins.sources)
         gaps = [f"{gap.location}: {gap.reason}" for script in project.scripts() for gap in script.gaps]
         if gaps and chosen.name != "unanalysed-sql":
             raise AssertionError(f"some SQL was not analysed: {'; '.join(gaps)}")

@@ -172,9 +172,7 @@ class Workspace:
         makefiles = [
             relative_path(file, self.root) for file in self.request.makefiles if file.is_relative_to(self.root)
         ]
-        found = discover(
-            self._source, own, self.config, self.cache, makefiles, self._scans, self.plugins.layouts.values()
-        )
+        found = discover(self._source, own, self.config, self.cache, makefiles, self._scans, self.plugins.sources)
         if self._source is self.tree:
             self._scans.save()
         if self.config.settings.catalogue:
