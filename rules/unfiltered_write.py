@@ -9,6 +9,7 @@ from sqlguard.api import (
     Finding,
     Related,
     Script,
+    Transaction,
     Variable,
     Write,
     in_every_rendering,
@@ -32,7 +33,7 @@ def unfiltered_write(script: Script) -> Iterator[Finding]:
     is a note where every row seems to be meant:
 
     - an UPDATE works out each row's values from that row. `SET n = n + 1` stays a warning;
-    - the script sets the same columns again;
+    - the script sets the same columns again, or rolls the write back;
     - a DELETE returns its rows, or empties a table that the script alters;
     - it is in a migration, or in a routine that has no parameter to choose rows by;
     - the table's DDL gives it no key;
@@ -143,6 +144,9 @@ def _sign_of_intent(script: Script, write: Write) -> str:
     relations = (each for at in binder.file.queries_of(statement) for each in binder.queries[at].relations)
     if any(each.kind == "old" for each in relations):
         return "it returns the rows"
+    after = (each for each in binder.facts.operations if isinstance(each, Transaction) and each.start > write.start)
+    if not binder.file.is_stored(statement) and (end := next(after, None)) and end.action == "rollback":
+        return "the script rolls it back"
     if script.is_migration:
         return "a migration brings all of a table's rows up to date"
     routine = binder.facts.routines[binder.facts.statements[statement].routine]

@@ -32,6 +32,7 @@ from sqlguard.lineage.types import DeclaredType
 from sqlguard.lineage.writes import Operation, Reached, Write
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.built_ins import KEYWORDS
+from sqlguard.model.ddl import Transaction
 from sqlguard.model.expansions import is_one_piece
 from sqlguard.model.expressions import STAR, ColumnRef, Expression, Form, TermKind, Value
 from sqlguard.model.findings import (
@@ -146,6 +147,7 @@ __all__ = [
     "TableName",
     "TablePattern",
     "TermKind",
+    "Transaction",
     "Unanalysed",
     "Unbound",
     "Unread",

@@ -56,7 +56,9 @@ def _doubts(gap: Gap, config: Config) -> Iterator[Doubt]:
     if gap.kind in (GapKind.PARTIAL_STRING, GapKind.ASSEMBLED):
         yield _PARTIAL
     elif not gap.kind.is_fault:
-        yield _MAY_BE_VALID if config.file or gap.serious else _NOTHING_AT_STAKE
+        # A fresh clone has no packages, and that is no fault of its SQL.
+        shows_a_loss = gap.serious and gap.kind is not GapKind.MISSING_MACRO
+        yield _MAY_BE_VALID if config.file or shows_a_loss else _NOTHING_AT_STAKE
     elif gap.allowed_by:
         other = "another dialect" if gap.allowed_by == "ansi" else gap.allowed_by
         yield Doubt("statement", f"the file may be in {other}, which may allow this", "set `dialect`")

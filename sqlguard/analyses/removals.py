@@ -55,8 +55,8 @@ class Removal(NamedTuple):
         mentions = Mentions(own.catalogue, self.table, self.column.lower(), is_renamed=bool(self.new_name))
         for path in mentions.paths():
             if path == own.path:
-                # Its own uses may be in another branch.
-                if not self.definition.is_conditional:
+                # Its own uses may be in another branch, or in another function of an application.
+                if not (self.definition.is_conditional or own.catalogue.index.summary(path).is_host):
                     yield from mentions.all_in(own, self.definition.end)
             elif _outlives(own.catalogue.files[path], own.file):
                 user = own.at(path)

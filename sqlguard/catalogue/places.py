@@ -45,7 +45,7 @@ def is_system(table: TableName) -> bool:
     return (
         table.known_schema in _SYSTEM_SCHEMAS
         or table.known_database in _SYSTEM_DATABASES
-        or table.name.lower().startswith(("pg_", "sqlite_", "information_schema."))
+        or table.name.lower().startswith(("pg_", "sqlite_", "pragma_", "information_schema."))
         or table.name.lower() in _DATASET_SUMMARIES
     )
 

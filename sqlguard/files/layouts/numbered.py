@@ -24,6 +24,8 @@ _DIRECTED = re.compile(r"\d.*(?:\.|(?P<loosely>_))(?P<direction>up|down)(?P<endi
 _VERSIONED = re.compile(r"(?:^|(?<=/))[vV]?\d")
 # Diesel takes the dashes out of such a version, and its older ones have none.
 _DIESEL = re.compile(r"^(\d{4})-(\d\d)-(\d\d)-(\d{6})")
+# Alembic names a step by a random id, which says nothing of its order.
+_REVISION = re.compile(r"(?=\d*[a-f])[\da-f]{12}_.*\.py$")
 _UNDOES = r"(?:downs?|undo|rollbacks?|revert)"
 _MARKED_UNDO = re.compile(rf"(?:^|[/.]){_UNDOES}[./]", re.I)
 # This may be the end of a description instead, as in `add_thumbs_down.sql`.
@@ -87,6 +89,8 @@ def _step(path: str, scripts: Container[str] = ()) -> _Step | None:
     if not (known or is_named_by_tool) or _BESIDE_FLYWAY.match(name):
         return None
     home = folder[: known.end()] if known else folder
+    if _REVISION.match(name):
+        return _Step(path, home, home, (), False, False, False, False)
     numbered = _VERSIONED.search(path, len(home))
     root = path[: numbered.start()] if numbered else home
     version = flyway["version"] if flyway else _DIESEL.sub(r"\1\2\3\4", path[len(root) :].rpartition(".")[0])
