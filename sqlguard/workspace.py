@@ -44,9 +44,9 @@ class Snapshot(Struct, dict=True):
         found, store = self.found, self.store
         # In a dbt project, any file's config may rename a table in all others.
         placement, settings = Placement(self.config, Dbt({}, ())), caching.digest(self.config.text.encode())
-        concordance = None if found.dbt_folders else store.concordance(placement, settings)
+        stored_index = None if found.dbt_folders else store.stored_index(placement, settings)
         return Project(
-            self.config, store.summaries, store.facts, found.dbt_folders, found.makefiles, found.listings, concordance
+            self.config, store.summaries, store.facts, found.dbt_folders, found.makefiles, found.listings, stored_index
         )
 
 

@@ -5,7 +5,7 @@ from msgspec import msgpack
 from sqlguard.binding.binder import lone_binder
 from sqlguard.binding.vocabulary import vocabulary_of
 from sqlguard.keys.votes import joins_of, packed_equalities, votes
-from sqlguard.model.ddl import CreateExtension, DropType, Opaque, RenameType
+from sqlguard.model.ddl import CreateExtension, DropIndex, DropType, Opaque, RenameType
 from sqlguard.model.facts import FileFacts, Settings
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.routines import CALLABLE
@@ -64,7 +64,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         runs_unknown_sql=any(gap.kind.is_dynamic for gap in facts.gaps) or any(each.incomplete for each in unnamed),
         hides_ddl=facts.runs_scripts or any(_may_hide_ddl(facts, gap) for gap in facts.gaps),
         imports=any(isinstance(each, Opaque) for each in facts.operations),
-        changes_types=any(isinstance(each, RenameType | DropType) for each in facts.operations),
+        changes_types=any(isinstance(each, RenameType | DropType | DropIndex) for each in facts.operations),
         member=settings.member,
         is_host=bool(settings.host),
         is_test=settings.is_test,

@@ -10,8 +10,8 @@ from sqlguard.binding.headings import Headings, Passed
 from sqlguard.binding.references import Site, is_star, references_of
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.columns import Columns
-from sqlguard.catalogue.concordance import Concordance
 from sqlguard.catalogue.files import SqlFile
+from sqlguard.catalogue.inverted_index import StoredIndex
 from sqlguard.catalogue.listings import Listing
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
@@ -33,14 +33,14 @@ def open_catalogue(
     load_facts: Callable[[str], FileFacts],
     dbt_folders: Iterable[DbtFolder] = (),
     listings: Iterable[Listing] = (),
-    concordance: Concordance | None = None,
+    stored_index: StoredIndex | None = None,
 ) -> Catalogue:
     """A catalogue whose views get their columns from the binder."""
 
     def describe(catalogue: Catalogue, file: SqlFile, query: int) -> Columns:
         return binder_of(file, catalogue).heading(query).columns
 
-    return Catalogue(config, summaries, load_facts, dbt_folders, describe, listings, concordance)
+    return Catalogue(config, summaries, load_facts, dbt_folders, describe, listings, stored_index)
 
 
 def binder_of(file: SqlFile, catalogue: Catalogue) -> Binder:

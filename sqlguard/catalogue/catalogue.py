@@ -9,18 +9,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sqlguard.catalogue.columns import Columns
-from sqlguard.catalogue.concordance import Concordance
-from sqlguard.catalogue.creation import created
+from sqlguard.catalogue.creation import created, under
 from sqlguard.catalogue.dbt import Dbt
 from sqlguard.catalogue.files import Ddl, Files, SqlFile
-from sqlguard.catalogue.history import NOTHING, History
+from sqlguard.catalogue.history import NOTHING, History, with_unplaced
 from sqlguard.catalogue.index import Index
+from sqlguard.catalogue.inverted_index import StoredIndex
 from sqlguard.catalogue.listings import Listing, Listings
 from sqlguard.catalogue.memo import Memo, Tracker
+from sqlguard.catalogue.operations import Alteration
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, in_two_databases, is_same, is_system, same_table
 from sqlguard.catalogue.tables import ForeignKey, Table, UniqueKey
-from sqlguard.catalogue.type_changes import with_type_changes
 from sqlguard.catalogue.versions import Combined, Version, combined, loose_ddl
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
@@ -90,7 +90,7 @@ class Catalogue:
         dbt_folders: Iterable[DbtFolder],
         describe: Callable[[Catalogue, SqlFile, int], Columns],
         listings: Iterable[Listing] = (),
-        concordance: Concordance | None = None,
+        stored_index: StoredIndex | None = None,
     ) -> None:
         self.tracker = Tracker()
         # The answers that belong to no one file, of every layer.
@@ -98,7 +98,7 @@ class Catalogue:
         self.dbt = Dbt(summaries, dbt_folders)
         self.listings = Listings(listings)
         self.placement = Placement(config, self.dbt)
-        self.index = Index(summaries, self.placement, self.tracker, concordance)
+        self.index = Index(summaries, self.placement, self.tracker, stored_index)
         self.files = Files(load_facts, summaries, self.placement, self.tracker)
         self.config, self.describe = config, partial(describe, self)
         # The names looked up so far whose definitions disagree.
@@ -199,7 +199,7 @@ class Catalogue:
     def _under_parents(self, table: Table, file: SqlFile | None = None, statement: int = 0) -> Table:
         """A parent's later ALTER reaches its children."""
         names = map(self.place, table.parents)
-        return table.under([self.seen_from(name, file, statement) if file else self.table(name) for name in names])
+        return under(table, [self.seen_from(name, file, statement) if file else self.table(name) for name in names])
 
     def real_name(self, name: TableName, file: SqlFile, statement: int) -> TableName:
         """What a placed name stands for, through any synonyms."""
@@ -286,7 +286,7 @@ class Catalogue:
         files = (file for path in self.paths(name) if (file := self.files[path]).is_step and file.source == source)
         steps = [each for file in sorted(files, key=attrgetter("place_in_series")) for each in file.ddl(name)]
         changers = (self.files[path] for path in self.index.answer(("type changers", source)))
-        return self.history(name, with_type_changes(steps, name, changers) if steps else steps, self.memo)
+        return self.history(name, with_unplaced(steps, name, changers) if steps else steps, self.memo)
 
     def _seen_after(self, name: TableName, file: SqlFile, count: int, runs_later: bool) -> Table | None:
         in_series = file.has_version and not name.temporary
@@ -433,7 +433,7 @@ class Catalogue:
         if alters:
             table = table.copy()
         for each in alters:
-            table.apply(each, in_order=False)
+            Alteration(table, each, in_order=False).apply()
         return table
 
     def _loose_alters(self, name: TableName) -> list[Ddl]:

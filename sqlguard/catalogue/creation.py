@@ -1,6 +1,6 @@
 """The table that a step of DDL leaves, with what it takes from others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from sqlguard.catalogue.columns import Columns
 from sqlguard.catalogue.files import Ddl, SqlFile
-from sqlguard.catalogue.tables import DefiningQuery, Table
+from sqlguard.catalogue.operations import Alteration
+from sqlguard.catalogue.tables import DefiningQuery, Table, inheriting
 from sqlguard.model.ddl import AddParent, ColumnDefinition, Like, Trait
+from sqlguard.model.expressions import STAR
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
 
@@ -35,8 +37,8 @@ def created(catalogue: Sees, ddl: Ddl, altered: Table | None = None) -> Table:
 
     if altered:
         # It is altered as its parents have it on that day.
-        table = altered.under([seen(parent) for parent in altered.parents]) if altered.parents else altered.copy()
-        table.apply(ddl)
+        table = under(altered, [seen(parent) for parent in altered.parents]) if altered.parents else altered.copy()
+        Alteration(table, ddl).apply()
         return table
     table = Table(ddl.name, definition.kind, ddl.location)
     if definition.other and definition.kind == "synonym":
@@ -48,20 +50,64 @@ def created(catalogue: Sees, ddl: Ddl, altered: Table | None = None) -> Table:
     # The parents' columns come first.
     parents = {file.place(each.table): each for each in definition.operations if isinstance(each, AddParent)}
     for link in parents.values():
-        table.take_in(link, ddl)
+        Alteration(table, ddl).take_in(link)
     standing = [seen(link.table) for link in parents.values()]
-    table = table.under(standing) if parents else table
+    table = under(table, standing) if parents else table
+    alteration = Alteration(table, ddl)
     for operation in definition.operations:
         if isinstance(operation, Like):
             _take_columns(table, seen(operation.table), operation, ddl)
         else:
-            table.take_in(operation, ddl)
-    table.take_keys(ddl)
+            alteration.take_in(operation)
+    for key in definition.constraints:
+        alteration.add_key(key)
     if definition.query != NO_QUERY:
         is_renaming = table.kind == "view" or not any(column.type for column in definition.columns)
         names = tuple(column.name for column in definition.columns) if is_renaming else ()
         table.source = DefiningQuery(file, definition.query, names, partial(catalogue.describe, file, definition.query))
-    return table.under(standing) if parents else table
+    return under(table, standing) if parents else table
+
+
+def under(child: Table, parents: Sequence[Table | None]) -> Table:
+    """Return a table with its parents' columns as they stand. `parents` has an entry for each of its own."""
+    table, given = child.copy(), dict[str, ColumnDefinition]()
+    for name, parent in zip(child.parents, parents, strict=True):
+        if parent:
+            _follow(table, parent, given)
+        else:
+            table.open(child.location, f"its parent {name} is not known")
+    if all(parents):
+        for gone in (table.columns if child.is_partition else table.inherited).keys() - given.keys():
+            table.drop_column(gone)
+    for key, column in given.items():
+        own, before = table.columns.get(key), table.inherited.get(key)
+        table.columns[key] = inheriting(own, before, column) if own else column
+        if before or not own or child.is_partition:
+            table.inherited[key] = column
+    return table
+
+
+def _follow(table: Table, parent: Table, given: dict[str, ColumnDefinition]) -> None:
+    """Take in a parent's renames, and add its columns to `given`."""
+    table.take_doubts(parent)
+    if parent.source and not parent.known_columns().is_exact:
+        table.open(parent.location, f"the columns of its parent {parent.name} are not all known")
+    for old, new in parent.renamed.items():
+        if old not in table.columns or new.lower() in table.columns:
+            continue
+        if old in table.inherited or table.is_partition:
+            table.rename_columns({old: new})
+        else:
+            table.open(parent.location, f"its parent has renamed {old}, which it declares too")
+    for name in parent.left_to_children:
+        table.inherited.pop(name, None)
+    names = parent.known_columns().names if parent.source else parent.columns
+    for name in (name for name in names if name not in ("", STAR)):
+        column = parent.columns.get(name.lower()) or ColumnDefinition(name)
+        if column.generation in ("identity", "always"):
+            column = replace(column, generation="")
+        if column.nullable is False or name.lower() not in given:
+            given[name.lower()] = column
 
 
 def _renamed(original: Table | None, ddl: Ddl) -> Table:

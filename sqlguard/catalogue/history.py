@@ -1,12 +1,17 @@
 """A table after each step of some DDL that is known to run in order."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from heapq import merge
 from typing import NamedTuple
 
-from sqlguard.catalogue.files import Ddl
+from msgspec.structs import replace
+
+from sqlguard.catalogue.files import Ddl, SqlFile
 from sqlguard.catalogue.memo import Memo
 from sqlguard.catalogue.places import is_same
-from sqlguard.catalogue.tables import Table, either
+from sqlguard.catalogue.tables import Table, forget_disputed_types
+from sqlguard.model.ddl import Definition, DropIndex, DropType, RenameType, TypeChange
 from sqlguard.model.names import TableName
 
 
@@ -77,6 +82,33 @@ class History:
         return bool(self._start.table) or any(self.after(each).table for each in range(count, 0, -1))
 
 
-def forget_disputed_types(table: Table, other: Table) -> None:
-    for name in table.columns.keys() & other.columns.keys():
-        table.columns[name] = either(table.columns[name], other.columns[name])
+def with_unplaced(steps: Sequence[Ddl], name: TableName, files: Iterable[SqlFile]) -> list[Ddl]:
+    """Return a table's steps in a series, with the statements in `files` that name only its types or indexes."""
+    # A table that is renamed or copied brings keys that its own steps do not name.
+    brings_keys = any(step.definition.other and not step.definition.link for step in steps)
+    keys = {key.name.lower() for step in steps for key in step.definition.constraints}
+
+    def may_change(operation: TypeChange | DropIndex) -> bool:
+        if not isinstance(operation, DropIndex):
+            return True
+        if operation.table:
+            return operation.table.may_be(name)
+        index = operation.name
+        return (brings_keys or index.name.lower() in keys) and replace(index, name=name.name).may_be(name)
+
+    changes = [
+        Ddl(name, Definition("alter", name, each.start, each.end, _next_statement(file, each.start), (each,)), file)
+        for file in files
+        for each in file.facts.operations
+        if isinstance(each, RenameType | DropType | DropIndex)
+        if may_change(each) and not file.facts.is_undo(each.start)
+    ]
+    return list(merge(steps, sorted(changes, key=_position), key=_position))
+
+
+def _next_statement(file: SqlFile, offset: int) -> int:
+    return bisect_left(file.facts.statements, offset, key=lambda statement: statement.start)
+
+
+def _position(step: Ddl) -> tuple[object, int]:
+    return step.file.place_in_series, step.definition.start

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from sqlguard.catalogue.concordance import Concordance, InvertedIndex, Versions
+from sqlguard.catalogue.inverted_index import InvertedIndex, StoredIndex, Versions
 from sqlguard.catalogue.lexicon import Lexicon
 from sqlguard.catalogue.memo import EVERYTHING, Input, Memo, Tracker
 from sqlguard.catalogue.placement import Placement
@@ -16,17 +16,17 @@ from sqlguard.model.votes import Vote
 
 
 class Index:
-    """A name's key is its last part, in lower case. With a `concordance`, a few questions need only a few summaries."""
+    """A name's key is its last part, in lower case. With a stored index, a few questions need only a few summaries."""
 
     def __init__(
         self,
         summaries: Mapping[str, Summary],
         placement: Placement,
         tracker: Tracker,
-        concordance: Concordance | None = None,
+        stored_index: StoredIndex | None = None,
     ) -> None:
         self._summaries, self._tracker, self._memo = summaries, tracker, Memo(tracker)
-        self._inverted = InvertedIndex(summaries, placement, concordance or Concordance())
+        self._inverted = InvertedIndex(summaries, placement, stored_index or StoredIndex())
         self._lexicon = Lexicon(summaries, self._inverted, tracker)
 
     def creators(self, name: TableName) -> Sequence[tuple[TableName, str]]:

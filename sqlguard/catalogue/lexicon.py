@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
-from sqlguard.catalogue.concordance import LONE, SETTLED, InvertedIndex, Versions, names_in
+from sqlguard.catalogue.inverted_index import LONE, SETTLED, InvertedIndex, Versions, names_in
 from sqlguard.catalogue.memo import Input, Memo, Tracker
 from sqlguard.model.slips import is_plural_pair, likelihood, marks_in, words_in
 from sqlguard.model.summary import Summary

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sqlguard.catalogue.files import SqlFile
-from sqlguard.catalogue.history import forget_disputed_types
-from sqlguard.catalogue.tables import Table
+from sqlguard.catalogue.tables import Table, forget_disputed_types
 from sqlguard.model.findings import Doubt, first_few
 from sqlguard.model.sources import is_in_tests
 

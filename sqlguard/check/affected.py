@@ -9,8 +9,8 @@ from itertools import zip_longest
 
 from msgspec import Struct, msgpack
 
-from sqlguard.catalogue.concordance import Versions
 from sqlguard.catalogue.dbt import NODE, NODES, Dbt
+from sqlguard.catalogue.inverted_index import Versions
 from sqlguard.catalogue.memo import EVERYTHING, TODAY, Input
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.topics import TOPICS

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from sqlguard.catalogue.concordance import Concordance, InvertedIndex, Versions
+from sqlguard.catalogue.inverted_index import InvertedIndex, StoredIndex, Versions
 from sqlguard.catalogue.placement import Placement
 from sqlguard.config.settings import Config
 from sqlguard.files.cache import Cache, Files, digest
@@ -33,7 +33,7 @@ _BATCH_BYTES = 32_000
 # Files past this total are read once for their key and again to be mined.
 _HELD_BYTES = 32 * 2**20
 _FLUSH_BYTES = 8 * 2**20
-# A stored concordance serves until more files than this have changed.
+# A stored index serves until more files than this have changed.
 _MOST_NEWER = 200
 _DIGEST_LENGTH = len(digest())
 # The ballot of a file whose dialect was given when it was mined.
@@ -330,17 +330,17 @@ class Store:
         self._mine_all({path: 0}, 1, None)
         return msgpack.encode(self._templates.summary(self.keys[path]))
 
-    def concordance(self, placement: Placement, settings: str) -> Concordance | None:
+    def stored_index(self, placement: Placement, settings: str) -> StoredIndex | None:
         """Return the stored index, made anew once many files have changed. `settings` stands for the placement."""
         if len(self.keys) <= _MOST_NEWER or not self._cache.is_open:
             return None
         if stored := self._cache.last("postings", settings):
-            found = msgpack.decode(stored, type=Concordance).for_files(self.keys)
+            found = msgpack.decode(stored, type=StoredIndex).for_files(self.keys)
             if len(self.keys) - sum(map(bool, found.contents)) <= _MOST_NEWER:
                 return found
         if not self._is_remembered:
             return None
-        found = InvertedIndex(self.summaries, placement, Concordance()).to_store(self.keys)
+        found = InvertedIndex(self.summaries, placement, StoredIndex()).to_store(self.keys)
         self._cache.store_last("postings", msgpack.encode(found), settings)
         return found
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.files import SqlFile
+from sqlguard.catalogue.operations import Alteration
 from sqlguard.catalogue.places import is_same
 from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.model.findings import Related
@@ -85,5 +86,5 @@ def _undecided(catalogue: Catalogue, name: TableName) -> Table | None:
         return None
     table = Table(name, "table", steps[0].location)
     for step in steps:
-        table.apply(step, in_order=False)
+        Alteration(table, step, in_order=False).apply()
     return table

@@ -37,7 +37,7 @@ _SETTINGS = word_set(
     """( TABLESPACE LOGGED UNLOGGED WITHOUT ACCESS OPTIONS TBLPROPERTIES SERDEPROPERTIES PROPERTIES LOCATION FILEFORMAT
     TAG TAGS OWNER AUTHORIZATION DEFAULT ROW SECURE INTERVAL DISTRIBUTED"""
 )
-_UPKEEP_PAIRS = {("CONVERT", "TO"), ("NO", "FORCE"), *(("SET", each) for each in _SETTINGS)}
+_UPKEEP_PAIRS = {("NO", "FORCE"), *(("SET", each) for each in _SETTINGS)}
 # The first two words of what ADD, DROP, ALTER and MODIFY may name besides a column.
 _OTHER_PARTS = {
     ("ROW", "ACCESS"),
@@ -95,6 +95,11 @@ class Alterations:
         elif cursor.take("SET", "UNUSED"):
             cursor.take("COLUMN")
             yield from self._drop_columns(cursor, start)
+        elif cursor.take("CONVERT", "TO"):
+            _ = cursor.take("CHARSET") or cursor.take("CHARACTER", "SET") or cursor.take("CHARACTER SET")
+            character_set = take_identifier(cursor).lower()
+            take_rest(cursor)
+            yield ddl.ConvertCharacters(*span_since(cursor, start), character_set)
         elif cursor.sees("INHERIT") or cursor.sees("NO", "INHERIT"):
             yield self._parent(cursor)
         elif cursor.peek() in _UPKEEP or (cursor.peek(), cursor.peek(1)) in _UPKEEP_PAIRS:

@@ -133,12 +133,15 @@ class _Statement:
     def _drop(self, kind: str) -> Iterator[SchemaOperation]:
         cursor = self._cursor
         is_concurrent, if_exists = cursor.take("CONCURRENTLY"), cursor.sees("IF", "EXISTS")
-        names = [self._take_name()]
-        while cursor.take(","):
-            names.append(self._take_name())
+        dropped: list[tuple[TableName, TableName | None]] = []
+        while not dropped or cursor.take(","):
+            name = self._take_name()
+            # With no ON, T-SQL puts the table before the index.
+            owner = TableName(name.schema) if name.schema and cursor.tokens.dialect.family is Family.TSQL else None
+            dropped.append((name, self._take_name() if cursor.take("ON") else owner))
         cascades = cursor.take("CASCADE")
-        for name in names:
+        for name, table in dropped:
             if kind == "INDEX":
-                yield ddl.DropIndex(*self._span(), name, if_exists, is_concurrent)
+                yield ddl.DropIndex(*self._span(), name, if_exists, is_concurrent, table)
             else:
                 yield ddl.DropType(*self._span(), name, if_exists, cascades)

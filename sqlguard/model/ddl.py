@@ -182,11 +182,18 @@ class CreateIndex(Step, frozen=True):
 
 
 class DropIndex(Step, frozen=True):
-    """It is in a `Definition` only where the statement names the table."""
+    """That of ALTER TABLE is in a `Definition`. A statement of its own has a `table` only if it names one."""
 
     name: TableName
     if_exists: bool = False
     is_concurrent: bool = False
+    table: TableName | None = None
+
+
+class ConvertCharacters(Step, frozen=True):
+    """MySQL's CONVERT TO CHARACTER SET. The set is in lower case."""
+
+    character_set: str
 
 
 class Like(Step, frozen=True):
@@ -264,6 +271,7 @@ type Operation = (
     | ValidateConstraint
     | CreateIndex
     | DropIndex
+    | ConvertCharacters
     | Like
     | AddParent
     | DropParent

@@ -100,7 +100,7 @@ class Summary(Fact, frozen=True):
     hides_ddl: bool = False
     # It may bring in tables that it does not name, as an extension or an import does.
     imports: bool = False
-    # It renames or drops a type, which may be that of any table's column.
+    # It renames or drops a type, or drops an index, which may be any table's.
     changes_types: bool = False
     member: Member | None = None
     # It is application code or the like, which no database client can run.

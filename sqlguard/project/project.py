@@ -21,7 +21,7 @@ from sqlguard.analyses.unknown_columns import unknown_columns
 from sqlguard.analyses.unknown_objects import unknown_objects
 from sqlguard.analyses.widths import Miscount, miscounts
 from sqlguard.binding.binder import Binder, binder_of, open_catalogue
-from sqlguard.catalogue.concordance import Concordance
+from sqlguard.catalogue.inverted_index import StoredIndex
 from sqlguard.catalogue.listings import Listing
 from sqlguard.catalogue.memo import EVERYTHING, TODAY
 from sqlguard.catalogue.patterns import is_selected
@@ -73,11 +73,11 @@ class Project:
         dbt_folders: Iterable[DbtFolder] = (),
         makefiles: Mapping[str, Makefile] | None = None,
         listings: Iterable[Listing] = (),
-        concordance: Concordance | None = None,
+        stored_index: StoredIndex | None = None,
     ) -> None:
         self.config = config
         self.makefiles = {path: each for path, each in (makefiles or {}).items() if path in summaries}
-        self.catalogue = open_catalogue(config, summaries, load_facts, dbt_folders, listings, concordance)
+        self.catalogue = open_catalogue(config, summaries, load_facts, dbt_folders, listings, stored_index)
         self.keys, self.flows = Keys(self.catalogue), Flows()
         self._today = date.today()
 

@@ -90,6 +90,40 @@ def test_schema_shows_nullability_defaults_and_what_opened_a_table(folder):
     }
 
 
+@pytest.mark.parametrize(
+    ("dialect", "later", "keyed"),
+    [
+        ("postgres", "DROP INDEX CONCURRENTLY IF EXISTS other, one", ["b"]),
+        ("postgres", "DROP INDEX archive.one, other", ["a", "b"]),
+        ("postgres", "CREATE UNIQUE INDEX three ON app.a (code); DROP INDEX one", ["a", "b"]),
+        ("postgres", "CREATE UNIQUE INDEX three ON app.a (code); DROP INDEX one; DROP INDEX three", ["b"]),
+        ("postgres", "DROP INDEX one; CREATE UNIQUE INDEX one ON app.a (code)", ["a", "b"]),
+        ("postgres", "ALTER TABLE app.a RENAME TO c; DROP INDEX app.one", ["b"]),
+        ("mysql", "DROP INDEX two ON app.b", ["a"]),
+        ("mysql", "DROP INDEX two ON app.a", ["a", "b"]),
+        ("tsql", "DROP INDEX a.one", ["b"]),
+    ],
+)
+def test_a_dropped_index_is_no_longer_a_key(folder, dialect, later, keyed):
+    first = """CREATE TABLE app.a (code int); CREATE UNIQUE INDEX one ON app.a (code);
+        CREATE TABLE app.b (code int); CREATE UNIQUE INDEX two ON app.b (code);"""
+    folder.write({"sqlguard.toml": f'dialect = "{dialect}"', "migrations/1.sql": first, "migrations/2.sql": later})
+    catalogue = sqlguard.read_paths(folder.root)._project.catalogue
+    standing = filter(None, map(catalogue.table, catalogue.names()))
+    assert [table.name.name for table in standing if table.unique_keys] == keyed
+
+
+@pytest.mark.parametrize(
+    ("character_set", "types"),
+    [("utf8mb4 COLLATE utf8mb4_bin", ["int", "varchar", "", "", "longtext"]), ("binary", ["int", "", "", "", ""])],
+)
+def test_a_type_that_another_character_set_may_change_is_not_known(folder, character_set, types):
+    first = "CREATE TABLE a (id int, code varchar(8), page varchar(20000), note text, book longtext);"
+    later = f"ALTER TABLE a CONVERT TO CHARACTER SET {character_set};"
+    folder.write({"sqlguard.toml": 'dialect = "mysql"', "migrations/1.sql": first, "migrations/2.sql": later})
+    assert [each for _, each in tables(folder)["a"]["COLUMNS"]] == types
+
+
 def test_the_api_lists_declared_columns(folder):
     folder.write(
         {
@@ -220,7 +254,8 @@ def test_a_unique_index_is_a_key_unless_it_is_partial(folder):
         {
             "ddl.sql": ddl,
             "index.sql": indexes,
-            "q.sql": "SELECT 1 FROM a JOIN b ON b.x = a.x;\nSELECT 1 FROM a JOIN b ON b.y = a.y",
+            "q.sql": "SELECT 1 FROM a JOIN b ON b.a_id = a.x;\nSELECT 1 FROM a JOIN b ON b.a_id = a.y",
         }
     )
-    assert folder.findings() == [("q.sql", 2, "missing-fk-join-key")]
+    complaints = [each["message"].partition(";")[0].rpartition(", ")[2] for each in folder.data("check")["findings"]]
+    assert complaints == ["which are two different keys", "not on their foreign key"]

@@ -24,7 +24,7 @@ _NO_ENTRIES: Entries = {}
 _decode_topic = msgpack.Decoder(dict[str, bytes]).decode
 
 
-class Concordance(Struct, array_like=True):
+class StoredIndex(Struct, array_like=True):
     """An inverted index as it is stored. Files are numbered in the order of `paths`, which NUL parts."""
 
     paths: bytes = b""
@@ -33,16 +33,16 @@ class Concordance(Struct, array_like=True):
     # Each is an encoded map from a key to an array of files' numbers.
     topics: dict[str, bytes] = {}
 
-    def for_files(self, contents: Mapping[str, str]) -> Concordance:
+    def for_files(self, contents: Mapping[str, str]) -> StoredIndex:
         """Return it without the files that are no longer as they were."""
         then = zip(unpacked(os.fsdecode(self.paths)), self.contents, strict=True)
-        return Concordance(self.paths, [key if contents.get(path) == key else "" for path, key in then], self.topics)
+        return StoredIndex(self.paths, [key if contents.get(path) == key else "" for path, key in then], self.topics)
 
 
 class InvertedIndex:
     """The files that the stored index lacks are indexed in memory, one topic at a time."""
 
-    def __init__(self, summaries: Mapping[str, Summary], placement: Placement, stored: Concordance) -> None:
+    def __init__(self, summaries: Mapping[str, Summary], placement: Placement, stored: StoredIndex) -> None:
         self._summaries, self._placement, self._stored = summaries, placement, stored
         numbered = zip(unpacked(os.fsdecode(stored.paths)), stored.contents, strict=True)
         self._stored_paths = [path if content else "" for path, content in numbered]
@@ -95,7 +95,7 @@ class InvertedIndex:
                     if not newer[key]:
                         del newer[key]
 
-    def to_store(self, contents: Mapping[str, str]) -> Concordance:
+    def to_store(self, contents: Mapping[str, str]) -> StoredIndex:
         numbers = {path: number for number, path in enumerate(contents)}
         topics = {
             topic: msgpack.encode(
@@ -104,7 +104,7 @@ class InvertedIndex:
             for topic in (*TOPICS, SETTLED, LONE)
             for posted in [self._posted(topic, contents)]
         }
-        return Concordance(os.fsencode("\0".join(contents)), list(contents.values()), topics)
+        return StoredIndex(os.fsencode("\0".join(contents)), list(contents.values()), topics)
 
     def _topic(self, topic: str) -> tuple[dict[str, bytes], dict[str, list[str]]]:
         if topic not in self._topics:
