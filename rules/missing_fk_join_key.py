@@ -176,7 +176,7 @@ def _two_keys(pairing: Pairing, open_keys: list[Key]) -> Iterator[Finding]:
 def _doubts_of_two_keys(pairing: Pairing, key: Key, own: Origin, other: Origin) -> Iterator[Doubt]:
     if _are_named_as_one(pairing, own, other):
         yield Doubt("fault", "their names say that they are one key", at_most="note")
-    if pairing.join.style == "semi" and pairing.join.kind.startswith("NOT"):
+    if pairing.join.kind == "ANTI JOIN":
         yield Doubt("fault", "it may test that the two keys never clash")
     if any(len(side.origins) > 1 for side in key):
         yield Doubt("fault", "a side has rows from several tables, which may not all be meant to match")
