@@ -7,41 +7,37 @@ from sqlglot import exp
 
 from sqlguard.mining.conditions import clause_condition, condition
 from sqlguard.mining.expressions import Expressions
-from sqlguard.mining.from_clause import Ctes, FromClause, is_plain_table, name_parts
+from sqlguard.mining.from_clause import FromClause, is_plain_table, name_parts
 from sqlguard.mining.parsing import Unparsed
-from sqlguard.mining.queries import QueryBuilder, other_clauses, row_of
-from sqlguard.mining.returning import returned_rows
+from sqlguard.mining.queries import other_clauses, row_of
+from sqlguard.mining.returning import WriteMiner
 from sqlguard.mining.select_list import assignments_of
 from sqlguard.mining.targets import keyword_span, unparsed_change
-from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition
+from sqlguard.model.expressions import ColumnRef, Condition
 from sqlguard.model.facts import Fill, WriteClause
-from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, Star
-from sqlguard.reading.reader import DataStatement
+from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, everything
 from sqlguard.reading.tokens import Tokens
 
 
-class ChangeMiner:
-    def __init__(self, builder: QueryBuilder, change: DataStatement, outer: int, ctes: Ctes) -> None:
-        self._builder, self._change, self._outer, self._ctes = builder, change, outer, ctes
-        self._mining, self._tokens = builder.mining, change.tokens
-
+class ChangeMiner(WriteMiner):
     def mine(self) -> int:
         """Returns the query of its RETURNING or OUTPUT clause."""
-        change, mined = self._change, self._mining.mined
+        change, mined = self._write, self._mining.mined
         index = self._builder.attempt(self._mining.repairs.apply(change.verb, change.stop), self._build)
         target = None
         if index != NO_QUERY and mined.writes and mined.writes[-1].query == index:
             target = mined.queries[index].relations[mined.writes[-1].relation]
         else:
             mined.writes += unparsed_change(change, self._mining.number)
-        return returned_rows(self._builder, change, target, index, self._ctes)
+        return self._returned_rows(target, index)
 
     def _build(self, node: exp.Expr) -> int:
         if type(node) not in (exp.Update, exp.Delete, exp.Merge):
             raise Unparsed("the statement does not parse")
         mining, args = self._mining, node.args
         index = self._builder.reserve()
-        expressions, source = self._builder.from_clause(index, self._outer, self._ctes)
+        source = self._builder.from_clause(index, self._scope)
+        expressions = source.expressions
         actions: tuple[str, ...] = ()
         guards: tuple[Condition, ...] = ()
         fills: list[Fill] = []
@@ -56,25 +52,21 @@ class ChangeMiner:
             targets = _changed_relations(self._tokens, node, source)
             assigned = node.expressions if type(node) is exp.Update else []
         columns, outputs = assignments_of(assigned, expressions)
-        where = clause_condition(expressions, args.get("where"))
-        others = (*source.clauses, *other_clauses(node, expressions))
-        mining.mined.queries[index] = Query(
+        query = Query(
             mining.number,
-            mining.offset(self._change.verb),
-            self._outer,
-            relations=tuple(source.relations),
+            mining.offset(self._write.verb),
+            self._scope.outer,
             outputs=outputs,
-            joins=tuple(source.joins),
-            where=where,
-            semi_joins=tuple(expressions.semi_joins),
+            where=clause_condition(expressions, args.get("where")),
             thinned=bool(args.get("limit")) or self._takes_some_rows(),
-            clauses=others,
+            clauses=other_clauses(node, expressions),
             guards=guards,
             one_sided=tuple(self._one_sided()) if type(node) is exp.Merge else (),
         )
+        self._queries[index] = source.completed(query)
         fills = [Fill(index, columns, assigns=True), *fills] if columns else fills
         named = tuple(column for fill in fills for column in fill.columns)
-        span = keyword_span(self._tokens, self._change.verb)
+        span = keyword_span(self._tokens, self._write.verb)
         for relation, own in _columns_by_target(targets, source.relations, named).items():
             mining.mined.writes.append(
                 WriteClause(node.key, *span, mining.number, None, index, relation, own, actions, fills=tuple(fills))
@@ -83,25 +75,23 @@ class ChangeMiner:
 
     def _takes_some_rows(self) -> bool:
         """TOP, WHERE CURRENT OF and a named partition narrow it, and the parser shows none of them."""
-        tokens, words, change = self._tokens, self._tokens.words, self._change
+        tokens, words, change = self._tokens, self._tokens.words, self._write
         at = tokens.find(("WHERE", "PARTITION", "SUBPARTITION"), change.verb, change.stop)
         return words[change.verb + 1] == "TOP" or (at < change.stop and (words[at] != "WHERE" or words[at + 2] == "OF"))
 
     def _merge_source(self, node: exp.Expr, source: FromClause) -> tuple[str, ...]:
         """Fill in the FROM clause of a MERGE, and return what it can do."""
-        tokens, args, stop = self._tokens, node.args, self._change.stop
+        tokens, args, stop = self._tokens, node.args, self._write.stop
         source.add_target(node.this)
-        using = tokens.find(("USING",), self._change.verb, stop)
+        using = tokens.find(("USING",), self._write.verb, stop)
         source.add_merge_source(args["using"], using, args.get("on") or None, args.get("using_cond") or [])
         spelled = {tokens.words[at].lower() for at in tokens.level(using, stop)}
         return tuple(action for action in ("delete", "insert", "update") if action in spelled)
 
     def _one_sided(self) -> Iterator[tuple[int, int, bool]]:
-        tokens, words, stop = self._tokens, self._tokens.words, self._change.stop
+        tokens, words, stop = self._tokens, self._tokens.words, self._write.stop
         whens = [
-            at
-            for at in tokens.level(self._change.verb, stop)
-            if words[at] == "WHEN" and "MATCHED" in words[at : at + 3]
+            at for at in tokens.level(self._write.verb, stop) if words[at] == "WHEN" and "MATCHED" in words[at : at + 3]
         ]
         for start, end in pairwise([*whens, tokens.find(("OUTPUT", "RETURNING"), max(whens, default=stop), stop)]):
             if words[start + 1] == "NOT":
@@ -116,15 +106,14 @@ class ChangeMiner:
         if not copies and not isinstance(row, exp.Expr):
             return None
         index = self._builder.reserve()
-        expressions = self._builder.expressions(index, self._ctes)
+        expressions = self._builder.expressions(index, self._scope.ctes)
         start = expressions.start_of(action)
         columns: tuple[ColumnRef, ...] = ()
-        outputs: tuple[Output, ...] = (Output(STAR, CONSTANT, Star(ColumnRef(STAR, start, start + 1))),)
+        outputs: tuple[Output, ...] = (everything(start),)
         if isinstance(row, exp.Expr) and not copies:
             columns = tuple(map(expressions.reference, action.this.expressions if action.this else ()))
             outputs = row_of(row.expressions or [row], expressions)
-        query = Query(self._mining.number, start, merge, outputs=outputs, outer_visible=(1, relations))
-        self._mining.mined.queries[index] = query
+        self._builder.amend(index, start=start, outer=merge, outputs=outputs, outer_visible=(1, relations))
         return Fill(index, columns, by_name)
 
 
@@ -160,7 +149,8 @@ def _changed_relations(tokens: Tokens, node: exp.Expr, source: FromClause) -> li
                 source.add_implicit(other)
             aliases = [relation.alias.lower() for relation in source.relations]
             restore = tokens.holes.restore
-            source.see(candidates)
+            for candidate in candidates:
+                source.expressions.see(candidate)
             return [aliases.index(alias) for name in found if (alias := restore(name).lower()) in aliases]
     source.add_target(named[0])
     joined = len(source.relations)

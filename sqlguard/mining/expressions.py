@@ -126,6 +126,10 @@ class Expressions:
         found = next((start for each in node.dfs() if (start := each.meta_get("start")) is not None), None)
         return self.mining.offset(self.mining.statement.start) if found is None else self._origin(found)
 
+    def see(self, node: exp.Expr) -> None:
+        """Account for the names in a node that give no fact, or repeat others."""
+        self._seen.update(each.meta_get("start", 0) for each in node.find_all(exp.Identifier))
+
     def name(self, identifier: exp.Expr, qualifiers: Iterable[exp.Expr] = ()) -> ColumnRef:
         """A reference to a column, from the parts of its name."""
         args, meta = identifier.args, identifier.meta
@@ -270,7 +274,7 @@ class Expressions:
                 self.reference(node)
             terms.append(literal("keyword", STAR))
         elif role == "name":
-            self._seen.update(each.meta_get("start", 0) for each in node.find_all(exp.Identifier))
+            self.see(node)
             if node.arg_key != "alias" and type(node.parent) is not exp.Dot:
                 terms.append(Term(TermKind.UNKNOWN))
         elif role == "opaque":

@@ -1,7 +1,7 @@
 """Read a FROM clause into relations and the joins between them."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -12,7 +12,7 @@ from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.dialects import Family
 from sqlguard.model.expressions import Condition, Form, Value
-from sqlguard.model.queries import JoinClause, JoinStyle, Relation
+from sqlguard.model.queries import NO_QUERY, JoinClause, JoinStyle, Query, Relation
 
 # A CTE's query index and column names, by its name in lower case.
 Ctes = dict[str, tuple[int, tuple[str, ...]]]
@@ -20,6 +20,16 @@ Ctes = dict[str, tuple[int, tuple[str, ...]]]
 # The first and the stop of the relations that a lateral subquery can see.
 Visible = tuple[int, int] | None
 
+
+class Scope(NamedTuple):
+    """What a query can see: the relations of the query around it, or only some of them, and the CTEs."""
+
+    outer: int
+    ctes: Ctes
+    visible: Visible = None
+
+
+TOP = Scope(NO_QUERY, {})
 _TRIGGER_ROWS: dict[str, Literal["old", "new"]] = {"inserted": "new", "deleted": "old"}
 
 
@@ -55,11 +65,17 @@ class FromClause:
     ) -> None:
         mining = self._mining = expressions.mining
         self._tokens, self._context, self._stop = mining.tokens, mining.context, mining.statement.stop
-        self._ctes, self._expressions, self._derived, self._pivoted = ctes, expressions, derived, pivoted
+        self._ctes, self.expressions, self._derived, self._pivoted = ctes, expressions, derived, pivoted
         self.relations: list[Relation] = []
         self.joins: list[JoinClause] = []
         # The names in what is neither a relation nor a join's condition.
         self.clauses: list[tuple[str, Value]] = []
+
+    def completed(self, query: Query) -> Query:
+        """Return a query with this clause, and with the semi-joins that its expressions have shown so far."""
+        relations, joins, semi_joins = tuple(self.relations), tuple(self.joins), tuple(self.expressions.semi_joins)
+        clauses = (*self.clauses, *query.clauses)
+        return replace(query, relations=relations, joins=joins, semi_joins=semi_joins, clauses=clauses)
 
     def add(self, node: exp.Expr, joins: list[exp.Expr] | None = None, match: exp.Expr | None = None) -> None:
         """Add a relation, or a bracketed group of them, and those joined to it. `match` is a MATCH_RECOGNIZE."""
@@ -88,10 +104,6 @@ class FromClause:
         name = str(first.table or first.name) if not joins else ""
         return Relation("subquery", alias or first.alias, first.start, first.end, None, query, name, names)
 
-    def see(self, nodes: list[exp.Expr]) -> None:
-        """Account for names that repeat those of relations."""
-        self._mining.seen.update(each.meta.get("start", 0) for node in nodes for each in node.find_all(exp.Identifier))
-
     def add_target(self, node: exp.Expr) -> None:
         """In most dialects a write's target is a table even if a CTE has its name."""
         self.add(node)
@@ -109,19 +121,10 @@ class FromClause:
     def add_merge_source(self, node: exp.Expr, using: int, on: exp.Expr | None, columns: list[exp.Expr]) -> None:
         self.add(node)
         keyword = merge_condition(self._tokens, using, self._stop)
-        self.joins.append(
-            JoinClause(
-                "MERGE JOIN",
-                "on" if on else "using",
-                *self._tokens.span(using, using),
-                0,
-                1,
-                len(self.relations) - 1,
-                condition(self._expressions, on, keyword) if on else None,
-                self._condition_text(keyword) if on else "",
-                tuple(map(self._expressions.reference, columns)),
-            )
-        )
+        span, last = self._tokens.span(using, using), len(self.relations) - 1
+        test, text = (condition(self.expressions, on, keyword), self._condition_text(keyword)) if on else (None, "")
+        names = tuple(map(self.expressions.reference, columns))
+        self.joins.append(JoinClause("MERGE JOIN", "on" if on else "using", *span, 0, 1, last, test, text, names))
 
     def mark_outer_joins(self, where: exp.Expr) -> None:
         """Oracle's `(+)` makes a comma join an outer one."""
@@ -155,10 +158,10 @@ class FromClause:
         predicate: Condition | None = None
         text = ""
         if (on_at := self._mining.repairs.conditions.get(keyword)) is not None:
-            predicate = condition(self._expressions, on, on_at) if on and not using else None
+            predicate = condition(self.expressions, on, on_at) if on and not using else None
             text = self._condition_text(on_at)
         if match := node.args.get("match_condition"):
-            self.clauses.append(("join", self._expressions.value(match)))
+            self.clauses.append(("join", self.expressions.value(match)))
         joined = self.relations[first]
         style: JoinStyle = "using" if using else "on"
         if words[keyword] == "APPLY" or type(node.this) in (exp.Lateral, exp.Unnest) or "ARRAY" in spelled:
@@ -171,7 +174,7 @@ class FromClause:
         if joined.kind in ("table", "cte") and 0 < joined.start - span[1] < 4 and joined.end > joined.start:
             span = span[0], joined.end
         kind = f"{spelled[-1]} APPLY" if words[keyword] == "APPLY" else _join_kind(spelled)
-        names = tuple(map(self._expressions.reference, using))
+        names = tuple(map(self.expressions.reference, using))
         self.joins.append(JoinClause(kind, style, *span, left, first, last, predicate, text, names))
         for item in node.expressions:
             self.relations.append(self._relation(item))
@@ -221,7 +224,7 @@ class FromClause:
         name = "" if not function else function.name if type(function) is exp.Anonymous else function.key
         span = self._span(node)
         if type(node) is exp.Unnest:
-            arguments = tuple(self._expressions.combined([each]) for each in node.expressions)
+            arguments = tuple(self.expressions.combined([each]) for each in node.expressions)
             offset = node.args.get("offset")
             names += (offset.name,) if isinstance(offset, exp.Expr) else ()
             by_argument = 1 < len(arguments) <= len(names)
@@ -229,7 +232,7 @@ class FromClause:
             return Relation(
                 "rows", alias, *span, name=name, column_aliases=names, arguments=arguments, by_argument=by_argument
             )
-        given = self._expressions.combined(
+        given = self.expressions.combined(
             [part for part in node.iter_expressions() if part.arg_key not in ("alias", "joins")]
         )
         if name.upper() == "OPENQUERY":
@@ -250,7 +253,7 @@ class FromClause:
             return Relation(_TRIGGER_ROWS[bare], alias or parts[0], *span, self._context.trigger_table)
         may_be_array = self._tokens.dialect.arrays_in_from and len(parts) > 1
         if may_be_array and any(parts[0].lower() == other.alias.lower() for other in self.relations):
-            path = Value(Form.COMPUTED, (self._expressions.name(node.parts[1], node.parts[:1]),))
+            path = Value(Form.COMPUTED, (self.expressions.name(node.parts[1], node.parts[:1]),))
             return Relation("rows", alias, *span, name=".".join(parts), arguments=(path,))
         if parts[-1].lower() == "dual" and len(parts) < 3:
             return Relation("rows", alias or parts[-1], *span, name=parts[-1], one_row=True)

@@ -1,11 +1,10 @@
 """Mine the columns that an index or a row-level policy names."""
 
 from sqlguard.mining.queries import QueryBuilder
-from sqlguard.mining.returning import listed_over
 from sqlguard.mining.targets import table_at
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef, Form, Value
-from sqlguard.model.queries import NO_QUERY, Query, Relation
+from sqlguard.model.queries import Query, Relation
 from sqlguard.reading.excerpt import HOLE
 
 _ENDS_FILTER = word_set("WITH ON TABLESPACE")
@@ -30,9 +29,9 @@ def mine_index(builder: QueryBuilder, name: int) -> None:
                 columns.append(ColumnRef(tokens.holes.restore(text), *tokens.span(start, start), unknown=HOLE in text))
             else:
                 closer = tokens.closers.get(tokens.dotted(start)[1], end - 1)
-                listed_over(builder, start - 1, end if words[start] == "CASE" else closer + 1, over, NO_QUERY, {})
+                builder.listed_over(start - 1, end if words[start] == "CASE" else closer + 1, over)
     if (where := tokens.find(("WHERE",), first, stop)) < stop:
-        listed_over(builder, where, tokens.find(_ENDS_FILTER, where, stop), over, NO_QUERY, {})
+        builder.listed_over(where, tokens.find(_ENDS_FILTER, where, stop), over)
     clauses = (("index", Value(Form.COMPUTED, tuple(columns))),)
     mining.add(Query(mining.number, mining.offset(first), relations=over, clauses=clauses))
 
@@ -44,4 +43,4 @@ def mine_policy(builder: QueryBuilder, name: int) -> None:
     over = (Relation("old", table.name, *tokens.span(name, after - 1), table),) if table else ()
     for at in tokens.level(after, statement.stop) if over else ():
         if tokens.words[at] in ("USING", "CHECK") and at + 1 in tokens.closers:
-            listed_over(builder, at, tokens.after(at + 1), over, NO_QUERY, {})
+            builder.listed_over(at, tokens.after(at + 1), over)

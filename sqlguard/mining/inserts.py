@@ -5,16 +5,16 @@ from sqlglot import exp
 
 from sqlguard.mining import targets
 from sqlguard.mining.conditions import clause_condition
-from sqlguard.mining.from_clause import Ctes
+from sqlguard.mining.from_clause import Scope
 from sqlguard.mining.parsing import Unparsed
-from sqlguard.mining.queries import QueryBuilder, unnamed
+from sqlguard.mining.queries import unnamed
 from sqlguard.mining.repairs import spell
-from sqlguard.mining.returning import listed_over, returned_rows
+from sqlguard.mining.returning import WriteMiner
 from sqlguard.mining.select_list import assignments_of
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef
 from sqlguard.model.facts import Fill, WriteClause
-from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, Star
+from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, everything
 from sqlguard.reading.calls import call_at
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.tokens import STRING
@@ -23,21 +23,16 @@ _LITERAL_WORDS = word_set(", NULL DEFAULT -") | {STRING}
 _ENDS_BRANCH = word_set("INTO WHEN ELSE")
 
 
-class InsertMiner:
-    def __init__(self, builder: QueryBuilder, insert: DataStatement, outer: int, ctes: Ctes) -> None:
-        self._builder, self._insert, self._outer, self._ctes = builder, insert, outer, ctes
-        self._mining, self._queries = builder.mining, builder.mining.mined.queries
-        self._tokens, self._words = insert.tokens, insert.tokens.words
-
+class InsertMiner(WriteMiner):
     def mine(self) -> int:
         """Returns the query of its RETURNING or OUTPUT clause."""
-        insert, mining, tokens = self._insert, self._mining, self._tokens
+        insert, mining, tokens = self._write, self._mining, self._tokens
         tail = self._tail()
         writes, body = targets.insert_writes(insert, insert.verb, insert.stop, mining.number)
         body = min(body, tail)
         query = NO_QUERY
         if body < tail:
-            query = self._builder.query(mining.repairs.apply(body, tail), self._outer, self._ctes)
+            query = self._builder.query(mining.repairs.apply(body, tail), self._scope)
         name = targets.target_index(tokens, insert.verb)
         if self._words[name] in ("ALL", "FIRST") and self._words[name + 1] in ("INTO", "WHEN"):
             self._branches(writes, name + 1, body, query)
@@ -61,39 +56,34 @@ class InsertMiner:
         if self._words[source] == "SET":
             row_alias = tokens.find(("AS",), source, tail)
             mining.see(row_alias, tail)
-            fills = [replace(self._assigned(source, row_alias, (target,), self._outer), assigns=False)]
+            fills = [replace(self._assigned(source, row_alias, (target,), self._scope.outer), assigns=False)]
             write = replace(write, columns=fills[0].columns)
         if self._words[tail] == "ON":
             fills.append(self._upsert(tail, target, query, source))
         mining.mined.writes.append(replace(write, query=query, fills=tuple(f for f in fills if f.query != NO_QUERY)))
         if source == tail and self._words[tail] in ("EXEC", "EXECUTE"):
             mining.mined.executed[mining.offset(tail)] = len(mining.mined.writes) - 1
-        return returned_rows(self._builder, insert, target, self._outer, self._ctes)
+        return self._returned_rows(target, self._scope.outer)
 
     def _tail(self) -> int:
         """Where the clauses after its source start."""
-        words, stop = self._words, self._insert.stop
-        at = self._tokens.find(("ON", "RETURNING"), self._insert.verb, stop)
+        words, stop = self._words, self._write.stop
+        at = self._tokens.find(("ON", "RETURNING"), self._write.verb, stop)
         while at < stop and words[at] == "ON" and words[at + 1] not in ("CONFLICT", "DUPLICATE"):
             at = self._tokens.find(("ON", "RETURNING"), at + 1, stop)
         return at
 
     def _through_cte(self, write: WriteClause) -> WriteClause:
         """T-SQL can insert into a CTE, and the rows go to the first table that it reads."""
-        table = write.table
-        if (
-            not (table and self._tokens.dialect.writes_through_ctes)
-            or table.schema
-            or table.name.lower() not in self._ctes
-        ):
-            return write
-        relations = self._queries[self._ctes[table.name.lower()][0]].relations
+        is_bare = write.table and not write.table.schema and self._tokens.dialect.writes_through_ctes
+        cte = self._scope.ctes.get(write.table.name.lower()) if write.table and is_bare else None
+        relations = self._queries[cte[0]].relations if cte else ()
         return replace(write, table=relations[0].table) if relations and relations[0].table else write
 
     def _everything_of(self, relation: Relation | None) -> int:
         if not relation:
             return NO_QUERY
-        star = Output(STAR, CONSTANT, Star(ColumnRef(STAR, relation.start, relation.end)))
+        star = everything(relation.start, relation.end)
         return self._mining.add(Query(self._mining.number, relation.start, relations=(relation,), outputs=(star,)))
 
     def _other_source(self, source: int, tail: int, target: Relation) -> int:
@@ -102,9 +92,8 @@ class InsertMiner:
         if source < tail:
             # In MySQL a value may use the row's earlier columns. In a routine, the same name is likelier a variable.
             sees_target = self._tokens.dialect.client == "mysql" and not self._mining.context.procedural
-            return (
-                self._rows(source + 1, tail, (target,) * sees_target) if words[source].startswith("VALUE") else NO_QUERY
-            )
+            has_rows = words[source].startswith("VALUE")
+            return self._rows(source + 1, tail, (target,) * sees_target) if has_rows else NO_QUERY
         if words[tail] not in ("EXEC", "EXECUTE"):
             return NO_QUERY
         call = call_at(self._tokens, tail + 1 + 2 * (words[tail + 2] == "="), self._mining.context, "procedure")
@@ -127,11 +116,8 @@ class InsertMiner:
                     outputs = (Output("", CONSTANT),) * width
                     rows.append(mining.add(Query(mining.number, mining.offset(at), outputs=outputs)))
                 widths.add(width)
-            elif (row := listed_over(self._builder, at, closer, over, self._outer, self._ctes)) != NO_QUERY:
-                self._queries[row] = replace(
-                    self._queries[row], outputs=tuple(map(unnamed, self._queries[row].outputs))
-                )
-                rows.append(row)
+            elif (row := self._builder.listed_over(at, closer, over, self._scope)) != NO_QUERY:
+                rows.append(self._builder.amend(row, outputs=tuple(map(unnamed, self._queries[row].outputs))))
             at = closer + 2 if words[closer + 1] == "," else stop
         if len(rows) < 2:
             return rows[0] if rows else NO_QUERY
@@ -142,11 +128,10 @@ class InsertMiner:
         if at >= stop or not self._tokens.is_name(at) or self._words[at] in ("OUTPUT", "OPTION"):
             return NO_QUERY
         after = self._tokens.dotted(at)[1]
-        row = listed_over(self._builder, at - 1, self._tokens.closers.get(after, after - 1) + 1, (), self._outer, {})
-        if row != NO_QUERY:
-            outputs = tuple(replace(output, name=STAR) for output in self._queries[row].outputs)
-            self._queries[row] = replace(self._queries[row], outputs=outputs)
-        return row
+        stop = self._tokens.closers.get(after, after - 1) + 1
+        row = self._builder.listed_over(at - 1, stop, (), Scope(self._scope.outer, {}))
+        outputs = self._queries[row].outputs if row != NO_QUERY else ()
+        return self._builder.amend(row, outputs=tuple(replace(output, name=STAR) for output in outputs))
 
     def _branches(self, writes: list[WriteClause], start: int, body: int, query: int) -> None:
         """INSERT ALL and INSERT FIRST. Their conditions and VALUES use the columns of the one query."""
@@ -155,7 +140,7 @@ class InsertMiner:
         by_start = {write.start: write for write in writes}
         for at in [at for at in tokens.level(start, body) if words[at] in ("INTO", "WHEN")]:
             if words[at] == "WHEN" and over:
-                listed_over(self._builder, at, tokens.find(("THEN",), at, body), over, self._outer, self._ctes)
+                self._builder.listed_over(at, tokens.find(("THEN",), at, body), over, self._scope)
             elif write := by_start.get(mining.offset(at)):
                 stop = tokens.find(_ENDS_BRANCH, at + 1, body)
                 values = tokens.find(("VALUES",), at, stop)
@@ -166,7 +151,7 @@ class InsertMiner:
 
     def _upsert(self, on: int, target: Relation, query: int, source: int) -> Fill:
         tokens, words = self._tokens, self._words
-        stop = tokens.find(("RETURNING",), on, self._insert.stop)
+        stop = tokens.find(("RETURNING",), on, self._write.stop)
         old, proposed = replace(target, kind="old"), replace(target, kind="excluded", alias="excluded")
         if words[on + 1] == "DUPLICATE":
             relations = [old, proposed]
@@ -177,10 +162,10 @@ class InsertMiner:
             return self._assigned(tokens.find(("UPDATE",), on, stop), stop, tuple(relations), query)
         action = tokens.find(("DO",), on, stop)
         if on + 2 in tokens.closers:
-            listed_over(self._builder, on + 2, tokens.closers[on + 2], (old,), self._outer, self._ctes)
+            self._builder.listed_over(on + 2, tokens.closers[on + 2], (old,), self._scope)
         if (where := tokens.find(("WHERE",), on, action)) < action:
-            listed_over(self._builder, where, action, (old,), self._outer, self._ctes)
-        return self._assigned(tokens.find(("SET",), action, stop), stop, (old, proposed), self._outer)
+            self._builder.listed_over(where, action, (old,), self._scope)
+        return self._assigned(tokens.find(("SET",), action, stop), stop, (old, proposed), self._scope.outer)
 
     def _assigned(self, keyword: int, stop: int, relations: tuple[Relation, ...], outer: int) -> Fill:
         """The assignments after a keyword, and any WHERE after them."""
@@ -193,15 +178,12 @@ class InsertMiner:
             if type(tree) is not exp.Update:
                 raise Unparsed("the statement does not parse")
             index = builder.reserve()
-            expressions = builder.expressions(index, self._ctes)
+            expressions = builder.expressions(index, self._scope.ctes)
             assigned, outputs = assignments_of(tree.expressions, expressions)
             columns.extend(assigned)
             where = clause_condition(expressions, tree.args.get("where"))
-            semi_joins = tuple(expressions.semi_joins)
-            start = mining.offset(keyword)
-            self._queries[index] = Query(
-                mining.number, start, outer, relations, outputs, where=where, semi_joins=semi_joins
-            )
+            query = Query(mining.number, mining.offset(keyword), outer, relations, outputs, where=where)
+            self._queries[index] = replace(query, semi_joins=tuple(expressions.semi_joins))
             return index
 
         items = [*spell("UPDATE target SET", self._tokens.items[keyword]), *mining.repairs.apply(keyword + 1, stop)]

@@ -5,8 +5,8 @@ from sqlglot import exp
 
 from sqlguard.mining.expressions import Expressions
 from sqlguard.mining.select_list import outputs_of
-from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Value
-from sqlguard.model.queries import Output, Star, unlisted
+from sqlguard.model.expressions import CONSTANT, STAR, Form, Value
+from sqlguard.model.queries import Output, everything, unlisted
 from sqlguard.reading.excerpt import HOLE
 
 # A query's outputs, and a value that holds the clause's other names.
@@ -25,9 +25,7 @@ def reshaped(node: exp.Expr, expressions: Expressions) -> Reshaped:
 
 def _rest(node: exp.Expr, used: list[Value], expressions: Expressions) -> Output:
     """The columns that pass through."""
-    start = expressions.start_of(node)
-    excluded = tuple(reference for value in used for reference in value.references)
-    return Output(STAR, CONSTANT, Star(ColumnRef(STAR, start, start + 1), excluded))
+    return everything(expressions.start_of(node), excluded=tuple(each for value in used for each in value.references))
 
 
 def _pivoted(node: exp.Expr, expressions: Expressions) -> Reshaped:
@@ -42,7 +40,7 @@ def _pivoted(node: exp.Expr, expressions: Expressions) -> Reshaped:
         each for field in fields for each in field.iter_expressions() if isinstance(each, exp.Query)
     ]
     others = expressions.combined(queries)
-    expressions.mining.seen.update(each.meta.get("start", 0) for each in node.find_all(exp.Identifier))
+    expressions.see(node)
     is_unknown = any(HOLE in item.alias_or_name for item in listed)
     if len(fields) > 1 or queries or is_unknown or not listed or type(listed[0]) is exp.PivotAny:
         return (*kept, *(Output(STAR, value) for value in made)), others

@@ -10,19 +10,20 @@ from sqlglot.tokenizer_core import Token
 
 from sqlguard.mining.conditions import clause_condition, condition
 from sqlguard.mining.expressions import Expressions
-from sqlguard.mining.failures import gap_of
-from sqlguard.mining.from_clause import Ctes, FromClause, Visible
+from sqlguard.mining.from_clause import TOP, Ctes, FromClause, Scope, Visible
 from sqlguard.mining.mined import Mining
 from sqlguard.mining.parsing import TOO_DEEP, Unparsed, parse
 from sqlguard.mining.pivots import reshaped
-from sqlguard.mining.repairs import marked_index
+from sqlguard.mining.repairs import marked_index, spell
 from sqlguard.mining.select_list import outputs_of
 from sqlguard.mining.terms import COMPARISONS
 from sqlguard.model import limits
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition, Form, Value
-from sqlguard.model.gaps import Gap
-from sqlguard.model.queries import NO_QUERY, Output, Query, Star, unlisted
+from sqlguard.model.gaps import Gap, GapKind
+from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, everything, unlisted
+from sqlguard.reading.causes import cause_of
 from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import CHANGES
 
 # sqlglot's keys for the other clauses that can hold a column, with their names.
@@ -47,8 +48,20 @@ class QueryBuilder:
         self.mining, self._write = mining, write
         self._tokens, self._number, self._queries = mining.tokens, mining.number, mining.mined.queries
 
-    def query(self, items: list[Token], outer: int = NO_QUERY, ctes: Ctes | None = None, is_part: bool = False) -> int:
-        return self.attempt(items, lambda tree: self.build(tree, outer, ctes or {}), is_part)
+    def query(self, items: list[Token], scope: Scope = TOP, is_part: bool = False) -> int:
+        return self.attempt(items, lambda tree: self.build(tree, scope), is_part)
+
+    def listed_over(self, keyword: int, stop: int, relations: tuple[Relation, ...], scope: Scope = TOP) -> int:
+        """The query for the expressions between a keyword and `stop`, whose columns are those of some relations."""
+        items = [*spell("SELECT", self._tokens.items[keyword]), *self.mining.repairs.apply(keyword + 1, stop)]
+        index = self.query(items, scope, is_part=True)
+        return self.amend(index, start=self.mining.offset(keyword), relations=relations, one_row=False, is_select=False)
+
+    def amend(self, index: int, **fields: object) -> int:
+        """Change some fields of a query, if there is one, and return its index."""
+        if index != NO_QUERY:
+            self._queries[index] = replace(self._queries[index], **fields)
+        return index
 
     def attempt(self, items: list[Token], build: Callable[[exp.Expr], int], is_part: bool = False) -> int:
         """Parse tokens and build from their tree. A failure leaves no facts but a gap: the statement, or this part."""
@@ -65,7 +78,7 @@ class QueryBuilder:
         except Unparsed as failure:
             for facts, length in zip(lists, lengths, strict=True):
                 del facts[length:]
-            mined.gaps.append(gap_of(failure, mining.statement, items if is_part else []))
+            mined.gaps.append(_gap_of(failure, mining.statement, items if is_part else []))
             return NO_QUERY
         mining.incomplete |= parsed.recovered or mining.repairs.adds_columns
         if mining.context.fragment:
@@ -79,24 +92,20 @@ class QueryBuilder:
         """A query's index is taken before its subqueries', so that an outer one's is always the lower."""
         return self.mining.add(Query(self._number))
 
-    def build(self, node: exp.Expr, outer: int, ctes: Ctes, index: int = NO_QUERY, visible: Visible = None) -> int:
+    def build(self, node: exp.Expr, scope: Scope, index: int = NO_QUERY) -> int:
         if index == NO_QUERY:
             index = self.reserve()
-        ctes = self._with_ctes(node, outer, ctes, visible)
-        is_scalar = outer != NO_QUERY and _stands_for_a_value(node)
+        scope = self._with_ctes(node, scope)
+        is_scalar = scope.outer != NO_QUERY and _stands_for_a_value(node)
         wrappers = []
         while type(node) in (exp.Subquery, exp.Paren) and isinstance(node.this, (exp.Query, exp.Values)):
             wrappers.append(node)
             node = node.this
-            ctes = self._with_ctes(node, outer, ctes, visible)
-        query = self._query_of(node, index, outer, ctes, visible)
-        if wrappers:
-            expressions = self.expressions(index, ctes)
-            clauses = [clause for each in wrappers for clause in other_clauses(each, expressions)]
-            query = replace(query, clauses=(*query.clauses, *clauses)) if clauses else query
-        if is_scalar:
-            query = replace(query, is_scalar=True)
-        self._queries[index] = replace(query, outer_visible=visible) if visible else query
+            scope = self._with_ctes(node, scope)
+        query = self._queries[index] = self._query_of(node, index, scope)
+        clauses = [clause for each in wrappers for clause in other_clauses(each, self.expressions(index, scope.ctes))]
+        if clauses or is_scalar or scope.visible:
+            self.amend(index, clauses=(*query.clauses, *clauses), is_scalar=is_scalar, outer_visible=scope.visible)
         return index
 
     def _is_packed(self, select: exp.Expr, keyword: int | None) -> bool:
@@ -115,89 +124,70 @@ class QueryBuilder:
         keywords = (at for at in range(statement.start, statement.stop) if words[at] == "FOR")
         return {tokens.enclosing_opener(at) for at in keywords if words[at + 1] in ("XML", "JSON")}
 
-    def _query_of(self, node: exp.Expr, index: int, outer: int, ctes: Ctes, visible: Visible) -> Query:
+    def _query_of(self, node: exp.Expr, index: int, scope: Scope) -> Query:
         if type(node) is exp.Select:
             keyword = marked_index(node)
             if keyword is None or self._tokens.words[keyword] not in CHANGES:
-                return self._select(node, keyword, index, outer, ctes, visible)
-            returned = self._write(self, keyword, outer, ctes)
+                return self._select(node, keyword, index, scope)
+            returned = self._write(self, keyword, scope.outer, scope.ctes)
             branches = () if returned == NO_QUERY else (returned,)
-            return Query(self._number, self.mining.offset(keyword), outer, branches=branches)
+            return Query(self._number, self.mining.offset(keyword), scope.outer, branches=branches)
         if isinstance(node, exp.SetOperation):
-            return self._set_operation(node, index, outer, ctes, visible)
+            return self._set_operation(node, index, scope)
         if type(node) is exp.Values:
-            return self._values(node, outer, ctes, visible)
+            return self._values(node, scope)
         if type(node) is exp.Pivot:
-            return self._reshaped(node.this, [], node, index, outer, ctes)
-        expressions, source = self.from_clause(index, outer, ctes, visible)
-        start = expressions.start_of(node)
+            return self._reshaped(node.this, [], node, index, scope)
+        source = self.from_clause(index, scope)
+        start = source.expressions.start_of(node)
         if isinstance(node, (exp.Table, exp.Subquery)):
             source.add(node)
-            everything = Output(STAR, CONSTANT, Star(ColumnRef(STAR, start, start + 1)))
-            return Query(self._number, start, outer, tuple(source.relations), (everything,), tuple(source.joins))
+            return source.completed(Query(self._number, start, scope.outer, outputs=(everything(start),)))
         if HOLE not in node.name:
             raise Unparsed("the statement does not parse")
-        return Query(self._number, start, outer, outputs=(unlisted(start),))
+        return Query(self._number, start, scope.outer, outputs=(unlisted(start),))
 
-    def _with_ctes(self, node: exp.Expr, outer: int, ctes: Ctes, visible: Visible) -> Ctes:
+    def _with_ctes(self, node: exp.Expr, scope: Scope) -> Scope:
         clause = node.args.get("with_")
         if not clause:
-            return ctes
-        ctes = dict(ctes)
-        entries = [
-            (cte, cte.alias.lower(), (self.reserve(), tuple(cte.alias_column_names))) for cte in clause.expressions
-        ]
+            return scope
+        scope = scope._replace(ctes=dict(scope.ctes))
+        entries = [(cte, (self.reserve(), tuple(cte.alias_column_names))) for cte in clause.expressions]
         if clause.args.get("recursive"):
-            ctes |= {name: entry for _, name, entry in entries}
-        for cte, name, entry in entries:
+            scope.ctes.update((cte.alias.lower(), entry) for cte, entry in entries)
+        for cte, entry in entries:
+            name = cte.alias.lower()
             if self._tokens.dialect.recursive_without_keyword and _recurs(cte.this, name):
-                ctes[name] = entry
+                scope.ctes[name] = entry
             if isinstance(cte.this, (exp.Query, exp.Values, exp.Pivot)) or HOLE in cte.this.name:
-                self.build(cte.this, outer, ctes, entry[0], visible)
-                self._queries[entry[0]] = replace(self._queries[entry[0]], name=self._tokens.holes.restore(cte.alias))
-            ctes[name] = entry
-        return ctes
+                self.amend(self.build(cte.this, scope, entry[0]), name=self._tokens.holes.restore(cte.alias))
+            scope.ctes[name] = entry
+        return scope
 
     def expressions(self, index: int, ctes: Ctes) -> Expressions:
-        return Expressions(self.mining, index, lambda node: self.build(node, index, ctes))
+        return Expressions(self.mining, index, lambda node: self.build(node, Scope(index, ctes)))
 
-    def from_clause(
-        self, index: int, outer: int, ctes: Ctes, visible: Visible = None
-    ) -> tuple[Expressions, FromClause]:
+    def from_clause(self, index: int, scope: Scope) -> FromClause:
         def derived(node: exp.Expr, lateral: Visible) -> int:
-            return self.build(node, index if lateral else outer, ctes, visible=lateral or visible)
+            return self.build(node, Scope(index, scope.ctes, lateral) if lateral else scope)
 
         def pivoted(node: exp.Expr, joins: list[exp.Expr], pivot: exp.Expr) -> int:
             inner = self.reserve()
-            self._queries[inner] = self._reshaped(node, joins, pivot, inner, outer, ctes)
+            self._queries[inner] = self._reshaped(node, joins, pivot, inner, scope)
             return inner
 
-        expressions = self.expressions(index, ctes)
-        return expressions, FromClause(expressions, ctes, derived, pivoted)
+        return FromClause(self.expressions(index, scope.ctes), scope.ctes, derived, pivoted)
 
-    def _reshaped(
-        self, node: exp.Expr, joins: list[exp.Expr], pivot: exp.Expr, index: int, outer: int, ctes: Ctes
-    ) -> Query:
-        expressions, source = self.from_clause(index, outer, ctes)
+    def _reshaped(self, node: exp.Expr, joins: list[exp.Expr], pivot: exp.Expr, index: int, scope: Scope) -> Query:
+        source = self.from_clause(index, scope._replace(visible=None))
         source.add(node, joins)
-        outputs, others = reshaped(pivot, expressions)
-        return Query(
-            self._number,
-            expressions.start_of(pivot),
-            outer,
-            relations=tuple(source.relations),
-            outputs=outputs,
-            joins=tuple(source.joins),
-            semi_joins=tuple(expressions.semi_joins),
-            thinned=True,
-            clauses=(("from", others), *source.clauses),
-        )
+        outputs, others = reshaped(pivot, source.expressions)
+        start, clauses = source.expressions.start_of(pivot), (("from", others),)
+        return source.completed(Query(self._number, start, scope.outer, outputs=outputs, thinned=True, clauses=clauses))
 
-    def _select(
-        self, node: exp.Expr, keyword: int | None, index: int, outer: int, ctes: Ctes, visible: Visible
-    ) -> Query:
-        args = node.args
-        expressions, source = self.from_clause(index, outer, ctes, visible)
+    def _select(self, node: exp.Expr, keyword: int | None, index: int, scope: Scope) -> Query:
+        source = self.from_clause(index, scope)
+        args, expressions = node.args, source.expressions
         if from_ := args.get("from_"):
             source.add(from_.this, args.get("joins"), args.get("match"))
         for lateral in args.get("laterals") or ():
@@ -215,63 +205,56 @@ class QueryBuilder:
         having = clause_condition(expressions, args.get("having"))
         qualify = self._qualify(args["qualify"], keyword, expressions) if args.get("qualify") else None
         group_by = _group_by(args["group"], outputs, expressions) if args.get("group") else None
-        clauses = (*source.clauses, *other_clauses(node, expressions))
         distinct, limit = args.get("distinct"), args.get("limit")
         aggregates = group_by is None and any(output.value.form == Form.AGGREGATE for output in outputs)
-        return Query(
+        query = Query(
             self._number,
             expressions.start_of(node) if keyword is None else self.mining.offset(keyword),
-            outer,
-            relations=tuple(source.relations),
+            scope.outer,
             outputs=outputs,
-            joins=tuple(source.joins),
             where=where,
-            semi_joins=tuple(expressions.semi_joins),
             group_by=group_by,
             distinct=distinct is not None and not distinct.args.get("on"),
             one_row=aggregates or _is_one(limit) or not (from_ or any(output.name == STAR for output in outputs)),
             thinned=bool(qualify or limit or (distinct and distinct.args.get("on"))),
             having=having,
             qualify=qualify,
-            clauses=clauses,
+            clauses=other_clauses(node, expressions),
             is_select=True,
             is_packed=self._is_packed(node, keyword),
             groups_all=group_by is not None and bool(args["group"].args.get("all")),
             is_tested=keyword is not None and self._tokens.words[keyword - 2] == "EXISTS",
         )
+        return source.completed(query)
 
     def _qualify(self, clause: exp.Expr, select: int | None, expressions: Expressions) -> Condition:
         stop = self.mining.statement.stop
         keyword = stop if select is None else self._tokens.find(("QUALIFY",), select, stop)
         return condition(expressions, clause.this, keyword if keyword < stop else None)
 
-    def _set_operation(self, top: exp.Expr, index: int, outer: int, ctes: Ctes, visible: Visible) -> Query:
+    def _set_operation(self, top: exp.Expr, index: int, scope: Scope) -> Query:
         node, by_name = top, bool(top.args.get("by_name"))
         operands: list[tuple[exp.Expr, bool]] = []
-        while True:
+        while isinstance(node, exp.SetOperation) and bool(node.args.get("by_name")) == by_name:
+            if node is not top and node.args.get("with_"):
+                break
             # Only a union takes rows from its right side.
             operands.append((node.expression, type(node) is exp.Union))
             node = node.this
-            if (
-                not isinstance(node, exp.SetOperation)
-                or node.args.get("with_")
-                or bool(node.args.get("by_name")) != by_name
-            ):
-                break
         sides = reversed([*operands, (node, True)])
-        built = [(self.build(side, outer, ctes, visible=visible), gives) for side, gives in sides]
+        built = [(self.build(side, scope), gives) for side, gives in sides]
         return Query(
             self._number,
             self._queries[built[0][0]].start,
-            outer,
+            scope.outer,
             distinct=bool(top.args.get("distinct")),
             branches=tuple(branch for branch, gives in built if gives),
-            clauses=tuple(other_clauses(top, self.expressions(index, ctes))),
+            clauses=other_clauses(top, self.expressions(index, scope.ctes)),
             limiting=tuple(branch for branch, gives in built if not gives),
             by_name=by_name,
         )
 
-    def _values(self, node: exp.Expr, outer: int, ctes: Ctes, visible: Visible) -> Query:
+    def _values(self, node: exp.Expr, scope: Scope) -> Query:
         rows: list[int] = []
         widths: set[int] = set()
         for row in node.expressions:
@@ -281,12 +264,11 @@ class QueryBuilder:
                 continue
             widths.add(len(items))
             rows.append(index := self.reserve())
-            expressions = self.expressions(index, ctes)
-            outputs = row_of(items, expressions)
-            start = expressions.start_of(row)
-            self._queries[index] = Query(self._number, start, outer, outputs=outputs, outer_visible=visible)
+            expressions = self.expressions(index, scope.ctes)
+            outputs, start = row_of(items, expressions), expressions.start_of(row)
+            self._queries[index] = Query(self._number, start, scope.outer, outputs=outputs, outer_visible=scope.visible)
         start = self._queries[rows[0]].start if rows else 0
-        return Query(self._number, start, outer, one_row=len(node.expressions) == 1, branches=tuple(rows))
+        return Query(self._number, start, scope.outer, one_row=len(node.expressions) == 1, branches=tuple(rows))
 
 
 def _stands_for_a_value(query: exp.Expr) -> bool:
@@ -313,14 +295,14 @@ def unnamed(output: Output) -> Output:
     return output if output.name in ("", STAR) else replace(output, name="")
 
 
-def other_clauses(node: exp.Expr, expressions: Expressions) -> list[tuple[str, Value]]:
+def other_clauses(node: exp.Expr, expressions: Expressions) -> tuple[tuple[str, Value], ...]:
     found = []
     for key, given in node.args.items():
         if given and key in _CLAUSES and given is not True:
             value = expressions.combined(given if type(given) is list else [given])
             if value.form != Form.CONSTANT:
                 found.append((_CLAUSES[key], value))
-    return found
+    return tuple(found)
 
 
 def _without(outputs: tuple[Output, ...], excluded: tuple[ColumnRef, ...]) -> tuple[Output, ...]:
@@ -344,9 +326,8 @@ def _group_by(group: exp.Expr, outputs: tuple[Output, ...], expressions: Express
 
 
 def _is_one(limit: exp.Expr | None) -> bool:
-    if not limit or (
-        (options := limit.args.get("limit_options")) and (options.args.get("percent") or options.args.get("with_ties"))
-    ):
+    options = limit.args.get("limit_options") if limit else None
+    if not limit or (options and (options.args.get("percent") or options.args.get("with_ties"))):
         return False
     count = limit.args.get("expression") or limit.args.get("count")
     return count is None or count.unnest().name == "1"
@@ -357,3 +338,16 @@ def _recurs(body: exp.Expr, name: str) -> bool:
     return isinstance(body, exp.Union) and any(
         table.name.lower() == name and not table.db for table in body.expression.find_all(exp.Table)
     )
+
+
+def _gap_of(failure: Unparsed, statement: DataStatement, part: list[Token]) -> Gap:
+    """Return a gap over the whole statement, or only over `part` if that has tokens."""
+    tokens, token = statement.tokens, failure.token
+    kind, reason = GapKind.OVER_LIMIT if failure.reason == TOO_DEEP else GapKind.UNPARSED, failure.reason
+    if token and token.line:
+        kind, detail = cause_of(tokens, token, statement.start, statement.stop)
+        reason += f" as {tokens.dialect.name}{detail}"
+    span = tokens.span(statement.start, statement.stop - 1)
+    if part:
+        reason, span = reason.replace("the", "part of the", 1), tokens.source.span(part[0].start, part[-1].end + 1)
+    return Gap(*span, reason, False, kind, fault=tokens.source.origin(token.start) if token else -1)

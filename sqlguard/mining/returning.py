@@ -1,11 +1,10 @@
-"""Mine the clauses that give back a write's rows: RETURNING, and T-SQL's OUTPUT."""
+"""What the miners of all writes share: the clauses that give back their rows, RETURNING and T-SQL's OUTPUT."""
 
 from msgspec.structs import replace
 
 from sqlguard.mining.clauses import is_output_clause, output_clause
-from sqlguard.mining.from_clause import Ctes
+from sqlguard.mining.from_clause import Ctes, Scope
 from sqlguard.mining.queries import QueryBuilder
-from sqlguard.mining.repairs import spell
 from sqlguard.mining.targets import write_at
 from sqlguard.model.expressions import STAR, Form, Value
 from sqlguard.model.facts import Fill
@@ -15,24 +14,55 @@ from sqlguard.reading.procedures import listed_variables
 from sqlguard.reading.reader import DataStatement
 
 
-def listed_over(
-    builder: QueryBuilder, keyword: int, stop: int, relations: tuple[Relation, ...], outer: int, ctes: Ctes
-) -> int:
-    """The query for the expressions between a keyword and `stop`, whose columns are those of some relations."""
-    mining = builder.mining
-    items = [*spell("SELECT", mining.tokens.items[keyword]), *mining.repairs.apply(keyword + 1, stop)]
-    index = builder.query(items, outer, ctes, is_part=True)
-    if index != NO_QUERY:
-        queries, start = mining.mined.queries, mining.offset(keyword)
-        queries[index] = replace(queries[index], start=start, relations=relations, one_row=False, is_select=False)
-    return index
+class WriteMiner:
+    def __init__(self, builder: QueryBuilder, write: DataStatement, outer: int, ctes: Ctes) -> None:
+        self._builder, self._write, self._scope = builder, write, Scope(outer, ctes)
+        self._mining, self._queries = builder.mining, builder.mining.mined.queries
+        self._tokens, self._words = write.tokens, write.tokens.words
+
+    def _returned_rows(self, target: Relation | None, visited: int) -> int:
+        """The query whose rows the write returns, if any. `visited` is the query of the rows that it visits."""
+        write, tokens, words, scope = self._write, self._tokens, self._words, Scope(visited, self._scope.ctes)
+        returned = NO_QUERY
+        for at in tokens.level(write.verb, write.stop) if "OUTPUT" in tokens.vocabulary else ():
+            if words[at] == "OUTPUT" and is_output_clause(tokens, at):
+                returned = max(returned, self._output(at, target, scope))
+        keyword = tokens.find(("RETURNING",), write.verb, write.stop)
+        if keyword == write.stop or not target:
+            return returned
+        into = tokens.find(("INTO",), keyword, write.stop)
+        relation = _as_rows(target, words[write.verb] != "DELETE", target.alias)
+        index = self._builder.listed_over(keyword, tokens.find(("BULK",), keyword, into), (relation,), scope)
+        if NO_QUERY not in (index, visited) and len(self._queries[visited].relations) > 1:
+            # `*` also takes the columns of the other tables that the write visits.
+            outputs = self._queries[index].outputs
+            if any(each.star and not each.star.reference.qualifier and each.name == STAR for each in outputs):
+                self._builder.amend(index, outputs=(*outputs, unlisted(self._queries[index].start)))
+        if into == write.stop:
+            return index
+        self._mining.see(into, write.stop)
+        assign_into(self._builder, into, index)
+        return NO_QUERY
+
+    def _output(self, at: int, target: Relation | None, scope: Scope) -> int:
+        mining, write = self._mining, self._write
+        into, end = output_clause(self._tokens, at, write.stop)
+        index = NO_QUERY
+        if target:
+            new, old = _as_rows(target, True, "inserted"), _as_rows(target, False, "deleted")
+            relations = {"INSERT": (new,), "DELETE": (old,)}.get(self._words[write.verb], (new, old))
+            index = self._builder.listed_over(at, into or end, relations, scope)
+        if into is None:
+            return index
+        mining.see(into, end)
+        for each in write_at(write, mining.number, "insert", into, into + 1):
+            mining.mined.writes.append(each if index == NO_QUERY else replace(each, fills=(Fill(index, each.columns),)))
+        return NO_QUERY
 
 
-def as_rows(target: Relation, is_new: bool, alias: str) -> Relation:
+def _as_rows(target: Relation, is_new: bool, alias: str) -> Relation:
     """A write's target as it is before or after the write."""
-    if not target.table:
-        return replace(target, alias=alias)
-    return replace(target, kind="new" if is_new else "old", alias=alias)
+    return replace(target, kind=("new" if is_new else "old") if target.table else target.kind, alias=alias)
 
 
 def assign_into(builder: QueryBuilder, into: int, query: int) -> None:
@@ -42,48 +72,3 @@ def assign_into(builder: QueryBuilder, into: int, query: int) -> None:
         span = mining.offset(into), mining.tokens.span(into, mining.statement.stop - 1)[1]
         value = Value(Form.COMPUTED, subqueries=(query,))
         mining.mined.assignments.append(Assignment(tuple(names), *span, mining.context.owner, value, is_into=True))
-
-
-def returned_rows(builder: QueryBuilder, write: DataStatement, target: Relation | None, outer: int, ctes: Ctes) -> int:
-    """The query whose rows a write returns, if any. `outer` is the query of the rows that it visits."""
-    tokens, words = write.tokens, write.tokens.words
-    returned = NO_QUERY
-    if "OUTPUT" in words[write.verb : write.stop]:
-        for at in tokens.level(write.verb, write.stop):
-            if words[at] == "OUTPUT" and is_output_clause(tokens, at):
-                returned = max(returned, _output(builder, write, at, target, outer, ctes))
-    keyword = tokens.find(("RETURNING",), write.verb, write.stop)
-    if keyword == write.stop or not target:
-        return returned
-    into = tokens.find(("INTO",), keyword, write.stop)
-    relation = as_rows(target, words[write.verb] != "DELETE", target.alias)
-    index = listed_over(builder, keyword, tokens.find(("BULK",), keyword, into), (relation,), outer, ctes)
-    queries = builder.mining.mined.queries
-    if index != NO_QUERY and outer != NO_QUERY and len(queries[outer].relations) > 1:
-        # `*` also takes the columns of the other tables that the write visits.
-        outputs = queries[index].outputs
-        if any(each.star and not each.star.reference.qualifier and each.name == STAR for each in outputs):
-            queries[index] = replace(queries[index], outputs=(*outputs, unlisted(queries[index].start)))
-    if into == write.stop:
-        return index
-    builder.mining.see(into, write.stop)
-    assign_into(builder, into, index)
-    return NO_QUERY
-
-
-def _output(
-    builder: QueryBuilder, write: DataStatement, at: int, target: Relation | None, outer: int, ctes: Ctes
-) -> int:
-    mining, verb = builder.mining, write.tokens.words[write.verb]
-    into, end = output_clause(write.tokens, at, write.stop)
-    index = NO_QUERY
-    if target:
-        new, old = as_rows(target, True, "inserted"), as_rows(target, False, "deleted")
-        relations = {"INSERT": (new,), "DELETE": (old,)}.get(verb, (new, old))
-        index = listed_over(builder, at, into or end, relations, outer, ctes)
-    if into is None:
-        return index
-    mining.see(into, end)
-    for each in write_at(write, mining.number, "insert", into, into + 1):
-        mining.mined.writes.append(each if index == NO_QUERY else replace(each, fills=(Fill(index, each.columns),)))
-    return NO_QUERY

@@ -281,9 +281,5 @@ class Condition(Fact, frozen=True):
     def values(self) -> list[Value]:
         return [side for test in self.tests() for side in (test.left, test.right) if side]
 
-    def columns(self) -> Iterator[ColumnRef]:
-        for test in self.tests():
-            for side in (test.left, test.right):
-                if side:
-                    yield from side.columns
-                    yield from side.steering
+    def columns(self) -> list[ColumnRef]:
+        return [column for value in self.values() for column in value.references]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from sqlguard.model.expressions import STAR, ColumnRef, Condition, Form, Value
+from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition, Form, Value
 from sqlguard.model.names import TableName
 from sqlguard.model.record import Fact
 
@@ -30,6 +30,11 @@ class Output(Fact, frozen=True):
     name: str
     value: Value
     star: Star | None = None
+
+
+def everything(start: int, end: int = -1, excluded: tuple[ColumnRef, ...] = ()) -> Output:
+    """A `*` that nobody wrote."""
+    return Output(STAR, CONSTANT, Star(ColumnRef(STAR, start, max(end, start + 1)), excluded))
 
 
 def unlisted(start: int) -> Output:
