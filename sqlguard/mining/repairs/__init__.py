@@ -7,7 +7,7 @@ that it builds. Masking removed the real comments, so each such keyword carries 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
-from sqlguard.mining.repairs import clauses, expressions, tables, writes
+from sqlguard.mining.repairs import clauses, expressions, phrases, tables, writes
 from sqlguard.mining.repairs.edits import Edits, Repaired, spell
 from sqlguard.mining.repairs.joins import JOIN_MARKS, OpenJoins
 from sqlguard.mining.repairs.writes import stand_in_for_write
@@ -18,7 +18,7 @@ __all__ = ["Repairs", "marked_index", "spell", "stand_in_for_write"]
 
 _MARKED = word_set("SELECT WHERE HAVING AND OR = <> != < <= > >=")
 _REPAIRS = clauses.REPAIRS | expressions.REPAIRS | tables.REPAIRS | writes.REPAIRS
-_WATCHED = _MARKED | JOIN_MARKS | _REPAIRS.keys()
+_WATCHED = _MARKED | JOIN_MARKS | _REPAIRS.keys() | phrases.BY_FIRST_WORD.keys()
 
 
 class Repairs(Repaired):
@@ -36,6 +36,8 @@ class Repairs(Repaired):
                 joins.meet(index)
             if word in _MARKED:
                 tokens.items[index].comments = [str(index)]
+            if word in phrases.BY_FIRST_WORD and phrases.rewrite(edits, index):
+                continue
             if repair := _REPAIRS.get(word):
                 repair(edits, Cursor(tokens, index, tokens.count))
         joins.close_up_to(stop)

@@ -12,33 +12,9 @@ _TABLE_HINTS = word_set(
 )
 
 
-def _option(edits: Edits, word: Cursor) -> None:
-    if word.peek(1) == "(":
-        edits.skip(word.at, edits.tokens.after(word.at + 1))
-
-
-def _current_of(edits: Edits, word: Cursor) -> None:
-    if word.sees("WHERE", "CURRENT", "OF"):
-        edits.skip(word.at, word.at + 4)
-
-
-def _with(edits: Edits, word: Cursor) -> None:
-    tokens, after = edits.tokens, word.peek(1)
-    is_option = after in ("CHECK", "CASCADED", "LOCAL", "NO", "READ", "UR") or (after == "DATA" and word.peek(2) != "(")
-    if after == "(" and not opens_query(tokens, word.at + 1):
-        edits.skip(word.at, tokens.after(word.at + 1))
-    elif is_option and word.peek(2) != "AS":
-        edits.replace(word.at, edits.level_end(word.at))
-    elif after == "XMLNAMESPACES":
-        end = tokens.after(word.at + 2)
-        has_ctes = tokens.words[end] == ","
-        edits.replace(word.at + has_ctes, end + has_ctes)
-    else:
-        _ctes_without_as(edits, word.ahead(1))
-
-
-def _ctes_without_as(edits: Edits, ctes: Cursor) -> None:
+def _ctes_without_as(edits: Edits, word: Cursor) -> None:
     """Spark lets `WITH a (SELECT ...)` go without its AS."""
+    ctes = word.ahead(1)
     while ctes.take_name():
         if not ctes.take("AS") and ctes.peek() == "(" and opens_query(ctes.tokens, ctes.at):
             edits.insert(ctes.at, "AS", ctes.at)
@@ -49,29 +25,6 @@ def _ctes_without_as(edits: Edits, ctes: Cursor) -> None:
 def _bare_hint(edits: Edits, word: Cursor) -> None:
     if word.follows("(") and (word.peek() != "INDEX" or edits.tokens.dialect.family is Family.TSQL):
         edits.skip(word.at - 1, edits.tokens.after(word.at - 1))
-
-
-def _index_hint(edits: Edits, word: Cursor) -> None:
-    if word.peek(1) in ("INDEX", "KEY"):
-        edits.replace(word.at, edits.tokens.after(edits.tokens.find(("(",), word.at, edits.stop)))
-
-
-def _for(edits: Edits, word: Cursor) -> None:
-    if word.peek(1) in ("XML", "JSON", "BROWSE", "UPDATE", "READ", "SHARE", "NO", "KEY") and word.peek(2) != "IN":
-        edits.skip(word.at, edits.level_end(word.at))
-    # The parser takes the alias after `FOR SYSTEM_TIME BETWEEN a AND b` for a part of `b`.
-    elif word.sees("FOR", "SYSTEM_TIME", "BETWEEN") and word.peek(4) == "AND" and word.peek(6) not in ("(", "."):
-        edits.skip(word.at, word.at + 6)
-
-
-def _log_errors(edits: Edits, word: Cursor) -> None:
-    if word.peek(1) == "ERRORS":
-        edits.skip(word.at, edits.stop)
-
-
-def _overriding(edits: Edits, word: Cursor) -> None:
-    if word.peek(2) == "value":
-        edits.skip(word.at, word.at + 3)
 
 
 def _into(edits: Edits, word: Cursor) -> None:
@@ -153,18 +106,12 @@ def _perform(edits: Edits, word: Cursor) -> None:
 
 REPAIRS: dict[str, Repair] = {
     **dict.fromkeys(_TABLE_HINTS, _bare_hint),
-    **dict.fromkeys(("USE", "FORCE", "IGNORE"), _index_hint),
     **dict.fromkeys(("SEARCH", "CYCLE"), _search_or_cycle),
     "|>": _pipe,
-    "FOR": _for,
     "INTO": _into,
-    "LOG": _log_errors,
-    "OPTION": _option,
-    "OVERRIDING": _overriding,
     "PARTITION BY": _partitioned_join,
     "PERFORM": _perform,
     "UNION": _union,
     "VERSIONS": _versions,
-    "WHERE": _current_of,
-    "WITH": _with,
+    "WITH": _ctes_without_as,
 }

@@ -12,7 +12,9 @@ from sqlguard.reading.tokens import Tokens
 # It is called with a cursor at each use of its word.
 type Repair = Callable[[Edits, Cursor], None]
 
-_KEYWORDS = word_set("AND DELETE EXCEPT FROM ON SELECT SET TEXT THEN TRUE UPDATE WHEN WITH")
+# A function that the parser knows nothing of.
+PLAIN_CALL = "plain_call"
+_KEYWORDS = word_set("AND DELETE EXCEPT FROM ON SELECT SET TEXT THEN TRUE UNNEST UPDATE WHEN WITH")
 _TYPES = {word: TokenType[word] for word in _KEYWORDS} | {
     "(": TokenType.L_PAREN,
     ")": TokenType.R_PAREN,

@@ -3,13 +3,12 @@
 from sqlglot.tokenizer_core import Token, TokenType
 
 from sqlguard.mining.clauses import CLAUSES
-from sqlguard.mining.repairs.edits import Edits, Repair, dotted, spell
+from sqlguard.mining.repairs.edits import PLAIN_CALL, Edits, Repair, dotted, spell
 from sqlguard.model.dialects import Family, word_set
 from sqlguard.reading.calls import start_of_name
 from sqlguard.reading.cursor import Cursor
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import opens_query
-from sqlguard.reading.tokens import STRING
 
 _ENDS_A_VALUE = CLAUSES | word_set("WHEN THEN ELSE END AS ,")
 _SPLIT_OPERATORS = {
@@ -17,8 +16,6 @@ _SPLIT_OPERATORS = {
     **dict.fromkeys(("<=", "!>"), TokenType.LTE),
     **dict.fromkeys(("!=", "^=", "<>"), TokenType.NEQ),
 }
-# A function that the parser knows nothing of.
-_PLAIN_CALL = "plain_call"
 
 
 def spaced_paths(edits: Edits) -> None:
@@ -62,7 +59,7 @@ def _type(edits: Edits, word: Cursor) -> None:
     if is_cast and word.follows("FROM", "JOIN", "APPLY", ","):
         edits.replace(at, at + 1)
     elif is_cast and word.peek(2) == "(" and tokens.dialect.family is Family.TSQL:
-        edits.skip(start_of_name(tokens, at - 1), at + 2, _PLAIN_CALL)
+        edits.skip(start_of_name(tokens, at - 1), at + 2, PLAIN_CALL)
     elif word.peek(1).startswith(HOLE):
         ends_a_cast = word.peek(2) == ")" and tokens.words[tokens.enclosing_opener(at) - 1].endswith("CAST")
         if is_cast or ends_a_cast:
@@ -123,38 +120,9 @@ def _plain_call(edits: Edits, word: Cursor) -> None:
     inside = word.ahead(1).take_brackets()
     if not inside or (word.peek() == "IS" and not word.follows("SELECT", "THEN", "ELSE", ",")):
         return
-    mark, name = ("->", "array_exists") if word.peek() == "EXISTS" else (",", _PLAIN_CALL)
+    mark, name = ("->", "array_exists") if word.peek() == "EXISTS" else (",", PLAIN_CALL)
     if not opens_query(edits.tokens, inside.at) and inside.take_until((mark,)).stop < inside.stop:
         edits.replace(word.at, word.at + 1, name)
-
-
-def _aliased_call(edits: Edits, word: Cursor) -> None:
-    """`DATE(seen) 'day'` is a call with an alias, and no literal of a type with a size."""
-    rest = word.ahead(1)
-    if rest.take_brackets() and rest.peek() == STRING and not word.peek(2).isdigit():
-        edits.replace(word.at, word.at + 1, _PLAIN_CALL)
-
-
-def _xml_parse(edits: Edits, word: Cursor) -> None:
-    if word.peek(2) in ("DOCUMENT", "CONTENT") and word.peek(3) != ")":
-        edits.replace(word.at, word.at + 3, f"{_PLAIN_CALL} (")
-
-
-def _collate(edits: Edits, word: Cursor) -> None:
-    if word.peek(1) != "(":
-        edits.replace(word.at, word.at + 2)
-
-
-def _vector(edits: Edits, word: Cursor) -> None:
-    """T-SQL's type `vector(4, float32)`."""
-    if word.peek(1) == "(" and word.peek(2).isdigit():
-        edits.replace(word.at, edits.tokens.after(word.at + 1), "TEXT")
-
-
-def _row_locator(edits: Edits, word: Cursor) -> None:
-    """T-SQL's `%%physloc%%`."""
-    if word.ahead(-2).sees("%", "%", word.peek(), "%", "%"):
-        edits.replace(word.at - 2, word.at + 3, "TRUE")
 
 
 REPAIRS: dict[str, Repair] = {
@@ -163,11 +131,6 @@ REPAIRS: dict[str, Repair] = {
     **dict.fromkeys(word_set("select from where having join on union with into when then else"), _unreserved),
     **dict.fromkeys(("LIMIT", "OFFSET"), _unreserved),
     **dict.fromkeys(("EXISTS", "EXTRACT", "IS"), _plain_call),
-    **dict.fromkeys(word_set("BINARY CHAR DATE NCHAR TIME TIMESTAMP YEAR"), _aliased_call),
-    **dict.fromkeys(("PHYSLOC", "LOCKRES"), _row_locator),
     ")": _member,
     ":=": _assignment,
-    "COLLATE": _collate,
-    "VECTOR": _vector,
-    "XMLPARSE": _xml_parse,
 }

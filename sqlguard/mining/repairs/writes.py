@@ -75,16 +75,9 @@ def _returning(edits: Edits, word: Cursor) -> None:
         edits.replace(word.at, edits.stop)
 
 
-def _remove_duplicates(edits: Edits, word: Cursor) -> None:
-    """Redshift's short MERGE."""
-    if word.peek(1) == "DUPLICATES":
-        edits.replace(word.at, word.at + 2, "WHEN MATCHED THEN UPDATE SET *")
-
-
 REPAIRS: dict[str, Repair] = {
     **dict.fromkeys(("UPDATE", "DELETE", "MERGE"), _change),
     "INSERT": _nested_write,
     "OUTPUT": _output,
-    "REMOVE": _remove_duplicates,
     "RETURNING": _returning,
 }
