@@ -1,1 +1,1 @@
-"""Text to statements: templates, client commands, carving and dynamic SQL."""
+"""Text to statements: templates, client commands, splitting and dynamic SQL."""

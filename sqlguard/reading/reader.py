@@ -14,10 +14,10 @@ from sqlguard.model.facts import Grant, ObjectName
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
-from sqlguard.reading import placing
 from sqlguard.reading.causes import cause_of
-from sqlguard.reading.context import Context
+from sqlguard.reading.context import Context, after_creating, configured, inside, placed
 from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
+from sqlguard.reading.dynamic_calls import called_procedure, dynamic_text, named_literal, with_dynamic_calls
 from sqlguard.reading.excerpt import HOLE, Excerpt, Holes, concatenate
 from sqlguard.reading.extent import routine_end
 from sqlguard.reading.grants import JOINS_A_ROLE, grants_at, memberships
@@ -27,7 +27,6 @@ from sqlguard.reading.masking import UNKNOWN_TEXT, mask
 from sqlguard.reading.objects import object_names
 from sqlguard.reading.pieces import Piece, split_into_pieces
 from sqlguard.reading.procedures import Procedures, Scanner
-from sqlguard.reading.runners import called_procedure, dynamic_text, named_literal, with_runners
 from sqlguard.reading.starters import ddl_object, skip_if_exists
 from sqlguard.reading.syntax.check import syntax_errors
 from sqlguard.reading.tokens import STRING, Tokens
@@ -106,7 +105,7 @@ class Reader:
             if self._checks_syntax and not context.fragment and not any(gap.serious for gap in masked.gaps):
                 self.gaps += syntax_errors(tokens, pieces, context.procedural)
             last = context
-            for item in self._batch(tokens, with_runners(tokens, _with_members(tokens, pieces)), context, depth):
+            for item in self._batch(tokens, with_dynamic_calls(tokens, _with_members(tokens, pieces)), context, depth):
                 if isinstance(item, Context):
                     last = item
                 else:
@@ -156,14 +155,14 @@ class Reader:
             if piece.kind in ("routine", "execute", "object") or tokens.words[piece.start] == "CREATE":
                 self.objects += object_names(tokens, piece, context)
             if tokens.words[piece.start] == "CREATE" and tokens.dialect.enters_new_places:
-                context = placing.after_creating(context, tokens, piece.start)
+                context = after_creating(context, tokens, piece.start)
             unknown_from = unknown_from if piece.kind == "unknown" else None
             if piece.kind == "data":
                 if may_execute:
                     _note_assignments(tokens, piece, variables)
                 yield DataStatement(tokens, piece.start, piece.verb, piece.stop, _of_view(tokens, piece, context))
                 if sets_config:
-                    context = placing.configured(context, tokens, piece.start, piece.stop)
+                    context = configured(context, tokens, piece.start, piece.stop)
                 if has_remote_queries:
                     yield from self._remote_queries(tokens, piece, context, depth)
             elif piece.kind == "branch":
@@ -171,14 +170,14 @@ class Reader:
                 if in_atomic_body and tokens.words[piece.start] == "END":
                     context, in_atomic_body = replace(context, procedural=False), False
                 elif context.session_path is not None and tokens.words[piece.start] == "END":
-                    context = placing.placed(context, tokens, piece.start)
+                    context = placed(context, tokens, piece.start)
             elif piece.kind == "assign":
                 if may_execute and piece.start >= header_end:
                     variables.assign(piece.start, piece.verb)
             elif piece.kind == "place":
                 self.sets_session = True
                 if piece.start >= header_end:
-                    context = placing.placed(context, tokens, piece.start)
+                    context = placed(context, tokens, piece.start)
             elif piece.kind == "block":
                 in_atomic_body = not tokens.dialect.inline_routines and not context.procedural
                 context = replace(context, procedural=True)
@@ -235,7 +234,7 @@ class Reader:
                 if routine.table and not routine.name.schema and not tokens.dialect.has_packages
                 else routine.name
             )
-            context = placing.inside(context, tokens, name, tokens.words[piece.start : header_end + 2])
+            context = inside(context, tokens, name, tokens.words[piece.start : header_end + 2])
         return replace(context, stored=True, owner=owner)
 
     def _remote_queries(self, tokens: Tokens, piece: Piece, context: Context, depth: int) -> Iterator[DataStatement]:
@@ -261,7 +260,7 @@ class Reader:
             return
         for at in tokens.level(header, end):
             if words[at] == "SET" and at + 1 < end and tokens.items[at + 1].text.lower() == "search_path":
-                context = placing.placed(context, tokens, at)
+                context = placed(context, tokens, at)
         yield from self.read(text, replace(context, procedural=True), depth + 1)
 
     def _execute(
@@ -316,7 +315,7 @@ def _of_view(tokens: Tokens, piece: Piece, context: Context) -> Context:
         return context
     kind = ddl_object(tokens, piece.start)
     parts = tokens.dotted(skip_if_exists(tokens, kind + 1))[0] if words[kind] == "VIEW" else []
-    return placing.inside(context, tokens, context.created(tokens, parts), []) if len(parts) > 1 else context
+    return inside(context, tokens, context.created(tokens, parts), []) if len(parts) > 1 else context
 
 
 def _distinct(choices: Choices) -> list[Excerpt]:

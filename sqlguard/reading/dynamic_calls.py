@@ -46,7 +46,7 @@ _FIRST_WORDS = frozenset(case(name.partition(".")[0]) for name in _FUNCTIONS for
 _BEFORE_A_NEW_NAME = word_set("FUNCTION PROCEDURE TABLE VIEW INTO EXISTS WITH ON REFERENCES")
 
 
-def with_runners(tokens: Tokens, pieces: list[Piece]) -> list[Piece]:
+def with_dynamic_calls(tokens: Tokens, pieces: list[Piece]) -> list[Piece]:
     """These are called like any function, also inside a query."""
     if _FIRST_WORDS.isdisjoint(tokens.vocabulary):
         return pieces
