@@ -16,6 +16,7 @@ from sqlguard.reading.rows import RowSkipper
 UNKNOWN_TEXT = "dynamic SQL whose text is unknown"
 _OPEN_QUOTE = Cause(GapKind.OPEN_QUOTE, "a quote is opened here and never closed")
 _OPEN_COMMENT = Cause(GapKind.SYNTAX, "a comment is opened here and never closed")
+_CONFLICT = Cause(GapKind.MERGE_CONFLICT, "git left a merge conflict here")
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 # MariaDB's dumps start with one for a version that no server has.
@@ -117,9 +118,7 @@ class _Masker:
             if found[0][0] == "'":
                 return found[0]
             if found[0][0] != "=":
-                self.result.gaps.append(
-                    Gap(*source.span(*found.span()), "git left a merge conflict here", True, GapKind.MERGE_CONFLICT)
-                )
+                self.result.gaps.append(Gap(*source.span(*found.span()), _CONFLICT.reason, True, _CONFLICT.kind))
             return " " * len(found[0])
 
         return _CONFLICT_MARK.sub(blanked, code)
@@ -152,10 +151,10 @@ class _Masker:
         end = self.text.find("\n", start)
         return len(self.text) if end < 0 else end
 
-    def _gap(self, start: int, cause: Cause) -> None:
-        self.result.gaps.append(
-            Gap(*self.source.span(start - 1, len(self.source.text)), cause.reason, True, cause.kind)
-        )
+    def _gap(self, start: int, cause: Cause, end: int = 0, serious: bool = True, fault: int = -1) -> None:
+        """With no `end`, it runs to the end of the text."""
+        span = self.source.span(start - 1, (end or len(self.text)) - 1)
+        self.result.gaps.append(Gap(*span, cause.reason, serious, cause.kind, fault=fault))
 
     _separator = _end = _cell = _cut
 
@@ -208,10 +207,7 @@ class _Masker:
                 self._gap(start, _OPEN_QUOTE)
             self._has_stray = True
             return self._put(start, line_end := self._line_end(start), "0;"[start - line_end :])
-        quote = self.source.origin(end - 2)
-        self.result.gaps.append(
-            Gap(*self.source.span(start - 1, close - 1), INNER_QUOTE, True, GapKind.SYNTAX, fault=quote)
-        )
+        self._gap(start, Cause(GapKind.SYNTAX, INNER_QUOTE), close, fault=self.source.origin(end - 2))
         return self._string(start, close)
 
     def _open(self, start: int, end: int) -> int:
@@ -287,14 +283,7 @@ class _Masker:
         library.ask("passes", json.dumps([name, (library.ask("inherited") or {}) | self._variables]))
         script = library.ask("script", name)
         if script is False:
-            self.result.gaps.append(
-                Gap(
-                    *self.source.span(start - 1, end - 1),
-                    f"the included file {name} is not found",
-                    False,
-                    GapKind.MISSING_FILE,
-                )
-            )
+            self._gap(start, Cause(GapKind.MISSING_FILE, f"the included file {name} is not found"), end, serious=False)
         if not script or script.path in self._included:
             return self._put(start, end, ";")
         self._included.add(script.path)
@@ -314,9 +303,7 @@ class _Masker:
         if self.dialect.client == "mysql" or self.text[start + 1] == ";":
             return self._command(start, end)
         if self.text.startswith("gexec", start + 1):
-            self.result.gaps.append(
-                Gap(*self.source.span(start - 1, line_end - 1), UNKNOWN_TEXT, False, GapKind.DYNAMIC)
-            )
+            self._gap(start, Cause(GapKind.DYNAMIC, UNKNOWN_TEXT), line_end, serious=False)
         if self.text[start + 1 : start + 6].lower() != "copy ":
             return self._command(start, line_end)
         # The rest of the line is a COPY statement, which the line's end closes.

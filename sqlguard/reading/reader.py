@@ -75,11 +75,8 @@ class Reader:
         self.last_context = Context()
 
     def read(self, source: Excerpt, context: Context, depth: int = 0) -> Iterator[DataStatement]:
-        whole = source.span(0, len(source.text))
         if depth > limits.STRING_NESTING:
-            self.gaps.append(
-                Gap(*whole, f"strings of SQL are nested over {limits.STRING_NESTING} deep", True, GapKind.OVER_LIMIT)
-            )
+            self._over_limit(source, f"strings of SQL are nested over {limits.STRING_NESTING} deep")
             return
         masked = mask(self._completed(source) if context.fragment else source, self._dialect, self._holes)
         self.gaps += map(_in_assembled_text, masked.gaps) if context.assembled else masked.gaps
@@ -88,9 +85,7 @@ class Reader:
         self.sets_session |= bool(masked.client_commands)
         self.runs_scripts |= any(_INCLUDE.match(source.text, start) for start, _ in masked.client_commands)
         if sum(len(batch.code) for batch in masked.batches) > limits.CODE_CHARACTERS:
-            self.gaps.append(
-                Gap(*whole, f"over the limit of {limits.CODE_CHARACTERS >> 20} MB of code", True, GapKind.OVER_LIMIT)
-            )
+            self._over_limit(source, f"over the limit of {limits.CODE_CHARACTERS >> 20} MB of code")
             return
         for batch in masked.batches:
             try:
@@ -298,6 +293,9 @@ class Reader:
             else:
                 spaced = text.edit((glued.end(), glued.end(), " ") for glued in _GLUED_CLAUSE.finditer(text.text))
                 yield from self.read(spaced, inner, depth + 1)
+
+    def _over_limit(self, source: Excerpt, reason: str) -> None:
+        self.gaps.append(Gap(*source.span(0, len(source.text)), reason, True, GapKind.OVER_LIMIT))
 
     def _unknown_text(self, tokens: Tokens, start: int, stop: int) -> None:
         self.gaps.append(Gap(*tokens.span(start, stop - 1), UNKNOWN_TEXT, False, GapKind.DYNAMIC))
