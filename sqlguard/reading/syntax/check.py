@@ -30,7 +30,7 @@ def syntax_errors(tokens: Tokens, pieces: list[Piece], procedural: bool) -> list
     others = (*punctuation.stray_tokens(tokens, shape), *_statement_faults(tokens, shape, pieces, procedural))
     faults += [fault for fault in others if shape.find(";", fault.token) not in spoilt]
     if not faults and not tokens.seems_foreign and not _has_free_text(tokens, shape):
-        faults = list(statements.block_faults(tokens, shape))
+        faults = list(statements.block_faults(tokens, shape, 0, tokens.count, {"BEGIN", "CASE", "IF"}))
     starts = [piece.start for piece in pieces]
     gaps = []
     reported_until = -1
@@ -115,14 +115,13 @@ def _data_faults(tokens: Tokens, shape: str, piece: Piece) -> Iterator[Fault]:
     needs_from = tokens.words[piece.verb] == "DELETE" and tokens.dialect.has_strict_grammar
     if needs_from and tokens.find(("FROM",), piece.verb, piece.stop) == piece.stop:
         yield Fault(piece.verb, "this DELETE has no FROM")
-    if tokens.words[piece.verb] == "UPDATE" and "T" not in shape[piece.verb : piece.stop + 1]:
-        yield from _update_faults(shape, piece)
+    lacks_set = tokens.words[piece.verb] == "UPDATE" and "T" not in shape[piece.verb : piece.stop + 1]
+    if lacks_set and _UPDATE_WITHOUT_SET.match(shape[piece.verb : piece.verb + 16]):
+        yield Fault(piece.verb, "this UPDATE has no SET")
     if start is not None:
         yield from queries.foreign_row_limits(tokens, start, piece.stop)
         yield from punctuation.stray_tokens_in_query(tokens, shape, start, piece.stop)
         yield from queries.missing_separators(tokens, shape, start, piece.stop)
-
-
-def _update_faults(shape: str, piece: Piece) -> Iterator[Fault]:
-    if _UPDATE_WITHOUT_SET.match(shape[piece.verb : piece.verb + 16]):
-        yield Fault(piece.verb, "this UPDATE has no SET")
+        query = shape[start : piece.stop]
+        if query.count("C") > query.count("E") and "h" not in query:
+            yield from statements.block_faults(tokens, shape, start, piece.stop, {"CASE"})

@@ -70,8 +70,6 @@ def missing_separators(tokens: Tokens, shape: str, start: int, stop: int, first:
             clauses[-1] = _next_clause(tokens, shape, at, clause)
         elif clause != _UNKNOWN and at > start and _lacks_separator(tokens, shape, at, clause):
             yield Fault(at, f"{_MISSING[clause]} is missing before this")
-    if shape.count("C", start, stop) > shape.count("E", start, stop) and "h" not in shape[start:stop]:
-        yield from _unclosed_case(tokens, shape, start, stop)
 
 
 def foreign_row_limits(tokens: Tokens, start: int, stop: int) -> Iterator[Fault]:
@@ -192,14 +190,3 @@ def _is_part_of_a_literal(tokens: Tokens, shape: str, at: int) -> bool:
     if before == "s":
         return dialect.backslash_escapes or "\n" in tokens.between(at)
     return before in "nq)"
-
-
-def _unclosed_case(tokens: Tokens, shape: str, start: int, stop: int) -> Iterator[Fault]:
-    opened: list[int] = []
-    for at in range(start, stop):
-        if shape[at] == "C" and shape[at - 1] != "E" and shape[at + 1] not in ",)F=;":
-            opened.append(at)
-        elif shape[at] == "E" and opened:
-            opened.pop()
-    if opened:
-        yield Fault(opened[0], "a CASE here has no END")

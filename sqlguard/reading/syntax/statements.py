@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from sqlguard.model.dialects import word_set
+from sqlguard.model.dialects import Family, word_set
 from sqlguard.reading.pieces import Piece
 from sqlguard.reading.starters import ddl_object
 from sqlguard.reading.syntax.shapes import Fault
@@ -144,55 +144,32 @@ def _block_word(tokens: Tokens, shape: str, piece: Piece) -> int | None:
     return None
 
 
-def block_faults(tokens: Tokens, shape: str) -> Iterator[Fault]:
-    """Blocks that do not pair up."""
-    marks = tokens.indexes({"BEGIN", "CASE", "END", "IF"})
-    # A column that is `GENERATED ALWAYS AS ROW END`.
-    marks = [at for at in marks if tokens.words[at - 3 : at - 1] != ["ALWAYS", "AS"]]
-    return (_tsql_block_faults if tokens.dialect.has_optional_semicolons else _block_faults)(tokens, shape, marks)
+def block_faults(tokens: Tokens, shape: str, start: int, stop: int, openers: set[str]) -> Iterator[Fault]:
+    """Yield the first block that one of `openers` opens and no END closes. In T-SQL, also each END too many.
 
-
-def _opens_a_case(tokens: Tokens, shape: str, at: int) -> bool:
-    return tokens.words[at] == "CASE" and shape[at + 1] not in ",)F=;"
-
-
-def _tsql_block_faults(tokens: Tokens, shape: str, marks: list[int]) -> Iterator[Fault]:
-    words, blocks = tokens.words, list[int]()
-    for at in marks:
-        if _opens_a_case(tokens, shape, at) or (words[at] == "BEGIN" and words[at + 1] not in _NO_TSQL_BLOCK):
-            blocks.append(at)
-        elif words[at] == "END" and words[at + 1] != "CONVERSATION":
-            if not blocks:
-                yield Fault(at, "this END closes no BEGIN or CASE")
-            del blocks[-1:]
-    if blocks:
-        yield Fault(blocks[0], f"a {words[blocks[0]]} here has no END")
-
-
-def _block_faults(tokens: Tokens, shape: str, marks: list[int]) -> Iterator[Fault]:
-    """Too many ENDs prove nothing here, since a package's has no BEGIN and the word may be a name."""
-    words = tokens.words
+    Elsewhere that proves nothing, since a package's END has no BEGIN and the word may be a name.
+    """
+    words, is_tsql = tokens.words, tokens.dialect.family is Family.TSQL
     blocks: list[int] = []
     ifs: list[int] = []
-    for at in marks:
+    for at in tokens.indexes(openers | {"END"}, start, stop):
         word, before, after = words[at], words[at - 1], words[at + 1]
         in_case = bool(blocks) and words[blocks[-1]] == "CASE"
-        if word == "END" and after == "IF":
+        # A column may be `GENERATED ALWAYS AS ROW END`.
+        if words[at - 3 : at - 1] == ["ALWAYS", "AS"] or (before == "END" and word != "END" and not is_tsql):
+            continue
+        if word == "END" and after == "IF" and not is_tsql:
             del ifs[-1:]
             if shape[at + 2] not in ";h" and words[at + 2] != "(" and "\n" in tokens.between(at + 2):
                 yield Fault(at + 2, MISSING_SEMICOLON)
         elif word == "END":
-            if in_case or after not in _ENDS_ANOTHER_BLOCK:
+            if in_case or after not in (("CONVERSATION",) if is_tsql else _ENDS_ANOTHER_BLOCK):
+                if is_tsql and not blocks:
+                    yield Fault(at, "this END closes no BEGIN or CASE")
                 del blocks[-1:]
-        elif before == "END":
-            continue
-        elif word == "BEGIN":
-            is_due = before in BEFORE_A_STATEMENT or before in (")", "AS", "IS", "ROW")
-            if is_due and after not in _NO_BLOCK and shape[at + 1] not in ";,=)":
-                blocks.append(at)
-        elif _opens_a_case(tokens, shape, at):
-            blocks.append(at)
-        elif word == "IF" and before in BEFORE_A_STATEMENT and _is_if_statement(tokens, at, in_case):
+        elif word != "IF":
+            blocks += [at] if _opens_a_block(tokens, shape, at) else []
+        elif not is_tsql and before in BEFORE_A_STATEMENT and _is_if_statement(tokens, at, in_case):
             ifs.append(at)
             if words[tokens.find(("THEN", ";"), at, tokens.count)] != "THEN":
                 yield Fault(at, "this IF has no THEN")
@@ -200,6 +177,17 @@ def _block_faults(tokens: Tokens, shape: str, marks: list[int]) -> Iterator[Faul
         yield Fault(ifs[0], "an IF here has no END IF")
     elif blocks:
         yield Fault(blocks[0], f"a {words[blocks[0]]} here has no END")
+
+
+def _opens_a_block(tokens: Tokens, shape: str, at: int) -> bool:
+    """Whether a BEGIN or CASE does, and is no name or transaction."""
+    before, word, after = tokens.words[at - 1], tokens.words[at], tokens.words[at + 1]
+    if word == "CASE":
+        return shape[at + 1] not in ",)F=;"
+    if tokens.dialect.family is Family.TSQL:
+        return after not in _NO_TSQL_BLOCK
+    is_due = before in BEFORE_A_STATEMENT or before in (")", "AS", "IS", "ROW")
+    return is_due and after not in _NO_BLOCK and shape[at + 1] not in ";,=)"
 
 
 def _is_if_statement(tokens: Tokens, at: int, in_case: bool) -> bool:
