@@ -25,6 +25,7 @@ _SIGNS = (
     ("mysql bigquery", 3, "^#"),
     ("mysql bigquery snowflake", 1, "ifnull("),
     ("bigquery", 6, "`a.b`| int64| float64|safe_cast|safe_divide|#standardsql"),
+    ("bigquery", 12, "#legacysql"),
     (
         "bigquery",
         3,

@@ -3,6 +3,7 @@
 from sqlguard.mining.clauses import CLAUSES
 from sqlguard.mining.repairs.edits import Edits, Repair, spell
 from sqlguard.model.dialects import Family, word_set
+from sqlguard.reading.calls import start_of_name
 from sqlguard.reading.cursor import Cursor
 from sqlguard.reading.starters import opens_query
 
@@ -12,9 +13,25 @@ _TABLE_HINTS = word_set(
 )
 
 
-def _ctes_without_as(edits: Edits, word: Cursor) -> None:
+def _with(edits: Edits, word: Cursor) -> None:
+    if word.peek(1) == "OFFSET" and edits.tokens.dialect.arrays_in_from:
+        _offsets_of_a_path(edits, word)
+    else:
+        _ctes_without_as(edits, word.ahead(1))
+
+
+def _offsets_of_a_path(edits: Edits, word: Cursor) -> None:
+    """The parser takes BigQuery's `FROM a, a.items AS item WITH OFFSET` only with its UNNEST spelled out."""
+    tokens, alias = edits.tokens, word.at - 1
+    last = alias if word.peek(-2) == "." else alias - 1 - (word.peek(-2) == "AS")
+    first = start_of_name(tokens, last)
+    if edits.start < first < last and tokens.words[first - 1] in (",", "JOIN", "FROM"):
+        edits.insert(first, "UNNEST (", first)
+        edits.insert(last + 1, ")" if last < alias else f") AS {tokens.items[last].text}", last)
+
+
+def _ctes_without_as(edits: Edits, ctes: Cursor) -> None:
     """Spark lets `WITH a (SELECT ...)` go without its AS."""
-    ctes = word.ahead(1)
     while ctes.take_name():
         if not ctes.take("AS") and ctes.peek() == "(" and opens_query(ctes.tokens, ctes.at):
             edits.insert(ctes.at, "AS", ctes.at)
@@ -113,5 +130,5 @@ REPAIRS: dict[str, Repair] = {
     "PERFORM": _perform,
     "UNION": _union,
     "VERSIONS": _versions,
-    "WITH": _ctes_without_as,
+    "WITH": _with,
 }

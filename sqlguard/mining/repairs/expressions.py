@@ -54,12 +54,14 @@ def _assignment(edits: Edits, word: Cursor) -> None:
 
 
 def _type(edits: Edits, word: Cursor) -> None:
-    """Unknown text where a type is due, and T-SQL's `type::method()` and old `FROM ::function()`."""
+    """Unknown text where a type is due, and T-SQL's `type::method()` and `FROM ::f()`, and `a NOTNULL::int`."""
     tokens, at, is_cast = edits.tokens, word.at, word.peek() == "::"
     if is_cast and word.follows("FROM", "JOIN", "APPLY", ","):
         edits.replace(at, at + 1)
     elif is_cast and word.peek(2) == "(" and tokens.dialect.family is Family.TSQL:
         edits.skip(start_of_name(tokens, at - 1), at + 2, PLAIN_CALL)
+    elif is_cast and word.follows("NOTNULL", "ISNULL") and tokens.is_name(at - 2):
+        edits.bracket(start_of_name(tokens, at - 2), at)
     elif word.peek(1).startswith(HOLE):
         ends_a_cast = word.peek(2) == ")" and tokens.words[tokens.enclosing_opener(at) - 1].endswith("CAST")
         if is_cast or ends_a_cast:

@@ -110,10 +110,19 @@ def _quoted_path(edits: Edits, word: Cursor) -> None:
             edits.replace(word.at, word.at + 1, dotted(item.text.split("."), item))
 
 
+def _legacy_name(edits: Edits, word: Cursor) -> None:
+    """Legacy SQL's `FROM [dataset.table]`. After a comma it stays unread, since that comma means UNION ALL."""
+    if edits.tokens.dialect.family is Family.BIGQUERY and word.follows("FROM", "JOIN"):
+        closer = edits.tokens.find(("]",), word.at, edits.stop)
+        name = "".join(item.text for item in edits.tokens.items[word.at + 1 : closer]).replace(":", ".")
+        edits.skip(word.at, closer + 1, dotted(name.split("."), edits.tokens.items[word.at]))
+
+
 REPAIRS: dict[str, Repair] = {
     **dict.fromkeys(("IDENTIFIER", "OPENQUERY", "OPENROWSET", "OPENDATASOURCE"), _named_by_call),
     **dict.fromkeys(_TAKES_A_TABLE, _takes_a_table),
     **dict.fromkeys(_STANDS_FOR_A_TABLE, _stands_for_a_table),
+    "[": _legacy_name,
     "IN": _in,
     "MODEL": _model_argument,
     "TABLE": _table_argument,
