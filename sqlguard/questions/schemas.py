@@ -1,5 +1,6 @@
 """Tables in GitSchemas' shape: for the whole project, or for one file taken alone."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -8,10 +9,14 @@ from msgspec.structs import replace
 from sqlguard.catalogue.places import same_table
 from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.model.ddl import ColumnDefinition
+from sqlguard.model.findings import WITHHELD
 from sqlguard.project.project import Project, Script
 from sqlguard.questions.identities import identity, spelled
 
 Schema = dict[str, dict[str, Any]]
+# A call with no arguments, or a word for one. Any other bare word is a string to SQLite.
+_PLAIN_DEFAULT = re.compile(r"\(*(?:[\w.]+\(\)|null|current_(?:date|time|timestamp|user)|sysdate)\)*", re.I)
+_MEMBERS = re.compile(r"""\(.*['"$].*\)""", re.S)
 
 
 class DeclaredColumn(Struct, frozen=True):
@@ -49,7 +54,13 @@ def declared_columns(script: Script) -> list[DeclaredColumn]:
 
 def _columns(table: Table) -> list[ColumnDefinition]:
     names = table.column_names() or [column.name for column in table.columns.values()]
-    return [replace(table.columns.get(name.lower()) or ColumnDefinition(""), name=name) for name in names]
+    return [_without_literals(table.columns.get(name.lower()) or ColumnDefinition(""), name) for name in names]
+
+
+def _without_literals(column: ColumnDefinition, name: str) -> ColumnDefinition:
+    """A default or an enum's member may be a secret."""
+    default = column.default if not column.default or _PLAIN_DEFAULT.fullmatch(column.default) else WITHHELD
+    return replace(column, name=name, default=default, full_type=_MEMBERS.sub(WITHHELD, column.full_type))
 
 
 def _why_open(table: Table) -> str | None:
