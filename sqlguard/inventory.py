@@ -5,14 +5,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import groupby
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqlguard.binding.binder import Binder
 from sqlguard.check.engine import loaded, no_sql_found
 from sqlguard.check.exceptions import Exemption, exceptions_of, in_comments, in_config
 from sqlguard.check.reuse import Reuse
@@ -109,11 +107,6 @@ class Filters(TypedDict, total=False):
     cross_schema: bool
 
 
-class _Graph(Struct):
-    edges: list[Edge]
-    gaps: list[GapRow]
-
-
 class Inventory:
     """The SQL of one project, as it was when read. Threads may share it; their questions are answered in turn.
 
@@ -125,7 +118,8 @@ class Inventory:
         self._processes = process_count(files[0].request.jobs) if files else 1
         self._withholder = Withholder(project)
         self._lookup = Lookup(project)
-        self._gaps: dict[str, list[GapRow]] = {}
+        # The scripts that questions have looked at.
+        self._met: set[str] = set()
 
     @property
     def root(self) -> Path:
@@ -163,15 +157,15 @@ class Inventory:
 
     def columns(self, script: _PathLike | None = None) -> Rows[ColumnReference]:
         """Every column referred to, with the tables that it may come from."""
-        return self._traced(ColumnReference, columns.references, script)
+        return self._rows(ColumnReference, columns.references, script)
 
     def outputs(self, script: _PathLike | None = None) -> Rows[OutputColumn]:
         """The lineage of each column that a statement returns or writes."""
-        return self._traced(OutputColumn, columns.outputs, script)
+        return self._rows(OutputColumn, columns.outputs, script)
 
     def aliases(self, script: _PathLike | None = None, *, alias: str | None = None) -> Rows[AliasColumn]:
         """The lineage of the columns of each table, CTE and subquery in a FROM clause, or of one `alias`."""
-        rows = self._traced(AliasColumn, columns.aliases, script)
+        rows = self._rows(AliasColumn, columns.aliases, script)
         chosen = [row for row in rows if alias is None or row.alias.lower() == alias.lower()]
         if alias is not None and not chosen:
             raise unknown("alias", alias, (row.alias for row in rows))
@@ -183,7 +177,7 @@ class Inventory:
 
     def filters(self, script: _PathLike | None = None) -> Rows[Filter]:
         """Each test in a WHERE, HAVING or QUALIFY clause."""
-        return self._traced(Filter, predicates.filters, script)
+        return self._rows(Filter, predicates.filters, script)
 
     def uses(self, name: str) -> Rows[Use]:
         """Where a `table`, `table.column` or `routine` is used, and who else reaches it or is granted it."""
@@ -197,7 +191,7 @@ class Inventory:
             else:
                 found = self._uses_of_table(wanted)
                 found += [] if wanted.local else access.to_table(wanted, found)
-            self._meet_gaps(self._among(access.paths))
+            self._met.update(self._among(access.paths))
             own = set(self._paths)
             return self._shown(Use, (use for use in dict.fromkeys(found) if use.script_name in own))
 
@@ -235,7 +229,7 @@ class Inventory:
             if wanted.local:
                 raise self._lookup.unknown_table(around)
             near = self._among(self._lookup.scripts_naming(wanted))
-            found = self._graph(kind, near).edges if hops <= 1 else self._whole_graph(kind)
+            found = self._graph(kind, near) if hops <= 1 else self._whole_graph(kind)
             ends = {name for edge in found for name in (edge.source, edge.target)}
             return self._shown(Edge, edges_around(found, set(filter(wanted.fits_text, ends)), hops))
 
@@ -284,13 +278,12 @@ class Inventory:
             if isinstance(name, str) and not self._lookup.is_script(name):
                 catalogue, asked = self._project.catalogue, self._lookup.columns(name, column)
                 rows = [row for table, each in asked for row in column_trace.of_column(catalogue, table, each)]
-                makers = {path for table, _ in asked for path in catalogue.index.writers(table)}
-                self._meet_gaps(sorted(makers))
+                self._met.update(path for table, _ in asked for path in catalogue.index.writers(table))
             else:
-                rows = list(self._traced(TraceStep, partial(column_trace.of_script, column=column), name))
+                rows = list(self._rows(TraceStep, partial(column_trace.of_script, column=column), name))
                 if column is not None and not rows:
                     raise unknown("column", column, (row.name for row in self.outputs(name)))
-            self._meet_gaps(sorted({row.script_name for row in rows}))
+            self._met.update(row.script_name for row in rows)
             return self._shown(TraceStep, rows)
 
     def impact(self, *names: _PathLike, since: str | None = None, depth: int | None = None) -> Rows[Impact]:
@@ -311,10 +304,10 @@ class Inventory:
 
     def _column_uses(self, paths: list[str]) -> list[list[ColumnUse]]:
         """A common key leads through most scripts, so each one's answer is cached."""
-        self._meet_gaps(paths)
+        self._met.update(paths)
         if reuse := self._column_cache:
             return reuse.answers(paths, column_uses, list[ColumnUse], self._processes)
-        return survey(self._project, paths, column_uses, list[ColumnUse], self._processes)
+        return self._survey(paths, column_uses, list[ColumnUse])
 
     @cached_property
     def _column_cache(self) -> Reuse | None:
@@ -335,7 +328,7 @@ class Inventory:
             downstream.start_at_table(asset)
         for old in (old for _, old in changes if old):
             downstream.start_at_former(old)
-        self._meet_gaps(list(self._project.summaries))
+        self._met.update(self._project.summaries)
         hidden = {node.name for node in given} - {new.name for new, _ in changes if new}
         return [row for row in downstream.rows() if row.depth or row.name not in hidden]
 
@@ -361,8 +354,9 @@ class Inventory:
 
     def gaps_met(self) -> Rows[GapRow]:
         """The gaps in the scripts that the questions so far have looked at."""
-        with _LOCK:
-            return self._shown(GapRow, (gap for path in sorted(self._gaps) for gap in self._gaps[path]))
+        with self._answering():
+            paths = sorted(path for path in self._met if self._project.summaries[path].has_gaps)
+            return self._shown(GapRow, self._each(paths, gap_rows, GapRow))
 
     @contextmanager
     def _answering(self) -> Iterator[None]:
@@ -384,15 +378,12 @@ class Inventory:
 
     @cached_property
     def _own_nodes(self) -> list[Node]:
-        self._meet_gaps(self._paths)
+        self._met.update(self._paths)
         own = set(self._paths)
         pipelines = {each for each in self._project.nodes.pipelines if each.path in own}
         return [
             node for node in self._dependencies.order if node.pipeline in pipelines or not own.isdisjoint(node.files)
         ]
-
-    def _meet_gaps(self, paths: list[str]) -> None:
-        self._each([path for path in paths if self._project.summaries[path].has_gaps], gap_rows, GapRow)
 
     def _start(self, name: _PathLike) -> tuple[list[Node], list[Asset]]:
         if not Path(name).is_absolute():
@@ -413,10 +404,8 @@ class Inventory:
         return [path for path in self._paths if path in paths]
 
     def _survey[Answer](self, paths: list[str], ask: Callable[[Script], Answer], kind: type[Answer]) -> list[Answer]:
-        with_gaps: Any = tuple[kind, list[GapRow]]  # type: ignore[valid-type]
-        answers = survey(self._project, paths, lambda each: (ask(each), gap_rows(each)), with_gaps, self._processes)
-        self._gaps |= {gaps[0].script_name: gaps for _, gaps in answers if gaps}
-        return [answer for answer, _ in answers]
+        self._met.update(paths)
+        return survey(self._project, paths, ask, kind, self._processes)
 
     def _each[Row: Struct](self, paths: list[str], ask: Callable[[Script], list[Row]], kind: type[Row]) -> list[Row]:
         return [row for rows in self._survey(paths, ask, list[kind]) for row in rows]  # type: ignore[valid-type]
@@ -426,11 +415,6 @@ class Inventory:
     ) -> Rows[Row]:
         with self._answering():
             return self._shown(kind, self._each(self._paths if script is None else [self._script(script)], ask, kind))
-
-    def _traced[Row: Struct](
-        self, kind: type[Row], ask: Callable[[Binder], list[Row]], script: _PathLike | None
-    ) -> Rows[Row]:
-        return self._rows(kind, lambda each: ask(each.binder), script)
 
     def _script(self, given: _PathLike) -> str:
         path = Path(given)
@@ -465,22 +449,18 @@ class Inventory:
         if wanted.local and not any(map(wanted.is_local_to, self._project.scripts())):
             raise self._lookup.unknown_table(wanted.pattern)
 
-    def _graph(self, kind: Kind, paths: list[str]) -> _Graph:
-        ties = self._each(paths, join_ties if kind == "join" else flow_ties, Tie)
-        gaps = [gap for path in paths for gap in self._gaps.get(path, ())]
-        return _Graph(edges(kind, ties, self._project.catalogue), gaps)
+    def _graph(self, kind: Kind, paths: list[str]) -> list[Edge]:
+        return edges(kind, self._each(paths, join_ties if kind == "join" else flow_ties, Tie), self._project.catalogue)
 
     def _whole_graph(self, kind: Kind) -> list[Edge]:
         """It takes every script to make and is small, so it is cached."""
         if not self._files:
-            return self._graph(kind, self._paths).edges
+            return self._graph(kind, self._paths)
+        self._met.update(self._paths)
         workspace, snapshot = self._files
         state = (f"graph {kind}", workspace.config.text, snapshot.found.state, repr(snapshot.store.keys))
         key = digest(*(each.encode(errors="backslashreplace") for each in (*state, *self._paths)))
-        graph = workspace.cache.memo(key, _Graph, lambda: self._graph(kind, self._paths))
-        for path, gaps in groupby(graph.gaps, lambda gap: gap.script_name):
-            self._gaps[path] = list(gaps)
-        return graph.edges
+        return workspace.cache.memo(key, list[Edge], lambda: self._graph(kind, self._paths))
 
 
 def read_workspace(workspace: Workspace, progress: Progress | None = None) -> Inventory:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from sqlguard.binding.binder import Binder, binder_of
+from sqlguard.binding.binder import binder_of
 from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.lineage.nearest import Nearest, fills, nearest
 from sqlguard.lineage.nodes import Certainty, OfTable, Shared, Wanted
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
+from sqlguard.project.project import Script
 from sqlguard.questions.columns import made_columns
 from sqlguard.questions.identities import spelled
 
@@ -42,9 +43,9 @@ class _Link(NamedTuple):
     source: Nearest
 
 
-def of_script(binder: Binder, column: str | None = None) -> list[TraceStep]:
+def of_script(script: Script, column: str | None = None) -> list[TraceStep]:
     """For each column that it returns or stores, or for those of one name."""
-    rows: list[TraceStep] = []
+    binder, rows = script.binder, list[TraceStep]()
     for made in made_columns(binder):
         if (made.target and made.target.temporary) or (column and column.lower() != made.name.lower()):
             continue

@@ -17,6 +17,7 @@ from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import Fill
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
+from sqlguard.project.project import Script
 from sqlguard.questions.identities import spelled
 from sqlguard.questions.selection import SUBQUERY
 from sqlguard.questions.tracing import mentions, origins_of, sources_of
@@ -62,24 +63,14 @@ class AliasColumn(Struct, frozen=True):
     certain: bool = True
 
 
-def references(binder: Binder) -> list[ColumnReference]:
-    rows = []
+def references(script: Script) -> list[ColumnReference]:
+    binder, rows = script.binder, []
     for named in sorted(mentions(binder), key=lambda each: each.reference.start):
         reference, origins = named.reference, origins_of(binder, named)
-        sources = sources_of(binder, origins)
+        tables, columns, is_certain = sources_of(binder, origins)
         is_placed = bool(origins) or not isinstance(named.bound, Unbound)
-        rows.append(
-            ColumnReference(
-                binder.path,
-                binder.file.line_of(reference.start),
-                named.clause,
-                reference.qualifier or None,
-                reference.name,
-                sources.tables,
-                sources.columns,
-                is_placed and sources.certain,
-            )
-        )
+        where = binder.path, binder.file.line_of(reference.start), named.clause, reference.qualifier or None
+        rows.append(ColumnReference(*where, reference.name, tables, columns, is_placed and is_certain))
     return list(dict.fromkeys(rows))
 
 
@@ -105,8 +96,8 @@ def made_columns(binder: Binder) -> Iterator[Made]:
             yield Made(_offset_of(binder, index, position), target, name or f"column {position + 1}", edges)
 
 
-def outputs(binder: Binder) -> list[OutputColumn]:
-    rows = []
+def outputs(script: Script) -> list[OutputColumn]:
+    binder, rows = script.binder, []
     for offset, target, name, edges in made_columns(binder):
         line, table = binder.file.line_of(offset), spelled(binder.catalogue, target) if target else None
         rows.append(OutputColumn(binder.path, line, table, name, *sources_of(binder, dependencies(edges))))
@@ -158,8 +149,9 @@ def _offset_of(binder: Binder, index: int, position: int) -> int:
     return binder.facts.statements[binder.queries[index].statement].start
 
 
-def aliases(binder: Binder) -> list[AliasColumn]:
+def aliases(script: Script) -> list[AliasColumn]:
     """A CTE's or subquery's columns, and those of a table that the script uses."""
+    binder = script.binder
     used: dict[tuple[int, int], dict[str, str]] = defaultdict(dict)
     for named in mentions(binder):
         if isinstance(bound := named.bound, Bound):

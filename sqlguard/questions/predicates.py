@@ -68,8 +68,8 @@ def _described(binder: Binder, mentions: list[Mention]) -> tuple[tuple[str, ...]
     return tuple(dict.fromkeys(str(each.reference) for each in mentions)), *sources_of(binder, origins)[:2]
 
 
-def filters(binder: Binder) -> list[Filter]:
-    rows = []
+def filters(script: Script) -> list[Filter]:
+    binder, rows = script.binder, []
     for index, query in enumerate(binder.queries):
         for clause, condition in filters_of(query):
             for test, operator in _worded(condition):
