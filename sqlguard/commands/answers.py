@@ -2,19 +2,22 @@
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from sqlguard.commands.common import add_format_arguments, add_project_arguments, notify, output_to, request_from
-from sqlguard.inventory import Inventory, read_workspace
+from sqlguard.check.engine import no_sql_found
+from sqlguard.commands.common import add_project_arguments, notify, output_to, request_from
+from sqlguard.inventory import GapRow, Inventory, read_workspace
 from sqlguard.model.report import path_shower
+from sqlguard.model.runtime import tuned_for_analysis
+from sqlguard.project.project import Project
 from sqlguard.questions.rows import Rows
-from sqlguard.reporters.lines import gap_lines
-from sqlguard.reporters.plain import write_csv, write_json, write_table
+from sqlguard.reporters.plain import plural, write_csv, write_json, write_table
 from sqlguard.reporters.progress import progress_bar
 from sqlguard.workspace import open_workspace
 
@@ -35,8 +38,7 @@ def positive(text: str) -> int:
 
 def add_script_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("script", metavar="SCRIPT", help="a file or folder, or the last parts of a script's path")
-    add_project_arguments(parser, paths=False)
-    add_format_arguments(parser, "table", "json", "csv")
+    add_project_arguments(parser, "table", "json", "csv", paths=False)
 
 
 def open_inventory(arguments: Namespace, paths: tuple[Path, ...] = ()) -> Inventory:
@@ -48,24 +50,35 @@ def open_inventory(arguments: Namespace, paths: tuple[Path, ...] = ()) -> Invent
     return inventory
 
 
+@contextmanager
+def open_project(arguments: Namespace, reads_catalogue: bool = False) -> Iterator[tuple[Project, list[str]]]:
+    """The whole project, and the paths in it that were asked for."""
+    workspace = open_workspace(request_from(arguments))
+    with tuned_for_analysis():
+        with progress_bar() as progress:
+            snapshot = workspace.load(progress)
+        paths = workspace.reported(snapshot)
+        if not paths and not (reads_catalogue and snapshot.found.listings):
+            raise no_sql_found(workspace.request)
+        notify(workspace.notices)
+        yield snapshot.project, paths
+
+
 def open_script(arguments: Namespace) -> tuple[Inventory, str | None]:
     """A SCRIPT that is no path from here is looked for in this folder's project."""
-    path = Path(arguments.script)
-    return (
-        (open_inventory(arguments, (path,)), None) if path.exists() else (open_inventory(arguments), arguments.script)
-    )
+    if (path := Path(arguments.script)).exists():
+        return open_inventory(arguments, (path,)), None
+    return open_inventory(arguments), arguments.script
 
 
 def answer(
     arguments: Namespace, inventory: Inventory, sections: Mapping[str, Section[Any]], titled: bool = False
 ) -> int:
     """JSON has a list for each section, and a table a block. CSV holds the first section."""
+    if arguments.format == "json":
+        return answer_in_json(arguments, inventory, **{name: each.rows.items for name, each in sections.items()})
     clickable = path_shower(inventory.root, Path.cwd())
     with output_to(arguments.output) as out:
-        if arguments.format == "json":
-            lists = {name: section.rows.items for name, section in sections.items()}
-            write_json({**lists, "gaps": inventory.gaps_met().items}, out)
-            return 0
         if arguments.format == "csv":
             rows = next(iter(sections.values())).rows
             write_csv(rows.fields, (list(map(flat, astuple(row))) for row in rows), out)
@@ -73,14 +86,24 @@ def answer(
             out.write("\n" * bool(at) + f"{name.capitalize()}\n" * titled)
             cells = ((f"{clickable(row.script_name)}:{row.line}", *section.cells(row)) for row in section.rows)
             write_table(("WHERE", *section.header), cells, out)
-    list_gaps_met(inventory)
+    list_gaps(inventory.gaps_met())
     return 0
 
 
-def list_gaps_met(inventory: Inventory) -> None:
-    notify(
-        gap_lines(((f"{gap.script_name}:{gap.line}", gap.reason) for gap in inventory.gaps_met()), sys.stderr.isatty())
-    )
+def answer_in_json(arguments: Namespace, inventory: Inventory, **parts: object) -> int:
+    with output_to(arguments.output) as out:
+        write_json({**parts, "gaps": inventory.gaps_met().items}, out)
+    return 0
+
+
+def list_gaps(gaps: Iterable[GapRow]) -> None:
+    """Commands other than `check` pass in spite of gaps, but say where they are. In a terminal, a reason has a line."""
+    groups: dict[object, list[GapRow]] = {}
+    for number, gap in enumerate(gaps):
+        groups.setdefault(gap.reason if sys.stderr.isatty() else number, []).append(gap)
+    for first, *others in groups.values():
+        verb = f"and {plural(len(others), 'more place')} were" if others else "was"
+        notify([f"{first.script_name}:{first.line} {verb} not analysed: {first.reason}"])
 
 
 def flat(value: object) -> object:

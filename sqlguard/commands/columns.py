@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from sqlguard.commands.answers import Section, add_script_arguments, answer, list_gaps_met, listed, open_script
+from sqlguard.commands.answers import Section, add_script_arguments, answer, list_gaps, listed, open_script
 from sqlguard.commands.common import output_to
 from sqlguard.errors import UsageError
 from sqlguard.inventory import ColumnReference, Comparison, Inventory, TraceStep
@@ -49,7 +49,7 @@ def _trace(arguments: Namespace) -> int:
         return answer(arguments, inventory, {"trace": Section(steps, (), lambda _: ())})
     with output_to(arguments.output) as out:
         write_table(("COLUMN", "HOW", "WHERE"), _tree(steps, path_shower(inventory.root, Path.cwd())), out)
-    list_gaps_met(inventory)
+    list_gaps(inventory.gaps_met())
     return 0
 
 

@@ -9,17 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from sqlguard.check.engine import no_sql_found
 from sqlguard.config.files import config_in, project_root, read_table
 from sqlguard.config.loading import Request
 from sqlguard.config.settings import BASELINE_FILE, EXTENSIONS
 from sqlguard.errors import UsageError
-from sqlguard.model.runtime import tuned_for_analysis
-from sqlguard.project.project import Project
-from sqlguard.reporters.lines import gap_lines
 from sqlguard.reporters.plain import log_line
-from sqlguard.reporters.progress import progress_bar
-from sqlguard.workspace import open_workspace
 
 _OTHER_SOURCES = (".toml", ".yml", ".yaml", ".py", ".sqlproj")
 
@@ -51,15 +45,17 @@ def output_file(text: str) -> Path:
     return Path(text)
 
 
-def add_project_arguments(parser: ArgumentParser, paths: bool = True) -> None:
+def add_project_arguments(parser: ArgumentParser, *formats: str, paths: bool = True) -> None:
+    """The first of the `formats` is the default."""
     if paths:
-        parser.add_argument(
-            "paths", nargs="*", type=Path, metavar="PATH", help="what to report on (default: this folder)"
-        )
+        about = "what to report on (default: this folder)"
+        parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=about)
     parser.add_argument("--config", type=Path, metavar="FILE", help="use this config file")
     parser.add_argument("--dialect", default="", help="read files as this dialect (default: detect it)")
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
     parser.add_argument("--jobs", type=_count, default=0, metavar="N", help="processes to use (default: all cores)")
+    if formats:
+        add_format_arguments(parser, *formats)
 
 
 def add_rule_arguments(parser: ArgumentParser) -> None:
@@ -95,29 +91,9 @@ def request_from(arguments: Namespace) -> Request:
     )
 
 
-@contextmanager
-def open_project(arguments: Namespace, reads_catalogue: bool = False) -> Iterator[tuple[Project, list[str]]]:
-    """The whole project, and the paths in it that were asked for."""
-    workspace = open_workspace(request_from(arguments))
-    with tuned_for_analysis():
-        with progress_bar() as progress:
-            snapshot = workspace.load(progress)
-        paths = workspace.reported(snapshot)
-        if not paths and not (reads_catalogue and snapshot.found.listings):
-            raise no_sql_found(workspace.request)
-        notify(workspace.notices)
-        yield snapshot.project, paths
-
-
 def notify(notices: Iterable[str]) -> None:
     for notice in notices:
         print(log_line(f"notice: {notice}"), file=sys.stderr)
-
-
-def list_gaps(project: Project, paths: list[str]) -> None:
-    """Commands other than `check` pass in spite of gaps, but say where they are."""
-    gaps = (gap for script in project.scripts(paths) for gap in script.gaps)
-    notify(gap_lines(((str(gap.location), gap.reason) for gap in gaps), sys.stderr.isatty()))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from sqlguard.check.diff import diff_of
-from sqlguard.commands.common import add_format_arguments, add_project_arguments, notify, output_to, request_from
+from sqlguard.commands.common import add_project_arguments, notify, output_to, request_from
 from sqlguard.config.files import git_root
 from sqlguard.errors import UsageError
 from sqlguard.model.report import path_shower
@@ -15,8 +15,7 @@ from sqlguard.workspace import open_workspaces
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("since", metavar="REF", help="the branch or commit that the change started from")
-    add_project_arguments(parser)
-    add_format_arguments(parser, "markdown", "json")
+    add_project_arguments(parser, "markdown", "json")
 
 
 def run(arguments: Namespace) -> int:

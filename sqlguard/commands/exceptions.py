@@ -5,15 +5,14 @@ from argparse import ArgumentParser, Namespace
 from sqlguard.check.engine import loaded
 from sqlguard.check.exceptions import Exemption, exceptions_of
 from sqlguard.commands.answers import Section, answer
-from sqlguard.commands.common import add_format_arguments, add_project_arguments, notify, request_from
+from sqlguard.commands.common import add_project_arguments, notify, request_from
 from sqlguard.inventory import Inventory, Rows
 from sqlguard.reporters.progress import progress_bar
 from sqlguard.workspace import open_workspaces
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_project_arguments(parser)
-    add_format_arguments(parser, "table", "json", "csv")
+    add_project_arguments(parser, "table", "json", "csv")
 
 
 def run(arguments: Namespace) -> int:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from sqlguard.commands.common import add_format_arguments, add_project_arguments, output_to, request_from
+from sqlguard.commands.common import add_project_arguments, output_to, request_from
 from sqlguard.errors import UsageError, suggestion
 from sqlguard.reporters.manual import write_manual
 from sqlguard.reporters.plain import write_json
@@ -11,8 +11,7 @@ from sqlguard.workspace import open_workspace
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("rule", metavar="RULE")
-    add_project_arguments(parser, paths=False)
-    add_format_arguments(parser, "text", "json")
+    add_project_arguments(parser, "text", "json", paths=False)
 
 
 def run(arguments: Namespace) -> int:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from sqlguard.commands.answers import Section, answer, listed, open_inventory, positive
-from sqlguard.commands.common import add_format_arguments, add_project_arguments
+from sqlguard.commands.common import add_project_arguments
 from sqlguard.errors import UsageError
 from sqlguard.inventory import Impact
 from sqlguard.workspace import surroundings
@@ -15,8 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="SCRIPT|TABLE[.COLUMN]", help=names)
     parser.add_argument("--depth", type=positive, metavar="N", help="go no further than N scripts")
     parser.add_argument("--since", metavar="REF", help="start from what has changed since this git ref")
-    add_project_arguments(parser, paths=False)
-    add_format_arguments(parser, "table", "json", "csv")
+    add_project_arguments(parser, "table", "json", "csv", paths=False)
 
 
 def run(arguments: Namespace) -> int:

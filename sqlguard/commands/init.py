@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sqlguard.catalogue.places import are_apart, is_system, place_names
-from sqlguard.commands.common import add_project_arguments, open_project, request_from
+from sqlguard.commands.answers import open_project
+from sqlguard.commands.common import add_project_arguments, request_from
 from sqlguard.config.files import config_in
 from sqlguard.errors import UsageError
 from sqlguard.model.findings import first_few

@@ -3,19 +3,34 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from sqlguard.check.withholding import Withholder
-from sqlguard.commands.common import add_format_arguments, add_project_arguments, list_gaps, open_project, output_to
-from sqlguard.questions.identities import identity
+from sqlguard.commands.answers import list_gaps, listed, open_project
+from sqlguard.commands.common import add_project_arguments, output_to
+from sqlguard.inventory import Inventory
+from sqlguard.questions.identities import spelled
 from sqlguard.reporters.plain import write_csv, write_json, write_table
 
-_FIELDS = ("table", "columns", "ref_table", "ref_columns", "evidence", "files", "path", "line")
+
+class _Key(Struct):
+    table: str
+    columns: tuple[str, ...]
+    ref_table: str
+    ref_columns: tuple[str, ...]
+    evidence: str
+    files: int
+    path: str
+    line: int
+
+    def cells(self) -> tuple[object, ...]:
+        ends = f"{self.table}({listed(self.columns)})", f"{self.ref_table}({listed(self.ref_columns)})"
+        return *ends, self.evidence, self.files, f"{self.path}:{self.line}"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_project_arguments(parser)
-    add_format_arguments(parser, "table", "json", "csv")
+    add_project_arguments(parser, "table", "json", "csv")
 
 
 def run(arguments: Namespace) -> int:
@@ -24,43 +39,17 @@ def run(arguments: Namespace) -> int:
         if len(paths) < len(project.paths):
             mentioned = {name.name.lower() for name in project.table_names(paths)}
             keys = [key for key in keys if key.table.name.lower() in mentioned]
-        same = partial(identity, project.catalogue)
-        shown = Withholder(project)
-        keys = [
-            replace(key, table=shown.table(same(key.table)), ref_table=shown.table(same(key.ref_table))) for key in keys
-        ]
-        keys = [
-            replace(key, columns=shown.value(key.columns), ref_columns=shown.value(key.ref_columns)) for key in keys
-        ]
-        list_gaps(project, paths)
-    rows = [
-        (
-            str(k.table),
-            k.columns,
-            str(k.ref_table),
-            k.ref_columns,
-            k.evidence,
-            k.files,
-            k.location.path,
-            k.location.line,
-        )
-        for k in keys
-    ]
+        shown, spell, rows = Withholder(project).value, partial(spelled, project.catalogue), []
+        for key in keys:
+            names = shown(spell(key.table)), shown(key.columns), shown(spell(key.ref_table)), shown(key.ref_columns)
+            rows.append(_Key(*names, key.evidence, key.files, key.location.path, key.location.line))
+        list_gaps(Inventory(project, paths).gaps())
     with output_to(arguments.output) as out:
         if arguments.format == "json":
-            write_json({"keys": [dict(zip(_FIELDS, row, strict=True)) for row in rows]}, out)
+            write_json({"keys": rows}, out)
         elif arguments.format == "csv":
-            write_csv(_FIELDS, ([", ".join(v) if isinstance(v, tuple) else v for v in row] for row in rows), out)
+            cells = ([listed(each) if isinstance(each, tuple) else each for each in astuple(row)] for row in rows)
+            write_csv(_Key.__struct_fields__, cells, out)
         else:
-            cells = (
-                (
-                    f"{k.table}({', '.join(k.columns)})",
-                    f"{k.ref_table}({', '.join(k.ref_columns)})",
-                    k.evidence,
-                    k.files,
-                    k.location,
-                )
-                for k in keys
-            )
-            write_table(("KEY", "REFERENCES", "EVIDENCE", "FILES", "WHERE"), cells, out)
+            write_table(("KEY", "REFERENCES", "EVIDENCE", "FILES", "WHERE"), map(_Key.cells, rows), out)
     return 0

@@ -4,15 +4,14 @@ from argparse import ArgumentParser, Namespace
 from typing import Any, get_args
 
 from sqlguard.commands.answers import Section, answer, flat, listed, open_inventory, positive
-from sqlguard.commands.common import add_format_arguments, add_project_arguments, notify
+from sqlguard.commands.common import add_project_arguments, notify
 from sqlguard.errors import UsageError
 from sqlguard.inventory import Filters, Inventory, Relationship, Rows
 from sqlguard.questions.selection import JOIN_TYPES, TYPES, CountBy
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_project_arguments(parser)
-    add_format_arguments(parser, "table", "json", "csv")
+    add_project_arguments(parser, "table", "json", "csv")
     several: dict[str, Any] = {
         "action": "extend",
         "type": lambda text: text.split(","),

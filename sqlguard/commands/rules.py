@@ -2,15 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 
-from sqlguard.commands.common import add_format_arguments, add_project_arguments, output_to, request_from
+from sqlguard.commands.common import add_project_arguments, output_to, request_from
 from sqlguard.config.validation import json_schema
 from sqlguard.reporters.plain import write_json, write_table
 from sqlguard.workspace import open_workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_project_arguments(parser, paths=False)
-    add_format_arguments(parser, "table", "json")
+    add_project_arguments(parser, "table", "json", paths=False)
     parser.add_argument("--config-schema", action="store_true", help="print a JSON Schema for sqlguard.toml")
 
 

@@ -11,12 +11,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from sqlguard.check.withholding import Withholder
+from sqlguard.commands.answers import list_gaps, open_project
 from sqlguard.commands.common import (
-    add_format_arguments,
     add_project_arguments,
-    list_gaps,
     notify,
-    open_project,
     output_to,
     request_from,
     write_file,
@@ -27,6 +25,7 @@ from sqlguard.errors import UsageError
 from sqlguard.files.cache import Cache
 from sqlguard.files.other_folders import loaded, scripts_among
 from sqlguard.files.trees import WorkTree
+from sqlguard.inventory import Inventory
 from sqlguard.model.dialects import DIALECT_ALIASES
 from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.project.project import Project
@@ -38,8 +37,7 @@ _DATA_SET = "schema table_name_a table_name_b columns_a columns_b primary_keys_a
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_project_arguments(parser)
-    add_format_arguments(parser, "table", "json", "csv", "parquet")
+    add_project_arguments(parser, "table", "json", "csv", "parquet")
     parser.add_argument("--per-file", action="store_true", help="one schema for each distinct file")
     parser.add_argument(
         "--repos", type=Path, metavar="FILE", help="with --per-file: survey these git URLs, one to a line"
@@ -61,7 +59,7 @@ def run(arguments: Namespace) -> int:
     else:
         with open_project(arguments, reads_catalogue=not arguments.per_file) as (project, paths):
             entries = dict(_per_file(project, paths, set()) if arguments.per_file else _whole(project, paths))
-            list_gaps(project, paths)
+            list_gaps(Inventory(project, paths).gaps())
     if arguments.format == "parquet":
         _write_parquet(list(_data_set(entries)), arguments.output)
         return 0
@@ -158,12 +156,8 @@ def _per_file(project: Project, paths: list[str], seen: set[str]) -> Iterator[tu
             data = (project.root / path).read_bytes()
             if (digest := hashlib.sha256(data).hexdigest()) not in seen:
                 seen.add(digest)
-                yield (
-                    path,
-                    _entry(
-                        project, Path(path).name, len(data), tables, sha256=digest, dialect=project.script(path).dialect
-                    ),
-                )
+                dialect = project.script(path).dialect
+                yield path, _entry(project, Path(path).name, len(data), tables, sha256=digest, dialect=dialect)
 
 
 def _data_set(entries: dict[str, Any]) -> Iterator[tuple[Any, ...]]:

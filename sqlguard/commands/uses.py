@@ -3,15 +3,14 @@
 from argparse import ArgumentParser, Namespace
 
 from sqlguard.commands.answers import Section, answer, listed, open_inventory
-from sqlguard.commands.common import add_format_arguments, add_project_arguments
+from sqlguard.commands.common import add_project_arguments
 from sqlguard.inventory import Rows, Use
 from sqlguard.questions.usage import ROLES
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("name", metavar="TABLE[.COLUMN]|ROUTINE", help="the name may be a pattern, such as `audit.*`")
-    add_project_arguments(parser)
-    add_format_arguments(parser, "table", "json", "csv")
+    add_project_arguments(parser, "table", "json", "csv")
     parser.add_argument("--role", choices=ROLES, action="append", help="list only these uses; may be repeated")
 
 
