@@ -13,22 +13,21 @@ from sqlguard.editor.declarations import (
     RoutineTarget,
     TableTarget,
     Target,
-    column_in,
 )
 from sqlguard.editor.mentions import mention_at, passed_on
 from sqlguard.editor.pages import Pages
 from sqlguard.editor.session import Session
 from sqlguard.joins.sources import Source
-from sqlguard.lineage.nodes import Node, OfQuery, OfTable, Shared, Wanted
+from sqlguard.lineage.nodes import OfQuery, OfTable, Shared, Wanted
 from sqlguard.lineage.origins import Origins, dependencies
 from sqlguard.lineage.step import step
-from sqlguard.lineage.types import DeclaredType, type_of
+from sqlguard.lineage.types import type_of
 from sqlguard.model.expressions import STAR
-from sqlguard.model.findings import Location
+from sqlguard.model.findings import Location, first_few
 from sqlguard.model.names import TableName
 from sqlguard.reporters.plain import printable
 
-_WIDTH = re.compile(r"""["`\]]?\s+\[?\w+(?:\s+varying)?\]?\s*(\(\s*(?:\d+|max)[\w\s,]*\))""", re.I)
+_WIDTH = re.compile(r"[^(]*(\(\s*(?:\d+|max)[\w\s,]*\))", re.I)
 _LISTED_COLUMNS = 60
 _LISTED_ORIGINS = 8
 _LINEAGE_STEPS = 3
@@ -59,25 +58,12 @@ def _column(column: Column) -> Iterator[str]:
         return
     declared = type_of(node)
     name = f"{owner.name}.{column.name}" if owner else column.name
-    yield f"{name}: {declared.name}{_width(column, declared)}" if declared else name
+    width = found[1] if declared and (found := _WIDTH.match(declared.full_name)) else ""
+    yield f"{name}: {declared.name}{width}" if declared else name
     tables = (each.table for each in passed_on(column) if isinstance(each, ColumnTarget | OutputTarget))
     if table := next(filter(None, tables), None):
         yield from _keys(table, column.name.lower())
     yield from _lineage(node, column)
-
-
-def _width(column: Column, declared: DeclaredType) -> str:
-    """Facts keep only a type's name. Its width is shown where one statement alone gives the column a type."""
-    page = column.page if isinstance(column, OutputTarget) else column.table.page
-    name, owner = declared.column.lower(), page.pages[declared.location.path]
-    ddl = TableTarget(owner, declared.table, 0).ddl() if page.pages.session.has_read(owner.path) else []
-    typing = [each for each in ddl if any(own.name.lower() == name for own in each.definition.columns)]
-    if len(typing) != 1:
-        return ""
-    home = page.pages[typing[0].file.path]
-    span = column_in(home, typing[0].definition, name)
-    found = span and _WIDTH.match(home.code, span[1])
-    return " ".join(found[1].split()) if found and declared.name in found[0].lower() else ""
 
 
 def _node(column: Column) -> OfQuery | OfTable:
@@ -99,33 +85,28 @@ def _keys(table: TableTarget, column: str = "") -> Iterator[str]:
 
 def _lineage(node: OfQuery | OfTable, column: Column) -> Iterator[str]:
     """A line for each step: the columns that it is made from, then those that other scripts fill these from."""
-    binder = node.binder
-    seen = {(column.table.name.key, column.name.lower())} if column.table else set()
-    is_stored = isinstance(node, OfTable) and not node.table.temporary and not _is_view(column.table)
-    origins = _filled_from(binder, column.table.name, column.name) if column.table and is_stored else _behind(node)
+    binder, owner = node.binder, column.table
+    seen = {(owner.name.key, column.name.lower())} if owner else set()
+    is_view = owner and owner.definition and owner.definition.kind == "view"
+    if isinstance(node, OfTable) and not node.table.temporary and not is_view:
+        origins = _filled_from(binder, node.table, column.name)
+    else:
+        origins = dependencies(step(node))
     for number in range(_LINEAGE_STEPS):
         fresh = {key: each for each in origins if (key := (each.table.key, each.column.lower())) not in seen}
         if not fresh:
             return
         seen |= fresh.keys()
         shown = list(fresh.values())[:_LISTED_ORIGINS]
-        names = [f"{each}{'' if each.certain else ' (perhaps)'}" for each in shown]
+        names = [f"{each}{'' if each.certain else ' (perhaps)'}" for each in fresh.values()]
         verb = "from" if all(each.exact for each in fresh.values()) else "computed from"
-        yield f"{'in turn ' * bool(number)}{verb} {_listed(names, len(fresh))}"
+        yield f"{'in turn ' * bool(number)}{verb} {first_few(names, _LISTED_ORIGINS)}"
         origins = tuple(further for each in shown for further in _filled_from(binder, each.table, each.column))
-
-
-def _is_view(table: TableTarget | None) -> bool:
-    return bool(table and table.definition and table.definition.kind == "view")
-
-
-def _behind(node: Node) -> Origins:
-    return dependencies(step(node))
 
 
 def _filled_from(binder: Binder, table: TableName, column: str) -> Origins:
     is_followed = not table.temporary and len(binder.catalogue.index.writers(table)) <= _MOST_WRITERS
-    return _behind(Shared(binder.catalogue, Wanted(column), table)) if is_followed else ()
+    return dependencies(step(Shared(binder.catalogue, Wanted(column), table))) if is_followed else ()
 
 
 def _table(target: TableTarget) -> Iterator[str]:
@@ -165,7 +146,3 @@ def _routine(target: RoutineTarget) -> Iterator[str]:
             for each in routine.parameters or ()
         ]
         yield f"{routine.kind} {routine.name}({'...' if routine.parameters is None else ', '.join(parameters)})"
-
-
-def _listed(names: list[str], count: int) -> str:
-    return ", ".join(names) + (f" and {count - len(names)} more" if count > len(names) else "")

@@ -20,6 +20,8 @@ class DeclaredType(NamedTuple):
     name: str
     family: str
     location: Location
+    # As it is written. No output may show it whole, since an enum's members are literals.
+    full_name: str = ""
 
 
 def type_of(node: Node) -> DeclaredType | None:
@@ -37,7 +39,7 @@ def _type_of(node: Node) -> DeclaredType | None:
             # SQLite keeps times as text or as numbers.
             is_misleading = (dialect, declared.type) in _MISLEADING or (dialect, family) == ("sqlite", "time")
             family = "" if is_misleading or declared.type.endswith("]") else family
-            return DeclaredType(table.name, declared.name, declared.type, family, table.location)
+            return DeclaredType(table.name, declared.name, declared.type, family, table.location, declared.full_type)
         # What an INSERT gives a column says nothing of its type.
         edges = step(node) if table.synonym_for else defined_by(node.binder, table, node.wanted)
     elif isinstance(node, OfQuery | OfRelation):
