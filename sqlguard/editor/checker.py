@@ -12,8 +12,7 @@ from queue import Empty, SimpleQueue
 
 from lsprotocol import types as lsp
 
-from sqlguard.editor.client import Client
-from sqlguard.editor.diagnostics import diagnostic, fault_diagnostic
+from sqlguard.editor.client import Client, diagnostic, fault_diagnostic
 from sqlguard.editor.documents import Document, Documents
 from sqlguard.editor.session import Session
 from sqlguard.files.store import Progress

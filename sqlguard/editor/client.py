@@ -1,16 +1,25 @@
-"""What the server tells an editor unasked."""
+"""What the server tells an editor unasked: diagnostics, warnings and progress."""
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 
+from sqlguard.errors import PluginError, UsageError
 from sqlguard.files.store import Progress
+from sqlguard.model.findings import Finding, Location
+from sqlguard.reporters.plain import without_url_passwords
 
 _QUIET_SECONDS = 0.5
+SOURCE = "sqlguard"
+_SEVERITIES = {
+    "error": lsp.DiagnosticSeverity.Error,
+    "warning": lsp.DiagnosticSeverity.Warning,
+    "note": lsp.DiagnosticSeverity.Information,
+}
 
 
 class Client:
@@ -53,3 +62,25 @@ class Client:
         finally:
             if has_begun:
                 server.progress(lsp.ProgressParams(token, lsp.WorkDoneProgressEnd()))
+
+
+def diagnostic(finding: Finding, locate: Callable[[Location], lsp.Location]) -> lsp.Diagnostic:
+    related = [lsp.DiagnosticRelatedInformation(locate(each.location), each.message) for each in finding.related]
+    return lsp.Diagnostic(
+        locate(finding.location).range,
+        "\n".join([finding.message, *finding.remarks]),
+        _SEVERITIES[finding.severity or "error"],
+        finding.rule,
+        source=SOURCE,
+        related_information=related or None,
+    )
+
+
+def fault_diagnostic(fault: Exception) -> lsp.Diagnostic:
+    """A file with no diagnostics would seem to have passed."""
+    is_foreseen = isinstance(fault, UsageError | PluginError | OSError)
+    cause = fault if is_foreseen else f"internal error: {type(fault).__name__}: {fault}"
+    message = without_url_passwords(f"this file was not checked: {cause}")
+    return lsp.Diagnostic(
+        lsp.Range(lsp.Position(0, 0), lsp.Position(0, 0)), message, lsp.DiagnosticSeverity.Error, source=SOURCE
+    )

@@ -140,17 +140,14 @@ def _stored_tables(binder: Binder) -> Iterator[TableName]:
     index = catalogue.index
     used = {name for names in index.whole("places").values() for name in names}
     for name in catalogue.names():
-        is_dropped = index.changers(name) and catalogue.table(name) is None and _ends_dropped(binder, name)
+        last = catalogue.ddl(name)[-1:] if index.changers(name) and catalogue.table(name) is None else []
+        is_dropped = any(each.definition.kind in ("drop", "rename") for each in last)
         if not (name.unknown_name or name.unknown_schema or is_dropped):
             yield name
     for name in sorted(used, key=str):
         is_made = any(same_table(name, made) for made, _ in index.creators(name))
         if not is_made and {*index.readers(name), *index.writers(name)} != {binder.path}:
             yield name
-
-
-def _ends_dropped(binder: Binder, name: TableName) -> bool:
-    return any(each.definition.kind in ("drop", "rename") for each in binder.catalogue.ddl(name)[-1:])
 
 
 def _columns(project: Project, binder: Binder, use: Use) -> Iterator[Offer]:

@@ -15,8 +15,7 @@ from sqlguard.editor.declarations import (
     Target,
 )
 from sqlguard.editor.mentions import mention_at, passed_on
-from sqlguard.editor.pages import Pages
-from sqlguard.editor.session import Session
+from sqlguard.editor.pages import Page
 from sqlguard.joins.sources import Source
 from sqlguard.lineage.nodes import OfQuery, OfTable, Shared, Wanted
 from sqlguard.lineage.origins import Origins, dependencies
@@ -35,8 +34,7 @@ _LINEAGE_STEPS = 3
 _MOST_WRITERS = 50
 
 
-def hover_at(session: Session, path: str, offset: int) -> tuple[str, Location] | None:
-    page = Pages(session)[path]
+def hover_at(page: Page, offset: int) -> tuple[str, Location] | None:
     if not (mention := mention_at(page, offset)):
         return None
     parts = dict.fromkeys("\n".join(map(printable, _described(target))) for target in mention.targets)

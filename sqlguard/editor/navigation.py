@@ -6,28 +6,25 @@ from pathlib import PurePosixPath
 from sqlguard.editor.declarations import ColumnTarget, OutputTarget, RoutineTarget, TableTarget, Target
 from sqlguard.editor.mentions import mention_at, mentions, passed_on
 from sqlguard.editor.pages import Page, Pages
-from sqlguard.editor.session import Session
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 
 _MACRO_CALL = re.compile(r"(?:(\w+)\.)?(\w+)(?=\s*\()")
 
 
-def definitions_at(session: Session, path: str, offset: int) -> list[Location]:
-    page = Pages(session)[path]
+def definitions_at(page: Page, offset: int) -> list[Location]:
     if not (mention := mention_at(page, offset)):
         return _macro_at(page, offset)
     return list(dict.fromkeys(place for target in mention.targets for place in target.declarations()))
 
 
-def references_at(session: Session, path: str, offset: int, with_declarations: bool) -> list[Location]:
-    pages = Pages(session)
-    if not (mention := mention_at(pages[path], offset)):
+def references_at(start: Page, offset: int, with_declarations: bool) -> list[Location]:
+    if not (mention := mention_at(start, offset)):
         return []
     found: set[Location] = set()
     for target in mention.targets:
         names = {mention.name.lower(), *(_names_of(target) if isinstance(target, TableTarget) else ())}
-        for page in map(pages.__getitem__, {path, *_paths(pages, target)}):
+        for page in map(start.pages.__getitem__, {start.path, *_paths(start.pages, target)}):
             for other in mentions(page, names.__contains__):
                 if any(target.is_like(each) for meant in other.targets for each in passed_on(meant)):
                     found.add(page.location(other.span))

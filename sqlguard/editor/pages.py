@@ -47,9 +47,9 @@ class Page:
 
     def span(self, start: int, end: int) -> Span:
         """For offsets in the facts."""
-        return self.span_of(self.binder.locate(start, end)) if self.binder.facts.expansions else (start, end)
-
-    def span_of(self, at: Location) -> Span:
+        if not self.binder.facts.expansions:
+            return start, end
+        at = self.binder.locate(start, end)
         return self.lines.offset(at.line, at.column), self.lines.offset(at.end_line, at.end_column)
 
     def statement_end(self, statement: int) -> int:

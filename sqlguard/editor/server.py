@@ -22,6 +22,7 @@ from sqlguard.editor.documents import Document
 from sqlguard.editor.fixes import quick_fixes
 from sqlguard.editor.hover import hover_at
 from sqlguard.editor.navigation import definitions_at, references_at
+from sqlguard.editor.pages import Page, Pages
 from sqlguard.editor.trust import disarm_child_processes
 from sqlguard.model.findings import Location
 from sqlguard.model.runtime import tuned_for_analysis
@@ -69,8 +70,14 @@ class Server(LanguageServer):
         finally:
             future.cancel()
 
-    def located(self, document: Document, places: list[Location]) -> list[lsp.Location]:
-        return list(map(self.checker.documents.locator(document), places))
+    async def located(
+        self, uri: str, position: lsp.Position, find: Callable[[Page, int], list[Location]]
+    ) -> list[lsp.Location] | None:
+        def places(document: Document) -> list[lsp.Location]:
+            found = find(Pages(document.session)[document.path], document.lines.offset_at(position))
+            return list(map(self.checker.documents.locator(document), found))
+
+        return await self.answer(uri, places) or None
 
 
 # Whole texts, since the file is read again whole, and pygls misplaces a partial change after a form feed.
@@ -121,12 +128,8 @@ def did_close(params: lsp.DidCloseTextDocumentParams) -> None:
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_SAVE)
-def did_save(_: lsp.DidSaveTextDocumentParams) -> None:
-    server.checker.tell(server.checker.scan_soon)
-
-
 @server.feature(lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES)
-def did_change_watched_files(_: lsp.DidChangeWatchedFilesParams) -> None:
+def did_change_on_disk(_: object) -> None:
     server.checker.tell(server.checker.scan_soon)
 
 
@@ -143,27 +146,19 @@ async def refresh() -> None:
 
 @server.feature(lsp.TEXT_DOCUMENT_DEFINITION)
 async def definition(params: lsp.DefinitionParams) -> list[lsp.Location] | None:
-    def find(document: Document) -> list[lsp.Location]:
-        offset = document.lines.offset_at(params.position)
-        return server.located(document, definitions_at(document.session, document.path, offset))
-
-    return await server.answer(params.text_document.uri, find) or None
+    return await server.located(params.text_document.uri, params.position, definitions_at)
 
 
 @server.feature(lsp.TEXT_DOCUMENT_REFERENCES)
 async def references(params: lsp.ReferenceParams) -> list[lsp.Location] | None:
-    def find(document: Document) -> list[lsp.Location]:
-        offset = document.lines.offset_at(params.position)
-        found = references_at(document.session, document.path, offset, params.context.include_declaration)
-        return server.located(document, found)
-
-    return await server.answer(params.text_document.uri, find) or None
+    find = partial(references_at, with_declarations=params.context.include_declaration)
+    return await server.located(params.text_document.uri, params.position, find)
 
 
 @server.feature(lsp.TEXT_DOCUMENT_HOVER)
 async def hover(params: lsp.HoverParams) -> lsp.Hover | None:
     def describe(document: Document) -> lsp.Hover | None:
-        found = hover_at(document.session, document.path, document.lines.offset_at(params.position))
+        found = hover_at(Pages(document.session)[document.path], document.lines.offset_at(params.position))
         if not found:
             return None
         text = Withholder(document.session.project).text(found[0])

@@ -15,7 +15,6 @@ from sqlguard.check.runs import withholder
 from sqlguard.config.files import CONFIG_NAMES
 from sqlguard.config.loading import Request
 from sqlguard.editor.buffers import BufferRoots, BufferTree, Stamps
-from sqlguard.editor.live_project import LiveProject
 from sqlguard.editor.trust import TrustedWorkspace, UntrustedWorkspace
 from sqlguard.errors import UsageError
 from sqlguard.files.live_store import LiveStore, MustLoad
@@ -32,6 +31,9 @@ from sqlguard.workspace import Snapshot
 
 # Past this many changed files a new load is quicker, since it has the cache and the cores.
 _FEW_FILES = 20
+# Answers about texts that are gone pile up, and each edit looks through all. Past either limit, none is kept.
+_EDITS = 100
+_ANSWERS = 20_000
 
 # Entered for the length of a load.
 Loading = Callable[[], AbstractContextManager[Progress]]
@@ -60,7 +62,7 @@ class Session:
     """Paths are from `root`. Call `update` after any change, and before asking anything."""
 
     workspace: TrustedWorkspace
-    _live: LiveProject
+    _snapshot: Snapshot
     _baseline: _Baseline
 
     def __init__(self, root: Path, is_trusted: bool, is_deep: bool, loading: Loading) -> None:
@@ -78,10 +80,11 @@ class Session:
         self._changed: set[str] = set()
         self._must_open = True
         self._is_settled = True
+        self._edits = 0
 
     @property
     def project(self) -> Project:
-        return self._live.snapshot.project
+        return self._snapshot.project
 
     @property
     def store(self) -> LiveStore:
@@ -137,7 +140,7 @@ class Session:
 
     def findings(self, path: str) -> list[Finding]:
         """What `check` reports in a file. The config's own findings need no script."""
-        analysis = analysis_of(self.workspace, self._live.snapshot, [path] if path in self.store.keys else [])
+        analysis = analysis_of(self.workspace, self._snapshot, [path] if path in self.store.keys else [])
         found = self._baseline.new_in(analysis, path)
         return [each for each in found if each.location.path == path and self.workspace.can_judge(each)]
 
@@ -157,7 +160,7 @@ class Session:
         if self._store:
             self._store.cache.close()
         self._store = None
-        vars(self).pop("_live", None)
+        vars(self).pop("_snapshot", None)
 
     def _new_tree(self) -> BufferTree:
         return BufferTree(self.root, self.buffers, self._stamps, self._is_deep)
@@ -201,7 +204,7 @@ class Session:
             workspace.refuse_broken_yaml()
             self._watch(*(folder.packages_path for folder in workspace.found.dbt_folders if folder.packages_path))
             self._settings |= tree.touched
-            before = self._live.snapshot if self._store else None
+            before = self._snapshot if self._store else None
             is_new = not before or (before.config.text, before.found) != (workspace.config.text, workspace.found)
             if is_new:
                 self.close()
@@ -213,7 +216,7 @@ class Session:
             workspace.cache = self.store.cache
             self.workspace, self.fault = workspace, None
             self._renew()
-            self._baseline = _Baseline(entries, self._live.snapshot)
+            self._baseline = _Baseline(entries, self._snapshot)
             return is_new
 
     def _watch(self, *paths: str) -> None:
@@ -222,10 +225,26 @@ class Session:
             self._stamps.note(path)
 
     def _follow(self, earlier: dict[str, Summary]) -> None:
-        if earlier:
-            self._live.follow(earlier)
-            self.revision += 1
+        """Keep the answers whose inputs have not changed. `earlier` has the summaries that the edited files had."""
+        if not earlier:
+            return
+        # A model's config places its name in every file.
+        is_renamed = any(old.model_config != self.store.summaries[path].model_config for path, old in earlier.items())
+        if is_renamed or "project" not in vars(self._snapshot):
+            self._renew()
+            return
+        catalogue = self.project.catalogue
+        catalogue.index.follow(earlier)
+        catalogue.files.forget(earlier)
+        self.revision += 1
+        self._edits += 1
+        memos = list(catalogue.tracker.memos)
+        if self._edits > _EDITS or sum(map(len, memos)) > _ANSWERS:
+            self._edits = 0
+            catalogue.files.forget(self.store.keys)
+            for memo in memos:
+                memo.clear()
 
     def _renew(self) -> None:
-        self._live = LiveProject(self.workspace, self.store)
+        self._snapshot, self._edits = Snapshot(self.workspace.config, self.workspace.found, self.store), 0
         self.revision += 1
