@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from sqlguard.commands.common import add_project_arguments, output_to, request_from
 from sqlguard.errors import UsageError, suggestion
-from sqlguard.reporters.manual import write_manual
 from sqlguard.reporters.plain import write_json
+from sqlguard.reporters.text import write_manual
 from sqlguard.workspace import open_workspace
 
 

@@ -18,8 +18,7 @@ from sqlguard.model.runtime import process_count, tuned_for_analysis
 from sqlguard.questions.atlas import atlas_of
 from sqlguard.reporters.page.data import Contents
 from sqlguard.reporters.page.document import page
-from sqlguard.reporters.page.scope import rule_states, scope_of, source_of
-from sqlguard.reporters.page.source_links import link_form
+from sqlguard.reporters.page.scope import link_form, rule_states, scope_of, source_of
 from sqlguard.reporters.plain import plural
 from sqlguard.reporters.progress import progress_bar
 from sqlguard.workspace import open_workspace, open_workspaces

@@ -7,21 +7,14 @@ from typing import TextIO
 from sqlguard.model.report import Report, Reporter
 from sqlguard.plugins import hookimpl
 
-_MODULES = {
-    "text": "text",
-    "json": "json_report",
-    "sarif": "sarif",
-    "github": "github",
-    "gitlab": "gitlab",
-    "azure": "azure",
-    "junit": "junit",
-}
+# Each format is written by the function of its name in one of these modules.
+_MODULES = {"text": "text", "sarif": "sarif"} | dict.fromkeys(("json", "github", "gitlab", "azure", "junit"), "ci")
 
 
-def _write(module: str, report: Report, out: TextIO) -> None:
-    import_module(f"{__name__}.{module}").write(report, out)
+def _write(name: str, report: Report, out: TextIO) -> None:
+    getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)(report, out)
 
 
 @hookimpl
 def sqlguard_reporters() -> list[Reporter]:
-    return [Reporter(name, partial(_write, module)) for name, module in _MODULES.items()]
+    return [Reporter(name, partial(_write, name)) for name in _MODULES]

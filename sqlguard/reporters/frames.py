@@ -13,10 +13,9 @@ from sqlguard.model.findings import SEVERITIES, Finding
 from sqlguard.model.report import Report
 from sqlguard.model.rule import Rule
 from sqlguard.model.text import decode
-from sqlguard.reporters.folds import folds_of
 from sqlguard.reporters.lines import details
 from sqlguard.reporters.plain import plural, printable, without_url_passwords
-from sqlguard.reporters.ranking import Tally, ranked
+from sqlguard.reporters.ranking import Tally, folds_of, ranked
 
 _STYLES = {"error": Style.parse("bold red"), "warning": Style.parse("bold yellow"), "note": Style.parse("bold cyan")}
 _GUTTER, _BOLD = Style.parse("bold blue"), Style.parse("bold")

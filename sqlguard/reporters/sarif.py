@@ -16,7 +16,7 @@ _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sa
 _RESULTS_PER_RUN = 25_000
 
 
-def write(report: Report, out: TextIO) -> None:
+def sarif(report: Report, out: TextIO) -> None:
     findings = report.findings
     if len(findings) > _RESULTS_PER_RUN:
         findings = sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity or "error"))

@@ -1,4 +1,4 @@
-"""Findings for people: source frames in a terminal, one line each in a pipe."""
+"""Findings and manuals for people: drawn in a terminal, and as plain lines in a pipe."""
 
 from collections import Counter
 from functools import cache
@@ -6,12 +6,13 @@ from typing import TextIO
 
 from sqlguard.model.findings import first_few
 from sqlguard.model.report import Report
+from sqlguard.model.rule import Rule
 from sqlguard.reporters.lines import with_evidence
 from sqlguard.reporters.plain import plural, printable
 from sqlguard.reporters.ranking import Tally, by_severity, ranked, starting_point
 
 
-def write(report: Report, out: TextIO) -> None:
+def text(report: Report, out: TextIO) -> None:
     if out.isatty() and report.findings:
         from sqlguard.reporters.frames import write_frames
 
@@ -71,3 +72,14 @@ def _rule_lines(tallies: list[Tally]) -> list[str]:
             lines.append(heading)
         lines += [f"  {tally.rule:{width}}  {by_severity(tally.findings)}" for tally in own]
     return lines
+
+
+def write_manual(rule: Rule, out: TextIO) -> None:
+    markdown = f"# {rule.name}\n\nDefault severity: {rule.severity}.\n\n{rule.documentation}\n"
+    if out.isatty():
+        from rich.console import Console
+        from rich.markdown import Markdown
+
+        Console(file=out).print(Markdown(markdown))
+    else:
+        out.write(markdown)

@@ -8,7 +8,7 @@ from question_cases import AWKWARD_NAMES, awkward
 from report_page import follow, go, opened, print_view, rows, section, shop
 from support import CASES, FULL_JOIN
 
-from sqlguard.reporters.page.source_links import link_form
+from sqlguard.reporters.page.scope import link_form
 
 
 def places(rows):

@@ -19,11 +19,10 @@ from sqlguard.model.version import __version__
 from sqlguard.questions.atlas import Atlas, Entry, JoinRow, Use, is_across
 from sqlguard.questions.column_impact import ColumnUse
 from sqlguard.questions.edges import Edge, label_of
-from sqlguard.reporters.folds import folds_of
 from sqlguard.reporters.page.drawing import Arc, Neighbourhoods
 from sqlguard.reporters.page.mentions import Mentions
 from sqlguard.reporters.page.scope import Scope, Source
-from sqlguard.reporters.ranking import Tally, ranked, starting_point
+from sqlguard.reporters.ranking import Tally, folds_of, ranked, starting_point
 
 
 class Contents(Struct, kw_only=True):

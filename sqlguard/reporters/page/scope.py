@@ -1,14 +1,26 @@
-"""What a report covers: the commit, the files, the rules and the baseline."""
+"""What a report covers: the commit, the files, the rules and the baseline; and where its source is on the web."""
 
 from datetime import date
 from pathlib import Path
+from urllib.parse import urlsplit, urlunsplit
 
 from msgspec import Struct
 
+from sqlguard.errors import UsageError
 from sqlguard.files.git import git, git_lines
 from sqlguard.model.report import Report, relative_path
 from sqlguard.model.rule import Rule
 from sqlguard.workspace import Workspace
+
+# By a word in the host's name. Any other host is taken to spell them as GitHub does.
+_FORMS = {
+    "gitlab": "/-/blob/{commit}/{path}#L{line}",
+    "bitbucket": "/src/{commit}/{path}#lines-{line}",
+    "codeberg": "/src/commit/{commit}/{path}#L{line}",
+    "gitea": "/src/commit/{commit}/{path}#L{line}",
+}
+_GITHUB = "/blob/{commit}/{path}#L{line}"
+_AZURE = "?path=/{path}&version=GC{commit}&line={line}&lineEnd={next}&lineStartColumn=1&lineEndColumn=1"
 
 
 class Scope(Struct, rename="camel"):
@@ -67,3 +79,19 @@ def rule_states(workspaces: list[Workspace]) -> list[tuple[Rule, str]]:
         is_unset = rule.kind == "policy" and "\n## Config\n" in rule.documentation and name not in configured
         states.append((rule, "skipped" if name not in ran else "unset" if is_unset else "ran"))
     return states
+
+
+def link_form(address: str) -> str:
+    """An address with `{path}` in it, and perhaps `{commit}` and `{line}`. It keeps no user name or password."""
+    try:
+        parts = urlsplit(address)
+    except ValueError:
+        parts = urlsplit("")
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise UsageError("--repository-url must be a web address, such as https://github.com/OWNER/NAME")
+    parts = parts._replace(netloc=parts.netloc.rpartition("@")[2])
+    if "{path}" in address:
+        return urlunsplit(parts)
+    path = parts.path.rstrip("/").removesuffix(".git")
+    form = _AZURE if "/_git/" in path else next((_FORMS[word] for word in _FORMS if word in parts.netloc), _GITHUB)
+    return f"{parts.scheme}://{parts.netloc}{path}{form}"
