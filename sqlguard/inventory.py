@@ -32,23 +32,35 @@ from sqlguard.project.project import Project, Script
 from sqlguard.project.survey import survey
 from sqlguard.questions import column_trace, columns, predicates, starts
 from sqlguard.questions.access import Access
-from sqlguard.questions.changes import Difference
+from sqlguard.questions.changes import Diff, Difference, FindingRow, LooseningRow
 from sqlguard.questions.column_impact import ColumnImpact, ColumnUse, column_uses
 from sqlguard.questions.column_trace import TraceStep
 from sqlguard.questions.columns import AliasColumn, ColumnReference, OutputColumn
-from sqlguard.questions.definitions import Definition, definitions
 from sqlguard.questions.edges import Edge, Kind, Tie, edges, flow_ties, join_ties
 from sqlguard.questions.edges import around as edges_around
 from sqlguard.questions.identities import spelled
 from sqlguard.questions.impact import Downstream, Impact
 from sqlguard.questions.lookup import Lookup, Wanted, unknown
-from sqlguard.questions.pipeline import Step, script_edges, step_of
 from sqlguard.questions.predicates import Comparison, Filter
-from sqlguard.questions.relationships import GapRow, KeyPair, Relationship, TableUse, gap_rows, table_uses
-from sqlguard.questions.review import Diff, FindingRow, LooseningRow
+from sqlguard.questions.relationships import (
+    JOIN_TYPES,
+    TYPES,
+    Count,
+    CountBy,
+    GapRow,
+    KeyPair,
+    Mined,
+    Relationship,
+    Selection,
+    TableUse,
+    checked,
+    counts,
+    gap_rows,
+    table_uses,
+)
 from sqlguard.questions.rows import Rows
-from sqlguard.questions.schemas import DeclaredColumn, declared_columns
-from sqlguard.questions.selection import JOIN_TYPES, TYPES, Count, CountBy, Mined, Selection, checked, counts
+from sqlguard.questions.schemas import DeclaredColumn, Definition, declared_columns, definitions
+from sqlguard.questions.starts import Step, script_edges, step_of
 from sqlguard.questions.usage import Dependency, Use, UseFinder, dependencies
 from sqlguard.workspace import Snapshot, Workspace, open_workspace, open_workspaces
 

@@ -22,10 +22,9 @@ from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.model.text import decode
 from sqlguard.pipeline.dependencies import Dependencies
 from sqlguard.questions import starts
-from sqlguard.questions.changes import Pair, differences
+from sqlguard.questions.changes import Diff, FindingRow, LooseningRow, Pair, differences
 from sqlguard.questions.impact import Downstream, Impact
 from sqlguard.questions.relationships import gap_rows
-from sqlguard.questions.review import Diff, FindingRow, LooseningRow
 from sqlguard.workspace import Workspace
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|\{#.*?#\}|('[^']*'|"[^"]*")|(\w+|[^\s;])""", re.S)

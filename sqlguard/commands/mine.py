@@ -7,7 +7,7 @@ from sqlguard.commands.answers import Section, answer, flat, listed, open_invent
 from sqlguard.commands.common import add_project_arguments, notify
 from sqlguard.errors import UsageError
 from sqlguard.inventory import Filters, Inventory, Relationship, Rows
-from sqlguard.questions.selection import JOIN_TYPES, TYPES, CountBy
+from sqlguard.questions.relationships import JOIN_TYPES, TYPES, CountBy
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -22,22 +22,11 @@ def effects_of(facts: FileFacts, write: WriteClause) -> Iterator[str]:
     if write.operation == "update" or "update" in write.actions:
         yield from (f"sets {column}" for column in write.column_names)
     if write.operation in ("update", "delete"):
-        if not _has_where(list(_choosing_rows(facts, write))):
+        queries = list(_choosing_rows(facts, write))
+        if not any(_narrows(query.where) for query in queries):
             yield "no WHERE"
-        if reaches_every_row(facts, write):
-            yield "every row"
-
-
-def reaches_every_row(facts: FileFacts, write: WriteClause) -> bool:
-    """Whether an UPDATE or DELETE changes every row."""
-    queries = list(_choosing_rows(facts, write))
-    return not _has_where(queries) and not any(
-        query.joins or len(query.relations) > 1 or query.one_row or query.thinned for query in queries
-    )
-
-
-def _has_where(queries: list[Query]) -> bool:
-    return any(_narrows(query.where) for query in queries)
+            if not any(each.joins or len(each.relations) > 1 or each.one_row or each.thinned for each in queries):
+                yield "every row"
 
 
 def _definitions_in(facts: FileFacts, statement: int) -> Iterator[Definition]:

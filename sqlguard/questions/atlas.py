@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec import Struct
 
-from sqlguard.catalogue.places import are_apart
 from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.joins.sources import Source
 from sqlguard.lineage.nodes import Certainty
@@ -15,13 +14,12 @@ from sqlguard.project.survey import survey
 from sqlguard.questions.column_impact import ColumnUse, column_uses
 from sqlguard.questions.edges import Edge, Tie, edges, flow_ties, ties_of
 from sqlguard.questions.identities import identity, spelled
-from sqlguard.questions.relationships import GapRow, Link, gap_rows, links
-from sqlguard.questions.selection import crosses_schemas, tables_of
+from sqlguard.questions.relationships import GapRow, Link, crosses_schemas, gap_rows, links, tables_of
 from sqlguard.questions.usage import behind, touches
 
 
-class Use(Struct, frozen=True, array_like=True, gc=False):
-    """`via` is the view or synonym that the script names instead."""
+class NamedTable(Struct, frozen=True, array_like=True, gc=False):
+    """A use of a table. `via` is the view or synonym that the script names instead."""
 
     table: TableName
     role: str
@@ -49,7 +47,7 @@ class Entry(Struct):
     name: TableName
     definition: Table | None = None
     kind: str = ""
-    uses: dict[str, dict[str, list[Use]]] = {}
+    uses: dict[str, dict[str, list[NamedTable]]] = {}
 
 
 class Atlas(Struct):
@@ -71,7 +69,7 @@ class Atlas(Struct):
 
 
 class _Part(Struct, array_like=True):
-    uses: list[Use]
+    uses: list[NamedTable]
     joins: list[JoinRow]
     flows: list[Tie]
     fills: list[ColumnUse]
@@ -94,8 +92,8 @@ def _part_of(script: Script, under: dict[TableName, list[TableName]]) -> _Part:
         if touch.table not in under:
             under[touch.table] = [each for each in behind(script, touch.table) if not each.temporary]
         what = touch.role, touch.location.line, touch.operation
-        uses.append(Use(touch.table, *what))
-        uses += [Use(table, *what, touch.table) for table in under[touch.table] if touch.is_passed_to(table)]
+        uses.append(NamedTable(touch.table, *what))
+        uses += [NamedTable(table, *what, touch.table) for table in under[touch.table] if touch.is_passed_to(table)]
     joins = [_join_row(link) for link in links(script) if link.row.relationship_type == "JOIN"]
     made = column_uses(script) if any(use.role != "reads" for use in uses) else []
     fills = [use for use in made if use.target and use.certainty < Certainty.ASSUMED]
@@ -115,10 +113,6 @@ def _join_row(link: Link) -> JoinRow:
         tables=tuple(dict.fromkeys(name for name in tables_of(link) if not name.temporary and name.name != UNSEEN)),
         ties=tuple(ties_of(link.traced, ends, row.script_name, row.line)),
     )
-
-
-def is_across(tie: Tie) -> bool:
-    return are_apart(tie.source, tie.target)
 
 
 def atlas_of(project: Project, paths: list[str], processes: int) -> Atlas:

@@ -15,6 +15,8 @@ from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.project.project import Project, Script
 from sqlguard.questions.identities import spelled
+from sqlguard.questions.impact import Impact
+from sqlguard.questions.relationships import GapRow
 
 Change = Literal["added", "removed", "changed"]
 # A script's earlier path and today's. One is None for a script that is added or deleted.
@@ -33,6 +35,41 @@ class Difference(Struct, frozen=True):
     kind: str
     name: str
     detail: str = ""
+
+
+class FindingRow(Struct, frozen=True):
+    """A finding that is fixed has the place that it had in the earlier commit."""
+
+    script_name: str
+    line: int
+    rule: str
+    severity: str
+    message: str
+
+
+class LooseningRow(Struct, frozen=True):
+    """`kind` is the setting, `comment` or `baseline`. `rule` is empty where it bears on all rules."""
+
+    script_name: str
+    line: int
+    kind: str
+    rule: str
+    message: str
+    reason: str
+
+
+class Diff(Struct, frozen=True):
+    """`base` is the earlier commit. `edited` are the scripts that differ by more than their place or layout."""
+
+    base: str
+    edited: tuple[str, ...]
+    loosenings: tuple[LooseningRow, ...]
+    new_findings: tuple[FindingRow, ...]
+    fixed_findings: tuple[FindingRow, ...]
+    changes: tuple[Difference, ...]
+    downstream: tuple[Impact, ...]
+    # In the edited scripts.
+    gaps: tuple[GapRow, ...]
 
 
 class _Item(NamedTuple):

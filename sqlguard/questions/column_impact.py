@@ -17,11 +17,10 @@ from sqlguard.model.expressions import STAR, ColumnRef
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
 from sqlguard.project.project import Project, Script
-from sqlguard.questions.columns import made_columns
+from sqlguard.questions.columns import made_columns, mentions
 from sqlguard.questions.identities import spelled
 from sqlguard.questions.impact import Impact, extended
 from sqlguard.questions.lookup import Lookup
-from sqlguard.questions.tracing import mentions
 
 _FILLS = "target of "
 

@@ -14,7 +14,6 @@ from sqlguard.questions.identities import spelled
 
 # Whole paths would grow with the square of a chain's length. Each row's last step leads to the row before it.
 _PATH_STEPS = 40
-ELIDED = "..."
 
 
 class Impact(Struct, frozen=True):
@@ -39,7 +38,7 @@ class Impact(Struct, frozen=True):
 
 
 def extended(path: tuple[str, ...], *steps: str) -> tuple[str, ...]:
-    return (*(path if len(path) <= _PATH_STEPS else (path[0], ELIDED, *path[2 - _PATH_STEPS :])), *steps)
+    return (*(path if len(path) <= _PATH_STEPS else (path[0], "...", *path[2 - _PATH_STEPS :])), *steps)
 
 
 class _Arrival(NamedTuple):

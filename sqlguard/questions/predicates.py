@@ -12,7 +12,7 @@ from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Operand, Test
 from sqlguard.model.expressions import ColumnRef, Condition, Form, Value
 from sqlguard.project.project import Script
-from sqlguard.questions.tracing import Mention, mention, origins_of, sources_of
+from sqlguard.questions.columns import Mention, mention, origins_of, sources_of
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _SYMMETRIC = ("=", "<>", "<=>", "IS DISTINCT FROM")

@@ -1,4 +1,4 @@
-"""Tables in GitSchemas' shape: for the whole project, or for one file taken alone."""
+"""What the DDL defines: each object's place, and tables in GitSchemas' shape, for the project or for one file."""
 
 import re
 from typing import Any
@@ -10,6 +10,7 @@ from sqlguard.catalogue.places import same_table
 from sqlguard.catalogue.tables import ForeignKey, Table
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.findings import WITHHELD
+from sqlguard.model.names import TableName
 from sqlguard.project.project import Project, Script
 from sqlguard.questions.identities import identity, spelled
 
@@ -17,6 +18,32 @@ Schema = dict[str, dict[str, Any]]
 # A call with no arguments, or a word for one. Any other bare word is a string to SQLite.
 _PLAIN_DEFAULT = re.compile(r"\(*(?:[\w.]+\(\)|null|current_(?:date|time|timestamp|user)|sysdate)\)*", re.I)
 _MEMBERS = re.compile(r"""\(.*['"$].*\)""", re.S)
+
+
+class Definition(Struct, frozen=True):
+    """`name` is the last part of `full_name`."""
+
+    script_name: str
+    line: int
+    kind: str
+    name: str
+    full_name: str
+
+
+def definitions(script: Script) -> list[Definition]:
+    binder, facts = script.binder, script.binder.facts
+    made: list[tuple[int, str, TableName]] = [
+        (each.start, "table" if each.kind == "rename" else each.kind, binder.file.place(each.table))
+        for each in facts.definitions
+        if each.kind not in ("alter", "drop", "object")
+    ]
+    made += [(each.start, each.kind, each.name) for each in facts.objects if each.role == "defines"]
+    rows = (
+        Definition(script.path, binder.file.line_of(start), kind, name.name, spelled(binder.catalogue, name))
+        for start, kind, name in sorted(made, key=lambda each: each[0])
+        if not (name.temporary or name.unknown_name)
+    )
+    return list(dict.fromkeys(rows))
 
 
 class DeclaredColumn(Struct, frozen=True):

@@ -20,9 +20,9 @@ from sqlguard.model.names import TableName, split_name
 from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.routines import SCRIPT
 from sqlguard.project.project import Script
+from sqlguard.questions.columns import Mention, mentions, origins_of
 from sqlguard.questions.identities import spelled
 from sqlguard.questions.lookup import Wanted, tables_in
-from sqlguard.questions.tracing import Mention, mentions, origins_of
 
 _FILLS = ("insert", "create-as", "replace", "load", "update", "merge")
 ROLES = ("reads", "writes", "defines", "calls", "reaches", "grants")
@@ -209,14 +209,9 @@ class UseFinder:
         for named in mentions(binder):
             for origin in self._origins(binder, named, column):
                 table = origin.table if self._wanted.fits(origin.table) else origin.surface
-                location = binder.locate(named.reference.start, named.reference.end)
-                yield self._use(
-                    script,
-                    Touch(location, origin.surface, "reads", named.clause, routine=_routine_at(binder, named.query)),
-                    table,
-                    column,
-                    origin.certain,
-                )
+                at = binder.locate(named.reference.start, named.reference.end)
+                touch = Touch(at, origin.surface, "reads", named.clause, routine=_routine_at(binder, named.query))
+                yield self._use(script, touch, table, column, origin.certain)
 
     def _origins(self, binder: Binder, named: Mention, column: str) -> list[Origin]:
         """A temp table's lineage passes through it, so a name that is bound to the table itself is taken first."""
@@ -239,18 +234,10 @@ class UseFinder:
         for index in range(len(binder.queries)):
             for place in binder.starred_with(index, column.lower()) or ():
                 source = Source(binder, *place)
-                if (
-                    (table := source.table)
-                    and self._wanted.fits(table)
-                    and (has := source.has_column(column)) is not False
-                ):
-                    yield self._use(
-                        script,
-                        Touch(source.location, table, "reads", "select *", routine=_routine_at(binder, index)),
-                        table,
-                        column,
-                        bool(has),
-                    )
+                table = source.table
+                if table and self._wanted.fits(table) and (has := source.has_column(column)) is not False:
+                    touch = Touch(source.location, table, "reads", "select *", routine=_routine_at(binder, index))
+                    yield self._use(script, touch, table, column, bool(has))
 
     def _defined(self, script: Script, column: str) -> Iterator[Use]:
         binder, name = script.binder, column.lower()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from sqlguard.questions.definitions import Definition
+from sqlguard.questions.schemas import Definition
 
 _HEADER = "!_TAG_FILE_FORMAT\t2\t//\n!_TAG_FILE_SORTED\t1\t//\n!_TAG_PROGRAM_NAME\tsqlguard\t//\n"
 # Vim expands these in a file's name, and runs what is between backticks.

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TextIO
 
-from sqlguard.questions.changes import Difference
+from sqlguard.questions.changes import Diff, Difference, FindingRow, LooseningRow
 from sqlguard.questions.impact import Impact
 from sqlguard.questions.relationships import GapRow
-from sqlguard.questions.review import Diff, FindingRow, LooseningRow
 from sqlguard.reporters.plain import plural, printable
 
 # Six sections of this size fit in a GitHub comment, which holds 65,536 characters.

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from sqlguard.catalogue.places import are_apart
 from sqlguard.catalogue.tables import Evidence, Table
 from sqlguard.model.expressions import STAR
 from sqlguard.model.findings import SEVERITIES
@@ -16,7 +17,7 @@ from sqlguard.model.names import TableName
 from sqlguard.model.report import Report, path_shower
 from sqlguard.model.rule import Rule
 from sqlguard.model.version import __version__
-from sqlguard.questions.atlas import Atlas, Entry, JoinRow, Use, is_across
+from sqlguard.questions.atlas import Atlas, Entry, JoinRow, NamedTable
 from sqlguard.questions.column_impact import ColumnUse
 from sqlguard.questions.edges import Edge, label_of
 from sqlguard.reporters.page.drawing import Arc, Neighbourhoods
@@ -162,8 +163,9 @@ class _Numbered:
         """Each end is a table's number, or else its name."""
         ends = [self._numbers.get(text, self._shown(text)) for text in (row.source, row.target)]
         ties = [
-            (self.of(tie.source), self.of(tie.target), self._shown(label_of("join", tie, False)), is_across(tie))
+            (*map(self.of, pair), self._shown(label_of("join", tie, False)), are_apart(*pair))
             for tie in row.ties
+            for pair in [(tie.source, tie.target)]
         ]
         return self.place(row.path, row.line), row.kind, *ends, row.is_across, sorted({*map(self.of, row.tables)}), ties
 
@@ -182,7 +184,7 @@ class _Numbered:
             "definition": entry.definition and self._definition(entry.definition, entry.kind),
         }
 
-    def _uses(self, path: str, uses: list[Use]) -> tuple[object, ...]:
+    def _uses(self, path: str, uses: list[NamedTable]) -> tuple[object, ...]:
         return (
             self.paths[path],
             sorted({use.line for use in uses}),
