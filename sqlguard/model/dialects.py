@@ -256,6 +256,8 @@ class Dialect:
 
     # Any run of operator characters may be an operator that a user has defined.
     has_user_operators = _in("POSTGRES DUCKDB ANSI")
+    # Any keyword may be a column's alias after AS.
+    has_keyword_aliases = _in("POSTGRES DUCKDB HIVE ANSI")
     # `a:b` is a field of a column `a`, even with a space before the colon.
     has_colon_paths = _in("SNOWFLAKE databricks")
 

@@ -40,6 +40,8 @@ _STATEMENT_WORDS = word_set(
 )
 _AFTER_AN_ALIAS = word_set("ON USING WHERE JOIN INNER LEFT RIGHT FULL CROSS NATURAL SET UNION LIMIT , ) ;")
 _AFTER_AN_ALIAS |= {"", "GROUP BY", "ORDER BY"}
+# The keywords that are not read as an alias after AS without help.
+_MISREAD_ALIASES = word_set("AS INTO NOT")
 OPERATOR_CHARACTERS = "+-*/<>=~!@#%^&|?"
 _NAMING_CALLS = word_set("IDENTIFIER TABLE OPENQUERY OPENROWSET OPENDATASOURCE")
 _FIRST_TABLE = re.compile(r"""\bfrom\s+([\w.\[\]"]+)""", re.I)
@@ -142,6 +144,9 @@ class Tokens:
             self._inside.append(opened[-1] if opened else -1)
         if qualifiers:
             self._name_aliases(qualifiers)
+        for index in self.indexes(_MISREAD_ALIASES) if dialect.has_keyword_aliases else ():
+            if words[index - 1] == "AS" and words[index + 1] in (",", "FROM"):
+                self._make_name(index)
         self.vocabulary, self.has_holes = set(words), HOLE in batch.code
         for index in self.indexes({"OVERRIDING"}) if "OVERRIDING" in self.vocabulary else ():
             # Its VALUE starts no rows, as MySQL's does.
