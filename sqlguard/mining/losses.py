@@ -1,6 +1,7 @@
-"""The check that nothing is lost: each join, write and table of a query gave a fact, or lies in a reported gap.
+"""The check that nothing is lost: each join, write, table and column gave a fact, or lies in a reported gap.
 
-The keyword scan checks that every keyword in the text became a token. The ledger checks that each gave its fact.
+The keyword scan checks that every keyword in the text became a token. The ledger checks that each gave its fact, and
+`unread_names` does so for the names of a statement that parsed.
 """
 
 from bisect import bisect_left, bisect_right
@@ -10,7 +11,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from sqlguard.mining.clauses import is_join, join_start
-from sqlguard.mining.mined import Mined
+from sqlguard.mining.mined import Mined, Mining
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.model.facts import Weakness
@@ -20,6 +21,8 @@ from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import CHANGES, starts_statement
 from sqlguard.reading.tokens import QUOTED, Tokens
 
+type _Kind = Literal["join", "write", "read"]
+
 _JOINS = word_set("JOIN APPLY STRAIGHT_JOIN")
 _KEYWORDS = _JOINS | CHANGES | word_set("TRUNCATE DROP ALTER SELECT")
 _AS_NAMES = frozenset(map(str.lower, _KEYWORDS))
@@ -28,10 +31,15 @@ _ENDS_A_SELECT_LIST = _KEYWORDS - {"REPLACE"} | word_set("FROM ; ) FETCH REVOKE 
 _PLAIN_WRITES = (["INSERT", "INTO"], ["DELETE", "FROM"], ["MERGE", "INTO"], ["TRUNCATE", "TABLE"])
 _BEFORE_A_PRIVILEGE = word_set("GRANT REVOKE DENY AUDIT NOAUDIT ,")
 _SPOILS_A_STATEMENT = (GapKind.SYNTAX, GapKind.UNPARSED, GapKind.LOST_WORD, GapKind.FOREIGN_TAG, GapKind.MERGE_CONFLICT)
+_BEFORE_A_TABLE = word_set("FROM JOIN")
+_BEFORE_A_NAME = _BEFORE_A_TABLE | word_set("WHERE HAVING RETURNING THEN") | {"GROUP BY", "ORDER BY", "PARTITION BY"}
+_AFTER_A_NAME = word_set(". = <> != <= >= IS LIKE BETWEEN")
+# What follows these is a field, a type or a collation, whatever it looks like.
+_BEFORE_OTHER_WORDS = word_set(". : :: AS COLLATE TIME DOUBLE")
 
 
 class _Expected(NamedTuple):
-    kind: Literal["join", "write", "read"]
+    kind: _Kind
     # Where its keyword starts and ends.
     start: int
     end: int
@@ -62,7 +70,7 @@ class Ledger:
             elif _is_write(tokens, index):
                 self._note("write", tokens, index, index, name=target_index(tokens, index))
 
-    def _note(self, kind: Literal["join", "write"], tokens: Tokens, first: int, keyword: int, name: int) -> None:
+    def _note(self, kind: _Kind, tokens: Tokens, first: int, keyword: int, name: int) -> None:
         start, end = tokens.span(first, keyword)
         table = tokens.holes.restore(".".join(tokens.dotted(name)[0]))
         subject = f"{tokens.words[keyword]} {table}".strip().lower()
@@ -72,9 +80,7 @@ class Ledger:
         """Call it after the last batch. `repeats` holds the INSERTs that were skipped as copies of another."""
         seen = self._seen.union(*repeats.values())
         for start, word in keyword_scan.unseen_keywords(text, dialect, is_template, seen):
-            kind: Literal["join", "write", "read"] = (
-                "read" if word == "select" else "join" if word == "join" else "write"
-            )
+            kind: _Kind = "read" if word == "select" else "join" if word == "join" else "write"
             self._expected[start] = _Expected(kind, start, start + len(word), word)
 
     def settle(self, mined: Mined, gaps: list[Gap]) -> tuple[Gap, ...]:
@@ -103,6 +109,41 @@ class Ledger:
             gap = Gap(start, end, reason, serious, GapKind.LOST_WORD, subject)
             settled.setdefault(start, gap.in_assembled_text() if is_assembled else gap)
         return tuple(gap for _, gap in sorted(settled.items()))
+
+
+def unread_names(mining: Mining, start: int) -> list[Gap]:
+    """Return a gap at the first name, from `start` on, that nothing has accounted for.
+
+    It goes by the words around a name, and so shares no mistake with the repairs, the parser or the walks over a tree.
+    """
+    tokens, seen = mining.tokens, mining.seen
+    words, items = tokens.words, tokens.items
+    for at in [
+        at
+        for at in range(start + 1, mining.statement.stop)
+        if (words[at + 1] in _AFTER_A_NAME or words[at - 1] in _BEFORE_A_NAME)
+        and items[at].start not in seen
+        and not (words[at + 1] == "." and items[min(at + 2, tokens.count - 1)].start in seen)
+    ]:
+        if not tokens.is_plain_name(at) or words[at - 1] in _BEFORE_OTHER_WORDS or words[at][0] in f"@${HOLE}":
+            continue
+        # sqlglot reads these as calls with no position.
+        if words[at] in ("DBMS_RANDOM", "SYSDATE", "SYSTIMESTAMP"):
+            continue
+        # A schema's operator, or the rest of a BigQuery project's name.
+        if words[at - 2] == "OPERATOR" or (words[at - 1] == "-" and items[at - 2].end + 2 == items[at].start):
+            continue
+        # BigQuery's `ANY_VALUE(a HAVING MAX b)`.
+        if words[at - 1] == "HAVING" and words[at] in ("MAX", "MIN"):
+            continue
+        after = tokens.dotted(at)[1]
+        stop = after + (words[after - 1] == ".")
+        is_read = any(item.start in seen for item in items[at:stop]) or words[after] in ("(", "::", "'")
+        if not is_read and not any(first <= at < end for first, end in mining.repairs.skipped):
+            is_table = words[at - 1] in _BEFORE_A_TABLE
+            reason = f"this {'table' if is_table else 'name'} is in a part of the statement that could not be read"
+            return [Gap(*tokens.span(at, after - 1), reason, is_table, GapKind.LOST_WORD)]
+    return []
 
 
 def weaken_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:

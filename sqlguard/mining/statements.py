@@ -11,11 +11,11 @@ from sqlguard.mining.ddl import Ddl
 from sqlguard.mining.from_clause import Ctes
 from sqlguard.mining.indexes import mine_index, mine_policy
 from sqlguard.mining.inserts import InsertMiner, fill_of
+from sqlguard.mining.losses import unread_names
 from sqlguard.mining.mined import Mined, Mining
 from sqlguard.mining.queries import QueryBuilder
 from sqlguard.mining.repairs import spell, stand_in_for_write
 from sqlguard.mining.returning import assign_into
-from sqlguard.mining.unread import unread_names
 from sqlguard.model.ddl import Definition
 from sqlguard.model.dialects import Family, word_set
 from sqlguard.model.facts import Fill, Statement, Weakness, WriteClause
