@@ -38,9 +38,9 @@ def run(arguments: Namespace) -> int:
     if arguments.output and not is_json:
         raise UsageError("--output needs --format json")
     from sqlguard.runner.console import Console
-    from sqlguard.runner.failures import Failure
     from sqlguard.runner.plan import Options
-    from sqlguard.runner.run import Run
+    from sqlguard.runner.run import run_targets
+    from sqlguard.runner.session import Failure
     from sqlguard.runner.targets import Targets
 
     console = Console(arguments.verbose, has_stdout=not is_json)
@@ -52,7 +52,7 @@ def run(arguments: Namespace) -> int:
         with tuned_for_analysis():
             with progress_bar() as progress:
                 targets = Targets(request_from(arguments), arguments.targets, progress)
-            result = Run(targets, options, console).run()
+            result = run_targets(targets, options, console)
     except UsageError as error:
         raise UsageError(console.safe(str(error))) from None
     except Failure as failure:

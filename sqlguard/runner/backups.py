@@ -1,22 +1,21 @@
 """Keep a table where no transaction can: in MySQL, and while a shell command rebuilds it."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 
 from sqlguard.runner.console import Console
-from sqlguard.runner.failures import Failure
-from sqlguard.runner.session import Found, Name, Session
+from sqlguard.runner.plan import Plan
+from sqlguard.runner.session import Failure, Found, Name, Session
 from sqlguard.runner.state import Backup, State
 
 
-def set_aside(session: Session, state: State, found: Found) -> None:
+def set_aside(session: Session, state: State, tables: list[Found]) -> None:
     """The way back is stored first, for the next run to find if this one is killed."""
-    away, back = session.ways_aside(found)
-    # MySQL cannot move a routine, so that is dropped, and its way back creates it.
-    state.save(session, [Backup(found.name, tuple(back), is_new=not session.can_move(found))], commits=False)
-    for sql in away:
-        session.execute(sql)
+    for found in tables:
+        away, back = session.ways_aside(found)
+        state.save(session, [Backup(found.name, tuple(back), is_new=found.kind in session.UNMOVABLE)])
+        for sql in away:
+            session.execute(sql)
 
 
 def restore(session: Session, state: State, console: Console, was_killed: bool) -> None:
@@ -37,12 +36,11 @@ def restore(session: Session, state: State, console: Console, was_killed: bool) 
 def discard(session: Session, state: State) -> None:
     """Drop what was set aside, and commit."""
     backups = state.every(Backup)
-    state.save(session, [], backups, commits=False)
-    session.drop_all(filter(None, (session.find(session.aside(backup.name)) for backup in backups)))
+    asides = [session.aside(backup.name) for backup in backups]
+    state.save(session, [], backups)
+    session.drop_all(filter(None, map(session.find, asides)))
     session.execute("COMMIT")
-    for schema in {session.aside(backup.name).schema for backup in backups} - {
-        backup.name.schema for backup in backups
-    }:
+    for schema in {name.schema for name in asides} - {backup.name.schema for backup in backups}:
         with suppress(Failure):
             session.execute(f"DROP SCHEMA {session.quoted(schema)}")
 
@@ -54,10 +52,8 @@ def keep_copy(session: Session, found: Found, why: str, console: Console) -> Non
     console.say(f"notice: {why}; its rows are kept in {name}")
 
 
-def keep_if_only_counted(
-    session: Session, state: State, tables: list[Found], allowed: Sequence[str], console: Console
-) -> None:
+def keep_if_only_counted(session: Session, plan: Plan, tables: list[Found], console: Console) -> None:
     """State format 1 only counted rows, so it would have missed an UPDATE by hand."""
-    for found in tables:
-        if (state.artifact(found.name).old_count or 0) > 0 and state.owns(found) and not found.name.matches(allowed):
+    for found in filter(plan.state.owns, tables):
+        if (plan.state.artifact(found.name).old_count or 0) > 0 and not plan.options.may_replace(found.name):
             keep_copy(session, found, f"an earlier sqlguard built {found}, and could not tell edits by hand", console)

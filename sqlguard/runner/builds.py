@@ -71,7 +71,7 @@ def _problems(table: Name, history: list[Event], is_built: bool) -> Iterator[tup
     is_there = is_cleared = is_declared = is_read = False
     lasting = next((step for step, _ in history if table in step.uses), None)
     for event in history:
-        step, action = event.step, event.effect.action
+        step, (action, _, _, columns) = event
         if table.name == STATE_TABLE and action not in READS:
             yield event, f"{action.value} {table}, which records the runs"
         elif lasting and table not in step.uses and action in CREATING:
@@ -84,7 +84,7 @@ def _problems(table: Name, history: list[Event], is_built: bool) -> Iterator[tup
             yield event, ""
         elif not is_there and is_built and action != Action.REFER:
             yield event, f"{action.value} {table} before the pipeline creates it"
-        elif not is_there and action not in READS and not step.is_column_work(event.effect):
+        elif not is_there and action not in READS and not (columns and columns <= step.own_columns(table)):
             yield event, f"{action.value} {table}, which the pipeline does not create"
         elif is_declared and action in ROW_WRITES and (is_read or action != Action.EMPTY):
             yield event, f"{action.value} {table}, whose rows would pile up over runs: it is created with IF NOT EXISTS"

@@ -5,11 +5,15 @@ import re
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, repeat
+from typing import Literal
 
-from sqlguard.reporters.plain import HIDDEN, log_line, without_url_passwords
+from msgspec import Struct
+
+from sqlguard.reporters.plain import HIDDEN, log_line, plural, without_url_passwords
 from sqlguard.runner.statements import Statement
 
 _PASSWORD_VARIABLES = ("PGPASSWORD", "MYSQL_PWD")
@@ -29,6 +33,36 @@ _TEXT = {
 }
 # A step that takes a while says so after each of these waits.
 _FIRST_WAITS, _LATER_WAIT = (2, 8, 20), 30
+_LABELS = {"planned": "to run", "ran": "ran", "failed": "failed", "stopped": "not run", "fresh": "up to date"}
+type Status = Literal["planned", "ran", "failed", "stopped", "fresh"]
+
+
+class Outcome(Struct):
+    """`reason` says why a step was stale."""
+
+    name: str
+    status: Status = "fresh"
+    reason: str = ""
+    seconds: float = 0.0
+    error: str = ""
+    # A change is a script that an earlier release ran once. It is never run again.
+    kind: Literal["build", "change"] = "build"
+
+
+class Result(Struct):
+    steps: list[Outcome] = []
+    dropped: list[str] = []
+    # Why nothing was run.
+    refused: list[str] = []
+
+    @property
+    def passed(self) -> bool:
+        return not self.refused and all(step.status not in ("failed", "stopped") for step in self.steps)
+
+    def summary(self, noun: str) -> str:
+        counts: Counter[str] = Counter(step.status for step in self.steps)
+        told = [f"{counts[status]:,} {label}" for status, label in _LABELS.items() if counts[status]]
+        return f"{plural(len(self.steps), noun)}: {', '.join(told) or 'nothing to do'}"
 
 
 class Console:
@@ -37,7 +71,7 @@ class Console:
         self._secrets: set[str] = set()
         self._pattern: re.Pattern[str] | None = None
         # The step that is running, its current line, and when it started.
-        self._name, self.where, self.started = "", "", time.monotonic()
+        self._running, self.where, self._started = Outcome(""), "", time.monotonic()
         self.numbers: dict[str, str] = {}
         self.hide(os.environ.get(name) for name in _PASSWORD_VARIABLES)
 
@@ -78,8 +112,22 @@ class Console:
             self.hide(piece for piece in quoted if len(piece.strip()) > 2)
         self.starting(statement.where(), text.sub(f"'{HIDDEN}'", code) if self._is_verbose else "")
 
-    def running(self, name: str, where: str) -> None:
-        self._name, self.where, self.started = name, where, time.monotonic()
+    def running(self, outcome: Outcome, where: str) -> None:
+        """This also stops the clock of the step before."""
+        self._running.seconds, self._started = round(time.monotonic() - self._started, 3), time.monotonic()
+        self._running, self.where = outcome, where
+
+    def report(self, outcome: Outcome, status: Status, error: str = "") -> None:
+        self.running(Outcome(""), "")
+        name, number, outcome.status, outcome.error = outcome.name, self.numbers[outcome.name], status, self.safe(error)
+        if status == "ran":
+            self.tell(f"{number} ran {name} in {_duration(outcome.seconds)}: {outcome.reason}")
+        else:
+            self.say(
+                f"{number} failed: {name}\n{error}"
+                if status == "failed"
+                else f"{number} not run: {name}, since {error}"
+            )
 
     @contextmanager
     def progress(self) -> Iterator[None]:
@@ -90,8 +138,8 @@ class Console:
             for wait in chain(_FIRST_WAITS, repeat(_LATER_WAIT)):
                 if done.wait(wait):
                     return
-                elapsed = duration(time.monotonic() - self.started)
-                self.say(f"{self.numbers[self._name]} {self._name} is running: {elapsed}, at {self.where}")
+                name, elapsed = self._running.name, _duration(time.monotonic() - self._started)
+                self.say(f"{self.numbers[name]} {name} is running: {elapsed}, at {self.where}")
 
         teller = threading.Thread(target=tell, daemon=True)
         teller.start()
@@ -108,5 +156,5 @@ def _spellings(character: str) -> str:
     return f"(?:{re.escape(character)}|(?i:{escaped}){r'|[+]' * (character == ' ')})"
 
 
-def duration(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else "{:.0f} min {:.0f} s".format(*divmod(seconds // 1, 60))

@@ -1,9 +1,11 @@
 """Open sessions, and hold the lock that keeps two runs apart."""
 
 import re
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, closing, contextmanager, suppress
+from contextlib import ExitStack, chdir, closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Engine, NullPool, create_engine
@@ -11,12 +13,12 @@ from sqlalchemy.exc import DBAPIError
 
 from sqlguard.errors import UsageError
 from sqlguard.model.summary import Stage
-from sqlguard.runner.failures import Failure
 from sqlguard.runner.mysql import Mysql
-from sqlguard.runner.session import Session
+from sqlguard.runner.session import Failure, Session
 from sqlguard.runner.sqlite import Sqlite
 from sqlguard.runner.statements import Statement
 from sqlguard.runner.steps import RunStep
+from sqlguard.runner.targets import Targets
 from sqlguard.runner.urls import DIALECTS, for_driver
 
 _LOCK_POLL_SECONDS = 0.2
@@ -24,15 +26,20 @@ _PLAIN_NAME = re.compile(r"\w[\w-]*")
 
 
 class Database:
-    def __init__(self, url: URL, state_schema: str) -> None:
-        self.url, self.state_schema, self.dialect = url, state_schema, DIALECTS[url.get_backend_name().lower()]
+    def __init__(self, url: URL, state_schema: str, targets: Targets) -> None:
+        self.url, self.dialect = url, DIALECTS[url.get_backend_name().lower()]
+        self._owner, self._engines = state_schema or url.database or "", dict[str, Engine]()
         self.file = Path(url.database or "") if self.dialect == "sqlite" else None
-        # Until steps run, no SQLite file is created.
-        self.is_running = False
-        self._engines: dict[str, Engine] = {}
-        self._holder: Session | None = None
+        self.steps = [RunStep(node, targets.sources, self.dialect, targets.folder) for node in targets.nodes]
+        # Until steps run, no SQLite file is created. Once there is a reason to stop, no more steps start.
+        self.is_running, self.stop_reason = False, ""
         # For SQLite: the schemas that no script attaches, and whether one creates tables in each.
         self._schemas: dict[str, bool] = {}
+        named = (name for step in self.steps for each in step.setup for name in each.names_after("AS"))
+        attached = {"temp", *(name.strip('"`[]').lower() for name in named)}
+        for access in (each for node in targets.nodes if self.file for each in node.accesses):
+            if _PLAIN_NAME.fullmatch(schema := access.table.schema) and schema.lower() not in attached:
+                self._schemas[schema] = self._schemas.get(schema, False) or access.stage == Stage.CREATES
 
     def open(self, file: str = "") -> Session:
         if self.file and not file and not self.is_running and not self.file.exists():
@@ -56,51 +63,47 @@ class Database:
             return Postgres(connection)
         return Sqlite(connection) if self.file else Mysql(connection)
 
-    def note_schemas(self, steps: list[RunStep]) -> None:
-        attached = {name.strip('"`[]').lower() for step in steps for s in step.setup for name in s.names_after("AS")}
-        for access in (each for step in steps if self.file for each in step.node.accesses):
-            if _PLAIN_NAME.fullmatch(schema := access.table.schema) and schema.lower() not in (*attached, "temp"):
-                self._schemas[schema] = self._schemas.get(schema, False) or access.stage == Stage.CREATES
-
-    def set_up(self, session: Session, step: RunStep, send: Callable[[Statement], None]) -> None:
-        """A file that a script attaches is found from its folder. Any other schema is `NAME.db` beside the database."""
-        with chdir(step.home):
-            for statement in step.setup:
-                send(statement)
+    def set_up(self, session: Session, steps: list[RunStep], send: Callable[[Statement], None] | None = None) -> None:
+        """Attach SQLite's files. With no `send`, only those that are there, and nothing fails."""
+        for step in steps:
+            with chdir(step.home):
+                for statement in step.setup:
+                    named = re.search("'([^']*)'", statement.spelling)
+                    if send:
+                        send(statement)
+                    elif statement.verb == "ATTACH" and (not named or Path(named[1]).exists()):
+                        with suppress(Failure):
+                            session.execute(statement.sql)
         for schema, is_created in self._schemas.items():
             file = Path(self.url.database or "").with_name(f"{schema}.db")
             if session.fold(schema) not in session.schemas() and (file.is_file() or (is_created and self.is_running)):
                 session.ask("ATTACH :file AS :name", file=str(file), name=schema)
 
-    def look_around(self, session: Session, steps: list[RunStep]) -> None:
-        """Attach the files that steps will, if they are there. An ATTACH that fails here fails its step later."""
-
-        def attach(statement: Statement) -> None:
-            file = re.search("'([^']*)'", statement.spelling)
-            if statement.verb == "ATTACH" and (not file or Path(file[1]).exists()):
-                with suppress(Failure):
-                    session.execute(statement.sql)
-
-        for step in steps:
-            self.set_up(session, step, attach)
-
     @contextmanager
-    def locked(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        with closing(self.open(f"{self.file}-sqlguard.lock" if self.file else "")) as self._holder:
-            owner = self.state_schema or self.url.database or ""
-            if not self._holder.lock(owner):
-                on_wait()
-                while not self._holder.lock(owner):
+    def locked(self, say: Callable[[str], None]) -> Iterator[None]:
+        """Meanwhile Ctrl-C and `kill` both fail the step that is running."""
+        with ExitStack() as stack:
+            for each in (
+                (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+            ):
+                stack.callback(signal.signal, each, signal.signal(each, self._interrupt))
+            self._holder = stack.enter_context(closing(self.open(f"{self.file}-sqlguard.lock" if self.file else "")))
+            if not self._holder.lock(self._owner):
+                say("Waiting for another run on this database to finish")
+                while not self._holder.lock(self._owner):
                     time.sleep(_LOCK_POLL_SECONDS)
             yield
+
+    def _interrupt(self, *_: object) -> None:
+        self.stop_reason = "interrupted"
+        raise KeyboardInterrupt
 
     @property
     def outside(self) -> Session:
         """The session that holds the lock, which is in no step's transaction."""
-        assert self._holder
         try:
             self._holder.ask("SELECT 1")
         except Failure as failure:
-            self.is_running = False
-            raise Failure(f"the connection that keeps other runs out was lost: {failure}") from None
+            self.stop_reason = f"the connection that keeps other runs out was lost: {failure}"
+            raise
         return self._holder

@@ -38,14 +38,10 @@ class Graph:
                 self.users[table].append(step)
                 if table in self.built and actions - READS:
                     self.builders.setdefault(table, []).append(step)
-        self.upstream, self.downstream = self._upstream(), {step: list[RunStep]() for step in steps}
-        for step, others in self.upstream.items():
-            for other in others:
-                self.downstream[other].append(step)
+        self._link()
 
-    def _upstream(self) -> dict[RunStep, list[RunStep]]:
-        """Return the steps just before each: the last to write its tables, and those that read what it then changes."""
-        found: dict[RunStep, list[RunStep]] = {}
+    def _link(self) -> None:
+        """A step's upstream is the last to write its tables, and those that read what it then changes."""
         writers: dict[Name, RunStep] = {}
         readers: dict[Name, list[RunStep]] = defaultdict(list)
         for step in self.steps:
@@ -57,8 +53,10 @@ class Graph:
                     writers[table] = step
                 else:
                     readers[table].append(step)
-            found[step] = sorted({other for other in before if other in found}, key=self.position.__getitem__)
-        return found
+            earlier = [other for other in set(before) if self.position[other] < self.position[step]]
+            step.upstream, step.downstream = sorted(earlier, key=self.position.__getitem__), []
+            for other in earlier:
+                other.downstream.append(step)
 
     def prerequisites(self, step: RunStep) -> list[RunStep]:
         """Return the steps that it depends on, and those that create its tables."""

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property
 
 from pymysql.cursors import SSCursor
 
-from sqlguard.runner.failures import Failure
-from sqlguard.runner.session import CALLED, ROUTINES, Found, Name, Part, Session, digest_of
+from sqlguard.runner.session import CALLED, ROUTINES, Failure, Found, Name, Part, Session, digest_of
 
 _NAMED = "WHERE table_schema = :schema AND table_name = :name"
 _CHILDREN = """FROM information_schema.referential_constraints
@@ -17,15 +16,29 @@ _TRIGGERS = "FROM information_schema.triggers WHERE event_object_schema = :schem
 _CONSTRAINT = re.compile(r"^  (CONSTRAINT (`(?:[^`]|``)+`) (FOREIGN KEY|CHECK).*?),?$", re.M)
 _ROUTINE = """SELECT lower(routine_type), coalesce(routine_definition, '') FROM information_schema.routines
     WHERE routine_schema = :schema AND lower(routine_name) = :name"""
-# Its definer's own grants come with it.
-_ROUTINE_GRANTS = """SELECT 'grant', concat(user, '@', host), proc_priv FROM mysql.procs_priv
-    WHERE db = :schema AND lower(routine_name) = :name AND concat(user, '@', host) <> current_user()"""
+# The body of a routine that the user may not see is as unknown as dynamic SQL.
+_BODY = "concat('USE `', {}, '`; CREATE PROCEDURE p() ', coalesce({}, 'PREPARE s FROM @unknown'))"
 _ESCAPES = {b"\\": rb"\\", b"\0": rb"\0", b"\t": rb"\t", b"\n": rb"\n"}
 
 
 class Mysql(Session):
     # Unlike BEGIN, this outlasts the commit that each DDL statement makes.
     BEGIN = "SET autocommit = 0"
+    UNMOVABLE = ROUTINES
+    STATE_COLUMNS = Session.STATE_COLUMNS.replace("TEXT", "LONGTEXT CHARACTER SET utf8mb4") + " ENGINE=InnoDB"
+    # Each step has a connection of its own.
+    RESET = "UNLOCK TABLES"
+    LOCK = "SELECT GET_LOCK(:name, 0)"
+    BODIES = f"""SELECT 'routine', routine_schema, lower(routine_name),
+            {_BODY.format("routine_schema", "routine_definition")}
+            FROM information_schema.routines WHERE routine_schema NOT IN ('sys', 'mysql')
+        UNION ALL SELECT 'trigger', event_object_schema, event_object_table,
+            {_BODY.format("trigger_schema", "action_statement")} FROM information_schema.triggers
+        UNION ALL SELECT 'view', table_schema, table_name, view_definition FROM information_schema.views
+            WHERE table_schema NOT IN ('sys', 'mysql')"""
+    # Its definer's own grants come with it.
+    OBJECT_PARTS = """SELECT 'grant', concat(user, '@', host), proc_priv FROM mysql.procs_priv
+        WHERE db = :schema AND lower(routine_name) = :name AND concat(user, '@', host) <> current_user()"""
     SCHEMAS = "SELECT if(@@lower_case_table_names, lower(schema_name), schema_name) FROM information_schema.schemata"
     TABLES = """SELECT if(@@lower_case_table_names, lower(table_name), table_name) FROM information_schema.tables
         WHERE table_schema = :schema"""
@@ -44,13 +57,9 @@ class Mysql(Session):
         UNION SELECT table_schema, table_name FROM information_schema.views
             WHERE table_schema <> 'sys' AND instr(view_definition, concat('`', :schema, '`.`', :name, '`'))"""
 
-    def reset(self) -> None:
-        """Each step has a connection of its own."""
-        self.execute("UNLOCK TABLES")
-
     def lock(self, owner: str) -> bool:
         self.execute("SET SESSION wait_timeout = 2147483")
-        return bool(self.ask("SELECT GET_LOCK(:name, 0)", name=f"sqlguard_{digest_of(owner)[:6]}_")[0][0])
+        return super().lock(owner)
 
     @cached_property
     def _ignores_case(self) -> bool:
@@ -85,23 +94,10 @@ class Mysql(Session):
         total = f"sum(CAST(conv(left(md5(concat({row})), 15), 16, 10) AS unsigned))"
         return "{} {}".format(*self.ask(f"SELECT count(*), {total} FROM {self.quoted(*found.name)}")[0])
 
-    def bodies(self) -> list[tuple[str, str, str, str]]:
-        """The body of a routine that the user may not see is as unknown as dynamic SQL."""
-        head = "concat('USE `', {}, '`; CREATE PROCEDURE p() ', coalesce({}, 'PREPARE s FROM @unknown'))"
-        return self.ask(f"""SELECT 'routine', routine_schema, lower(routine_name),
-                {head.format("routine_schema", "routine_definition")}
-                FROM information_schema.routines WHERE routine_schema NOT IN ('sys', 'mysql')
-            UNION ALL SELECT 'trigger', event_object_schema, event_object_table,
-                {head.format("trigger_schema", "action_statement")} FROM information_schema.triggers
-            UNION ALL SELECT 'view', table_schema, table_name, view_definition FROM information_schema.views
-                WHERE table_schema NOT IN ('sys', 'mysql')""")
-
     def parts(self, found: Found) -> set[Part]:
-        if found.kind not in ROUTINES:
+        """Not every user may read the table of routines' grants."""
+        with suppress(Failure) if found.kind in ROUTINES else nullcontext():
             return super().parts(found)
-        # Not every user may read the table of grants.
-        with suppress(Failure):
-            return self._parts(found, _ROUTINE_GRANTS)
         return set()
 
     def drop(self, found: Found) -> None:
@@ -114,9 +110,6 @@ class Mysql(Session):
         with suppress(Failure):
             outside.execute(f"KILL {self.driver.thread_id()}")
         self.close()
-
-    def can_move(self, found: Found) -> bool:
-        return found.kind not in ROUTINES
 
     def ways_aside(self, found: Found) -> tuple[list[str], list[str]]:
         name = self.quoted(*found.name)

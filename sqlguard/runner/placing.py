@@ -1,14 +1,15 @@
 """Find the table that each name in a step means, among those that are there and those that will be."""
 
-import re
 from collections.abc import Collection
 from functools import cache
 
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.runner.effects import CREATING, READS, Action, Effect, Use
+from sqlguard.runner.loading import Load
 from sqlguard.runner.session import STATE_TABLE, Name, Session
+from sqlguard.runner.shell import Shell
 from sqlguard.runner.statements import Statement
-from sqlguard.runner.steps import Load, RunStep, Shell
+from sqlguard.runner.steps import RunStep
 from sqlguard.runner.tracing import Tracer
 
 
@@ -59,7 +60,7 @@ class Placer:
 
     def _declared(self, step: RunStep, table: TableName) -> list[Name]:
         """A makefile's name may be in either case, and a bare one in its `schema` or where SQL would put it."""
-        schema = table.schema or (step.node.pipeline.makefile.schema if step.node.pipeline else "")
+        schema = table.schema or step.schema
         in_schema, bare = (self._place(each, "", self._created) for each in (TableName(table.name, schema), table))
         names = [in_schema, Name(schema or self._path[0], table.name), bare]
         return [name for name in names if name in self._created or self._exists(name)][:1] or names
@@ -101,7 +102,7 @@ class Placer:
         if action not in READS:
             step.refuse(statement, "runs SQL whose text cannot be known, and could change any table")
             return
-        words = set(re.findall(r"\w+", statement.spelling.lower())) - {statement.name}
+        words = statement.vocabulary - {statement.name}
         named = (each for each in self._created - {*step.written} if each.name.lower() in words)
         step.effects += [Effect(action, table, statement) for table in sorted(named)]
 

@@ -1,16 +1,14 @@
 """PostgreSQL, whose catalogue knows all that depends on a table. A table's stamp is its OID."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from psycopg.adapt import Loader
 
-from sqlguard.runner.failures import Failure, out_of_bounds
-from sqlguard.runner.session import CALLED, ROUTINES, Found, Name, Part, Session, digest_of
+from sqlguard.runner.session import CALLED, OUT_OF_BOUNDS, ROUTINES, Failure, Found, Name, Session, digest_of
 
 _NAME_BYTES = 63
-_LOCK = int.from_bytes(b"sqlguard")
 _TABLES = """FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't'"""
 _NAMED = f"{_TABLES} AND nspname = :schema AND relname = :name"
@@ -35,11 +33,6 @@ _DEFINITION = f"""SELECT md5(string_agg(row, '' ORDER BY row)), false FROM (
     UNION SELECT enumlabel FROM pg_enum WHERE enumtypid = {_OIDS}
     UNION SELECT conname FROM pg_constraint WHERE contypid = {_OIDS}
     UNION SELECT attname FROM pg_attribute JOIN pg_type t ON typrelid = attrelid WHERE t.oid = {_OIDS}) rows"""
-_OBJECT_PARTS = f"""WITH o AS (SELECT proacl AS acl, proowner AS owner FROM pg_proc WHERE oid = {_OIDS}
-        UNION ALL SELECT typacl, typowner FROM pg_type WHERE oid = {_OIDS})
-    SELECT 'grant', 'or revocation', acl::text FROM o WHERE acl IS NOT NULL
-    UNION SELECT 'owner', owner::regrole::text, '' FROM o
-    UNION SELECT 'comment', left(description, 30), description FROM pg_description WHERE objoid = {_OIDS}"""
 # Any change to a table takes a lock on it. One that this does not show in the catalogue takes RowExclusiveLock.
 _LOCKED = """SELECT relation, bool_or(mode = 'RowExclusiveLock') FROM pg_catalog.pg_locks
     WHERE pid = pg_backend_pid() AND relation >= 16384 AND mode NOT IN ('AccessShareLock', 'RowShareLock') GROUP BY 1"""
@@ -59,6 +52,24 @@ class _Raw(Loader):
 class Postgres(Session):
     BEGIN = f"BEGIN; {_NOTICE_KILLS}"
     DROPS_VIEWS = True
+    RESET = (
+        f"RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; CLOSE ALL; DEALLOCATE ALL; DISCARD TEMP; {_NOTICE_KILLS}"
+    )
+    LOCK = f"""SELECT pg_try_advisory_lock({int.from_bytes(b"sqlguard")}),
+        (SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout')"""
+    BODIES = """SELECT 'routine', nspname, lower(proname), pg_get_functiondef(p.oid) FROM pg_proc p
+            JOIN pg_language l ON l.oid = prolang JOIN pg_namespace n ON n.oid = pronamespace
+            WHERE lanname IN ('sql', 'plpgsql') AND prokind IN ('f', 'p') AND p.oid >= 16384
+            AND (provolatile = 'v' OR p.oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e'))
+        UNION ALL SELECT 'view', schemaname, viewname, definition FROM pg_views
+            WHERE schemaname NOT IN ('pg_catalog', 'information_schema') AND definition IS NOT NULL
+        UNION ALL SELECT 'trigger', '', relname, concat('SELECT ', tgfoid::regproc, '()') FROM pg_trigger
+            JOIN pg_class c ON c.oid = tgrelid WHERE NOT tgisinternal"""
+    OBJECT_PARTS = f"""WITH o AS (SELECT proacl AS acl, proowner AS owner FROM pg_proc WHERE oid = {_OIDS}
+            UNION ALL SELECT typacl, typowner FROM pg_type WHERE oid = {_OIDS})
+        SELECT 'grant', 'or revocation', acl::text FROM o WHERE acl IS NOT NULL
+        UNION SELECT 'owner', owner::regrole::text, '' FROM o
+        UNION SELECT 'comment', left(description, 30), description FROM pg_description WHERE objoid = {_OIDS}"""
     SCHEMAS = "SELECT nspname FROM pg_catalog.pg_namespace"
     TABLES = f"SELECT relname {_TABLES} AND nspname = :schema"
     HOLDERS = "SELECT tablename FROM pg_indexes WHERE schemaname = :schema AND indexname = :name"
@@ -100,15 +111,6 @@ class Postgres(Session):
             UNION SELECT pronamespace, lower(proname) || '{CALLED}' FROM pg_proc JOIN owners ON objid = oid
         ) found (namespace, name) ON namespace = n.oid"""
 
-    def reset(self) -> None:
-        self.execute("RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; CLOSE ALL; DEALLOCATE ALL; DISCARD TEMP")
-        self.execute(_NOTICE_KILLS)
-
-    def lock(self, owner: str) -> bool:
-        with suppress(Failure):
-            self.execute("SET idle_session_timeout = 0")
-        return bool(self.ask(f"SELECT pg_try_advisory_lock({_LOCK})")[0][0])
-
     def fold(self, part: str, sql: str = "") -> str:
         data = part.encode() if self.quoted(part) in sql else part.encode().lower()
         return data[:_NAME_BYTES].decode(errors="ignore")
@@ -122,16 +124,6 @@ class Postgres(Session):
         rows = self._about(_FIND_ROUTINE if table.name.endswith(CALLED) else _FIND, table)
         return next((Found(table, kind, stamp) for kind, stamp in rows), None)
 
-    def bodies(self) -> list[tuple[str, str, str, str]]:
-        return self.ask("""SELECT 'routine', nspname, lower(proname), pg_get_functiondef(p.oid) FROM pg_proc p
-                JOIN pg_language l ON l.oid = prolang JOIN pg_namespace n ON n.oid = pronamespace
-                WHERE lanname IN ('sql', 'plpgsql') AND prokind IN ('f', 'p') AND p.oid >= 16384
-                AND (provolatile = 'v' OR p.oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e'))
-            UNION ALL SELECT 'view', schemaname, viewname, definition FROM pg_views
-                WHERE schemaname NOT IN ('pg_catalog', 'information_schema') AND definition IS NOT NULL
-            UNION ALL SELECT 'trigger', '', relname, concat('SELECT ', tgfoid::regproc, '()') FROM pg_trigger
-                JOIN pg_class c ON c.oid = tgrelid WHERE NOT tgisinternal""")
-
     def contents(self, found: Found) -> str:
         """Each row has the number of the transaction that wrote it, which unlike its text no setting changes."""
         query, table = _DEFINITION, self.quoted(*found.name).replace(":", r"\:")
@@ -142,9 +134,6 @@ class Postgres(Session):
             query = f"SELECT concat(last_value, is_called), false FROM {table}"
         [(contents, hides_rows)] = self._about(query, found.name, found.stamp)
         return "" if hides_rows else contents or digest_of("")
-
-    def parts(self, found: Found) -> set[Part]:
-        return self._parts(found, _OBJECT_PARTS if found.kind in (*ROUTINES, "type", "domain") else self.PARTS)
 
     def _signatures(self, found: Found) -> list[str]:
         """Return it as ALTER and DROP name it."""
@@ -188,7 +177,7 @@ class Postgres(Session):
             for row in outside.ask(_SHAPES, oids=list(is_written)):
                 oid, schema, name, _ = row
                 if Name(schema, name) not in writable and (is_written[oid] or row not in now):
-                    raise out_of_bounds(Name(schema, name))
+                    raise Failure(OUT_OF_BOUNDS.format(Name(schema, name)))
 
     def report_lines(self, sql: str) -> Iterator[bytes]:
         with self._reporting(), self.driver.cursor() as cursor:

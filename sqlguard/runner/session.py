@@ -11,17 +11,25 @@ from sqlalchemy import Connection, Executable, text
 from sqlalchemy.exc import DBAPIError
 
 from sqlguard.model.names import TableName
-from sqlguard.runner.failures import Failure
 
 STATE_TABLE = "sqlguard_state"
 # Ends the name of a routine, since a table may have the same one.
 CALLED = "()"
+OUT_OF_BOUNDS = "this would change {}, which it does not build, so it is undone"
 # What a build may create besides tables and views.
 ROUTINES, TYPES = ("function", "procedure"), ("type", "domain", "sequence")
 
 
 def digest_of(*texts: str) -> str:
     return hashlib.sha256("\0".join(texts).encode(errors="surrogateescape")).hexdigest()
+
+
+class Failure(Exception):
+    """What ends a step. `where` is its file and line, and `offset` the place in the statement that the server gave."""
+
+    def __init__(self, message: str, where: str = "", offset: int | None = None) -> None:
+        super().__init__(message)
+        self.where, self.offset = where, offset
 
 
 class Name(NamedTuple):
@@ -71,11 +79,22 @@ class Session(ABC):
     BEGIN: str
     # Whether a view goes with the table that it reads.
     DROPS_VIEWS = False
+    # The kinds that cannot be set aside. They are dropped, and their way back creates them.
+    UNMOVABLE: tuple[str, ...] = ()
+    STATE_COLUMNS = "(id VARCHAR(64) PRIMARY KEY, version INTEGER NOT NULL, details TEXT NOT NULL)"
+    # Forgets a step's settings and temp tables.
+    RESET: str
+    # Tries to take the lock that only one run can hold. The connection's end frees it.
+    LOCK: str
+    # The kind, schema, name and SQL of each stored view, routine and trigger. A trigger has its table's name.
+    BODIES: str
     # Queries of the catalogue. They may use a table's `:schema`, `:name` and `:stamp`.
     SCHEMAS: str
     TABLES: str
     COLUMNS: str
     PARTS: str
+    # Those of a routine or type.
+    OBJECT_PARTS: str
     DEPENDANTS: str
     # The table of an index or trigger, where their names are unique in a schema.
     HOLDERS: str
@@ -126,6 +145,15 @@ class Session(ABC):
     def schemas(self) -> list[str]:
         return [schema for (schema,) in self.ask(self.SCHEMAS)]
 
+    def bodies(self) -> list[tuple[str, str, str, str]]:
+        return self.ask(self.BODIES)
+
+    def reset(self) -> None:
+        self.execute(self.RESET)
+
+    def lock(self, owner: str) -> bool:
+        return bool(self.ask(self.LOCK, name=f"sqlguard_{digest_of(owner)[:6]}_")[0][0])
+
     def tables_in(self, schema: str) -> list[Name]:
         return [Name(schema, name) for (name,) in self._about(self.TABLES, Name(schema, ""))]
 
@@ -134,9 +162,7 @@ class Session(ABC):
         return dict(self._about(self.COLUMNS, table))
 
     def parts(self, found: Found) -> set[Part]:
-        return self._parts(found, self.PARTS)
-
-    def _parts(self, found: Found, query: str) -> set[Part]:
+        query = self.OBJECT_PARTS if found.kind in (*ROUTINES, "type", "domain") else self.PARTS
         rows = self._about(query, found.name, found.stamp)
         return {Part(kind, name, digest_of(str(definition))[:16]) for kind, name, definition in rows}
 
@@ -171,15 +197,18 @@ class Session(ABC):
         """Fail what changes any other stored table, where the database can tell. `outside` is in no transaction."""
         yield
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.execute("COMMIT")
+        yield
+        self.execute(self.BEGIN)
+
     def abort(self, outside: Session) -> None:
         self.close()
 
     def aside(self, table: Name) -> Name:
         """Return the name under which a table waits while it is rebuilt."""
         return Name(table.schema, f"sqlguard_old_{digest_of(table.name)[:12]}")
-
-    def can_move(self, found: Found) -> bool:
-        return True
 
     def put_back(self, ways: Mapping[Name, Sequence[str]]) -> None:
         for sql in (sql for way in ways.values() for sql in way):
@@ -188,18 +217,6 @@ class Session(ABC):
     @abstractmethod
     def ways_aside(self, found: Found) -> tuple[list[str], list[str]]:
         """Return the SQL that sets it aside, and the SQL that `put_back` needs."""
-
-    @abstractmethod
-    def bodies(self) -> list[tuple[str, str, str, str]]:
-        """Return the kind, schema, name and SQL of each stored view, routine and trigger. A trigger has its table's."""
-
-    @abstractmethod
-    def reset(self) -> None:
-        """Forget a step's settings and temp tables."""
-
-    @abstractmethod
-    def lock(self, owner: str) -> bool:
-        """Try to take the lock that only one run can hold. The connection's end frees it."""
 
     @abstractmethod
     def fold(self, part: str, sql: str = "") -> str:

@@ -10,8 +10,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from sqlguard.runner.effects import uses_in
-from sqlguard.runner.failures import Failure, out_of_bounds
-from sqlguard.runner.session import Found, Name, Session, digest_of
+from sqlguard.runner.session import OUT_OF_BOUNDS, Failure, Found, Name, Session, digest_of
 
 _SIGNAL_CHECK_INSTRUCTIONS = 100_000
 _TABLES = "FROM {master} WHERE type IN ('table', 'view')"
@@ -45,7 +44,7 @@ class Sqlite(Session):
             for sql in ("PRAGMA busy_timeout = 0", "PRAGMA journal_mode = OFF", "BEGIN EXCLUSIVE"):
                 self.execute(sql)
         except Failure as failure:
-            if "locked" not in failure.message:
+            if "locked" not in str(failure):
                 raise
             return False
         return True
@@ -101,7 +100,7 @@ class Sqlite(Session):
         try:
             yield
         except Failure as failure:
-            raise out_of_bounds(denied[0], failure.where) if denied else failure from None
+            raise Failure(OUT_OF_BOUNDS.format(denied[0]), failure.where) if denied else failure from None
         finally:
             if not self.connection.invalidated:
                 self.driver.set_authorizer(None)

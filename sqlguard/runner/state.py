@@ -33,7 +33,7 @@ class Execution(Struct, frozen=True, omit_defaults=True, tag="step", tag_field="
 
 
 class Artifact(Struct, frozen=True, omit_defaults=True, tag="table", tag_field="record"):
-    """A table or routine as runs left it, with no stamp if they dropped it. A file's name is its pipeline and path."""
+    """A table, routine or file as runs left it, with no stamp if they dropped it."""
 
     name: Name
     stamp: str = ""
@@ -62,43 +62,46 @@ Record = Execution | Artifact | Backup
 _decode = msgspec.json.Decoder(Record).decode
 
 
+def file_key(pipeline: str, path: str) -> Name:
+    return Name(f"file:{pipeline}", path)
+
+
 def _id(record: Record) -> str:
     return record.id if isinstance(record, Execution) else digest_of(type(record).__name__, *record.name)
 
 
 class State:
-    def __init__(self, session: Session, schema: str, upgrade: Callable[[str], Iterable[Record]]) -> None:
+    def __init__(self, session: Session, schema: str, convert: Callable[[str], Iterable[Record]]) -> None:
         # A script may have created a schema that comes earlier on the search path than the one with the state.
         names = [Name(each, STATE_TABLE) for each in ([schema] if schema else session.search_path())]
         found, schemas = list(filter(session.has, names)), session.schemas()
-        self.name = (found or [each for each in names if each.schema in schemas] or names[-1:])[0]
-        self._table = session.quoted(*self.name)
-        self._upgrade = upgrade
+        self._name = (found or [each for each in names if each.schema in schemas] or names[-1:])[0]
+        self._table, self._convert = session.quoted(*self._name), convert
         self.load(session)
 
     def load(self, session: Session) -> None:
-        rows = session.ask(f"SELECT version, details FROM {self._table}") if session.has(self.name) else []
+        rows = session.ask(f"SELECT version, details FROM {self._table}") if session.has(self._name) else []
         if (newest := max((version for version, _ in rows), default=VERSION)) > VERSION:
             problem = f"this sqlguard reads run state up to version {VERSION}, not {newest}"
-            raise UsageError(f"{self.name}: {problem}; upgrade it")
+            raise UsageError(f"{self._name}: {problem}; upgrade it")
         self._is_old = any(version < VERSION for version, _ in rows)
         self._records: dict[str, Record] = {}
         self.serial, self.purges = 0, list[Execution]()
         try:
             for version, details in rows:
-                self.remember(self._upgrade(details) if version < VERSION else [_decode(details)])
+                self.remember(self._convert(details) if version < VERSION else [_decode(details)])
         except msgspec.DecodeError as error:
-            raise UsageError(f"{self.name}: the run state is corrupt ({error})") from None
+            raise UsageError(f"{self._name}: the run state is corrupt ({error})") from None
 
     def every[Kind: (Execution, Artifact, Backup)](self, kind: type[Kind]) -> list[Kind]:
         return [each for each in self._records.values() if isinstance(each, kind)]
 
-    def executions(self, artifact: Artifact) -> list[Execution]:
-        return [each for each in map(self._records.get, artifact.steps) if isinstance(each, Execution)]
-
     def artifact(self, name: Name) -> Artifact:
         """A blank one, if no run has made it."""
         return cast(Artifact, self._records.get(_id(blank := Artifact(name)), blank))
+
+    def makers(self, name: Name) -> list[Execution]:
+        return [each for each in map(self._records.get, self.artifact(name).steps) if isinstance(each, Execution)]
 
     def owns(self, found: Found) -> bool:
         return self.artifact(found.name).stamp == found.stamp
@@ -110,29 +113,25 @@ class State:
                 self.serial = max(self.serial, record.serial)
                 self.purges += [record] if record.purged else []
 
-    def create(self, session: Session, dialect: str) -> None:
-        if not session.find(self.name):
-            session.make_schema(self.name.schema)
-            text, options = ("LONGTEXT CHARACTER SET utf8mb4", "ENGINE=InnoDB") if dialect == "mysql" else ("TEXT", "")
-            columns = f"id VARCHAR(64) PRIMARY KEY, version INTEGER NOT NULL, details {text} NOT NULL"
-            session.execute(f"CREATE TABLE {self._table} ({columns}) {options}")
-
-    def save(
-        self, session: Session, records: Sequence[Record], forgotten: Sequence[Record] = (), commits: bool = True
-    ) -> None:
-        """Write records in the session's transaction. The first save replaces format 1."""
-        table, written = self._table.replace(":", r"\:"), {_id(each): each for each in records}
+    def open_for_writing(self, session: Session, news: Sequence[Record]) -> None:
+        """Create the table or rewrite format 1, and commit."""
+        if not session.has(self._name):
+            session.make_schema(self._name.schema)
+            session.execute(f"CREATE TABLE {self._table} {session.STATE_COLUMNS}")
+        session.execute(session.BEGIN)
         if self._is_old:
             session.execute(f"DELETE FROM {self._table}")
-            written = self._records | written
-        for key in (*written, *map(_id, forgotten)):
-            session.ask(f"DELETE FROM {table} WHERE id = :id", id=key)
-        for key, record in written.items():
+            news = [*self._records.values(), *news]
+        self.save(session, news)
+        session.execute("COMMIT")
+
+    def save(self, session: Session, records: Sequence[Record], forgotten: Sequence[Record] = ()) -> None:
+        """Write records in the session's transaction."""
+        table = self._table.replace(":", r"\:")
+        for record in (*forgotten, *records):
+            session.ask(f"DELETE FROM {table} WHERE id = :id", id=_id(record))
+            self._records.pop(_id(record), None)
+        for key, record in {_id(each): each for each in records}.items():
             details = msgspec.json.encode(record).decode()
             session.ask(f"INSERT INTO {table} VALUES (:id, {VERSION}, :details)", id=key, details=details)
-        if commits:
-            session.execute("COMMIT")
-        self._is_old = False
         self.remember(records)
-        for each in forgotten:
-            self._records.pop(_id(each), None)

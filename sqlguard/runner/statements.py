@@ -10,7 +10,7 @@ from sqlguard.model.names import parse_name
 from sqlguard.reading.extent import statement_extent
 from sqlguard.reading.splitting import Cut, split
 from sqlguard.reading.starters import DDL, ddl_object, skip_if_exists
-from sqlguard.runner.failures import Failure
+from sqlguard.runner.session import Failure
 
 # These only print, or set up the client's own display.
 _IGNORED_COMMAND = re.compile(
@@ -76,6 +76,11 @@ class Statement:
     @cached_property
     def name(self) -> str:
         return parse_name(self.subject).name.lower()
+
+    @property
+    def vocabulary(self) -> set[str]:
+        """Its words in lower case, with those in strings."""
+        return set(re.findall(r"\w+", self.spelling.lower()))
 
     @property
     def is_query(self) -> bool:

@@ -3,15 +3,13 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from hashlib import sha256
 from itertools import dropwhile, takewhile
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from secrets import token_hex
 
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
-from sqlguard.model import limits
 from sqlguard.model.names import parse_name
 from sqlguard.model.report import path_shower, relative_path
 from sqlguard.model.sqmake import Command, Text
@@ -20,38 +18,15 @@ from sqlguard.pipeline.nodes import CONFIG_SCRIPT, Node
 from sqlguard.pipeline.tasks import path_from
 from sqlguard.reading.excerpt import Excerpt
 from sqlguard.reading.undo import has_migration_marks
+from sqlguard.runner.console import Outcome
 from sqlguard.runner.effects import READS, Action, Effect
-from sqlguard.runner.failures import Failure
-from sqlguard.runner.session import Name, Session, digest_of
+from sqlguard.runner.loading import Load
+from sqlguard.runner.session import Failure, Name, Session, digest_of
+from sqlguard.runner.shell import Shell
+from sqlguard.runner.state import Execution
 from sqlguard.runner.statements import ONE_TRANSACTION, Statement, statements_of
 
-NOT_UNICODE = "is not Unicode; set `encoding` in the config, or save it as UTF-8"
 _NO_BUILD = "`run` only builds: `exclude` this script, or give it to a migration tool"
-
-
-class Shell(NamedTuple):
-    text: str
-    where: str
-    uses_system_shell: bool
-
-
-class Load(NamedTuple):
-    table: str
-    where: str
-    file: Path
-    encoding: str
-
-    @property
-    def is_undecoded(self) -> bool:
-        data = self.data or b""
-        return not (self.encoding or data.isascii() or decode_unicode(data) or b"\0" in data)
-
-    @property
-    def data(self) -> bytes | None:
-        with suppress(OSError):
-            if self.file.stat().st_size <= limits.FILE_BYTES:
-                return self.file.read_bytes()
-        return None
 
 
 class Sources:
@@ -117,10 +92,12 @@ class RunStep:
         tables = [each for each in outputs if not each.is_file]
         self.named = [(parse_name(each.name.value), each.column.value if each.column else "") for each in tables]
         self.setup = self._setup()
-        self.spellings = list(map(_spelling, self.commands))
-        self.digest = digest_of(*map(_spelling, self.config), *self.spellings)
+        self.digest = digest_of(*(each.spelling for each in (*self.config, *self.commands)))
+        self.schema, self.outcome = node.pipeline.makefile.schema if node.pipeline else "", Outcome(self.name)
         # The rest is filled in once the database is known.
-        self.report = ""
+        self.report, self.id, self.is_unedited = "", token_hex(8), False
+        self.last: Execution | None = None
+        self.upstream, self.downstream = list[RunStep](), list[RunStep]()
         self.effects: list[Effect[Name]] = []
         # The table of each load, and the names that each declared output may have, with its column.
         self.loaded: dict[str, Name] = {}
@@ -141,11 +118,9 @@ class RunStep:
     def written(self) -> list[Name]:
         return list(dict.fromkeys(each.table for each in self.effects if each.action not in READS))
 
-    def is_column_work(self, effect: Effect[Name]) -> bool:
-        """Whether an effect only adds or fills output columns that this task adds."""
-        declared = {column.lower() for names, column in self.declared if effect.table in names}
-        is_known = effect.action in (Action.ALTER, Action.UPDATE) and bool(effect.columns)
-        return is_known and effect.columns <= declared & self.added_to(effect.table)
+    def own_columns(self, table: Name) -> set[str]:
+        """Return the output columns that this task adds to a table."""
+        return {column.lower() for names, column in self.declared if table in names} & self.added_to(table)
 
     def added_to(self, table: Name) -> set[str]:
         alters = (each for each in self.effects if (each.action, each.table) == (Action.ALTER, table))
@@ -233,10 +208,3 @@ def name_reports(steps: list[RunStep], root: Path) -> None:
     copies = Counter(path.name.lower() for path in paths.values())
     for step, path in paths.items():
         step.report = f"reports/{path if copies[path.name.lower()] > 1 else path.name}"
-
-
-def _spelling(command: Statement | Shell | Load) -> str:
-    if isinstance(command, Load):
-        return f"load {command.file.name} into {command.table}"
-    # In hexadecimal, since letter case matters to a shell.
-    return command.text.encode().hex() if isinstance(command, Shell) else command.spelling

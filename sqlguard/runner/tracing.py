@@ -145,7 +145,7 @@ class Tracer:
             is_seen or is_called or is_set_up or verb in _HARMLESS or kind == "prepare" or statement.granted_schemas
         ):
             step.refuse(statement, "is not on a table, view, routine or type that the pipeline creates")
-        words = set(re.findall(r"\w+", statement.spelling.lower())) - {statement.name if kind in TYPES else ""}
+        words = statement.vocabulary - {statement.name if kind in TYPES else ""}
         needed = [body.name for word in sorted(words) for body in self._bodies.get(("type", word), ())]
         if kind in ROUTINES:
             needed += map(parse_name, statement.names_after("SETOF"))

@@ -43,6 +43,8 @@ def _parsed(text: str) -> URL:
 
 def parse_url(text: str, folder: Path) -> URL:
     """No message quotes the text, since the password in a malformed URL cannot be told from the rest."""
+    if not text:
+        raise UsageError("name the database with --db URL, SQLGUARD_DB, or `db` in a sqmake.yml")
     try:
         url = _parsed(text)
     except ArgumentError, ValueError:
