@@ -16,7 +16,7 @@ from sqlguard.files.trees import Tree, WorkTree, is_inside
 from sqlguard.files.vote import folder_of
 from sqlguard.model.dbt import SWITCHED_ON, DbtFolder, NodeSettings, Properties, Seed, stem_of
 from sqlguard.model.globs import path_matches
-from sqlguard.model.templates import Library, Macro, Question, Source
+from sqlguard.model.templates import Library, Question, Source
 from sqlguard.model.text import decode
 
 PROJECT_FILE = "dbt_project.yml"
@@ -151,7 +151,7 @@ class DbtProjects:
             files = [path for path in files if is_inside(self._config.root, path)]
             name = package.package.name
             for macros in self._each(tree, files, dict[str, Source], _macros):
-                answers |= {("macro", f"{name}.{key}"): Macro(name, source) for key, source in macros.items()}
+                answers |= {("macro", f"{name}.{key}"): source for key, source in macros.items()}
         for name, value in (folder.variables | self._config.settings.variables).items():
             answers["var", name] = [value]
         return answers

@@ -10,7 +10,7 @@ from sqlguard.model.record import Fact
 #   project           a dbt project's `Package`
 #   node [NAME]       the settings that the YAML gives the file's model, or a snapshot in it
 #   source SOURCE.X   the settings that place a source's table
-#   macro PACKAGE.X   a `Macro`
+#   macro PACKAGE.X   a macro's `Source`
 #   var X             a list of the one value
 #   file X            the `Source` that an include names, or False; `module` for an import, `script` for a client's
 #   passes JSON       no answer: it tells that a script is included with these variables
@@ -31,11 +31,6 @@ class Source(Fact, frozen=True):
     text: str
     path: str = ""
     line: int = 1
-
-
-class Macro(Fact, frozen=True):
-    package: str
-    source: Source
 
 
 class Package(Fact, frozen=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.expansions import Expansion
 from sqlguard.model.facts import Weakness
-from sqlguard.model.gaps import Gap
+from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.reading.excerpt import Excerpt
 
@@ -53,3 +53,8 @@ class Rendering:
     made_up: set[int] = field(default_factory=set)
     # For those that need a variable to differ from its default, which kind it is.
     not_by_default: dict[int, Weakness] = field(default_factory=dict)
+
+
+def invalid(start: int, end: int, reason: str) -> Gap:
+    """Return the gap for a stretch that its tool would refuse."""
+    return Gap(start, end, reason, True, GapKind.INVALID_FILE)

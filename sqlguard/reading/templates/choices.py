@@ -30,6 +30,8 @@ class Choices:
 
     def __init__(self, given: Assumed) -> None:
         self._given = given
+        # A default is a guess, such as that of a variable which nothing sets. These are to be treated as unknown.
+        self.doubted = frozenset[str]()
         self._taken: set[_Turn] = set()
         self._fatal: set[_Turn] = set()
         self._noted: set[_Turn] = set()

@@ -1,27 +1,23 @@
 """Read Dataform's `.sqlx` by respelling it as Jinja. No JavaScript is run, so what that computes is unknown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from jinja2 import nodes
-
 from sqlguard.model import limits
 from sqlguard.model.dbt import EXACT
-from sqlguard.model.gaps import Cause, Gap, GapKind
+from sqlguard.model.gaps import Cause, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Edit, Excerpt, Holes, concatenate
 from sqlguard.reading.patterns import COMMENT
-from sqlguard.reading.rendering import Model, Rendering
-from sqlguard.reading.templates.choices import Choices
-from sqlguard.reading.templates.dbt import Dbt
+from sqlguard.reading.rendering import Model, Rendering, invalid
+from sqlguard.reading.templates.dbt import THIS, Dbt
 from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.renderer import Renderer
-from sqlguard.reading.templates.sandbox import Sandbox
-from sqlguard.reading.templates.syntax import NotJinja, expression, parse
-from sqlguard.reading.templates.values import Function, Record, Unknown
+from sqlguard.reading.templates.syntax import NotJinja, expression
+from sqlguard.reading.templates.values import Function, Unknown
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _BLOCK = re.compile(
@@ -36,34 +32,22 @@ _SQL_PART = re.compile(rf"(?P<end>^[ \t]*---[ \t]*$)|{COMMENT}|\\[`$]|\$[{{]|[{{
 _JS_TOKEN = re.compile(rf"{_QUOTED}|[!=]==?|&&|\|\||!|\b\w+(?=\s*:)|\bnull\b|\bctx\.")
 _AS_JINJA = {"===": "==", "!==": "!=", "&&": " and ", "||": " or ", "!": " not ", "null": "none", "ctx.": ""}
 _CONSTANT = re.compile(rf"\b(?:const|let|var)\s+(\w+)\s*=\s*({_QUOTED}|\d+|`[^`$\\\"]*`)\s*(?:;|$)", re.M)
-_VARIABLE = "dataform.projectConfig.vars."
+_VARIABLE = re.compile(r"\bdataform\.projectConfig\.vars\.(\w+)")
 _TABLES = ("table", "view", "incremental")
 
 
 class _Dataform(Dbt):
-    def __init__(
-        self, sandbox: Sandbox, choices: Choices, library: Library, doubted: frozenset[str], *, own: TableName
-    ) -> None:
-        super().__init__(sandbox, choices, library, doubted, dialect="bigquery", is_certain=True)
-        self._own = own
-
     def global_value(self, name: str) -> Any:
-        own = self._own
-        functions = {
+        own = self.this or THIS
+        functions: dict[str, Callable[..., Any]] = {
             "ref": self._ref,
             "resolve": self._ref,
             "self": lambda: self.relations.named(own.database, own.schema, own.name),
             "name": lambda: own.name,
             "incremental": lambda: self.sandbox.unknown("is_incremental()"),
+            "var": self.variable,
         }
-        if name == "dataform":
-            return Record(name, projectConfig=Record("dataform.projectConfig", vars=Record(_VARIABLE[:-1])))
         return Function(name, functions[name]) if name in functions else self.sandbox.unknown(name)
-
-    def attribute(self, node: nodes.Getattr, scope: dict[str, Any]) -> Any:
-        owner = self.evaluate(node.node, scope)
-        is_variable = isinstance(owner, Record) and owner.label == _VARIABLE[:-1]
-        return self.variable(node.attr) if is_variable else self.sandbox.member(owner, node.attr)
 
     def _ref(self, *parts: Any) -> Any:
         if isinstance(target := parts[0], dict):
@@ -81,9 +65,7 @@ def render(text: str, holes: Holes, library: Library) -> Rendering:
     try:
         return _render(text, holes, library)
     except NotJinja, RecursionError:
-        return Rendering(
-            gaps=[Gap(0, len(text), "a block or a `${` in this file is never closed", True, GapKind.INVALID_FILE)]
-        )
+        return Rendering(gaps=[invalid(0, len(text), "a block or a `${` in this file is never closed")])
 
 
 def _render(text: str, holes: Holes, library: Library) -> Rendering:
@@ -92,37 +74,29 @@ def _render(text: str, holes: Holes, library: Library) -> Rendering:
     config = _settings(inside.get("config", ""), library)
     given = (library.ask("node") or {}) | config
     own = TableName(given.get("name", "this"), given.get("schema", ""), config.get("database", ""))
-    renderer = Renderer(text, holes, library, partial(_Dataform, own=own))
-    renderer.result.config = {
-        f"{own.name}/{key}": value
-        for key, value in (("schema", own.schema), ("database", own.database), (EXACT, "yes"))
-    }
+    renderer = Renderer(text, holes, partial(_Dataform, dialect="bigquery", is_certain=True))
+    renderer.this, settings = own, {"schema": own.schema, "database": own.database, EXACT: "yes"}
+    renderer.result.config = {f"{own.name}/{key}": value for key, value in settings.items()}
     found = _CONSTANT.findall(inside.get("js", ""))
     constants = "".join(f"{{% set {name} = {value.replace('`', chr(34))} %}}" for name, value in found)
     whole = Excerpt(text)
 
-    def frame(*ranges: tuple[int, int], between: str = "") -> Frame:
+    def respelt(*ranges: tuple[int, int], between: str = "") -> Excerpt:
         parts = [whole.stand_in(0, 1, constants)]
         for start, end in ranges:
-            parts.append(
-                whole.slice(start, end).edit((a - start, b - start, new) for a, b, new in _sql(text, start, end))
-            )
-            parts.append(whole.stand_in(end - 1, end, between))
-        sql = concatenate(parts)
-        return Frame(parse(sql.text), sql)
+            edits = ((first - start, last - start, new) for first, last, new in _sql(text, start, end))
+            parts += [whole.slice(start, end).edit(edits), whole.stand_in(end - 1, end, between)]
+        return concatenate(parts)
 
     edges = [0, *(edge for _, opener, _, end in blocks for edge in (opener, end + 1)), len(text)]
-    main = frame(*zip(edges[::2], edges[1::2], strict=True))
+    main = respelt(*zip(edges[::2], edges[1::2], strict=True))
     # A variable that these declare is in scope in the query.
-    before = frame(*((start, end) for name, _, start, end in blocks if name == "pre_operations"), between="\n;")
-    sql = concatenate(each.own for each in (before, main) if each.own)
-    tree = parse(sql.text)
+    before = respelt(*((start, end) for name, _, start, end in blocks if name == "pre_operations"), between="\n;")
     model = Model(own, unique_key=_unique_key(inside["config"])) if config.get("type") in _TABLES else None
-    renderer.add(Frame(tree, sql), tree.body, model)
+    renderer.add(Frame.of(concatenate([before, main])), model)
     for name, _, start, end in blocks:
         if name == "post_operations":
-            after = frame((start, end))
-            renderer.add_fragment(after, after.tree.body)
+            renderer.add_fragment(Frame.of(respelt((start, end))))
     return renderer.finish()
 
 
@@ -203,7 +177,7 @@ def _jinja(code: str) -> str:
         # A bare word here is the key of an object.
         return _AS_JINJA.get(token[0], repr(token[0]) if token[0].isidentifier() else token[0])
 
-    respelt = _JS_TOKEN.sub(respelled, code)
+    respelt = _VARIABLE.sub(r"var('\1')", _JS_TOKEN.sub(respelled, code))
     if expression(respelt):
         return respelt
     named = re.match(r"\s*([A-Za-z_][\w.]*\w)\s*\(", code)
@@ -217,7 +191,7 @@ def _settings(config: str, library: Library) -> dict[str, str]:
     for start, end in _arguments(config + "}", 0):
         entry = re.sub(r"(?m)^\s*//.*", "", config[start:end])
         if found := re.fullmatch(r"""\s*['"]?(type|name|schema|database)['"]?\s*:\s*(.*?)\s*""", entry, re.S):
-            variable = library.ask("var", found[2].removeprefix(_VARIABLE)) if _VARIABLE in found[2] else None
+            variable = library.ask("var", named[1]) if (named := _VARIABLE.fullmatch(found[2])) else None
             literal = re.match(r"""(['"`])([\w-]+)\1\s*(?://.*)?$""", repr(variable[0]) if variable else found[2])
             settings[found[1]] = literal[2] if literal else ""
     return {key: value for key, value in settings.items() if value or key != "name"}

@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from jinja2 import nodes
 
-from sqlguard.model.dbt import HOOK_KEYS
+from sqlguard.model.dbt import HOOK_KEYS, NodeSettings
 from sqlguard.model.dialects import word_set
 from sqlguard.model.gaps import Cause, GapKind
 from sqlguard.model.names import TableName
-from sqlguard.model.templates import Library, Macro, Package
+from sqlguard.model.templates import Package
 from sqlguard.reading.templates.choices import Choices, gives
 from sqlguard.reading.templates.dbt_macros import BuiltIns
 from sqlguard.reading.templates.dbt_relations import Relation, Relations
@@ -60,8 +60,7 @@ _RUN_TIME = word_set(
     process_schema_changes py_current_timestring should_revoke snapshot_hash_arguments snapshot_merge_sql
     snapshot_string_as_time sql_convert_columns_in_relation sync_column_schemas truncate_relation validate_sql"""
 )
-_SILENT = Function("log", lambda *_, **__: "")
-_SAME = Function("hook", lambda sql, *_, **__: sql)
+_RAISING = ("raise_compiler_error", "raise_database_error", "raise_not_implemented", "raise_fail_fast_error")
 _NOT_GIVEN = object()
 
 
@@ -73,19 +72,11 @@ def adapters_of(dialect: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 class Dbt(Interpreter):
     """`dialect` is a guess unless it `is_certain`."""
 
-    def __init__(
-        self,
-        sandbox: Sandbox,
-        choices: Choices,
-        library: Library,
-        doubted: frozenset[str],
-        *,
-        dialect: str = "",
-        is_certain: bool = False,
-        this: TableName | None = THIS,
-    ) -> None:
-        super().__init__(sandbox, choices, library, doubted)
-        self.dialect, self.is_certain, self._this = dialect, is_certain, this
+    def __init__(self, sandbox: Sandbox, choices: Choices, dialect: str = "", is_certain: bool = False) -> None:
+        super().__init__(sandbox, choices)
+        self.dialect, self.is_certain = dialect, is_certain
+        # The table that the template is for.
+        self.this: TableName | None = THIS
         self.relations = Relations(self, dialect, is_certain)
         self._built_ins = BuiltIns(self, self.relations)
         self.config: dict[str, Any] = {}
@@ -101,6 +92,7 @@ class Dbt(Interpreter):
 
     @property
     def is_sure(self) -> bool:
+        """Whether some real run gives this rendering."""
         subjects = {test.subject for _, test, _ in self.choices.turns}
         is_enabled = self.config.get("enabled", True) not in (False, "False", "false")
         is_made_up = self.has_open_loop or self.has_fallen_through or self.doubted
@@ -114,7 +106,7 @@ class Dbt(Interpreter):
 
     def global_value(self, name: str) -> Any:
         if name in ("target", "this"):
-            return self._target() if name == "target" else self.relations.this(self._this, self.config.get("alias"))
+            return self._target() if name == "target" else self.relations.this(self.this, self.config.get("alias"))
         if name == "graph":
             # Each search of it may find another node.
             self._searches += 1
@@ -135,7 +127,7 @@ class Dbt(Interpreter):
 
     def _context(self, name: str) -> Any:
         if name in _CORE:
-            return _CORE[name](self)
+            return exposed(name, _CORE[name](self))
         if name in ("range", "dict", "namespace"):
             return super().global_value(name)
         return self.sandbox.unknown(name) if name in _RUN_TIME else self._built_in("dbt", name)
@@ -162,17 +154,12 @@ class Dbt(Interpreter):
 
     def project_macro(self, package: str, name: str) -> Function | Unknown | None:
         """A macro that is read for want of a caller calls no other, since each is read once."""
-        macro: Macro | None = (
-            self.library.ask("macro", f"{package}.{name}") if package and not self.is_idle_macro else None
-        )
-        if not macro:
+        if not package or self.is_idle_macro or not (macro := self.library.ask("macro", f"{package}.{name}")):
             return None
-        try:
-            tree = parse_shared(macro.source.text)
+        with suppress(NotJinja):
+            tree = parse_shared(macro.text)
             if not tree.faults:
-                return self.macro(tree.body[0], Frame(tree, None, macro.source, package), {})
-        except NotJinja:
-            pass
+                return self.macro(tree.body[0], Frame(tree, None, macro, package), {})
         return self.sandbox.unknown(f"{name}.", fault=Cause(GapKind.UNRENDERED, f"the macro {name} is not valid Jinja"))
 
     def _built_in(self, package: str, name: str) -> Function | Unknown | None:
@@ -234,18 +221,18 @@ class Dbt(Interpreter):
             _header(each) for each in headers if isinstance(each, str) and not is_open(each) and "{" not in each
         )
 
-    def _config(self) -> Record:
+    def _config(self) -> dict[str, Any]:
         def get(name: str, *_: Any, **__: Any) -> Any:
             return self.config[name] if name in self.config else self.sandbox.unknown(f"config.{name}")
 
         def put(name: str, value: Any) -> str:
             return self._configure({name: value})
 
-        return _record("config", {"()": self._configure, "get": get, "require": get, "set": put})
+        return {"()": self._configure, "get": get, "require": get, "set": put}
 
-    def _model(self) -> Record:
+    def _model(self) -> NodeSettings:
         settings = self.library.ask("node") or {}
-        return Record("model", **{key: settings[key] for key in ("name", "resource_type") if key in settings})
+        return {key: settings[key] for key in ("name", "resource_type") if key in settings}
 
     def _run_query(self, sql: Any, *_: Any, **__: Any) -> Unknown:
         """Nothing is run, but the SQL is checked."""
@@ -262,23 +249,8 @@ class Dbt(Interpreter):
             return ""
         raise Raised
 
-    def _adapter(self) -> Record:
-        relations = self.relations
-        functions: dict[str, Callable[..., Any]] = {
-            "dispatch": self._dispatch,
-            "quote": relations.quoted,
-            "get_columns_in_relation": relations.column_objects,
-            "get_relation": relations.existing,
-            "type": self._adapter_type,
-        }
-        return _record("adapter", functions)
-
-    def _api(self) -> Record:
-        return Record(
-            "api",
-            Relation=_record("api.Relation", {"create": self.relations.named}),
-            Column=_record("api.Column", {"translate_type": lambda dtype: dtype}),
-        )
+    def _load_relation(self, relation: Any) -> Any:
+        return relation.if_there() if isinstance(relation, Relation) else self.sandbox.derived(relation, "load")
 
     def filtered(self, place: object, name: str, value: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if name in ("as_bool", "as_number", "as_native", "as_text"):
@@ -301,15 +273,22 @@ class LooseDbt(Dbt):
             return super().global_value(name)
         return self.project_macro(self.project.name, name) or found
 
-    def _config(self) -> Record:
-        return _record("config", {"()": self._configure})
+    def _config(self) -> dict[str, Any]:
+        return {"()": self._configure}
 
     def unknown_name(self, name: str) -> Any:
         return self.sandbox.unknown(name)
 
 
-def _record(label: str, functions: dict[str, Callable[..., Any]]) -> Record:
-    return Record(label, **{name: Function(f"{label}.{name}", call) for name, call in functions.items()})
+def exposed(label: str, value: Any) -> Any:
+    """Return a Python function, or a dict of such, as a value that a template can use."""
+    if isinstance(value, dict):
+        return Record(label, **{name: exposed(f"{label}.{name}", each) for name, each in value.items()})
+    return Function(label, value) if callable(value) else value
+
+
+def _silent(*_: Any, **__: Any) -> str:
+    return ""
 
 
 def _header(sql: str) -> str:
@@ -321,48 +300,37 @@ def _return(value: Any = UNDEFINED) -> NoReturn:
     raise Returned(value)
 
 
-def _method(name: str, call: Callable[..., Any], takes_unknowns: bool = True) -> Callable[[Dbt], Function]:
-    return lambda dbt: Function(name, partial(call, dbt), takes_unknowns)
-
-
-def _builtins(dbt: Dbt) -> Record:
-    return Record("builtins", **{name: _CORE[name](dbt) for name in ("ref", "source", "config", "var", "env_var")})
-
-
-def _exceptions(dbt: Dbt) -> Record:
-    raising = ("raise_compiler_error", "raise_database_error", "raise_not_implemented", "raise_fail_fast_error")
-    return _record("exceptions", {"warn": _SILENT.call, **dict.fromkeys(raising, dbt._raise)})
-
-
-def _maybe(dbt: Dbt, relation: Any) -> Any:
-    return relation.if_there() if isinstance(relation, Relation) else dbt.sandbox.derived(relation, "load")
-
-
 # A project's own `ref` or `source` is not run: it only moves the relation to where a developer has it.
 _CORE: dict[str, Callable[[Dbt], Any]] = {
-    "ref": lambda dbt: Function("ref", dbt.relations.ref),
-    "source": lambda dbt: Function("source", dbt.relations.source),
-    "get_columns_in_relation": lambda dbt: Function("get_columns_in_relation", dbt.relations.column_objects),
-    "var": _method("var", Dbt.variable),
-    "env_var": _method("env_var", Dbt._env_var),
+    "ref": lambda dbt: dbt.relations.ref,
+    "source": lambda dbt: dbt.relations.source,
+    "get_columns_in_relation": lambda dbt: dbt.relations.column_objects,
+    "var": lambda dbt: dbt.variable,
+    "env_var": lambda dbt: dbt._env_var,
     "config": lambda dbt: dbt._config(),
     "model": Dbt._model,
-    "adapter": Dbt._adapter,
-    "api": Dbt._api,
-    "builtins": _builtins,
-    "exceptions": _exceptions,
+    "adapter": lambda dbt: {
+        "dispatch": dbt._dispatch,
+        "quote": dbt.relations.quoted,
+        "get_columns_in_relation": dbt.relations.column_objects,
+        "get_relation": dbt.relations.existing,
+        "type": dbt._adapter_type,
+    },
+    "api": lambda dbt: {"Relation": {"create": dbt.relations.named}, "Column": {"translate_type": lambda dtype: dtype}},
+    "builtins": lambda dbt: {name: _CORE[name](dbt) for name in ("ref", "source", "config", "var", "env_var")},
+    "exceptions": lambda dbt: {"warn": _silent, **dict.fromkeys(_RAISING, dbt._raise)},
     "execute": lambda _: True,
     "project_name": lambda dbt: dbt.project.name,
-    "return": lambda _: Function("return", _return),
-    "run_query": _method("run_query", Dbt._run_query),
-    "statement": _method("statement", Dbt._statement),
-    "set_sql_header": lambda _: Function("set_sql_header", lambda *_, caller, **__: _header(caller.call())),
-    "render": _method("render", Dbt.render_string),
-    "fromjson": _method("fromjson", lambda _, string, *__, **___: json.loads(string), takes_unknowns=False),
-    "tojson": _method("tojson", lambda dbt, value, *_, **__: dbt.sandbox.filter("tojson", value, (), {})),
-    **dict.fromkeys(("load_relation", "load_cached_relation"), _method("load_relation", _maybe)),
-    **dict.fromkeys(("zip", "zip_strict"), _method("zip", Dbt._zip)),
-    **dict.fromkeys(("set", "set_strict"), _method("set", lambda dbt, value, *_: list(dict.fromkeys(value)), False)),
-    **dict.fromkeys(("log", "print"), lambda _: _SILENT),
-    **dict.fromkeys(("before_begin", "in_transaction", "after_commit"), lambda _: _SAME),
+    "return": lambda _: _return,
+    "run_query": lambda dbt: dbt._run_query,
+    "statement": lambda dbt: dbt._statement,
+    "set_sql_header": lambda _: lambda *_, caller, **__: _header(caller.call()),
+    "render": lambda dbt: dbt.render_string,
+    "fromjson": lambda _: Function("fromjson", lambda string, *_, **__: json.loads(string), takes_unknowns=False),
+    "tojson": lambda dbt: lambda value, *_, **__: dbt.sandbox.filter("tojson", value, (), {}),
+    **dict.fromkeys(("load_relation", "load_cached_relation"), lambda dbt: dbt._load_relation),
+    **dict.fromkeys(("zip", "zip_strict"), lambda dbt: dbt._zip),
+    **dict.fromkeys(("set", "set_strict"), lambda _: Function("set", lambda it, *_: list(dict.fromkeys(it)), False)),
+    **dict.fromkeys(("log", "print"), lambda _: _silent),
+    **dict.fromkeys(("before_begin", "in_transaction", "after_commit"), lambda _: lambda sql, *_, **__: sql),
 }

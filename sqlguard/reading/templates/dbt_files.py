@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -9,16 +10,15 @@ from sqlguard.model.dbt import SWITCHED_ON, NodeSettings
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.model.facts import Settings
-from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
-from sqlguard.reading.rendering import Model, Rendering
+from sqlguard.reading.rendering import Model, Rendering, invalid
 from sqlguard.reading.templates.dbt import THIS, Dbt, adapters_of
 from sqlguard.reading.templates.dbt_names import named
 from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.renderer import Renderer
-from sqlguard.reading.templates.syntax import Node, NotJinja, parse, parse_shared
+from sqlguard.reading.templates.syntax import Node, NotJinja, parse_shared
 from sqlguard.reading.templates.values import Test, Text, is_open
 
 _NOT_JINJA = "the file is not a valid Jinja template"
@@ -46,9 +46,7 @@ def render(text: str, holes: Holes, settings: Settings, library: Library) -> Ren
             project.add_sql()
     except NotJinja:
         models = [Model(THIS)] * (settings.dbt == "model")
-        return Rendering(
-            [Excerpt(text)], gaps=[Gap(0, len(text), _NOT_JINJA, True, GapKind.INVALID_FILE)], models=models
-        )
+        return Rendering([Excerpt(text)], gaps=[invalid(0, len(text), _NOT_JINJA)], models=models)
     return project.renderer.finish()
 
 
@@ -56,16 +54,18 @@ class _File:
     def __init__(self, text: str, holes: Holes, settings: Settings, library: Library) -> None:
         self._text, self._role, self._library = text, settings.dbt, library
         self._dialect = settings.dialect or settings.likely_dialect
-        self._host = partial(Dbt, dialect=self._dialect, is_certain=bool(settings.dialect))
         self._adapters = adapters_of(settings.dialect)
         adapters = self._adapters[0]
         given = {Test("target.type", "in", adapters): True} if adapters else {}
-        self.renderer = Renderer(text, holes, library, partial(self._host, this=None), given)
+        host = partial(Dbt, dialect=self._dialect, is_certain=bool(settings.dialect))
+        self.renderer = Renderer(text, holes, host, given)
+        self.renderer.this = None
 
     def add_sql(self) -> None:
-        tree, renderer = parse(self._text), self.renderer
-        frame = Frame(tree, Excerpt(self._text))
-        renderer.note(tree, is_strict=True)
+        frame, renderer = Frame.of(Excerpt(self._text)), self.renderer
+        tree = frame.tree
+        renderer.note_comments(tree)
+        renderer.result.gaps += [invalid(*span, "this tag is not valid Jinja") for span in tree.faults]
         snapshots = [node for node in tree.body if node.kind == "snapshot"]
         for node in snapshots:
             self._add_model(frame, node.body, Model(TableName(node.head, dbt="this"), start=node.start))
@@ -73,12 +73,12 @@ class _File:
             self._add_model(frame, tree.body, Model(THIS))
         elif self._role == "macros":
             # dbt ignores what stands between macros.
-            renderer.add(frame, [node for node in tree.body if node.body])
+            renderer.add(frame, body=[node for node in tree.body if node.body])
         elif (self._library.ask("node") or {}).get("resource_type") == "function":
             # Its body may be a bare expression.
-            renderer.add_fragment(frame, tree.body)
+            renderer.add_fragment(frame)
         elif not snapshots:
-            renderer.add(frame, tree.body)
+            renderer.add(frame)
         renderer.add_idle_macros(self._is_for_this_warehouse)
 
     def _is_for_this_warehouse(self, node: Node) -> bool:
@@ -89,8 +89,8 @@ class _File:
 
     def _add_model(self, frame: Frame, body: list[Node], model: Model) -> None:
         renderer, is_snapshot = self.renderer, model.table != THIS
-        renderer.host = partial(self._host, this=model.table)
-        runs = [run for run in renderer.add(frame, body, model) if isinstance(run, Dbt)]
+        renderer.this = model.table
+        runs = renderer.add(frame, model, body)
         config = runs[0].config if runs else {}
         given: NodeSettings = self._library.ask("node", model.table.name if is_snapshot else "") or {}
         switch = str(config.get("enabled", given.get("enabled", True))).lower()
@@ -114,42 +114,35 @@ class _File:
     def _add_hook(self, hook: str, tag: tuple[int, int]) -> None:
         """A hook is a template itself. One that is written out in the file is checked where it stands."""
         start = self._text.find(hook, *tag) if hook in self._text[slice(*tag)] else self._text.find(hook)
-        try:
+        with self._as_hook(*tag):
             if start >= 0:
-                self._add_scalar(Excerpt(self._text).slice(start, start + len(hook)))
+                self.renderer.add_fragment(Frame.of(Excerpt(self._text).slice(start, start + len(hook))))
             elif isinstance(hook, Text) and "{" not in hook:
                 self.renderer.add_pieces(hook.pieces, tag)
             else:
-                tree = parse_shared(str(hook))
-                self.renderer.add_fragment(Frame(tree), tree.body, tag)
-        except NotJinja:
-            self.renderer.result.gaps.append(
-                Gap(*tag, "this hook is not a valid Jinja template", True, GapKind.INVALID_FILE)
-            )
+                self.renderer.add_fragment(Frame(parse_shared(str(hook))), tag)
 
-    def _add_scalar(self, sql: Excerpt) -> None:
-        tree = parse(sql.text)
-        self.renderer.add_fragment(Frame(tree, sql), tree.body)
+    @contextmanager
+    def _as_hook(self, start: int, end: int) -> Iterator[None]:
+        try:
+            yield
+        except NotJinja:
+            self.renderer.result.gaps.append(invalid(start, end, "this hook is not a valid Jinja template"))
 
     def add_yaml(self) -> None:
         from sqlguard.reading.templates.dbt_yaml import sql_in
 
         self.renderer.result.directives += _yaml_comments(self._text)
         for snapshot, sql in sql_in(self._text):
-            whole = sql.span(0, len(sql.text))
-            try:
-                if not snapshot:
-                    self.renderer.host = partial(self._host, this=None)
-                    self._add_scalar(sql)
-                    continue
-                query = concatenate([sql.stand_in(0, 1, "select * from {{ "), sql, sql.stand_in(0, 1, " }}")])
-                tree = parse(query.text)
-                model = Model(TableName(snapshot, dbt="this"), start=whole[0])
-                self._add_model(Frame(tree, query), tree.body, model)
-            except NotJinja:
-                self.renderer.result.gaps.append(
-                    Gap(*whole, "this hook is not a valid Jinja template", True, GapKind.INVALID_FILE)
-                )
+            start, end = sql.span(0, len(sql.text))
+            with self._as_hook(start, end):
+                if snapshot:
+                    before, after = (sql.stand_in(0, 1, each) for each in ("select * from {{ ", " }}"))
+                    query = Frame.of(concatenate([before, sql, after]))
+                    self._add_model(query, query.tree.body, Model(TableName(snapshot, dbt="this"), start=start))
+                else:
+                    self.renderer.this = None
+                    self.renderer.add_fragment(Frame.of(sql))
 
 
 def _yaml_comments(text: str) -> Iterator[tuple[int, int, str]]:

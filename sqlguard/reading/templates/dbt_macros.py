@@ -25,11 +25,14 @@ _EXPRESSIONS = {
     "current_timestamp_in_utc_backcompat": ("", "current_timestamp"),
     "current_timestamp_in_utc": ("", "current_timestamp"),
     "date": ("year month day", "dbt_date({0}, {1}, {2})"),
+    # The bounds may be queries, or name the CTEs around it.
+    "date_spine": ("datepart start_date end_date", "select dbt_date_spine({1}, {2}) as date_{0} from dbt_numbers() n"),
     "date_trunc": ("datepart date", "dbt_date_trunc({1})"),
     "dateadd": ("datepart interval from_date_or_timestamp", "dbt_dateadd({1}, {2})"),
     "datediff": ("first_date second_date datepart", "dbt_datediff({0}, {1})"),
     "equals": ("expr1 expr2", "({0} is not distinct from {1})"),
     "except": ("", "except"),
+    "generate_series": ("upper_bound", "select dbt_number() as generated_number from dbt_numbers() n"),
     "hash": ("field", "md5({0})"),
     "intersect": ("", "intersect"),
     "last_day": ("date datepart", "dbt_last_day({0})"),
@@ -56,16 +59,16 @@ _UTILITY_EXPRESSIONS = {
     "get_url_parameter": ("field url_parameter", "dbt_url_parameter({0})"),
     "get_url_path": ("field", "dbt_url_path({0})"),
     "haversine_distance": ("lat1 lon1 lat2 lon2 unit", "dbt_distance({0}, {1}, {2}, {3})"),
+    "nullcheck_table": ("relation", "select * from {0}"),
     "safe_divide": ("numerator denominator", "({0}) / nullif(({1}), 0)"),
     "width_bucket": ("expr min_value max_value num_buckets", "dbt_width_bucket({0}, {1}, {2}, {3})"),
     "_is_relation": ("obj macro", ""),
     "_is_ephemeral": ("obj macro", ""),
     "log_info": ("message", ""),
 }
-_IN_DBT = """array_construct concat date_spine escape_single_quotes generate_series is_incremental listagg
-    generate_schema_name_for_env""".split()
+_IN_DBT = "array_construct concat escape_single_quotes is_incremental listagg generate_schema_name_for_env".split()
 _IN_UTILS = """deduplicate generate_surrogate_key surrogate_key get_filtered_columns_in_relation group_by nullcheck
-    nullcheck_table pivot safe_add safe_subtract slugify star union_relations unpivot""".split()
+    pivot safe_add safe_subtract slugify star union_relations unpivot""".split()
 # These ask the database.
 _QUERIES = """get_column_values get_query_results_as_dict get_relations_by_pattern get_relations_by_prefix
     get_single_value get_tables_by_pattern_sql get_tables_by_prefix_sql pretty_time pretty_log_format""".split()
@@ -141,15 +144,6 @@ class BuiltIns:
         self, measure: Any, delimiter_text: Any = "','", order_by_clause: Any = None, limit_num: Any = None
     ) -> str:
         return self._sql("array_agg({0} {1})", measure, order_by_clause or "")
-
-    def date_spine(self, datepart: Any, start_date: Any, end_date: Any) -> str:
-        # The bounds may be queries, or name the CTEs around it.
-        return self._sql(
-            "select dbt_date_spine({1}, {2}) as date_{0} from dbt_numbers() n", datepart, start_date, end_date
-        )
-
-    def generate_series(self, upper_bound: Any) -> str:
-        return "select dbt_number() as generated_number from dbt_numbers() n"
 
     def generate_surrogate_key(self, field_list: Any) -> str:
         return self._sql("md5(concat({0}))", self._each(field_list, "coalesce(cast({0} as varchar), '')"))
@@ -246,9 +240,6 @@ class BuiltIns:
 
     def nullcheck(self, cols: Any) -> str:
         return self._list(self._sandbox.member(column, "name") for column in self._items_of(cols))
-
-    def nullcheck_table(self, relation: Any) -> str:
-        return self._sql("select * from {0}", relation)
 
     def union_relations(
         self,

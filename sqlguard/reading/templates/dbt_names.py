@@ -1,7 +1,7 @@
 """Work out the database, schema and alias of a dbt node, as they are in production and with no target's prefix."""
 
 import re
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 
 from sqlguard.model.dbt import EXACT, NodeSettings
@@ -26,15 +26,18 @@ class _InProduction(Dbt):
 
 def named(library: Library, dialect: str, given: NodeSettings, is_source: bool = False) -> NodeSettings:
     """The settings that place a node. One that is unknown is empty. `given` may hold tags."""
-    dbt = _InProduction(Sandbox(Holes()), Choices({}), library, frozenset(), dialect=dialect, this=None)
+    dbt = _InProduction(Sandbox(Holes(library=library)), Choices({}), dialect)
+    dbt.this = None
     keys = ("schema", "database", "alias", "materialized", "target_schema", "target_database")
-    settings = {key: _rendered(dbt, given[key]) for key in keys if key in given}
+    settings = {key: _certain(dbt, dbt.render_string, given[key]) for key in keys if key in given}
     if "target_schema" in settings:
         settings |= {"schema": settings["target_schema"], "database": settings.get("target_database", ""), EXACT: "yes"}
     elif not is_source:
         node = _node(given, settings)
         for key in ("schema", "database", "alias"):
-            made = _generated(dbt, key, settings.get(key) or None, node)
+            name, project = f"generate_{key}_name", dbt.project.name
+            macro = dbt.project_macro(project, name) or dbt.implementation(name, [project])
+            made = _certain(dbt, macro.call, settings.get(key) or None, node) if isinstance(macro, Function) else ""
             if key == "schema" and made and not is_open(made):
                 settings[EXACT] = "yes"
             if made and not is_open(made := _TARGET_PREFIX.sub("", made) if key == "schema" else made):
@@ -43,14 +46,14 @@ def named(library: Library, dialect: str, given: NodeSettings, is_source: bool =
     return {key: "" if is_open(value) else value.strip('"`[]') for key, value in settings.items() if key in kept}
 
 
-def _rendered(dbt: Dbt, text: str) -> str:
+def _certain(dbt: Dbt, call: Callable[..., Any], *arguments: Any) -> str:
+    """Return the text that a call gives, or a hole if it fails or hangs on a test that cannot be decided."""
+    dbt.choices.restart()
     try:
-        value = dbt.render_string(text)
+        value = call(*arguments)
         return "" if value is None else HOLE if dbt.choices.turns else str(dbt.sandbox.printed(value)).strip()
     except _STOPS:
         return HOLE
-    finally:
-        dbt.choices.restart()
 
 
 def _node(given: NodeSettings, settings: NodeSettings) -> Record:
@@ -60,15 +63,3 @@ def _node(given: NodeSettings, settings: NodeSettings) -> Record:
     if "path" in given:
         node["fqn"] = [given["package_name"], *given["path"].split("/")[:-1], given["name"]]
     return node
-
-
-def _generated(dbt: Dbt, kind: str, custom: str | None, node: Record) -> str:
-    """What the project's own `generate_..._name` makes of a setting. Empty if it has none, or that cannot be told."""
-    name = f"generate_{kind}_name"
-    macro = dbt.project_macro(dbt.project.name, name) or dbt.implementation(name, [dbt.project.name])
-    dbt.choices.restart()
-    with suppress(*_STOPS):
-        if isinstance(macro, Function):
-            made = macro.call(custom, node)
-            return "" if made is None or dbt.choices.turns else str(dbt.sandbox.printed(made)).strip()
-    return ""

@@ -6,11 +6,11 @@ from typing import Any
 
 from jinja2 import nodes
 
-from sqlguard.model.templates import Library, Source
+from sqlguard.model.templates import Source
 from sqlguard.reading.excerpt import Excerpt
 from sqlguard.reading.templates.choices import Choices
 from sqlguard.reading.templates.sandbox import ERRORS, Sandbox
-from sqlguard.reading.templates.syntax import Tree
+from sqlguard.reading.templates.syntax import Tree, parse
 from sqlguard.reading.templates.values import (
     UNDEFINED,
     Function,
@@ -36,15 +36,18 @@ class Frame:
     source: Source | None = None
     package: str = ""
 
+    @classmethod
+    def of(cls, own: Excerpt, marks: str | None = None) -> Frame:
+        """Parse some of the file's own text. Raises NotJinja."""
+        return cls(parse(own.text, marks), own)
+
 
 class Evaluator:
-    """A host, such as dbt, adds its names by overriding `global_value`.
+    """A host, such as dbt, adds its names by overriding `global_value`."""
 
-    A default is a guess, such as that of a variable which nothing sets. `doubted` names those to treat as unknown.
-    """
-
-    def __init__(self, sandbox: Sandbox, choices: Choices, library: Library, doubted: frozenset[str]) -> None:
-        self.sandbox, self.choices, self.library, self.doubted = sandbox, choices, library, doubted
+    def __init__(self, sandbox: Sandbox, choices: Choices) -> None:
+        self.sandbox, self.choices, self.library = sandbox, choices, sandbox.holes.library
+        self.doubted = choices.doubted
         self.frame = Frame(Tree(""))
         # A loop over something unknown was given a made-up number of passes.
         self.has_open_loop = False

@@ -10,7 +10,6 @@ from sqlguard.model import limits
 from sqlguard.model.expansions import COPIED
 from sqlguard.model.gaps import Cause, GapKind
 from sqlguard.model.names import TableName
-from sqlguard.model.templates import Library
 from sqlguard.reading.templates.choices import Choices
 from sqlguard.reading.templates.evaluator import Evaluator, Frame, Scope
 from sqlguard.reading.templates.sandbox import PastLimit, Sandbox
@@ -49,8 +48,8 @@ class _Jump(Exception):
 class Interpreter(Evaluator):
     """One rendering: it runs the statements, and keeps their output."""
 
-    def __init__(self, sandbox: Sandbox, choices: Choices, library: Library, doubted: frozenset[str]) -> None:
-        super().__init__(sandbox, choices, library, doubted)
+    def __init__(self, sandbox: Sandbox, choices: Choices) -> None:
+        super().__init__(sandbox, choices)
         self.output: list[Piece] = []
         # The tag of the file that is being run.
         self.tag = (0, 1)
@@ -70,11 +69,6 @@ class Interpreter(Evaluator):
         self._children: list[Frame] = []
         self._blocks: dict[str, list[tuple[Node, Frame]]] = {}
         self._depth = self._size = 0
-
-    @property
-    def is_sure(self) -> bool:
-        """Whether some real run gives this rendering."""
-        return not (self.has_open_loop or self.has_fallen_through or self.doubted or self.choices.turns)
 
     def render(self, frame: Frame, body: list[Node], scope: Scope) -> Text:
         """What some nodes output, which is kept out of the output around them."""

@@ -31,12 +31,12 @@ def render(text: str, marks: str, holes: Holes, library: Library) -> Rendering:
         tree = _tree(text, marks)
     except NotJinja:
         return Rendering([Excerpt(text)])
-    renderer = Renderer(text, holes, library, LooseDbt)
-    renderer.note(tree, is_strict=False)
-    renderer.result.foreign_tags += [found.span() for found in _FOREIGN_BLOCK.finditer(marks)]
+    renderer = Renderer(text, holes, LooseDbt)
+    renderer.note_comments(tree)
+    renderer.result.foreign_tags += [*tree.faults, *(found.span() for found in _FOREIGN_BLOCK.finditer(marks))]
     calls = (span for span in tree.faults if _FOREIGN_CALL.match(text, span[0]))
     renderer.result.gaps += [Gap(*span, _NOT_RUN, True, GapKind.FOREIGN_TAG) for span in calls]
-    renderer.add(Frame(tree, Excerpt(text)), tree.body)
+    renderer.add(Frame(tree, Excerpt(text)))
     renderer.add_idle_macros()
     return renderer.finish()
 

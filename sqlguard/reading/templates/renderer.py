@@ -2,51 +2,37 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 
 from sqlguard.model import limits
 from sqlguard.model.facts import Weakness
 from sqlguard.model.gaps import Gap, GapKind
-from sqlguard.model.templates import Library
+from sqlguard.model.names import TableName
 from sqlguard.model.text import line_starts
 from sqlguard.reading.excerpt import HOLE, Holes, markers_in
 from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.choices import Assumed, Choices
+from sqlguard.reading.templates.dbt import THIS, Dbt
 from sqlguard.reading.templates.evaluator import Frame, Scope
-from sqlguard.reading.templates.interpreter import Interpreter, Raised
+from sqlguard.reading.templates.interpreter import Raised
 from sqlguard.reading.templates.layout import Layout
 from sqlguard.reading.templates.sandbox import Sandbox
 from sqlguard.reading.templates.syntax import Node, Tree
-from sqlguard.reading.templates.values import Piece, placed
-
-Host = Callable[[Sandbox, Choices, Library, frozenset[str]], Interpreter]
+from sqlguard.reading.templates.values import Piece, placed, text_of
 
 
-@dataclass
-class _Output:
-    pieces: list[Piece]
-    is_sure: bool = True
-    is_made_up: bool = False
-    is_optional: bool = False
-    # The defaults that it does not take.
-    doubted: frozenset[str] = frozenset()
-
-
-@dataclass
 class Renderer:
     """`host` makes the interpreter of each rendering. `given` holds in all of them."""
 
-    text: str
-    holes: Holes
-    library: Library
-    host: Host = Interpreter
-    given: Assumed = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, text: str, holes: Holes, host: Callable[[Sandbox, Choices], Dbt], given: Assumed | None = None
+    ) -> None:
+        self.text, self.holes, self._host, self._given = text, holes, host, given or {}
+        # The table that what is added next is for.
+        self.this: TableName | None = THIS
         self.sandbox = Sandbox(self.holes)
         # Its offsets are the file's until it is finished.
         self.result = Rendering()
-        self._variants: list[_Output] = []
+        self._variants: list[list[Piece]] = []
         self._fragments: dict[tuple[Piece, ...], None] = {}
         self._captured: list[list[Piece]] = []
         self._defined: dict[Node, tuple[Frame, Scope]] = {}
@@ -54,39 +40,30 @@ class Renderer:
         # The lines that other files output, and so check.
         self._in_callers: Sequence[int] = ()
 
-    def add(self, frame: Frame, body: list[Node], model: Model | None = None) -> list[Interpreter]:
-        """Render whole statements. Returns the renderings, the likeliest first."""
-        runs, first = self._explore(frame, body, lambda _: {}), len(self._variants)
-        distinct = {"".join(piece.text for piece in run.output): run for run in reversed(runs)}
-        kept = [run for run in runs if run in distinct.values() and any(piece.text.strip() for piece in run.output)]
-        # The lines of macros, and the stretches of the file, that each has.
-        contents = [{(p.path, p.line) if p.path else p.start for p in run.output if p.text.strip()} for run in kept]
-        holders = Counter(part for content in contents for part in content)
-        outputs = [
-            _Output(
-                run.output, run.is_sure or not (runs[1:] or run.has_open_loop), run.has_open_loop, doubted=run.doubted
-            )
-            for run in kept
-        ]
-        for at in sorted(range(len(kept)), key=lambda at: (not kept[at].has_fallen_through, len(contents[at]))):
-            if not outputs[at].is_sure and all(holders[part] > 1 for part in contents[at]):
-                outputs[at].is_optional = True
-                holders.subtract(contents[at])
-        self._variants += outputs
-        texts = ["".join(piece.text for piece in run.output) for run in kept]
+    def add(self, frame: Frame, model: Model | None = None, body: list[Node] | None = None) -> list[Dbt]:
+        """Render a template's statements, or those in `body`. Returns the renderings, the likeliest first."""
+        runs = self._explore(frame, frame.tree.body if body is None else body, lambda _: {})
+        distinct = {text_of(run.output): run for run in reversed(runs)}
+        texts = [text for text in distinct if text.strip()]
+        result, first = self.result, len(self._variants)
+        kept = dict(enumerate(sorted(map(distinct.__getitem__, texts), key=runs.index), first))
+        self._variants += [run.output for run in kept.values()]
+        result.made_up |= {number for number, run in kept.items() if run.has_open_loop}
+        result.unsure |= {n for n, run in kept.items() if not run.is_sure and (runs[1:] or run.has_open_loop)}
+        result.not_by_default |= {number: _needs(run.doubted) for number, run in kept.items() if run.doubted}
+        result.optional.update(_adding_nothing(kept, result.unsure))
         is_explained = any(marker in self.sandbox.faults for text in texts for marker in markers_in(text))
         if model and HOLE in "".join(texts) and all(map(self.holes.is_blank, texts)) and not is_explained:
-            self.result.gaps.append(
-                Gap(*runs[0].tag, "the model's SQL is not known until it runs", True, GapKind.UNRENDERED)
-            )
+            reason = "the model's SQL is not known until it runs"
+            result.gaps.append(Gap(*runs[0].tag, reason, True, GapKind.UNRENDERED))
         if model:
             model.variants = range(first, len(self._variants))
-            self.result.models.append(model)
+            result.models.append(model)
         return runs
 
-    def add_fragment(self, frame: Frame, body: list[Node], tag: tuple[int, int] | None = None) -> None:
+    def add_fragment(self, frame: Frame, tag: tuple[int, int] | None = None) -> None:
         """Render SQL that runs apart from the file's statements. Text from elsewhere is put down to `tag`."""
-        for run in self._explore(frame, body, lambda run: _at(run, tag)):
+        for run in self._explore(frame, frame.tree.body, lambda _: {}, tag):
             self.add_pieces(run.output, tag or run.tag)
 
     def add_pieces(self, pieces: list[Piece], tag: tuple[int, int]) -> None:
@@ -95,7 +72,7 @@ class Renderer:
     def add_idle_macros(self, may_run: Callable[[Node], bool] = lambda _: True) -> None:
         """A macro may also be run by hand, so one that the file does not call is read with unknown arguments."""
         if any(node.kind == "macro" and node not in self._taken for node in self._defined):
-            self._in_callers = self.library.ask("rendered") or []
+            self._in_callers = self.holes.library.ask("rendered") or []
         done: set[Node] = set()
         while pending := [node for node in self._defined if node not in self._taken and node not in done]:
             done.update(pending)
@@ -104,7 +81,7 @@ class Renderer:
                 names = [*(each.name for each in getattr(node.head, "args", ())), "varargs", "kwargs", "caller"]
                 scope = dict.fromkeys([*closure, *names])
 
-                def arguments(run: Interpreter, scope: Scope = scope) -> Scope:
+                def arguments(run: Dbt, scope: Scope = scope) -> Scope:
                     run.is_idle_macro = True
                     return {name: self.sandbox.unknown(name) for name in scope}
 
@@ -113,26 +90,22 @@ class Renderer:
                     tuple(run.output) for run in self._explore(frame, node.body, arguments)
                 )
 
-    def note(self, tree: Tree, is_strict: bool) -> None:
-        """Take in the comments of the file's own tree and, if it must be Jinja, its faults."""
+    def note_comments(self, tree: Tree) -> None:
         self.result.directives += [(start, end, self.text[start:end]) for start, end in tree.comments]
-        if is_strict:
-            self.result.gaps += [
-                Gap(*span, "this tag is not valid Jinja", True, GapKind.INVALID_FILE) for span in tree.faults
-            ]
-        else:
-            self.result.foreign_tags += tree.faults
 
-    def _explore(self, frame: Frame, body: list[Node], scope_of: Callable[[Interpreter], Scope]) -> list[Interpreter]:
+    def _explore(
+        self, frame: Frame, body: list[Node], scope_of: Callable[[Dbt], Scope], tag: tuple[int, int] | None = None
+    ) -> list[Dbt]:
         if not body:
             return []
         whole = frame.own.span(body[0].start, body[-1].end) if frame.own else (0, 1)
-        runs: list[Interpreter] = []
-        choices, doubted, raised_at = Choices(self.given), frozenset[str](), None
+        runs: list[Dbt] = []
+        choices, raised_at = Choices(self._given), None
         missed: dict[Node, set[str]] = {}
         is_repeating = False
         for _ in range(limits.TEMPLATE_VARIANTS):
-            run = self.host(self.sandbox, choices, self.library, doubted)
+            run = self._host(self.sandbox, choices)
+            run.this, run.tag = self.this, tag or run.tag
             run.ignores_errors = raised_at is not None and not runs and not choices.is_aiming
             is_cut_short = False
             try:
@@ -155,17 +128,17 @@ class Renderer:
             if is_cut_short:
                 break
             if not choices.advance():
-                more = {guess for branch in missed.keys() - self._taken for guess in missed[branch]} - doubted
+                more = {guess for branch in missed.keys() - self._taken for guess in missed[branch]} - choices.doubted
                 if runs and not more:
                     break
-                doubted |= more
+                choices.doubted |= more
                 choices.restart()
         else:
             reason = f"the template needs over {limits.TEMPLATE_VARIANTS} renderings to take every branch"
             self.result.gaps.append(Gap(*whole, reason, True, GapKind.UNRENDERED))
         return runs
 
-    def _gather(self, run: Interpreter, raised_at: tuple[int, int] | None) -> None:
+    def _gather(self, run: Dbt, raised_at: tuple[int, int] | None) -> None:
         self._taken.update(node for node in run.taken if node.kind not in ("arm", "for"))
         self._captured += [text.pieces for text in run.captured]
         self._fragments |= dict.fromkeys(map(tuple, run.statements))
@@ -178,16 +151,12 @@ class Renderer:
             )
 
     def finish(self) -> Rendering:
-        outputs = [*(each.pieces for each in self._variants), *map(list, self._fragments)]
+        outputs = [*self._variants, *map(list, self._fragments)]
         outputs += self._unused_blocks(outputs)
         result, layout, count = self.result, Layout(self.text, outputs), len(self._variants)
         result.text, result.expansions = layout.text, layout.expansions
         result.variants = [layout.excerpt(number) for number in range(count)]
         result.fragments = [layout.excerpt(number) for number in range(count, len(outputs))]
-        result.unsure = {number for number, each in enumerate(self._variants) if not each.is_sure}
-        result.optional = {number for number, each in enumerate(self._variants) if each.is_optional}
-        result.made_up = {number for number, each in enumerate(self._variants) if each.is_made_up}
-        result.not_by_default = {n: _needs(each.doubted) for n, each in enumerate(self._variants) if each.doubted}
         result.directives = [(*layout.span(start, end), text) for start, end, text in result.directives]
         result.foreign_tags = sorted(layout.span(*span) for span in result.foreign_tags)
         result.mentions = [(*layout.span(start, end), table) for start, end, table in dict.fromkeys(result.mentions)]
@@ -198,7 +167,7 @@ class Renderer:
         for each in layout.expansions:
             lines[each.path].add(each.line)
         for path in sorted(lines.keys() - {""}):
-            self.library.ask("renders", "\0".join([path, *map(str, sorted(lines[path]))]))
+            self.holes.library.ask("renders", "\0".join([path, *map(str, sorted(lines[path]))]))
         for model in result.models:
             model.start = layout.offset(model.start)
         return result
@@ -216,28 +185,26 @@ class Renderer:
         """SQL that a `set` block builds may be run by something that is not seen."""
         if not self._captured:
             return []
-        texts = ["".join(piece.text for piece in pieces) for pieces in outputs]
+        texts: list[str] = list(map(text_of, outputs))
         used = {piece.start for pieces in outputs for piece in pieces}
         unused = []
         # One that holds another comes after it.
-        for pieces in reversed(dict.fromkeys(map(tuple, self._captured))):
-            text = "".join(piece.text for piece in pieces).strip()
-            is_used = any(piece.start in used for piece in pieces if piece.text.strip()) and text[:1]
+        for pieces in map(list, reversed(dict.fromkeys(map(tuple, self._captured)))):
+            text = text_of(pieces).strip()
+            is_used = any(piece.start in used for piece in pieces if piece.text.strip())
             if text and not is_used and not any(text in other for other in texts):
-                unused.append(list(pieces))
+                unused.append(pieces)
                 texts.append(text)
         return unused
 
     def _faults(self, outputs: list[list[Piece]]) -> Iterator[Gap]:
         """What could not be rendered matters where it is output."""
         faults = self.sandbox.faults
-        for pieces in outputs if faults else ():
-            is_all = self.holes.is_blank("".join(piece.text for piece in pieces))
+        for number, pieces in enumerate(outputs if faults else ()):
+            is_all = number < len(self._variants) and self.holes.is_blank(text_of(pieces))
             for piece in (piece for piece in pieces if HOLE in piece.text):
                 for kind, reason in filter(None, map(faults.get, markers_in(piece.text))):
-                    is_serious = kind is GapKind.OVER_LIMIT or (
-                        is_all and any(pieces is v.pieces for v in self._variants)
-                    )
+                    is_serious = is_all or kind is GapKind.OVER_LIMIT
                     yield Gap(piece.start, max(piece.end, piece.start + 1), reason, is_serious, kind)
 
 
@@ -246,6 +213,15 @@ def _needs(doubted: frozenset[str]) -> Weakness:
     return Weakness.OTHER_ENVIRONMENT if is_environment else Weakness.OTHER_VARIABLES
 
 
-def _at(run: Interpreter, tag: tuple[int, int] | None) -> Scope:
-    run.tag = tag or run.tag
-    return {}
+def _adding_nothing(runs: dict[int, Dbt], unsure: set[int]) -> Iterator[int]:
+    """Yield the numbers of the unsure renderings that have no text which the rest lack."""
+    # The lines of macros, and the stretches of the file, that each has.
+    contents = {
+        number: {(piece.path, piece.line) if piece.path else piece.start for piece in run.output if piece.text.strip()}
+        for number, run in runs.items()
+    }
+    holders = Counter(part for content in contents.values() for part in content)
+    for number in sorted(runs, key=lambda number: (not runs[number].has_fallen_through, len(contents[number]))):
+        if number in unsure and all(holders[part] > 1 for part in contents[number]):
+            holders.subtract(contents[number])
+            yield number

@@ -10,6 +10,7 @@ from string import Formatter
 from typing import Any
 
 from jinja2 import Environment
+from jinja2.sandbox import SandboxedEnvironment
 
 from sqlguard.model import limits
 from sqlguard.model.dialects import word_set
@@ -51,33 +52,17 @@ _TESTS = word_set(
     """odd even divisibleby boolean false true integer float lower upper string mapping number sequence iterable
     sameas"""
 )
-_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "**": operator.pow,
-}
-# Each as one of the three that tests are kept in, and whether it is that or its opposite.
+_ARITHMETIC = SandboxedEnvironment.default_binop_table
+# By the names of Jinja's operators and tests: one of the four that tests are kept in, and whether it is that or not.
 _COMPARISONS = {
-    "eq": ("==", True),
-    "ne": ("==", False),
-    "lt": ("<", True),
-    "gteq": ("<", False),
-    "gt": (">", True),
-    "lteq": (">", False),
+    **dict.fromkeys(("eq", "==", "equalto", "none"), ("==", True)),
+    **dict.fromkeys(("ne", "!="), ("==", False)),
+    **dict.fromkeys(("lt", "<", "lessthan"), ("<", True)),
+    **dict.fromkeys(("gteq", ">=", "ge"), ("<", False)),
+    **dict.fromkeys(("gt", ">", "greaterthan"), (">", True)),
+    **dict.fromkeys(("lteq", "<=", "le"), (">", False)),
     "in": ("in", True),
     "notin": ("in", False),
-}
-_COMPARING_TESTS = {"equalto": "eq", "==": "eq", "!=": "ne", "ge": "gteq", "le": "lteq", "greaterthan": "gt"} | {
-    **{name: name for name in ("eq", "ne", "lt", "gt", "in")},
-    "lessthan": "lt",
-    "<": "lt",
-    ">": "gt",
-    ">=": "gteq",
-    "<=": "lteq",
 }
 _WIDE_FIELD = re.compile(r"%[-+ #0]*(?:\([^)]*\)[-+ #0]*)?[\d.]*(?:\*|\d{4})")
 _CHARACTERS_PER_STEP = 64
@@ -369,8 +354,8 @@ class Sandbox:
             if isinstance(value, Unknown) and not value.is_undefined:
                 return self.outcome(Test(value.key, "defined"), name == "defined")
             return is_undefined(value) == (name == "undefined")
-        if name == "none" or name in _COMPARING_TESTS:
-            return self.compare(_COMPARING_TESTS.get(name, "eq"), value, args[0] if args else None)
+        if name in _COMPARISONS:
+            return self.compare(name, value, args[0] if args else None)
         if name == "callable":
             return isinstance(value, Function)
         if isinstance(value, Unknown) or name not in _TESTS:

@@ -4,20 +4,22 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from sqlguard.model import limits
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.dialects import word_set
-from sqlguard.model.gaps import Cause, Gap, GapKind
+from sqlguard.model.gaps import Cause, GapKind
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Edit, Excerpt, Holes
 from sqlguard.reading.patterns import COMMENT
-from sqlguard.reading.rendering import Model, Rendering
-from sqlguard.reading.templates.dbt import LooseDbt
+from sqlguard.reading.rendering import Model, Rendering, invalid
+from sqlguard.reading.templates.dbt import THIS, LooseDbt
 from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.marks import template_in
 from sqlguard.reading.templates.renderer import Renderer
-from sqlguard.reading.templates.syntax import NotJinja, parse
+from sqlguard.reading.templates.syntax import NotJinja
 from sqlguard.reading.templates.values import Function
 
 _INERT = rf"""{COMMENT}|'(?:[^']|'')*+'"""
@@ -36,27 +38,21 @@ _FUNCTIONS = word_set("generate_surrogate_key safe_add safe_sub safe_div haversi
 
 class _SqlMesh(LooseDbt):
     def global_value(self, name: str) -> Any:
-        if name == "python_macro":
-            return Function(
-                name,
-                lambda macro: self.sandbox.unknown(
-                    f"@{macro}", fault=Cause(GapKind.UNRENDERED, f"the macro @{macro} is not run")
-                ),
-            )
-        return super().global_value(name)
+        return Function(name, self._python_macro) if name == "python_macro" else super().global_value(name)
+
+    def _python_macro(self, name: str) -> str:
+        return self.sandbox.unknown(f"@{name}", fault=Cause(GapKind.UNRENDERED, f"the macro @{name} is not run"))
 
 
 def render(text: str, holes: Holes, library: Library) -> Rendering:
     try:
         respeller = _Respeller(text)
         sql = Excerpt(text).edit(list(respeller.edits(0, len(text))))
-        tree = parse(sql.text, template_in(sql.text) or sql.text.replace("{", " "))
+        frame = Frame.of(sql, template_in(sql.text) or sql.text.replace("{", " "))
     except NotJinja, RecursionError:
-        return Rendering(
-            gaps=[Gap(0, len(text), "a bracket or a tag in this file is never closed", True, GapKind.INVALID_FILE)]
-        )
-    renderer = Renderer(text, holes, library, _SqlMesh)
-    renderer.add(Frame(tree, sql), tree.body, respeller.model)
+        return Rendering(gaps=[invalid(0, len(text), "a bracket or a tag in this file is never closed")])
+    renderer = Renderer(text, holes, _SqlMesh)
+    renderer.add(frame, respeller.model)
     renderer.add_idle_macros()
     renderer.result.dialect = respeller.dialect
     return renderer.finish()
@@ -83,12 +79,10 @@ class _Respeller:
                     yield start, position, ";"
             elif found["edge"]:
                 yield start, position, ";"
+            elif self.model and name == "this_model":
+                yield start, position, str(self.model.table)
             elif name:
-                yield (
-                    start,
-                    position,
-                    str(self.model.table) if self.model and name == "this_model" else f"{{{{ {name} }}}}",
-                )
+                yield start, position, f"{{{{ {name} }}}}"
 
     def _call(self, name: str, start: int, arguments: list[tuple[int, int]], item: str) -> Iterator[Edit]:
         first, *rest = arguments
@@ -168,13 +162,6 @@ def _halves(entry: str) -> tuple[str, str] | None:
 def _table(name: str) -> TableName:
     """A model with no name of its own is named after its file."""
     if not name:
-        return TableName("this", dbt="this")
+        return THIS
     table = parse_name(name.strip("'"))
-    return TableName(
-        table.name,
-        table.schema,
-        table.database,
-        unknown_name="@" in table.name,
-        unknown_schema="@" in table.schema,
-        unknown_database="@" in table.database,
-    )
+    return replace(table, **{f"unknown_{part}": "@" in getattr(table, part) for part in ("name", "schema", "database")})
