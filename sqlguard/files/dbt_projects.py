@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
 from sqlguard.files.cache import Cache, digest
+from sqlguard.files.dbt_files import read_dataform, read_project, read_properties, read_sqlmesh, read_variables
 from sqlguard.files.trees import Tree, WorkTree, is_inside
 from sqlguard.files.vote import folder_of
 from sqlguard.model.dbt import SWITCHED_ON, DbtFolder, NodeSettings, Properties, Seed, stem_of
@@ -66,7 +67,7 @@ class DbtProjects:
     def _add_other_tool(self, path: str) -> None:
         name = path.rpartition("/")[2]
         if name in _DATAFORM_FILES:
-            for folder in self._each(self._tree, [path], DbtFolder, _dataform):
+            for folder in self._each(self._tree, [path], DbtFolder, read_dataform):
                 own = [each for each in self._paths if each.startswith(tuple(folder.roots))]
                 folder.nodes = sorted(stem_of(each) for each in own if each.endswith((".sqlx", ".sql")))
                 # JavaScript may declare or publish any table.
@@ -74,7 +75,7 @@ class DbtProjects:
                 self.folders.append(folder)
                 self.answers[folder.path] = self._answers_for(folder)
         elif name in _SQLMESH_FILES and any(each.startswith(f"{folder_of(path)}models/") for each in self._paths):
-            for folder in filter(None, self._each(self._tree, [path], DbtFolder | None, _sqlmesh)):
+            for folder in filter(None, self._each(self._tree, [path], DbtFolder | None, read_sqlmesh)):
                 self.sqlmesh.append(folder)
                 self.answers[folder.path] = self._answers_for(folder)
 
@@ -82,9 +83,7 @@ class DbtProjects:
         """Read a project's file, and the `vars.yml` and `.dbtignore` beside it."""
         tree, folder = self._tree, self._project_at(self._tree, path)
         if tree.signature(variables := f"{folder.path}vars.yml") is not None:
-            from sqlguard.files import dbt_files
-
-            folder.variables |= dbt_files.read_variables(variables, _read(tree, variables), folder.package.name)
+            folder.variables |= read_variables(variables, _read(tree, variables), folder.package.name)
         if tree.signature(listed := f"{folder.path}.dbtignore") is not None:
             lines = (decode(_read(tree, listed)) or "").splitlines()
             resources = (each for each in self._paths if each.startswith((*folder.roots, *folder.macro_paths)))
@@ -94,12 +93,7 @@ class DbtProjects:
         return folder
 
     def _project_at(self, tree: Tree, path: str) -> DbtFolder:
-        def read(path: str, data: bytes) -> DbtFolder:
-            from sqlguard.files import dbt_files
-
-            return dbt_files.read_project(path, data)
-
-        return self._each(tree, [path], DbtFolder, read)[0]
+        return self._each(tree, [path], DbtFolder, read_project)[0]
 
     def _each[T](self, tree: Tree, paths: list[str], kind: Any, read: Callable[[str, bytes], T]) -> list[T]:
         """What each file gives, worked out again only for those that have changed."""
@@ -119,9 +113,8 @@ class DbtProjects:
         places = (folder.path, *folder.roots)
         own = sorted(p for p in self._paths if p.startswith(places) and not p.startswith(folder.ignored_paths))
         nodes = [path for path in own if path.startswith(tuple(folder.roots))]
-        for each in self._each(
-            self._tree, [p for p in nodes if p.endswith((".yml", ".yaml"))], Properties, _properties
-        ):
+        described = [path for path in nodes if path.endswith((".yml", ".yaml"))]
+        for each in self._each(self._tree, described, Properties, read_properties):
             folder.add(each)
         seeds = [path for path in nodes if path.endswith(".csv") and folder.kind_of(path) == "seed"]
         folder.seeds = {stem_of(seed.path): seed for seed in self._each(self._tree, seeds, Seed, _seed)}
@@ -158,15 +151,13 @@ class DbtProjects:
 
     def _installed(self, folder: DbtFolder) -> Iterator[tuple[Tree, list[str], DbtFolder]]:
         """What `dbt deps` has put on disk, which git most often ignores."""
-        disk, root = WorkTree(self._config.root, tracked=False), self._config.root
-        if not (folder.packages_path and (root / folder.packages_path).is_dir()) or not is_inside(
-            root, folder.packages_path
-        ):
+        disk, root, home = WorkTree(self._config.root, tracked=False), self._config.root, folder.packages_path
+        if not (home and is_inside(root, home) and (root / home).is_dir()):
             return
-        for name in sorted(os.listdir(root / folder.packages_path)):
-            path = f"{folder.packages_path}{name}/{PROJECT_FILE}"
+        for name in sorted(os.listdir(root / home)):
+            path = f"{home}{name}/{PROJECT_FILE}"
             # A link leads to a local package, which is read where it is.
-            if not (root / folder.packages_path / name).is_symlink() and disk.signature(path) is not None:
+            if not (root / home / name).is_symlink() and disk.signature(path) is not None:
                 package = self._project_at(disk, path)
                 inside = [each for each in package.macro_paths if is_inside(root, each) and (root / each).is_dir()]
                 yield disk, [file for each in inside for file in disk.walk(each)], package
@@ -216,26 +207,6 @@ def _read(tree: Tree, path: str) -> bytes:
         if path.endswith((".sql", ".csv")):
             return b""
         raise UsageError(f"{path}: {error.strerror}") from None
-
-
-def _properties(path: str, data: bytes) -> Properties:
-    from sqlguard.files import dbt_files
-
-    return dbt_files.read_properties(path, data)
-
-
-def _dataform(path: str, data: bytes) -> DbtFolder:
-    from sqlguard.files import other_tools
-
-    return other_tools.read_dataform(path, data)
-
-
-def _sqlmesh(path: str, data: bytes) -> DbtFolder | None:
-    if not re.search(rb"\bmodel_defaults\b", data):
-        return None
-    from sqlguard.files import other_tools
-
-    return other_tools.read_sqlmesh(path, data)
 
 
 def _seed(path: str, data: bytes) -> Seed:

@@ -4,7 +4,7 @@ import json
 import operator
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,6 @@ from sqlguard.files.cache import digest
 from sqlguard.files.discovery import Discovered
 from sqlguard.files.trees import Tree, is_inside
 from sqlguard.files.vote import folder_of, folders_above
-from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.summary import Summary
 from sqlguard.model.templates import Answers, Question, Source, table_of
@@ -48,33 +47,21 @@ class TemplateInputs:
         }
         self.shared.update(found.answers.items())
         self._marks: dict[tuple[str | None, Question], bytes] = {}
-        self._sources: dict[str, Source | None] = {}
-        self._asked: Mapping[str, list[Question]] = {}
-        self._list_summaries: Callable[[], Mapping[str, Summary]] = dict
+        self._read = cache(self._read_now)
         self._paths: dict[tuple[str, str], str | None] = {}
-        self._open_catalogue: Callable[[], Catalogue] | None = None
-
-    def _folder(self, path: str) -> DbtFolder | None:
-        return next((folder for folder in self._folders if path.startswith(folder.path)), None)
+        self._asked: Mapping[str, list[Question]] = {}
+        self._summaries: Mapping[str, Summary] = {}
+        self._load: Callable[[str], FileFacts] | None = None
 
     def project_of(self, path: str) -> str | None:
         return next((folder for folder in self._projects if path.startswith(folder)), None)
 
     def look_at(
-        self,
-        asked: Mapping[str, list[Question]],
-        summaries: Callable[[], Mapping[str, Summary]],
-        load: Callable[[str], FileFacts],
+        self, asked: Mapping[str, list[Question]], summaries: Mapping[str, Summary], load: Callable[[str], FileFacts]
     ) -> None:
         """From now on, answer from these files."""
-
-        def opened() -> Catalogue:
-            from sqlguard.binding.binder import open_catalogue
-
-            return open_catalogue(self._config, self._summaries, load, self._found.dbt_folders, self._found.listings)
-
-        self._asked, self._open_catalogue, self._list_summaries = asked, opened, summaries
-        for name in ("_summaries", "_catalogue", "_rendered", "_inherited"):
+        self._asked, self._summaries, self._load = asked, summaries, load
+        for name in ("_catalogue", "_rendered", "_inherited"):
             vars(self).pop(name, None)
 
     def own(self, path: str, questions: Iterable[Question]) -> Answers:
@@ -107,15 +94,15 @@ class TemplateInputs:
 
     def _answer(self, path: str, topic: str, key: str) -> Any:
         if topic == "node":
-            folder = self._folder(path)
+            folder = next((folder for folder in self._folders if path.startswith(folder.path)), None)
             is_node = folder and (key or folder.is_model(path) or folder.kind_of(path) == "function")
             return folder.settings_of(path, key) if folder and is_node else None
         if topic == "rendered":
             return sorted(self._rendered.get(path, ())) or None
         if topic == "columns":
-            return self._columns(path, key) if self._open_catalogue else None
+            return self._columns(path, key) if self._load else None
         if topic == "stands":
-            table = self._table(path, key) if self._open_catalogue and self._found.listings else None
+            table = self._table(path, key) if self._load and self._found.listings else None
             return (table and table.is_listed) or None
         if topic == "inherited":
             return self._inherited.get(path)
@@ -125,10 +112,6 @@ class TemplateInputs:
             if summary and not summary.sets_session:
                 return Source("", found)
         return self._source(path, key) or False
-
-    @cached_property
-    def _summaries(self) -> Mapping[str, Summary]:
-        return self._list_summaries()
 
     @cached_property
     def _inherited(self) -> dict[str, dict[str, str]]:
@@ -150,8 +133,10 @@ class TemplateInputs:
 
     @cached_property
     def _catalogue(self) -> Catalogue:
-        assert self._open_catalogue
-        return self._open_catalogue()
+        from sqlguard.binding.binder import open_catalogue
+
+        assert self._load
+        return open_catalogue(self._config, self._summaries, self._load, self._found.dbt_folders, self._found.listings)
 
     def _table(self, path: str, key: str) -> Table | None:
         return self._catalogue.table(self._catalogue.placement.place(table_of(key), path))
@@ -166,10 +151,7 @@ class TemplateInputs:
         return {*self._found.partials, *(path for path, each in self._found.files.items() if each.dbt != "yaml")}
 
     def _source(self, path: str, name: str) -> Source | None:
-        found = self._path_of(path, name)
-        if found and found not in self._sources:
-            self._sources[found] = self._read(found)
-        return self._sources[found] if found else None
+        return self._read(found) if (found := self._path_of(path, name)) else None
 
     def _path_of(self, path: str, name: str) -> str | None:
         if (path, name) not in self._paths:
@@ -197,7 +179,7 @@ class TemplateInputs:
             found.setdefault(path.rpartition("/")[2].lower(), []).append(path)
         return found
 
-    def _read(self, path: str) -> Source | None:
+    def _read_now(self, path: str) -> Source | None:
         try:
             data = self._tree.read(path) if is_inside(self._config.root, path) else None
         except OSError:

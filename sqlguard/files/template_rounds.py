@@ -7,7 +7,7 @@ from msgspec import msgpack
 
 from sqlguard.config.settings import Config
 from sqlguard.files.discovery import Discovered
-from sqlguard.files.summaries import Entries
+from sqlguard.files.summaries import Entries, Summaries
 from sqlguard.files.template_inputs import TemplateInputs, mark_of, state_of
 from sqlguard.files.trees import Tree
 from sqlguard.model import limits
@@ -112,7 +112,7 @@ class TemplateRounds:
         for _ in range(limits.TEMPLATE_ROUNDS if templates else 0):
             then = dict(keys)
             asked = {path: self._entry(then[path])[0] for path in templates}
-            self.inputs.look_at(asked, partial(self._summaries, then), partial(_loaded, load, then))
+            self.inputs.look_at(asked, Summaries(then, self.summary), partial(_loaded, load, then))
             current = {path: self._current_key(path, then[path]) for path in templates if _is_template(then[path])}
             keys |= {path: key for path, key in current.items() if key}
             stale = [path for path, key in current.items() if not key]
@@ -125,9 +125,6 @@ class TemplateRounds:
             if keys == then:
                 break
         return self.inputs.included()
-
-    def _summaries(self, keys: Mapping[str, str]) -> dict[str, Summary]:
-        return {path: self.summary(key) for path, key in keys.items()}
 
     def _current_key(self, path: str, key: str) -> str | None:
         """The key under which a template was mined with the answers that hold now, if it has been."""

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from sqlguard.model.dbt import SWITCHED_ON, NodeSettings
+from sqlguard.model.dbt import HOOK_KEYS, SWITCHED_ON, NodeSettings
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.model.facts import Settings
 from sqlguard.model.names import TableName
+from sqlguard.model.sqmake import Text as Scalar
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.rendering import Model, Rendering, invalid
@@ -20,6 +21,7 @@ from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.renderer import Renderer
 from sqlguard.reading.templates.syntax import Node, NotJinja, parse_shared
 from sqlguard.reading.templates.values import Test, Text, is_open
+from sqlguard.reading.yaml_values import InvalidYaml, fields, mappings, untyped
 
 _NOT_JINJA = "the file is not a valid Jinja template"
 _WAREHOUSES = {*DIALECTS, "sqlserver", "synapse", "fabric", "athena", "spark", "clickhouse", "trino"}
@@ -130,10 +132,11 @@ class _File:
             self.renderer.result.gaps.append(invalid(start, end, "this hook is not a valid Jinja template"))
 
     def add_yaml(self) -> None:
-        from sqlguard.reading.templates.dbt_yaml import sql_in
+        from sqlguard.reading.hosts.sqmake import excerpt_of
 
         self.renderer.result.directives += _yaml_comments(self._text)
-        for snapshot, sql in sql_in(self._text):
+        for snapshot, scalar in _sql_in_yaml(self._text):
+            sql = excerpt_of(scalar, self._text)
             start, end = sql.span(0, len(sql.text))
             with self._as_hook(start, end):
                 if snapshot:
@@ -143,6 +146,31 @@ class _File:
                 else:
                     self.renderer.this = None
                     self.renderer.add_fragment(Frame.of(sql))
+
+
+def _sql_in_yaml(text: str) -> Iterator[tuple[str, Scalar]]:
+    """Yield each snapshot's relation after its name, and each hook."""
+    try:
+        root = untyped(text, lambda node: Scalar(node.value, node.start_mark.index, node.end_mark.index))
+    except InvalidYaml:
+        return
+    for snapshot in mappings(root.get("snapshots")):
+        if isinstance(name := snapshot.get("name"), Scalar) and isinstance(snapshot.get("relation"), Scalar):
+            yield name.value, snapshot["relation"]
+    pending: list[tuple[object, bool]] = [(root, False)]
+    seen = set()
+    while pending:
+        node, is_hook = pending.pop()
+        # An alias may lead to a node again.
+        if (identity := (node if isinstance(node, Scalar) else id(node), is_hook)) in seen:
+            continue
+        seen.add(identity)
+        if isinstance(node, Scalar) and is_hook:
+            yield "", node
+        pending += [(item, is_hook) for item in node] if isinstance(node, list) else []
+        for key, value in fields(node).items():
+            if key not in ("vars", "meta", "+meta"):
+                pending.append((value, key == "sql" if is_hook else key.lstrip("+").replace("-", "_") in HOOK_KEYS))
 
 
 def _yaml_comments(text: str) -> Iterator[tuple[int, int, str]]:
