@@ -1,0 +1,1 @@
+"""The type and nullability of each expression."""

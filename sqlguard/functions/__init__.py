@@ -1,0 +1,1 @@
+"""Each dialect's built-in functions."""
