@@ -63,14 +63,15 @@ def build_config(
         problems.encoding(encoding)
     problems.rule_names([*sections, *settings.suppressions.forbid], rules)
     keys = {entry: key for entry in settings.foreign_keys if (key := problems.foreign_key(entry))}
-    active = [_activate(rule, sections.get(name, {}), request, problems) for name, rule in sorted(rules.items())]
+    active = [_activate(rule, sections.get(name), request, problems) for name, rule in sorted(rules.items())]
     if problems.found:
         raise UsageError(f"{file}: {'; '.join(problems.found)}")
     settings = replace(settings, dialect=problems.dialect(request.dialect) or settings.dialect)
     problems.rule_names([*request.select, *request.ignore], rules)
     if problems.found:
         raise UsageError("; ".join(problems.found))
-    return Config(root, file, text, settings, tuple(filter(None, active)), tuple(sorted(rules)), keys)
+    off = tuple(name for name, rule in rules.items() if not rule.on_by_default)
+    return Config(root, file, text, settings, tuple(filter(None, active)), tuple(sorted(rules)), keys, off)
 
 
 def only_known_rules(table: dict[str, Any], rules: Container[str]) -> dict[str, Any]:
@@ -85,12 +86,13 @@ def only_known_rules(table: dict[str, Any], rules: Container[str]) -> dict[str, 
 
 def _activate(rule: Rule, section: object, request: Request, problems: Problems) -> ActiveRule | None:
     options = {}
-    if section != {}:
+    if section not in (None, {}):
         options = problems.table(section, field_types(CommonRuleOptions) | rule.option_types, f"rules.{rule.name}.")
     severity, include, exclude = (options.pop("severity", None), options.pop("include", ()), options.pop("exclude", ()))
     if rule.name == PROTECTING_RULE and request.protect:
         options["tables"] = (*options.get("tables", ()), *request.protect)
-    is_chosen = rule.name in request.select if request.select else severity != "off"
+    is_on = severity != "off" and (rule.on_by_default or section is not None)
+    is_chosen = rule.name in request.select if request.select else is_on
     if not is_chosen or rule.name in request.ignore:
         return None
     return ActiveRule(rule, None if severity == "off" else severity, include, exclude, options)

@@ -1,10 +1,11 @@
 """The config, checked and ready to use."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from sqlguard.model.findings import Location, Severity
 from sqlguard.model.globs import path_matches
@@ -20,6 +21,7 @@ PROTECTING_RULE = "protected-table-write"
 BASELINE_FILE = ".sqlguard-baseline.json"
 
 FailOn = Literal["error", "warning", "note", "never"]
+ServerVersion = Annotated[str, Meta(pattern=r"^(\d{1,4}(\.\d{1,4}){0,3})?$")]
 ConfiguredKey = tuple[TableName, tuple[str, ...], TableName, tuple[str, ...]]
 
 
@@ -29,6 +31,7 @@ class Override(Options, frozen=True):
     default_schema: str | None = None
     encoding: str = ""
     database: str | None = None
+    server_version: ServerVersion = ""
 
 
 class Suppressions(Options, frozen=True):
@@ -42,6 +45,7 @@ class FileSettings(Options, frozen=True):
 
     dialect: str = ""
     default_schema: str = ""
+    server_version: ServerVersion = ""
     # Of files that are not Unicode.
     encoding: str = ""
     exclude: tuple[str, ...] = ()
@@ -89,6 +93,7 @@ class Config(Struct, frozen=True, dict=True):
     rules: tuple[ActiveRule, ...] = ()
     known_rules: tuple[str, ...] = ()
     foreign_keys: dict[str, ConfiguredKey] = {}
+    off_by_default: tuple[str, ...] = ()
 
     @cached_property
     def protected_names(self) -> list[TableName]:
@@ -103,33 +108,28 @@ class Config(Struct, frozen=True, dict=True):
         return embedded if isinstance(embedded, bool) else embedded.get(kind, True)
 
     def dialect_for(self, path: str) -> str:
-        dialect = self.settings.dialect
-        for override in self.settings.overrides:
-            if override.dialect and path_matches(path, override.paths):
-                dialect = override.dialect
-        return dialect
+        return next((each.dialect for each in self._overrides(path) if each.dialect), self.settings.dialect)
 
     def encoding_for(self, path: str) -> str:
-        encoding = self.settings.encoding
-        for override in self.settings.overrides:
-            if override.encoding and path_matches(path, override.paths):
-                encoding = override.encoding
-        return encoding
+        return next((each.encoding for each in self._overrides(path) if each.encoding), self.settings.encoding)
 
     def default_schema_for(self, path: str) -> str:
-        schema = self.settings.default_schema
-        for override in self.settings.overrides:
-            if override.default_schema is not None and path_matches(path, override.paths):
-                schema = override.default_schema
-        return schema
+        given = (each.default_schema for each in self._overrides(path) if each.default_schema is not None)
+        return next(given, self.settings.default_schema)
 
     def database_for(self, path: str) -> str | None:
         """None where no override speaks of it."""
-        database = None
-        for override in self.settings.overrides:
-            if override.database is not None and path_matches(path, override.paths):
-                database = override.database
-        return database
+        return next((each.database for each in self._overrides(path) if each.database is not None), None)
+
+    def server_is_before(self, path: str, *version: int) -> bool:
+        """Whether a script's server is set to be older than a version. "8" stands for the newest 8.x."""
+        given = (each.server_version for each in self._overrides(path) if each.server_version)
+        own = tuple(int(part) for part in next(given, self.settings.server_version).split(".") if part)
+        return own < version[: len(own)]
+
+    def _overrides(self, path: str) -> Iterator[Override]:
+        """Those that match a path, from the last, which wins."""
+        return (each for each in reversed(self.settings.overrides) if path_matches(path, each.paths))
 
     def locate(self, fragment: str, occurrence: int = 0) -> Location:
         """The line of the config file that holds some text."""

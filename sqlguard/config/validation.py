@@ -50,8 +50,7 @@ class Problems:
         except LookupError, ValueError:
             self.found.append(f"unknown encoding '{name}'; give a name such as 'cp1251' or 'shift_jis'")
 
-    def rule_names(self, names: object, rules: Mapping[str, Rule]) -> None:
-        assert isinstance(names, (tuple, list, dict))
+    def rule_names(self, names: list[str], rules: Mapping[str, Rule]) -> None:
         self.found += [f"unknown rule '{name}'{suggestion(name, rules)}" for name in names if name not in rules]
 
     def foreign_key(self, text: str) -> ConfiguredKey | None:
@@ -74,6 +73,8 @@ def _explain(message: str, wanted: Any, where: str) -> str:
         return f"unknown key '{where}.{unknown[1]}'{suggestion(unknown[1], _words(wanted, 'properties'))}"
     if wrong := re.match(r"Invalid enum value '?(.*?)'?$", message):
         return f"unknown value '{wrong[1]}' for '{where}'{suggestion(wrong[1], _words(wanted, 'enum'))}"
+    if where.endswith("server-version"):
+        return f'\'{where}\' must be a version in quotes, such as "16" or "8.0.36"'
     return f"'{where}': {message[0].lower()}{message[1:]}".replace("`", "'").replace(" | null", "")
 
 

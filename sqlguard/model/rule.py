@@ -28,6 +28,7 @@ class Rule(Struct, frozen=True):
     pure: bool = False
     kind: Kind = "fault"
     weighed: bool = False
+    on_by_default: bool = True
 
     @property
     def documentation(self) -> str:
@@ -64,6 +65,7 @@ def rule(
     pure: bool = False,
     kind: Kind = "fault",
     weighed: bool = False,
+    on_by_default: bool = True,
 ) -> Callable[[Check], Rule]:
     """Make a rule of a function that takes a Script and yields findings.
 
@@ -73,10 +75,11 @@ def rule(
     `pure=True` promises that its findings depend only on its arguments, so they may be cached and found in workers.
     A `fault` is a mistake in any project. A `policy` is working SQL that a team chooses to forbid.
     With `weighed=True`, each finding takes on the doubts about its statement: how it was read, and whether it runs.
+    With `on_by_default=False`, it runs only if it is selected, or the config has a `[rules.NAME]` table for it.
     """
     if kind not in get_args(Kind):
         raise ValueError(f"rule '{name}' has kind {kind!r}, which is neither 'fault' nor 'policy'")
-    return lambda check: Rule(name, severity, check, scope, pure, kind, weighed)
+    return lambda check: Rule(name, severity, check, scope, pure, kind, weighed, on_by_default)
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
