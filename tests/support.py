@@ -14,6 +14,7 @@ CASES = CHECKOUT / "tests/cases"
 BIN = Path(sys.executable).parent
 GIT_IDENTITY = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
+WARNING = "SELECT 1 -- sqlguard: ignore[full-outer-join] there is none\n"
 FULL_JOIN = "SELECT 1 FROM claim c FULL JOIN payment p ON p.claim_id = c.claim_id\n"
 CLEAN = "SELECT 1 FROM claim c LEFT JOIN payment p ON p.claim_id = c.claim_id\n"
 PROTECT = 'dialect = "tsql"\n[rules.protected-table-write]\ntables = ["dbo.patient"]\n'

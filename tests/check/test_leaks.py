@@ -13,7 +13,7 @@ LATER = "\nSELECT 1 FROM t WHERE b = 'x; delete from sesame; y';\n"
 # `sesame` is in a literal of each.
 PLACES = {
     "URL": ("duckdb", JOIN.format("'s3://b/day 1, sesame/a.parquet?key=sesame'")),
-    "URL in double quotes": ("duckdb", 'SELECT 1 FROM "https://me:sesame@host/a", t'),
+    "URL in double quotes": ("duckdb", JOIN.format('"https://me:sesame@host/a"')),
     "file": ("duckdb", JOIN.format("'Sesame.CSV'")),
     "glob": ("duckdb", JOIN.format("'/data/sesame/*.json.gz'")),
     "through a view": ("duckdb", "CREATE VIEW v AS SELECT id FROM 'in/sesame.csv';" + JOIN.format("v")),

@@ -8,11 +8,11 @@ import tomllib
 
 import jsonschema
 import pytest
-from support import BIN, CLEAN, FULL_JOIN, PROTECT, run
+from support import BIN, CLEAN, FULL_JOIN, PROTECT, WARNING, run
 
 
 def test_exit_codes_follow_fail_on(folder):
-    folder.write({"clean.sql": CLEAN, "warn.sql": "EXEC (@sql)", "bad.sql": FULL_JOIN})
+    folder.write({"clean.sql": CLEAN, "warn.sql": WARNING, "bad.sql": FULL_JOIN})
     codes = [
         folder.sqlguard("check", *arguments).code
         for arguments in (["clean.sql"], ["warn.sql"], ["warn.sql", "--fail-on", "warning"], [], ["--fail-on", "never"])

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import BIN, CLEAN, FULL_JOIN, PROTECT, run
+from support import BIN, CLEAN, FULL_JOIN, PROTECT, WARNING, run
 
 B = "CREATE TABLE b (id int, x int)"
 ALIASED_WRITE = "PRINT 'start'\nUPDATE p SET gp = 0 FROM dbo.patient p\n"
@@ -86,9 +86,9 @@ def test_it_runs_once_for_a_commit_and_with_the_compiled_parser(hooked, hook):
 
 def test_warnings_show_though_the_commit_passes(hooked):
     hooked.install("sqlguard", {})
-    hooked.repo.write({"-a.sql": "EXEC (@sql)"})
+    hooked.repo.write({"-a.sql": WARNING})
     code, said = hooked.commit("-a.sql")
-    assert (code, "warning[unanalysed-sql]" in said) == (0, True)
+    assert (code, "warning[unused-suppression]" in said) == (0, True)
 
 
 @pytest.mark.parametrize("hook", ["sqlguard", "sqlguard-project"])

@@ -1,7 +1,7 @@
 """`pytest --sqlguard` and the `sqlguard_lint` fixture."""
 
 import pytest
-from support import BIN, CLEAN, FULL_JOIN, PROTECT, run
+from support import BIN, CLEAN, FULL_JOIN, PROTECT, WARNING, run
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def project(folder):
             "pytest.ini": "[pytest]\ntestpaths = tests",
             "tests/test_own.py": "def test_own(): assert True",
             "good.sql": CLEAN,
-            "warn.sql": "EXEC (@sql)",
+            "warn.sql": WARNING,
             "build/bad.sql": "\nDELETE FROM dbo.patient",
         }
     )
@@ -27,7 +27,7 @@ def test_one_item_for_each_file(project, arguments):
     result = pytest_in(project, "--sqlguard", *arguments)
     assert "1 failed, 3 passed" in result.out
     assert "build/bad.sql:2:1: error[protected-table-write]" in result.out
-    assert "warn.sql:1:1: warning[unanalysed-sql]" in result.out
+    assert "warn.sql:1:10: warning[unused-suppression]" in result.out
 
 
 def test_items_can_be_chosen_and_the_baseline_holds(project):

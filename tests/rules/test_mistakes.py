@@ -114,4 +114,4 @@ def test_a_quote_that_an_unknown_piece_of_assembled_text_may_close_is_no_error()
     sql = """DECLARE @sql nvarchar(max) = 'SELECT id FROM ward WHERE 1 = 1'
     IF @a = 1 SET @sql = @sql + ' AND title = ''' + @title + dbo.closing(@a)
     EXEC (@sql)"""
-    assert {finding.severity for finding in findings_of("unanalysed-sql", sql, dialect="tsql")} == {"warning"}
+    assert {finding.severity for finding in findings_of("unanalysed-sql", sql, dialect="tsql")} == {"note"}

@@ -249,7 +249,7 @@ def test_protected_table_write():
         UPDATE rpt.v_both SET seen = NULL
         DROP VIEW rpt.v_patient
         DELETE FROM other.patient DELETE FROM #patient DELETE FROM log
-        EXEC ('DELETE FROM ' + @schema + '.patient')
+        EXEC ('DELETE FROM ' + @schema + '.patient') --?
         CREATE TABLE c.patient (x INT)""",
         tables=["c.patient", {"name": "audit.*", "allow": ["insert"]}],
     )
@@ -362,8 +362,8 @@ def test_unanalysed_sql():
         LEFT JOIN c ON c.i = a.i; --!
         SELECT FROM FROM; --!
         SELEC * FROM a; --!
-        EXEC (@sql); --?
-        FROBNICATE a; --?
+        EXEC (@sql); --.
+        FROBNICATE a; --.
         SET NOCOUNT ON; PRINT 'x'; GRANT SELECT ON a TO b; DBCC CHECKDB; CREATE SEQUENCE s; EXEC p 1""",
     )
 
