@@ -217,7 +217,9 @@ def _beside_the_key(pairing: Pairing) -> Iterator[Finding]:
     key, pairs = max(pairing.stated_keys, key=lambda each: _keeps_one_end(pairing.used, each[1]))
     is_slip = _keeps_one_end(pairing.used, pairs)
     is_named_so = [_are_named_as_one(pairing, left, right) for _, left, right in pairing.links]
-    is_another = any(is_named_so) or pairing.join.style == "semi" or pairing.other_keys
+    side = _parent_side(pairing, key, pairs)
+    picks_one_parent = _is_unique(pairing, pairing.ends[side], {pair[side] for pair in pairing.used})
+    is_another = any(is_named_so) or pairing.join.style == "semi" or pairing.other_keys or picks_one_parent
     if not all(is_named_so) and (is_slip or not is_another):
         doubt, declared = _may_be_meant(pairing, "it may be a second key"), Related(key.location, f"key {key.evidence}")
         yield _finding(pairing, "not on their foreign key", [doubt], pairs, declared)

@@ -1,5 +1,6 @@
 """Weigh a script's gaps. One fails the gate only if the text is at fault, or if it may hide what a policy guards."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -47,14 +48,27 @@ def unanalysed(file: SqlFile, config: Config) -> Iterator[Unanalysed]:
         )
         hides = next(hidden, "")
         fault = file.locate(gap.fault, gap.fault + 1) if gap.fault >= 0 else None
-        doubts = () if hides else tuple(_doubts(gap, config))
+        doubts = () if hides else tuple(_doubts(gap, config, _is_in_unknown_statement(gap, file)))
         location = file.locate(gap.start, gap.end)
         yield Unanalysed(location, gap.reason, gap.serious, gap.subject, fault, gap.digest, gap.kind, hides, doubts)
 
 
-def _doubts(gap: Gap, config: Config) -> Iterator[Doubt]:
+def _is_in_unknown_statement(gap: Gap, file: SqlFile) -> bool:
+    """Whether a misplaced quote lies in a stretch that is not known to be SQL, such as a client's command."""
+    around = file.memo.keep(_unknown_statements, file)
+    at = bisect_left(around, (gap.start,))
+    return gap.kind.is_syntax_error and at > 0 and gap.start < around[at - 1][1]
+
+
+def _unknown_statements(file: SqlFile) -> list[tuple[int, int]]:
+    return sorted((gap.start, gap.end) for gap in file.facts.gaps if gap.kind is GapKind.UNPARSED and not gap.serious)
+
+
+def _doubts(gap: Gap, config: Config, may_be_foreign: bool) -> Iterator[Doubt]:
     if gap.kind in (GapKind.PARTIAL_STRING, GapKind.ASSEMBLED):
         yield _PARTIAL
+    elif may_be_foreign:
+        yield Doubt("statement", "it is in a statement that may not be SQL", at_most="note")
     elif not gap.kind.is_fault:
         # A fresh clone has no packages, and that is no fault of its SQL.
         shows_a_loss = gap.serious and gap.kind is not GapKind.MISSING_MACRO

@@ -31,7 +31,7 @@ def role_doubts(binder: Binder, statements: list[int]) -> Iterator[Doubt]:
         yield _HISTORY if member.role == "history" else _ASIDE
     elif binder.file.undoes:
         yield _UNDO
-    elif statements and binder.file.is_step:
+    if statements and binder.file.is_step:
         routine = binder.facts.statements[statements[0]].routine
         if path := binder.memo.ask("", _replaced_in, binder, routine):
             yield Doubt("runs", f"{path} replaces this routine", at_most="note")

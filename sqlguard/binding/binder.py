@@ -25,6 +25,7 @@ _ANYWHERE = Site("where")
 _UNKNOWN = Unbound("unknown")
 # In these a column wins over an alias, and with no DDL a name is more likely the column.
 _BEFORE_SELECT = ("where", "join", "from", "when", "connect by")
+_AFTER_SELECT = ("order by", "having", "qualify")
 
 
 def open_catalogue(
@@ -171,7 +172,7 @@ class Binder(Headings):
         if self.dialect.struct_fields and (at := self.aliased(holders[0][0], name)) is not None:
             place = holders[0][0], at
             return Bound(*place, reference.name) if place in holders else Row(*place)
-        if site.clause in ("order by", "distinct on"):
+        if site.clause == "distinct on" or (site.clause in _AFTER_SELECT and self._allows_aliases(site)):
             passed = [each for each in self.heading(query).fields if isinstance(each, Passed)]
             selected = [each.place for each in passed if each.name.lower() == name]
             if len(selected) == 1:
@@ -205,8 +206,8 @@ class Binder(Headings):
 
     def _is_alias(self, index: int, reference: ColumnRef, site: Site) -> bool:
         """Whether the dialect lets a name mean an item of the select list, and one that is not that very column."""
-        query, allowed = self.queries[index], self.dialect.alias_clauses
-        if not (query.is_select or query.branches) or site.clause == "star" or (allowed and site.clause not in allowed):
+        query = self.queries[index]
+        if not (query.is_select or query.branches) or site.clause == "star" or not self._allows_aliases(site):
             return False
         name = reference.name.lower()
         if query.branches:
@@ -216,6 +217,9 @@ class Binder(Headings):
             return False
         used = query.outputs[position].value.references
         return site.clause == "order by" or not any(not each.qualifier and each.name.lower() == name for each in used)
+
+    def _allows_aliases(self, site: Site) -> bool:
+        return not self.dialect.alias_clauses or site.clause in self.dialect.alias_clauses
 
     def output_positions(self, query: int) -> dict[str, int]:
         """The items of a select list, by their names in lower case."""

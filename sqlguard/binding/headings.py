@@ -85,7 +85,7 @@ class Headings:
 
     def guesses(self, name: TableName, table: Table) -> list[Doubt]:
         """Say why a name, as it was written, may not mean the table that was found for it."""
-        if name.temporary or table.location.path == self.path or not self.catalogue.config:
+        if name.temporary or not self.catalogue.config:
             return []
         return self.memo.ask([], guesses, self.catalogue, self.file, name, table)
 

@@ -8,6 +8,7 @@ from sqlguard.catalogue.places import schema_key
 from sqlguard.catalogue.tables import Table
 from sqlguard.model.findings import Doubt
 from sqlguard.model.names import TableName
+from sqlguard.model.sources import is_in_tests
 
 _DATED = re.compile(r"(?<!\d)(?:19|20)\d\d([_-]?)[01]\d\1[0-3]\d[^/]*$")
 
@@ -16,6 +17,14 @@ def guesses(catalogue: Catalogue, file: SqlFile, name: TableName, table: Table) 
     """`name` is as it was written, and `table` is what was found for it."""
     if name.dbt:
         return []
+    if name.unknown_name:
+        return [Doubt("names", "a placeholder in its name may have another value each time", at_most="note")]
+    if table.location.path == file.path:
+        return []
+    if is_in_tests(table.location.path) and not is_in_tests(file.path):
+        return [Doubt("schema", f"only a test defines {name}, perhaps with just the columns it needs", at_most="note")]
+    if file.is_step and catalogue.runs_after(table.location.path, file.path):
+        return [Doubt("schema", f"the migrations show {name} only as a later one makes it", at_most="note")]
     is_bare = not (file.place(name).schema or _searches(name, table))
     if catalogue.dbt.is_model(table.location.path) and not file.source.startswith("models:"):
         what = f"{name} is taken to be the dbt model of that name"

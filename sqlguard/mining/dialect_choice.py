@@ -37,14 +37,15 @@ def in_best_dialect(sql: str, settings: Settings, mine_as: MineAs) -> FileFacts:
         facts = mine_as(DIALECTS[rival.dialect], False)
         if _shortfall(facts) < _shortfall(best) if is_contender else not any(_shortfall(facts)):
             best = facts if rival.signs > first.signs else _as_fallback(facts, likeliest)
-    if is_sure and best is likeliest:
+    # An application may talk to several servers, so only its own signs prove what one dialect alone rejects.
+    if is_sure and best is likeliest and (first.signs or not settings.host):
         return best
     # `ansi` rejects only what every server does, so it speaks for the dialects that have no signs.
     others = [each.dialect for each in (first, *rivals) if each.signs] + ["ansi"]
     for other in dict.fromkeys(name for name in others if name != best.dialect):
         if any(gap.kind.is_syntax_error and not gap.allowed_by for gap in best.gaps):
             best = _unless_rejected(best, other, mine_as(DIALECTS[other], False).gaps if may_retry else ())
-    return replace(best, is_dialect_in_doubt=True)
+    return replace(best, is_dialect_in_doubt=not (is_sure and best.dialect == first.dialect))
 
 
 def varies_by_dialect(statement: DataStatement) -> bool:
