@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
 
 from sqlguard.mining import targets
 from sqlguard.mining.conditions import clause_condition
@@ -11,15 +12,23 @@ from sqlguard.mining.queries import unnamed
 from sqlguard.mining.repairs import spell
 from sqlguard.mining.returning import WriteMiner
 from sqlguard.mining.select_list import assignments_of
+from sqlguard.mining.terms import literal
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef
+from sqlguard.model.expressions import STAR, ColumnRef, Form, Term, TermKind, Value
 from sqlguard.model.facts import Fill, WriteClause
 from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, everything
 from sqlguard.reading.calls import call_at
+from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement
-from sqlguard.reading.tokens import STRING
+from sqlguard.reading.tokens import Tokens
 
-_LITERAL_WORDS = word_set(", NULL DEFAULT -") | {STRING}
+_LITERALS = {
+    TokenType.STRING: "string",
+    TokenType.NATIONAL_STRING: "national",
+    TokenType.NUMBER: "number",
+    TokenType.NULL: "null",
+    TokenType.DEFAULT: "keyword",
+}
 _ENDS_BRANCH = word_set("INTO WHEN ELSE")
 
 
@@ -106,17 +115,11 @@ class InsertMiner(WriteMiner):
         if at not in tokens.closers and words[at] != "ROW":
             return self._record(at, stop)
         rows: list[int] = []
-        widths: set[int] = set()
         while (at := tokens.skip(at, ("ROW",))) in tokens.closers and at < stop:
             closer = tokens.closers[at]
-            if all(word in _LITERAL_WORDS or word.isdigit() for word in words[at + 1 : closer]):
-                width = words[at:closer].count(",") + 1
-                # Masking has put zeros in the place of a row of literals, so only its width is known.
-                if width not in widths and closer > at + 1:
-                    outputs = (Output("", CONSTANT),) * width
-                    rows.append(mining.add(Query(mining.number, mining.offset(at), outputs=outputs)))
-                widths.add(width)
-            elif (row := self._builder.listed_over(at, closer, over, self._scope)) != NO_QUERY:
+            if outputs := _literal_row(tokens, at):
+                rows.append(mining.add(Query(mining.number, mining.offset(at), outputs=outputs)))
+            elif closer > at + 1 and (row := self._builder.listed_over(at, closer, over, self._scope)) != NO_QUERY:
                 rows.append(self._builder.amend(row, outputs=tuple(map(unnamed, self._queries[row].outputs))))
             at = closer + 2 if words[closer + 1] == "," else stop
         if len(rows) < 2:
@@ -188,6 +191,22 @@ class InsertMiner(WriteMiner):
 
         items = [*spell("UPDATE target SET", self._tokens.items[keyword]), *mining.repairs.apply(keyword + 1, stop)]
         return Fill(builder.attempt(items, build, is_part=True), tuple(columns), assigns=True)
+
+
+def _literal_row(tokens: Tokens, opener: int) -> tuple[Output, ...]:
+    """Return a row that has only plain literals, and so needs no parser. Empty for any other."""
+    outputs = []
+    for start, stop in tokens.split(opener + 1, tokens.closers[opener]):
+        item, is_negative = tokens.items[stop - 1], tokens.words[start] == "-"
+        kind = _LITERALS.get(item.token_type)
+        if not kind or stop - start != 1 + is_negative or HOLE in item.text:
+            return ()
+        text = {"null": "", "keyword": "default"}.get(kind, item.text)
+        terms = literal(kind, text, *tokens.span(stop - 1, stop - 1)), *[Term(TermKind.OPERATOR, "-", 2)] * is_negative
+        outputs.append(Output("", Value(Form.CONSTANT, terms=terms, text="NULL" * (kind == "null"))))
+    # Masking puts zeros in the place of a row of literals, so those say nothing.
+    is_masked = set(tokens.words[opener + 1 : tokens.closers[opener]]) <= {"0", ","}
+    return (Output("", Value(Form.CONSTANT)),) * len(outputs) if is_masked else tuple(outputs)
 
 
 def fill_of(insert: DataStatement, write: WriteClause, query: int, source: int) -> Fill:

@@ -24,6 +24,8 @@ class Parameter(Fact, frozen=True):
     name: str
     mode: Literal["in", "out", "inout", "variadic"] = "in"
     has_default: bool = False
+    # As written.
+    type: str = ""
 
 
 class Declaration(Fact, frozen=True):
@@ -33,6 +35,8 @@ class Declaration(Fact, frozen=True):
     type: TableName
     start: int
     is_row_type: bool = False
+    # As written, such as `nvarchar(5)` or `t.c%TYPE`.
+    full_type: str = ""
 
 
 class Routine(Fact, frozen=True):
@@ -63,6 +67,11 @@ class Routine(Fact, frozen=True):
     declarations: tuple[Declaration, ...] = ()
     # Each `record.field` outside its data statements.
     fields: tuple[ColumnRef, ...] = ()
+    # The type after RETURNS or SETOF, and those of `columns`, as written.
+    result: str = ""
+    column_types: tuple[str, ...] = ()
+    # In T-SQL and PL/pgSQL: the first use in each batch of a name that stands as a variable, and is not yet declared.
+    undeclared: tuple[ColumnRef, ...] = ()
 
 
 class Argument(Fact, frozen=True):

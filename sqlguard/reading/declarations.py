@@ -1,4 +1,4 @@
-"""Read, outside data statements, the variables that may hold rows and the fields that are taken from them."""
+"""Read the variables that procedural code declares, and the names that it takes for variables."""
 
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef
@@ -6,33 +6,50 @@ from sqlguard.model.routines import Declaration
 from sqlguard.reading.calls import variable_name
 from sqlguard.reading.context import Context
 from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.starters import STARTERS
 from sqlguard.reading.tokens import Tokens
 
 _BEFORE_A_DECLARATION = word_set("DECLARE IS AS ; , ( IN OUT INOUT")
-_BEFORE_A_TYPE = word_set("AS CONSTANT IN OUT INOUT NOCOPY")
-_AFTER_A_TYPE = word_set("; , ) := = DEFAULT NOT %")
+_BEFORE_A_TYPE = word_set("AS CONSTANT IN OUT INOUT NOCOPY NO SCROLL")
+_IN_A_TYPE = word_set("PRECISION VARYING WITH WITHOUT LOCAL TIME ZONE UNSIGNED ARRAY [ ] (")
+_AFTER_A_TYPE = word_set("; , ) := = DEFAULT NOT COLLATE CHARACTER CHARSET FOR IS")
 # These are statements or operators, though one name follows them.
 _NO_VARIABLE = word_set("END RETURN CLOSE OPEN EXIT CONTINUE RAISE BEGIN NOT DECLARE LEAVE ITERATE GOTO")
+_NO_TYPE = STARTERS | word_set("OUT OUTPUT WITH")
+
+
+def type_end(tokens: Tokens, first: int) -> int:
+    """Return the index after the type that starts at a token, which is that token if none does."""
+    words, at = tokens.words, tokens.dotted(first)[1]
+    while at > first and (words[at] in _IN_A_TYPE or (words[at - 1] == "[" and words[at].isdigit())):
+        # T-SQL's options and MySQL's body may follow a type at once.
+        if words[at] == "WITH" and words[at + 1] not in ("TIME", "LOCAL"):
+            break
+        at = tokens.after(at)
+    return min(at + 2 * (words[at] == "%"), tokens.count)
 
 
 def declaration_at(tokens: Tokens, name: int, context: Context) -> Declaration | None:
-    words, has_sigil = tokens.words, not tokens.dialect.bare_variables
-    if not has_sigil and (words[name - 1] not in _BEFORE_A_DECLARATION or words[name] in _NO_VARIABLE):
-        return None
+    """Return the declaration of the name at a token, if a type follows it."""
+    words = tokens.words
     first = tokens.skip(name + 1, _BEFORE_A_TYPE)
-    parts, after = tokens.dotted(first)
+    parts = tokens.dotted(first)[0]
     if not parts or not parts[-1]:
         return None
-    if has_sigil:
-        is_declared = words[after] == "READONLY" or words[name - 1] in ("DECLARE", ",")
-        # The server's own types are keywords, or are in no script.
-        is_declared &= tokens.is_plain_name(after - 1)
-    else:
-        is_declared = words[after] in _AFTER_A_TYPE
-    if not is_declared:
-        return None
-    start, is_row_type = tokens.span(name, name)[0], words[after : after + 2] == ["%", "ROWTYPE"]
-    return Declaration(variable_name(tokens, name), context.table(tokens, parts), start, is_row_type)
+    stop = type_end(tokens, first)
+    start, is_row_type = tokens.span(name, name)[0], words[stop - 1] == "ROWTYPE"
+    written = tokens.text(first, stop)
+    return Declaration(variable_name(tokens, name), context.table(tokens, parts), start, is_row_type, written)
+
+
+def is_declared_at(tokens: Tokens, name: int) -> bool:
+    """Whether a name that is outside data statements stands where one is declared."""
+    words, first = tokens.words, tokens.skip(name + 1, _BEFORE_A_TYPE)
+    if tokens.dialect.bare_variables:
+        may_be = words[name - 1] in _BEFORE_A_DECLARATION and words[name] not in _NO_VARIABLE
+        return may_be and words[type_end(tokens, first)] in _AFTER_A_TYPE
+    is_listed = words[name - 1] == "," and tokens.enclosing_opener(name) < 0
+    return is_listed and not (words[name + 1] in _NO_TYPE or words[first] in tokens.dialect.enders)
 
 
 def field_at(tokens: Tokens, record: int) -> ColumnRef | None:

@@ -9,6 +9,7 @@ from sqlguard.model.names import TableName
 from sqlguard.model.routines import Parameter, Routine
 from sqlguard.reading.calls import listed_items
 from sqlguard.reading.context import Context
+from sqlguard.reading.declarations import declaration_at, type_end
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import skip_if_exists
 from sqlguard.reading.tokens import Tokens
@@ -46,9 +47,17 @@ def read_header(tokens: Tokens, kind_at: int, context: Context, package: Routine
     is_hidden = HOLE in words[after] or any(HOLE in words[start] or HOLE in words[stop - 1] for start, stop in items)
     if not (is_foreign or is_hidden or _is_overloaded_macro(tokens, routine, stop) or context.assembled):
         routine = replace(routine, parameters=parameters)
+    if not tokens.dialect.bare_variables:
+        declared = (declaration_at(tokens, start, context) for start, _ in items)
+        routine = replace(routine, declarations=tuple(filter(None, declared)))
     if routine.kind == "function":
-        routine = replace(routine, columns=tuple(each.name for each in parameters if each.mode in ("out", "inout")))
+        routine = _with_columns(routine, [each for each in parameters if each.mode in ("out", "inout")])
     return _with_returns(tokens, replace(routine, language=_language(tokens, stop)), stop, context)
+
+
+def _with_columns(routine: Routine, columns: list[Parameter]) -> Routine:
+    names, types = tuple(each.name for each in columns), tuple(each.type for each in columns)
+    return replace(routine, columns=names, column_types=types)
 
 
 def _language(tokens: Tokens, start: int) -> str:
@@ -107,7 +116,9 @@ def _parameter(tokens: Tokens, start: int, stop: int) -> Parameter:
     at = min(tokens.skip(start, _MODES), stop - 1)
     has_type = at + 1 < stop and tokens.is_name(at + 1) and words[at + 1] not in _CONTINUES_TYPE
     is_named = has_type or tokens.dialect.inline_routines
-    return Parameter(tokens.items[at].text if is_named else "", mode, not spelled.isdisjoint(_OPTIONAL))
+    first = tokens.skip(at + is_named, _MODES | {"AS", "NOCOPY"})
+    written = tokens.text(first, min(type_end(tokens, first), stop))
+    return Parameter(tokens.items[at].text if is_named else "", mode, not spelled.isdisjoint(_OPTIONAL), written)
 
 
 def _with_returns(tokens: Tokens, routine: Routine, start: int, context: Context) -> Routine:
@@ -119,8 +130,10 @@ def _with_returns(tokens: Tokens, routine: Routine, start: int, context: Context
     at = tokens.skip(keyword + 1, ("SETOF",))
     if words[at] != "TABLE":
         parts = tokens.dotted(at)[0]
-        return replace(routine, returns=context.table(tokens, parts) if parts else None)
+        result = tokens.text(at, type_end(tokens, at))
+        return replace(routine, returns=context.table(tokens, parts) if parts else None, result=result)
     if at + 1 not in tokens.closers:
         return routine
     listed = listed_items(tokens, at + 2, tokens.closers[at + 1])
-    return replace(routine, columns=tuple(tokens.items[first].text for first, _ in listed))
+    named = ((tokens.items[name].text, tokens.text(name + 1, type_end(tokens, name + 1))) for name, _ in listed)
+    return _with_columns(routine, [Parameter(name, type=written) for name, written in named])

@@ -1,5 +1,6 @@
 """Read the code between data statements: assignments, cursors, loops, RETURN and calls."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -7,13 +8,14 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from sqlguard.model.dialects import word_set
+from sqlguard.model.dialects import Family, word_set
 from sqlguard.model.expressions import ColumnRef, Condition, Form, Term, TermKind, Value
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import END, RESULT, TRIGGER_ROWS, Assignment, Call, Declaration, Routine
 from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name, variable_name, variables_among
 from sqlguard.reading.context import Context
-from sqlguard.reading.declarations import declaration_at, field_at
+from sqlguard.reading.declarations import declaration_at, field_at, is_declared_at
+from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import STARTERS
 from sqlguard.reading.tokens import Tokens
 
@@ -30,6 +32,9 @@ _BEFORE_A_CALL = _BEFORE_A_STATEMENT | word_set(
 )
 _BEFORE_A_VALUE = _BEFORE_A_CALL | word_set("SET INTO LIKE BETWEEN")
 _BEFORE_A_TEST = word_set("IF ELSIF ELSEIF WHILE UNTIL WHEN AND OR NOT")
+_AFTER_A_VALUE = word_set("; , ) = <> != < > <= >= + - * / || :: AND OR IS IN THEN LOOP")
+# After any other word, T-SQL's `@a =` names a parameter of the procedure that is run.
+_BEFORE_OWN_VARIABLE = _BEFORE_A_TEST | word_set("SET EXEC EXECUTE (")
 _LONE_KEYWORDS = word_set("NULL COMMIT ROLLBACK RETURN EXIT CONTINUE RAISE END BEGIN LOOP QUIT LEAVE RESIGNAL")
 _CURSOR_OPTIONS = word_set("NO SCROLL INSENSITIVE ASENSITIVE BINARY =")
 _ENDS_EXPRESSION = STARTERS - {"REPLACE"} | word_set("; , ) INTO LOOP DO")
@@ -50,6 +55,7 @@ class Procedures:
     words: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
     declarations: dict[int, list[Declaration]] = field(default_factory=lambda: defaultdict(list))
     fields: dict[int, list[ColumnRef]] = field(default_factory=lambda: defaultdict(list))
+    undeclared: dict[int, list[ColumnRef]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, routine: Routine) -> int:
         self.routines.append(routine)
@@ -62,7 +68,8 @@ class Procedures:
             replace(
                 routine,
                 variables=tuple(sorted(self.words[at])),
-                declarations=tuple(self.declarations[at]),
+                declarations=tuple(dict.fromkeys((*routine.declarations, *self.declarations[at]))),
+                undeclared=tuple(self.undeclared[at]),
                 fields=tuple(each for each in self.fields[at] if each.qualifier.lower() in records),
             )
             for at, routine in enumerate(self.routines)
@@ -86,6 +93,9 @@ class Scanner:
         self.header_end = 0
         # The routines that a block, routine or type declares for itself. They hide the project's.
         self._local_routines: set[str] = set()
+        # The variables that have been declared, or noted as undeclared, and where the last stretch stopped.
+        self._met: set[str] = set()
+        self._scanned = 0
 
     def scan(self, start: int, stop: int, context: Context) -> None:
         """Read a stretch that holds no data statement."""
@@ -94,20 +104,59 @@ class Scanner:
         if tokens.dialect.bare_variables and (context.procedural or context.stored):
             named = [at for at in range(start, stop) if tokens.is_name(at) and words[at - 1] != "."]
             self._found.words[context.owner].update(tokens.items[at].text.lower() for at in named)
-            self._note_records(named)
-        elif "@" in tokens.dialect.temp_prefixes:
-            self._note_records([at for at in range(start, stop) if words[at].startswith("@")])
+            self._note_bare_names([] if context.fragment else named)
+        elif tokens.dialect.family is Family.TSQL and not context.fragment:
+            self._note_sigils(start, stop)
         for at in [at for at in range(max(start, self.header_end), stop) if words[at] in _READERS]:
             _READERS[words[at]](self, at)
 
-    def _note_records(self, names: list[int]) -> None:
-        tokens, context = self._tokens, self._context
-        for at in () if context.fragment else names:
-            if self._words[at + 1] != ".":
-                if declared := declaration_at(tokens, at, context):
-                    self._found.declarations[context.owner].append(declared)
-            elif self._words[at - 1] in _BEFORE_A_VALUE and (used := field_at(tokens, at)):
-                self._found.fields[context.owner].append(used)
+    def _note_bare_names(self, names: list[int]) -> None:
+        tokens, words = self._tokens, self._words
+        for at in names:
+            if words[at + 1] == ".":
+                if words[at - 1] in _BEFORE_A_VALUE and (used := field_at(tokens, at)):
+                    self._found.fields[self._context.owner].append(used)
+            elif is_declared_at(tokens, at) and self._declare(at):
+                continue
+            elif tokens.dialect.name == "postgres" and self._is_variable(at):
+                self._use(at)
+
+    def _is_variable(self, at: int) -> bool:
+        before, after = self._words[at - 1], self._words[at + 1]
+        if before in _BEFORE_A_STATEMENT and after in (":=", "="):
+            return self._tokens.enclosing_opener(at) < 0
+        return before in _BEFORE_A_CALL and after in _AFTER_A_VALUE and self._tokens.is_plain_name(at)
+
+    @cached_property
+    def _sigils(self) -> list[int]:
+        return self._tokens.indexes({word for word in self._tokens.vocabulary if word[:1] == "@" != word[1:2]})
+
+    def _note_sigils(self, start: int, stop: int) -> None:
+        """Note T-SQL's variables in a stretch, and in the data statement before it."""
+        words, sigils = self._words, self._sigils
+        for at in sigils[bisect_left(sigils, self._scanned) : bisect_left(sigils, stop)]:
+            is_outside = at >= start or at in self._statements
+            is_declared = words[at - 1] in ("DECLARE", "RETURNS") or (is_outside and is_declared_at(self._tokens, at))
+            names_parameter = is_outside and words[at + 1] == "=" and words[at - 1] not in _BEFORE_OWN_VARIABLE
+            if not (is_declared and self._declare(at)) and not names_parameter and words[at + 1] != ".":
+                self._use(at)
+        self._scanned = max(self._scanned, stop)
+
+    def _declare(self, at: int) -> bool:
+        if declared := declaration_at(self._tokens, at, self._context):
+            self._met.add(declared.name)
+            # A table variable is a definition.
+            if declared.type.name.upper() != "TABLE":
+                self._found.declarations[self._context.owner].append(declared)
+        return bool(declared)
+
+    def _use(self, at: int) -> None:
+        tokens, owner, name = self._tokens, self._context.owner, self._words[at].lower()
+        if name not in self._met and HOLE not in name:
+            self._met.add(name)
+            routine = self._found.routines[owner]
+            if name not in map(str.lower, (*routine.columns, *(each.name for each in routine.parameters or ()))):
+                self._found.undeclared[owner].append(ColumnRef(tokens.items[at].text, *tokens.span(at, at)))
 
     def _offset(self, at: int) -> int:
         return self._tokens.source.origin(self._tokens.items[at].start)
