@@ -81,7 +81,8 @@ def _narrowings(config: Config) -> Iterator[tuple[KeyPath, str, str]]:
         yield ("extensions",), "", f"only {', '.join(settings.extensions)} files are read"
     for name in config.known_rules:
         if not (own := active.get(name)):
-            yield ("rules", name, "severity"), name, "off"
+            if name not in config.off_by_default:
+                yield ("rules", name, "severity"), name, "off"
             continue
         if own.severity and SEVERITIES.index(own.severity) > SEVERITIES.index(own.rule.severity):
             yield ("rules", name, "severity"), name, f"{own.severity}, not {own.rule.severity}"

@@ -75,7 +75,8 @@ def _rule_lines(tallies: list[Tally]) -> list[str]:
 
 
 def write_manual(rule: Rule, out: TextIO) -> None:
-    markdown = f"# {rule.name}\n\nDefault severity: {rule.severity}.\n\n{rule.documentation}\n"
+    off = "" if rule.on_by_default else f" Off until the config has `[rules.{rule.name}]`."
+    markdown = f"# {rule.name}\n\nDefault severity: {rule.severity}.{off}\n\n{rule.documentation}\n"
     if out.isatty():
         from rich.console import Console
         from rich.markdown import Markdown
