@@ -154,6 +154,8 @@ class _Masker:
     def _gap(self, start: int, cause: Cause, end: int = 0, serious: bool = True, fault: int = -1) -> None:
         """With no `end`, it runs to the end of the text."""
         span = self.source.span(start - 1, (end or len(self.text)) - 1)
+        if cause is _OPEN_QUOTE and self.text[start - 1] == "\\":
+            cause = Cause(GapKind.PARTIAL_STRING, "its quotes are escaped, as in text that is pasted into a string")
         self.result.gaps.append(Gap(*span, cause.reason, serious, cause.kind, fault=fault))
 
     _separator = _end = _cell = _cut
