@@ -22,7 +22,8 @@ _SHOP = {
 
 
 def shop(folder):
-    return library(folder).write(_SHOP)
+    config = library(folder).root / "sqlguard.toml"
+    return folder.write({**_SHOP, config.name: f'trusted-ddl = ["shop/tables.sql"]\n{config.read_text()}'})
 
 
 @contextmanager

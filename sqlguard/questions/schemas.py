@@ -17,7 +17,6 @@ from sqlguard.questions.identities import identity, spelled
 Schema = dict[str, dict[str, Any]]
 # A call with no arguments, or a word for one. Any other bare word is a string to SQLite.
 _PLAIN_DEFAULT = re.compile(r"\(*(?:[\w.]+\(\)|null|current_(?:date|time|timestamp|user)|sysdate)\)*", re.I)
-_MEMBERS = re.compile(r"""\(.*['"$].*\)""", re.S)
 
 
 class Definition(Struct, frozen=True):
@@ -85,9 +84,9 @@ def _columns(table: Table) -> list[ColumnDefinition]:
 
 
 def _without_literals(column: ColumnDefinition, name: str) -> ColumnDefinition:
-    """A default or an enum's member may be a secret."""
+    """A default may be a secret."""
     default = column.default if not column.default or _PLAIN_DEFAULT.fullmatch(column.default) else WITHHELD
-    return replace(column, name=name, default=default, full_type=_MEMBERS.sub(WITHHELD, column.full_type))
+    return replace(column, name=name, default=default)
 
 
 def _why_open(table: Table) -> str | None:

@@ -12,7 +12,8 @@ def one_line(finding: Finding, show_path: Callable[[str], str]) -> str:
 
 
 def with_evidence(finding: Finding, show_path: Callable[[str], str]) -> str:
-    return "; ".join([one_line(finding, show_path), *_evidence(finding, show_path)])
+    doubts = (log_line(f"in doubt: {doubt}") for doubt in finding.doubts)
+    return "; ".join([one_line(finding, show_path), *_evidence(finding, show_path), *doubts])
 
 
 def details(finding: Finding, show_path: Callable[[str], str]) -> list[str]:

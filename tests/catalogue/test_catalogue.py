@@ -81,7 +81,7 @@ def test_schema_shows_nullability_defaults_and_what_opened_a_table(folder):
     [entry] = folder.data("schema", "--dialect", "postgres").values()
     assert entry["TABLES"]["a"]["COLUMN_DETAILS"] == [
         {"NAME": "id", "TYPE": "int", "NULLABLE": False, "DEFAULT": None},
-        {"NAME": "code", "TYPE": "varchar(8)", "NULLABLE": True, "DEFAULT": "'x'"},
+        {"NAME": "code", "TYPE": "varchar(8)", "NULLABLE": True, "DEFAULT": "(?)"},
     ]
     assert {name: (table["CLOSED"], table["OPENED_BY"]) for name, table in entry["TABLES"].items()} == {
         "a": (True, None),
@@ -135,7 +135,7 @@ def test_the_api_lists_declared_columns(folder):
         (each.table, each.name, each.type, each.nullable, each.default, each.closed)
         for each in sqlguard.read_paths(folder.root).schema()
     ]
-    assert rows == [("a", "id", "int", False, None, True), ("a", "b", "text", True, "''", True)]
+    assert rows == [("a", "id", "int", False, None, True), ("a", "b", "text", True, "(?)", True)]
 
 
 def test_per_file_drops_copies_and_keeps_a_file_of_alters(folder):

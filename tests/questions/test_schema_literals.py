@@ -1,4 +1,4 @@
-"""`schema` says that a column has a default, and shows no literal."""
+"""`schema` says that a column has a default, and shows no literal of it."""
 
 import pytest
 
@@ -10,7 +10,7 @@ COLUMNS = [
     ("postgres", "text DEFAULT md5('hunter2') || now()", "text", "(?)"),
     ("postgres", "numeric(10,2) DEFAULT 4711", "numeric(10,2)", "(?)"),
     ("sqlite", "text DEFAULT hunter2", "text", "(?)"),
-    ("mysql", "enum('hunter2', 'a)b')", "enum(?)", None),
+    ("mysql", "enum('new','a)b') DEFAULT 'new'", "enum('new','a)b')", "(?)"),
     ("postgres", "timestamp DEFAULT now()", "timestamp", "now()"),
     ("mysql", "datetime DEFAULT CURRENT_TIMESTAMP", "datetime", "CURRENT_TIMESTAMP"),
     ("tsql", "datetime DEFAULT (getdate())", "datetime", "(getdate())"),

@@ -137,9 +137,9 @@ def test_gaps_fold_by_cause(folder):
 @pytest.mark.parametrize(
     ("sql", "reason", "stopped_at"),
     [
-        ("SELECT 1;\nSELECT 1\nFROM t JOIN\n**u** ON 1 = 1;\nSELECT 2", "does not parse as postgres, near '", [4]),
+        ("SELECT 1;\nSELECT 1\nFROM t JOIN\n= u ON 1 = 1;\nSELECT 2", "does not parse as postgres, near '", [4]),
         ("SELECT 1;\nUPDATE t\n[% IF old %] SET a = 1", "it holds a template tag that is not rendered", [3]),
-        ("SELECT 1;\nSELECT 1\nFROM t JOIN\n**u** ON 1 = 1", "(to line 4), because of line 4: ", [4]),
+        ("SELECT 1;\nSELECT 1\nFROM t JOIN\n= u ON 1 = 1", "(to line 4), because of line 4: ", [4]),
         ("SELECT 1;\n====== 9434765919", "not a known statement in postgres, near '=", []),
     ],
 )
@@ -182,3 +182,8 @@ def test_wrapping_loses_nothing(monkeypatch):
         assert max(map(cell_len, lines)) <= room
         for cell in row:
             assert [c for c in "".join(lines) if c in cell.replace(" ", "")] == list(cell.replace(" ", ""))
+
+
+def test_a_piped_finding_says_what_is_in_doubt(folder):
+    folder.write({"ddl.sql": "CREATE TABLE t (id int)", "a.sql": "SELECT nope FROM t"})
+    assert "; in doubt: the DDL in ddl.sql may be out of date (if it is current" in folder.sqlguard("check").out
