@@ -1,10 +1,9 @@
 """Find what the project's DDL says of a table or routine, as one script at one point would see it."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,7 +11,7 @@ from sqlguard.catalogue.columns import Columns
 from sqlguard.catalogue.creation import created, under
 from sqlguard.catalogue.dbt import Dbt
 from sqlguard.catalogue.files import Ddl, Files, SqlFile
-from sqlguard.catalogue.history import NOTHING, History, with_unplaced
+from sqlguard.catalogue.history import NOTHING, History, State, with_unplaced
 from sqlguard.catalogue.index import Index
 from sqlguard.catalogue.inverted_index import StoredIndex
 from sqlguard.catalogue.listings import Listing, Listings
@@ -20,11 +19,11 @@ from sqlguard.catalogue.memo import Memo, Tracker
 from sqlguard.catalogue.operations import Alteration
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, in_two_databases, is_same, is_system, same_table
-from sqlguard.catalogue.tables import ForeignKey, Table, UniqueKey
+from sqlguard.catalogue.tables import Table
 from sqlguard.catalogue.versions import Combined, Version, combined, loose_ddl
 from sqlguard.config.settings import Config
 from sqlguard.model.dbt import DbtFolder
-from sqlguard.model.ddl import ColumnDefinition
+from sqlguard.model.ddl import ColumnDefinition, Constraint
 from sqlguard.model.dialects import Family
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.findings import Doubt, Location
@@ -270,28 +269,31 @@ class Catalogue:
             return [entry for entry in entries if not entry[0].unknown_schema] or entries
         return [entry for entry in entries if entry[0].schema] or entries
 
-    def history(self, name: TableName, steps: list[Ddl], memo: Memo) -> History:
-        return History(name, steps, partial(created, self), memo)
+    def history(self, name: TableName, steps: Sequence[Ddl], memo: Memo, start: State = NOTHING) -> History:
+        return History(name, steps, partial(created, self), memo, start)
+
+    def before(self, name: TableName, file: SqlFile, statement: int, offset: int = -1) -> State:
+        """A table as a script's own DDL, and the migrations before it, have left it by some statement."""
+        history = file.memo.ask(None, self._own_history, name, file)
+        return history.before(file, statement, offset) if history else NOTHING
 
     def _own_history(self, name: TableName, file: SqlFile) -> History | None:
         start = NOTHING
         if file.has_version and not name.temporary and (series := self.memo.ask(None, self._series, name, file.source)):
-            start = series.after(
-                bisect_left(series.steps, file.place_in_series, key=lambda each: each.file.place_in_series)
-            )
-        return History(name, file.ddl(name), partial(created, self), file.memo, start)
+            start = series.before(file, 0, -1)
+        return self.history(name, with_unplaced(file.ddl(name), name, [file], start.table), file.memo, start)
 
     def _series(self, name: TableName, source: str) -> History | None:
         """What one series of migrations does to a table."""
         files = (file for path in self.paths(name) if (file := self.files[path]).is_step and file.source == source)
         steps = [each for file in sorted(files, key=attrgetter("place_in_series")) for each in file.ddl(name)]
         changers = (self.files[path] for path in self.index.answer(("type changers", source)))
-        return self.history(name, with_unplaced(steps, name, changers) if steps else steps, self.memo)
+        return self.history(name, with_unplaced(steps, name, changers), self.memo)
 
     def _seen_after(self, name: TableName, file: SqlFile, count: int, runs_later: bool) -> Table | None:
         in_series = file.has_version and not name.temporary
-        history = file.memo.ask(None, self._own_history, name, file) if count or in_series else None
-        table = history.after(count).standing if history else None
+        statement = file.ddl(name)[count - 1].definition.statement + 1 if count else 0
+        table = self.before(name, file, statement).standing if count or in_series else None
         if name.temporary:
             return table
         if not in_series:
@@ -453,11 +455,11 @@ class Catalogue:
         for key in keys:
             location = Location(key.path, key.line, 1, key.line, 2)
             table = table or Table(name, "table", location, incomplete=True)
-            if key.ref_table:
-                parent = self.dbt.place(key.ref_table, key.path) if key.ref_table.dbt else key.ref_table
-                table.add_foreign_key(ForeignKey(name, key.columns, parent, key.ref_columns, "declared", location))
-            else:
-                table.add_unique_key(UniqueKey(key.columns, key.primary, location))
+            parent = self.dbt.place(key.ref_table, key.path) if key.ref_table and key.ref_table.dbt else key.ref_table
+            kind: Literal["foreign", "primary", "unique"] = (
+                "foreign" if parent else "primary" if key.primary else "unique"
+            )
+            table.constraints += (Constraint(kind, key.columns, 0, "", parent, key.ref_columns, location=location),)
         return table
 
 

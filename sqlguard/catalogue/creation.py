@@ -7,6 +7,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from sqlguard.catalogue.columns import Columns
+from sqlguard.catalogue.constraints import copied
 from sqlguard.catalogue.files import Ddl, SqlFile
 from sqlguard.catalogue.operations import Alteration
 from sqlguard.catalogue.tables import DefiningQuery, Table, inheriting
@@ -59,8 +60,7 @@ def created(catalogue: Sees, ddl: Ddl, altered: Table | None = None) -> Table:
             _take_columns(table, seen(operation.table), operation, ddl)
         else:
             alteration.take_in(operation)
-    for key in definition.constraints:
-        alteration.add_key(key)
+    alteration.constrain(definition.operations)
     if definition.query != NO_QUERY:
         is_renaming = table.kind == "view" or not any(column.type for column in definition.columns)
         names = tuple(column.name for column in definition.columns) if is_renaming else ()
@@ -113,7 +113,6 @@ def _follow(table: Table, parent: Table, given: dict[str, ColumnDefinition]) -> 
 def _renamed(original: Table | None, ddl: Ddl) -> Table:
     table = original.copy() if original else Table(ddl.name, "table", ddl.location)
     table.name = ddl.name
-    table.foreign_keys = [replace(key, table=ddl.name) for key in table.foreign_keys]
     if not original:
         table.open(ddl.location, f"{ddl.definition.other}, as it was called, is not known")
     return table
@@ -129,8 +128,8 @@ def _take_columns(table: Table, original: Table | None, like: Like, ddl: Ddl) ->
     table.columns |= {key: _copied(column, like.traits) for key, column in original.columns.items()}
     if original.source:
         table.source, table.dropped, table.renamed = original.source, set(original.dropped), dict(original.renamed)
-    for key in original.unique_keys if "indexes" in like.traits else ():
-        table.add_unique_key(key)
+    if "indexes" in like.traits:
+        table.constraints += tuple(copied(each, table, ddl.file) for each in original.constraints if not each.ref_table)
 
 
 def _copied(column: ColumnDefinition, traits: tuple[Trait, ...]) -> ColumnDefinition:

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from sqlguard.catalogue.memo import Memo, Tracker
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import same_table
-from sqlguard.model.ddl import Definition
+from sqlguard.model.ddl import Definition, Unplaced
 from sqlguard.model.dialects import DIALECTS, Family
 from sqlguard.model.expansions import expansion_at, in_file
 from sqlguard.model.facts import FileFacts
@@ -189,6 +189,14 @@ class SqlFile:
         if name not in self._ddl_about:
             self._ddl_about[name] = [each for each in self._ddl.get(name.name.lower(), ()) if _is_about(each, name)]
         return self._ddl_about[name]
+
+    @cached_property
+    def unplaced(self) -> list[Unplaced]:
+        facts = self.facts
+        return [each for each in facts.operations if isinstance(each, Unplaced) and not facts.is_undo(each.start)]
+
+    def statement_after(self, offset: int) -> int:
+        return bisect_left(self.facts.statements, offset, key=attrgetter("start"))
 
     def ddl_before(self, name: TableName, statement: int) -> int:
         """How many of those come before a statement."""

@@ -11,8 +11,9 @@ from sqlguard.catalogue.files import Ddl, SqlFile
 from sqlguard.catalogue.memo import Memo
 from sqlguard.catalogue.places import is_same
 from sqlguard.catalogue.tables import Table, forget_disputed_types
-from sqlguard.model.ddl import Definition, DropIndex, DropType, RenameType, TypeChange
+from sqlguard.model.ddl import Definition, DropIndex, RenameConstraint, Unplaced
 from sqlguard.model.names import TableName
+from sqlguard.model.sources import Order
 
 
 class State(NamedTuple):
@@ -50,6 +51,9 @@ class History:
             self._memo.ask(NOTHING, self._after, self._reached)
         return self._memo.ask(NOTHING, self._after, count) if count else self._start
 
+    def before(self, file: SqlFile, statement: int, offset: int) -> State:
+        return self.after(bisect_left(self.steps, (file.place_in_series, statement, offset), key=_position))
+
     @property
     def last(self) -> State:
         return self.after(len(self.steps))
@@ -82,33 +86,36 @@ class History:
         return bool(self._start.table) or any(self.after(each).table for each in range(count, 0, -1))
 
 
-def with_unplaced(steps: Sequence[Ddl], name: TableName, files: Iterable[SqlFile]) -> list[Ddl]:
-    """Return a table's steps in a series, with the statements in `files` that name only its types or indexes."""
-    # A table that is renamed or copied brings keys that its own steps do not name.
-    brings_keys = any(step.definition.other and not step.definition.link for step in steps)
-    keys = {key.name.lower() for step in steps for key in step.definition.constraints}
+def with_unplaced(
+    steps: Sequence[Ddl], name: TableName, files: Iterable[SqlFile], start: Table | None = None
+) -> Sequence[Ddl]:
+    """Return a table's steps, with the statements in `files` that name only its types or indexes."""
+    found = [(file, each) for file in files for each in file.unplaced] if steps or start else []
+    if not found:
+        return steps
+    names = {each for step in steps for each in step.definition.constraint_names}
+    names |= {each.new_name.lower() for _, each in found if isinstance(each, RenameConstraint)}
+    # A table that is renamed or copied brings indexes that its own steps do not name.
+    brings_more = start or any(step.definition.other and not step.definition.link for step in steps)
 
-    def may_change(operation: TypeChange | DropIndex) -> bool:
-        if not isinstance(operation, DropIndex):
-            return True
-        if operation.table:
-            return operation.table.may_be(name)
-        index = operation.name
-        return (brings_keys or index.name.lower() in keys) and replace(index, name=name.name).may_be(name)
+    def may_have(index: str) -> bool:
+        return bool(brings_more) or index.lower() in names or index.lower().startswith(name.name.lower()[:25])
+
+    def may_change(operation: Unplaced) -> bool:
+        match operation:
+            case DropIndex(table=TableName() as table):
+                return table.may_be(name)
+            case DropIndex(name=index):
+                return may_have(index.name) and replace(index, name=name.name).may_be(name)
+        return not isinstance(operation, RenameConstraint) or may_have(operation.name)
 
     changes = [
-        Ddl(name, Definition("alter", name, each.start, each.end, _next_statement(file, each.start), (each,)), file)
-        for file in files
-        for each in file.facts.operations
-        if isinstance(each, RenameType | DropType | DropIndex)
-        if may_change(each) and not file.facts.is_undo(each.start)
+        Ddl(name, Definition("alter", name, each.start, each.end, file.statement_after(each.start), (each,)), file)
+        for file, each in found
+        if may_change(each)
     ]
     return list(merge(steps, sorted(changes, key=_position), key=_position))
 
 
-def _next_statement(file: SqlFile, offset: int) -> int:
-    return bisect_left(file.facts.statements, offset, key=lambda statement: statement.start)
-
-
-def _position(step: Ddl) -> tuple[object, int]:
-    return step.file.place_in_series, step.definition.start
+def _position(step: Ddl) -> tuple[tuple[Order, str], int, int]:
+    return step.file.place_in_series, step.definition.statement, step.definition.start

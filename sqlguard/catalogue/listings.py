@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS, same_table
 from sqlguard.catalogue.tables import ForeignKey, Table, UniqueKey
-from sqlguard.model.ddl import ColumnDefinition
+from sqlguard.model.ddl import ColumnDefinition, Constraint
 from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.summary import packed, unpacked
@@ -149,14 +149,20 @@ class Listings:
             listed.kind,
             listed.location,
             columns,
-            listed.unique_keys,
-            listed.foreign_keys,
+            (*map(_constraint, listed.unique_keys), *map(_constraint, listed.foreign_keys)),
             # Two columns may differ only in letter case.
             incomplete=listed.incomplete or may_be_elsewhere or len(columns) < len(listed.columns),
             synonym_for=listed.synonym_for,
             is_listed=True,
             hides_keys=not listing.has_keys,
         )
+
+
+def _constraint(key: UniqueKey | ForeignKey) -> Constraint:
+    if isinstance(key, UniqueKey):
+        return Constraint("primary" if key.primary else "unique", key.columns, 0, key.name, location=key.location)
+    link = key.ref_table, key.ref_columns, key.on_delete, key.follows_updates
+    return Constraint("foreign", key.columns, 0, key.name, *link, location=key.location)
 
 
 @cache

@@ -1,11 +1,15 @@
 """Apply the operations of a step of DDL to a table."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import asdict, replace
 
+from sqlguard.catalogue.constraints import change_constraint, declared, without_column
 from sqlguard.catalogue.files import Ddl
-from sqlguard.catalogue.tables import ForeignKey, Table, UniqueKey, either, inheriting
+from sqlguard.catalogue.tables import Table, either, inheriting
 from sqlguard.model import ddl
-from sqlguard.model.ddl import ColumnDefinition, Constraint, Operation
+from sqlguard.model.ddl import ColumnDefinition, Operation
+from sqlguard.model.dialects import Family
 from sqlguard.model.names import TableName
 
 _TYPE_FIELDS = ("type", "full_type", "type_arguments", "collation")
@@ -39,8 +43,7 @@ class Alteration:
         taken = [each for each in definition.operations if not any(s.start <= each.start < s.end for s in skipped)]
         for operation in taken:
             self.take_in(operation)
-        for constraint in replace(definition, operations=tuple(taken)).constraints:
-            self.add_key(constraint)
+        self.constrain(taken)
 
     def _is_added_again(self, operation: Operation) -> bool:
         if not (self._in_order and isinstance(operation, ddl.AddColumn)):
@@ -56,15 +59,14 @@ class Alteration:
             case ddl.DropColumn(name=name) if not self._is_sure:
                 table.doubtful.add(name.lower())
             case ddl.DropColumn(name=name):
+                if step.file.family is Family.MYSQL:
+                    table.constraints = tuple(without_column(each, name.lower()) for each in table.constraints)
                 table.drop_column(name.lower())
                 table.left_to_children |= {name.lower()} if step.definition.is_only else set()
                 if operation.cascades and any(each.generation == "computed" for each in table.columns.values()):
                     table.open(step.location, "CASCADE may drop a computed column too")
-            case ddl.DropConstraint(name=name) if self._is_sure:
-                self._drop_unique_key(name.lower())
-                self._drop_foreign_key(name.lower())
-            case ddl.DropIndex(name=index) if self._is_sure:
-                self._drop_unique_key(index.name.lower())
+            case ddl.DropConstraint() | ddl.DropIndex() if self._is_sure:
+                change_constraint(table, operation)
             case ddl.DropType(name=name, cascades=True):
                 for key in self._of_type(name):
                     table.drop_column(key)
@@ -104,29 +106,22 @@ class Alteration:
                 table.columns = {key: _converted(column, operation) for key, column in table.columns.items()}
             case ddl.MoveColumn():
                 self._move_column(operation.name.lower(), operation.after.lower())
-            case ddl.RenameConstraint(name=old, new_name=new):
-                table.unique_keys = [_renamed(key, old, new) for key in table.unique_keys]
-                table.foreign_keys = [_renamed(key, old, new) for key in table.foreign_keys]
+            case ddl.RenameConstraint() | ddl.ValidateConstraint():
+                change_constraint(table, operation)
             case ddl.AddParent(table=parent):
                 table.parents = tuple(dict.fromkeys((*table.parents, file.place(parent))))
                 table.is_partition = operation.is_partition
 
-    def add_key(self, key: Constraint) -> None:
-        table, file, columns = self._table, self._step.file, key.columns
-        location = file.locate(key.start, key.start + 1)
-        if key.index:
-            columns = next((each.columns for each in table.unique_keys if each.name.lower() == key.index.lower()), ())
-        if key.ref_table:
-            made = ForeignKey(table.name, columns, file.place(key.ref_table), key.ref_columns, "declared", location)
-            table.add_foreign_key(
-                replace(made, name=key.name, on_delete=key.on_delete, follows_updates=key.follows_updates)
-            )
-        elif columns:
-            table.add_unique_key(UniqueKey(columns, key.kind == "primary", location, key.name))
-        # Elsewhere the miner says which columns of a key cannot be NULL.
-        if key.kind == "primary" and file.facts.dialect not in _NULLABLE_KEYS:
-            for name in filter(table.columns.__contains__, map(str.lower, columns)):
-                self._change(name, nullable=False)
+    def constrain(self, operations: Iterable[Operation]) -> None:
+        """Take in the constraints and indexes that some operations add."""
+        table, file = self._table, self._step.file
+        for operation in operations:
+            if isinstance(operation, ddl.AddConstraint | ddl.CreateIndex):
+                table.constraints = declared(table, operation, file)
+                # Elsewhere the miner says which columns of a key cannot be NULL.
+                if operation.constraint.primary and file.facts.dialect not in _NULLABLE_KEYS:
+                    for name in table.columns.keys() & table.constraints[-1].column_set:
+                        self._change(name, nullable=False)
 
     def _of_type(self, name: TableName) -> list[str]:
         return [key for key, each in self._table.columns.items() if each.type.removesuffix("[]") == name.name.lower()]
@@ -165,31 +160,6 @@ class Alteration:
         if name in columns and (not after or after in order):
             order.insert(order.index(after) + 1 if after else 0, name)
             self._table.columns = {each: columns[each] for each in order}
-
-    def _drop_unique_key(self, name: str) -> None:
-        """An unnamed key answers to the name that PostgreSQL or MySQL would have given it."""
-        table, kept = self._table.name.name.lower(), []
-        for key in self._table.unique_keys:
-            made = ("primary", f"{table}_pkey") if key.primary else (f"{table}_{'_'.join(key.columns)}_key".lower(),)
-            others = tuple(each for each in key.other_names if each.lower() != name)
-            if name not in (key.name.lower(), *made) or others != key.other_names:
-                kept.append(replace(key, other_names=others))
-            elif others:
-                kept.append(replace(key, name=others[0], other_names=others[1:]))
-        self._table.unique_keys = kept
-
-    def _drop_foreign_key(self, name: str) -> None:
-        table, keys = self._table.name.name.lower(), self._table.foreign_keys
-
-        def names(number: int, key: ForeignKey) -> tuple[str, ...]:
-            made = f"{table}_{'_'.join(key.columns)}_fkey".lower(), f"{table}_ibfk_{number}"
-            return (key.name.lower(),) if key.name else made
-
-        self._table.foreign_keys = [key for number, key in enumerate(keys, 1) if name not in names(number, key)]
-
-
-def _renamed[Key: (UniqueKey, ForeignKey)](key: Key, old: str, new: str) -> Key:
-    return replace(key, name=new) if key.name.lower() == old.lower() else key
 
 
 def _converted(column: ColumnDefinition, conversion: ddl.ConvertCharacters) -> ColumnDefinition:

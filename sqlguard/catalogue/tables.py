@@ -1,6 +1,6 @@
 """A table as the DDL leaves it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sqlguard.catalogue.columns import UNKNOWN_COLUMNS, Columns
 from sqlguard.catalogue.files import SqlFile
-from sqlguard.model.ddl import ColumnDefinition
+from sqlguard.model.ddl import ColumnDefinition, Constraint
 from sqlguard.model.expressions import STAR
 from sqlguard.model.findings import Doubt, Location, Related
 from sqlguard.model.names import TableName
@@ -43,8 +43,6 @@ class UniqueKey(Struct, frozen=True):
     primary: bool
     location: Location
     name: str = ""
-    # Those of later keys on the same columns, each of which holds until it is dropped too.
-    other_names: tuple[str, ...] = ()
 
     @property
     def column_set(self) -> frozenset[str]:
@@ -67,8 +65,7 @@ class Table(Struct, eq=False, dict=True):
     kind: str
     location: Location
     columns: dict[str, ColumnDefinition] = {}
-    unique_keys: list[UniqueKey] = []
-    foreign_keys: list[ForeignKey] = []
+    constraints: tuple[Constraint, ...] = ()
     # There may be columns that nothing shows.
     incomplete: bool = False
     # Where it was first opened, and why.
@@ -101,6 +98,31 @@ class Table(Struct, eq=False, dict=True):
     doubts: tuple[Doubt, ...] = ()
     # In lower case: columns that it has in only some of the sources that may be meant, or that a branch adds.
     others: tuple[str, ...] = ()
+    # Each of its steps is known to have run, and to have found what it names.
+    is_certain: bool = True
+
+    @property
+    def unique_keys(self) -> list[UniqueKey]:
+        """One for each set of columns, and the primary key."""
+        keys: dict[object, UniqueKey] = {}
+        for each in self.constraints:
+            if each.is_key and each.columns:
+                key = UniqueKey(each.columns, each.primary, each.location, each.name)
+                keys.setdefault((each.column_set, each.primary), key)
+        return list(keys.values())
+
+    @property
+    def foreign_keys(self) -> list[ForeignKey]:
+        """Of two that link the same columns, the one that has an action."""
+        keys: dict[object, ForeignKey] = {}
+        for each in self.constraints:
+            if each.ref_table:
+                link = self.name, each.columns, each.ref_table, each.ref_columns
+                key = ForeignKey(*link, "declared", each.location, 0, each.name, each.on_delete, each.follows_updates)
+                same = each.ref_table.key, each.column_set, key.pairs
+                if same not in keys or key.on_delete or key.follows_updates:
+                    keys[same] = key
+        return list(keys.values())
 
     @property
     def parent(self) -> TableName | None:
@@ -114,7 +136,7 @@ class Table(Struct, eq=False, dict=True):
 
     @property
     def primary_key(self) -> tuple[str, ...]:
-        return next((key.columns for key in self.unique_keys if key.primary), ())
+        return next((key.columns for key in self.constraints if key.primary), ())
 
     def has_column(self, name: str) -> bool | None:
         """For a name in lower case. None if the DDL does not say."""
@@ -164,8 +186,6 @@ class Table(Struct, eq=False, dict=True):
         return replace(
             self,
             columns=dict(self.columns),
-            unique_keys=list(self.unique_keys),
-            foreign_keys=list(self.foreign_keys),
             dropped=set(self.dropped),
             doubtful=set(self.doubtful),
             renamed=dict(self.renamed),
@@ -183,26 +203,6 @@ class Table(Struct, eq=False, dict=True):
         self.others = tuple(dict.fromkeys((*self.others, *original.others)))
         self.doubtful |= original.doubtful
 
-    def add_foreign_key(self, key: ForeignKey) -> None:
-        def identity(key: ForeignKey) -> tuple[str, ...]:
-            return tuple(part.lower() for part in (key.ref_table.key, *key.columns, "", *key.ref_columns))
-
-        same = next((at for at, known in enumerate(self.foreign_keys) if identity(known) == identity(key)), None)
-        if same is None:
-            self.foreign_keys.append(key)
-        elif key.on_delete or key.follows_updates:
-            self.foreign_keys[same] = replace(
-                self.foreign_keys[same], on_delete=key.on_delete, follows_updates=key.follows_updates
-            )
-
-    def add_unique_key(self, key: UniqueKey) -> None:
-        for at, known in enumerate(self.unique_keys):
-            if (known.column_set, known.primary) == (key.column_set, key.primary):
-                if key.name.lower() not in map(str.lower, ("", known.name, *known.other_names)):
-                    self.unique_keys[at] = replace(known, other_names=(*known.other_names, key.name))
-                return
-        self.unique_keys.append(key)
-
     def drop_column(self, name: str) -> None:
         """For a name in lower case."""
         if name in self.twins:
@@ -213,13 +213,12 @@ class Table(Struct, eq=False, dict=True):
         self.doubtful.discard(name)
         if self.columns.pop(name, None) is None or self.source or self.incomplete:
             self.dropped.add(name)
-        self.unique_keys = [key for key in self.unique_keys if name not in key.column_set]
-        self.foreign_keys = [key for key in self.foreign_keys if name not in map(str.lower, key.columns)]
+        self.constraints = tuple(each for each in self.constraints if name not in each.uses | each.column_set)
 
     def rename_columns(self, renames: dict[str, str]) -> None:
         """`renames` has the new names by the old ones in lower case."""
 
-        def renamed(columns: tuple[str, ...]) -> tuple[str, ...]:
+        def renamed(columns: Iterable[str]) -> tuple[str, ...]:
             return tuple(renames.get(column.lower(), column) for column in columns)
 
         def moved(columns: dict[str, ColumnDefinition]) -> dict[str, ColumnDefinition]:
@@ -242,8 +241,10 @@ class Table(Struct, eq=False, dict=True):
         self.others = tuple(map(str.lower, renamed(self.others)))
         if self.source or self.incomplete:
             self.dropped |= renames.keys()
-        self.unique_keys = [replace(key, columns=renamed(key.columns)) for key in self.unique_keys]
-        self.foreign_keys = [replace(key, columns=renamed(key.columns)) for key in self.foreign_keys]
+        self.constraints = tuple(
+            replace(each, columns=renamed(each.columns), uses=frozenset(map(str.lower, renamed(each.uses))))
+            for each in self.constraints
+        )
 
 
 def either(one: ColumnDefinition, other: ColumnDefinition) -> ColumnDefinition:

@@ -105,6 +105,7 @@ TOPICS: dict[str, Topic] = {
     "definers": lambda _, path, summary: [(name, path) for name in summary.routines],
     "callers": lambda _, path, summary: [(name, path) for name in summary.called],
     "triggers": lambda _, path, summary: [(name, path) for name in summary.triggered],
+    "indexes": lambda _, path, summary: [(name, path) for name in summary.indexes],
     "votes": _votes,
     "qualifiers": _qualifiers,
     "places": _places,

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sqlguard.catalogue.files import SqlFile
 from sqlguard.catalogue.tables import Table, forget_disputed_types
+from sqlguard.model.ddl import NOWHERE, Constraint
 from sqlguard.model.findings import Doubt, first_few
 from sqlguard.model.sources import is_in_tests
 
@@ -105,12 +106,14 @@ def _with_keys_of(table: Table, copy: Table) -> Table:
     table = _allowing(table, copy)
     if copy.parents:
         table.parents, table.is_partition = copy.parents, copy.is_partition
-    for unique in copy.unique_keys:
-        table.add_unique_key(unique)
-    for foreign in copy.foreign_keys:
-        table.add_foreign_key(foreign)
+    known = {_meaning(each) for each in table.constraints}
+    table.constraints += tuple(each for each in copy.constraints if _meaning(each) not in known)
     forget_disputed_types(table, copy)
     return table
+
+
+def _meaning(constraint: Constraint) -> Constraint:
+    return replace(constraint, start=0, location=NOWHERE)
 
 
 def _allowing(table: Table, other: Table) -> Table:
@@ -126,6 +129,6 @@ def _shared(table: Table, other: Table) -> Table:
     """Return the columns that two unrelated tables both have, with no keys."""
     columns = {name: column for name, column in table.columns.items() if name in other.columns}
     others = (*table.others, *table.columns)
-    table = replace(table, columns=columns, others=others, unique_keys=[], foreign_keys=[], hides_keys=True)
+    table = replace(table, columns=columns, others=others, constraints=(), hides_keys=True)
     forget_disputed_types(table, other)
     return table

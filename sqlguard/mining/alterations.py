@@ -291,5 +291,5 @@ def _upkeep(cursor: Cursor, start: int) -> ddl.Upkeep:
         cursor.advance()
     cursor.take_until(("ADD", "DROP", "MODIFY"))
     first = Cursor(cursor.tokens, start, cursor.at)
-    action = " ".join(word for word in (first.peek(), first.peek(1)) if word[:1].isalpha())
+    action = " ".join(word for word in (first.peek(), first.peek(1 + (first.peek(1) == "="))) if word[:1].isalpha())
     return ddl.Upkeep(*span_since(cursor, start), action.lower())

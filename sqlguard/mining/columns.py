@@ -164,12 +164,11 @@ class Element:
     def _read_clause(self) -> None:
         """Read a constraint or index of the whole table."""
         cursor, start = self._cursor, self._cursor.at
-        if cursor.take_any(_INDEXES):
+        if word := cursor.take_any(_INDEXES):
             is_unique = cursor.peek(1) == "UNIQUE"
             name, columns = self._take_indexed()
-            span = span_since(cursor, start)
-            key = Constraint("unique", columns, span[0], name) if is_unique and columns else None
-            self.operations.append(ddl.CreateIndex(*span, name, columns, is_unique, key=key))
+            method = "" if word in ("KEY", "INDEX") else word.lower()
+            self.operations.append(ddl.CreateIndex(*span_since(cursor, start), name, columns, is_unique, method=method))
         elif cursor.take_any(("PERIOD", "SUPPLEMENTAL", "PROJECTION")):
             take_rest(cursor)
         while not cursor.is_done and (self._take_column_rule() or self._take_constraint() or self._take_option()):
@@ -213,6 +212,8 @@ class Element:
             case "HIDDEN" | "INVISIBLE" | "EPHEMERAL" | "COLUMN_SET":
                 cursor.take("FOR", "ALL_SPARSE_COLUMNS")
                 column = replace(column, is_hidden=True)
+            case "STORED" | "PERSISTED" | "PERSISTENT":
+                column = replace(column, is_stored=True)
             case "ON" if cursor.take("UPDATE"):
                 take_expression(cursor)
             case "CHARACTER" | "CHAR" if cursor.take("SET"):
@@ -276,7 +277,9 @@ class Element:
             return Constraint(kind, (), 0, index=take_identifier(self._cursor))
         name, columns = self._take_indexed()
         columns = columns or own
-        return Constraint(kind, columns, 0, name) if columns and all(columns) else None
+        if not all(columns):
+            return Constraint("index", columns, 0, name, is_unique=True)
+        return Constraint(kind, columns, 0, name) if columns else None
 
     def _take_indexed(self) -> tuple[str, tuple[str, ...]]:
         """Return the name that MySQL and T-SQL let an index have, and the columns that follow it."""

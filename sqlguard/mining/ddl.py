@@ -11,10 +11,18 @@ from msgspec.structs import replace
 
 from sqlguard.mining.alterations import Alterations
 from sqlguard.mining.columns import ALL_TRAITS, Element, indexed_columns, listed_elements, take_like, take_table
-from sqlguard.mining.ddl_phrases import TABLE_OPTIONS, items_of, span_since, take_identifier, take_rest, take_unknown
+from sqlguard.mining.ddl_phrases import (
+    TABLE_OPTIONS,
+    items_of,
+    span_since,
+    take_identifier,
+    take_rest,
+    take_unknown,
+    written_since,
+)
 from sqlguard.mining.targets import bare_read, table_at, write_at
 from sqlguard.model import ddl
-from sqlguard.model.ddl import Constraint, Definition, Operation
+from sqlguard.model.ddl import Definition, Operation
 from sqlguard.model.dialects import Family, word_set
 from sqlguard.model.expressions import STAR
 from sqlguard.model.facts import WriteClause
@@ -56,6 +64,9 @@ class Ddl:
             self._write("create", verb)
         else:
             self._object_statement(word, self._cursor(ddl_object(tokens, verb)))
+        context = self.statement.context
+        if context.procedural or context.fragment or guard_of(tokens, self.statement.start, ()):
+            self.definitions[:] = [replace(each, is_guarded=True) for each in self.definitions]
 
     def _cursor(self, at: int) -> Cursor:
         return Cursor(self.statement.tokens, at, self.statement.stop)
@@ -64,7 +75,7 @@ class Ddl:
         modifiers = set(cursor.tokens.words[self.statement.verb : cursor.at])
         kind = cursor.advance()
         if kind.endswith("INDEX"):
-            self._index(cursor, "UNIQUE" in modifiers)
+            self._index(cursor, modifiers)
             return
         has_if = cursor.take("IF", "EXISTS") or cursor.take("IF", "NOT", "EXISTS")
         if empties_a_place(cursor.tokens, self.statement.verb):
@@ -221,26 +232,27 @@ class Ddl:
             span = tokens.span(option, option)
             self.definitions.append(Definition("view", view, *span, self.number).opened("it is a ledger view"))
 
-    def _index(self, cursor: Cursor, is_unique: bool) -> None:
-        statement = self.statement
+    def _index(self, cursor: Cursor, modifiers: set[str]) -> None:
+        span = cursor.tokens.span(self.statement.verb, cursor.stop - 1)
         is_concurrent, if_not_exists = cursor.take("CONCURRENTLY"), cursor.take("IF", "NOT", "EXISTS")
-        name = "" if cursor.sees("ON") else "".join(cursor.take_name()[-1:])
-        start = cursor.tokens.span(statement.verb, statement.verb)[0]
+        # T-SQL's DROP_EXISTING and MariaDB's OR REPLACE take the place of one that is there.
+        if_not_exists |= "REPLACE" in modifiers or "DROP_EXISTING" in cursor.tokens.words[cursor.at : cursor.stop]
+        name = "" if cursor.sees("ON") else "".join(map(cursor.tokens.holes.restore, cursor.take_name()[-1:]))
         cursor.take_until(("ON",))
         cursor.advance()
-        cursor.take("ONLY")
-        self.indexed = cursor.at
+        is_only, self.indexed = cursor.take("ONLY"), cursor.at
         cursor.take_until(("(",))
+        first = cursor.at
         columns = indexed_columns(inside) if (inside := cursor.take_brackets()) else ()
+        is_covering = cursor.take("INCLUDE") and cursor.take_brackets()
+        expressions = written_since(cursor, first) if is_covering or not all(columns) else ""
         cursor.take_until(("WHERE",))
-        tested = cursor.tokens.words[cursor.at : cursor.stop]
-        # `WHERE x IS NOT NULL` leaves out only the rows that no key would match.
-        is_key = is_unique and columns and all(columns) and (not tested or ("NOT" in tested and "=" not in tested))
         condition = take_rest(cursor.take_until(("WITH", "ON"))) if cursor.take("WHERE") else ""
-        key = Constraint("unique", columns, start, name) if is_key else None
-        span = cursor.tokens.span(statement.verb, statement.stop - 1)
-        index = ddl.CreateIndex(*span, name, columns, is_unique, condition, is_concurrent, if_not_exists, key)
-        self._define("alter", self.indexed, [index])
+        method = "".join(modifiers & {"FULLTEXT", "SPATIAL"}).lower()
+        index = ddl.CreateIndex(
+            *span, name, columns, "UNIQUE" in modifiers, condition, is_concurrent, if_not_exists, expressions, method
+        )
+        self._define("alter", self.indexed, [index], is_only=is_only)
 
     def _alter(self, cursor: Cursor, if_exists: bool) -> None:
         is_only, name = cursor.take("ONLY"), cursor.at

@@ -1,6 +1,8 @@
 """Read the statements that name no table: transactions, types, and those that may bring in tables unseen."""
 
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from sqlguard.mining.columns import listed_elements
 from sqlguard.mining.ddl_phrases import span_since, take_type
@@ -12,6 +14,7 @@ from sqlguard.model.names import TableName
 from sqlguard.reading.context import Context
 from sqlguard.reading.cursor import Cursor
 from sqlguard.reading.reader import DataStatement
+from sqlguard.reading.starters import empties_a_place
 from sqlguard.reading.tokens import STRING, Tokens
 
 _FIRST_WORDS = word_set("CREATE ALTER DROP IMPORT ATTACH RESTORE UNDROP BEGIN START COMMIT END ROLLBACK ABORT")
@@ -21,13 +24,45 @@ _PLACES = word_set("SCHEMA DATABASE CATALOG")
 # After a new schema's or database's name, these give it another's tables.
 _FILLS_A_PLACE = word_set("CLONE TEMPLATE FROM AS ATTACH SHARE")
 _EMPTY_TEMPLATES = word_set("TEMPLATE0 TEMPLATE1 DEFAULT")
+# What a file says, a word that it then has, and the whole pattern.
+_DIRECTIVES: list[tuple[ddl.Claim, str, str]] = [
+    ("has a version", "+goose", r"\+goose up"),
+    ("has a version", "migrate:up", r"migrate:up"),
+    ("is one transaction", "+goose", r"(?s)\A(?!.*\+goose no transaction).*?\+goose up"),
+    ("is one transaction", "migrate", r"(?:\+migrate |migrate:)up\b(?!.*(?:notransaction|transaction:false))"),
+    ("may be skipped", "changeset", r"--[ \t]*precondition|\b(?:failonerror|dbms|context\w*|labels):"),
+    ("may be skipped", "\\if", r"(?m)^[ \t]*\\if\b"),
+    ("may be skipped", "noexec", r"\bset\s+noexec\s+on"),
+    ("may be skipped", "sqlerror", r"\bwhenever\s+sqlerror\s+continue"),
+    ("leaves keys unchecked", "foreign_key_checks", r"foreign_key_checks\s*=\s*(?:0|off|false)"),
+]
 
 
 def schema_operations(tokens: Tokens) -> Iterator[SchemaOperation]:
     for start in tokens.indexes(_FIRST_WORDS):
         cursor = Cursor(tokens, start, tokens.count)
         if cursor.peek(-1) in _BEFORE_A_STATEMENT or tokens.dialect.has_optional_semicolons:
-            yield from _Statement(cursor).read()
+            yield from _Statement(cursor.copy()).read()
+            yield from _cascade(cursor) if cursor.peek() in ("DROP", "ALTER") else ()
+
+
+def directives(text: str) -> Iterator[ddl.Directive]:
+    lower = text.lower()
+    for says, word, pattern in _DIRECTIVES:
+        if word in lower and (found := re.search(pattern, lower)):
+            yield ddl.Directive(*found.span(), says)
+
+
+def _cascade(cursor: Cursor) -> Iterator[ddl.Cascade]:
+    start, tokens = cursor.at, cursor.tokens
+    if empties_a_place(tokens, start) or cursor.sees("DROP", "OWNED"):
+        yield ddl.Cascade(*tokens.span(start, start))
+    elif "CASCADE" in tokens.vocabulary and not tokens.dialect.has_optional_semicolons:
+        cursor.take_until((";",))
+        words = tokens.words[start : cursor.at]
+        if any(word == "CASCADE" and before not in ("DELETE", "UPDATE") for before, word in pairwise(words)):
+            names = (tokens.items[at].text.lower() for at in range(start, cursor.at) if tokens.is_name(at))
+            yield ddl.Cascade(*span_since(cursor, start), tuple(names))
 
 
 class _Statement:
@@ -114,7 +149,7 @@ class _Statement:
 
     def _alter(self, kind: str) -> Iterator[SchemaOperation]:
         cursor = self._cursor
-        if kind not in ("TYPE", "DOMAIN", *_PLACES):
+        if kind not in ("TYPE", "DOMAIN", "INDEX", *_PLACES):
             return
         name = self._take_name()
         if kind in _PLACES:
@@ -122,7 +157,12 @@ class _Statement:
                 yield ddl.Opaque(*self._span(), f"the tables of {name.name} go by another name from here on")
         elif cursor.take("RENAME", "TO"):
             new_name = self._take_name().name
-            yield ddl.RenameType(*self._span(), name, new_name)
+            span = self._span()
+            yield (
+                ddl.RenameConstraint(*span, name.name, new_name)
+                if kind == "INDEX"
+                else ddl.RenameType(*span, name, new_name)
+            )
         elif cursor.take("ADD", "VALUE"):
             if_not_exists, member = cursor.take("IF", "NOT", "EXISTS"), self._take_string()
             yield ddl.AddMember(*self._span(), name, member, if_not_exists=if_not_exists)

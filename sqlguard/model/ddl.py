@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from sqlguard.model.findings import Location
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.record import Fact
@@ -14,6 +15,8 @@ from sqlguard.model.record import Fact
 Generation = Literal["", "serial", "identity", "always", "computed", "generated"]
 # What LIKE, CLONE and the like may take from a table, besides its columns' names and types.
 Trait = Literal["not null", "defaults", "identity", "generated", "indexes"]
+Claim = Literal["has a version", "is one transaction", "may be skipped", "leaves keys unchecked"]
+NOWHERE = Location("", 1, 1, 1, 1)
 
 
 class ColumnDefinition(Fact, frozen=True):
@@ -33,6 +36,8 @@ class ColumnDefinition(Fact, frozen=True):
     is_hidden: bool = False
     # Quotes make it another column than the bare name would be.
     keeps_case: bool = False
+    # A computed column's values are kept in the rows.
+    is_stored: bool = False
 
     @property
     def is_generated(self) -> bool:
@@ -54,7 +59,9 @@ class ColumnDefinition(Fact, frozen=True):
 
 
 class Constraint(Fact, frozen=True):
-    kind: Literal["primary", "unique", "foreign", "check", "exclude"]
+    """A constraint or an index. An empty name in `columns` stands for an expression."""
+
+    kind: Literal["primary", "unique", "foreign", "check", "exclude", "index"]
     columns: tuple[str, ...]
     start: int
     name: str = ""
@@ -64,10 +71,34 @@ class Constraint(Fact, frozen=True):
     # What befalls the rows that refer to one that is deleted, and whether they follow a change of its key.
     on_delete: Literal["", "delete", "update"] = ""
     follows_updates: bool = False
-    # A CHECK's condition as written.
+    # As written: a CHECK's condition or an index's WHERE, and what an index holds if that is more than plain columns.
     condition: str = ""
+    expressions: str = ""
     # The index that a key is made of, in place of `columns`.
     index: str = ""
+    # Of an index.
+    is_unique: bool = False
+    # The catalogue fills in the rest. `uses` has each column that it involves, in lower case.
+    location: Location = NOWHERE
+    uses: frozenset[str] = frozenset()
+    # A glob for the name that the server gives it, if it has none.
+    implied_name: str = ""
+    is_valid: bool = True
+
+    @property
+    def is_key(self) -> bool:
+        """Whether no two rows match on its columns. `WHERE x IS NOT NULL` leaves out only rows that match none."""
+        tested = self.condition.upper()
+        is_whole = not tested or ("NOT" in tested.split() and "=" not in tested)
+        return self.primary or self.kind == "unique" or (self.is_unique and all(self.columns) and is_whole)
+
+    @property
+    def primary(self) -> bool:
+        return self.kind == "primary"
+
+    @property
+    def column_set(self) -> frozenset[str]:
+        return frozenset(map(str.lower, self.columns))
 
 
 class Step(Fact, frozen=True, tag=True):
@@ -177,8 +208,14 @@ class CreateIndex(Step, frozen=True):
     condition: str = ""
     is_concurrent: bool = False
     if_not_exists: bool = False
-    # The key that it amounts to, if any.
-    key: Constraint | None = None
+    expressions: str = ""
+    # In lower case, as in `fulltext`, if it is of a kind that is built differently.
+    method: str = ""
+
+    @property
+    def constraint(self) -> Constraint:
+        index = Constraint("index", self.columns, self.start, self.name, is_unique=self.is_unique)
+        return replace(index, condition=self.condition, expressions=self.expressions)
 
 
 class DropIndex(Step, frozen=True):
@@ -215,6 +252,18 @@ class DropParent(Step, frozen=True):
 
 class Transaction(Step, frozen=True):
     action: Literal["begin", "commit", "rollback"]
+
+
+class Cascade(Step, frozen=True):
+    """A drop takes with it whatever depends on one of these words, in lower case. With none, it may take anything."""
+
+    words: tuple[str, ...] = ()
+
+
+class Directive(Step, frozen=True):
+    """What a comment or a setting tells a tool or the server about the whole file."""
+
+    says: Claim
 
 
 class CreateType(Step, frozen=True):
@@ -257,8 +306,8 @@ class CreateExtension(Step, frozen=True):
 
 
 type ColumnChange = RedefineColumn | AlterType | SetNullable | SetDefault | SetGeneration
-# It names no table, and yet reaches each one that has a column of the type.
-type TypeChange = RenameType | DropType
+# These name no table, and yet reach each one that has the index, or a column of the type.
+Unplaced = RenameType | DropType | DropIndex | RenameConstraint
 type Operation = (
     AddColumn
     | DropColumn
@@ -267,22 +316,18 @@ type Operation = (
     | ColumnChange
     | AddConstraint
     | DropConstraint
-    | RenameConstraint
     | ValidateConstraint
     | CreateIndex
-    | DropIndex
     | ConvertCharacters
     | Like
     | AddParent
     | DropParent
-    | TypeChange
+    | Unplaced
     | Upkeep
     | Opaque
 )
 # A statement that names no table.
-type SchemaOperation = (
-    Transaction | CreateType | AddMember | RenameType | DropType | CreateExtension | DropIndex | Opaque
-)
+type SchemaOperation = Transaction | CreateType | AddMember | CreateExtension | Unplaced | Cascade | Directive | Opaque
 
 
 class Definition(Fact, frozen=True):
@@ -310,6 +355,8 @@ class Definition(Fact, frozen=True):
     is_conditional: bool = False
     # ALTER TABLE ONLY, which does not reach the table's children.
     is_only: bool = False
+    # It stands under an IF or in a block, which may skip it or catch its failure.
+    is_guarded: bool = False
 
     @property
     def keeps_rows(self) -> bool:
@@ -329,9 +376,15 @@ class Definition(Fact, frozen=True):
     @property
     def constraints(self) -> list[Constraint]:
         """The primary, unique and foreign keys that it adds."""
-        added = (each.constraint for each in self.operations if isinstance(each, AddConstraint))
-        indexed = (each.key for each in self.operations if isinstance(each, CreateIndex) and each.key)
-        return [*(each for each in added if each.kind in ("primary", "unique", "foreign")), *indexed]
+        added = (each.constraint for each in self.operations if isinstance(each, AddConstraint | CreateIndex))
+        return [each for each in added if each.is_key or each.ref_table]
+
+    @property
+    def constraint_names(self) -> list[str]:
+        """In lower case: the names that it gives to constraints and indexes."""
+        added = (each.constraint.name for each in self.operations if isinstance(each, AddConstraint | CreateIndex))
+        renamed = (each.new_name for each in self.operations if isinstance(each, RenameConstraint))
+        return [name.lower() for name in (*added, *renamed) if name]
 
     @property
     def dropped_columns(self) -> list[str]:

@@ -100,8 +100,10 @@ class Summary(Fact, frozen=True):
     hides_ddl: bool = False
     # It may bring in tables that it does not name, as an extension or an import does.
     imports: bool = False
-    # It renames or drops a type, or drops an index, which may be any table's.
+    # It renames or drops a type or an index, or drops with CASCADE, which may reach any table.
     changes_types: bool = False
+    # The names, in lower case, that it gives to indexes and constraints.
+    indexes: tuple[str, ...] = ()
     member: Member | None = None
     # It is application code or the like, which no database client can run.
     is_host: bool = False

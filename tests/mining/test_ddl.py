@@ -66,7 +66,12 @@ def test_what_decides_a_lock_is_kept():
         "postgres",
     )
     assert (check.constraint.name, check.constraint.condition, check.checks_rows) == ("k", "a > 0", False)
-    assert (index.columns, index.condition, index.is_concurrent, index.key) == (("a", ""), "c", True, None)
+    assert (index.columns, index.condition, index.is_concurrent, index.constraint.is_key) == (
+        ("a", ""),
+        "c",
+        True,
+        False,
+    )
 
 
 def test_statements_that_name_no_table():
