@@ -18,7 +18,7 @@ from sqlguard.mining.repairs import marked_index, spell
 from sqlguard.mining.select_list import outputs_of
 from sqlguard.mining.terms import COMPARISONS
 from sqlguard.model import limits
-from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Condition, Form, Value
+from sqlguard.model.expressions import STAR, ColumnRef, Condition, Form, Value
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, everything, unlisted
 from sqlguard.reading.causes import cause_of
@@ -256,13 +256,8 @@ class QueryBuilder:
 
     def _values(self, node: exp.Expr, scope: Scope) -> Query:
         rows: list[int] = []
-        widths: set[int] = set()
         for row in node.expressions:
             items = row.expressions if type(row) is exp.Tuple else [row]
-            # A literal row adds nothing but its width.
-            if len(items) in widths and all(type(item) in (exp.Literal, exp.Null) for item in items):
-                continue
-            widths.add(len(items))
             rows.append(index := self.reserve())
             expressions = self.expressions(index, scope.ctes)
             outputs, start = row_of(items, expressions), expressions.start_of(row)
@@ -284,9 +279,6 @@ def _stands_for_a_value(query: exp.Expr) -> bool:
 
 
 def row_of(items: list[exp.Expr], expressions: Expressions) -> tuple[Output, ...]:
-    """A row of VALUES. Masking puts zeros in the place of a row of literals, so those say nothing."""
-    if all(type(item) is exp.Literal and item.name == "0" for item in items):
-        return (Output("", CONSTANT),) * len(items)
     return tuple(map(unnamed, outputs_of(items, expressions)))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
@@ -11,7 +12,7 @@ from sqlguard.reading.excerpt import HOLE, Edit, Excerpt, Holes
 from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.misquotes import INNER_QUOTE, end_around, true_end
 from sqlguard.reading.patterns import COMMENT, scanner
-from sqlguard.reading.rows import RowSkipper
+from sqlguard.reading.rows import rows_at, thinned
 
 UNKNOWN_TEXT = "dynamic SQL whose text is unknown"
 _OPEN_QUOTE = Cause(GapKind.OPEN_QUOTE, "a quote is opened here and never closed")
@@ -57,13 +58,14 @@ class Masked:
     client_commands: list[tuple[int, int]] = field(default_factory=list)
 
 
-def mask(source: Excerpt, dialect: Dialect, holes: Holes, skips_repeats: bool = True) -> Masked:
-    masker = _Masker(source, dialect, holes)
-    masker.scan(skips_repeats)
+def mask(source: Excerpt, dialect: Dialect, holes: Holes, hides_rows: bool = False) -> Masked:
+    """`hides_rows` is for cutting a script: it keeps every statement, and puts `(0)` for each list of plain rows."""
+    masker = _Masker(source, dialect, holes, hides_rows)
+    masker.scan()
     if masker.open_quote is not None and (culprit := _stray_quote(masker.text, masker.open_quote)):
-        masker = _Masker(source, dialect, holes)
+        masker = _Masker(source, dialect, holes, hides_rows)
         masker.skip_open_quote(culprit)
-        masker.scan(skips_repeats)
+        masker.scan()
     return masker.finish()
 
 
@@ -78,8 +80,8 @@ def _stray_quote(text: str, unclosed: int) -> int | None:
 class _Masker:
     """Offsets here count a newline put before the text, so that the first line starts like any other."""
 
-    def __init__(self, source: Excerpt, dialect: Dialect, holes: Holes) -> None:
-        self.source, self.dialect, self.holes = source, dialect, holes
+    def __init__(self, source: Excerpt, dialect: Dialect, holes: Holes, hides_rows: bool = False) -> None:
+        self.source, self.dialect, self.holes, self._hides_rows = source, dialect, holes, hides_rows
         self.text = "\n" + source.text
         self.result = Masked()
         self.open_quote: int | None = None
@@ -93,18 +95,14 @@ class _Masker:
         self._cuts = [0]
         self._variables = dict(holes.values)
         self._included: set[str] = set()
+        self._thinned_until = 0
 
-    def scan(self, skips_repeats: bool) -> None:
-        position = 0
-        self._rows = RowSkipper(self.text, self.dialect, skips_repeats)
-        while (match := self._pattern.match(self.text, position)) and (kind := match.lastgroup):
+    def scan(self, position: int = 0, stop: int = sys.maxsize) -> None:
+        while (match := self._pattern.match(self.text, position, stop)) and (kind := match.lastgroup):
             position = getattr(self, f"_{kind}")(*match.span(kind))
 
     def finish(self) -> Masked:
         code = "".join([*self._pieces, self.text[self._done :]])
-        origin = self.source.origin
-        for first, copies in self._rows.repeats.items():
-            self.result.repeats[origin(first - 1)] = [origin(start - 1) for start in copies]
         source = self.source.edit(self._resized)
         if "<" * 7 in code or ">" * 7 in code:
             code = self._without_conflict_marks(code, source)
@@ -291,7 +289,7 @@ class _Masker:
         self._included.add(script.path)
         inner = _Masker(Excerpt(script.text), self.dialect, self.holes)
         inner._variables, inner._included = self._variables, self._included
-        inner.scan(skips_repeats=True)
+        inner.scan()
         placing = [each for batch in inner.finish().batches for each in _PLACING.findall(batch.code)]
         return self._resize(start, end, f";{placing[-1]};") if placing else self._put(start, end, ";")
 
@@ -329,5 +327,15 @@ class _Masker:
         return self._put(start, cell_end)
 
     def _values(self, start: int, end: int) -> int:
-        skipped = self._rows.skip(self._done, end)
-        return self._resize(end, *skipped) if skipped else end
+        if self._hides_rows:
+            last = max(rows_at(self.text, end, self.dialect), default=None)
+            return self._resize(end, last[1], "(0)") if last else end
+        if start < self._thinned_until:
+            return end
+        dropped, repeats, self._thinned_until = thinned(self.text, self._done, end, self.dialect)
+        origin = self.source.origin
+        self.result.repeats |= {origin(at - 1): [origin(copy - 1) for copy in each] for at, each in repeats.items()}
+        for first, stop in dropped:
+            self.scan(end, first)
+            end = self._resize(first, stop, "")
+        return end

@@ -67,7 +67,7 @@ class Split(NamedTuple):
 
 def split(text: str, dialect: Dialect) -> Split:
     holes = Holes()
-    masked = mask(Excerpt(text), dialect, holes, skips_repeats=False)
+    masked = mask(Excerpt(text), dialect, holes, hides_rows=True)
     faults = [(gap.start, gap.reason) for gap in masked.gaps if gap.serious]
     if faults:
         return Split(text, [], masked.client_commands, faults)

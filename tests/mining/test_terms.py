@@ -74,9 +74,9 @@ def test_a_long_literal_is_cut_and_keeps_its_length():
     assert (len(term.text), term.length) == (200, 900)
 
 
-def test_a_row_that_masking_skipped_claims_no_literal():
+def test_a_seed_row_keeps_its_literals():
     facts = mine(b"INSERT INTO t VALUES (-1, N'ab')", Settings(dialect="tsql"))
-    assert [spelled(output.value.expression) for output in facts.queries[0].outputs] == ["UNKNOWN()"] * 2
+    assert [spelled(output.value.expression) for output in facts.queries[0].outputs] == ["[-](number:1)", "national:ab"]
 
 
 def test_a_long_chain_takes_no_recursion(folder):
