@@ -12,7 +12,7 @@ from sqlguard.mining.gap_contents import contents_of
 from sqlguard.mining.hints import hints_in
 from sqlguard.mining.losses import Ledger
 from sqlguard.mining.mined import Mined
-from sqlguard.mining.schema_operations import schema_operations
+from sqlguard.mining.schema_operations import directives, schema_operations
 from sqlguard.mining.secrets import SecretScan
 from sqlguard.mining.statements import StatementMiner
 from sqlguard.mining.variables import linked_assignments
@@ -57,7 +57,7 @@ class FileMiner:
         self._text = rendering.text or source.file_text
         self._mined, self._ledger = Mined(), Ledger()
         self._secrets = SecretScan(source.embedded.constants if source.embedded else (), rendering.expansions)
-        self._operations: list[SchemaOperation] = []
+        self._operations: list[SchemaOperation] = [*directives(self._text)]
         self._reader = Reader(dialect, source.holes, self._look, checks_syntax=not rendering.foreign_tags)
         self._start = _first_context(dialect, source.holes, source.settings)
         # By where a statement starts and its text.
