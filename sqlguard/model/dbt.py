@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from sqlguard.model.names import TableName
+from sqlguard.model.record import Fact
 from sqlguard.model.templates import Package
 
 # A node's schema, database, alias and so on, as far as they are given.
@@ -13,8 +14,24 @@ NodeSettings = dict[str, str]
 EXACT = "exact"
 # The setting that says that a project which installs the node's own may enable it, whatever that one says.
 SWITCHED_ON = "switched on"
+# The settings that say that dbt holds a model to its contract, and whether it uses its `unique_key`: yes, or maybe.
+CONTRACT, KEYED = "contract", "keyed"
 HOOK_KEYS = ("pre_hook", "post_hook", "sql_header", "on_run_start", "on_run_end")
 Kind = Literal["model", "seed", "snapshot", "function"]
+
+
+class Claim(Fact, frozen=True):
+    """A table, or one of its columns, that some config takes to exist. `label` names the test or the exposure."""
+
+    by: Literal["description", "test", "constraint", "exposure", "unique_key"]
+    table: TableName
+    start: int
+    end: int
+    label: str = ""
+    column: str = ""
+    type: str = ""
+    # It is no plain name, so only a contract takes it for one.
+    is_expression: bool = False
 
 
 class DbtKey(Struct, frozen=True):
@@ -41,7 +58,7 @@ class Properties(Struct):
     keys: list[DbtKey] = []
     # The file, by its stem, that `ref()` means by a versioned model's name, or by that name with `_v1` after it.
     versions: dict[str, str] = {}
-    # The files that hold SQL: hooks, or snapshots.
+    # The files that are checked: they hold SQL, or describe nodes.
     scripts: list[str] = []
     # The files that could not be read, each with its fault.
     unreadable: dict[str, str] = {}
@@ -93,6 +110,12 @@ class DbtFolder(Properties, kw_only=True):
 
     def is_model(self, path: str) -> bool:
         return self.kind_of(path) in ("model", "snapshot") and not path.endswith((".yml", ".yaml"))
+
+    def runs_tests_in(self, path: str) -> bool:
+        """Whether no setting of the project may disable the tests of a properties file."""
+        below = f"test:{path.removeprefix(self.root_of(path))}"
+        switches = (each.get("enabled", "true") for key, each in self.folder_settings.items() if below.startswith(key))
+        return all(each.lower() == "true" for each in switches)
 
     def settings_of(self, path: str, name: str = "") -> NodeSettings:
         """All that the YAML says of the node in a file. It has the file's name unless it is given one."""

@@ -17,6 +17,18 @@ class Fields(dict[str, Any]):
     line = 1
 
 
+class Scalar(str):
+    """A value, which knows its range of the file."""
+
+    span: tuple[int, int]
+
+    @classmethod
+    def at(cls, value: str, span: tuple[int, int]) -> Scalar:
+        scalar = cls(value)
+        scalar.span = span
+        return scalar
+
+
 def fields(value: object) -> Fields:
     return value if isinstance(value, Fields) else Fields()
 
@@ -26,8 +38,19 @@ def mappings(value: object) -> list[Fields]:
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, Fields)]
 
 
-def _string(node: Any) -> object:
-    return "" if node.value in ("null", "~") else node.value
+def strings(node: Fields, *keys: str) -> tuple[Any, ...]:
+    """Return the texts in a list, or the one that stands alone, under the first of the keys that has any."""
+    for value in filter(None, map(node.get, keys)):
+        return tuple(item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str) and item)
+    return ()
+
+
+def placed(node: Any) -> Scalar:
+    return Scalar.at(_string(node), (node.start_mark.index, node.end_mark.index))
+
+
+def _string(node: Any) -> str:
+    return "" if node.value in ("null", "~") else str(node.value)
 
 
 def untyped(data: bytes | str, scalar: Callable[[Any], object] = _string) -> Fields:
