@@ -109,6 +109,8 @@ class _Conditions:
         parts: list[Condition] = []
         for operand, place in reversed([*operands, (node, _Range(start, stop))]):
             part = self.of(operand, place)
+            if kind is exp.Or and type(operand) is exp.And:
+                part = replace(part, is_bare=True)
             parts += part.parts if part.operator == operator else (part,)
         return Condition(operator, parts=tuple(parts))
 

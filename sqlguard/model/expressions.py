@@ -248,6 +248,8 @@ class Condition(Fact, frozen=True):
     end: int = -1
     text: str = ""
     parts: tuple[Condition, ...] = ()
+    # It is an `and` that stands in an `or` with no brackets.
+    is_bare: bool = False
 
     def tests(self) -> Iterator[Condition]:
         """The comparisons at the leaves, in source order."""
