@@ -203,6 +203,8 @@ class Store:
     def _ballot(self, path: str, data: bytes, content: str) -> str:
         if self._settings[path].dialect:
             return _NOT_CAST
+        if self._settings[path].dbt == "yaml":
+            return ""
         if self._settings[path].host:
             from sqlguard.reading.hosts.scanning import driver_dialect
 

@@ -50,7 +50,8 @@ def mine(data: bytes, settings: Settings, library: Library | None = None, host: 
     else:
         embedded, text = None, without_tool_comments(text)
         rendering = _render(text, holes, settings, holes.library)
-        sql = "\n".join(each.text for each in rendering.variants) if settings.is_makefile else rendering.text or text
+        parts, is_yaml = (*rendering.variants, *rendering.fragments), settings.is_makefile or settings.dbt == "yaml"
+        sql = "\n".join(each.text for each in parts) if is_yaml else rendering.text or text
     given = rendering.dialect if rendering.dialect in DIALECTS else settings.dialect
 
     def mine_as(dialect: Dialect, is_sure: bool) -> FileFacts:

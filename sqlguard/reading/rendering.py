@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from sqlguard.model.dbt import Claim
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.expansions import Expansion
 from sqlguard.model.facts import Weakness
@@ -34,6 +35,7 @@ class Rendering:
     directives: list[tuple[int, int, str]] = field(default_factory=list)
     # The tables that the template names, which its SQL need not.
     mentions: list[tuple[int, int, TableName]] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
     config: dict[str, str] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     models: list[Model] = field(default_factory=list)
