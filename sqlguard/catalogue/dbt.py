@@ -190,7 +190,8 @@ class Dbt:
     @cached_property
     def names(self) -> set[str]:
         """All that a `ref()` or `source()` can name. A package's models may refer to the project that installs it."""
-        return {name for folder in self.folders for name in (*folder.nodes, *folder.declared)}
+        sources = (name for folder in self.folders for name in folder.declared if "." in name)
+        return {*sources, *(name for folder in self.folders for name in folder.nodes)}
 
     @cached_property
     def disabled(self) -> set[str]:

@@ -7,17 +7,15 @@ from typing import Any
 
 from sqlguard.errors import UsageError
 from sqlguard.files.vote import folder_of
-from sqlguard.model.dbt import HOOK_KEYS, DbtFolder, DbtKey, Kind, NodeSettings, Properties
-from sqlguard.model.names import TableName, parse_name
+from sqlguard.model.dbt import CONTRACT, HOOK_KEYS, DbtFolder, DbtKey, Kind, NodeSettings, Properties
 from sqlguard.model.templates import Package
-from sqlguard.reading.yaml_values import MOST_VALUES, Fields, InvalidYaml, fields, mappings, typed, untyped
+from sqlguard.reading.templates.properties import Entry, checks, entries
+from sqlguard.reading.yaml_values import MOST_VALUES, Fields, InvalidYaml, fields, mappings, strings, typed, untyped
 
 _SETTINGS = """schema database alias materialized enabled target_schema target_database hard_deletes dbt_scd_id
-    dbt_updated_at dbt_valid_from dbt_valid_to dbt_is_deleted""".split()
+    dbt_updated_at dbt_valid_from dbt_valid_to dbt_is_deleted incremental_strategy contract""".split()
 _HOOK = rf"(?m)^[^#\n]*\b(?:{'|'.join(HOOK_KEYS).replace('_', '[-_]')})['\"]?\s*:".encode()
-_VERSION = r"""\bv(?:ersion)?\s*=\s*['"]?([\w.]+)"""
 _DEFAULTED = r"""\{\{\s*env_var\([^,{}]+,\s*(['"])(?P<default>[^'"]*)\1\s*\)\s*\}\}"""
-_CALL = r"""(ref|source)\s*\(\s*['"]([^'"]+)['"](?:\s*,\s*['"]([^'"]+)['"])?"""
 
 
 def _loaded[Value](load: Callable[[bytes], Value], path: str, data: bytes) -> Value:
@@ -27,13 +25,10 @@ def _loaded[Value](load: Callable[[bytes], Value], path: str, data: bytes) -> Va
         raise UsageError(f"{path}: not valid YAML: {fault}") from None
 
 
-def _strings(value: object) -> tuple[str, ...]:
-    return tuple(item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str) and item)
-
-
 def _settings(node: Fields) -> NodeSettings:
     given = {key.removeprefix("+"): value for key, value in (node | fields(node.get("config"))).items()}
     given |= fields(given.get("snapshot_meta_column_names"))
+    given[CONTRACT] = fields(given.get(CONTRACT)).get("enforced")
     given.setdefault("alias", given.get("identifier"))
     return {key: value for key in _SETTINGS if isinstance(value := given.get(key), str)}
 
@@ -44,7 +39,7 @@ def read_project(path: str, data: bytes) -> DbtFolder:
     project = _loaded(untyped, path, data)
 
     def folders(*keys: str, default: str) -> tuple[str, ...]:
-        given = next(filter(None, (_strings(project.get(key)) for key in keys)), (default,))
+        given = strings(project, *keys) or (default,)
         return tuple(f"{posixpath.normpath(folder + name)}/".removeprefix("./") for name in map(_with_defaults, given))
 
     kinds: dict[Kind, tuple[str, ...]] = {
@@ -55,9 +50,9 @@ def read_project(path: str, data: bytes) -> DbtFolder:
     }
     target = folders("target-path", default="target")
     packages = folders("packages-install-path", "modules-path", default="dbt_packages")
-    name = "".join(_strings(project.get("name"))) or "_"
+    name = "".join(strings(project, "name")) or "_"
     orders = {
-        "".join(_strings(each.get("macro_namespace"))): list(_strings(each.get("search_order")))
+        "".join(strings(each, "macro_namespace")): list(strings(each, "search_order"))
         for each in mappings(project.get("dispatch"))
     }
     result = DbtFolder(
@@ -72,8 +67,8 @@ def read_project(path: str, data: bytes) -> DbtFolder:
         scripts=[path] if re.search(_HOOK, data) else [],
     )
 
-    for kind in kinds:
-        configured = fields(project.get(f"{kind}s"))
+    for kind in (*kinds, "test"):
+        configured = fields(project.get(f"{kind}s") or project.get(f"data_{kind}s"))
         result.folder_settings[f"{kind}:"] = _settings(configured)
         for count, (key, settings) in enumerate(_folders_in(configured, "")):
             if count > MOST_VALUES:
@@ -114,81 +109,40 @@ def read_properties(path: str, data: bytes) -> Properties:
     except InvalidYaml as fault:
         return Properties(unreadable={path: str(fault)})
     found = Properties()
-    for node in (node for kind in ("models", "seeds", "snapshots") for node in mappings(document.get(kind))):
-        for name in _strings(node.get("name")):
-            if mappings(node.get("versions")):
-                _add_versions(found, name, node, path)
-            else:
-                found.declared[name] = _settings(node)
-                found.keys += _keys(TableName(name, dbt="ref"), node, path)
     for source in mappings(document.get("sources")):
-        for source_name in _strings(source.get("name")):
-            found.declared[f"{source_name}."] = _settings(source)
-            for node in mappings(source.get("tables")):
-                for name in _strings(node.get("name")):
-                    found.declared[f"{source_name}.{name}"] = _settings(node)
-                    found.keys += _keys(TableName(name, source_name, dbt="source"), node, path)
-    if re.search(_HOOK, data) or any("relation" in node for node in mappings(document.get("snapshots"))):
+        found.declared |= {f"{name}.": _settings(source) for name in strings(source, "name")}
+    for entry in entries(document):
+        table, node = entry
+        if "v" in node:
+            _add_version(found, entry)
+        else:
+            found.declared[f"{table.schema}.{table.name}".removeprefix(".")] = _settings(node)
+        found.keys += _keys(entry, path)
+    if found.declared or "exposures" in document or re.search(_HOOK, data):
         found.scripts.append(path)
     return found
 
 
-def _add_versions(found: Properties, name: str, node: Fields, path: str) -> None:
-    """Each version is a model of its own, which inherits the settings, and the keys on the columns that it keeps."""
-    versions = {number: each for each in mappings(node.get("versions")) for number in _strings(each.get("v"))}
-    newest = max(versions, key=lambda number: (len(number.partition(".")[0]), number), default="")
-    latest = "".join(_strings(node.get("latest_version"))) or newest
-    for number, version in versions.items():
-        versioned = f"{name}_v{number}"
-        stem = "".join(_strings(version.get("defined_in"))) or versioned
-        own = {"name": name, "version": number, "alias": versioned.replace(".", "_")}
-        found.declared[stem] = own | _settings(node) | _settings(version)
-        found.versions |= dict.fromkeys([versioned, *[name] * (number == latest)], stem)
-        table, lists = TableName(versioned, dbt="ref"), mappings(version.get("columns"))
-        dropped = {column for each in lists for column in _strings(each.get("exclude"))}
-        inherited = [key for key in _keys(table, node, path) if dropped.isdisjoint(key.columns)]
-        found.keys += [*inherited, *_keys(table, version, path)]
+def _add_version(found: Properties, entry: Entry) -> None:
+    """Each version is a model of its own."""
+    versioned, node = entry.table.name, entry.node
+    name, number = ("".join(strings(node, key)) for key in ("name", "v"))
+    numbers = [number for each in mappings(node.get("versions")) for number in strings(each, "v")]
+    newest = max(numbers, key=lambda number: (len(number.partition(".")[0]), number), default="")
+    latest, stem = "".join(strings(node, "latest_version")) or newest, "".join(strings(node, "defined_in")) or versioned
+    found.declared[stem] = {"name": name, "version": number, "alias": versioned.replace(".", "_")} | _settings(node)
+    found.versions |= dict.fromkeys([versioned, *[name] * (number == latest)], stem)
 
 
-def _keys(table: TableName, node: Fields, path: str) -> Iterator[DbtKey]:
-    for owner in (node, *mappings(node.get("columns"))):
-        own = () if owner is node else _strings(owner.get("name"))
-        for kind, arguments in _checks(owner):
-            listed = ("columns", "combination_of_columns", "column_name")
-            columns = own or next(filter(None, (_strings(arguments.get(key)) for key in listed)), ())
-            line = max(arguments.line, owner.line)
-            if not columns or not all(re.fullmatch(r"[\w $#]+", column) for column in columns):
-                continue
-            is_partial = "where" in arguments or "where" in fields(arguments.get("config"))
-            if kind in ("unique", "primary_key", "unique_combination_of_columns") and not is_partial:
-                yield DbtKey(table, columns, path, line, primary=kind != "unique" or bool(own) or len(columns) == 1)
-            elif kind in ("relationships", "foreign_key") and (reference := _parent(arguments)):
-                yield DbtKey(table, columns, path, line, False, *reference)
-
-
-def _checks(owner: Fields) -> Iterator[tuple[str, Fields]]:
-    """Each test and constraint, by its kind, with its arguments."""
-    tests = [owner.get("tests"), owner.get("data_tests")]
-    for test in (test for listed in tests if isinstance(listed, list) for test in listed):
-        named = test.items() if isinstance(test, Fields) else [(str(test), None)]
-        for name, given in [(str(test["test_name"]), test)] if "test_name" in fields(test) else named:
-            arguments = Fields(fields(given) | fields(fields(given).get("arguments")))
-            arguments.line = fields(test).line
-            yield name.rpartition(".")[2], arguments
-    for constraint in mappings(owner.get("constraints")):
-        yield str(constraint.get("type")), constraint
-
-
-def _parent(arguments: Fields) -> tuple[TableName, tuple[str, ...]] | None:
-    target = "".join(_strings(arguments.get("to")) or _strings(arguments.get("expression")))
-    columns = _strings(arguments.get("field")) or _strings(arguments.get("to_columns"))
-    if call := re.search(_CALL, target):
-        if call[1] == "source" and call[3]:
-            return TableName(call[3], call[2], dbt="source"), columns
-        version = re.search(_VERSION, target[call.end() :])
-        return TableName((call[3] or call[2]) + (f"_v{version[1]}" if version else ""), dbt="ref"), columns
-    name, _, listed = re.sub(r"\{\{.*?\}\}\.", "", target).partition("(")
-    return (parse_name(name), columns or tuple(re.findall(r"\w+", listed))) if name.strip() else None
+def _keys(entry: Entry, path: str) -> Iterator[DbtKey]:
+    for check in checks(entry.node):
+        kind, columns = check.kind.rpartition(".")[2], check.columns
+        if not columns or not all(re.fullmatch(r"[\w $#]+", column) for column in columns):
+            continue
+        if kind in ("unique", "primary_key", "unique_combination_of_columns") and "where" not in check.arguments:
+            yield DbtKey(entry.table, columns, path, check.line, primary=kind != "unique" or len(columns) == 1)
+        elif parent := check.parent:
+            yield DbtKey(entry.table, columns, path, check.line, False, *parent)
 
 
 def read_dataform(path: str, data: bytes) -> DbtFolder:

@@ -6,22 +6,23 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from sqlguard.model.dbt import HOOK_KEYS, SWITCHED_ON, NodeSettings
+from sqlguard.model import sqmake
+from sqlguard.model.dbt import CONTRACT, HOOK_KEYS, KEYED, SWITCHED_ON, NodeSettings
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.dialects import DIALECTS, word_set
 from sqlguard.model.facts import Settings
 from sqlguard.model.names import TableName
-from sqlguard.model.sqmake import Text as Scalar
 from sqlguard.model.templates import Library
 from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.rendering import Model, Rendering, invalid
 from sqlguard.reading.templates.dbt import THIS, Dbt, adapters_of
+from sqlguard.reading.templates.dbt_claims import claims_in, unique_key
 from sqlguard.reading.templates.dbt_names import named
 from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.renderer import Renderer
 from sqlguard.reading.templates.syntax import Node, NotJinja, parse_shared
 from sqlguard.reading.templates.values import Test, Text, is_open
-from sqlguard.reading.yaml_values import InvalidYaml, fields, mappings, untyped
+from sqlguard.reading.yaml_values import Fields, InvalidYaml, Scalar, fields, mappings, placed, untyped
 
 _NOT_JINJA = "the file is not a valid Jinja template"
 _WAREHOUSES = {*DIALECTS, "sqlserver", "synapse", "fabric", "athena", "spark", "clickhouse", "trino"}
@@ -30,6 +31,10 @@ _MATERIALIZATIONS = word_set(
     """table view incremental ephemeral snapshot materialized_view materializedview dynamic_table streaming_table
     distributed_table distributed_incremental"""
 )
+_CONTRACTED = ("table", "view", "incremental")
+_STRATEGY = "incremental_strategy"
+# An adapter of these may append unless it is told to merge.
+_APPENDING = ("trino", "hive", "databricks", "ansi", "")
 _DISABLED = re.compile(r"""\benabled['"]?\s*[=:]\s*['"]?[Ff]alse['"]?\s*[,)}]""")
 _SNAPSHOT_COLUMNS = {
     "dbt_scd_id": "varchar",
@@ -107,11 +112,29 @@ class _File:
         prefix = f"{model.table.name}/" * is_snapshot
         settings = named(self._library, self._dialect, given)
         settings["enabled"] = "" if model.is_disabled else "yes" if switch == "true" else "maybe"
+        settings |= self._enforced(given, config, is_snapshot)
+        self._claim_key(model.table, config.get("unique_key"))
         renderer.result.config |= {prefix + key: value for key, value in settings.items()}
         if is_snapshot or given.get("materialized") == "snapshot":
             model.columns = _snapshot_columns(given, config.get("snapshot_meta_column_names"))
         for hook, tag in dict.fromkeys(each for run in runs for each in run.hooks):
             self._add_hook(hook, tag)
+
+    def _enforced(self, given: NodeSettings, config: dict[str, Any], is_snapshot: bool) -> NodeSettings:
+        """Return the settings that say what dbt holds a model to."""
+        kind, strategy = "snapshot" if is_snapshot else given.get("materialized", "view"), given.get(_STRATEGY, "")
+        contract = config[CONTRACT].get("enforced") if isinstance(config.get(CONTRACT), dict) else given.get(CONTRACT)
+        found = {CONTRACT: "yes"} if str(contract).lower() == "true" and kind in _CONTRACTED else {}
+        if kind == "snapshot" or (kind == "incremental" and strategy not in ("append", "insert_overwrite")):
+            is_sure = strategy in ("merge", "delete+insert") or (not strategy and self._dialect not in _APPENDING)
+            found[KEYED] = "yes" if is_sure or kind == "snapshot" else "maybe"
+        return found
+
+    def _claim_key(self, table: TableName, key: object) -> None:
+        span = max(self._text.find("unique_key"), 0), len(self._text)
+        parts: list[Any] = list(key) if isinstance(key, list | tuple) else [key]
+        if all(isinstance(part, str) and not is_open(part) for part in parts):
+            self.renderer.result.claims += unique_key(table, [Scalar.at(part, span) for part in parts], self._text)
 
     def _add_hook(self, hook: str, tag: tuple[int, int]) -> None:
         """A hook is a template itself. One that is written out in the file is checked where it stands."""
@@ -135,8 +158,13 @@ class _File:
         from sqlguard.reading.hosts.sqmake import excerpt_of
 
         self.renderer.result.directives += _yaml_comments(self._text)
-        for snapshot, scalar in _sql_in_yaml(self._text):
-            sql = excerpt_of(scalar, self._text)
+        try:
+            document = untyped(self._text, placed)
+        except InvalidYaml:
+            return
+        self.renderer.result.claims += claims_in(document, self._text)
+        for snapshot, scalar in _sql_in_yaml(document):
+            sql = excerpt_of(sqmake.Text(str(scalar), *scalar.span), self._text)
             start, end = sql.span(0, len(sql.text))
             with self._as_hook(start, end):
                 if snapshot:
@@ -148,21 +176,17 @@ class _File:
                     self.renderer.add_fragment(Frame.of(sql))
 
 
-def _sql_in_yaml(text: str) -> Iterator[tuple[str, Scalar]]:
+def _sql_in_yaml(root: Fields) -> Iterator[tuple[str, Scalar]]:
     """Yield each snapshot's relation after its name, and each hook."""
-    try:
-        root = untyped(text, lambda node: Scalar(node.value, node.start_mark.index, node.end_mark.index))
-    except InvalidYaml:
-        return
     for snapshot in mappings(root.get("snapshots")):
         if isinstance(name := snapshot.get("name"), Scalar) and isinstance(snapshot.get("relation"), Scalar):
-            yield name.value, snapshot["relation"]
+            yield str(name), snapshot["relation"]
     pending: list[tuple[object, bool]] = [(root, False)]
     seen = set()
     while pending:
         node, is_hook = pending.pop()
         # An alias may lead to a node again.
-        if (identity := (node if isinstance(node, Scalar) else id(node), is_hook)) in seen:
+        if (identity := (node.span if isinstance(node, Scalar) else id(node), is_hook)) in seen:
             continue
         seen.add(identity)
         if isinstance(node, Scalar) and is_hook:

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from sqlguard.model import limits
 from sqlguard.model.facts import Weakness
 from sqlguard.model.gaps import Gap, GapKind
@@ -160,6 +162,8 @@ class Renderer:
         result.directives = [(*layout.span(start, end), text) for start, end, text in result.directives]
         result.foreign_tags = sorted(layout.span(*span) for span in result.foreign_tags)
         result.mentions = [(*layout.span(start, end), table) for start, end, table in dict.fromkeys(result.mentions)]
+        spans = (layout.span(claim.start, claim.end) for claim in result.claims)
+        result.claims = [replace(claim, start=a, end=b) for claim, (a, b) in zip(result.claims, spans, strict=True)]
         gaps = dict.fromkeys([*result.gaps, *self._faults(outputs)])
         result.gaps = [Gap(*layout.span(gap.start, gap.end), gap.reason, gap.serious, gap.kind) for gap in gaps]
         result.in_callers = [layout.span(*line) for line in self._unchecked_lines()]
