@@ -71,6 +71,8 @@ class Workspace:
         self.config = build_config(root, file, table, text, self.plugins.rules, request)
         self._refuse_unknown_kinds()
         self.notices: list[str] = []
+        # With `--staged`, the files on which `found` depends by more than their names.
+        self.looked_at: set[str] = set()
         # Paths asked for, from the root. A folder ends with `/`, and the root itself is empty.
         self._asked = [
             (path.relative_to(root).as_posix() + "/" * path.is_dir()).removeprefix("./") for path in request.paths
@@ -133,15 +135,15 @@ class Workspace:
 
     def covers(self, path: str) -> bool:
         """Whether the request is about a path, which need not exist."""
-        return path in self._asked_files or path.startswith(self._asked_folders)
+        return path in self.asked_files or path.startswith(self._asked_folders)
 
     @cached_property
-    def _asked_files(self) -> set[str]:
+    def asked_files(self) -> set[str]:
         return {path for path in self._asked if path and not path.endswith("/")}
 
     @cached_property
     def _asked_folders(self) -> tuple[str, ...]:
-        return tuple(path for path in self._asked if path not in self._asked_files)
+        return tuple(path for path in self._asked if path not in self.asked_files)
 
     def _candidates(self) -> list[str]:
         """The tree's files, those in linked folders, and those that were asked for by name though git ignores them."""
@@ -159,7 +161,7 @@ class Workspace:
         for folder, reason in self.tree.unreadable.items():
             if self.covers(folder) and not path_matches(folder, settings.exclude):
                 raise UsageError(f"{self.root / folder}: {reason}")
-        return [*paths, *self._asked_files]
+        return [*paths, *self.asked_files]
 
     @cached_property
     def _scans(self) -> Scans:
@@ -180,6 +182,7 @@ class Workspace:
 
             is_earlier = self._source is not self.tree
             found.listings = read_catalogues(self._source, self.config, self.cache, self.request.jobs, is_earlier)
+        self.looked_at = set(self.tree.met)
         return found
 
     @property
@@ -216,7 +219,7 @@ class Workspace:
     def asks_for_excluded_sql(self) -> bool:
         """A hook passes every staged SQL file, those that the config leaves out included."""
         extensions = self.config.settings.extensions
-        return any(self.request.tracked or path.lower().endswith(extensions) for path in self._asked_files)
+        return any(self.request.tracked or path.lower().endswith(extensions) for path in self.asked_files)
 
 
 def surroundings(path: Path) -> Path:

@@ -51,7 +51,17 @@ class StagedChange:
         if config is None:
             return None
         nested = set(self._now.nested_roots) ^ self._toggled_roots
-        return self._now.at(self.tree, config, tuple(sorted(nested)))
+        before = self._now.at(self.tree, config, tuple(sorted(nested)))
+        if config == self._now.config and self._only_edits_scripts:
+            before.found = self._now.found
+        return before
+
+    @property
+    def _only_edits_scripts(self) -> bool:
+        """Whether each changed file is a script before and after, whose text had no part in finding the others."""
+        scripts, looked_at = self._now.found.files, self._now.looked_at
+        edited = {path for path, each in self.files.items() if each.before and each.after and path in scripts}
+        return edited - looked_at >= {*self.files, *self._now.asked_files}
 
     @cached_property
     def baseline_before(self) -> Entries:

@@ -6,18 +6,20 @@ import sqlite3
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
+from itertools import batched
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 
 # For each path: the signature that it had, and its key then.
 Files = dict[str, tuple[str, str]]
 _OfOneRow = Literal["files", "postings", "scans", "inputs"]
+type _Statement = tuple[str, Iterable[tuple[object, ...]]]
 FOLDER = ".sqlguard_cache"
 _UNUSED_SECONDS = 7 * 24 * 3600
 # Facts that no file has now are kept for a while, since a stash or a branch may bring them back.
@@ -26,17 +28,10 @@ _MEMOS = 40
 _KEYS_PER_QUERY = 500
 # SQLite quotes a damaged schema in its message, which Python then fails to decode.
 _FAULTS = (sqlite3.Error, UnicodeDecodeError)
-
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS files (key TEXT UNIQUE, value BLOB);
-CREATE TABLE IF NOT EXISTS summaries (key TEXT UNIQUE, value BLOB);
-CREATE TABLE IF NOT EXISTS facts (key TEXT UNIQUE, value BLOB);
-CREATE TABLE IF NOT EXISTS answers (key TEXT UNIQUE, value BLOB);
-CREATE TABLE IF NOT EXISTS scans (key TEXT UNIQUE, value BLOB);
-CREATE TABLE IF NOT EXISTS postings (key TEXT UNIQUE, value BLOB);
-CREATE TABLE IF NOT EXISTS inputs (key TEXT UNIQUE, value BLOB);
-CREATE TABLE IF NOT EXISTS memos (key TEXT UNIQUE, value BLOB);
-"""
+_SCHEMA = "".join(
+    f"CREATE TABLE IF NOT EXISTS {table} (key TEXT UNIQUE, value BLOB);"
+    for table in ("summaries", "facts", "answers", "memos", *get_args(_OfOneRow))
+)
 
 
 def digest(*parts: bytes) -> str:
@@ -79,16 +74,13 @@ def modules_under(folder: str) -> Iterator[str]:
             yield from modules_under(entry.path)
 
 
-def _sealed(key: str, value: bytes) -> bytes:
-    """SQLite does not notice damage inside a value, so each carries a checksum."""
-    return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(4) + value
+def _checksum(key: str, value: bytes) -> bytes:
+    """SQLite does not notice damage inside a value, so each starts with this."""
+    return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(4)
 
 
-def _unsealed(key: str, stored: object) -> bytes | None:
-    if not isinstance(stored, bytes) or not isinstance(key, str):
-        return None
-    value = stored[4:]
-    return value if zlib.crc32(value, zlib.crc32(key.encode())) == int.from_bytes(stored[:4]) else None
+def _storing(table: str, values: Mapping[str, bytes]) -> _Statement:
+    return f"REPLACE INTO {table} VALUES (?, ?)", ((key, _checksum(key, each) + each) for key, each in values.items())
 
 
 class Cache:
@@ -145,7 +137,7 @@ class Cache:
             self._give_up(error)
             return []
 
-    def _write(self, *statements: tuple[str, Iterable[tuple[object, ...]]]) -> bool:
+    def _write(self, *statements: _Statement) -> bool:
         if not self._connection:
             return False
         try:
@@ -156,6 +148,18 @@ class Cache:
             self._give_up(error)
             return False
         return True
+
+    def _read(self, table: str, keys: Sequence[str] = ()) -> dict[str, bytes]:
+        """Return the undamaged values of some keys, or with none of all."""
+        chosen = f" WHERE key IN ({','.join('?' * len(keys))})" if keys else ""
+        rows = self._select(f"SELECT key, value FROM {table}{chosen}", *keys)
+        typed = ((key, stored) for key, stored in rows if isinstance(key, str) and isinstance(stored, bytes))
+        return {key: value for key, stored in typed if stored[:4] == _checksum(key, value := stored[4:])}
+
+    def _store(self, table: str, values: Mapping[str, bytes], room: int) -> None:
+        """Only the newest `room` rows of the table are kept."""
+        pruning = f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - ?"
+        self._write(_storing(table, values), (pruning, [(room,)]))
 
     def files(self) -> Files:
         stored = self.last("files")
@@ -172,26 +176,16 @@ class Cache:
         # The plus keeps SQLite to the index of keys, which is far smaller than the table.
         return [key for (key,) in self._select("SELECT key FROM summaries ORDER BY +rowid") if isinstance(key, str)]
 
-    def summary(self, key: str) -> bytes | None:
-        return self._value("summaries", key)
-
-    def summaries(self) -> dict[str, bytes]:
-        rows = self._select("SELECT key, value FROM summaries")
-        return {key: value for key, stored in rows if (value := _unsealed(key, stored)) is not None}
+    def summaries(self, *keys: str) -> dict[str, bytes]:
+        return self._read("summaries", keys)
 
     def facts(self, key: str) -> bytes | None:
-        return self._value("facts", key)
-
-    def _value(self, table: str, key: str) -> bytes | None:
-        rows = self._select(f"SELECT value FROM {table} WHERE key = ?", key)
-        return _unsealed(key, rows[0][0]) if rows else None
+        return self._read("facts", [key]).get(key)
 
     def store_facts(self, mined: Sequence[tuple[str, bytes, bytes]]) -> bool:
         """Takes keys with their summaries and facts. Returns whether they were stored."""
-        return self._write(
-            ("REPLACE INTO summaries VALUES (?, ?)", ((key, _sealed(key, value)) for key, value, _ in mined)),
-            ("REPLACE INTO facts VALUES (?, ?)", ((key, _sealed(key, value)) for key, _, value in mined)),
-        )
+        summaries, facts = {key: each for key, each, _ in mined}, {key: each for key, _, each in mined}
+        return self._write(_storing("summaries", summaries), _storing("facts", facts))
 
     def prune(self, spare: list[str]) -> None:
         """`spare` lists the keys that no file has, oldest first."""
@@ -200,39 +194,28 @@ class Cache:
 
     def answers(self, keys: list[str]) -> dict[str, bytes]:
         """What has been stored for single scripts."""
-        rows = []
-        for at in range(0, len(keys), _KEYS_PER_QUERY):
-            some = keys[at : at + _KEYS_PER_QUERY]
-            rows += self._select(f"SELECT key, value FROM answers WHERE key IN ({','.join('?' * len(some))})", *some)
-        return {key: value for key, stored in rows if (value := _unsealed(key, stored)) is not None}
+        batches = batched(keys, _KEYS_PER_QUERY, strict=False)
+        return {key: value for some in batches for key, value in self._read("answers", some).items()}
 
     def store_answers(self, answers: dict[str, bytes], files: int) -> None:
         """There is room for a few answers for each of a project's files, since branches and hooks go back and forth."""
-        self._write(
-            ("REPLACE INTO answers VALUES (?, ?)", ((key, _sealed(key, value)) for key, value in answers.items())),
-            ("DELETE FROM answers WHERE rowid <= (SELECT max(rowid) FROM answers) - ?", [(4 * files + _SPARE_FACTS,)]),
-        )
+        self._store("answers", answers, 4 * files + _SPARE_FACTS)
 
     def memo[T](self, key: str, kind: type[T], compute: Callable[[], T], room: int = _MEMOS) -> T:
         """A value that depends on nothing but its key."""
-        if (stored := self._value("memos", key)) is not None:
+        if (stored := self._read("memos", [key]).get(key)) is not None:
             return msgspec.msgpack.decode(stored, type=kind)
         value = compute()
         if self._connection:
             with suppress(UnicodeEncodeError):  # A path that is not valid Unicode.
-                self._write(
-                    ("REPLACE INTO memos VALUES (?, ?)", [(key, _sealed(key, msgspec.msgpack.encode(value)))]),
-                    ("DELETE FROM memos WHERE rowid <= (SELECT max(rowid) FROM memos) - ?", [(room,)]),
-                )
+                self._store("memos", {key: msgspec.msgpack.encode(value)}, room)
         return value
 
     def last(self, table: _OfOneRow, key: str = "") -> bytes | None:
-        return self._value(table, key)
+        return self._read(table, [key]).get(key)
 
     def store_last(self, table: _OfOneRow, value: bytes, key: str = "") -> None:
-        self._write(
-            (f"DELETE FROM {table}", [()]), (f"INSERT INTO {table} VALUES (?, ?)", [(key, _sealed(key, value))])
-        )
+        self._store(table, {key: value}, room=1)
 
     @property
     def is_open(self) -> bool:

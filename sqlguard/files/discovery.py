@@ -1,7 +1,7 @@
 """Decide which files of a tree are SQL, and with what settings each is mined."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from sqlguard.files.makefiles import find_makefiles
 from sqlguard.files.sources import add_sources
 from sqlguard.files.surroundings import add_surroundings
 from sqlguard.files.trees import Tree, content_if_there
+from sqlguard.files.vote import folder_of
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import DbtRole, Settings
 from sqlguard.model.globs import path_matches
@@ -66,6 +67,7 @@ def discover(
     extensions, exclude, ignored = config.settings.extensions, config.settings.exclude, dbt.ignored
     innermost_first = sorted([*dbt.folders, *dbt.sqlmesh], key=lambda folder: -len(folder.path))
     with_hooks = {path for folder in dbt.folders for path in folder.scripts}
+    holds_tests = lru_cache(is_in_tests)
     endings = (*extensions, *PARTIALS)
     # Git lists paths nearly in order, which a set would lose and the sort would pay for.
     for path in sorted(dict.fromkeys([*with_hooks, *(path for path in paths if path.lower().endswith(endings))])):
@@ -76,7 +78,7 @@ def discover(
             role = "yaml" if path in with_hooks else _dbt_role(path, innermost_first)
             dialect = config.dialect_for(path) or "bigquery" * (role == "dataform")
             # dbt runs its tests against the models, and each must compile.
-            is_test = not role and is_in_tests(path)
+            is_test = not role and holds_tests(folder_of(path))
             found.files[path] = Settings(dialect, role, encoding=config.encoding_for(path), is_test=is_test)
         elif path not in with_hooks:
             found.partials.append(path)

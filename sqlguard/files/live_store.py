@@ -51,8 +51,6 @@ class LiveStore(Store):
         super().load(jobs, progress, remember)
         self.summaries: dict[str, Summary] = dict(self.summaries.items())
         self._cache = self.cache = _Scratch(self._cache)
-        self._held.clear()
-        self._held_bytes = 0
 
     def refresh(self, path: str) -> dict[str, Summary]:
         """Read a file again. Returns the summaries that files had before, for those that were mined."""
@@ -97,7 +95,7 @@ class LiveStore(Store):
     def settle(self) -> dict[str, Summary]:
         """Mine the templates that `refresh` has given other answers, and forget the texts that no file has now."""
         before = dict(self.keys)
-        self._templates.settle(self.keys, lambda paths: self._mine_again(1, paths), self._load)
+        self._templates.settle(self.keys, self._mine_all, self._load)
         changed = [path for path, key in self.keys.items() if key != before[path]]
         used = set(self.keys.values())
         # An included file's own questions are no longer known.

@@ -15,7 +15,7 @@ from sqlguard.files.digests import text_digest, with_gap_digests
 from sqlguard.files.discovery import Discovered
 from sqlguard.files.summaries import Entries, Summaries
 from sqlguard.files.template_rounds import TemplateRounds, entry_for
-from sqlguard.files.trees import Tree
+from sqlguard.files.trees import Tree, content
 from sqlguard.files.vote import CLEAR, Vote, folder_of
 from sqlguard.model import limits
 from sqlguard.model.facts import FileFacts, Settings, unreadable
@@ -30,8 +30,6 @@ Progress = Callable[[int, int], None]
 # Below this, starting workers takes longer than it saves.
 _PARALLEL_BYTES = 150_000
 _BATCH_BYTES = 32_000
-# Files past this total are read once for their key and again to be mined.
-_HELD_BYTES = 32 * 2**20
 _FLUSH_BYTES = 8 * 2**20
 # A stored index serves until more files than this have changed.
 _MOST_NEWER = 200
@@ -80,11 +78,6 @@ def has_no_sql(summary: Summary) -> bool:
     return not (summary.statements or summary.has_gaps or summary.routines or summary.called)
 
 
-def _key(content: str, ballot: str, settings: Settings) -> str:
-    """It holds the file's ballot, so that a vote needs no file that the cache knows."""
-    return f"{content}{ballot}{_mark(settings)}"
-
-
 @lru_cache(maxsize=1024)
 def _mark(settings: Settings) -> str:
     return f"|{digest(msgpack.encode(settings))[:16]}"
@@ -109,35 +102,31 @@ class Store:
         self._mine = partial(_mine, self._templates.inputs.shared, found.hosts)
         # Facts that the cache does not hold.
         self._facts: dict[str, bytes] = {}
-        # The bytes and digest of files that were read and are still needed.
-        self._held: dict[str, tuple[bytes, str]] = {}
-        self._held_bytes = 0
         self._ballots: dict[str, str] = {}
+        self._sizes: dict[str, int] = {}
 
     def load(self, jobs: int, progress: Progress | None = None, remember: bool = True) -> None:
         """Mine what the cache lacks. `remember` is off for a tree that is not the one on disk."""
         self._is_remembered, known = remember, self._cache.files()
         signatures = {path: sign for path in self._settings if (sign := self._tree.signature(path)) is not None}
-        self._vote(signatures, known)
-        # A file that could not be read for the vote gets its place among the others below.
-        self.keys.clear()
-        missing: dict[str, int] = {}
-        first_with_key: dict[str, str] = {}
-        for path, signature in signatures.items():
-            signed, key = known.get(path, _NOT_KNOWN)
-            if signed == signature and _mark(self._settings[path]) in key and key in self._summaries:
-                self.keys[path] = key
-            elif (job := self._read(path)) and not self._adopt(path):
-                if first_with_key.setdefault(job.key, path) != path:
-                    continue
-                missing[path] = len(job.data)
-                self._hold(path, job.data, job.key[:_DIGEST_LENGTH])
-        self._mine_all(missing, jobs, progress)
+        # What is known of each file's content: its last key, or the start of one.
+        found = {path: key for path, sign in signatures.items() if (key := self._known(path, sign, known))}
+        self._vote(found)
+        failed, self.keys = self.keys, {}
+        missing: dict[str, str] = {}
+        for path in signatures:
+            key, mark = found.get(path) or failed[path], _mark(self._settings[path])
+            self.keys[path] = key
+            if path in found and (mark not in key or key not in self._summaries):
+                self.keys[path] = key[: key.rfind("|")] + mark
+                if not self._adopt(path):
+                    missing.setdefault(self.keys[path], path)
+        self._mine_all(list(missing.values()), jobs, progress)
         # A file that changed while it was read no longer stands for its copies.
         for path in [path for path, key in self.keys.items() if key not in self._summaries]:
             if not self._adopt(path):
-                self._mine_all({path: 0}, 1, None)
-        parts = self._templates.settle(self.keys, partial(self._mine_again, jobs), self._load)
+                self._mine_all([path])
+        parts = self._templates.settle(self.keys, partial(self._mine_all, jobs=jobs), self._load)
         if remember:
             self._remember(signatures, known, bool(missing))
         for path in parts & self.keys.keys():
@@ -162,25 +151,15 @@ class Store:
         self.keys[path] = self._templates.first_key(path, self.keys[path])
         return self.keys[path] in self._summaries
 
-    def _mine_again(self, jobs: int, paths: list[str]) -> None:
-        self._mine_all({path: self._tree_size(path) for path in paths}, jobs, None)
+    def _known(self, path: str, signature: str, known: Files) -> str | None:
+        signed, key = known.get(path, _NOT_KNOWN)
+        if signed == signature and (ballot_in(key) == _NOT_CAST) == bool(self._settings[path].dialect):
+            return key
+        return None if (data := self._content(path)) is None else f"{self._key_of(path, data)}|"
 
-    def _tree_size(self, path: str) -> int:
-        read = self._content(path)
-        if read:
-            self._hold(path, *read)
-        return len(read[0]) if read else 0
-
-    def _vote(self, signatures: dict[str, str], known: Files) -> None:
+    def _vote(self, keys: dict[str, str]) -> None:
         """Give each file with no dialect the one that its neighbours favour."""
-        voters = [path for path in signatures if not self._settings[path].dialect]
-        for path in voters:
-            signed, key = known.get(path, _NOT_KNOWN)
-            if signed == signatures[path] and (cast := ballot_in(key)) != _NOT_CAST:
-                self._ballots[path] = cast
-            elif read := self._content(path):
-                self._ballots[path] = self._ballot(path, *read)
-                self._hold(path, *read)
+        self._ballots = {path: ballot_in(key) for path, key in keys.items() if not self._settings[path].dialect}
         # An application's drivers say nothing of the scripts beside it.
         of_hosts = {path: cast for path, cast in self._ballots.items() if self._settings[path].host}
         vote = Vote({path: cast for path, cast in self._ballots.items() if path not in of_hosts})
@@ -193,12 +172,17 @@ class Store:
             winner = (drivers if settings.host and drivers.outcome(folder).dialect else vote).outcome(folder)
             return replace(settings, likely_dialect=winner.dialect, is_dialect_faint=winner.is_faint)
 
-        for path in voters:
+        for path in self._ballots:
             self._settings[path] = advised(self._settings[path], folder_of(path))
 
     @cached_property
     def _cached_ballots(self) -> dict[str, str]:
         return {key[:_DIGEST_LENGTH]: cast for key in self._summaries if (cast := ballot_in(key)) != _NOT_CAST}
+
+    def _key_of(self, path: str, data: bytes) -> str:
+        """Return the start of a key. It holds the file's ballot, so that a vote needs no file that the cache knows."""
+        self._sizes[path], content = len(data), digest(data)
+        return content + self._ballot(path, data, content)
 
     def _ballot(self, path: str, data: bytes, content: str) -> str:
         if self._settings[path].dialect:
@@ -232,28 +216,17 @@ class Store:
         """The dialect that a file was given, or that its neighbours favour."""
         return self._settings[path].dialect or self._settings[path].likely_dialect
 
-    def _hold(self, path: str, data: bytes, content: str) -> None:
-        if self._held_bytes + len(data) < _HELD_BYTES:
-            self._held[path] = data, content
-            self._held_bytes += len(data)
-
-    def _content(self, path: str) -> tuple[bytes, str] | None:
-        if held := self._held.pop(path, None):
-            self._held_bytes -= len(held[0])
-            return held
+    def _content(self, path: str) -> bytes | None:
         try:
-            data = self._tree.read(path)
+            return self._tree.read(path)
         except OSError as error:
             self._fail(path, f"the file cannot be read: {error.strerror}")
             return None
-        return data, digest(data)
 
     def _read(self, path: str) -> _Job | None:
-        if not (read := self._content(path)):
+        if (data := self._content(path)) is None:
             return None
-        data, content = read
-        settings = self._settings[path]
-        self.keys[path] = _key(content, self._ballot(path, data, content), settings)
+        self.keys[path] = self._key_of(path, data) + _mark(self._settings[path])
         return self._job(path, self.keys[path], data)
 
     def _job(self, path: str, key: str, data: bytes) -> _Job:
@@ -266,7 +239,8 @@ class Store:
         facts = with_gap_digests(unreadable(reason), reason.encode() + data, "")
         self._summaries[key], self._facts[key] = msgpack.encode(Summary()), msgpack.encode(facts)
 
-    def _mine_all(self, sizes: dict[str, int], jobs: int, progress: Progress | None) -> None:
+    def _mine_all(self, paths: list[str], jobs: int = 1, progress: Progress | None = None) -> None:
+        sizes = {path: self._sizes.get(path) or len(content(self._tree, path)) for path in paths}
         total, done, pending = sum(sizes.values()), 0, 0
         mined: list[_Mined] = []
         for job, result in self._results(sizes, process_count(jobs)):
@@ -329,7 +303,7 @@ class Store:
 
     def _summarise_again(self, key: str) -> bytes:
         path = next(path for path, each in self.keys.items() if each == key)
-        self._mine_all({path: 0}, 1, None)
+        self._mine_all([path])
         return msgpack.encode(self._templates.summary(self.keys[path]))
 
     def stored_index(self, placement: Placement, settings: str) -> StoredIndex | None:
@@ -358,6 +332,6 @@ class Store:
         stored = self._facts.get(key) or self._cache.facts(key)
         if stored is None:
             self._templates.expect_questions(path, key)
-            self._mine_all({path: 0}, 1, None)
+            self._mine_all([path])
             stored = self._facts[self.keys[path]]
         return self._decoder.decode(stored)

@@ -34,7 +34,7 @@ class Entries(dict[str, bytes]):
         self._fetched += 1
         if self._fetched == _FETCHED_SINGLY:
             self.update([(each, value) for each, value in self._cache.summaries().items() if each in self])
-        return self._cache.summary(key)
+        return self._cache.summaries(key).get(key)
 
 
 class Summaries(Mapping[str, Summary]):

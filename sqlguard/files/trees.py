@@ -58,6 +58,9 @@ class WorkTree:
         self._prefix = os.path.join(root, "")
         self._settled = time.time_ns() - SETTLING_NS
         self._links: list[str] = []
+        # The files that have been read or looked at. A hook looks at each once, though it opens two states.
+        self.met: dict[str, str | None] = {}
+        self._is_staged = staged
         # pre-commit has set unstaged edits aside, unless it was asked to check them.
         edits = differences(root) if staged and not is_under_pre_commit() else {}
         self._staged = _Blobs(root, {path: edit.before for path, edit in edits.items() if edit.before})
@@ -123,6 +126,8 @@ class WorkTree:
             yield from map(here.__add__, files)
 
     def read(self, path: str) -> bytes:
+        if self._is_staged:
+            self.signature(path)
         if path in self._staged.ids:
             return self._staged.read(path)
         with open(self._prefix + path, "rb") as file:
@@ -132,6 +137,13 @@ class WorkTree:
             return file.read()
 
     def signature(self, path: str) -> str | None:
+        if not self._is_staged:
+            return self._signature(path)
+        if path not in self.met:
+            self.met[path] = self._signature(path)
+        return self.met[path]
+
+    def _signature(self, path: str) -> str | None:
         if path in self._staged.ids:
             return ""
         try:

@@ -9,10 +9,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
+
+from msgspec import Struct
 
 from sqlguard.model.runtime import tuned_for_analysis
 
@@ -20,11 +21,10 @@ from sqlguard.model.runtime import tuned_for_analysis
 _MOST_WORKERS = 61
 
 
-@dataclass
-class _Worker[Job]:
+class _Worker[Job](Struct):
     process: BaseProcess
     connection: Connection
-    batch: list[Job] = field(default_factory=list)
+    batch: list[Job] = []
     deadline: float = 0.0
 
     def stop(self) -> None:

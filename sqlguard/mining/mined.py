@@ -1,6 +1,6 @@
 """What has been mined so far, of a file and of one statement."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from sqlguard.mining.repairs import Repairs
 from sqlguard.model.ddl import Definition
@@ -11,20 +11,19 @@ from sqlguard.model.routines import Assignment, Call
 from sqlguard.reading.reader import DataStatement
 
 
-@dataclass
-class Mined:
-    statements: list[Statement] = field(default_factory=list)
-    queries: list[Query] = field(default_factory=list)
-    writes: list[WriteClause] = field(default_factory=list)
-    definitions: list[Definition] = field(default_factory=list)
-    bare_reads: list[Relation] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-    assignments: list[Assignment] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
+class Mined(Struct):
+    statements: list[Statement] = []
+    queries: list[Query] = []
+    writes: list[WriteClause] = []
+    definitions: list[Definition] = []
+    bare_reads: list[Relation] = []
+    calls: list[Call] = []
+    assignments: list[Assignment] = []
+    gaps: list[Gap] = []
     # The statements whose rows go to the caller, unless a cursor or loop takes them.
-    returning: list[int] = field(default_factory=list)
+    returning: list[int] = []
     # For the EXEC of each `INSERT ... EXEC`, the index of its write.
-    executed: dict[int, int] = field(default_factory=dict)
+    executed: dict[int, int] = {}
     # The routine that the last statement was in, and how many definitions came before it.
     routine: int = -1
     routine_definitions: int = 0

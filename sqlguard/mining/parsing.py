@@ -4,9 +4,9 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from operator import attrgetter
 
+from msgspec import Struct
 from sqlglot import exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
@@ -56,13 +56,12 @@ class Unparsed(Exception):
         self.reason, self.token = reason, token
 
 
-@dataclass(slots=True)
-class Parsed:
+class Parsed(Struct):
     tree: exp.Expr
     # Some tokens were guessed at.
     recovered: bool = False
     # The first and last token of each stretch that was left out.
-    skipped: list[tuple[Token, Token]] = field(default_factory=list)
+    skipped: list[tuple[Token, Token]] = []
 
 
 def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:

@@ -94,7 +94,7 @@ def _quoted(tokens: Tokens) -> Iterator[tuple[int, PossibleSecret]]:
         yield from (
             (at, PossibleSecret(_word(tokens, at), "value")) for at in curly if words[at] not in (STRING, QUOTED)
         )
-    quoted = tokens.indexes({QUOTED}) if QUOTED in tokens.vocabulary else []
+    quoted = tokens.indexes({QUOTED})
     # Someone who quotes no other name hardly quotes one only as a later argument.
     are_values = all(_stands_as_value(tokens, at) or _is_later_argument(tokens, at) for at in quoted)
     for at in quoted:

@@ -5,9 +5,10 @@ Each trait lists who has it. A name in capitals is a whole family, and one in lo
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+
+from msgspec import Struct
 
 from sqlguard.model.names import LetterCase
 
@@ -106,8 +107,7 @@ _ALIAS_CLAUSES: dict[str, frozenset[str] | None] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Dialect:
+class Dialect(Struct, eq=False, dict=True):
     # The sqlglot dialect that parses its statements.
     name: str
     family: Family

@@ -13,7 +13,7 @@ UNSEEN = "{...}"
 LetterCase = Literal["", "folded", "kept"]
 
 
-class TableName(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+class TableName(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False, cache_hash=True):
     """A table's name: unquoted, in the case written, qualified as far as it was written or placed."""
 
     name: str

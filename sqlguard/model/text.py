@@ -1,6 +1,7 @@
 """Bytes to text, and offsets to lines."""
 
 from array import array
+from contextlib import suppress
 from itertools import accumulate
 
 # Characters that editors and pasted text leave, which servers' own clients read as spaces.
@@ -9,6 +10,9 @@ INVISIBLE = "\ufeff\u200b\u200c\u200d\u2060\x1a"
 
 def decode_unicode(data: bytes) -> str | None:
     """The text of a UTF-8, UTF-16 or UTF-32 file with `\\n` line ends; None for anything else."""
+    if b"\0" not in data:
+        with suppress(UnicodeError):
+            return _tidied(data.decode())
     from charset_normalizer import from_bytes
 
     best = from_bytes(

@@ -1,10 +1,10 @@
 """What earlier statements tell about the names in later ones: USE, `search_path` and a routine's header."""
 
 import re
-from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sqlguard.model.dialects import Family
 from sqlguard.model.names import TableName
@@ -23,8 +23,7 @@ _NO_PLACE = ("", "$user", "pg_catalog", "pg_temp")
 _ENDS_A_TRANSACTION = ("COMMIT", "ROLLBACK", "END", "ABORT")
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(Struct, frozen=True):
     database: str = ""
     search_path: tuple[str, ...] = ()
     # The path that comes back when the transaction ends, after SET LOCAL.
@@ -49,7 +48,7 @@ class Context:
     unloads: bool = False
     trigger_table: TableName | None = None
     # Shared by the whole file.
-    temporary_tables: set[str] = field(default_factory=set)
+    temporary_tables: set[str] = set()
 
     def table(self, tokens: Tokens, parts: list[str], is_quoted: bool | None = None) -> TableName:
         """Place a dotted name. `is_quoted` tells of its last part, if that is known."""
@@ -95,7 +94,7 @@ class Context:
         if self.own_schema or len(self.search_path) > 1:
             return replace(self, own_schema="", search_path=self.search_path[:1]).created(tokens, parts, is_quoted)
         name = self.table(tokens, parts, is_quoted)
-        return structs.replace(name, search_path=()) if PUBLIC_SYNONYMS in name.search_path else name
+        return replace(name, search_path=()) if PUBLIC_SYNONYMS in name.search_path else name
 
     def at_place_of(self, other: Context) -> Context:
         """This context, with names placed as in another."""

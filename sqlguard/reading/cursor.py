@@ -1,13 +1,13 @@
 """A position in a range of tokens, for reading a clause from left to right."""
 
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sqlguard.reading.tokens import Tokens
 
 
-@dataclass(slots=True)
-class Cursor:
+class Cursor(Struct, gc=False):
     """Reads the tokens from `at` up to `stop`, as the words of `Tokens`. Past `stop`, every word is empty.
 
     The tokenizer makes one word of some pairs, such as `PRIMARY KEY` and `ORDER BY`.
@@ -39,7 +39,9 @@ class Cursor:
 
     def sees(self, *phrase: str) -> bool:
         """Whether these words come next, in this order."""
-        return all(self.peek(ahead) == word for ahead, word in enumerate(phrase))
+        at, words = self.at, self.tokens.words
+        # Most calls fail at the first word.
+        return at + len(phrase) <= self.stop and words[at] == phrase[0] and (*words[at : at + len(phrase)],) == phrase
 
     def take(self, *phrase: str) -> bool:
         """Move past these words if they all come next, in this order."""

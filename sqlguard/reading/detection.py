@@ -1,6 +1,7 @@
 """Guess a file's dialect from its own text."""
 
 import re
+from itertools import compress
 from typing import NamedTuple
 
 # Each row counts once, with its weight, for each dialect that it names. Signs are plain substrings of
@@ -57,7 +58,11 @@ _SIGNS = (
     ("sqlite", 5, "^pragma|insert or replace|insert or ignore|^."),
     ("duckdb", 6, "read_csv|read_parquet|read_json|duckdb_|* exclude"),
 )
-_ROWS = [(dialects.split(), weight, signs.split("|")) for dialects, weight, signs in _SIGNS]
+# A sign's longest word is looked for first, among the distinct words, which are far shorter than the text.
+_ROWS = [
+    (dialects.split(), weight, signs.split("|"), [max(sign.split(), key=len) for sign in signs.split("|")])
+    for dialects, weight, signs in _SIGNS
+]
 
 # Tried in turn when a file has no clear signs, and the likeliest dialect leaves gaps.
 _COMMON = ("ansi", "tsql", "postgres", "mysql", "snowflake", "bigquery", "oracle", "databricks")
@@ -116,10 +121,11 @@ def _scores(text: str) -> dict[str, int]:
     marks = [f"^{word}" for word in set(_LINE_START.findall(code))] + ["`a.b`"] * bool(_QUOTED_PATH.search(code))
     marks += ["@a:="] * (":=" in code and bool(_ASSIGNMENT.search(code)))
     code = _IN_BACKTICKS.sub("`", code)
-    sample = " ".join(["", *code.replace("^", " ").split(), *marks, ""])
+    words = [*code.replace("^", " ").split(), *marks]
+    sample, vocabulary = " ".join(["", *words, ""]), " ".join(set(words))
     scores = dict.fromkeys(_COMMON, 0)
-    for dialects, weight, signs in _ROWS:
-        if any(map(sample.__contains__, signs)):
+    for dialects, weight, signs, longest_words in _ROWS:
+        if any(map(sample.__contains__, compress(signs, map(vocabulary.__contains__, longest_words)))):
             for dialect in dialects:
                 scores[dialect] = scores.get(dialect, 0) + weight
     return scores

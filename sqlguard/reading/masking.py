@@ -3,8 +3,9 @@
 import json
 import re
 import sys
-from dataclasses import dataclass, field
 from itertools import chain, pairwise
+
+from msgspec import Struct
 
 from sqlguard.model.dialects import Dialect
 from sqlguard.model.gaps import Cause, Gap, GapKind
@@ -35,27 +36,25 @@ _CONFLICT_MARK = re.compile(r"(?m)'[^']*'|^(?:(?:<{7}|>{7}) [^\s<>][^\n']*|={7})
 _CODE_INSIDE_QUOTES = re.compile(rf"'[^']*+(?>(?:''[^']*+)*)'|{COMMENT}")
 
 
-@dataclass(slots=True)
-class Batch:
+class Batch(Struct):
     """A stretch that a client sends as one. `code` and `source` have the same offsets."""
 
     code: str
     source: Excerpt
 
 
-@dataclass(slots=True)
-class Masked:
-    batches: list[Batch] = field(default_factory=list)
+class Masked(Struct):
+    batches: list[Batch] = []
     # Comments that speak to sqlguard: start, end and text.
-    directives: list[tuple[int, int, str]] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
+    directives: list[tuple[int, int, str]] = []
+    gaps: list[Gap] = []
     # SQL inside notebook cells of another language.
-    embedded: list[Excerpt] = field(default_factory=list)
+    embedded: list[Excerpt] = []
     # For an INSERT of literal rows, where its skipped copies start.
-    repeats: dict[int, list[int]] = field(default_factory=dict)
+    repeats: dict[int, list[int]] = {}
     # The ranges that a semicolon now stands for.
-    separators: list[tuple[int, int]] = field(default_factory=list)
-    client_commands: list[tuple[int, int]] = field(default_factory=list)
+    separators: list[tuple[int, int]] = []
+    client_commands: list[tuple[int, int]] = []
 
 
 def mask(source: Excerpt, dialect: Dialect, holes: Holes, hides_rows: bool = False) -> Masked:

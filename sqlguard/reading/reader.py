@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 from sqlglot.errors import TokenError
 
 from sqlguard.model import limits
@@ -221,7 +220,7 @@ class Reader:
             routine = read_header(tokens, piece.verb, context, routines[parent]) if parent else None
         elif word == "CREATE" or not tokens.dialect.bare_variables:
             routine = read_header(tokens, piece.verb, context)
-        owner = self.procedures.add(structs.replace(routine, parent=parent)) if routine else context.owner
+        owner = self.procedures.add(replace(routine, parent=parent)) if routine else context.owner
         if routine and parent == SCRIPT:
             # A trigger that is named with no schema is in its table's.
             name = (
@@ -303,7 +302,7 @@ class Reader:
 
 def _in_assembled_text(gap: Gap) -> Gap:
     """A piece that is unknown, or that belongs to another branch, may close the quote."""
-    return structs.replace(gap.in_assembled_text(), serious=False) if gap.kind.is_syntax_error else gap
+    return replace(gap.in_assembled_text(), serious=False) if gap.kind.is_syntax_error else gap
 
 
 def _of_view(tokens: Tokens, piece: Piece, context: Context) -> Context:

@@ -1,6 +1,6 @@
 """What a template comes to. Apart from the renderer, so that plain SQL never imports Jinja."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from sqlguard.model.dbt import Claim
 from sqlguard.model.ddl import ColumnDefinition
@@ -11,8 +11,7 @@ from sqlguard.model.names import TableName
 from sqlguard.reading.excerpt import Excerpt
 
 
-@dataclass
-class Model:
+class Model(Struct):
     """A table that a tool makes of the last query of some variants."""
 
     table: TableName
@@ -27,34 +26,33 @@ class Model:
     is_custom: bool = False
 
 
-@dataclass
-class Rendering:
-    variants: list[Excerpt] = field(default_factory=list)
+class Rendering(Struct):
+    variants: list[Excerpt] = []
     # Hooks, macros that nothing calls, and SQL that the template runs or only builds.
-    fragments: list[Excerpt] = field(default_factory=list)
-    directives: list[tuple[int, int, str]] = field(default_factory=list)
+    fragments: list[Excerpt] = []
+    directives: list[tuple[int, int, str]] = []
     # The tables that the template names, which its SQL need not.
-    mentions: list[tuple[int, int, TableName]] = field(default_factory=list)
-    claims: list[Claim] = field(default_factory=list)
-    config: dict[str, str] = field(default_factory=dict)
-    gaps: list[Gap] = field(default_factory=list)
-    models: list[Model] = field(default_factory=list)
+    mentions: list[tuple[int, int, TableName]] = []
+    claims: list[Claim] = []
+    config: dict[str, str] = {}
+    gaps: list[Gap] = []
+    models: list[Model] = []
     # The one that the file itself says it is in.
     dialect: str = ""
     # A template's expanded text, which all offsets are into.
     text: str | None = None
     expansions: tuple[Expansion, ...] = ()
     # The lines that get no findings: those of its macros that other files output, and all of a disabled model.
-    in_callers: list[tuple[int, int]] = field(default_factory=list)
+    in_callers: list[tuple[int, int]] = []
     # Tags of some other language, which may instead be SQL between stray braces.
-    foreign_tags: list[tuple[int, int]] = field(default_factory=list)
+    foreign_tags: list[tuple[int, int]] = []
     # The variants that no real run may give, and those of them that only leave out what others have.
-    unsure: set[int] = field(default_factory=set)
-    optional: set[int] = field(default_factory=set)
+    unsure: set[int] = set()
+    optional: set[int] = set()
     # Those that give a loop a made-up number of passes.
-    made_up: set[int] = field(default_factory=set)
+    made_up: set[int] = set()
     # For those that need a variable to differ from its default, which kind it is.
-    not_by_default: dict[int, Weakness] = field(default_factory=dict)
+    not_by_default: dict[int, Weakness] = {}
 
 
 def invalid(start: int, end: int, reason: str) -> Gap:

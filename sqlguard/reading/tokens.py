@@ -112,7 +112,7 @@ class Tokens:
         self.words = words = list(
             map(_KINDS.get, map(_TYPE, self.items), map(str.upper, map(_TEXT, self.items)), strict=False)
         )
-        self.count = len(words)
+        self.count, self.vocabulary = len(words), set[str]()
         words += _PADDING
         # Databricks has two names for one statement.
         if dialect.client == "notebook":
@@ -144,11 +144,11 @@ class Tokens:
             self._inside.append(opened[-1] if opened else -1)
         if qualifiers:
             self._name_aliases(qualifiers)
-        for index in self.indexes(_MISREAD_ALIASES) if dialect.has_keyword_aliases else ():
-            if words[index - 1] == "AS" and words[index + 1] in (",", "FROM"):
-                self._make_name(index)
+        for index in self.indexes({"AS"}) if dialect.has_keyword_aliases else ():
+            if words[index + 1] in _MISREAD_ALIASES and words[index + 2] in (",", "FROM"):
+                self._make_name(index + 1)
         self.vocabulary, self.has_holes = set(words), HOLE in batch.code
-        for index in self.indexes({"OVERRIDING"}) if "OVERRIDING" in self.vocabulary else ():
+        for index in self.indexes({"OVERRIDING"}):
             # Its VALUE starts no rows, as MySQL's does.
             if words[index + 2] == "VALUE":
                 words[index + 2] = "value"
@@ -183,6 +183,8 @@ class Tokens:
 
     def indexes(self, wanted: Set[str], start: int = 0, stop: int | None = None) -> list[int]:
         """Where these words are, at any depth."""
+        if stop is None and self.vocabulary and self.vocabulary.isdisjoint(wanted):
+            return []
         return list(compress(count(start), map(wanted.__contains__, self.words[start:stop])))
 
     def enclosing_opener(self, index: int) -> int:

@@ -1,8 +1,8 @@
 """Changes to a range of tokens, which are applied together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
+from msgspec import Struct
 from sqlglot.tokenizer_core import Token, TokenType
 
 from sqlguard.model.dialects import word_set
@@ -37,22 +37,21 @@ def dotted(name: list[str], at: Token) -> list[Token]:
     return [token for part in parts for token in (*spell(".", part), part)][1:]
 
 
-@dataclass
-class Repaired:
+class Repaired(Struct):
     """What the repairs of one statement found and cut out."""
 
     tokens: Tokens
     # The ON or USING that belongs to each JOIN.
-    conditions: dict[int, int] = field(default_factory=dict)
+    conditions: dict[int, int] = {}
     lacks_condition: bool = False
     # A relation gains columns from SEARCH, CYCLE or VERSIONS.
     adds_columns: bool = False
     # As in `a JOIN b JOIN c ON ... ON ...`, which the parser reads by recursion.
     nested_joins: int = 0
     # SELECT's INTO keywords.
-    intos: list[int] = field(default_factory=list)
+    intos: list[int] = []
     # The ranges of hints, options and the like.
-    skipped: list[tuple[int, int]] = field(default_factory=list)
+    skipped: list[tuple[int, int]] = []
 
 
 class Edits:
