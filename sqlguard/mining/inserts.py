@@ -204,9 +204,7 @@ def _literal_row(tokens: Tokens, opener: int) -> tuple[Output, ...]:
         text = {"null": "", "keyword": "default"}.get(kind, item.text)
         terms = literal(kind, text, *tokens.span(stop - 1, stop - 1)), *[Term(TermKind.OPERATOR, "-", 2)] * is_negative
         outputs.append(Output("", Value(Form.CONSTANT, terms=terms, text="NULL" * (kind == "null"))))
-    # Masking puts zeros in the place of a row of literals, so those say nothing.
-    is_masked = set(tokens.words[opener + 1 : tokens.closers[opener]]) <= {"0", ","}
-    return (Output("", Value(Form.CONSTANT)),) * len(outputs) if is_masked else tuple(outputs)
+    return tuple(outputs)
 
 
 def fill_of(insert: DataStatement, write: WriteClause, query: int, source: int) -> Fill:
