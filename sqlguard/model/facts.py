@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from sqlguard.model.dbt import Claim
 from sqlguard.model.ddl import Definition, SchemaOperation
 from sqlguard.model.expansions import Expansion
 from sqlguard.model.expressions import ColumnRef, Condition
@@ -217,6 +218,8 @@ class FileFacts(Fact, frozen=True):
     bare_reads: tuple[Relation, ...] = ()
     # The schema, alias and so on of each model that it defines, as its template leaves them.
     model_config: tuple[tuple[str, str], ...] = ()
+    # What dbt's YAML, or a model's config, takes to exist.
+    claims: tuple[Claim, ...] = ()
     # The ranges of a migration that take it back.
     undo_parts: tuple[tuple[int, int], ...] = ()
     objects: tuple[ObjectName, ...] = ()
