@@ -2,6 +2,7 @@
 
 from sqlguard.analyses.call_graph import IndirectWrite
 from sqlguard.analyses.calls import RoutineCall, Signature
+from sqlguard.analyses.dbt_claims import Contract, contracts
 from sqlguard.analyses.fan_outs import FanOut
 from sqlguard.analyses.gaps import Unanalysed
 from sqlguard.analyses.grants import Granted
@@ -32,6 +33,7 @@ from sqlguard.lineage.types import DeclaredType
 from sqlguard.lineage.writes import Operation, Reached, Write
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.built_ins import KEYWORDS
+from sqlguard.model.dbt import Claim
 from sqlguard.model.ddl import Transaction
 from sqlguard.model.expansions import is_one_piece
 from sqlguard.model.expressions import STAR, ColumnRef, Expression, Form, TermKind, Value
@@ -84,10 +86,12 @@ __all__ = [
     "Bound",
     "Cardinality",
     "Checkout",
+    "Claim",
     "ColumnPairs",
     "ColumnPattern",
     "ColumnRef",
     "Comment",
+    "Contract",
     "CycleLink",
     "DeclaredType",
     "Doubt",
@@ -156,6 +160,7 @@ __all__ = [
     "Variable",
     "Write",
     "are_apart",
+    "contracts",
     "cycle_text",
     "declared_type",
     "first_few",
