@@ -103,7 +103,10 @@ class Nodes:
         is_own = path not in self._in_tasks and place[-1] != CONFIG_SCRIPT and not self.why_left_out(path)
         member = self.catalogue.member(path)
         migration = member if member and member.is_step else None
-        return Node(path, path, 1, self._accesses(path), place, migration=migration) if is_own else None
+        accesses = self._accesses(path) if is_own else []
+        # Most of dbt's YAML only describes its models.
+        is_own &= bool(accesses) or not path.endswith((".yml", ".yaml"))
+        return Node(path, path, 1, accesses, place, migration=migration) if is_own else None
 
     def why_left_out(self, path: str) -> str:
         """Why a script has no place among the others, to follow "it". Empty if it has one."""
