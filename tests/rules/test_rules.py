@@ -60,7 +60,9 @@ def test_the_examples_in_the_manual(rule, folder):
         folder.git("init", "-q")
         folder.commit({"sqlguard.toml": blocks["Config"]})
     for example, expected in ((blocks["Bad"], [rule.name]), (blocks["Good"], [])):
-        named = dict(re.findall(r"^(?:--|#) (\S+\.(?:sql|yml))\n(.*?)(?=^-- \S+\.sql$|\Z)", example, re.S | re.M))
+        named = dict(
+            re.findall(r"^(?:--|#) (\S+\.(?:sql|yml))\n(.*?)(?=^(?:--|#) \S+\.(?:sql|yml)$|\Z)", example, re.S | re.M)
+        )
         folder.write({"sqlguard.toml": blocks.get("Config", ""), **(named or {"a.sql": example})})
         others = {"unused-suppression": ("full-outer-join", "cross-schema-join")}.get(rule.name, ())
         select = ",".join((rule.name, "unanalysed-sql", *others))
