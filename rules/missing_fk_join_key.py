@@ -82,7 +82,7 @@ def _departures(script: Script, join: Join) -> Iterator[Finding]:
     """Yield what speaks against a join, the best evidence first: declared keys, other joins, and then names."""
     pairings = script.pairings(join)
     plain = [pairing for pairing in pairings if pairing.is_plain]
-    vouched = [key for each in pairings for key, left, right in each.links if _are_one_key(each, left, right)]
+    vouched = {key for each in pairings for key, left, right in each.links if _are_one_key(each, left, right)}
     open_keys = [key for key in join.required_keys if key not in vouched]
     for pairing in plain:
         yield from _two_keys(pairing, open_keys)
@@ -156,10 +156,10 @@ def _key_columns(pairing: Pairing, origin: Origin) -> dict[str, Related]:
 
 def _two_keys(pairing: Pairing, open_keys: list[Key]) -> Iterator[Finding]:
     """Two keys are surely different if the table of one holds the other in a column of its own."""
+    keyed, opened = [_key_columns(pairing, end) for end in pairing.ends], set(open_keys)
     for key, *ends in pairing.links:
-        if key not in open_keys:
+        if key not in opened:
             continue
-        keyed = [_key_columns(pairing, end) for end in ends]
         used = [end.column.lower() for end in ends]
         for side, (own, other) in enumerate((ends, ends[::-1])):
             # A reference has one column to refer to, so any other unique column of its parent is another key.

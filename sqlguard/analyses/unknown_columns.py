@@ -17,6 +17,7 @@ from sqlguard.catalogue.places import may_be_provided
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.expressions import ColumnRef, Form, TermKind
 from sqlguard.model.findings import Doubt, Related
+from sqlguard.model.queries import Output
 from sqlguard.model.slips import Likelihood, likelihood
 from sqlguard.model.spelling import respelling
 
@@ -126,25 +127,35 @@ def _in_same_table(binder: Binder, use: Use, behind: list[Behind], column: str) 
 
 def _is_corrected(binder: Binder, use: Use, right: str) -> bool:
     """`recieved AS received` is how a query puts right the spelling of someone else's table."""
-    return not use.table and any(
-        output.name.lower() == right.lower() and use.reference in output.value.references
-        for output in binder.queries[use.query].outputs
-    )
+    outputs = binder.memo.keep(_outputs_by_reference, binder, use.query).get(use.reference, ())
+    return not use.table and any(output.name.lower() == right.lower() for output in outputs)
 
 
 def _stand_side_by_side(binder: Binder, use: Use, right: str) -> bool:
     """Two spellings that one COALESCE merges, or that one select list has as two items, are two columns."""
     if use.table:
         return False
-    values = [output.value for output in binder.queries[use.query].outputs]
-    own = next((value for value in values if use.reference in value.references), None)
+    outputs = binder.memo.keep(_outputs_by_reference, binder, use.query).get(use.reference)
+    own = outputs[0].value if outputs else None
     if not own or own.expression.term.kind == TermKind.OPERATOR or (own.columns and own.steering):
         return False
-    beside = list(own.references)
     if own.form == Form.COLUMN:
-        beside = [value.columns[0] for value in values if value.form == Form.COLUMN and value.columns]
-        beside = [each for each in beside if each.qualifier == use.reference.qualifier]
-    return any(each.name.lower() == right.lower() for each in beside)
+        return (use.reference.qualifier, right.lower()) in binder.memo.keep(_plain_items, binder, use.query)
+    return any(each.name.lower() == right.lower() for each in own.references)
+
+
+def _outputs_by_reference(binder: Binder, query: int) -> dict[ColumnRef, list[Output]]:
+    found: dict[ColumnRef, list[Output]] = {}
+    for output in binder.queries[query].outputs:
+        for reference in output.value.references:
+            found.setdefault(reference, []).append(output)
+    return found
+
+
+def _plain_items(binder: Binder, query: int) -> set[tuple[str, str]]:
+    """Return the qualifier and the name, in lower case, of each item that is a plain column."""
+    values = (output.value for output in binder.queries[query].outputs if output.value.form == Form.COLUMN)
+    return {(each.qualifier, each.name.lower()) for value in values for each in value.columns[:1]}
 
 
 def _first_use(binder: Binder, column: str) -> tuple[str, Related] | None:

@@ -1,8 +1,8 @@
 """A join, with its keys oriented and traced."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, product
 from typing import Literal
 
 from msgspec.structs import replace
@@ -32,6 +32,7 @@ from sqlguard.model.queries import NO_QUERY, JoinClause, JoinStyle
 Linkage = Literal["keys", "range", "other", "none", "unplaced", "unknown"]
 # Servers allow about this many tables in one join.
 _LATER_JOINS = 64
+_MOST_PAIRS = 10_000
 
 
 class Join:
@@ -105,15 +106,9 @@ class Join:
     @cached_property
     def traced_keys(self) -> list[tuple[Key, Origin, Origin]]:
         """Each key with each pair of base columns that it compares."""
-        return [
-            (key, left, right)
-            for key in self.keys
-            for rights in [key.right.origins]
-            for left in key.left.origins
-            for right in rights
-        ]
+        return [(key, *pair) for key in self.keys for pair in _pairs(key.left.origins, key.right.origins)]
 
-    @property
+    @cached_property
     def required_keys(self) -> list[Key]:
         """The keys that lie under no OR or NOT."""
         tests = (*self.block.on(self.clause), *self._where)
@@ -328,3 +323,11 @@ def correlations(block: QueryBlock, subquery: int) -> list[Key]:
         for key in equated(binder, test)
         if key.left.source.query < subquery and key.right.source.query == inner
     ]
+
+
+def _pairs(lefts: Sequence[Origin], rights: Sequence[Origin]) -> Iterable[tuple[Origin, Origin]]:
+    """Return all pairs. Between two wide unions, each column meets only one of each schema on the other side."""
+    if len(lefts) * len(rights) <= _MOST_PAIRS:
+        return product(lefts, rights)
+    few = [{(each.table.database, each.table.schema): each for each in side}.values() for side in (lefts, rights)]
+    return dict.fromkeys(chain(product(lefts, few[1]), product(few[0], rights)))
