@@ -1,4 +1,4 @@
-"""Time sqlguard, with all its default rules, beside sqruff and sqlfluff with one join rule each."""
+"""Time sqlguard, with all its default rules, beside other tools. Prints a Markdown table."""
 
 import argparse
 import compileall
@@ -11,20 +11,38 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.corpus import generated, multiplied, read_folder, write_repository
+from benchmarks.corpus import generated, multiplied, read_folder, sampled, write_repository
 from benchmarks.dbt_project import dbt_project
-from benchmarks.editor import keystroke_row
+from benchmarks.editor import keystrokes
 from benchmarks.questions import questions
-from benchmarks.timing import Command, once, side_by_side
+from benchmarks.shapes import SHAPES
+from benchmarks.timing import Command, Timing, once, side_by_side
+from sqlguard.mining.miner import mine
+from sqlguard.model.facts import Settings
+from sqlguard.model.runtime import process_count
 
-PARTS = ("cold", "hook", "unchanged", "scaling", "questions", "sources", "dbt", "editor", "large", "large-editor")
+FOR_EACH_FOLDER = ("cold", "hook", "editor", "pytest", "pre_commit", "questions")
+FOR_THE_FIRST = ("large", "dbt", "scaling")
+DEFAULT_PARTS = (*FOR_EACH_FOLDER[:3], *FOR_THE_FIRST)
 _EDITED_BYTES = 11_000
-_PLUGGY_ALONE = "import pluggy; pluggy.PluginManager('sqlguard').load_setuptools_entrypoints('sqlguard')"
 
-Row = tuple[str, Command, str, Command]
+
+class Row(NamedTuple):
+    case: str
+    ours: Timing
+    beside: str
+    theirs: Timing
+
+    def __str__(self) -> str:
+        ratio = self.theirs.seconds / self.ours.seconds
+        verdict = f"{ratio:.1f}x the speed" if ratio >= 1 else f"{1 / ratio:.1f}x the time"
+        ours, theirs = (f"{each.seconds:.3g} s, {each.megabytes:.0f} MB" for each in (self.ours, self.theirs))
+        return f"| {self.case} | {ours} | {self.beside} | {theirs} | {verdict} |"
 
 
 def tool(name: str) -> str:
@@ -33,17 +51,16 @@ def tool(name: str) -> str:
     return found or sys.exit(f"{name} is not installed; see docs/performance.md")
 
 
-def editor(file: Path, ending: str = "; SELECT") -> Callable[[], object]:
-    """Each call gives the file code that it has not had before."""
-    text, edits = file.read_text(encoding="utf-8"), count()
-    return lambda: file.write_text(f"{text}\n{ending} {next(edits)}\n", encoding="utf-8")
+def check(folder: Path, *arguments: str, prepare: Callable[[], object] = lambda: None) -> Command:
+    return Command([tool("sqlguard"), "check", *arguments], folder, prepare)
 
 
-def staged_editor(folder: Path, name: str, ending: str = "; SELECT") -> Callable[[], None]:
-    change = editor(folder / name, ending)
+def editor(folder: Path, name: str, ending: str = "; SELECT") -> Callable[[], None]:
+    """Return a function that stages the file with code that it has not had before."""
+    text, edits = (folder / name).read_text(encoding="utf-8"), count()
 
     def edit() -> None:
-        change()
+        (folder / name).write_text(f"{text}\n{ending} {next(edits)}\n", encoding="utf-8")
         subprocess.run(["git", "add", "--", name], cwd=folder, check=True)
 
     return edit
@@ -54,159 +71,131 @@ class Bench:
     files: dict[str, str]
     dialect: str
     scratch: Path
+    runs: int
 
-    def repository(self, files: dict[str, str]) -> Path:
-        return write_repository(Path(tempfile.mkdtemp(dir=self.scratch)), files, self.dialect)
+    def repository(self, files: dict[str, str], dialect: str = "", templater: str = "raw") -> Path:
+        return write_repository(Path(tempfile.mkdtemp(dir=self.scratch)), files, dialect or self.dialect, templater)
+
+    def rows(self, case: str, ours: Command, others: dict[str, Command], runs: int = 0) -> Iterator[Row]:
+        own, *timings = side_by_side([ours, *others.values()], runs or self.runs)
+        return (Row(case, own, beside, theirs) for beside, theirs in zip(others, timings, strict=True))
+
+    @cached_property
+    def parsed(self) -> dict[str, str]:
+        """The files that sqruff parses. It gives up early on the others."""
+        command = [tool("sqruff"), "lint", "--parsing-errors", "--format", "json", "."]
+        report = json.loads(subprocess.run(command, cwd=self.repository(self.files), capture_output=True).stdout)
+        return {name: self.files[name] for name, found in report.items() if all(f.get("code") == "AM05" for f in found)}
 
     def cold(self) -> Iterator[Row]:
-        """sqruff gives up early on a file that it cannot parse, so those are left out."""
-        command = [tool("sqruff"), "lint", "--parsing-errors", "--format", "json", "."]
-        report = json.loads(
-            subprocess.run(command, cwd=self.repository(self.files), capture_output=True, check=False).stdout
-        )
-        parsed = {
-            name: self.files[name]
-            for name, found in report.items()
-            if all(each.get("code") == "AM05" for each in found)
+        folder, listed = self.repository(self.parsed), self.scratch / "statements.json"
+        mined = ((text, mine(text.encode(), Settings(self.dialect))) for text in self.parsed.values())
+        listed.write_text(json.dumps([text[s.start : s.end] for text, facts in mined for s in facts.statements]))
+        floor = Path(__file__).with_name("floor.py")
+        others = {
+            "the floor": Command([sys.executable, "-P", floor, listed, self.dialect, str(process_count(0))], folder),
+            "sqruff, one rule": Command([tool("sqruff"), "lint", "."], folder),
+            "sqruff, default rules": Command(
+                [tool("sqruff"), "lint", "--config", "defaults.sqruff", "."], folder, is_slow=True
+            ),
         }
-        folder = self.repository(parsed)
-        label = f"No cache, {len(parsed):,} files, {sum(map(len, parsed.values())) / 1e6:.1f} MB"
-        ours = Command([tool("sqlguard"), "check", "--no-cache"], folder)
-        yield label, ours, "sqruff", Command([tool("sqruff"), "lint", "."], folder)
-        pytest = [tool("pytest"), "--sqlguard", "-q", "--tb=line", "-p", "no:cacheprovider"]
-        forget = lambda: shutil.rmtree(folder / ".sqlguard_cache", ignore_errors=True)  # noqa: E731
-        yield (
-            f"{label}, through pytest",
-            Command(pytest, folder, forget),
-            "sqruff",
-            Command([tool("sqruff"), "lint", "."], folder),
-        )
+        size = sum(map(len, self.parsed.values())) / 1e6
+        return self.rows(f"No cache, {len(self.parsed):,} files, {size:.1f} MB", check(folder, "--no-cache"), others)
 
-    def warm(self, size: int, others: dict[str, str] | None = None) -> tuple[Path, str]:
-        """A project with a full cache, and the file with joins that is nearest 11 KB."""
-        files = multiplied(self.files, size)
-        folder = self.repository(files | (others or {}))
+    def pytest(self) -> Iterator[Row]:
+        folder = self.repository(self.parsed)
+        words = [tool("pytest"), "--sqlguard", "-q", "--tb=line", "-p", "no:cacheprovider"]
+        ours = Command(words, folder, lambda: shutil.rmtree(folder / ".sqlguard_cache", ignore_errors=True))
+        return self.rows("No cache, through pytest", ours, {"check": check(folder, "--no-cache")})
+
+    def warm(self, size: int, longest: int) -> tuple[Path, str]:
+        """Return a project with a full cache, and its file to edit: the one with joins that is nearest 11 KB.
+
+        The others are copies of the files of up to `longest` characters, or else of the ten shortest.
+        """
+        edited = min(self.files.values(), key=lambda text: ("join" not in text.lower(), abs(len(text) - _EDITED_BYTES)))
+        longest = max(longest, *sorted(map(len, self.files.values()))[:10])
+        short = {name: text for name, text in self.files.items() if len(text) <= longest}
+        folder = self.repository(multiplied(short, size - 1) | {"edited.sql": edited})
         # The cache trusts a file's timestamps only once they are two seconds old.
         time.sleep(2.1)
-        first = once(Command([tool("sqlguard"), "check"], folder))
-        print(f"First run on {size:,} files: {first.seconds:.1f} s, {first.megabytes:.0f} MB", file=sys.stderr)
-        return folder, min(
-            files, key=lambda name: ("join" not in files[name].lower(), abs(len(files[name]) - _EDITED_BYTES))
-        )
+        # The first hook reads and checks every file.
+        once(check(folder, "--staged", prepare=editor(folder, "edited.sql", "; SELECT 0,")))
+        return folder, "edited.sql"
 
-    def hook(self, size: int = 2000) -> Iterator[Row]:
-        folder, name = self.warm(size)
-        edit = staged_editor(folder, name)
-        label = f"One {(folder / name).stat().st_size / 1000:.0f} KB file edited among {size:,}"
-        entries = {
-            "sqlguard": [tool("sqlguard"), "check", "--staged", "--quiet"],
-            "sqlfluff": [tool("sqlfluff"), "lint"],
-        }
-        yield (
-            label,
-            Command([*entries["sqlguard"], name], folder, edit),
-            "sqlfluff",
-            Command([*entries["sqlfluff"], name], folder),
-        )
-        hooks = [
-            {"id": key, "name": key, "entry": " ".join(words), "language": "system"} for key, words in entries.items()
-        ]
-        (folder / ".pre-commit-config.yaml").write_text(json.dumps({"repos": [{"repo": "local", "hooks": hooks}]}))
-        ours, theirs = (Command([tool("pre-commit"), "run", key, "--files", name], folder, edit) for key in entries)
-        yield f"{label}, through pre-commit", ours, "sqlfluff", theirs
+    @cached_property
+    def project(self) -> tuple[Path, str]:
+        return self.warm(2000, longest=4000)
+
+    def _hook(self, case: str, folder: Path, name: str, ending: str = "; SELECT") -> Iterator[Row]:
+        ours = check(folder, "--staged", "--quiet", name, prepare=editor(folder, name, ending))
+        return self.rows(case, ours, {"sqlfluff, one rule": Command([tool("sqlfluff"), "lint", name], folder)})
+
+    def hook(self) -> Iterator[Row]:
+        return self._hook("The hook, among 2,000 files", *self.project)
 
     def large(self) -> Iterator[Row]:
-        return self.hook(20_000)
+        return self._hook("The hook, among 20,000 files", *self.warm(20_000, longest=1000))
 
-    def dbt(self) -> Iterator[Row]:
-        """On a generated project. sqlfluff renders with its Jinja templater, which is far quicker than its dbt one."""
-        folder = write_repository(Path(tempfile.mkdtemp(dir=self.scratch)), dbt_project(1000), "duckdb", "jinja")
-        parse = Command([tool("dbt"), "parse", "--no-partial-parse", "--no-send-anonymous-usage-stats"], folder)
-        yield (
-            "No cache, 1,000 dbt models",
-            Command([tool("sqlguard"), "check", "--no-cache"], folder),
-            "dbt parse",
-            parse,
-        )
-        once(Command([tool("sqlguard"), "check"], folder))
-        name = "models/marts/mart_0.sql"
-        edit = staged_editor(folder, name, "limit")
-        ours = Command([tool("sqlguard"), "check", "--staged", "--quiet", name], folder, edit)
-        yield "One of 1,000 dbt models edited", ours, "sqlfluff", Command([tool("sqlfluff"), "lint", name], folder)
+    def pre_commit(self) -> Iterator[Row]:
+        folder, name = self.project
+        entries = {"sqlguard": f"{tool('sqlguard')} check --staged --quiet", "sqlfluff": f"{tool('sqlfluff')} lint"}
+        hooks = [{"id": key, "name": key, "entry": entry, "language": "system"} for key, entry in entries.items()]
+        (folder / ".pre-commit-config.yaml").write_text(json.dumps({"repos": [{"repo": "local", "hooks": hooks}]}))
+        edit = editor(folder, name)
+        ours, theirs = (Command([tool("pre-commit"), "run", key, "--files", name], folder, edit) for key in entries)
+        return self.rows("The hook through pre-commit, among 2,000 files", ours, {"sqlfluff, one rule": theirs})
 
-    def unchanged(self) -> Iterator[Row]:
-        folder, _ = self.warm(200)
-        floor = Command([sys.executable, "-c", _PLUGGY_ALONE], folder)
-        yield ("Nothing changed, 200 files", Command([tool("sqlguard"), "check"], folder), "pluggy alone", floor)
+    def editor(self) -> Iterator[Row]:
+        ours, theirs = keystrokes([[tool("sqlguard"), "lsp"], [tool("sqruff"), "lsp"]], *self.project, 10 * self.runs)
+        yield Row("A keystroke, among 2,000 files", ours, "sqruff lsp, one rule", theirs)
 
     def questions(self) -> Iterator[Row]:
-        """Each question about a warm project, beside a `check` of one unchanged file."""
-        folder, name = self.warm(2000)
-        floor = Command([tool("sqlguard"), "check", name], folder)
+        folder, name = self.project
         for label, words in questions(tool("sqlguard"), folder, name):
             command = Command([tool("sqlguard"), *words], folder)
-            yield f"`{label}` among 2,000 files", command, "check FILE", floor
-        yield (
-            "`graph` among 2,000 files, one of them edited",
-            Command([tool("sqlguard"), "graph"], folder, editor(folder / name)),
-            "check FILE",
-            floor,
-        )
-        once(diff := Command([tool("sqlguard"), "diff", "HEAD"], folder, editor(folder / name)))
-        yield "`diff` among 2,000 files, one of them edited", diff, "check FILE", floor
+            yield from self.rows(f"`{label}`, among 2,000 files", command, {"check FILE": check(folder, name)})
 
-    def sources(self) -> Iterator[Row]:
-        """What an application's code costs the hook, where none of it holds SQL."""
-        code = {f"app/m{n // 100}/f{n}.py": f"def f():\n    return {n}\n" * 50 for n in range(20_000)}
-        hooks = [
-            Command([tool("sqlguard"), "check", "--staged", "--quiet", name], folder, staged_editor(folder, name))
-            for folder, name in (self.warm(2000, code), self.warm(2000))
-        ]
-        yield "The hook, with 20,000 source files too", hooks[0], "without them", hooks[1]
+    def dbt(self) -> Iterator[Row]:
+        """sqlfluff renders with its Jinja templater, which is far quicker than its dbt one."""
+        folder = self.repository(dbt_project(1000), "duckdb", "jinja")
+        words = [tool("dbt"), "parse", "--no-partial-parse", "--no-send-anonymous-usage-stats"]
+        parse = Command(words, folder, is_slow=True)
+        yield from self.rows("No cache, 1,000 generated dbt models", check(folder, "--no-cache"), {"dbt parse": parse})
+        once(check(folder, "--staged", prepare=editor(folder, name := "models/marts/mart_0.sql", "--")))
+        yield from self._hook("The hook, among 1,000 dbt models", folder, name, "limit")
 
     def scaling(self) -> Iterator[Row]:
-        longest = max((text for text in self.files.values() if len(text) < 200_000), key=len)
-        for label, small, large in (
-            (
-                "Ten times the files",
-                multiplied(self.files, len(self.files)),
-                multiplied(self.files, 10 * len(self.files)),
-            ),
-            ("A file ten times as long", {"a.sql": f"{longest}\n;\n" * 3}, {"a.sql": f"{longest}\n;\n" * 30}),
-        ):
-            commands = [
-                Command([tool("sqlguard"), "check", "--no-cache"], self.repository(files)) for files in (large, small)
-            ]
-            yield label, commands[0], "one tenth", commands[1]
+        for label, (script, size) in SHAPES.items():
+            large, small = (
+                check(self.repository({"a.sql": script(n)}, "tsql"), "--no-cache") for n in (size, size // 10)
+            )
+            yield from self.rows(f"{size:,} {label}", large, {"a tenth of them": small}, runs=1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, help="a folder of SQL (default: generate 2 MB)")
-    parser.add_argument("--dialect", default="postgres")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument(
-        "--parts", nargs="+", choices=PARTS, default=PARTS[:-2], help="the large ones are among 20,000 files"
-    )
+    parser.add_argument("folders", nargs="*", metavar="DIALECT:FOLDER", help="default: generated SQL")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--megabytes", type=float, default=1, help="how much of each folder is taken (default: 1)")
+    parser.add_argument("--parts", nargs="+", choices=FOR_EACH_FOLDER + FOR_THE_FIRST, default=DEFAULT_PARTS)
     arguments = parser.parse_args()
-    files = read_folder(arguments.folder) if arguments.folder else generated()
-    if not files:
-        sys.exit(f"no SQL in {arguments.folder}")
+    # Every tool gets to keep its bytecode.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     for package in ("sqlguard", "rules"):
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
-    print("| Case | sqlguard | Beside | Its time | Ratio | Peak MB, sqlguard / other |\n|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(files, arguments.dialect, Path(scratch))
-        for part in arguments.parts:
-            if size := {"editor": 2000, "large-editor": 20_000}.get(part):
-                print(keystroke_row(tool("sqlguard"), tool("sqruff"), *bench.warm(size), size, arguments.runs))
-                continue
-            for label, command, other_name, other_command in getattr(bench, part)():
-                ours, other = side_by_side([command, other_command], arguments.runs)
-                ratio = other.seconds / ours.seconds
-                verdict = f"{ratio:.1f}x the speed" if ratio >= 1 else f"{1 / ratio:.1f}x the time"
-                cells = (label, f"{ours.seconds:.2f} s", other_name, f"{other.seconds:.2f} s", verdict)
-                print(f"| {' | '.join(cells)} | {ours.megabytes:.0f} / {other.megabytes:.0f} |", flush=True)
+    print("| Case | sqlguard | Beside | It takes | sqlguard has |\n|---|---|---|---|---|")
+    for number, given in enumerate(arguments.folders or ["postgres:"]):
+        dialect, _, folder = given.partition(":")
+        files = sampled(read_folder(Path(folder)) if folder else generated(), int(arguments.megabytes * 1e6))
+        if not files:
+            sys.exit(f"{given}: no SQL found; give a dialect and a folder, as in tsql:reports")
+        print(f"| **{Path(folder).name or 'generated'}** ({dialect}) | | | | |", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            bench = Bench(files, dialect, Path(scratch), arguments.runs)
+            for part in (each for each in arguments.parts if each in FOR_EACH_FOLDER or not number):
+                for row in getattr(bench, part)():
+                    print(row, flush=True)
 
 
 if __name__ == "__main__":

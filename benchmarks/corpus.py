@@ -5,7 +5,7 @@ import re
 import subprocess
 from collections.abc import Mapping
 from functools import partial
-from itertools import cycle, islice
+from itertools import accumulate, cycle, islice
 from pathlib import Path
 
 from sqlglot import Tokenizer
@@ -21,6 +21,14 @@ def read_folder(folder: Path) -> dict[str, str]:
     files = sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".sql" and path.is_file())
     texts = (decode(path.read_bytes()) for path in files)
     return {f"{number:05}.sql": text for number, text in enumerate(texts) if text}
+
+
+def sampled(files: Mapping[str, str], size: int) -> dict[str, str]:
+    """Return files of about `size` characters in all, chosen at random. None is over a tenth of that."""
+    names = [name for name, text in files.items() if len(text) <= size // 10]
+    random.Random(0).shuffle(names)
+    totals = accumulate(len(files[name]) for name in names)
+    return {name: files[name] for name, total in zip(names, totals, strict=True) if total <= size}
 
 
 def generated(count: int = 200) -> dict[str, str]:
@@ -62,10 +70,12 @@ def _renamed(tables: set[str], suffix: str, word: re.Match[str]) -> str:
 
 
 def write_repository(folder: Path, files: Mapping[str, str], dialect: str, templater: str = "raw") -> Path:
+    """Return the folder, as a git repository. `.sqruff` turns on one rule, and `defaults.sqruff` the usual ones."""
     settings = f"dialect = {dialect}\nrules = AM05\nlarge_file_skip_byte_limit = 0\n"
     configs = {
         "sqlguard.toml": f'dialect = "{dialect}"\n',
         ".sqruff": f"[sqruff]\n{settings}",
+        "defaults.sqruff": f"[sqruff]\n{settings}".replace("rules = AM05\n", ""),
         ".sqlfluff": f"[sqlfluff]\n{settings}templater = {templater}\nprocesses = 0\nmax_parse_nodes = 0\n",
     }
     for name, text in {**files, **configs}.items():

@@ -11,6 +11,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from benchmarks.timing import Timing
+
 # A quick typist's pace, which leaves a server no idle time.
 _GAP_SECONDS = 0.08
 _WARM_UP = 5
@@ -28,7 +30,7 @@ class Connection:
             pass
         self._send("initialized", {})
         opened = {**self._document, "languageId": "sql", "text": file.read_text(encoding="utf-8")}
-        self.opening_seconds = self._timed("textDocument/didOpen", {"textDocument": opened})
+        self._timed("textDocument/didOpen", {"textDocument": opened})
 
     def edit(self, text: str) -> float:
         self._document["version"] += 1
@@ -77,27 +79,15 @@ def typing(text: str) -> Iterator[str]:
         yield from (text[:stop] + text[end:] for stop in range(start + 1, end + 1))
 
 
-def keystrokes(
-    servers: Sequence[Sequence[str]], folder: Path, name: str, count: int
-) -> list[tuple[list[float], float]]:
-    """Each server's times and peak memory. They take turns, so that a busy spell of the machine slows them all."""
+def keystrokes(servers: Sequence[Sequence[str]], folder: Path, name: str, count: int) -> list[Timing]:
+    """Return each server's median time and peak memory. They take turns, so that a busy spell slows all."""
     file = folder / name
     connections = [Connection(command, folder, file) for command in servers]
-    print(f"First diagnostics after {connections[0].opening_seconds:.2f} s", file=sys.stderr)
     times: list[list[float]] = [[] for _ in servers]
     for _, text in zip(range(_WARM_UP + count), typing(file.read_text(encoding="utf-8")), strict=False):
         for connection, own in zip(connections, times, strict=True):
             own.append(connection.edit(text))
             time.sleep(_GAP_SECONDS / len(servers))
-    return [(own[_WARM_UP:], connection.close()) for connection, own in zip(connections, times, strict=True)]
-
-
-def keystroke_row(sqlguard: str, sqruff: str, folder: Path, name: str, size: int, runs: int) -> str:
-    (ours, our_peak), (theirs, their_peak) = keystrokes([[sqlguard, "lsp"], [sqruff, "lsp"]], folder, name, 20 * runs)
-
-    def shown(times: list[float]) -> str:
-        return f"{1000 * statistics.median(times):.0f} ms (95%: {1000 * statistics.quantiles(times, n=20)[-1]:.0f})"
-
-    label = f"A keystroke in a {(folder / name).stat().st_size / 1000:.0f} KB file among {size:,}"
-    speed = f"{statistics.median(theirs) / statistics.median(ours):.1f}x the speed"
-    return f"| {label} | {shown(ours)} | sqruff lsp | {shown(theirs)} | {speed} | {our_peak:.0f} / {their_peak:.0f} |"
+    return [
+        Timing(statistics.median(own[_WARM_UP:]), each.close()) for each, own in zip(connections, times, strict=True)
+    ]

@@ -1,5 +1,6 @@
 """Scripts that strain one part of a check, at any size."""
 
+import random
 from collections.abc import Callable
 
 
@@ -13,8 +14,10 @@ def _union_branches(count: int) -> str:
 
 
 def _select_items(count: int) -> str:
-    names = ["".join(chr(ord("a") + int(digit)) * 2 for digit in f"{n:05}") for n in range(count)]
-    return f"WITH c AS (SELECT {', '.join(names)} FROM t) SELECT {', '.join(f'c.{name}' for name in names)} FROM c;"
+    rng = random.Random(0)
+    names = ["".join(rng.choices("abcdefghijklmnop", k=9)) for _ in range(count // 2)]
+    near = [f"{name[:4]}z{name[5:]}" for name in names]
+    return f"SELECT {', '.join(names + near)} FROM t;\nSELECT {', '.join(names)} FROM t;"
 
 
 def _seed_rows(count: int) -> str:
@@ -26,6 +29,6 @@ def _seed_rows(count: int) -> str:
 SHAPES: dict[str, tuple[Callable[[int], str], int]] = {
     "OR terms in a join": (_or_terms, 5000),
     "UNION branches in a self-joined view": (_union_branches, 1000),
-    "items in a select list": (_select_items, 5000),
+    "look-alike names in a select list": (_select_items, 4000),
     "seed rows with calls": (_seed_rows, 100_000),
 }

@@ -17,6 +17,8 @@ class Command:
     folder: Path
     # Runs before each timing, off the clock.
     prepare: Callable[[], object] = lambda: None
+    # A slow command runs in the first round only.
+    is_slow: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,9 @@ def once(command: Command) -> Timing:
 
 def side_by_side(commands: Sequence[Command], runs: int) -> list[Timing]:
     """Alternates the commands, so that a busy spell of the machine slows them all."""
-    rounds = [[once(command) for command in commands] for _ in range(runs)]
-    return [
-        Timing(statistics.median(each.seconds for each in timings), max(each.megabytes for each in timings))
-        for timings in zip(*rounds, strict=True)
-    ]
+    timings: list[list[Timing]] = [[] for _ in commands]
+    for _ in range(runs):
+        for command, own in zip(commands, timings, strict=True):
+            if not (own and command.is_slow):
+                own.append(once(command))
+    return [Timing(statistics.median(t.seconds for t in own), max(t.megabytes for t in own)) for own in timings]

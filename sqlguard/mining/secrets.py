@@ -1,5 +1,6 @@
 """Find the words that read as names, and may be a password or a key that lacks its single quotes."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -17,7 +18,7 @@ _BEFORE_AN_OPERAND = word_set("( [ , + - * / % | & ~ SELECT DISTINCT WHERE AND O
 _AFTER_AN_OPERAND = word_set("AS FROM INTO WHERE AND OR IS IN NOT LIKE ILIKE BETWEEN WHEN THEN ELSE END UNION")
 _ENDS_A_VALUE = word_set("( ) ; SELECT FROM WHERE JOIN ON AND OR CASE")
 # What a word processor makes of a quote.
-_CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
+_CURLY_QUOTE = re.compile(r"[\u2018\u2019\u201c\u201d]")
 _PLACES = ("column", "constant", "value")
 
 
@@ -89,11 +90,9 @@ def _is_later_argument(tokens: Tokens, at: int) -> bool:
 def _quoted(tokens: Tokens) -> Iterator[tuple[int, PossibleSecret]]:
     """Bare names in quotes that other languages put around a string."""
     words = tokens.words
-    if any(quote in tokens.code for quote in _CURLY_QUOTES):
-        curly = (at for at, item in enumerate(tokens.items) if any(quote in item.text for quote in _CURLY_QUOTES))
-        yield from (
-            (at, PossibleSecret(_word(tokens, at), "value")) for at in curly if words[at] not in (STRING, QUOTED)
-        )
+    for at in (tokens.index_at(found.start()) for found in _CURLY_QUOTE.finditer(tokens.code)):
+        if words[at] not in (STRING, QUOTED):
+            yield at, PossibleSecret(_word(tokens, at), "value")
     quoted = tokens.indexes({QUOTED})
     # Someone who quotes no other name hardly quotes one only as a later argument.
     are_values = all(_stands_as_value(tokens, at) or _is_later_argument(tokens, at) for at in quoted)

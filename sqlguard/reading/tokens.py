@@ -197,7 +197,11 @@ class Tokens:
 
     def index_at(self, offset: int) -> int:
         """The token that covers an offset of the batch's code."""
-        return bisect_right(self.items, offset, key=_START) - 1
+        return bisect_right(self._starts, offset) - 1
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(map(_START, self.items))
 
     def is_name(self, index: int) -> bool:
         word = self.words[index]
