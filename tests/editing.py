@@ -110,7 +110,7 @@ class Editor:
             return at.line + 1, offset_of(lines[at.line], lsp.Position(0, at.character)) + 1
 
         return [
-            (*place(each.range.start), each.code, _SEVERITIES[each.severity], each.message.partition("\nhelp: ")[0])
+            (*place(each.range.start), each.code, _SEVERITIES[each.severity], each.message.partition("\n")[0])
             for each in self.diagnostics(name)
         ]
 

@@ -85,6 +85,6 @@ def _macro_at(page: Page, offset: int) -> list[Location]:
     macro = answers[folder].get(("macro", f"{call[1] or answers[folder]['project', ''].name}.{call[2]}"))
     if not macro:
         return []
-    home = page.pages[macro.source.path]
-    start = home.lines.offset(macro.source.line, 1)
+    home = page.pages[macro.path]
+    start = home.lines.offset(macro.line, 1)
     return [home.location(home.find(call[2], start, len(home.code)) or (start, start))]
