@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator
 from functools import partial
 
+from sqlguard.analyses.dbt_claims import missing_columns
 from sqlguard.analyses.reading_doubts import statement_doubts
 from sqlguard.analyses.unknown_fields import unknown_fields
 from sqlguard.binding.binder import Binder
@@ -48,6 +49,7 @@ def unknown_columns(binder: Binder) -> Iterator[BadName]:
         if slip := _slip(binder, use, suspects[use.column.lower()]):
             yield slip
     yield from unknown_fields(binder)
+    yield from missing_columns(binder)
 
 
 def _spot(reference: ColumnRef) -> _Spot:

@@ -23,6 +23,7 @@ from sqlguard.model.spelling import nearest_name, respelling
 _USES_ROWS = ("insert", "update", "delete", "merge", "load", "truncate", "refresh")
 _UNSEEN = Doubt("schema", "no DDL shows all that its schema holds", "add that DDL, or a `catalogue`")
 _IN_A_PACKAGE = Doubt("schema", "a package that is not installed may have it", "run `dbt deps`")
+_ONLY_WARNED = Doubt("fault", "dbt only warns of this, and skips the tests that need it")
 
 
 class _Mention(NamedTuple):
@@ -57,6 +58,9 @@ def unknown_objects(binder: Binder) -> Iterator[BadName]:
             doubts = [*found.doubts, *excuses(catalogue, binder.file, name.name)]
             doubts += statement_doubts(facts.statements[mention.statement]) if mention.statement >= 0 else ()
             yield found._replace(doubts=tuple(doubts))
+    for claim in (each for each in facts.claims if not each.column):
+        if found := _missing_node(binder, _Mention("table", claim.table, claim.start, claim.end, -1)):
+            yield found if claim.by == "exposure" else found._replace(doubts=(*found.doubts, _ONLY_WARNED))
 
 
 def _is_known_elsewhere(binder: Binder, name: TableName) -> bool:
