@@ -153,6 +153,7 @@ class FileMiner:
             suppressions=(*suppressions(text, [*rendering.directives, *reader.directives]), *in_callers),
             bare_reads=(*mined.bare_reads, *variants.only_mentioned(rendering, mined)),
             model_config=tuple(sorted(rendering.config.items())),
+            claims=tuple(rendering.claims),
             undo_parts=() if self._source.embedded else undo_parts(text),
             objects=tuple(dict.fromkeys(reader.objects)),
             runs_scripts=reader.runs_scripts,
