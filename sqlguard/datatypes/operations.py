@@ -1,0 +1,136 @@
+"""Say what type a conversion, comparison, choice or call gives, and note each one that is amiss."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from sqlguard.datatypes.literals import fault_of
+from sqlguard.datatypes.overloads import choices, is_untyped
+from sqlguard.datatypes.systems import LITERAL, Conversion, TypeSystem
+from sqlguard.datatypes.values import NO_TYPE, UNKNOWN, SqlType, Typed, TypeKind
+from sqlguard.functions.built_ins import Nulls, Overload
+from sqlguard.model.findings import Doubt
+
+EQUALITIES = ("=", "<>", "<=>", "is distinct from")
+# The server would not do these, or a `literal` is no value of its type, or the rows of a `column` are converted.
+Fault = Literal["compare", "mix", "assign", "cast", "test", "call", "literal", "column"]
+
+
+class Mismatch(NamedTuple):
+    """`name` is that of the function or operator, or says what a literal should be."""
+
+    fault: Fault
+    operands: Sequence[Typed]
+    name: str = ""
+    is_rejected: bool = True
+
+
+def doubts_of(values: Iterable[Typed]) -> tuple[Doubt, ...]:
+    return tuple(dict.fromkeys(doubt for each in values for doubt in each.doubts))
+
+
+def nullable_of(values: Sequence[Typed], nulls: Nulls = Nulls.STRICT) -> bool | None:
+    answers = {each.nullable for each in values}
+    match nulls:
+        case Nulls.STRICT:
+            return True if True in answers else None if None in answers else False
+        case Nulls.ALL:
+            return False if False in answers else None if None in answers else True
+        case _:
+            return {Nulls.NEVER: False, Nulls.MAYBE: True}.get(nulls)
+
+
+def computed(result: SqlType, operands: Sequence[Typed], nulls: Nulls = Nulls.STRICT) -> Typed:
+    return Typed(result, nullable_of(operands, nulls), doubts_of(operands))
+
+
+class Operations:
+    def __init__(self, system: TypeSystem) -> None:
+        self.system = system
+        self.mismatches: list[Mismatch] = []
+
+    def _source(self, value: Typed) -> SqlType:
+        return LITERAL if is_untyped(self.system, value) else value.type
+
+    def convert(self, value: Typed, target: Typed, context: Conversion, fault: Fault) -> None:
+        if self.system.converts(self._source(value), target.type, context):
+            self._check_literal(value, target, fault)
+        else:
+            self.mismatches.append(Mismatch(fault, (value, target)))
+
+    def _check_literal(self, value: Typed, target: Typed, fault: Fault) -> None:
+        outcome = self.system.bad_literal
+        if value.term and value.is_string and outcome and (wanted := fault_of(self.system, value.term, target.type)):
+            is_rejected = outcome == "rejected" or (outcome == "not stored" and fault == "assign")
+            self.mismatches.append(Mismatch("literal", (value, target), wanted, is_rejected))
+
+    def _meet(self, value: Typed, other: Typed) -> None:
+        """Check text that must take the type of another value."""
+        self._check_literal(value, other, "compare")
+        is_text_column = value.declared and value.type.kind is TypeKind.TEXT
+        if is_text_column and other.type.family in ("number", "time", "uuid") and self.system.bad_literal:
+            self.mismatches.append(Mismatch("column", (value, other), is_rejected=False))
+
+    def compare(self, sign: str, left: Typed, right: Typed) -> None:
+        system, pair = self.system, (left, right)
+        context = Conversion.EQUATED if sign in EQUALITIES else Conversion.IMPLICIT
+        if not (left.type.is_known and right.type.is_known):
+            return
+        if overloads := system.operators("=" if sign in EQUALITIES else "<"):
+            is_allowed = bool(choices(system, overloads, pair, is_operator=True))
+        else:
+            is_allowed = system.are_comparable(self._source(left), self._source(right), context)
+        if not is_allowed:
+            self.mismatches.append(Mismatch("compare", pair))
+            return
+        self._meet(left, right)
+        self._meet(right, left)
+
+    def common(self, values: Sequence[Typed], context: Conversion = Conversion.IMPLICIT) -> SqlType:
+        """Return the type that some values all take, as the branches of a CASE or a UNION do."""
+        system, given = self.system, [each for each in values if not each.is_null]
+        typed = [each for each in given if not is_untyped(system, each)] or given
+        by_name = {each.type.name: each for each in reversed(typed) if each.type.is_known}
+        distinct = [by_name[name] for name in dict.fromkeys(each.type.name for each in typed) if name in by_name]
+        for at, one in enumerate(distinct):
+            if other := next((b for b in distinct[:at] if not system.are_comparable(b.type, one.type, context)), None):
+                self.mismatches.append(Mismatch("mix", (other, one)))
+                return NO_TYPE
+        if len({each.type for each in typed}) == 1 and not distinct:
+            return typed[0].type
+        wide = [one for one in distinct if all(system.converts(each.type, one.type) for each in distinct)]
+        if not wide or not all(each.type.is_known for each in typed):
+            return NO_TYPE
+        if len(wide) > 1 and system.precedence:
+            if not all(each.type.name in system.precedence for each in wide):
+                return NO_TYPE
+            wide = [max(wide, key=lambda each: system.precedence.index(each.type.name))]
+        if len({each.type.kind for each in wide}) > 1:
+            return NO_TYPE
+        for each in given:
+            if system.converts(self._source(each), wide[0].type):
+                self._meet(each, wide[0]._replace(doubts=doubts_of(typed)))
+            else:
+                self.mismatches.append(Mismatch("mix", (wide[0], each)))
+        return wide[0].type if all(each.type == wide[0].type for each in given) else wide[0].type.unsized
+
+    def call(self, name: str, overloads: Sequence[Overload], arguments: Sequence[Typed]) -> Typed:
+        """Return what a function or operator gives. A wrong count of arguments is no matter of types."""
+        counted = [each for each in overloads if each.takes(len(arguments))]
+        if not counted:
+            return UNKNOWN
+        is_operator = not name[0].isalpha()
+        best = choices(self.system, counted, arguments, is_operator)
+        is_known = all(each.type.is_known for each in arguments)
+        if not best or (is_known and self.system.refuses(name, [each.type for each in arguments])):
+            self.mismatches.append(Mismatch("call", arguments, name))
+            return UNKNOWN
+        if len(best) == 1 and is_known:
+            for argument, parameter in zip(arguments, best[0].parameters, strict=True):
+                self._check_literal(argument, Typed(parameter, doubts=doubts_of(arguments)), "call")
+        shared = self.common(arguments) if all(each.overload.result == "$*" for each in best) else NO_TYPE
+        results = {shared if each.overload.result == "$*" else each.result for each in best}
+        nulls = {Nulls.STRICT if is_operator else each.overload.nulls for each in best}
+        result = results.pop() if len(results) == 1 else NO_TYPE
+        return computed(
+            result.unsized if is_operator else result, arguments, nulls.pop() if len(nulls) == 1 else Nulls.UNKNOWN
+        )
