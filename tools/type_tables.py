@@ -18,7 +18,7 @@ import psycopg
 TABLES = Path(__file__).parent.parent / "sqlguard" / "datatypes"
 GENERATED = "# Generated from "
 # The operators that the parser gives a name to. Every kind of equality is looked up as `=`, and LIKE as `~~`.
-SIGNS = ["=", "<", "+", "-", "*", "/", "%", "&", "|", "||", "->", "->>", "~~"]
+SIGNS = ["=", "<", "+", "-", "*", "/", "%", "&", "|", "||", "->", "->>", "#>", "#>>", "@>", "&&", "~~"]
 
 PG_KINDS = {
     "INTEGER": "int2 int4 int8",
@@ -83,10 +83,10 @@ def postgres(url: str) -> Iterator[list[str]]:
         )
 
 
+DUCKDB_BITS = {"tinyint": 8, "smallint": 16, "integer": 32, "bigint": 64, "hugeint": 128}
 # Each type, with its kind and a value to try conversions on.
 DUCKDB_TYPES = {
-    **{f"{sign}{name}": ("INTEGER", "1") for sign in ("", "u") for name in ("tinyint", "smallint", "integer", "bigint")},
-    **dict.fromkeys(("hugeint", "uhugeint", "bignum"), ("INTEGER", "1")),
+    **dict.fromkeys((*DUCKDB_BITS, *(f"u{name}" for name in DUCKDB_BITS), "bignum"), ("INTEGER", "1")),
     "decimal": ("DECIMAL", "1"),
     **dict.fromkeys(("float", "double"), ("FLOAT", "1")),
     "varchar": ("TEXT", "1"),
@@ -99,7 +99,6 @@ DUCKDB_TYPES = {
     "uuid": ("UUID", "0" * 32),
     "variant": ("OTHER", "1"),
 }
-DUCKDB_BITS = {"tinyint": 8, "smallint": 16, "integer": 32, "bigint": 64, "hugeint": 128}
 DUCKDB_OPERATORS = """
 SELECT DISTINCT function_name, lower(array_to_string(parameter_types, ',')), lower(return_type)
 FROM duckdb_functions() WHERE function_name = ANY ($signs) AND parameter_types <> []
@@ -134,7 +133,7 @@ def duckdb_rows() -> Iterator[list[str]]:
         for target in DUCKDB_TYPES:
             by_level[duckdb_conversion(server, source, target)].append(target)
         yield from (["cast", level, source, ",".join(by_level[level])] for level in sorted(by_level.keys() - {"never"}))
-    signs = [sign for sign in SIGNS if sign not in ("=", "<", "||", "->", "->>")]
+    signs = ["+", "-", "*", "/", "%", "&", "|", "~~"]
     yield from (["operator", *row] for row in server.execute(DUCKDB_OPERATORS, {"signs": signs}).fetchall())
 
 

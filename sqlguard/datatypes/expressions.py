@@ -6,14 +6,15 @@ from sqlguard.binding.binder import Binder
 from sqlguard.datatypes.literals import literal_type
 from sqlguard.datatypes.operations import EQUALITIES, Mismatch, Operations, computed, doubts_of
 from sqlguard.datatypes.systems import Conversion, signature, system_of
-from sqlguard.datatypes.values import NO_TYPE, UNKNOWN, Typed
 from sqlguard.datatypes.user_types import written_type
+from sqlguard.datatypes.values import NO_TYPE, UNKNOWN, Typed
 from sqlguard.functions.built_ins import Nulls, Overload, all_overloads
 from sqlguard.model.dialects import Family
 from sqlguard.model.expressions import Expression, Term, TermKind
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import Routine
 
+_NULL = Typed(nullable=True, term=Term(TermKind.LITERAL, "null"))
 _COMPARISONS = (*EQUALITIES, "<", "<=", ">", ">=")
 _CONNECTIVES = ("and", "or", "not", "true")
 _NEVER_NULL = ("is", "is not", "is null", "is not null", "is true", "is false", "exists", "<=>", "is distinct from")
@@ -70,7 +71,7 @@ class Evaluation(Operations):
         return target._replace(nullable=operands[0].nullable)
 
     def _case(self, expression: Expression) -> Typed:
-        operands, results, otherwise = expression.operands, [], Typed(nullable=True, term=Term(TermKind.LITERAL, "null"))
+        operands, results, otherwise = expression.operands, [], _NULL
         subject = self.types[operands.pop(0).at] if operands and not operands[0].is_operator("when") else None
         for operand in operands:
             if not operand.is_operator("when"):
@@ -81,6 +82,10 @@ class Evaluation(Operations):
                 self.compare("=", subject, branch[0]) if subject else self._test(branch[0])
                 results.append(branch[1])
         return self._chosen([otherwise, *results])
+
+    def _if(self, test: Typed, *results: Typed) -> Typed:
+        self._test(test)
+        return self._chosen(results)
 
     def _chosen(self, results: Sequence[Typed]) -> Typed:
         """Return the value of a CASE or IF, whose tests may rule out a column's NULLs."""
@@ -125,22 +130,31 @@ class Evaluation(Operations):
                 return operands[0] if name in ("distinct", "order by") else operands[0]._replace(declared=None)
             case "interval":
                 return computed(self.system.types.get("interval", NO_TYPE), operands[:1])
-            case "array":
-                return computed(self.common(operands).array if self.system.has_arrays else NO_TYPE, operands, Nulls.NEVER)
+            case "array" if self.system.has_arrays:
+                return computed(self.common(operands).array, operands, Nulls.NEVER)
+            case "when" if len(operands) == 3:
+                return self._if(*operands)
             case "any" | "all" if expression.operands[0].term.kind == TermKind.SUBQUERY:
                 return operands[0]
             case "any" | "all":
                 return Typed(operands[0].type.element or NO_TYPE, doubts=operands[0].doubts)
+            case "[]" if all(each.type.family == "number" for each in operands[1:]):
+                return Typed(operands[0].type.element or NO_TYPE, doubts=operands[0].doubts)
             case "-" if len(operands) == 1 and operands[0].type.family == "number":
                 return computed(operands[0].type, operands)
         found = self.call(name, self.system.operators(name), operands)
-        return found._replace(nullable=None) if name in ("->", "->>") else found
+        return found._replace(nullable=None) if name in ("->", "->>", "#>", "#>>") else found
 
     def _function(self, expression: Expression) -> Typed:
         term, arguments, binder = expression.term, self._operands(expression), self._binder
         if term.name in ("if", "iif", "iff") and len(arguments) == 3 and not term.routine:
-            self._test(arguments[0])
-            return self._chosen(arguments[1:])
+            return self._if(*arguments)
+        if term.name == "nullif" and len(arguments) == 2:
+            return computed(self.compare("=", *arguments), arguments, Nulls.MAYBE)
+        if term.name == "isnull" and len(arguments) == 2:
+            self.convert(arguments[1], arguments[0], Conversion.IMPLICIT, "mix")
+        if term.name == "array" and self.system.has_arrays and len(arguments) == 1:
+            return computed(arguments[0].type.array, arguments, Nulls.NEVER)
         name = term.name.removeprefix("pg_catalog.")
         overloads = all_overloads(binder.dialect.name, name)
         may_be_own = term.routine or (overloads and binder.dialect.family is Family.POSTGRES)
@@ -150,7 +164,8 @@ class Evaluation(Operations):
         results = [written_type(binder, each.routine.result) for each in own]
         doubts = (*doubts_of(results), *(doubt for each in own for doubt in each.doubts_for(binder.file)))
         if signatures := self._signatures([each.routine for each in own]):
-            self.call(name, [*overloads, *signatures], [each._replace(doubts=each.doubts + doubts) for each in arguments])
+            doubted = [each._replace(doubts=each.doubts + doubts) for each in arguments]
+            self.call(name, [*overloads, *signatures], doubted)
         is_agreed = not overloads and len({each.type for each in results}) == 1
         return Typed(results[0].type, doubts=doubts) if is_agreed else UNKNOWN
 

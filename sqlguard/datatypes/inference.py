@@ -9,8 +9,8 @@ from sqlguard.datatypes.expressions import Evaluation
 from sqlguard.datatypes.nulls import filtered, is_outer_joined
 from sqlguard.datatypes.operations import Operations, computed
 from sqlguard.datatypes.systems import Conversion, system_of
-from sqlguard.datatypes.values import UNKNOWN, DeclaredType, Typed
 from sqlguard.datatypes.user_types import column_type, written_type
+from sqlguard.datatypes.values import UNKNOWN, DeclaredType, Typed
 from sqlguard.lineage.nodes import Edge, Label, Node, OfQuery, OfRelation, OfTable, Wanted
 from sqlguard.lineage.outputs import of_reference
 from sqlguard.lineage.step import defined_by, step
@@ -55,7 +55,8 @@ def variable_type(binder: Binder, routine: int, name: str, offset: int) -> Typed
     if attribute.strip().lower() != "type" or not owner:
         return UNKNOWN
     table = binder.catalogue.table(binder.place(parse_name(owner)))
-    return _declared(binder, table, column.strip('"').lower())._replace(nullable=None, declared=None) if table else UNKNOWN
+    found = _declared(binder, table, column.strip('"').lower()) if table else UNKNOWN
+    return Typed(found.type, doubts=found.doubts)
 
 
 def _variables(binder: Binder, number: int) -> dict[str, list[tuple[int, str]]]:
@@ -199,8 +200,9 @@ def _of_output(binder: Binder, query: int, value: Value) -> Typed:
 
     if value.position >= 0:
         return output_type(binder, value.subqueries[0], value.position).settled
-    found = leaf(value.expression.term) if value.form == Form.COLUMN else Evaluation(binder, value.expression, leaf).result
-    return found if value.form == Form.COLUMN else found._replace(declared=None)
+    if value.form == Form.COLUMN:
+        return leaf(value.expression.term)
+    return Evaluation(binder, value.expression, leaf).result._replace(declared=None)
 
 
 def _of_branches(node: OfQuery) -> Typed:

@@ -20,17 +20,21 @@ _LEAP_YEAR = 2000
 
 def literal_type(system: TypeSystem, term: Term) -> Typed:
     form, text = term.name, term.text.lower()
+    # The parser respells some strings, such as formats, and makes up others.
+    if form == "string" and term.end - term.start in (0, term.length):
+        return Typed(nullable=False)
     if form == "number":
         form = "integer" if text.isdecimal() else "float" if "e" in text else "decimal"
     types = system.literals(form)
     fitting = (each for each in types if not each.bounds or form != "integer" or int(text) <= each.bounds[1])
-    return Typed(next(fitting, NO_TYPE), None if form == "keyword" else form == "null", term=term)
+    return Typed(next(fitting, NO_TYPE), None if text == "default" else form == "null", term=term)
 
 
 def fault_of(system: TypeSystem, term: Term, target: SqlType) -> str:
     """Return what a string should be and is not, such as `a number`. Empty if it may be a value of the type."""
     text = term.text.strip().lower()
-    if term.length > len(term.text) or _PLACEHOLDER.search(text) or not text.isascii():
+    is_as_written = 0 < term.end - term.start - term.length <= len("N''") and term.length == len(term.text)
+    if not is_as_written or _PLACEHOLDER.search(text) or not text.isascii():
         return ""
     if not text and system.allows("blank", target):
         return ""

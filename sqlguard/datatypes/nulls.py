@@ -27,7 +27,7 @@ def filtered(binder: Binder, query: int, found: Typed, column: Bound) -> Typed:
     if is_rejected is not None:
         return found._replace(nullable=False if is_rejected else None)
     # A test of another of its columns may keep only the rows that an outer join matched.
-    is_undone = (column.query, column.relation, "") in tested and is_outer_joined(binder.queries[query], column.relation)
+    is_undone = (*column[:2], "") in tested and is_outer_joined(binder.queries[query], column.relation)
     return found._replace(nullable=None) if is_undone else found
 
 

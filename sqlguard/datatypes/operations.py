@@ -70,20 +70,22 @@ class Operations:
         if is_text_column and other.type.family in ("number", "time", "uuid") and self.system.bad_literal:
             self.mismatches.append(Mismatch("column", (value, other), is_rejected=False))
 
-    def compare(self, sign: str, left: Typed, right: Typed) -> None:
+    def compare(self, sign: str, left: Typed, right: Typed) -> SqlType:
+        """Return the type that the left side is compared as."""
         system, pair = self.system, (left, right)
         context = Conversion.EQUATED if sign in EQUALITIES else Conversion.IMPLICIT
         if not (left.type.is_known and right.type.is_known):
-            return
+            return left.type if right.is_null else NO_TYPE
         if overloads := system.operators("=" if sign in EQUALITIES else "<"):
-            is_allowed = bool(choices(system, overloads, pair, is_operator=True))
+            types = [each.parameters[0] for each in choices(system, overloads, pair, is_operator=True)]
         else:
-            is_allowed = system.are_comparable(self._source(left), self._source(right), context)
-        if not is_allowed:
+            types = [left.type] * system.are_comparable(self._source(left), self._source(right), context)
+        if types:
+            self._meet(left, right)
+            self._meet(right, left)
+        else:
             self.mismatches.append(Mismatch("compare", pair))
-            return
-        self._meet(left, right)
-        self._meet(right, left)
+        return types[0] if len(types) == 1 else NO_TYPE
 
     def common(self, values: Sequence[Typed], context: Conversion = Conversion.IMPLICIT) -> SqlType:
         """Return the type that some values all take, as the branches of a CASE or a UNION do."""

@@ -7,7 +7,7 @@ from sqlguard.datatypes.systems import LITERAL, TypeSystem, is_among
 from sqlguard.datatypes.values import NO_TYPE, SqlType, Typed, TypeKind
 from sqlguard.functions.built_ins import Overload
 
-_CLASSES = {
+_CLASSES: dict[str, Sequence[str]] = {
     "number": ["NUMBER"],
     "string": ["TEXT", "BINARY"],
     "temporal": ["TEMPORAL", "INTERVAL"],
@@ -85,19 +85,20 @@ def _bound(system: TypeSystem, overload: Overload, types: Sequence[SqlType]) -> 
         return NO_TYPE if name.startswith(("any", "?", "$")) or name.isupper() else system.parse(name)
 
     parameters = [NO_TYPE if name in _CLASSES and name[:3] != "any" else resolved(name) for name in names]
-    is_argument = overload.result[1:].isdecimal() and overload.result[0] == "$"
-    result = types[int(overload.result[1:]) - 1] if is_argument else resolved(overload.result)
-    return Choice(overload, parameters, NO_TYPE if result is LITERAL else result.unsized)
+    by_place = {f"${at + 1}": each for at, each in enumerate(types) if _is_of(each, names[at])}
+    return Choice(overload, parameters, (by_place.get(overload.result) or resolved(overload.result)).unsized)
+
+
+def _is_of(given: SqlType, parameter: str) -> bool:
+    """Whether a type is the one that a parameter names, or is of its class, and so is not converted."""
+    return given is not LITERAL and is_among(given, _CLASSES.get(parameter, [parameter]))
 
 
 def _score(system: TypeSystem, overload: Overload, types: Sequence[SqlType], is_operator: bool) -> tuple[int, ...]:
     """Exact matches count first, then preferred types, and then text for the strings that have no type yet."""
     pairs = [(each, overload.parameter(at)) for at, each in enumerate(types)]
     typed = [(each, name, system.parse(name)) for each, name in pairs if each is not LITERAL]
-    exact = sum(
-        each.name == wanted.name or (name[:3] != "any" and is_among(each, _CLASSES.get(name, [name])))
-        for each, name, wanted in typed
-    )
+    exact = sum(each.name == wanted.name or (name[:3] != "any" and _is_of(each, name)) for each, name, wanted in typed)
     is_like_other_side = is_operator and exact == 1 == len(typed) and len(set(overload.parameters)) == 1
     preferred = sum(
         each.name != wanted.name and wanted.name in system.preferred and each.family == wanted.family

@@ -118,7 +118,7 @@ class TypeSystem:
 
     def literals(self, form: str) -> list[SqlType]:
         """Return the types that a literal of some form may have, narrowest first."""
-        return [self.types[name] for forms, names in self._rows["literal"] if form == forms for name in names.split(",")]
+        return [self.types[name] for own, names in self._rows["literal"] if own == form for name in names.split(",")]
 
     @property
     def boolean(self) -> SqlType:

@@ -123,7 +123,8 @@ class Typed(NamedTuple):
 
     @property
     def is_null(self) -> bool:
-        return bool(self.term and self.term.name == "null")
+        """Whether it is NULL, or a keyword such as DEFAULT, which fits anywhere as NULL does."""
+        return bool(self.term and self.term.name in ("null", "keyword"))
 
     @property
     def settled(self) -> Typed:

@@ -259,7 +259,8 @@ class Expressions:
         elif role == "choice":
             chooser = node.args.get("this")
         elif role == "cast":
-            operands, chooser = [part for part in operands if type(part) is not exp.DataType], node.args.get("style")
+            operands = [part for part in operands if not isinstance(part, exp.DataType)]
+            chooser = node.args.get("style")
         return [(part, steering if part is chooser else into) for part in operands]
 
     def _is_taken_whole(self, role: str, node: exp.Expr, parts: _Parts, into: list[ColumnRef]) -> bool:

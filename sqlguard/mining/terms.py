@@ -58,6 +58,10 @@ _OPERATORS: dict[type, str] = {
     exp.DPipe: "||",
     exp.JSONExtract: "->",
     exp.JSONExtractScalar: "->>",
+    exp.JSONBExtract: "#>",
+    exp.JSONBExtractScalar: "#>>",
+    exp.ArrayContainsAll: "@>",
+    exp.ArrayOverlaps: "&&",
     exp.Bracket: "[]",
     exp.Dot: ".",
     exp.Collate: "collate",
@@ -101,6 +105,7 @@ _HOLDERS = (
 _MAY_AGGREGATE = (exp.Any, exp.List, exp.WithinGroup, exp.Filter)
 _CASTS = ("CAST", "TRY_CAST", "SAFE_CAST", "CONVERT", "TRY_CONVERT")
 _LONGEST_TEXT = 200
+_SPELLINGS: dict[tuple[str, str], str] = {}
 
 
 @cache
@@ -131,6 +136,15 @@ def type_text(node: exp.Expr | None) -> str:
         name = ".".join(each.name for each in name.find_all(exp.Identifier, bfs=False)) or name.key
     sizes = ",".join(each.name for each in node.expressions if type(each) is exp.DataTypeParam)
     return f"{name}{f'({sizes})' if sizes else ''}{dimensions}".lower()
+
+
+def _spelled(node: exp.Expr | None, dialect: str) -> str:
+    """Return a type as its dialect spells it. The parser's own names mean other types there."""
+    key = dialect, type_text(node)
+    if key not in _SPELLINGS:
+        is_plain = isinstance(node, exp.DataType) and not node.find(exp.Identifier)
+        _SPELLINGS[key] = node.sql(dialect, comments=False).lower().replace(", ", ",") if node and is_plain else key[1]
+    return _SPELLINGS[key]
 
 
 def literal(kind: str, text: str, start: int = -1, end: int = -1) -> Term:
@@ -189,7 +203,7 @@ class Terms:
             name = name if at is None else self._tokens.words[at].lower()
             terms.append(Term(term_kind, name, size, *span, aggregates=aggregates))
         elif term_kind == TermKind.CAST:
-            terms.append(Term(term_kind, type_text(node.this if kind is exp.Convert else node.args.get("to")), size))
+            self._cast(node, terms, size)
         elif kind is exp.Dot and type(node.expression) is exp.Identifier:
             # Names alone are the schema of a function, or a path in a lambda's parameter.
             if size > 1 or type(node.parent) is not exp.Dot:
@@ -204,6 +218,14 @@ class Terms:
             if node.args.get("negate"):
                 name = "is not" if name == "is" else f"not {name}"
             terms.append(Term(term_kind, name, size, aggregates=aggregates))
+
+    def _cast(self, node: exp.Expr, terms: list[Term], size: int) -> None:
+        # One that has a type already was made up by the parser, around a function's argument.
+        if node._type is None or size != terms[-1].size + 1:
+            dialect = self._tokens.dialect.name
+            target = _spelled(node.args.get("to") or node.this, "" if dialect == "ansi" else dialect)
+            tries = type(node) is exp.TryCast or node.args.get("safe")
+            terms.append(Term(TermKind.CAST, target, size, text="try" if tries else ""))
 
     def name_token(self, node: exp.Expr) -> int | None:
         """The last token of a function's name, if the node is written as a plain call."""

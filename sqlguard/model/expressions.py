@@ -52,7 +52,7 @@ class TermKind(IntEnum):
     CALL = 3
     # A sign or some words, such as `+`, `not like`, `row`, `distinct`, `filter` or `over`.
     OPERATOR = 4
-    # The whole type, such as `decimal(5,2)[]`, in the parser's spelling. A style is the second operand.
+    # The whole type, such as `decimal(5,2)[]`, in the dialect's spelling. A style is the second operand.
     CAST = 5
     # The operands are its subject if it has one, a `when` of a test and a result for each branch, and any ELSE.
     CASE = 6
@@ -73,7 +73,8 @@ class Term(Fact, frozen=True):
     start: int = -1
     end: int = -1
     column: ColumnRef | None = None
-    # A literal's value, cut if it is long, and its whole length; or the field that `.` takes. No output may show it.
+    # A literal's value, cut if it is long, and its whole length; or the field that `.` takes; or `try`, for a cast
+    # that gives NULL where another would fail. No output may show it.
     text: str = ""
     length: int = 0
     query: int = -1
