@@ -50,7 +50,7 @@ def spelled(expression):
             "sum(a) FILTER (WHERE b) OVER (PARTITION BY c ORDER BY d)",
             "[over]([filter](sum(a), b), c, [order by](d))",
         ),
-        ("postgres", "a @> b", "UNKNOWN(a, b)"),
+        ("postgres", "a -|- b", "UNKNOWN(a, b)"),
     ],
 )
 def test_an_expression_keeps_what_was_written(dialect, sql, terms):

@@ -65,7 +65,7 @@ def _type(edits: Edits, word: Cursor) -> None:
     elif word.peek(1).startswith(HOLE):
         ends_a_cast = word.peek(2) == ")" and tokens.words[tokens.enclosing_opener(at) - 1].endswith("CAST")
         if is_cast or ends_a_cast:
-            edits.replace(at + 1, at + 2, "TEXT")
+            edits.replace(at + 1, at + 2, "UNKNOWN")
 
 
 def _member(edits: Edits, closer: Cursor) -> None:
