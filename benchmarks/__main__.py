@@ -91,13 +91,13 @@ class Bench:
         folder, listed = self.repository(self.parsed), self.scratch / "statements.json"
         mined = ((text, mine(text.encode(), Settings(self.dialect))) for text in self.parsed.values())
         listed.write_text(json.dumps([text[s.start : s.end] for text, facts in mined for s in facts.statements]))
+        usual = self.repository(self.parsed)
+        (usual / ".sqruff").write_text(f"[sqruff]\ndialect = {self.dialect}\nlarge_file_skip_byte_limit = 0\n")
         floor = Path(__file__).with_name("floor.py")
         others = {
             "the floor": Command([sys.executable, "-P", floor, listed, self.dialect, str(process_count(0))], folder),
             "sqruff, one rule": Command([tool("sqruff"), "lint", "."], folder),
-            "sqruff, default rules": Command(
-                [tool("sqruff"), "lint", "--config", "defaults.sqruff", "."], folder, is_slow=True
-            ),
+            "sqruff, default rules": Command([tool("sqruff"), "lint", "."], usual, is_slow=True),
         }
         size = sum(map(len, self.parsed.values())) / 1e6
         return self.rows(f"No cache, {len(self.parsed):,} files, {size:.1f} MB", check(folder, "--no-cache"), others)
@@ -177,7 +177,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("folders", nargs="*", metavar="DIALECT:FOLDER", help="default: generated SQL")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--megabytes", type=float, default=1, help="how much of each folder is taken (default: 1)")
+    parser.add_argument("--megabytes", type=float, default=2, help="how much of each folder is taken (default: 2)")
     parser.add_argument("--parts", nargs="+", choices=FOR_EACH_FOLDER + FOR_THE_FIRST, default=DEFAULT_PARTS)
     arguments = parser.parse_args()
     # Every tool gets to keep its bytecode.

@@ -70,12 +70,11 @@ def _renamed(tables: set[str], suffix: str, word: re.Match[str]) -> str:
 
 
 def write_repository(folder: Path, files: Mapping[str, str], dialect: str, templater: str = "raw") -> Path:
-    """Return the folder, as a git repository. `.sqruff` turns on one rule, and `defaults.sqruff` the usual ones."""
+    """Return the folder, as a git repository in which the other tools have one rule on."""
     settings = f"dialect = {dialect}\nrules = AM05\nlarge_file_skip_byte_limit = 0\n"
     configs = {
         "sqlguard.toml": f'dialect = "{dialect}"\n',
         ".sqruff": f"[sqruff]\n{settings}",
-        "defaults.sqruff": f"[sqruff]\n{settings}".replace("rules = AM05\n", ""),
         ".sqlfluff": f"[sqlfluff]\n{settings}templater = {templater}\nprocesses = 0\nmax_parse_nodes = 0\n",
     }
     for name, text in {**files, **configs}.items():

@@ -1,11 +1,9 @@
 """Run commands in turn, and keep each one's median time and peak memory."""
 
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,19 +26,26 @@ class Timing:
     megabytes: float
 
 
+# A process's peak memory starts at its parent's, so a small one starts each command.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\n", os.waitstatus_to_exitcode(status), time.perf_counter() - started, usage.ru_maxrss)
+"""
+
+
 def once(command: Command) -> Timing:
     command.prepare()
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(command.words, cwd=command.folder, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        # Every tool here exits 1 for findings. Anything else would be the timing of a failure.
-        if process.returncode not in (0, 1):
-            output.seek(0)
-            sys.exit(f"{command.words[0]} exited {process.returncode}: {output.read()[-500:].decode(errors='replace')}")
-    return Timing(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    with tempfile.TemporaryFile() as file:
+        words = [sys.executable, "-ISc", _LAUNCHER, *command.words]
+        subprocess.run(words, cwd=command.folder, stdout=file, stderr=file, check=True)
+        file.seek(0)
+        output, code, seconds, peak = (b"> " + file.read()).rsplit(maxsplit=3)
+    # Every tool here exits 1 for findings. Anything else would be the timing of a failure.
+    if code not in (b"0", b"1"):
+        sys.exit(f"{command.words[0]} exited {int(code)}: {output[-500:].decode(errors='replace')}")
+    return Timing(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def side_by_side(commands: Sequence[Command], runs: int) -> list[Timing]:

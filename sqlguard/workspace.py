@@ -1,8 +1,10 @@
 """Open a project: find its root, config, plugins and files, and get their facts."""
 
 import os
+import re
 from copy import copy
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,6 @@ from sqlguard.files import cache as caching
 from sqlguard.files.discovery import Discovered, discover
 from sqlguard.files.history import Change
 from sqlguard.files.hosts import SUFFIXED, Scans
-from sqlguard.files.parser_build import refuse_mismatched_parser
 from sqlguard.files.roots import Roots
 from sqlguard.files.roots import resolved as resolved
 from sqlguard.files.store import Progress, Store
@@ -199,7 +200,7 @@ class Workspace:
                     raise UsageError(f"{shown}: not valid YAML: {fault}; correct it, or add it to `exclude`")
 
     def load(self, progress: Progress | None = None) -> Snapshot:
-        refuse_mismatched_parser()
+        _refuse_mismatched_parser()
         store = self.store_type(self._source, self.found, self.config, self.cache)
         store.load(self.request.jobs, progress, remember=self._source is self.tree)
         for folder in self.found.dbt_folders:
@@ -268,3 +269,17 @@ def open_workspaces(request: Request) -> list[Workspace]:
     for file in sorted(roots.untracked):
         opened[0].note_untracked(file)
     return opened
+
+
+@cache
+def _refuse_mismatched_parser() -> None:
+    """Refuse a compiled sqlglot of another version than the rest. It gives wrong trees, or does not even import."""
+    spec = find_spec("sqlglot")
+    home = os.path.dirname(os.path.dirname(spec.origin)) if spec and spec.origin else ""
+    names = " ".join(os.listdir(home)) if os.path.isdir(home) else ""
+    versions = dict(re.findall(r"\b(sqlglotc?)-(\S+)\.dist-info", names))
+    if len(set(versions.values())) > 1:
+        raise UsageError(
+            f"sqlglotc {versions['sqlglotc']} does not match sqlglot {versions['sqlglot']}; "
+            "install sqlguard in an environment of its own, such as with pipx"
+        )

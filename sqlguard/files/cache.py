@@ -67,8 +67,9 @@ def code_digest(files: Iterable[str]) -> str:
 
 
 def modules_under(folder: str) -> Iterator[str]:
+    """Yield a package's code and its tables of data."""
     for entry in os.scandir(folder):
-        if entry.name.endswith(".py"):
+        if entry.name.endswith((".py", ".sql", ".toml", ".tsv")):
             yield entry.path
         elif entry.is_dir() and entry.name != "__pycache__":
             yield from modules_under(entry.path)

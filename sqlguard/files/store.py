@@ -1,5 +1,6 @@
 """Get every file's facts: from the cache, or by mining it here or in workers."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
@@ -11,17 +12,19 @@ from sqlguard.catalogue.inverted_index import InvertedIndex, StoredIndex, Versio
 from sqlguard.catalogue.placement import Placement
 from sqlguard.config.settings import Config
 from sqlguard.files.cache import Cache, Files, digest
-from sqlguard.files.digests import text_digest, with_gap_digests
 from sqlguard.files.discovery import Discovered
 from sqlguard.files.summaries import Entries, Summaries
 from sqlguard.files.template_rounds import TemplateRounds, entry_for
 from sqlguard.files.trees import Tree, content
 from sqlguard.files.vote import CLEAR, Vote, folder_of
 from sqlguard.model import limits
+from sqlguard.model.expansions import in_file
 from sqlguard.model.facts import FileFacts, Settings, unreadable
+from sqlguard.model.gaps import Gap
 from sqlguard.model.runtime import process_count
 from sqlguard.model.summary import Summary
 from sqlguard.model.templates import Answers, Library
+from sqlguard.model.text import decode
 from sqlguard.reading.hosts.host import Host
 
 # Told how many bytes are mined, of how many.
@@ -39,6 +42,7 @@ _NOT_CAST = "-"
 # The key of a file that is checked only where it is included.
 PART = "!part"
 _NOT_KNOWN = (None, "")
+_COMMENT_LINE = re.compile(rb"^[ \t]*--[^\r\n]*", re.M)
 
 
 class _Job(NamedTuple):
@@ -70,7 +74,7 @@ def _mine(shared: Mapping[str | None, Answers], hosts: Mapping[str, Host], job: 
         culprit = f"the reader of '{job.settings.host}' files" if job.settings.host_code else "sqlguard"
         facts = unreadable(f"{culprit} failed on this file ({type(error).__name__})")
         summary = Summary(is_host=bool(job.settings.host), member=job.settings.member, hides_ddl=True)
-    encoded = msgpack.encode(with_gap_digests(facts, job.data, job.settings.encoding))
+    encoded = msgpack.encode(_with_gap_digests(facts, job.data, job.settings.encoding))
     return _Mined(*entry_for(job.key, summary, library), encoded)
 
 
@@ -235,8 +239,8 @@ class Store:
 
     def _fail(self, path: str, reason: str, data: bytes = b"") -> None:
         """A failure that may not happen again, and so is not cached."""
-        key = self.keys[path] = f"!{reason} {text_digest(data)}"
-        facts = with_gap_digests(unreadable(reason), reason.encode() + data, "")
+        key = self.keys[path] = f"!{reason} {_text_digest(data)}"
+        facts = _with_gap_digests(unreadable(reason), reason.encode() + data, "")
         self._summaries[key], self._facts[key] = msgpack.encode(Summary()), msgpack.encode(facts)
 
     def _mine_all(self, paths: list[str], jobs: int = 1, progress: Progress | None = None) -> None:
@@ -335,3 +339,25 @@ class Store:
             self._mine_all([path])
             stored = self._facts[self.keys[path]]
         return self._decoder.decode(stored)
+
+
+def _text_digest(data: bytes) -> str:
+    """Return what stands for some SQL, whatever its layout, letter case and lines of comment."""
+    return digest(_COMMENT_LINE.sub(b"", data).lower().translate(None, b" \t\r\n"))[:12]
+
+
+def _with_gap_digests(facts: FileFacts, data: bytes, encoding: str) -> FileFacts:
+    """Nothing is known of a gap but its text, so any edit to that may have added a fault."""
+    if not facts.gaps:
+        return facts
+    text = decode(data, encoding)
+
+    def digest_of(gap: Gap) -> str:
+        if text is None:
+            return _text_digest(data)
+        # One name in an unknown encoding stands for all the others in its file.
+        is_whole_file = gap.start == gap.end or gap.subject == "encoding"
+        start, end = in_file(facts.expansions, gap.start, gap.end)
+        return _text_digest((text if is_whole_file else text[start:end]).encode(errors="replace"))
+
+    return replace(facts, gaps=tuple(replace(gap, digest=digest_of(gap)) for gap in facts.gaps))

@@ -1,42 +1,38 @@
-"""Mine all the SQL of one file in one dialect."""
+"""Mine all the SQL of one file in one dialect, and put together what the renderings of a template give."""
 
 from bisect import bisect_left
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from sqlguard.mining.conditions import sets_nulls_as_values
 from sqlguard.mining.dialect_choice import varies_by_dialect
-from sqlguard.mining.gap_contents import contents_of
 from sqlguard.mining.hints import hints_in
-from sqlguard.mining.losses import Ledger
+from sqlguard.mining.losses import Ledger, contents_of, weaken_statements
 from sqlguard.mining.mined import Mined
 from sqlguard.mining.schema_operations import directives, schema_operations
 from sqlguard.mining.secrets import SecretScan
-from sqlguard.mining.statements import StatementMiner
+from sqlguard.mining.statements import StatementMiner, fed_by
 from sqlguard.mining.variables import linked_assignments
 from sqlguard.model.ddl import SchemaOperation
 from sqlguard.model.dialects import Dialect
-from sqlguard.model.facts import FileFacts, Settings, Suppression, Weakness
+from sqlguard.model.facts import FileFacts, Settings, Suppression, Weakness, WriteClause
 from sqlguard.model.gaps import Gap, GapKind
+from sqlguard.model.queries import NO_QUERY, Relation
 from sqlguard.model.templates import IN_CALLERS
 from sqlguard.model.text import line_starts
 from sqlguard.reading.context import Context
 from sqlguard.reading.directives import suppressions
 from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.reader import Reader
-from sqlguard.reading.rendering import Rendering
+from sqlguard.reading.rendering import Model, Rendering
+from sqlguard.reading.templates.models import table_of
 from sqlguard.reading.tokens import Tokens
 from sqlguard.reading.undo import undo_parts
 
 if TYPE_CHECKING:
     from sqlguard.mining.embedded import Embedded
-
-from typing import NamedTuple
-
-from sqlguard.mining import variants
-from sqlguard.mining.losses import weaken_statements
 
 
 class Source(NamedTuple):
@@ -104,15 +100,15 @@ class FileMiner:
         numbers: dict[int, list[int]] = {}
         errors: dict[int, set[Gap]] = {}
         for variant, sql in enumerate(rendering.variants):
-            if variant not in rendering.optional or variants.reads_cleanly(self._dialect, self._source.holes, sql):
+            if variant not in rendering.optional or _reads_cleanly(self._dialect, self._source.holes, sql):
                 known = len(gaps)
                 numbers[variant] = self._add(sql, Context())
                 errors[variant] = {gap for gap in gaps[known:] if gap.kind is GapKind.SYNTAX}
-        variants.doubt_rare_statements(self._mined, rendering, numbers)
-        doubted = variants.doubted_errors(rendering, errors)
+        _doubt_rare_statements(self._mined, rendering, numbers)
+        doubted = _doubted_errors(rendering, errors)
         gaps[:] = [gap for gap in gaps if gap not in doubted]
         for model in rendering.models:
-            variants.add_model(self._mined, model, numbers)
+            _add_model(self._mined, model, numbers)
         if numbers:
             return rendering.variants[min(numbers)]
         return Excerpt(self._text) if rendering.text is None else None
@@ -151,7 +147,7 @@ class FileMiner:
             definitions=tuple(mined.definitions),
             gaps=gaps,
             suppressions=(*suppressions(text, [*rendering.directives, *reader.directives]), *in_callers),
-            bare_reads=(*mined.bare_reads, *variants.only_mentioned(rendering, mined)),
+            bare_reads=(*mined.bare_reads, *_only_mentioned(rendering, mined)),
             model_config=tuple(sorted(rendering.config.items())),
             claims=tuple(rendering.claims),
             undo_parts=() if self._source.embedded else undo_parts(text),
@@ -186,3 +182,54 @@ def _first_context(dialect: Dialect, holes: Holes, settings: Settings) -> Contex
     reader = Reader(dialect, holes, lambda _: None)
     deque(reader.read(Excerpt(settings.preamble), context), maxlen=0)
     return reader.last_context
+
+
+def _reads_cleanly(dialect: Dialect, holes: Holes, variant: Excerpt) -> bool:
+    """Some part of a template that seems optional is needed, so that no real run leaves it out."""
+    reader, mined = Reader(dialect, holes, lambda _: None, checks_syntax=True), Mined()
+    for statement in reader.read(variant, Context()):
+        StatementMiner(statement, mined).mine()
+    return not reader.gaps and not mined.gaps
+
+
+def _doubt_rare_statements(mined: Mined, rendering: Rendering, by_variant: dict[int, list[int]]) -> None:
+    """Weaken each statement that no rendering has while all variables are at their defaults."""
+    needs = {n: rendering.not_by_default.get(variant) for variant in reversed(by_variant) for n in by_variant[variant]}
+    for number, weakness in needs.items():
+        if weakness:
+            mined.statements[number] = mined.statements[number].weakened(weakness)
+
+
+def _doubted_errors(rendering: Rendering, errors: dict[int, set[Gap]]) -> set[Gap]:
+    """A syntax error counts if some real run has it, or if every rendering does."""
+    if not rendering.unsure or not errors:
+        return set()
+    proven = [found for number, found in errors.items() if number not in rendering.unsure]
+    faults = [{gap.fault for gap in found if number not in rendering.made_up} for number, found in errors.items()]
+    shared = set.intersection(*faults)
+    return {gap for found in errors.values() for gap in found if gap.fault not in shared}.difference(*proven)
+
+
+def _only_mentioned(rendering: Rendering, mined: Mined) -> list[Relation]:
+    """A model depends on each table that its template names, whether or not its SQL does."""
+    if not rendering.mentions:
+        return []
+    used = {relation.table for query in mined.queries for relation in query.relations}
+    used.update(write.table for write in mined.writes)
+    unused = (each for each in rendering.mentions if each[2] not in used)
+    return [Relation("table", table.name, start, end, table) for start, end, table in unused]
+
+
+def _add_model(mined: Mined, model: Model, by_variant: dict[int, list[int]]) -> None:
+    """A model writes its table, with the last query of each rendering."""
+    queries = []
+    for variant in model.variants:
+        results = (mined.statements[number].result for number in by_variant.get(variant, ()))
+        queries += [query for query in results if query != NO_QUERY][-1:]
+    writes = []
+    for query in dict.fromkeys(queries) or [NO_QUERY]:
+        number = mined.queries[query].statement if query != NO_QUERY else len(mined.statements)
+        start = mined.statements[number].start if query != NO_QUERY else model.start
+        writes.append(fed_by(WriteClause("create-as", start, start + 1, number, model.table), query))
+    mined.writes += writes
+    mined.definitions.append(table_of(model, writes, mined.queries))

@@ -4,8 +4,9 @@ The keyword scan checks that every keyword in the text became a token. The ledge
 `unread_names` does so for the names of a statement that parsed.
 """
 
+import re
 from bisect import bisect_left, bisect_right
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -15,9 +16,10 @@ from sqlguard.mining.mined import Mined, Mining
 from sqlguard.mining.targets import target_index
 from sqlguard.model.dialects import Dialect, word_set
 from sqlguard.model.facts import Weakness
-from sqlguard.model.gaps import Gap, GapKind
+from sqlguard.model.gaps import ANYTHING, Contents, Gap, GapKind
+from sqlguard.model.names import parse_name
 from sqlguard.reading import keyword_scan
-from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.excerpt import HOLE, Holes, markers_in
 from sqlguard.reading.starters import CHANGES, starts_statement
 from sqlguard.reading.tokens import QUOTED, Tokens
 
@@ -36,6 +38,19 @@ _BEFORE_A_NAME = _BEFORE_A_TABLE | word_set("WHERE HAVING RETURNING THEN") | {"G
 _AFTER_A_NAME = word_set(". = <> != <= >= IS LIKE BETWEEN")
 # What follows these is a field, a type or a collation, whatever it looks like.
 _BEFORE_OTHER_WORDS = word_set(". : :: AS COLLATE TIME DOUBLE")
+_NO_QUOTES = str.maketrans("", "", '"`[]')
+_SPACED_NAME = re.compile(r"""["`\[](\w[\w-]* [\w -]{1,128})["`\]]""")
+_WORD = re.compile(r"[\w$#@{}&%?:.]+|[(']")
+_PLACEHOLDER = re.compile(rf"[{HOLE}${{&%?:']")
+_NAMES_A_TABLE = word_set("from join into update table using delete insert merge truncate")
+_NO_TABLE = _NAMES_A_TABLE | word_set("( set select lateral only")
+_WRITES = word_set("insert update delete merge truncate drop alter replace upsert into copy load rename swap")
+# How far a statement is taken to reach past a word that was lost from it.
+_REST_OF_STATEMENT = 200
+# The names in a longer gap would swell the cache.
+_MOST_CHARACTERS = 1 << 20
+_ALWAYS_UNKNOWN = (GapKind.DYNAMIC, GapKind.UNKNOWN_ENCODING, GapKind.MISSING_FILE)
+_UNKNOWN_IF_SERIOUS = (GapKind.MISSING_MACRO, GapKind.FOREIGN_TAG)
 
 
 class _Expected(NamedTuple):
@@ -212,3 +227,34 @@ def _is_write(tokens: Tokens, index: int) -> bool:
     # These write, but their facts start elsewhere or they write to files.
     name = tokens.skip(target_index(tokens, index), ("LOCAL",))
     return words[name] not in ("ALL", "FIRST", "DIRECTORY") and not (before == "THEN" and after in ("*", "BY"))
+
+
+def contents_of(gap: Gap, text: str, holes: Holes) -> Contents:
+    """`text` is the one that the gap's offsets are into. Its strings count too, since they may be dynamic SQL."""
+    if gap.end - gap.start > _MOST_CHARACTERS:
+        return ANYTHING
+    code = text[gap.start : gap.end]
+    if gap.kind in _ALWAYS_UNKNOWN or (gap.serious and gap.kind in _UNKNOWN_IF_SERIOUS):
+        return _contents(code, holes, ANYTHING)
+    if gap.kind is GapKind.LOST_WORD:
+        code += text[gap.end : gap.end + _REST_OF_STATEMENT].partition(";")[0]
+    before = text[max(gap.start - 40, 0) : gap.start].lower().split()[-1:]
+    found = _contents(" ".join([*_NAMES_A_TABLE.intersection(before), code]), holes, Contents())
+    return ANYTHING if gap.serious and holes.is_blank(code) else found
+
+
+def _contents(code: str, holes: Holes, known: Contents) -> Contents:
+    words = [word.strip(".") for word in _WORD.findall(code.translate(_NO_QUOTES).lower())]
+    named = {word: None for before, word in pairwise(words) if before in _NAMES_A_TABLE}
+    written = [word for word in named if word and word not in _NO_TABLE and word not in holes.tables]
+    referred = [holes.tables[marker] for marker in dict.fromkeys(markers_in(code)) if marker in holes.tables]
+    names = {*words, *map(str.lower, _SPACED_NAME.findall(code))}
+    after_full = {word for before, word in pairwise(words) if before == "full"}
+    return Contents(
+        names=tuple(sorted(name for name in names if name[:1].isalpha() or name[:1] == "_")),
+        tables=(*(parse_name(word) for word in written if not _PLACEHOLDER.search(word)), *referred),
+        has_unknown_table=known.has_unknown_table or any(map(_PLACEHOLDER.search, written)),
+        has_write=known.has_write or not _WRITES.isdisjoint(names),
+        has_join="join" in names,
+        has_full_join=not after_full.isdisjoint(("join", "outer")),
+    )

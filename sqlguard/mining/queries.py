@@ -21,9 +21,8 @@ from sqlguard.model import limits
 from sqlguard.model.expressions import STAR, ColumnRef, Condition, Form, Value
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, everything, unlisted
-from sqlguard.reading.causes import cause_of
 from sqlguard.reading.excerpt import HOLE
-from sqlguard.reading.reader import DataStatement
+from sqlguard.reading.reader import DataStatement, cause_of
 from sqlguard.reading.starters import CHANGES
 
 # sqlglot's keys for the other clauses that can hold a column, with their names.

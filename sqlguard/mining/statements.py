@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sqlguard.mining import targets, unloads
+from sqlguard.mining import targets
 from sqlguard.mining.changes import ChangeMiner
 from sqlguard.mining.clauses import CLAUSES
 from sqlguard.mining.ddl import Ddl
@@ -54,8 +54,8 @@ class StatementMiner:
         gaps, queries, writes = len(mined.gaps), len(mined.queries), len(mined.writes)
         result = self._by_verb(tokens.words[statement.verb])
         unload = None
-        if writes == len(mined.writes) and (context.unloads or not unloads.MARKS.isdisjoint(tokens.vocabulary)):
-            unload = unloads.unload_of(statement, self._number, queries if queries < len(mined.queries) else NO_QUERY)
+        if writes == len(mined.writes) and (context.unloads or not targets.UNLOAD_MARKS.isdisjoint(tokens.vocabulary)):
+            unload = targets.unload_of(statement, self._number, queries if queries < len(mined.queries) else NO_QUERY)
         if context.assembled:
             mined.gaps[gaps:] = map(Gap.in_assembled_text, mined.gaps[gaps:])
         holes = self._open_holes()

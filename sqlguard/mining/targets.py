@@ -1,12 +1,14 @@
-"""Read the targets of writes from their tokens. Their heads vary by dialect far more than queries do."""
+"""Read the targets of writes and unloads from their tokens. Their heads vary by dialect far more than queries do."""
+
+import re
 
 from msgspec.structs import replace
 
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import ColumnRef
-from sqlguard.model.facts import WriteClause
-from sqlguard.model.names import TableName
-from sqlguard.model.queries import Relation
+from sqlguard.model.facts import Unload, WriteClause
+from sqlguard.model.names import TableName, split_name
+from sqlguard.model.queries import NO_QUERY, Relation
 from sqlguard.model.search_paths import PUBLIC_SYNONYMS
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement
@@ -15,6 +17,8 @@ from sqlguard.reading.tokens import QUOTED, STRING, Tokens
 
 _BEFORE_TARGET = word_set("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE ONLY OVERWRITE INTO FROM TABLE VIEW PERCENT")
 _NOT_AN_ALIAS = word_set("ON WHERE JOIN INNER LEFT RIGHT FULL CROSS WITH SET")
+_STAGE = re.compile(r"""@((?:"[^"]*"|[\w$.~%])+)""")
+UNLOAD_MARKS = frozenset(("COPY", "EXPORT", "UNLOAD", "OUTFILE", "DUMPFILE", "DIRECTORY"))
 
 
 def table_at(statement: DataStatement, index: int, is_new: bool = False) -> tuple[TableName | None, int]:
@@ -197,3 +201,32 @@ def load(statement: DataStatement, number: int) -> tuple[list[WriteClause], list
             return [], bare_read(statement, name)
         name = name if words[direction] == "FROM" else stop
     return write_at(statement, number, operation, verb, name), []
+
+
+def unload_of(statement: DataStatement, number: int, query: int) -> Unload | None:
+    """For a statement that writes no table. `query` is its outermost."""
+    tokens, words, verb, stop = statement.tokens, statement.tokens.words, statement.verb, statement.stop
+    span = tokens.span(verb, verb)
+    if words[verb] in ("COPY", "EXPORT"):
+        stage = _stage(statement, verb + 2) if words[verb + 1] == "INTO" else None
+        if query != NO_QUERY:
+            return Unload(*span, stage, query)
+        opener = tokens.dotted(verb + 1)[1]
+        listed = tokens.split(opener + 1, tokens.closers.get(opener, opener))
+        columns = tuple(tokens.items[at].text for at, _ in listed)
+        return next((Unload(*span, stage, table=each, columns=columns) for each in load(statement, number)[1]), None)
+    to_file = tokens.find(("OUTFILE", "DUMPFILE", "DIRECTORY"), verb, stop)
+    is_unload = (
+        statement.context.unloads
+        or words[statement.start - 2 : statement.start] == ["UNLOAD", "("]
+        or (words[statement.start - 1] == "UNLOAD")
+        or (to_file < stop and words[to_file - 1] in ("INTO", "OVERWRITE", "LOCAL"))
+    )
+    return Unload(*span, query=query) if is_unload and query != NO_QUERY else None
+
+
+def _stage(statement: DataStatement, at: int) -> TableName | None:
+    """Without the path in it, which is a literal."""
+    tokens = statement.tokens
+    text = tokens.items[at].text if tokens.words[at] == STRING else tokens.text(at, statement.stop)
+    return statement.context.table(tokens, list(split_name(found[1]))) if (found := _STAGE.match(text)) else None

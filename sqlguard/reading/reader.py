@@ -6,24 +6,23 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 from sqlglot.errors import TokenError
+from sqlglot.tokenizer_core import Token, TokenType
 
 from sqlguard.model import limits
 from sqlguard.model.dialects import Dialect
 from sqlguard.model.facts import Grant, ObjectName
-from sqlguard.model.gaps import Gap, GapKind
+from sqlguard.model.gaps import Cause, Gap, GapKind
 from sqlguard.model.names import UNSEEN
 from sqlguard.model.routines import SCRIPT
-from sqlguard.reading.causes import cause_of
 from sqlguard.reading.context import Context, after_creating, configured, inside, placed
 from sqlguard.reading.dynamic import PAST_LIMIT, PAST_LIMIT_REASON, Choices, Variables
 from sqlguard.reading.dynamic_calls import called_procedure, dynamic_text, named_literal, with_dynamic_calls
 from sqlguard.reading.excerpt import HOLE, Excerpt, Holes, concatenate
 from sqlguard.reading.extent import routine_end
-from sqlguard.reading.grants import JOINS_A_ROLE, grants_at, memberships
 from sqlguard.reading.headers import read_header
 from sqlguard.reading.hosts import notebooks
 from sqlguard.reading.masking import UNKNOWN_TEXT, mask
-from sqlguard.reading.objects import object_names
+from sqlguard.reading.objects import JOINS_A_ROLE, grants_at, memberships, object_names
 from sqlguard.reading.pieces import Piece, split_into_pieces
 from sqlguard.reading.procedures import Procedures, Scanner
 from sqlguard.reading.starters import ddl_object, skip_if_exists
@@ -45,6 +44,7 @@ _STARTS_WITH_CTE = re.compile(r"\s*(,?)\s*\w+\s+as\s*\(", re.I)
 # Unknown text that a clause follows at once most likely ends with a space.
 _GLUED_CLAUSE = re.compile(rf"{HOLE}(?=(?:from|where|join|left|inner|union|group\s+by|order\s+by)\s)", re.I)
 _INCLUDE = re.compile(r"(?:\\(?:ir?|include\w*|\.)|\.read|source|:r)\s|@", re.I)
+_TEMPLATE_TAG = re.compile(r"\[%\s|<%|<#|\{\w+:")
 
 
 class DataStatement(NamedTuple):
@@ -360,3 +360,23 @@ def _note_assignments(tokens: Tokens, piece: Piece, variables: Variables) -> Non
         targets = tokens.split(tokens.skip(into + 1, ("STRICT",)), end)
         for (value, _), (name, _) in zip(tokens.split(first, into), targets, strict=False):
             variables.assign(name, value - 1)
+
+
+def cause_of(tokens: Tokens, token: Token, start: int, stop: int) -> Cause:
+    """Return a gap's kind and the end of its reason. The statement went wrong at `token`."""
+    if any(_TEMPLATE_TAG.match(tokens.code, item.start) for item in tokens.items[start:stop]):
+        return Cause(GapKind.FOREIGN_TAG, ": it holds a template tag that is not rendered")
+    return Cause(GapKind.UNPARSED, _near(tokens, token))
+
+
+def _near(tokens: Tokens, token: Token) -> str:
+    written = tokens.code[token.start : token.end + 1]
+    if HOLE in written:
+        return ", near a placeholder"
+    if token.token_type == TokenType.NUMBER:
+        return ", near a number"
+    if token.token_type in (TokenType.VAR, TokenType.IDENTIFIER):
+        return ", near a name"
+    if written.upper() in tokens.parser.dialect.tokenizer_class.KEYWORDS or re.fullmatch(r"[^\w\s'\"]{1,3}", written):
+        return f", near '{written.upper()}'"
+    return ", near a string" if "'" in written or '"' in written else ""
