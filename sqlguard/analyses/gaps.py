@@ -48,7 +48,7 @@ def unanalysed(file: SqlFile, config: Config) -> Iterator[Unanalysed]:
         )
         hides = next(hidden, "")
         fault = file.locate(gap.fault, gap.fault + 1) if gap.fault >= 0 else None
-        doubts = () if hides else tuple(_doubts(gap, config, _is_in_unknown_statement(gap, file)))
+        doubts = () if hides else tuple(_doubts(gap, file, config))
         location = file.locate(gap.start, gap.end)
         yield Unanalysed(location, gap.reason, gap.serious, gap.subject, fault, gap.digest, gap.kind, hides, doubts)
 
@@ -64,10 +64,12 @@ def _unknown_statements(file: SqlFile) -> list[tuple[int, int]]:
     return sorted((gap.start, gap.end) for gap in file.facts.gaps if gap.kind is GapKind.UNPARSED and not gap.serious)
 
 
-def _doubts(gap: Gap, config: Config, may_be_foreign: bool) -> Iterator[Doubt]:
+def _doubts(gap: Gap, file: SqlFile, config: Config) -> Iterator[Doubt]:
     if gap.kind in (GapKind.PARTIAL_STRING, GapKind.ASSEMBLED):
         yield _PARTIAL
-    elif may_be_foreign:
+    elif gap.runs_on and not (file.has_authority or file.runs_once):
+        yield Doubt("runs", "the script may be run by hand, in a client that ends a statement at a blank line")
+    elif _is_in_unknown_statement(gap, file):
         yield Doubt("statement", "it is in a statement that may not be SQL", at_most="note")
     elif not gap.kind.is_fault:
         # A fresh clone has no packages, and that is no fault of its SQL.

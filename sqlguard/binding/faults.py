@@ -29,6 +29,7 @@ _REJECT_REPEATED_NAMES = (
     *(Family.POSTGRES, Family.TSQL, Family.MYSQL, Family.ORACLE),
     *(Family.BIGQUERY, Family.SNOWFLAKE, Family.TRINO),
 )
+_MAY_BE_A_SUBQUERY = Doubt("statement", "the string is not seen to run, and may be a subquery", at_most="note")
 
 
 class Fault(NamedTuple):
@@ -209,6 +210,8 @@ def _unknown_qualifier(binder: Binder, use: Use, may_be_field: bool) -> Fault | 
             and relation.alias == relation.table.name
         ):
             return None
+    if _may_be_outer_table(binder, use):
+        return Fault("no-alias", reference.name, (), (_MAY_BE_A_SUBQUERY,))
     may_be_package = binder.dialect.has_packages or binder.dialect.name == "ansi"
     if not may_be_field and not may_be_package:
         return Fault("no-alias", reference.name)
@@ -224,6 +227,15 @@ def _unknown_qualifier(binder: Binder, use: Use, may_be_field: bool) -> Fault | 
     is_suspect = qualifier not in binder.memo.keep(_column_names, binder) and (is_alias_elsewhere or is_slip)
     what = f"{reference.qualifier} may be {'a column with fields' if may_be_field else 'a package'}"
     return Fault("maybe-field", reference.name, (), (Doubt("names", what, "", "warning" if is_suspect else "note"),))
+
+
+def _may_be_outer_table(binder: Binder, use: Use) -> bool:
+    """An ORM pastes a query that tests a table by its full name into its own query of that table."""
+    site, query = binder.references(use.query).get(use.reference), binder.queries[use.query]
+    if not (site and site.clause == "where" and query.is_select and binder.facts.statements[use.statement].incomplete):
+        return False
+    index, name = binder.catalogue.index, TableName(use.reference.qualifier)
+    return index.summary(binder.path).is_host and bool(index.creators(name) or index.readers(name))
 
 
 def _column_names(binder: Binder) -> set[str]:

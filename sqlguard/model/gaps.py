@@ -91,6 +91,8 @@ class Gap(Fact, frozen=True):
     contents: Contents = ANYTHING
     # For a syntax error: a dialect that the file may be in, and that is not known to reject it.
     allowed_by: str = ""
+    # A blank line stands in the place of a script's semicolon.
+    runs_on: bool = False
 
     def in_assembled_text(self) -> Gap:
         """Return this gap as one in pieces of dynamic SQL, where another piece may mend it."""

@@ -17,6 +17,7 @@ _NOT_PLAIN_SQL = ("{", "[%", "<%", "[[", "<#", "#if", "#IF", "$if", "$IF", ">>>"
 _HOLDS_OTHER_CODE = word_set("JAVA WRAPPED MLE")
 # The keyword, a dotted table, perhaps an alias, and then at once a column and `=`.
 _UPDATE_WITHOUT_SET = re.compile(r"X[nq](?:\.[nq])*[nq]{1,2}(?:\.[nq])?=")
+_BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 _QUERIES = CHANGES | word_set("SELECT WITH PERFORM (")
 
 
@@ -40,9 +41,15 @@ def syntax_errors(tokens: Tokens, pieces: list[Piece], procedural: bool) -> list
         is_foreign = piece and piece.kind == "unknown" and piece.start < fault.token
         if fault.token > reported_until and not is_foreign and not _is_cut_by_a_client(tokens, shape, fault.token):
             start, end = tokens.span(fault.token, max(fault.token, fault.until))
-            gaps.append(Gap(start, end, f"syntax error: {fault.message}", True, GapKind.SYNTAX, fault=start))
+            reason, runs_on = f"syntax error: {fault.message}", not procedural and _runs_on(tokens, fault)
+            gaps.append(Gap(start, end, reason, True, GapKind.SYNTAX, fault=start, runs_on=runs_on))
             reported_until = piece.stop if piece and piece.kind == "data" else shape.find(";", fault.token)
     return gaps
+
+
+def _runs_on(tokens: Tokens, fault: Fault) -> bool:
+    is_between_statements = fault.message == statements.MISSING_SEMICOLON and "BEGIN" not in tokens.vocabulary
+    return is_between_statements and bool(_BLANK_LINE.search(tokens.between(fault.token)))
 
 
 def _is_plain_sql(tokens: Tokens) -> bool:
