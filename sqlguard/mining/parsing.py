@@ -135,7 +135,8 @@ def _recoveries(
     for first, stop in _user_operators(items, fault) if tokens.dialect.has_user_operators else ():
         operator = Token(TokenType.AT_GT, "@>", 0, 0, items[first].start, items[stop - 1].end)
         yield [*items[:first], operator, *items[stop:]], None
-        yield [*items[:first], *items[stop:]], None
+        if items[first - 1].token_type not in (TokenType.FROM, TokenType.JOIN):
+            yield [*items[:first], *items[stop:]], None
     for at in range(min(fault + 1, len(items) - 1), max(fault - 3, 0), -1):
         item = items[at]
         if (

@@ -54,3 +54,8 @@ def test_sql_that_the_splitter_steps_over_is_a_gap(folder, monkeypatch):
     assert gaps(folder.mine("CREATE PROCEDURE audit AS\nSELECT a.i FROM a, b WHERE a.i = b.i", "tsql")) == [
         (2, "SELECT")
     ]
+
+
+def test_stray_marks_before_a_table_are_no_operator(folder):
+    assert folder.mine("SELECT 1 FROM t JOIN **u** ON 1 = 1;", "postgres").gaps
+    assert not folder.mine("SELECT |/ a FROM t JOIN u ON u.i <~> t.i;", "postgres").gaps
