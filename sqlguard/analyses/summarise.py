@@ -62,7 +62,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         other_names=tuple(dict.fromkeys((*facts.hints.made, *temporary, *others, *extended))),
         in_calls=tuple(dict.fromkeys(name for _, names in facts.hints.given for name in names)),
         alters_unnamed=bool(unnamed),
-        runs_unknown_sql=any(gap.kind.is_dynamic for gap in facts.gaps) or any(each.incomplete for each in unnamed),
+        runs_unknown_sql=any(gap.kind.is_dynamic for gap in facts.gaps) or bool(unnamed),
         hides_ddl=facts.runs_scripts or any(_may_hide_ddl(facts, gap) for gap in facts.gaps),
         imports=any(isinstance(each, Opaque) for each in facts.operations),
         changes_types=any(isinstance(each, Unplaced | Cascade) for each in facts.operations),
