@@ -173,7 +173,9 @@ class Store:
         def advised(settings: Settings, folder: str) -> Settings:
             if settings.likely_dialect:
                 return settings
-            winner = (drivers if settings.host and drivers.outcome(folder).dialect else vote).outcome(folder)
+            winner = vote.outcome(folder)
+            if settings.host and (driven := drivers.outcome(folder)).dialect:
+                winner = driven._replace(is_faint=winner.dialect not in ("", driven.dialect))
             return replace(settings, likely_dialect=winner.dialect, is_dialect_faint=winner.is_faint)
 
         for path in self._ballots:
