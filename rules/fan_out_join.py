@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from sqlguard.api import Finding, Related, Script, rule
+from sqlguard.api import Doubt, Finding, Related, Script, rule
+
+_RUNS_ONCE = Doubt("fault", "a migration runs once, on rows that its author could see", at_most="note")
 
 
 @rule("fan-out-join", "warning", weighed=True)
@@ -14,7 +16,8 @@ def fan_out_join(script: Script) -> Iterator[Finding]:
 
     It is a warning where something shows that rows repeat: the join has only part of a longer key or of a subquery's
     groups, the statement adds up the repeating side's own values too, or some script totals that table by the same
-    columns. Otherwise it is a note. So is a sum that starts from the many side, as one of a price for each sale does.
+    columns. Otherwise it is a note. So is a sum that starts from the many side, as one of a price for each sale does,
+    and a migration's own write.
 
     These are left alone: unknown keys, and a surrogate key unless the join is from a parent to its children; a side
     grouped or made distinct on the key, or thinned by DISTINCT ON, QUALIFY or a test of a rank; a key that WHERE or
@@ -50,6 +53,6 @@ def fan_out_join(script: Script) -> Iterator[Finding]:
             outcome = "the MERGE can fail" if fan_out.effect == "merge" else "the UPDATE takes any one of them"
             message = f"a row of {repeated} can match several rows of {source}, so {outcome}"
             advice = f"join on the whole key, or reduce {source} to one row for each target row"
-        yield Finding(
-            fan_out.location, message, fan_out.join.subject, advice, related=tuple(related), doubts=fan_out.doubts
-        )
+        runs_once = script.is_migration and fan_out.effect != "sum" and not fan_out.join.block.statement.stored
+        doubts = (*fan_out.doubts, *[_RUNS_ONCE] * runs_once)
+        yield Finding(fan_out.location, message, fan_out.join.subject, advice, related=tuple(related), doubts=doubts)

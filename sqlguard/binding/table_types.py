@@ -21,13 +21,7 @@ def declared_type(file: SqlFile, variable: TableName, statement: int) -> TableNa
 
 def of_table_type(catalogue: Catalogue, user: SqlFile, variable: TableName, name: TableName) -> Table | None:
     """A type has no ALTER, and is made again instead. Where its versions differ, a column may be that of any."""
-    files = (catalogue.files[path] for path in catalogue.index.other_makers(name.name.lower()))
-    made = [
-        (file, each)
-        for file in files
-        for each in file.facts.operations
-        if isinstance(each, CreateType) and is_same(name, each.name)
-    ]
+    made = catalogue.memo.ask([], _versions, catalogue, name)
     if not made or not all(each.columns for _, each in made):
         return None
     file, last = made[-1]
@@ -39,3 +33,9 @@ def of_table_type(catalogue: Catalogue, user: SqlFile, variable: TableName, name
     else:
         table.others = tuple(sorted({column.name.lower() for _, each in made for column in each.columns}))
     return table
+
+
+def _versions(catalogue: Catalogue, name: TableName) -> list[tuple[SqlFile, CreateType]]:
+    files = (catalogue.files[path] for path in catalogue.index.other_makers(name.name.lower()))
+    made = ((file, each) for file in files for each in file.facts.operations)
+    return [(file, each) for file, each in made if isinstance(each, CreateType) and is_same(name, each.name)]

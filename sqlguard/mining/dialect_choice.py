@@ -32,7 +32,9 @@ def in_best_dialect(sql: str, settings: Settings, mine_as: MineAs) -> FileFacts:
         # A dialect with less to show for itself may only seem to read more, unless it reads all.
         is_contender = rival.signs > first.signs or not (first.signs or settings.likely_dialect)
         # Nearly any slip is right in some dialect.
-        if not is_contender and not rival.signs and all(gap.kind.is_syntax_error for gap in _failures(best)):
+        is_slip = all(gap.kind.is_syntax_error for gap in _failures(best))
+        # A dbt project has one warehouse.
+        if not (is_contender or rival.signs) and (is_slip or settings.dbt):
             continue
         facts = mine_as(DIALECTS[rival.dialect], False)
         if _shortfall(facts) < _shortfall(best) if is_contender else not any(_shortfall(facts)):
