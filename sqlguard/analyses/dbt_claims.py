@@ -6,6 +6,9 @@ from typing import NamedTuple
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.descriptions import listed_columns, owner_of_table
 from sqlguard.catalogue.tables import Table
+from sqlguard.datatypes.inference import output_type
+from sqlguard.datatypes.user_types import written_type
+from sqlguard.datatypes.values import SqlType, Typed
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.built_ins import PSEUDO_COLUMNS
 from sqlguard.model.dbt import CONTRACT, KEYED, Claim, NodeSettings
@@ -24,6 +27,13 @@ class Contract(NamedTuple):
     table: Table
     entry: Claim
     columns: list[Claim]
+
+    def types(self, binder: Binder, claim: Claim) -> tuple[SqlType, Typed]:
+        """Return the type that it lists for a column, and what the model's query gives."""
+        if not (claim.type and (source := self.table.source)):
+            return SqlType(), Typed()
+        model = binder.of(source.file)
+        return written_type(model, claim.type).type, output_type(model, source.query, claim.column.lower())
 
 
 def contracts(binder: Binder) -> list[Contract]:

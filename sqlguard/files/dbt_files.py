@@ -61,6 +61,7 @@ def read_project(path: str, data: bytes) -> DbtFolder:
         package=Package(name, orders),
         roots={root: kind for kind, roots in kinds.items() for root in roots},
         macro_paths=folders("macro-paths", default="macros"),
+        other_paths=(*folders("test-paths", default="tests"), *folders("analysis-paths", default="analyses")),
         ignored_paths=(*target, *packages, f"{folder}target/", f"{folder}dbt_packages/", f"{folder}dbt_modules/"),
         packages_path=packages[0],
         variables=read_variables(path, data, name) if "vars" in project else {},

@@ -84,6 +84,8 @@ class DbtFolder(Properties, kw_only=True):
     # For each folder of nodes, their kind.
     roots: dict[str, Kind] = {}
     macro_paths: tuple[str, ...] = ()
+    # Those of its tests and analyses.
+    other_paths: tuple[str, ...] = ()
     ignored_paths: tuple[str, ...] = ()
     packages_path: str = ""
     variables: dict[str, Any] = {}
@@ -110,6 +112,9 @@ class DbtFolder(Properties, kw_only=True):
 
     def is_model(self, path: str) -> bool:
         return self.kind_of(path) in ("model", "snapshot") and not path.endswith((".yml", ".yaml"))
+
+    def compiles(self, path: str) -> bool:
+        return path == self.file or path.startswith((*self.roots, *self.macro_paths, *self.other_paths))
 
     def runs_tests_in(self, path: str) -> bool:
         """Whether no setting of the project may disable the tests of a properties file."""

@@ -14,9 +14,8 @@ from sqlguard.reading.excerpt import Edit, Excerpt, Holes, concatenate
 from sqlguard.reading.patterns import COMMENT
 from sqlguard.reading.rendering import Model, Rendering, invalid
 from sqlguard.reading.templates.dbt import THIS, Dbt
-from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.renderer import Renderer
-from sqlguard.reading.templates.syntax import NotJinja, expression
+from sqlguard.reading.templates.syntax import NotJinja, expression, parse
 from sqlguard.reading.templates.values import Function, Unknown
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
@@ -47,7 +46,7 @@ class _Dataform(Dbt):
             "incremental": lambda: self.sandbox.unknown("is_incremental()"),
             "var": self.variable,
         }
-        return Function(name, functions[name]) if name in functions else self.sandbox.unknown(name)
+        return Function(functions[name]) if name in functions else self.sandbox.unknown(name)
 
     def _ref(self, *parts: Any) -> Any:
         if isinstance(target := parts[0], dict):
@@ -93,10 +92,10 @@ def _render(text: str, holes: Holes, library: Library) -> Rendering:
     # A variable that these declare is in scope in the query.
     before = respelt(*((start, end) for name, _, start, end in blocks if name == "pre_operations"), between="\n;")
     model = Model(own, unique_key=_unique_key(inside["config"])) if config.get("type") in _TABLES else None
-    renderer.add(Frame.of(concatenate([before, main])), model)
+    renderer.add(parse(concatenate([before, main])), model)
     for name, _, start, end in blocks:
         if name == "post_operations":
-            renderer.add_fragment(Frame.of(respelt((start, end))))
+            renderer.add_fragment(parse(respelt((start, end))))
     return renderer.finish()
 
 

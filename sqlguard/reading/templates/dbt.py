@@ -7,15 +7,14 @@ from typing import Any, NoReturn
 
 from jinja2 import nodes
 
-from sqlguard.model.dbt import HOOK_KEYS, NodeSettings
-from sqlguard.model.dialects import word_set
+from sqlguard.model.dbt import HOOK_KEYS
 from sqlguard.model.gaps import Cause, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Package
 from sqlguard.reading.templates.choices import Choices, gives
-from sqlguard.reading.templates.dbt_macros import BuiltIns
-from sqlguard.reading.templates.dbt_relations import Relation, Relations
-from sqlguard.reading.templates.evaluator import Frame, Scope
+from sqlguard.reading.templates.dbt_macros import DBT, StandIns
+from sqlguard.reading.templates.dbt_relations import Relations
+from sqlguard.reading.templates.evaluator import Scope
 from sqlguard.reading.templates.interpreter import Interpreter, Raised, Returned
 from sqlguard.reading.templates.sandbox import Sandbox
 from sqlguard.reading.templates.syntax import NotJinja, parse_shared
@@ -33,40 +32,15 @@ from sqlguard.reading.templates.values import (
 
 THIS = TableName("this", dbt="this")
 PRODUCTION = "prod"
-_ADAPTERS = {
-    "tsql": (("sqlserver", "synapse", "fabric"), ()),
-    "redshift": (("redshift",), ("postgres",)),
-    "databricks": (("databricks",), ("spark",)),
-    "ansi": ((), ()),
-    "": ((), ()),
-}
-_RUN_TIME = word_set(
-    """flags modules invocation_id invocation_args_dict run_started_at selected_resources thread_id dbt_version
-    results schemas database_schemas schema database sql compiled_code load_result store_result store_raw_result
-    load_agate_table submit_python_job validation local_md5 diff_of_two_dicts fromyaml toyaml doc metric
-    function write debug context dbt_metadata_envs should_full_refresh should_store_failures get_relations
-    make_temp_relation make_intermediate_relation make_backup_relation create_table_as create_view_as
-    get_create_table_as_sql drop_relation drop_relation_if_exists get_columns_in_query get_quoted_csv
-    get_column_schema_from_query list_schemas check_schema_exists generate_schema_name generate_alias_name
-    generate_database_name pre_hooks post_hooks run_hooks try_or_compiler_error adapter_macro
-    alter_column_comment alter_column_type alter_relation_add_remove_columns alter_relation_comment apply_grants
-    check_for_schema_changes collect_freshness convert_datetime copy_grants create_columns create_indexes create_schema
-    dates_in_range default_last_day diff_column_data_types diff_columns drop_schema get_catalog get_create_index_sql
-    get_delete_insert_merge_sql get_drop_index_sql get_empty_schema_sql get_empty_subquery_sql get_grant_sql
-    get_insert_into_sql get_insert_overwrite_merge_sql get_intervals_between get_limit_subquery_sql
-    get_list_of_column_names get_merge_sql get_merge_update_columns get_or_create_relation get_powers_of_two
-    get_relation_last_modified get_revoke_sql get_show_grant_sql get_true_sql incremental_validate_on_schema_change
-    information_schema_name list_relations_without_caching noop_statement partition_range persist_docs
-    process_schema_changes py_current_timestring should_revoke snapshot_hash_arguments snapshot_merge_sql
-    snapshot_string_as_time sql_convert_columns_in_relation sync_column_schemas truncate_relation validate_sql"""
-)
+_RUN_TIME = frozenset(DBT["run-time"].split())
 _RAISING = ("raise_compiler_error", "raise_database_error", "raise_not_implemented", "raise_fail_fast_error")
 _NOT_GIVEN = object()
 
 
-def adapters_of(dialect: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Those that may be in use, and those that they inherit macros from."""
-    return _ADAPTERS.get(dialect, ((dialect,), ()))
+def adapters_of(dialect: str) -> list[list[str]]:
+    """Return those that may be in use, and those that they inherit macros from."""
+    found: list[list[str]] = DBT["adapters"].get(dialect, [[dialect], []])
+    return found
 
 
 class Dbt(Interpreter):
@@ -78,7 +52,9 @@ class Dbt(Interpreter):
         # The table that the template is for.
         self.this: TableName | None = THIS
         self.relations = Relations(self, dialect, is_certain)
-        self._built_ins = BuiltIns(self, self.relations)
+        self._stand_ins = StandIns(self, self.relations)
+        adapters = adapters_of(dialect)[0]
+        self.target = Record("target", type=adapters[0]) if len(adapters) == 1 else Record("target")
         self.config: dict[str, Any] = {}
         # Each with the tag that gave it.
         self.hooks: list[tuple[str, tuple[int, int]]] = []
@@ -106,7 +82,7 @@ class Dbt(Interpreter):
 
     def global_value(self, name: str) -> Any:
         if name in ("target", "this"):
-            return self._target() if name == "target" else self.relations.this(self.this, self.config.get("alias"))
+            return self.target if name == "target" else self.relations.this(self.this, self.config.get("alias"))
         if name == "graph":
             # Each search of it may find another node.
             self._searches += 1
@@ -157,14 +133,14 @@ class Dbt(Interpreter):
         if not package or self.is_idle_macro or not (macro := self.library.ask("macro", f"{package}.{name}")):
             return None
         with suppress(NotJinja):
-            tree = parse_shared(macro.text)
-            if not tree.faults:
-                return self.macro(tree.body[0], Frame(tree, None, macro, package), {})
+            template = parse_shared(macro.text, macro.path, macro.line, package)
+            if not template.faults:
+                return self.macro(template.body[0], template, {})
         return self.sandbox.unknown(f"{name}.", fault=Cause(GapKind.UNRENDERED, f"the macro {name} is not valid Jinja"))
 
     def _built_in(self, package: str, name: str) -> Function | Unknown | None:
         """These outrank an installed dbt_utils, so that a verdict is the same without it."""
-        function = self._built_ins.function(package, name)
+        function = self._stand_ins.function(package, name)
         if not function or package == self.project.name:
             return None
         return self.implementation(name, [each for each in self._search_order(package) if each != package]) or function
@@ -185,19 +161,13 @@ class Dbt(Interpreter):
         found = found or self._built_in(namespace, macro_name) or self._built_in("dbt", macro_name)
         return found or self.unknown_name(f"default__{macro_name}")
 
-    def _target(self) -> Record:
-        adapters, target = adapters_of(self.dialect)[0], Record("target")
-        if len(adapters) == 1:
-            target["type"] = adapters[0]
-        return target
-
     def _adapter_type(self) -> Any:
-        found = self.sandbox.member(self._target(), "type")
+        found = self.sandbox.member(self.target, "type")
         return found if self.is_certain or isinstance(found, Unknown) else self.guess("target.type", found)
 
     def variable(self, name: Any, default: Any = _NOT_GIVEN) -> Any:
         if is_open(name):
-            return self.sandbox.derived(self.sandbox.unknown("var"), "", name, shown="(...)")
+            return self.sandbox.result_of("var", name)
         if found := self.library.ask("var", str(name)):
             value = self.copied(found[0])
             return self.render_string(value) if isinstance(value, str) else value
@@ -230,7 +200,7 @@ class Dbt(Interpreter):
 
         return {"()": self._configure, "get": get, "require": get, "set": put}
 
-    def _model(self) -> NodeSettings:
+    def _model(self) -> dict[str, str]:
         settings = self.library.ask("node") or {}
         return {key: settings[key] for key in ("name", "resource_type") if key in settings}
 
@@ -238,7 +208,7 @@ class Dbt(Interpreter):
         """Nothing is run, but the SQL is checked."""
         if isinstance(sql, str):
             self.statements.append(placed(pieces_of(sql), self.tag))
-        return self.sandbox.derived(self.sandbox.unknown("run_query"), "", sql, shown="(...)")
+        return self.sandbox.result_of("run_query", sql)
 
     def _statement(self, *_: Any, caller: Function, **__: Any) -> str:
         self._run_query(caller.call())
@@ -249,19 +219,9 @@ class Dbt(Interpreter):
             return ""
         raise Raised
 
-    def _load_relation(self, relation: Any) -> Any:
-        return relation.if_there() if isinstance(relation, Relation) else self.sandbox.derived(relation, "load")
-
-    def filtered(self, place: object, name: str, value: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if name in ("as_bool", "as_number", "as_native", "as_text"):
-            return value
-        return super().filtered(place, name, value, args, kwargs)
-
     def _zip(self, *lists: Any) -> Any:
-        if any(map(is_open, lists)):
-            return self.sandbox.derived(self.sandbox.unknown("zip"), "", *lists, shown="(...)")
         self.sandbox.weigh(lists)
-        return list(zip(*lists, strict=False))
+        return self.sandbox.result_of("zip", *lists) if any(map(is_open, lists)) else list(zip(*lists, strict=False))
 
 
 class LooseDbt(Dbt):
@@ -284,7 +244,7 @@ def exposed(label: str, value: Any) -> Any:
     """Return a Python function, or a dict of such, as a value that a template can use."""
     if isinstance(value, dict):
         return Record(label, **{name: exposed(f"{label}.{name}", each) for name, each in value.items()})
-    return Function(label, value) if callable(value) else value
+    return Function(value) if callable(value) else value
 
 
 def _silent(*_: Any, **__: Any) -> str:
@@ -326,11 +286,11 @@ _CORE: dict[str, Callable[[Dbt], Any]] = {
     "statement": lambda dbt: dbt._statement,
     "set_sql_header": lambda _: lambda *_, caller, **__: _header(caller.call()),
     "render": lambda dbt: dbt.render_string,
-    "fromjson": lambda _: Function("fromjson", lambda string, *_, **__: json.loads(string), takes_unknowns=False),
+    "fromjson": lambda dbt: dbt.sandbox.pure("fromjson", lambda string, *_: json.loads(string)),
     "tojson": lambda dbt: lambda value, *_, **__: dbt.sandbox.filter("tojson", value, (), {}),
-    **dict.fromkeys(("load_relation", "load_cached_relation"), lambda dbt: dbt._load_relation),
+    **dict.fromkeys(("load_relation", "load_cached_relation"), lambda dbt: dbt.relations.loaded),
     **dict.fromkeys(("zip", "zip_strict"), lambda dbt: dbt._zip),
-    **dict.fromkeys(("set", "set_strict"), lambda _: Function("set", lambda it, *_: list(dict.fromkeys(it)), False)),
+    **dict.fromkeys(("set", "set_strict"), lambda dbt: dbt.sandbox.pure("set", lambda it, *_: [*dict.fromkeys(it)])),
     **dict.fromkeys(("log", "print"), lambda _: _silent),
     **dict.fromkeys(("before_begin", "in_transaction", "after_commit"), lambda _: lambda sql, *_, **__: sql),
 }

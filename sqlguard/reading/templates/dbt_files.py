@@ -9,7 +9,7 @@ from typing import Any
 from sqlguard.model import sqmake
 from sqlguard.model.dbt import CONTRACT, HOOK_KEYS, KEYED, SWITCHED_ON, NodeSettings
 from sqlguard.model.ddl import ColumnDefinition
-from sqlguard.model.dialects import DIALECTS, word_set
+from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.facts import Settings
 from sqlguard.model.names import TableName
 from sqlguard.model.templates import Library
@@ -17,31 +17,20 @@ from sqlguard.reading.excerpt import Excerpt, Holes, concatenate
 from sqlguard.reading.rendering import Model, Rendering, invalid
 from sqlguard.reading.templates.dbt import THIS, Dbt, adapters_of
 from sqlguard.reading.templates.dbt_claims import claims_in, unique_key
+from sqlguard.reading.templates.dbt_macros import DBT
 from sqlguard.reading.templates.dbt_names import named
-from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.renderer import Renderer
-from sqlguard.reading.templates.syntax import Node, NotJinja, parse_shared
+from sqlguard.reading.templates.syntax import OUTPUT, Node, NotJinja, Template, parse, parse_shared
 from sqlguard.reading.templates.values import Test, Text, is_open
 from sqlguard.reading.yaml_values import Fields, InvalidYaml, Scalar, fields, mappings, placed, untyped
 
 _NOT_JINJA = "the file is not a valid Jinja template"
 _WAREHOUSES = {*DIALECTS, "sqlserver", "synapse", "fabric", "athena", "spark", "clickhouse", "trino"}
-# Those of dbt and its adapters, which keep a query's columns.
-_MATERIALIZATIONS = word_set(
-    """table view incremental ephemeral snapshot materialized_view materializedview dynamic_table streaming_table
-    distributed_table distributed_incremental"""
-)
 _CONTRACTED = ("table", "view", "incremental")
 _STRATEGY = "incremental_strategy"
 # An adapter of these may append unless it is told to merge.
 _APPENDING = ("trino", "hive", "databricks", "ansi", "")
 _DISABLED = re.compile(r"""\benabled['"]?\s*[=:]\s*['"]?[Ff]alse['"]?\s*[,)}]""")
-_SNAPSHOT_COLUMNS = {
-    "dbt_scd_id": "varchar",
-    "dbt_updated_at": "timestamp",
-    "dbt_valid_from": "timestamp",
-    "dbt_valid_to": "timestamp",
-}
 
 
 def render(text: str, holes: Holes, settings: Settings, library: Library) -> Rendering:
@@ -63,24 +52,23 @@ class _File:
         self._dialect = settings.dialect or settings.likely_dialect
         self._adapters = adapters_of(settings.dialect)
         adapters = self._adapters[0]
-        given = {Test("target.type", "in", adapters): True} if adapters else {}
+        given = {Test("target.type", "in", tuple(adapters)): True} if adapters else {}
         host = partial(Dbt, dialect=self._dialect, is_certain=bool(settings.dialect))
         self.renderer = Renderer(text, holes, host, given)
         self.renderer.this = None
 
     def add_sql(self) -> None:
-        frame, renderer = Frame.of(Excerpt(self._text)), self.renderer
-        tree = frame.tree
-        renderer.note_comments(tree)
-        renderer.result.gaps += [invalid(*span, "this tag is not valid Jinja") for span in tree.faults]
-        snapshots = [node for node in tree.body if node.kind == "snapshot"]
+        frame, renderer = parse(Excerpt(self._text)), self.renderer
+        renderer.note_comments(frame)
+        renderer.result.gaps += [invalid(*span, "this tag is not valid Jinja") for span in frame.faults]
+        snapshots = [node for node in frame.body if node.kind == "snapshot"]
         for node in snapshots:
             self._add_model(frame, node.body, Model(TableName(node.head, dbt="this"), start=node.start))
         if self._role == "model" and not snapshots:
-            self._add_model(frame, tree.body, Model(THIS))
+            self._add_model(frame, frame.body, Model(THIS))
         elif self._role == "macros":
             # dbt ignores what stands between macros.
-            renderer.add(frame, body=[node for node in tree.body if node.body])
+            renderer.add(frame, body=[node for node in frame.body if node.body])
         elif (self._library.ask("node") or {}).get("resource_type") == "function":
             # Its body may be a bare expression.
             renderer.add_fragment(frame)
@@ -94,7 +82,7 @@ class _File:
         own, inherited = self._adapters
         return not (own and name and prefix in _WAREHOUSES) or prefix in (*own, *inherited)
 
-    def _add_model(self, frame: Frame, body: list[Node], model: Model) -> None:
+    def _add_model(self, frame: Template, body: list[Node], model: Model) -> None:
         renderer, is_snapshot = self.renderer, model.table != THIS
         renderer.this = model.table
         runs = renderer.add(frame, model, body)
@@ -104,11 +92,11 @@ class _File:
         given = given | {key: _setting(value) for key, value in config.items() if isinstance(value, str)}
         given |= {key: "" for key, value in config.items() if value is None}
         # One that a variable turns off is turned on somewhere.
-        outside_ifs = (frame.tree.text[node.start : node.end] for node in body if node.kind == "output")
+        outside_ifs = (frame.text[node.start : node.end] for node in body if node.kind == OUTPUT)
         is_literal = "enabled" not in config or any(map(_DISABLED.search, outside_ifs))
         model.is_disabled = switch == "false" and is_literal and SWITCHED_ON not in given
         materialized = given.get("materialized", "")
-        model.is_custom = materialized.isidentifier() and materialized not in _MATERIALIZATIONS
+        model.is_custom = materialized.isidentifier() and materialized not in DBT["materializations"].split()
         prefix = f"{model.table.name}/" * is_snapshot
         settings = named(self._library, self._dialect, given)
         settings["enabled"] = "" if model.is_disabled else "yes" if switch == "true" else "maybe"
@@ -141,11 +129,11 @@ class _File:
         start = self._text.find(hook, *tag) if hook in self._text[slice(*tag)] else self._text.find(hook)
         with self._as_hook(*tag):
             if start >= 0:
-                self.renderer.add_fragment(Frame.of(Excerpt(self._text).slice(start, start + len(hook))))
+                self.renderer.add_fragment(parse(Excerpt(self._text).slice(start, start + len(hook))))
             elif isinstance(hook, Text) and "{" not in hook:
                 self.renderer.add_pieces(hook.pieces, tag)
             else:
-                self.renderer.add_fragment(Frame(parse_shared(str(hook))), tag)
+                self.renderer.add_fragment(parse_shared(str(hook)), tag)
 
     @contextmanager
     def _as_hook(self, start: int, end: int) -> Iterator[None]:
@@ -169,11 +157,11 @@ class _File:
             with self._as_hook(start, end):
                 if snapshot:
                     before, after = (sql.stand_in(0, 1, each) for each in ("select * from {{ ", " }}"))
-                    query = Frame.of(concatenate([before, sql, after]))
-                    self._add_model(query, query.tree.body, Model(TableName(snapshot, dbt="this"), start=start))
+                    query = parse(concatenate([before, sql, after]))
+                    self._add_model(query, query.body, Model(TableName(snapshot, dbt="this"), start=start))
                 else:
                     self.renderer.this = None
-                    self.renderer.add_fragment(Frame.of(sql))
+                    self.renderer.add_fragment(parse(sql))
 
 
 def _sql_in_yaml(root: Fields) -> Iterator[tuple[str, Scalar]]:
@@ -206,6 +194,7 @@ def _setting(value: str) -> str:
 
 
 def _snapshot_columns(given: NodeSettings, renamed: Any) -> tuple[ColumnDefinition, ...]:
-    types = _SNAPSHOT_COLUMNS | ({"dbt_is_deleted": "varchar"} if given.get("hard_deletes") == "new_record" else {})
+    marks_deletes = given.get("hard_deletes") == "new_record"
+    types = DBT["snapshot-columns"] | ({"dbt_is_deleted": "varchar"} if marks_deletes else {})
     names = given | (renamed if isinstance(renamed, dict) else {})
     return tuple(ColumnDefinition(str(names.get(name) or name), kind) for name, kind in types.items())

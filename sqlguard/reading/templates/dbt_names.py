@@ -17,17 +17,10 @@ _TARGET_PREFIX = re.compile(rf"^{HOLE}\d+{HOLE}_+")
 _STOPS = (Raised, Returned, PastLimit, *ERRORS)
 
 
-class _InProduction(Dbt):
-    def _target(self) -> Record:
-        target = super()._target()
-        target["name"] = PRODUCTION
-        return target
-
-
 def named(library: Library, dialect: str, given: NodeSettings, is_source: bool = False) -> NodeSettings:
     """The settings that place a node. One that is unknown is empty. `given` may hold tags."""
-    dbt = _InProduction(Sandbox(Holes(library=library)), Choices({}), dialect)
-    dbt.this = None
+    dbt = Dbt(Sandbox(Holes(library=library)), Choices({}), dialect)
+    dbt.this, dbt.target["name"] = None, PRODUCTION
     keys = ("schema", "database", "alias", "materialized", "target_schema", "target_database")
     settings = {key: _certain(dbt, dbt.render_string, given[key]) for key in keys if key in given}
     if "target_schema" in settings:

@@ -7,21 +7,11 @@ from sqlguard.model.dialects import DIALECTS
 from sqlguard.model.names import TableName, parse_name
 from sqlguard.model.templates import Package, table_key
 from sqlguard.reading.templates.interpreter import Interpreter
-from sqlguard.reading.templates.values import Function, Object, Record, Unknown, is_open
+from sqlguard.reading.templates.values import Function, Record, Relation, Unknown, is_open
 
 _WORD = re.compile(r"[^\W\d]\w*")
 _NAMES = ("name", "identifier", "table")
 _FOLDING = ("postgres", "redshift")
-
-
-class Relation(Object):
-    table: TableName | None
-
-    def if_there(self) -> Relation:
-        """The same relation, from a look in the database, which may find none."""
-        found = Relation(self)
-        found.table, found.members, found.may_be_none = self.table, self.members, True
-        return found
 
 
 class Relations:
@@ -36,14 +26,14 @@ class Relations:
         *package, name = names
         number = version if v is None else v
         if not all(isinstance(each, str) and not is_open(each) for each in names) or is_open(number):
-            return self._sandbox.derived(self._sandbox.unknown("ref"), "", *names, shown="(...)")
+            return self._sandbox.result_of("ref", *names)
         name = str(name) if number is None else f"{name}_v{number}"
         is_own = not package or package[0] == (self._run.library.ask("project") or Package()).name
         return self._mentioned(TableName(name, "" if is_own else str(package[0]), dbt="ref"))
 
     def source(self, source_name: Any, table_name: Any) -> Any:
         if not all(isinstance(each, str) and not is_open(each) for each in (source_name, table_name)):
-            return self._sandbox.derived(self._sandbox.unknown("source"), "", source_name, table_name, shown="(...)")
+            return self._sandbox.result_of("source", source_name, table_name)
         relation = self._mentioned(TableName(str(table_name), str(source_name), dbt="source"))
         if (settings := self._run.library.ask("source", f"{source_name}.{table_name}")) and settings.get("schema"):
             relation.members |= {key: settings[key] for key in ("database", "schema") if settings.get(key)}
@@ -68,15 +58,14 @@ class Relations:
         label = "this" if table.dbt == "this" else f"{table.dbt} {table}"
         self._sandbox.spend(5 + len(label) // 16)
         relation = self._relation(f" {self._sandbox.holes.marker(f'{{{{ {label} }}}}', table)} ", label, table)
-        relation.identity = table if table.dbt == "ref" and not table.schema else None
         self._owners[f"{label}.identifier"] = self._owners[f"{label}.name"] = relation
         return relation
 
     def _relation(self, text: str, label: str, table: TableName | None, /, **parts: Any) -> Relation:
         relation = Relation(text)
-        same = Function("relation", lambda *_, **__: relation)
+        same = Function(lambda *_, **__: relation)
         relation.table = table
-        relation.members = Record(label, include=same, quote=same, render=Function("render", lambda: text), **parts)
+        relation.members = Record(label, include=same, quote=same, render=Function(lambda: text), **parts)
         return relation
 
     def named(self, database: Any = None, schema: Any = None, identifier: Any = None, **_: Any) -> Any:
@@ -109,7 +98,15 @@ class Relations:
             return relation
         table = relation.table
         is_there = table and table.dbt in ("", "source") and self._run.library.ask("stands", table_key(table))
-        return relation if is_there else relation.if_there()
+        return relation if is_there else self.loaded(relation)
+
+    def loaded(self, relation: Any) -> Any:
+        """`load_relation()`: the same relation, from a look in the database, which may find none."""
+        if not isinstance(relation, Relation):
+            return self._sandbox.derived(relation, "load")
+        found = Relation(relation)
+        found.table, found.members, found.may_be_none = relation.table, relation.members, True
+        return found
 
     def columns(self, relation: Any) -> list[str] | None:
         """None unless all are known. A model's own are those of its last run."""

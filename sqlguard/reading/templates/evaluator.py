@@ -1,22 +1,18 @@
 """Work out the value of an expression. It may be unknown, and then a test of it has to be decided."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import nodes
 
-from sqlguard.model.templates import Source
-from sqlguard.reading.excerpt import Excerpt
 from sqlguard.reading.templates.choices import Choices
 from sqlguard.reading.templates.sandbox import ERRORS, Sandbox
-from sqlguard.reading.templates.syntax import Tree, parse
+from sqlguard.reading.templates.syntax import Template
 from sqlguard.reading.templates.values import (
     UNDEFINED,
     Function,
-    Namespace,
-    Object,
     Record,
+    Relation,
     Test,
     Unknown,
     is_open,
@@ -27,28 +23,13 @@ Scope = dict[str, Any]
 _SELECTING = {"select": True, "selectattr": True, "reject": False, "rejectattr": False}
 
 
-@dataclass(slots=True)
-class Frame:
-    """The template that is running: some of the file's `own` text, or a `source` from elsewhere."""
-
-    tree: Tree
-    own: Excerpt | None = None
-    source: Source | None = None
-    package: str = ""
-
-    @classmethod
-    def of(cls, own: Excerpt, marks: str | None = None) -> Frame:
-        """Parse some of the file's own text. Raises NotJinja."""
-        return cls(parse(own.text, marks), own)
-
-
 class Evaluator:
     """A host, such as dbt, adds its names by overriding `global_value`."""
 
     def __init__(self, sandbox: Sandbox, choices: Choices) -> None:
         self.sandbox, self.choices, self.library = sandbox, choices, sandbox.holes.library
         self.doubted = choices.doubted
-        self.frame = Frame(Tree(""))
+        self.frame = Template("")
         # A loop over something unknown was given a made-up number of passes.
         self.has_open_loop = False
         self._guesses: list[str] = []
@@ -61,7 +42,7 @@ class Evaluator:
     def global_value(self, name: str) -> Any:
         """The value of a name that the template does not set."""
         if name in ("range", "dict", "namespace"):
-            return Function(name, getattr(self, f"_make_{name}"), takes_unknowns=name != "range")
+            return self.sandbox.pure(name, self.sandbox.numbers) if name == "range" else Function(self._make_dict)
         found = self.library.ask("var", name)
         return self.copied(found[0]) if found else self.sandbox.unknown(name)
 
@@ -91,7 +72,7 @@ class Evaluator:
 
     def holds(self, value: Any, place: object, needs_both: bool = True) -> bool:
         """Whether a value is true in this rendering."""
-        if isinstance(value, Object) and value.may_be_none:
+        if isinstance(value, Relation) and value.may_be_none:
             value = self.sandbox.compare("ne", value, None)
         if not isinstance(value, Unknown):
             return bool(value)
@@ -148,14 +129,11 @@ class Evaluator:
             callee = callee.get("()")
         if not isinstance(callee, Function):
             return self.unknown_call(callee, (*args, *kwargs.values()))
-        if not callee.takes_unknowns and self.sandbox.weigh((args, kwargs))[1]:
-            return self.unknown_call(self.sandbox.unknown(callee.name), (*args, *kwargs.values()))
         return callee.call(*args, **kwargs, **more or {})
 
     def unknown_call(self, callee: Any, args: tuple[Any, ...]) -> Any:
-        return self.sandbox.derived(
-            callee if isinstance(callee, Unknown) else self.sandbox.unknown("..."), "", *args, shown="(...)"
-        )
+        callee = callee if isinstance(callee, Unknown) else self.sandbox.unknown("...")
+        return self.sandbox.derived(callee, "", *args, shown="(...)")
 
     def _filter(self, node: nodes.Filter, scope: Scope) -> Any:
         value = self.evaluate(node.node, scope) if node.node else scope[""]
@@ -230,16 +208,9 @@ class Evaluator:
         self.sandbox.weigh(keys)
         return dict(zip(keys, self._each([pair.value for pair in node.items], scope), strict=True))
 
-    def _make_range(self, *args: int) -> list[int]:
-        self.sandbox.allow(len(numbers := range(*args)) * 8)
-        return list(numbers)
-
     def _make_dict(self, *args: Any, **kwargs: Any) -> dict[Any, Any]:
         self.sandbox.weigh(args)
         return dict(*args, **kwargs)
-
-    def _make_namespace(self, *args: Any, **kwargs: Any) -> Namespace:
-        return Namespace(self._make_dict(*args, **kwargs))
 
 
 _EXPRESSIONS: dict[type, Callable[[Any, Any, Scope], Any]] = {

@@ -1,7 +1,6 @@
 """Run a template's tree. Jinja's own compiler cannot do it: values may be unknown, and output must keep its origin."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from jinja2 import nodes
@@ -11,14 +10,13 @@ from sqlguard.model.expansions import COPIED
 from sqlguard.model.gaps import Cause, GapKind
 from sqlguard.model.names import TableName
 from sqlguard.reading.templates.choices import Choices
-from sqlguard.reading.templates.evaluator import Evaluator, Frame, Scope
+from sqlguard.reading.templates.evaluator import Evaluator, Scope
 from sqlguard.reading.templates.sandbox import PastLimit, Sandbox
-from sqlguard.reading.templates.syntax import Node, NotJinja, parse_shared
+from sqlguard.reading.templates.syntax import OUTPUT, TEXT, Node, NotJinja, Template, parse_shared
 from sqlguard.reading.templates.values import (
     UNDEFINED,
     UNPLACED,
     Function,
-    Namespace,
     Piece,
     Record,
     Text,
@@ -55,7 +53,7 @@ class Interpreter(Evaluator):
         self.tag = (0, 1)
         # What the file's blocks captured, and the macros that it defines.
         self.captured: list[Text] = []
-        self.defined: list[tuple[Node, Frame, Scope]] = []
+        self.defined: list[tuple[Node, Template, Scope]] = []
         # SQL that it runs while it is rendered, and the tables that it names.
         self.statements: list[list[Piece]] = []
         self.mentions: list[tuple[int, int, TableName]] = []
@@ -66,45 +64,34 @@ class Interpreter(Evaluator):
         # By a guess or a choice, it took no arm of a chain of tests.
         self.has_fallen_through = False
         # The templates that have extended another, and their blocks by name, the youngest's first.
-        self._children: list[Frame] = []
-        self._blocks: dict[str, list[tuple[Node, Frame]]] = {}
+        self._children: list[Template] = []
+        self._blocks: dict[str, list[tuple[Node, Template]]] = {}
         self._depth = self._size = 0
 
-    def render(self, frame: Frame, body: list[Node], scope: Scope) -> Text:
+    def render(self, frame: Template, body: list[Node], scope: Scope) -> Text:
         """What some nodes output, which is kept out of the output around them."""
-        outer = self.frame, self.output, self._size
-        self.frame, self.output, self._size = frame, [], 0
+        outer = self.frame, self.output, self._size, self._depth
+        self.frame, self.output, self._size, self._depth = frame, [], 0, self._depth + 1
         try:
-            with self._nested():
-                self.run(body, scope)
+            if self._depth > limits.TEMPLATE_NESTING:
+                raise PastLimit(f"{limits.TEMPLATE_NESTING} calls inside one another")
+            self.run(body, scope)
             return text_of(self.output)
         finally:
-            self.frame, self.output, self._size = outer
+            self.frame, self.output, self._size, self._depth = outer
 
     def render_string(self, text: str) -> Any:
         """A setting that may hold tags. One that is a single tag has that tag's value."""
         if "{" not in text:
             return text
         try:
-            tree = parse_shared(str(text))
+            template = parse_shared(str(text))
         except NotJinja:
             return self.sandbox.unknown("...")
-        if len(tree.body) == 1 and tree.body[0].kind == "output":
-            with self._nested():
-                return self.evaluate(tree.body[0].head, {})
-        return self.render(Frame(tree), tree.body, {})
+        is_one_tag = [node.kind for node in template.body] == [OUTPUT]
+        return self.evaluate(template.body[0].head, {}) if is_one_tag else self.render(template, template.body, {})
 
-    @contextmanager
-    def _nested(self) -> Iterator[None]:
-        self._depth += 1
-        try:
-            if self._depth > limits.TEMPLATE_NESTING:
-                raise PastLimit(f"{limits.TEMPLATE_NESTING} calls inside one another")
-            yield
-        finally:
-            self._depth -= 1
-
-    def run_file(self, frame: Frame, body: list[Node], scope: Scope) -> bool:
+    def run_file(self, frame: Template, body: list[Node], scope: Scope) -> bool:
         """Returns whether all was rendered. A part that meets a limit is left out, and the rest gets a few steps."""
         self.frame, past = frame, None
         for node in body:
@@ -124,55 +111,34 @@ class Interpreter(Evaluator):
         return past is None
 
     def run(self, body: list[Node], scope: Scope) -> None:
-        frame = self.frame
+        self.sandbox.spend(len(body))
         for node in body:
-            if node.kind == "text":
-                self._text(node)
+            if node.kind == TEXT:
+                self._write(node.head, node.end - node.start)
                 continue
-            if frame.own:
-                self.tag = frame.own.span(node.start, node.end)
-            self.sandbox.spend()
+            self.tag = node.tag or self.tag
             # The body of a block whose tag is not valid is read as it stands.
             is_plain = node.head is None and node.kind not in ("if", "break", "continue")
             _STATEMENTS["plain" if is_plain else node.kind](self, node, scope)
 
-    def _text(self, node: Node) -> None:
-        self._grow(node.end - node.start)
-        if own := self.frame.own:
-            self.output += [Piece(text, start) for text, start in own.slice(node.start, node.end).pieces()]
-        else:
-            self.output.append(Piece(node.head, UNPLACED, COPIED, *self._line(node)))
-
-    def _line(self, node: Node) -> tuple[str, int]:
-        source = self.frame.source
-        return (source.path, source.line + node.line) if source and source.path else ("", 0)
-
-    def _grow(self, size: int) -> None:
+    def _write(self, pieces: list[Piece], size: int) -> None:
         self._size += size
-        if self._size > limits.TEMPLATE_CHARACTERS and (self._depth or self._size > 4 * len(self.frame.tree.text)):
+        if self._size > limits.TEMPLATE_CHARACTERS and (self._depth or self._size > 4 * len(self.frame.text)):
             self.sandbox.allow(self._size)
-        self.sandbox.spend(size >> 8)
+        if cost := (size >> 8) + (len(pieces) >> 2):
+            self.sandbox.spend(cost)
+        self.output += pieces
 
     def emit(self, value: object, node: Node) -> None:
         pieces = pieces_of(text := self.sandbox.printed(value))
-        self._grow(len(text))
-        self.sandbox.spend(len(pieces) >> 2)
-        if own := self.frame.own:
-            self.output += placed(pieces, own.span(node.start, node.end))
-        else:
-            self.output += self._signed(pieces, node)
-
-    def _signed(self, pieces: list[Piece], node: Node) -> list[Piece]:
-        """Text that no macro has written out is put down to the tag that makes it."""
-        path, line = self._line(node)
-        return [p if p.path or p.start != UNPLACED else Piece(p.text, UNPLACED, COPIED, path, line) for p in pieces]
+        self._write(placed(pieces, node.tag) if node.tag else _signed(pieces, node), len(text))
 
     def _output(self, node: Node, scope: Scope) -> None:
         try:
             self.emit(self.evaluate(node.head, scope), node)
         except Returned as returned:
             if type(value := returned.args[0]) in (str, Text):
-                raise Returned(text_of(self._signed(pieces_of(value), node))) from None
+                raise Returned(text_of(_signed(pieces_of(value), node))) from None
             raise
 
     def _if(self, node: Node, scope: Scope) -> None:
@@ -197,7 +163,7 @@ class Interpreter(Evaluator):
         # A macro's branches are many, so only the environment, which no commit fixes, is doubted for their sake.
         guesses = {each for each in self._guesses[mark:] if self.frame.own or each.startswith("env_var")}
         for branch in branches if guesses else ():
-            if any(each.kind != "text" or each.head.strip(", \n\t") for each in branch.body):
+            if any(each.kind != TEXT or text_of(each.head).strip(", \n\t") for each in branch.body):
                 self.missed.setdefault(branch, set()).update(guesses)
 
     def _for(self, node: Node, scope: Scope) -> None:
@@ -214,7 +180,7 @@ class Interpreter(Evaluator):
             items = [x for x in items if self.holds(self.evaluate(head.test, self._with(scope, head.target, x)), node)]
         self._note_branches([node, *node.arms], node if items else next(iter(node.arms), None), mark)
         frame = self.frame
-        again = Function("loop", lambda inner: self.render(frame, [node], scope | {_INNER: inner}))
+        again = Function(lambda inner: self.render(frame, [node], scope | {_INNER: inner}))
         # Something unknown would nest without end.
         more = {"()": again} if head.recursive and not is_unknown else {}
         outer = self._guessed_names.get("loop", [])
@@ -242,16 +208,13 @@ class Interpreter(Evaluator):
             is_nameless = isinstance(value, Unknown) and value.label == "..." and not value.outcome
             scope[target.name] = self.sandbox.unknown(target.name, value.key, value.fault) if is_nameless else value
         elif isinstance(target, nodes.NSRef):
-            if isinstance(holder := scope.get(target.name), Namespace):
+            if isinstance(holder := scope.get(target.name), dict):
                 holder[target.attr] = value
         else:
             fits = isinstance(value, (list, tuple)) and len(value) == len(target.items)
             for at, each in enumerate(target.items):
-                if fits:
-                    self._bind(scope, each, value[at])
-                else:
-                    part = self.sandbox.derived(value, "[]", at)
-                    self._bind(scope, each, self.sandbox.unknown(_first_name(each), part.key, part.fault))
+                part = value[at] if fits else self.sandbox.derived(value, "[]", at)
+                self._bind(scope, each, part if fits else self.sandbox.unknown(_first_name(each), part.key, part.fault))
 
     def _assign(self, node: Node, scope: Scope) -> None:
         mark = len(self._guesses)
@@ -281,7 +244,7 @@ class Interpreter(Evaluator):
         if node.kind == "macro":
             scope[node.head.name] = self.macro(node, self.frame, scope)
 
-    def macro(self, node: Node, frame: Frame, closure: Scope) -> Function:
+    def macro(self, node: Node, frame: Template, closure: Scope) -> Function:
         head = node.head
         names = [each.name for each in head.args]
 
@@ -302,7 +265,7 @@ class Interpreter(Evaluator):
             finally:
                 self.tag = tag
 
-        return Function(getattr(head, "name", "caller"), call)
+        return Function(call)
 
     def _call_block(self, node: Node, scope: Scope) -> None:
         caller = self.macro(node, self.frame, scope)
@@ -311,14 +274,14 @@ class Interpreter(Evaluator):
             self.defined.append((node, self.frame, scope))
         self.emit(result, node)
 
-    def _template(self, node: Node, scope: Scope) -> Frame | Unknown:
+    def _template(self, node: Node, scope: Scope) -> Template | Unknown:
         topic = "module" if node.kind in ("import", "from") else "file"
         given = self.evaluate(node.head.template, scope)
         names = given if isinstance(given, (list, tuple)) else [given]
         for name in names:
             if isinstance(name, str) and not is_open(name) and (source := self.library.ask(topic, str(name))):
                 try:
-                    return Frame(parse_shared(source.text), source=source)
+                    return parse_shared(source.text, source.path, source.line)
                 except NotJinja:
                     invalid = Cause(GapKind.UNRENDERED, f"{source.path} is not a valid Jinja template")
                     return self.sandbox.unknown(source.path, fault=invalid)
@@ -329,15 +292,15 @@ class Interpreter(Evaluator):
 
     def _include(self, node: Node, scope: Scope) -> None:
         frame = self._template(node, scope)
-        if isinstance(frame, Frame):
-            self.emit(self.render(frame, frame.tree.body, dict(scope)), node)
+        if isinstance(frame, Template):
+            self.emit(self.render(frame, frame.body, dict(scope)), node)
         elif frame.fault:
             self.emit(frame, node)
 
     def _extends(self, node: Node, scope: Scope) -> None:
         """The rest of the template only gives its parent blocks and names."""
         frame = self.frame
-        for each in frame.tree.body:
+        for each in frame.body:
             if each.kind == "block":
                 self._blocks.setdefault(each.head, []).append((each, frame))
             elif each.start > node.start and each.kind in ("assign", "set", "macro", "import", "from"):
@@ -349,16 +312,14 @@ class Interpreter(Evaluator):
         if not any(self.frame is child for child in self._children):
             self.emit(self._inherited([*self._blocks.get(node.head, ()), (node, self.frame)], scope), node)
 
-    def _inherited(self, blocks: list[tuple[Node, Frame]], scope: Scope) -> Text:
+    def _inherited(self, blocks: list[tuple[Node, Template]], scope: Scope) -> Text:
         (node, frame), *above = blocks
-        return self.render(
-            frame, node.body, scope | {"super": Function("super", lambda: self._inherited(above, scope))}
-        )
+        return self.render(frame, node.body, scope | {"super": Function(lambda: self._inherited(above, scope))})
 
     def _import(self, node: Node, scope: Scope) -> None:
         module: Any = self._template(node, scope)
-        if isinstance(frame := module, Frame):
-            self.render(frame, frame.tree.body, module := dict(scope) if node.head.with_context else {})
+        if isinstance(frame := module, Template):
+            self.render(frame, frame.body, module := dict(scope) if node.head.with_context else {})
         if node.kind == "import":
             scope[node.head.target] = module
             return
@@ -371,12 +332,15 @@ class Interpreter(Evaluator):
             raise _Jump(node.kind)
 
 
+def _signed(pieces: list[Piece], node: Node) -> list[Piece]:
+    """Text that no macro has written out is put down to the tag that makes it."""
+    place = UNPLACED, COPIED, node.path, node.line
+    return [each if each.path or each.start != UNPLACED else Piece(each.text, *place) for each in pieces]
+
+
 def _first_name(target: Any) -> str:
-    return (
-        _first_name(target.items[0])
-        if isinstance(target, nodes.Tuple) and target.items
-        else getattr(target, "name", "")
-    )
+    is_tuple = isinstance(target, nodes.Tuple) and target.items
+    return _first_name(target.items[0]) if is_tuple else getattr(target, "name", "")
 
 
 def _loop(items: list[Any], at: int, more: dict[str, Function]) -> Record:
@@ -392,13 +356,13 @@ def _loop(items: list[Any], at: int, more: dict[str, Function]) -> Record:
         length=len(items),
         previtem=items[at - 1] if at else UNDEFINED,
         nextitem=items[at + 1] if left > 1 else UNDEFINED,
-        cycle=Function("cycle", lambda *values: values[at % len(values)]),
+        cycle=Function(lambda *values: values[at % len(values)]),
         **more,
     )
 
 
 _STATEMENTS: dict[str, Callable[[Interpreter, Node, Scope], object]] = {
-    "output": Interpreter._output,
+    OUTPUT: Interpreter._output,
     "if": Interpreter._if,
     "for": Interpreter._for,
     "assign": Interpreter._assign,

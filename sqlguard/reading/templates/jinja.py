@@ -9,9 +9,8 @@ from sqlguard.reading.excerpt import Excerpt, Holes
 from sqlguard.reading.patterns import COMMENT
 from sqlguard.reading.rendering import Rendering
 from sqlguard.reading.templates.dbt import LooseDbt
-from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.renderer import Renderer
-from sqlguard.reading.templates.syntax import NotJinja, Tree, parse
+from sqlguard.reading.templates.syntax import NotJinja, Template, parse
 
 _RAW_MARK = re.compile(r"\{%[-+]?\s*(?:end)?raw\s*[-+]?%\}")
 # A line that calls a function of Go's templates, or a helper of Handlebars, which may give whole statements.
@@ -36,7 +35,7 @@ def render(text: str, marks: str, holes: Holes, library: Library) -> Rendering:
     renderer.result.foreign_tags += [*tree.faults, *(found.span() for found in _FOREIGN_BLOCK.finditer(marks))]
     calls = (span for span in tree.faults if _FOREIGN_CALL.match(text, span[0]))
     renderer.result.gaps += [Gap(*span, _NOT_RUN, True, GapKind.FOREIGN_TAG) for span in calls]
-    renderer.add(Frame(tree, Excerpt(text)))
+    renderer.add(tree)
     renderer.add_idle_macros()
     return renderer.finish()
 
@@ -57,9 +56,9 @@ def _as_comment(tag: re.Match[str]) -> str:
     return "{#".ljust(len(tag[0]) - 2) + "#}"
 
 
-def _tree(text: str, marks: str) -> Tree:
+def _tree(text: str, marks: str) -> Template:
     """Tags inside `{% raw %}` are there for a second rendering, so they count too."""
     if "raw" in marks:
         with suppress(NotJinja):
-            return parse(text, _RAW_MARK.sub(_as_comment, marks))
-    return parse(text, marks)
+            return parse(Excerpt(text), _RAW_MARK.sub(_as_comment, marks))
+    return parse(Excerpt(text), marks)

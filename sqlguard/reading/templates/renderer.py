@@ -14,11 +14,11 @@ from sqlguard.reading.excerpt import HOLE, Holes, markers_in
 from sqlguard.reading.rendering import Model, Rendering
 from sqlguard.reading.templates.choices import Assumed, Choices
 from sqlguard.reading.templates.dbt import THIS, Dbt
-from sqlguard.reading.templates.evaluator import Frame, Scope
+from sqlguard.reading.templates.evaluator import Scope
 from sqlguard.reading.templates.interpreter import Raised
 from sqlguard.reading.templates.layout import Layout
 from sqlguard.reading.templates.sandbox import Sandbox
-from sqlguard.reading.templates.syntax import Node, Tree
+from sqlguard.reading.templates.syntax import Node, Template
 from sqlguard.reading.templates.values import Piece, placed, text_of
 
 
@@ -37,14 +37,14 @@ class Renderer:
         self._variants: list[list[Piece]] = []
         self._fragments: dict[tuple[Piece, ...], None] = {}
         self._captured: list[list[Piece]] = []
-        self._defined: dict[Node, tuple[Frame, Scope]] = {}
+        self._defined: dict[Node, tuple[Template, Scope]] = {}
         self._taken: set[Node] = set()
         # The lines that other files output, and so check.
         self._in_callers: Sequence[int] = ()
 
-    def add(self, frame: Frame, model: Model | None = None, body: list[Node] | None = None) -> list[Dbt]:
+    def add(self, frame: Template, model: Model | None = None, body: list[Node] | None = None) -> list[Dbt]:
         """Render a template's statements, or those in `body`. Returns the renderings, the likeliest first."""
-        runs = self._explore(frame, frame.tree.body if body is None else body, lambda _: {})
+        runs = self._explore(frame, frame.body if body is None else body, lambda _: {})
         distinct = {text_of(run.output): run for run in reversed(runs)}
         texts = [text for text in distinct if text.strip()]
         result, first = self.result, len(self._variants)
@@ -63,9 +63,9 @@ class Renderer:
             result.models.append(model)
         return runs
 
-    def add_fragment(self, frame: Frame, tag: tuple[int, int] | None = None) -> None:
+    def add_fragment(self, frame: Template, tag: tuple[int, int] | None = None) -> None:
         """Render SQL that runs apart from the file's statements. Text from elsewhere is put down to `tag`."""
-        for run in self._explore(frame, frame.tree.body, lambda _: {}, tag):
+        for run in self._explore(frame, frame.body, lambda _: {}, tag):
             self.add_pieces(run.output, tag or run.tag)
 
     def add_pieces(self, pieces: list[Piece], tag: tuple[int, int]) -> None:
@@ -92,11 +92,11 @@ class Renderer:
                     tuple(run.output) for run in self._explore(frame, node.body, arguments)
                 )
 
-    def note_comments(self, tree: Tree) -> None:
+    def note_comments(self, tree: Template) -> None:
         self.result.directives += [(start, end, self.text[start:end]) for start, end in tree.comments]
 
     def _explore(
-        self, frame: Frame, body: list[Node], scope_of: Callable[[Dbt], Scope], tag: tuple[int, int] | None = None
+        self, frame: Template, body: list[Node], scope_of: Callable[[Dbt], Scope], tag: tuple[int, int] | None = None
     ) -> list[Dbt]:
         if not body:
             return []

@@ -19,8 +19,8 @@ from sqlguard.reading.excerpt import HOLE, Holes
 from sqlguard.reading.templates.values import (
     UNDEFINED,
     Function,
-    Object,
     Record,
+    Relation,
     Test,
     Text,
     Unknown,
@@ -93,7 +93,7 @@ class _Filters(Environment):
     """Jinja's filters look up an `attribute=` through this."""
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        return (obj.members if isinstance(obj, Object) else obj)[argument]
+        return (obj.members if isinstance(obj, Relation) else obj)[argument]
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         return self.getitem(obj, attribute)
@@ -156,6 +156,18 @@ class Sandbox:
         key = f"{self.key(value)} {how}({', '.join(map(self.key, others))})"
         return self.unknown(f"{origin.label}{shown}" if origin else "...", key, origin.fault if origin else None)
 
+    def result_of(self, label: str, *args: object) -> Unknown:
+        """What a function that is not run gives."""
+        return self.derived(self.unknown(label), "", *args, shown="(...)")
+
+    def pure(self, name: str, call: Callable[..., Any]) -> Function:
+        """Return a function whose result is unknown if any of its arguments is."""
+        return Function(lambda *args: self.result_of(name, *args) if self.weigh(args)[1] else call(*args))
+
+    def numbers(self, *edges: int) -> list[int]:
+        self.allow(len(numbers := range(*edges)) * 8)
+        return list(numbers)
+
     def key(self, value: object) -> str:
         if isinstance(value, Unknown):
             return value.key
@@ -185,7 +197,11 @@ class Sandbox:
         """`value.name`, which prefers a method, or else `value[name]`."""
         if type(value) is dict and type(name) is str and name in value and not (is_attribute and name in _DICT_METHODS):
             return value[name]
-        if isinstance(value, Object) and isinstance(name, str) and (name in value.members or name not in _STR_METHODS):
+        if (
+            isinstance(value, Relation)
+            and isinstance(name, str)
+            and (name in value.members or name not in _STR_METHODS)
+        ):
             value = value.members
         if is_attribute and (method := self._method(value, name)):
             return method
@@ -213,7 +229,7 @@ class Sandbox:
             return None
         if (isinstance(value, Record) and name in value) or (isinstance(value, Unknown) and name in ("title", "count")):
             return None
-        return Function(name, lambda *args, **kwargs: self._call_method(value, name, args, kwargs))
+        return Function(lambda *args, **kwargs: self._call_method(value, name, args, kwargs))
 
     def _call_method(self, value: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if name in ("extend", "update", "join") and args and isinstance(args[0], Unknown):
@@ -235,11 +251,10 @@ class Sandbox:
         return _listed(getattr(value, name)(*args, **kwargs))
 
     def filter(self, name: str, value: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if name not in _FILTERS:
-            return self.derived(value, name, *args)
-        if is_undefined(value):
-            value = ""
-        if name == "join" and isinstance(value, Unknown):
+        if name in ("as_bool", "as_number", "as_native", "as_text"):
+            return value
+        value = "" if is_undefined(value) and name in _FILTERS else value
+        if name not in _FILTERS or (name == "join" and isinstance(value, Unknown)):
             return self.derived(value, name, *args)
 
         def call(subject: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -260,28 +275,15 @@ class Sandbox:
         if (has_hole or is_given_hole) and name not in (_KEEP_HOLES if isinstance(value, str) else _BLIND):
             return self.derived(value, name, *given)
         numbers = [abs(each) for each in given if isinstance(each, int)]
-        if numbers and max(numbers) > _WIDEST and name != "int":
+        is_wide = name != "int" and max(numbers, default=0) > _WIDEST
+        if is_wide or (name == "format" and _WIDE_FIELD.search(str(value))):
             raise PastLimit(f"{_WIDEST:,} for a width")
-        if name == "format" and _WIDE_FIELD.search(str(value)):
-            raise PastLimit(f"{_WIDEST:,} for a width")
-        self.allow(self._repeats(name, value, args) * (given_size + sum(numbers)) + size)
+        self.allow(_repeats(name, value, args) * (given_size + sum(numbers)) + size)
         result = call(value, *args, **kwargs)
         if isinstance(value, Text) and name in ("trim", "strip", "lstrip", "rstrip"):
             start = value.find(result)
             return sliced(value, start, start + len(result))
         return value if isinstance(value, Text) and (name == "indent" or result == value) else result
-
-    @staticmethod
-    def _repeats(name: str, value: Any, args: Any) -> int:
-        """How many times the result may hold the arguments."""
-        if name == "join":
-            # The filter is given the separator, and the method the list.
-            return len(value) if isinstance(value, str) or args else 1
-        if name == "replace":
-            return str(value).count(str(args[0])) if args else len(str(value))
-        if name in ("format", "indent"):
-            return sum(map(str(value).count, "{%\n")) + 1
-        return len(value) if name in ("sum", "tojson") and isinstance(value, (list, dict)) else 1
 
     def calculate(self, sign: str, left: Any, right: Any) -> Any:
         if sign == "+" and isinstance(left, str) and isinstance(right, str):
@@ -304,21 +306,15 @@ class Sandbox:
 
     def compare(self, name: str, left: Any, right: Any) -> Any:
         sign, holds = _COMPARISONS[name]
-        if (
-            sign == "=="
-            and type(left) is type(right) is str
-            and len(left) < _WIDEST
-            and HOLE not in left + right[:_WIDEST]
-        ):
+        is_short_text = type(left) is type(right) is str and len(left) + len(right) < _WIDEST
+        if sign == "==" and is_short_text and HOLE not in left + right:
             return (left == right) == holds
         left, right = (UNDEFINED if is_undefined(each) else each for each in (left, right))
-        if sign == "==" and right is None and isinstance(left, Object):
+        if sign == "==" and right is None and isinstance(left, Relation):
             return self.outcome(Test(self.key(left), "==", None), holds) if left.may_be_none else not holds
-        if sign in ("==", "in") and isinstance(left, Object) and left.identity:
-            others = right if sign == "in" and isinstance(right, (list, tuple)) else [right] * (sign == "==")
-            self.spend(len(others) >> 2)
-            if others and all(isinstance(each, Object) and each.identity for each in others):
-                return any(each.identity == left.identity for each in others) == holds
+        others = right if sign == "in" and isinstance(right, list | tuple) else [right] * (sign == "==")
+        if _is_model(left) and self.weigh(others)[0] and all(map(_is_model, others)):
+            return (left in others) == holds
         if right is UNDEFINED and sign == "in":
             return not holds
         is_left_open = self.weigh(left)[1]
@@ -360,17 +356,31 @@ class Sandbox:
             return isinstance(value, Function)
         if isinstance(value, Unknown) or name not in _TESTS:
             return False if is_undefined(value) else self.outcome(Test(self.derived(value, name, *args).key))
-        if isinstance(value, Object) and name in ("string", "iterable", "sequence"):
+        if isinstance(value, Relation) and name in ("string", "iterable", "sequence"):
             return False
         self.weigh(value)
         return bool(_JINJA.call_test(name, value, args))
+
+
+def _repeats(name: str, value: Any, args: Any) -> int:
+    """How many times the result of a filter or a method may hold its arguments."""
+    if name == "replace":
+        return str(value).count(str(args[0]) if args else "")
+    if name in ("format", "indent"):
+        return sum(map(str(value).count, "{%\n")) + 1
+    return len(value) if name in ("join", "sum", "tojson") and isinstance(value, str | list | tuple | dict) else 1
+
+
+def _is_model(value: object) -> bool:
+    """Two `ref()`s to the project's own models are equal only if their names are."""
+    return isinstance(value, Relation) and bool(value.table and value.table.dbt == "ref" and not value.table.schema)
 
 
 def _may_equal(text: object, known: object) -> bool:
     """Whether some filling of a value's holes would make it equal to another."""
     if not isinstance(text, str) or not isinstance(known, str):
         return type(text) is type(known)
-    return all(part in known for part in text.split(HOLE)[::2]) and not isinstance(text, Object)
+    return all(part in known for part in text.split(HOLE)[::2]) and not isinstance(text, Relation)
 
 
 def _listed(value: Any) -> Any:

@@ -16,10 +16,9 @@ from sqlguard.reading.excerpt import Edit, Excerpt, Holes
 from sqlguard.reading.patterns import COMMENT
 from sqlguard.reading.rendering import Model, Rendering, invalid
 from sqlguard.reading.templates.dbt import THIS, LooseDbt
-from sqlguard.reading.templates.evaluator import Frame
 from sqlguard.reading.templates.marks import template_in
 from sqlguard.reading.templates.renderer import Renderer
-from sqlguard.reading.templates.syntax import NotJinja
+from sqlguard.reading.templates.syntax import NotJinja, parse
 from sqlguard.reading.templates.values import Function
 
 _INERT = rf"""{COMMENT}|'(?:[^']|'')*+'"""
@@ -38,7 +37,7 @@ _FUNCTIONS = word_set("generate_surrogate_key safe_add safe_sub safe_div haversi
 
 class _SqlMesh(LooseDbt):
     def global_value(self, name: str) -> Any:
-        return Function(name, self._python_macro) if name == "python_macro" else super().global_value(name)
+        return Function(self._python_macro) if name == "python_macro" else super().global_value(name)
 
     def _python_macro(self, name: str) -> str:
         return self.sandbox.unknown(f"@{name}", fault=Cause(GapKind.UNRENDERED, f"the macro @{name} is not run"))
@@ -48,7 +47,7 @@ def render(text: str, holes: Holes, library: Library) -> Rendering:
     try:
         respeller = _Respeller(text)
         sql = Excerpt(text).edit(list(respeller.edits(0, len(text))))
-        frame = Frame.of(sql, template_in(sql.text) or sql.text.replace("{", " "))
+        frame = parse(sql, template_in(sql.text) or sql.text.replace("{", " "))
     except NotJinja, RecursionError:
         return Rendering(gaps=[invalid(0, len(text), "a bracket or a tag in this file is never closed")])
     renderer = Renderer(text, holes, _SqlMesh)

@@ -12,6 +12,9 @@ from typing import Any
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
 from sqlguard.model import limits
+from sqlguard.model.expansions import COPIED
+from sqlguard.reading.excerpt import Excerpt
+from sqlguard.reading.templates.values import UNPLACED, Piece
 
 _PARSER = Environment(extensions=["jinja2.ext.do"])
 _OPENER = re.compile(r"\{([{%#])([-+]?)")
@@ -25,6 +28,8 @@ _BLOCKS = {
     **dict.fromkeys(("test", "data_test"), "macro"),
     **dict.fromkeys(("snapshot", "materialization", "block", "autoescape"), ""),
 }
+# The kinds of node that have no keyword.
+TEXT, OUTPUT = "(text)", "{"
 _SINGLE = ("set", "do", "include", "import", "from", "extends")
 
 
@@ -34,7 +39,7 @@ class NotJinja(Exception):
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """`text`, `output`, or a statement by its keyword. `head` is the text, or Jinja's tree of the tag.
+    """TEXT, OUTPUT, or a statement by its keyword. `head` is the text's pieces, or Jinja's tree of the tag.
 
     `start` and `end` are those of the opening tag. An `if` has its `arms`, and a `for` has its `else` as one.
     """
@@ -47,50 +52,62 @@ class Node:
     arms: list[Node] = field(default_factory=list)
     # Where its closing tag ends.
     stop: int = 0
-    # How many lines of the template come before it.
+    # Its range of the file that is checked, or else its place in another.
+    tag: tuple[int, int] | None = None
+    path: str = ""
     line: int = 0
 
 
-@dataclass(slots=True)
-class Tree:
+@dataclass(slots=True, eq=False)
+class Template:
+    """Some of the `own` text of the file that is checked, or text from elsewhere."""
+
     text: str
+    own: Excerpt | None = None
+    package: str = ""
     body: list[Node] = field(default_factory=list)
     comments: list[tuple[int, int]] = field(default_factory=list)
     # Tags that are not valid, or that have no partner.
     faults: list[tuple[int, int]] = field(default_factory=list)
 
 
-def parse(text: str, marks: str | None = None) -> Tree:
+def parse(own: Excerpt, marks: str | None = None) -> Template:
     """Tags are looked for in `marks`, which has the text's offsets. Raises NotJinja."""
-    tree = Tree(text)
-    # Each block that is open, with the list that takes what comes next.
-    opened: list[tuple[Node, list[Node]]] = [(Node("", 0, 0), tree.body)]
-    line = counted = 0
-    for kind, start, end, inside in _parts(text if marks is None else marks):
-        block, body = opened[-1]
-        line, counted = line + text.count("\n", counted, start), start
-        if kind == "text":
-            body.append(Node("text", start, end, text[start:end], line=line))
-        elif kind == "#":
-            tree.comments.append((start, end))
-        elif kind == "{":
-            head = expression(inside)
-            body.append(Node("output", start, end, head or nodes.Name(_outline(inside), "load"), line=line))
-            tree.faults += [] if head else [(start, end)]
-        elif inside.split()[:1] == [f"end{block.kind}"] and block.kind:
-            opened.pop()[0].stop = end
-        elif not _add_statement(opened, Node(_KEYWORD.findall(inside)[0], start, end, line=line), inside):
-            tree.faults.append((start, end))
-        if len(opened) > limits.NESTING:
-            raise NotJinja
-    tree.faults += [(block.start, block.end) for block, _ in opened[1:]]
-    return tree
+    return _parsed(Template(own.text, own), own.text if marks is None else marks, "", 0)
 
 
 @lru_cache(maxsize=4096)
-def parse_shared(text: str) -> Tree:
+def parse_shared(text: str, path: str = "", line: int = 0, package: str = "") -> Template:
     """For macros and other text that many files use. Raises NotJinja."""
-    return parse(text)
+    return _parsed(Template(text, None, package), text, path, line)
+
+
+def _parsed(template: Template, marks: str, path: str, line: int) -> Template:
+    # Each block that is open, with the list that takes what comes next.
+    opened: list[tuple[Node, list[Node]]] = [(Node("", 0, 0), template.body)]
+    text, own, counted = template.text, template.own, 0
+    for kind, start, end, inside in _parts(marks):
+        block, body = opened[-1]
+        line, counted = line + text.count("\n", counted, start) if path else 0, start
+        node = Node(kind, start, end, tag=own.span(start, end) if own else None, path=path, line=line)
+        if kind == TEXT:
+            own_pieces = [Piece(*each) for each in own.slice(start, end).pieces()] if own else None
+            node.head = own_pieces or [Piece(text[start:end], UNPLACED, COPIED, path, line)]
+            body.append(node)
+        elif kind == "#":
+            template.comments.append((start, end))
+        elif kind == OUTPUT:
+            node.head = (head := expression(inside)) or nodes.Name(_outline(inside), "load")
+            body.append(node)
+            template.faults += [] if head else [(start, end)]
+        elif kind == f"end{block.kind}" and block.kind:
+            opened.pop()[0].stop = end
+        elif not _add_statement(opened, node, inside):
+            template.faults.append((start, end))
+        if len(opened) > limits.NESTING:
+            raise NotJinja
+    template.faults += [(block.start, block.end) for block, _ in opened[1:]]
+    return template
 
 
 def _add_statement(opened: list[tuple[Node, list[Node]]], node: Node, inside: str) -> bool:
@@ -156,7 +173,7 @@ def _outline(inside: str) -> str:
 
 
 def _parts(text: str) -> Iterator[tuple[str, int, int, str]]:
-    """Text, less the spaces that a `-` strips, and tags by their second character, each with what is inside."""
+    """Text, less the spaces that a `-` strips, and tags by their kind, each with what is inside."""
     position, strips = 0, False
     while True:
         opener = _OPENER.search(text, position)
@@ -168,9 +185,9 @@ def _parts(text: str) -> Iterator[tuple[str, int, int, str]]:
         inside, position = text[opener.end() : close], close + 2
         strips = inside.endswith("-")
         inside = (inside[:-1] if inside.endswith(("-", "+")) else inside).strip()
-        word = _KEYWORD.findall(inside)[0] if opener[1] == "%" else ""
+        word = _KEYWORD.findall(inside)[0] if opener[1] == "%" else opener[1]
         if word not in _END_OF_TEXT:
-            yield opener[1], stop, position, inside
+            yield word, stop, position, inside
             continue
         end = _END_OF_TEXT[word].search(text, position)
         if not end:
@@ -185,7 +202,7 @@ def _text(text: str, start: int, end: int, strips_left: bool, strips_right: bool
         start = end - len(text[start:end].lstrip())
     if strips_right:
         end = start + len(text[start:end].rstrip())
-    return [("text", start, end, "")] if start < end else []
+    return [(TEXT, start, end, "")] if start < end else []
 
 
 def _closer(text: str, kind: str, position: int) -> int:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlguard.model.expansions import COPIED
 from sqlguard.model.gaps import Cause
+from sqlguard.model.names import TableName
 from sqlguard.reading.excerpt import HOLE
 
 # In the place of a start: no tag of the file has output the text yet.
@@ -107,27 +108,19 @@ class Record(dict[str, Any]):
         return True
 
 
-class Object(str):
-    """A value that has attributes, and is output as text."""
+class Relation(str):
+    """A table's name, which has attributes. One that was looked for in the database `may_be_none`."""
 
+    table: TableName | None
     members: Record
-    # It was looked for in the database, and may not be there.
     may_be_none: bool = False
-    # Two objects that each have one are equal only if these are.
-    identity: object = None
-
-
-class Namespace(dict[str, Any]):
-    """What Jinja's `namespace()` makes, whose attributes can be set."""
 
 
 class Function:
-    """All that a template can call. One that `takes_unknowns` deals with them itself."""
+    """All that a template can call."""
 
-    __slots__ = ("call", "name", "takes_unknowns")
-
-    def __init__(self, name: str, call: Callable[..., Any], takes_unknowns: bool = True) -> None:
-        self.name, self.call, self.takes_unknowns = name, call, takes_unknowns
+    def __init__(self, call: Callable[..., Any]) -> None:
+        self.call = call
 
     def __repr__(self) -> str:
         return HOLE
