@@ -117,7 +117,10 @@ def _missing_node(binder: Binder, mention: _Mention) -> BadName | None:
     if not choices.is_whole and not nearest:
         return None
     evidence = Related(Location(choices.project_file, 1, 1, 1, 2), "the dbt project is")
-    bad = _bad(binder, mention, () if choices.is_whole else (_IN_A_PACKAGE,), nearest, evidence)
+    doubts = [] if choices.is_whole else [_IN_A_PACKAGE]
+    if (folder := binder.catalogue.dbt.folder_of(binder.path)) and not folder.compiles(binder.path):
+        doubts.append(Doubt("runs", "the file lies outside the dbt project's paths, so dbt never compiles it"))
+    bad = _bad(binder, mention, tuple(doubts), nearest, evidence)
     return bad._replace(owners=(*bad.owners, choices.among))
 
 
