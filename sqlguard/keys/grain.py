@@ -394,6 +394,6 @@ def _names_a_table(source: Source, column: str) -> bool:
 def _picks_one(source: Source, column: str) -> bool:
     """A key's column is judged by its key, whatever its name. But one instant can pick one version of a row."""
     if not naming.is_named_like_selector(column):
-        return _is_rank(source, column)
+        return source.binder.memo.ask(False, _is_rank, source, column)
     declared = declared_type(source, column)
     return bool(declared and declared.family == "time") or not source.is_in_declared_key(column)
