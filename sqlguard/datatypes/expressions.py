@@ -140,6 +140,13 @@ class Evaluation(Operations):
                 return Typed(operands[0].type.element or NO_TYPE, doubts=operands[0].doubts)
             case "[]" if all(each.type.family == "number" for each in operands[1:]):
                 return Typed(operands[0].type.element or NO_TYPE, doubts=operands[0].doubts)
+            case "within group" if expression.operands[0].term.kind == TermKind.CALL:
+                call, order = expression.operands[0], expression.operands[-1]
+                # PostgreSQL's catalogue lists what is ordered by as more arguments.
+                overloads = all_overloads(self._binder.dialect.name, call.term.name)
+                if operands[0].type.name or self._binder.dialect.family is not Family.POSTGRES:
+                    return operands[0]
+                return self.call(call.term.name, overloads, [*self._operands(call), *self._operands(order)])
             case "-" if len(operands) == 1 and operands[0].type.family == "number":
                 return computed(operands[0].type, operands)
         found = self.call(name, self.system.operators(name), operands)

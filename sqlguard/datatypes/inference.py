@@ -51,12 +51,12 @@ def variable_type(binder: Binder, routine: int, name: str, offset: int) -> Typed
     text, _, attribute = texts.pop().partition("%")
     owner, _, column = text.strip().rpartition(".")
     if not attribute:
-        return written_type(binder, text)
+        return written_type(binder, text)._replace(variable=name)
     if attribute.strip().lower() != "type" or not owner:
         return UNKNOWN
     table = binder.catalogue.table(binder.place(parse_name(owner)))
     found = _declared(binder, table, column.strip('"').lower()) if table else UNKNOWN
-    return Typed(found.type, doubts=found.doubts)
+    return Typed(found.type, doubts=found.doubts, variable=name)
 
 
 def _variables(binder: Binder, number: int) -> dict[str, list[tuple[int, str]]]:
@@ -88,8 +88,7 @@ def _of_variable(binder: Binder, query: int, name: str) -> Typed:
     # Dynamic SQL has variables of its own.
     if statement.is_fragment or statement.runs_at >= 0:
         return UNKNOWN
-    found = variable_type(binder, statement.routine, name.lower(), statement.start)
-    return found._replace(term=Term(TermKind.PARAMETER, text=name))
+    return variable_type(binder, statement.routine, name.lower(), statement.start)
 
 
 def _of_reference(binder: Binder, query: int, reference: ColumnRef) -> Typed:
@@ -163,14 +162,36 @@ def _of_relation(node: OfRelation) -> Typed:
 def _of_function(node: OfRelation, relation: Relation) -> Typed:
     """Return the type of a column of a function in FROM."""
     binder, column = node.binder, node.wanted.column
-    positions = binder.relation_columns(node.query, node.relation).positions
-    position = column if isinstance(column, int) else positions.get(column.lower())
-    called = binder.called(relation)
-    if len(called) != 1 or position is None:
+    columns = binder.relation_columns(node.query, node.relation)
+    position = column if isinstance(column, int) else columns.positions.get(column.lower())
+    if called := binder.called(relation):
+        found = (
+            _returned(binder.of(called[0].file), called[0].number, position)
+            if len(called) == 1 and position is not None
+            else UNKNOWN
+        )
+        return Typed(found.type, doubts=(*found.doubts, *called[0].doubts_for(binder.file)))
+    if not relation.column_aliases and str(column).lower() == relation.alias.lower():
+        position = 0
+    if position is None or position >= len(relation.arguments) or not binder.dialect.has_functional_columns:
         return UNKNOWN
-    routine, doubts = called[0].routine, tuple(called[0].doubts_for(binder.file))
-    found = written_type(binder, "".join(routine.column_types[position : position + 1]))
-    return found._replace(doubts=(*found.doubts, *doubts))
+    # UNNEST is given its arrays, and any other function the whole call.
+    argument = relation.arguments[position].expression
+    found, is_call = type_of(binder, node.query, argument), argument.term.start == relation.start
+    given = found.type if is_call else found.type.element
+    return Typed(given, doubts=found.doubts) if given and given.is_known else UNKNOWN
+
+
+def _returned(binder: Binder, number: int, position: int) -> Typed:
+    """Return the type of a column that a function is declared to return, by itself or as a table's."""
+    routine = binder.facts.routines[number]
+    if not routine.returns or routine.columns:
+        return written_type(binder, "".join(routine.column_types[position : position + 1]))
+    name = binder.place(routine.returns)
+    statement = binder.file.statements_of(number).stop - name.temporary
+    table = binder.table(name, statement)
+    names = (table and table.column_names()) or []
+    return node_type(OfTable(binder, Wanted(names[position]), name, statement)) if names[position:] else UNKNOWN
 
 
 def _of_query(node: OfQuery) -> Typed:
@@ -205,11 +226,15 @@ def _of_output(binder: Binder, query: int, value: Value) -> Typed:
     return Evaluation(binder, value.expression, leaf).result._replace(declared=None)
 
 
+def is_recursive(binder: Binder, query: int) -> bool:
+    """Whether a union reads itself, so that its first branch alone gives its types."""
+    branches = binder.queries[query].branches
+    return any(each.query == query for branch in branches for each in binder.queries[branch].relations)
+
+
 def _of_branches(node: OfQuery) -> Typed:
     binder, edges = node.binder, step(node)
-    branches = binder.queries[node.query].branches
-    # The first branch of a recursive query gives its types.
-    if any(each.query == node.query for branch in branches for each in binder.queries[branch].relations):
+    if is_recursive(binder, node.query):
         return _behind(edges[:1]).settled._replace(nullable=None)
     values = [_behind([edge]) for edge in edges]
     if len(values) < 2:

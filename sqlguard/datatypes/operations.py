@@ -12,7 +12,7 @@ from sqlguard.model.findings import Doubt
 
 EQUALITIES = ("=", "<>", "<=>", "is distinct from")
 # The server would not do these, or a `literal` is no value of its type, or the rows of a `column` are converted.
-Fault = Literal["compare", "mix", "assign", "cast", "test", "call", "literal", "column"]
+Fault = Literal["compare", "mix", "assign", "cast", "test", "call", "recur", "literal", "column"]
 
 
 class Mismatch(NamedTuple):
@@ -114,6 +114,21 @@ class Operations:
             else:
                 self.mismatches.append(Mismatch("mix", (wide[0], each)))
         return wide[0].type if all(each.type == wide[0].type for each in given) else wide[0].type.unsized
+
+    def keep(self, first: Typed, later: Typed, shared: SqlType) -> None:
+        """Check that a recursive query's later branch keeps the type of its first."""
+        rule = self.system.recursion
+        final = later.type if rule == "same" else shared
+        if not (rule and first.type.is_known and final.is_known and not later.is_null):
+            return
+        is_sized = first.type != first.type.unsized
+        is_resized = is_sized and later.type not in (first.type, later.type.unsized)
+        if rule == "same":
+            is_other = final.kind is not first.type.kind
+        else:
+            is_other = first.type.name != (later.type if is_sized else final).name
+        if is_resized or is_other:
+            self.mismatches.append(Mismatch("recur", (first, later)))
 
     def call(self, name: str, overloads: Sequence[Overload], arguments: Sequence[Typed]) -> Typed:
         """Return what a function or operator gives. A wrong count of arguments is no matter of types."""

@@ -81,6 +81,7 @@ class TypeSystem:
         self.preferred, self.precedence = self._listed("preferred"), self._listed("precedence")
         # What becomes of a string that is no value of the type that it must take.
         self.bad_literal = "".join(self._listed("bad literal"))
+        self.recursion = "".join(self._listed("recursion"))
         self.has_untyped_strings = any("LITERAL" in cells[1] for cells in self._rows["cast"])
         self.has_arrays = bool(self._rows["arrays"])
         self.parse, self.operators = cache(self._parse), cache(self._operators)

@@ -47,7 +47,8 @@ def _steps(catalogue: Catalogue, user: SqlFile, name: str) -> list[tuple[SqlFile
     """Return the statements that make a type or add to it, under any name that it has had."""
     names, found = [name], []
     for wanted in names:
-        for file in dict.fromkeys([user, *(catalogue.files[path] for path in catalogue.index.other_makers(wanted))]):
+        paths = [*catalogue.index.other_makers(wanted), *catalogue.index.answer(("indexes", wanted))]
+        for file in dict.fromkeys([user, *(catalogue.files[path] for path in paths)]):
             for each in file.facts.operations:
                 if isinstance(each, CreateType | AddMember) and each.name.name.lower() == wanted:
                     found.append((file, each))

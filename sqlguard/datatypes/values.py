@@ -114,8 +114,9 @@ class Typed(NamedTuple):
     doubts: tuple[Doubt, ...] = ()
     # The column that it is a plain copy of.
     declared: DeclaredType | None = None
-    # The literal or variable that it is. A string or a NULL may yet take the type of what it stands beside.
+    # The literal that it is. A string or a NULL may yet take the type of what it stands beside.
     term: Term | None = None
+    variable: str = ""
 
     @property
     def is_string(self) -> bool:
@@ -129,7 +130,7 @@ class Typed(NamedTuple):
     @property
     def settled(self) -> Typed:
         """As it is once it has left its query, where a literal is a value like any other."""
-        return self._replace(term=None) if self.term else self
+        return self._replace(term=None, variable="") if self.term or self.variable else self
 
 
 UNKNOWN = Typed()

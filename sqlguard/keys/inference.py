@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlguard.catalogue.tables import ForeignKey, Table
+from sqlguard.datatypes.systems import type_family
 from sqlguard.model import naming
-from sqlguard.model.naming import Words, type_family, words
+from sqlguard.model.naming import Words, words
 
 _LONGEST_ABBREVIATION = 5
 _SHORTEST_START = 4

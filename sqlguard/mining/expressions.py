@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlguard.mining.mined import Mining
 from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
-from sqlguard.mining.terms import LEAVES, Terms, literal
+from sqlguard.mining.terms import LEAVES, Terms, literal, operation
 from sqlguard.model.built_ins import AGGREGATES
 from sqlguard.model.dialects import word_set
 from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Term, TermKind, Value, column_term
@@ -287,7 +287,7 @@ class Expressions:
             first, operands = len(terms), [] if type(node) is exp.Exists else self.operands(node.this)
             query = self.semi_join(node.args.get("query") or node.this, operands, negated=False)
             parts.steering += [reference for operand in operands for reference in operand.references]
-            terms += [term for operand in operands for term in operand.expression.terms]
+            terms += operation("row", operands) if operands[1:] else operands[0].expression.terms if operands else ()
             terms.append(Term(TermKind.SUBQUERY, query=query))
             self._terms.close(node, terms, first, None)
         elif role == "comprehension":
