@@ -9,10 +9,11 @@ from msgspec import Struct
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Unbound
 from sqlguard.catalogue.tables import Table
+from sqlguard.datatypes.inference import node_type
+from sqlguard.datatypes.values import DeclaredType
 from sqlguard.lineage.nodes import Edge, Label, OfQuery, OfRelation, Wanted
 from sqlguard.lineage.origins import Origins, origins
 from sqlguard.lineage.step import defined_by, step, written
-from sqlguard.lineage.types import DeclaredType, type_of
 from sqlguard.lineage.writes import Write, fills_of, writes_to
 from sqlguard.model.expressions import Condition, Form, TermKind, Value
 from sqlguard.model.findings import Location
@@ -215,7 +216,7 @@ class Source(Struct, frozen=True):
 
 def declared_type(source: Source, column: str) -> DeclaredType | None:
     """None if no DDL gives one, or the column is cast or computed on the way."""
-    return type_of(source.node(column))
+    return node_type(source.node(column)).declared
 
 
 def _only_fill(binder: Binder, table: TableName, statement: int) -> Write | None:
