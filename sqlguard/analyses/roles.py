@@ -29,7 +29,7 @@ def role_doubts(binder: Binder, statements: list[int]) -> Iterator[Doubt]:
         yield replace(_GENERATED, at_most="note") if summary.is_host else _GENERATED
     elif member and member.role:
         yield _HISTORY if member.role == "history" else _ASIDE
-    elif binder.file.undoes:
+    elif binder.file.undoes or any(binder.facts.is_undo(binder.facts.statements[at].start) for at in statements):
         yield _UNDO
     if statements and binder.file.is_step:
         routine = binder.facts.statements[statements[0]].routine

@@ -1,5 +1,6 @@
 """Whether a table or routine exists: found, absent with proof, or unknown with a reason."""
 
+import re
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
@@ -21,6 +22,8 @@ _BOOKKEEPING = word_set(
     databasechangeloglock goose_db_version gorp_migrations _prisma_migrations __drizzle_migrations _sqlx_migrations
     __diesel_schema_migrations play_evolutions pgmigrations migrations __efmigrationshistory __refactorlog"""
 )
+# Oracle's views of a user's own objects, and their short synonyms.
+_DICTIONARY = re.compile(r"user_.*|cat|clu|cols?|dict|ind|obj|seq|syn|tabs?")
 _TITLES = {"migrations": "the migrations", "project": "the database project", "ddl": "the trusted DDL"}
 # A database and a schema, as `schema_key` gives it.
 _Place = tuple[str, str]
@@ -53,8 +56,11 @@ def look_up(catalogue: Catalogue, kind: ObjectKind, written: TableName, file: Sq
     left_out = file.is_in_project and not any(catalogue.files[path].is_in_project for path in makers)
     if (makers and not left_out) or catalogue.listings.places(name) or catalogue.listings.may_have(name.name.lower()):
         return Found()
-    if may_be_provided(name) or name.name.lower() in _BOOKKEEPING:
+    is_dictionary = file.has_public_synonyms and _DICTIONARY.fullmatch(name.name.lower())
+    if may_be_provided(name) or is_dictionary or name.name.lower() in _BOOKKEEPING:
         return Unknown("the server or a tool may provide it")
+    if "*" in name.name:
+        return Unknown("it stands for all the tables whose names start so")
     if name.unknown_schema or name.search_path or (kind == "function" and not name.schema):
         return Unknown("it may be in any of several schemas")
     answer = (kind == "table" and _in_listings(catalogue, name, file)) or _in_sources(catalogue, kind, name, file)
@@ -80,8 +86,7 @@ def _makers(catalogue: Catalogue, name: TableName) -> list[str]:
 
 def _in_listings(catalogue: Catalogue, name: TableName, file: SqlFile) -> Absent | None:
     """A migration was written for the schema of its own day."""
-    is_dictionary = file.has_public_synonyms and name.name.lower().startswith("user_")
-    if not catalogue.listings.all or file.runs_once or name.unknown_database or is_dictionary or "*" in name.name:
+    if not catalogue.listings.all or file.runs_once or name.unknown_database:
         return None
     return catalogue.memo.keep(_listed_schema, catalogue, TableName("", name.schema, name.database))
 

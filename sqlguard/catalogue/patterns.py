@@ -30,17 +30,22 @@ def is_selected(catalogue: Catalogue, table: TableName, pattern: str) -> bool:
 
 
 def placeholder_doubt(table: TableName, pattern: str) -> Doubt | None:
-    """Return why a table that a pattern does not match may be its table: a placeholder stands in its schema."""
-    if table.unknown_name or not (table.unknown_schema or table.unknown_database):
+    """Return why a table that a pattern does not match may be its table: a placeholder stands in its name."""
+    if table.temporary or table.dbt or not (table.unknown_name or table.unknown_schema or table.unknown_database):
         return None
     wanted, unplaced = parse_name(pattern.lower()), table
+    # A star stands for all the tables of a schema that is dropped.
+    if table.unknown_name and table.name != "*" and _may_become(table.name, wanted.name):
+        unplaced = replace(unplaced, name=wanted.name, unknown_name=False)
     if table.unknown_database and _may_become(table.database, wanted.database):
         unplaced = replace(unplaced, database="", unknown_database=False)
     if table.unknown_schema and _may_become(table.schema, wanted.schema):
         unplaced = replace(unplaced, schema="", unknown_schema=False)
     if not unplaced.matches(pattern):
         return None
-    return Doubt("names", f"a placeholder decides whether {table} is {pattern}", "give its value in `variables`")
+    is_anything = table.unknown_name and not (table.known_schema or table.name[:1].isalnum())
+    what = f"a placeholder decides whether {table} is {pattern}"
+    return Doubt("names", what, "give its value in `variables`", "note" if is_anything else "warning")
 
 
 def _may_become(part: str, glob: str) -> bool:

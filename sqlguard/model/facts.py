@@ -196,6 +196,8 @@ class Hints(Fact, frozen=True):
 
     # It makes these with no DDL.
     made: tuple[str, ...] = ()
+    # A write of its own may add columns to its target.
+    evolves_schemas: bool = False
     # It tests whether these exist.
     tested: tuple[str, ...] = ()
     # Each routine that it calls outside any other, and the names that it gives that as strings.
