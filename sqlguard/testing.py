@@ -16,7 +16,8 @@ from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.plugins import Plugins
 from sqlguard.project.in_memory import project_of
 from sqlguard.project.project import Script
-from sqlguard.questions.relationships import Relationship, TableUse, relationships, table_uses
+from sqlguard.questions.relationships import Relationship, relationships
+from sqlguard.questions.usage import TableUse, table_uses
 from sqlguard.reporters.lines import one_line
 from sqlguard.workspace import open_workspaces
 

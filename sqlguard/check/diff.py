@@ -15,16 +15,20 @@ from sqlguard.check.loosening import loosenings
 from sqlguard.check.runs import withholder
 from sqlguard.files.store import Progress
 from sqlguard.files.trees import content
+from sqlguard.model.expressions import STAR
 from sqlguard.model.findings import Finding
+from sqlguard.model.names import TableName
 from sqlguard.model.policy import Loosening
 from sqlguard.model.report import folder_prefix
 from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.model.text import decode
 from sqlguard.pipeline.dependencies import Dependencies
+from sqlguard.project.project import Project
 from sqlguard.questions import starts
-from sqlguard.questions.changes import Diff, FindingRow, LooseningRow, Pair, differences
+from sqlguard.questions.changes import Diff, Difference, FindingRow, LooseningRow, Pair, differences
+from sqlguard.questions.column_impact import ColumnImpact
 from sqlguard.questions.impact import Downstream, Impact
-from sqlguard.questions.relationships import gap_rows
+from sqlguard.questions.usage import gap_rows
 from sqlguard.workspace import Workspace
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|\{#.*?#\}|('[^']*'|"[^"]*")|(\w+|[^\s;])""", re.S)
@@ -59,7 +63,7 @@ def _diff(analysis: Analysis, earlier: Earlier) -> Diff:
         new_findings=(),
         fixed_findings=tuple(map(_row, _fixed(analysis, earlier, loosened))),
         changes=tuple(changes),
-        downstream=tuple(_downstream(analysis, earlier, edited)),
+        downstream=tuple(_downstream(then, now, edited, changes) if edited else ()),
         gaps=tuple(gap for _, path in edited if path for gap in gap_rows(now.script(path))),
     )
 
@@ -100,17 +104,26 @@ def _edited(analysis: Analysis, earlier: Earlier, pairs: list[Pair], with_change
     return edited + [pair for pair in rendered if is_shaped or pair[1] in with_changes]
 
 
-def _downstream(analysis: Analysis, earlier: Earlier, edited: list[Pair]) -> list[Impact]:
-    if not edited:
-        return []
-    now, paths = analysis.snapshot.project, {path for pair in edited for path in pair if path}
-    downstream = Downstream(Dependencies(now.makers, now.nodes.every))
-    nodes = list(starts.changed(now, earlier.snapshot.project, paths))
-    downstream.start_at_nodes(new for new, _ in nodes if new and not paths.isdisjoint(new.files))
-    for _, old in nodes:
-        if old and not paths.isdisjoint(old.files):
-            downstream.start_at_former(old)
-    return [row for row in downstream.rows() if row.depth]
+def _downstream(
+    then: Project, now: Project, edited: list[Pair], changes: dict[Difference, list[tuple[TableName, str]]]
+) -> list[Impact]:
+    """What an edited query fills is followed whole. Of a table that is only declared anew, the changed columns are."""
+    paths = {path for pair in edited for path in pair if path}
+    graph = Dependencies(now.makers, now.nodes.every)
+    downstream, nodes = Downstream(graph, with_shapes=False), starts.changed(now, then, paths)
+    downstream.start_at_changes([pair for pair in nodes if any(n and not paths.isdisjoint(n.files) for n in pair)])
+    gone = {name.key for columns in changes.values() for name, column in columns if column == STAR}
+    for asset in (each for each in graph.assets if each.name.key in gone):
+        downstream.start_at_table(asset)
+    rows = downstream.rows()
+    # Only the earlier commit knows who used a column that is gone.
+    for project, is_gone in ((now, False), (then, True)):
+        own = (columns for row, columns in changes.items() if (row.change == "removed") is is_gone)
+        columns = [each for columns in own for each in columns if each[1] != STAR]
+        impact = ColumnImpact(project)
+        rows += [row for row in impact.rows(columns, None) if row.script_name not in paths]
+    nearest = {(row.name, row.script_name): row for row in sorted(rows, key=lambda row: row.depth)[::-1]}
+    return [row for row in sorted(nearest.values(), key=lambda row: (row.depth, row.name)) if row.depth]
 
 
 def _fixed(analysis: Analysis, earlier: Earlier, loosened: list[Loosening]) -> list[Finding]:

@@ -2,39 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date
-from typing import Literal
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from sqlguard.check import baseline
+from sqlguard.check.analysis import analysis_of
+from sqlguard.check.linting import run_rule
 from sqlguard.check.policy import Term, as_written, policy_of
 from sqlguard.check.runs import withholder
-from sqlguard.check.suppressions import problem_of, terms_of, written_in
+from sqlguard.check.suppressions import Suppressor, problem_of, terms_of, written_in
 from sqlguard.config.places import KeyPath, Places
 from sqlguard.config.settings import EXTENSIONS, Config
 from sqlguard.model.findings import SEVERITIES
 from sqlguard.model.report import folder_prefix, relative_path
-from sqlguard.project.project import Project
+from sqlguard.plugins import Plugins
+from sqlguard.project.project import Project, Script
+from sqlguard.questions.changes import Exemption, Status
 from sqlguard.workspace import Snapshot, Workspace
-
-
-class Exemption(Struct, frozen=True):
-    """`kind` is `comment`, `baseline` or the setting's name. `rule` is empty where it holds for all rules.
-
-    It holds through the day on which it `expires`. One that is `refused` never had any effect.
-    """
-
-    script_name: str
-    line: int
-    kind: str
-    rule: str
-    subject: str
-    reason: str = ""
-    expires: date | None = None
-    status: Literal["active", "expired", "refused"] = "active"
-    # How many findings a baseline entry accepts.
-    count: int = 1
 
 
 def exceptions_of(projects: Iterable[tuple[Workspace, Snapshot]]) -> list[Exemption]:
@@ -46,7 +30,7 @@ def exceptions_of(projects: Iterable[tuple[Workspace, Snapshot]]) -> list[Exempt
         config, prefix = as_written(workspace), folder_prefix(workspace.root, root)
         own = [
             *in_config(config),
-            *in_comments(snapshot.project, workspace.reported(snapshot)),
+            *in_comments(snapshot.project, workspace.reported(snapshot), workspace.plugins),
             *_in_baseline(workspace, snapshot),
         ]
         if prefix and workspace.is_nested:
@@ -61,7 +45,7 @@ def in_config(config: Config) -> list[Exemption]:
     def row(path: KeyPath, kind: str, rule: str, subject: str, term: Term | None = None) -> Exemption:
         at, expires = places.locate(path), term.expires if term else None
         reason = (term.reason if term else "") or places.comment(path)
-        status: Literal["active", "expired"] = "expired" if expires and today > expires else "active"
+        status: Status = "expired" if expires and today > expires else "active"
         return Exemption(at.path, at.line, kind, rule, subject, reason, expires, status)
 
     rows = [row(term.path, term.setting, term.rule, str(term) or "everywhere", term) for term in policy.exceptions]
@@ -90,21 +74,38 @@ def _narrowings(config: Config) -> Iterator[tuple[KeyPath, str, str]]:
             yield ("rules", name, "include"), name, f"only {', '.join(own.include)}"
 
 
-def in_comments(project: Project, paths: Iterable[str]) -> Iterator[Exemption]:
-    for path in (each for each in paths if project.summaries[each].has_ignores):
-        binder = project.binder(path)
-        for comment in written_in(binder):
+def in_comments(project: Project, paths: Iterable[str], plugins: Plugins) -> Iterator[Exemption]:
+    for script in project.scripts(each for each in paths if project.summaries[each].has_ignores):
+        unused = _unused(script, plugins)
+        for comment in written_in(script.binder):
             reason, expires, _ = terms_of(comment)
-            line, subject = binder.file.line_of(comment.start), f"this {comment.scope}"
+            line, subject = script.binder.file.line_of(comment.start), f"this {comment.scope}"
             for rule in comment.rules or ("",):
                 problem = problem_of(comment, rule, project.config, project.today)
-                row = Exemption(path, line, "comment", rule, subject, reason, expires)
-                yield replace(row, status="expired" if problem == "lapsed" else "refused") if problem else row
+                status: Status = "unused" if (line, rule) in unused else "active"
+                status = "expired" if problem == "lapsed" else "refused" if problem else status
+                yield Exemption(script.path, line, "comment", rule, subject, reason, expires, status)
+
+
+def _unused(script: Script, plugins: Plugins) -> set[tuple[int, str]]:
+    """Return the line and rule of each comment that hides nothing. Only the rules that comments name are run."""
+    config, suppressor = script.project.config, Suppressor(script, script.project.config)
+    named = {rule for comment in script.binder.facts.suppressions for rule in comment.rules}
+    rules = [each for each in config.rules if each.rule.name in named and each.rule.scope == "script"]
+    for active in (each for each in rules if each.applies_to(script.path)):
+        for finding in run_rule(active, script, script.path, plugins):
+            suppressor.hides(finding)
+    return {(each.location.line, each.rule) for each in suppressor.unused({active.rule.name for active in rules})}
 
 
 def _in_baseline(workspace: Workspace, snapshot: Snapshot) -> Iterator[Exemption]:
     path, withheld = relative_path(workspace.baseline_file, workspace.root), withholder(snapshot).text
-    for entry, (count, reason, line) in baseline.records_of(workspace).items():
+    if not (records := baseline.records_of(workspace)):
+        return
+    analysis = analysis_of(workspace, snapshot, workspace.reported(snapshot))
+    spare = analysis.matched(analysis.followed(baseline.counted(records))).spare
+    for entry, (count, reason, line) in records.items():
         if workspace.covers(entry.path):
+            status: Status = "unused" if spare[entry] >= count and analysis.has_judged(entry) else "active"
             subject = f"{entry.path}: {withheld(entry.subject)}"
-            yield Exemption(path, line, "baseline", entry.rule, subject, reason, count=count)
+            yield Exemption(path, line, "baseline", entry.rule, subject, reason, None, status, count)

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from sqlguard.commands.answers import Section, add_script_arguments, answer, listed, open_script
+from sqlguard.commands.answers import add_script_arguments, answer, open_script
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -11,9 +11,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     inventory, script = open_script(arguments)
-    section = Section(
-        inventory.deps(script),
-        ("ROLE", "NAME", "OPERATIONS", "LINES"),
-        lambda row: (row.role, row.table, listed(row.operations), listed(row.lines)),
-    )
-    return answer(arguments, inventory, {"deps": section})
+    return answer(arguments, inventory, deps=inventory.deps(script))

@@ -3,10 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sqlguard.commands.answers import Section, answer, listed, open_inventory, positive
+from sqlguard.commands.answers import answer, open_inventory, positive
 from sqlguard.commands.common import add_project_arguments
 from sqlguard.errors import UsageError
-from sqlguard.inventory import Impact
 from sqlguard.workspace import surroundings
 
 
@@ -27,17 +26,4 @@ def run(arguments: Namespace) -> int:
     }
     inventory = open_inventory(arguments, tuple(map(surroundings, paths.values())))
     starts = [paths[name].absolute() if name in paths else name for name in arguments.names]
-    rows = inventory.impact(*starts, since=arguments.since, depth=arguments.depth)
-    section = Section(rows, ("DEPTH", "WRITES", "PATH"), _cells)
-    if any(row.column_name for row in rows):
-        section = Section(rows, ("DEPTH", "USES", "IN", "WRITES"), _column_cells)
-    return answer(arguments, inventory, {"impact": section})
-
-
-def _cells(row: Impact) -> tuple[object, ...]:
-    return row.depth, listed(row.writes), " -> ".join(row.path)
-
-
-def _column_cells(row: Impact) -> tuple[object, ...]:
-    used = ".".join(filter(None, (row.table, row.column_name))) + " (not certain)" * (not row.certain)
-    return row.depth, used, listed(row.clauses), listed(row.writes)
+    return answer(arguments, inventory, impact=inventory.impact(*starts, since=arguments.since, depth=arguments.depth))

@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sqlguard.catalogue.places import are_apart, is_system, place_names
-from sqlguard.commands.answers import open_project
-from sqlguard.commands.common import add_project_arguments, request_from
+from sqlguard.check.engine import loaded
+from sqlguard.commands.common import add_project_arguments, notify, request_from
 from sqlguard.config.files import config_in
 from sqlguard.errors import UsageError
 from sqlguard.model.findings import first_few
 from sqlguard.model.report import relative_path
+from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.project.project import Project
 from sqlguard.questions.agreement import agreed_ddl
 from sqlguard.reporters.plain import log_line, plural, printable
+from sqlguard.reporters.progress import progress_bar
 from sqlguard.workspace import open_workspace
 
 _NEXT_STEPS = """
@@ -36,9 +38,11 @@ def run(arguments: Namespace) -> int:
     root = workspace.root
     if existing := config_in(root):
         raise UsageError(f"{existing} already configures this project, and init overwrites nothing")
-    with open_project(arguments) as (project, _):
-        store = workspace.load().store
+    with progress_bar() as progress, tuned_for_analysis():
+        [(_, snapshot)] = loaded([workspace], progress)
+        project, store = snapshot.project, snapshot.store
         survey = _Survey(project, voted=set(map(store.likely_dialect, store.keys)))
+    notify(workspace.notices)
     file = root / "sqlguard.toml"
     try:
         with file.open("x", encoding="utf-8", newline="\n") as out:

@@ -1,7 +1,6 @@
 """Write one HTML page of the findings, joins, tables and exceptions. It works offline and holds none of your SQL."""
 
 from argparse import ArgumentParser, Namespace
-from functools import cache
 
 from sqlguard.check import engine
 from sqlguard.check.exceptions import exceptions_of
@@ -15,10 +14,9 @@ from sqlguard.commands.common import (
     request_from,
 )
 from sqlguard.model.runtime import process_count, tuned_for_analysis
-from sqlguard.questions.atlas import atlas_of
-from sqlguard.reporters.page.data import Contents
-from sqlguard.reporters.page.document import page
-from sqlguard.reporters.page.scope import link_form, rule_states, scope_of, source_of
+from sqlguard.questions.usage import unread_rows
+from sqlguard.reporters.page.data import answers
+from sqlguard.reporters.page.document import link_form, page
 from sqlguard.reporters.plain import plural
 from sqlguard.reporters.progress import progress_bar
 from sqlguard.workspace import open_workspace, open_workspaces
@@ -41,23 +39,10 @@ def run(arguments: Namespace) -> int:
         # `check` takes a nested project on its own, and `uses` and `mine` take it as part of the whole.
         [(_, snapshot)] = engine.loaded([whole], progress) if workspaces[1:] else [(whole, analyses[0].snapshot)]
     with tuned_for_analysis(), output_to(arguments.output) as out:
-        atlas = atlas_of(snapshot.project, whole.reported(snapshot), process_count(arguments.jobs))
-        source = source_of(report.git_root)
-        contents = Contents(
-            report=report,
-            atlas=atlas,
-            shown=cache(withholder(snapshot).text),
-            rules=rule_states(workspaces),
-            exceptions=exceptions_of((each.workspace, each.snapshot) for each in analyses),
-            scope=scope_of(report, workspaces, source),
-            source=source,
-            link_form=form,
-        )
-        out.write(page(contents))
-    counts = (
-        plural(len(report.findings), "finding"),
-        plural(len(atlas.tables), "table"),
-        plural(len(atlas.gaps), "gap"),
-    )
-    notify([*report.notices, f"wrote {arguments.output}: {', '.join(counts)}"])
+        unread = unread_rows(whole.found.unread, whole.covers)
+        exceptions = exceptions_of((each.workspace, each.snapshot) for each in analyses)
+        found = answers(snapshot.project, whole.reported(snapshot), process_count(arguments.jobs), withholder(snapshot))
+        out.write(page(report, workspaces, form, found | {"unread": unread, "exceptions": exceptions}))
+    counts = {"finding": len(report.findings), "table": len(found["tables"]), "gap": report.counts.unanalysed}
+    notify([*report.notices, f"wrote {arguments.output}: {', '.join(plural(n, noun) for noun, n in counts.items())}"])
     return 0

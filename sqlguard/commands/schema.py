@@ -10,15 +10,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sqlguard.check.engine import no_sql_found
 from sqlguard.check.withholding import Withholder
-from sqlguard.commands.answers import list_gaps, open_project
-from sqlguard.commands.common import (
-    add_project_arguments,
-    notify,
-    output_to,
-    request_from,
-    write_file,
-)
+from sqlguard.commands.answers import list_gaps
+from sqlguard.commands.common import add_project_arguments, notify, output_to, request_from, write_file
 from sqlguard.config.loading import Request, build_config
 from sqlguard.config.settings import Config
 from sqlguard.errors import UsageError
@@ -31,6 +26,7 @@ from sqlguard.model.runtime import tuned_for_analysis
 from sqlguard.project.project import Project
 from sqlguard.questions.schemas import Schema, file_schema, project_schema
 from sqlguard.reporters.plain import log_line, plural, write_csv, write_json, write_table
+from sqlguard.reporters.progress import progress_bar
 from sqlguard.workspace import open_workspace
 
 _DATA_SET = "schema table_name_a table_name_b columns_a columns_b primary_keys_a primary_keys_b key_a key_b".split()
@@ -54,12 +50,8 @@ def run(arguments: Namespace) -> int:
         raise UsageError("--repos needs --per-file, and takes no paths")
     if arguments.format == "parquet" and not arguments.output:
         raise UsageError("--format parquet needs --output FILE")
-    if arguments.repos:
-        entries = _surveyed(arguments)
-    else:
-        with open_project(arguments, reads_catalogue=not arguments.per_file) as (project, paths):
-            entries = dict(_per_file(project, paths, set()) if arguments.per_file else _whole(project, paths))
-            list_gaps(Inventory(project, paths).gaps())
+    with tuned_for_analysis():
+        entries = _surveyed(arguments) if arguments.repos else _of_project(arguments)
     if arguments.format == "parquet":
         _write_parquet(list(_data_set(entries)), arguments.output)
         return 0
@@ -74,6 +66,23 @@ def run(arguments: Namespace) -> int:
         else:
             write_table(("SCHEMA", "TABLE", "COLUMN", "TYPE", "KEY"), _listing(entries), out)
     return 0
+
+
+def _of_project(arguments: Namespace) -> dict[str, dict[str, Any]]:
+    workspace = open_workspace(request_from(arguments))
+    with progress_bar() as progress:
+        snapshot = workspace.load(progress)
+    project, paths = snapshot.project, workspace.reported(snapshot)
+    if not paths and (arguments.per_file or not snapshot.found.listings):
+        raise no_sql_found(workspace.request)
+    notify(workspace.notices)
+    list_gaps(Inventory(project, paths).gaps())
+    if arguments.per_file:
+        return dict(_per_file(project, paths, set()))
+    tables, conflicts = project_schema(project, paths)
+    notify(f"{name} is left out, since its definitions conflict; --per-file shows each" for name in conflicts)
+    size = sum((project.root / path).stat().st_size for path in paths if project.summaries[path].created)
+    return {project.root.name: _entry(project, ".", size, Withholder(project).value(tables))}
 
 
 def _print_query(arguments: Namespace) -> int:
@@ -105,7 +114,7 @@ def _surveyed(arguments: Namespace) -> dict[str, dict[str, Any]]:
     entries: dict[str, dict[str, Any]] = {}
     config = build_config(Path(), None, {}, "", {}, Request(dialect=arguments.dialect))
     for number, repository in enumerate(repositories, 1):
-        with TemporaryDirectory(ignore_cleanup_errors=True) as folder, tuned_for_analysis():
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             try:
                 commit = repository.clone(Path(folder))
             except CloneFailed as error:
@@ -141,18 +150,11 @@ def _entry(project: Project, filename: str, size: int, tables: Schema, **extra: 
     return {"INFO": info, "TABLES": tables}
 
 
-def _whole(project: Project, paths: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    tables, conflicts = project_schema(project, paths)
-    notify(f"{name} is left out, since its definitions conflict; --per-file shows each" for name in conflicts)
-    size = sum((project.root / path).stat().st_size for path in paths if project.summaries[path].created)
-    yield project.root.name, _entry(project, ".", size, Withholder(project).value(tables))
-
-
 def _per_file(project: Project, paths: list[str], seen: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """`seen` has the digests of the files that have been given."""
     shown = Withholder(project).value
     for path in paths:
-        if tables := shown(file_schema(project, path)):
+        if tables := shown(file_schema(project.binder(path))):
             data = (project.root / path).read_bytes()
             if (digest := hashlib.sha256(data).hexdigest()) not in seen:
                 seen.add(digest)

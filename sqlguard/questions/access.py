@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 
 from sqlguard.analyses.call_graph import Invocation, invocations, routine_of
 from sqlguard.analyses.calls import meant_by
@@ -25,6 +25,7 @@ _Chains = dict[Defined, tuple[str, ...]]
 class Access:
     def __init__(self, project: Project, lookup: Lookup) -> None:
         self._project, self._lookup, self._catalogue = project, lookup, project.catalogue
+        self._name = partial(spelled, project.catalogue)
         self._invocations_in: Callable[[str], dict[Defined, list[Invocation]]] = cache(self._by_target)
         # The scripts that were looked at.
         self.paths: set[str] = set()
@@ -40,8 +41,7 @@ class Access:
                     chains.setdefault(writer, (self._name(table), self._name(writer.routine.name)))
         rows = list(self._reaching(chains))
         tables = {self._name(each): each for each in self._lookup.tables(wanted.pattern)}
-        near = {each.name.lower() for table in tables.values() for each in self._lookup.ways_into(table)}
-        for grant in self._grants(near | self._lookup.reach(wanted)[1]):
+        for grant in self._grants({each.name.lower() for each in self._lookup.ways_into(*tables.values())}):
             rows += _grants_of_table(grant, tables)
         return rows + list(self._executors(chains))
 
@@ -68,9 +68,6 @@ class Access:
         direct = {(row.script_name, row.line) for row in rows}
         rows += [row for row in self._reaching(chains) if (row.script_name, row.line) not in direct]
         return rows + list(self._executors(chains | own))
-
-    def _name(self, name: TableName) -> str:
-        return spelled(self._catalogue, name)
 
     def _by_target(self, path: str) -> dict[Defined, list[Invocation]]:
         self.paths.add(path)
@@ -112,16 +109,14 @@ class Access:
         """Whoever may execute a routine can do all that it does."""
         named = defaultdict(list)
         for target in (each for each in chains if not each.routine.table):
-            named[target.routine.name.name.lower()].append(target)
+            for name in (target.routine.name.name.lower(), STAR):
+                named[name].append(target)
         for grant in self._grants(set(named)) if named else ():
             if "execute" not in grant.fact.privileges:
                 continue
-            name = grant.name
-            alike = (
-                [each for group in named.values() for each in group] if name.name == STAR else named[name.name.lower()]
-            )
-            if chain := next((chains[each] for each in alike if _is_on(name, each.routine.name)), None):
-                via = str(name) if name.name == STAR else None
+            on = grant.name
+            if chain := next((chains[each] for each in named[on.name.lower()] if _is_on(on, each.routine.name)), None):
+                via = str(on) if on.name == STAR else None
                 yield _row(grant, chain[0], ("execute",), via, chain[:0:-1])
 
 

@@ -4,36 +4,33 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound
 from sqlguard.lineage.nearest import nearest
 from sqlguard.lineage.nodes import Certainty, Edge, Wanted
-from sqlguard.lineage.outputs import of_binding
 from sqlguard.lineage.step import written
-from sqlguard.lineage.writes import are_one, is_ambiguous, writes_of
-from sqlguard.model.expressions import STAR, ColumnRef
+from sqlguard.lineage.writes import Write, are_one, is_ambiguous, writes_of
+from sqlguard.model.expressions import STAR
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
 from sqlguard.project.project import Project, Script
-from sqlguard.questions.columns import made_columns, mentions
-from sqlguard.questions.identities import spelled
-from sqlguard.questions.impact import Impact, extended
+from sqlguard.questions.columns import edges_of, made_columns, mentions
+from sqlguard.questions.identities import is_placeholder, spelled
+from sqlguard.questions.impact import Impact, extended, with_yaml
 from sqlguard.questions.lookup import Lookup
+from sqlguard.questions.rows import Row
 
 _FILLS = "target of "
 
 
-class ColumnUse(Struct, frozen=True, array_like=True, gc=False):
+class ColumnUse(Row, frozen=True, array_like=True):
     """A script uses a stored column in a clause, or makes of it a column of `target`. STAR is all but `left_out`."""
 
     table: TableName
     column: str
-    left_out: frozenset[str]
-    line: int
     clause: str
-    certainty: Certainty
+    certainty: Certainty = Certainty.SURE
+    left_out: frozenset[str] = frozenset()
     target: TableName | None = None
     target_column: str = ""
 
@@ -50,13 +47,14 @@ def column_uses(script: Script) -> list[ColumnUse]:
                     certainty = max(certainty, Certainty.POSSIBLE)
                 # A copy of a whole table keeps its columns' names.
                 own = column if name == STAR else name
-                found.append(ColumnUse(node.table, column, node.wanted.left_out, line, clause, certainty, target, own))
+                used = node.table, column, clause, certainty, node.wanted.left_out
+                found.append(ColumnUse(script.path, line, *used, target, own))
 
-    for query, clause, reference, bound in mentions(binder):
+    for named in mentions(binder):
         # A select list's use of a CTE or subquery was met where that named the column.
-        is_passed_on = clause == "select" and isinstance(bound, Bound) and _lists(binder, bound)
-        if not (reference.unknown or is_passed_on):
-            add(of_binding(binder, query, reference, bound, Wanted()), reference.start, clause)
+        is_passed_on = named.clause == "select" and isinstance(named.bound, Bound) and _lists(binder, named.bound)
+        if not is_passed_on:
+            add(edges_of(binder, named), named.reference.start, named.clause)
     for made in made_columns(binder):
         if not (made.target and made.target.temporary):
             add(made.edges, made.offset, "", made.target, made.name)
@@ -64,7 +62,7 @@ def column_uses(script: Script) -> list[ColumnUse]:
         if not write.table.temporary:
             if not write.clause.fills:
                 add(written(write, Wanted()), write.start, "", write.table, STAR)
-            found += _listed(binder, write.table, write.operation, write.clause.columns)
+            found += _listed(write)
     return list(dict.fromkeys(found))
 
 
@@ -73,10 +71,11 @@ def _lists(binder: Binder, bound: Bound) -> bool:
     return query != NO_QUERY and bound.column.lower() in binder.output_positions(query)
 
 
-def _listed(binder: Binder, table: TableName, operation: str, columns: tuple[ColumnRef, ...]) -> Iterator[ColumnUse]:
-    for each in columns:
-        line = binder.file.line_of(each.start)
-        yield ColumnUse(table, each.name, frozenset(), line, f"{_FILLS}{operation}", Certainty.SURE)
+def _listed(write: Write) -> Iterator[ColumnUse]:
+    """An INSERT that lists no columns fills them all."""
+    binder, listed = write.binder, [(each.start, each.name) for each in write.clause.columns]
+    for start, name in listed or [(write.start, STAR)] * (write.operation == "insert"):
+        yield ColumnUse(binder.path, binder.file.line_of(start), write.table, name, _FILLS + write.operation)
 
 
 class _Reached(NamedTuple):
@@ -89,13 +88,14 @@ class _Reached(NamedTuple):
 
 
 class ColumnImpact:
-    """`survey` gives the `column_uses` of some scripts, in their order."""
+    """`survey` is a faster way to the `column_uses` of some scripts."""
 
-    def __init__(self, project: Project, lookup: Lookup, survey: Callable[[list[str]], list[list[ColumnUse]]]) -> None:
-        self._project, self._lookup, self._survey = project, lookup, survey
+    def __init__(self, project: Project, survey: Callable[[list[str]], list[ColumnUse]] | None = None) -> None:
+        self._project, self._lookup = project, Lookup(project)
+        self._survey = survey or (lambda paths: [use for each in project.scripts(paths) for use in column_uses(each)])
         self._surveyed: set[str] = set()
         # By the last part of the table's name and by the column's, in lower case.
-        self._uses: dict[tuple[str, str], list[tuple[str, ColumnUse]]] = defaultdict(list)
+        self._uses: dict[tuple[str, str], list[ColumnUse]] = defaultdict(list)
 
     def rows(self, starts: list[tuple[TableName, str]], limit: int | None) -> list[Impact]:
         """One for each script and each column that it uses, the nearest first."""
@@ -107,11 +107,12 @@ class ColumnImpact:
             rows += sorted((row for row, _ in found), key=lambda row: (row.script_name, row.line))
             wave = []
             for made in sorted((each for _, columns in found for each in columns), key=lambda each: not each.certain):
-                if (key := made.path[-1].lower()) not in seen:
+                if (key := made.path[-1].lower()) not in seen and not is_placeholder(made.table):
                     seen.add(key)
                     wave.append(made)
             depth += 1
-        return list(dict.fromkeys(rows))
+        names = [self._name(*each) for each in starts]
+        return with_yaml(self._project.catalogue, names, list(dict.fromkeys(rows)), limit, of_columns=True)
 
     def _name(self, table: TableName, column: str) -> str:
         return f"{spelled(self._project.catalogue, table)}.{column}"
@@ -119,29 +120,26 @@ class ColumnImpact:
     def _look_at(self, tables: set[TableName]) -> None:
         """The scripts that name these tables, and those that a routine's result or arguments may take a value to."""
         index, summaries = self._project.catalogue.index, self._project.summaries
-        names = {each for table in tables for each in (table, *self._lookup.synonyms_for(table))}
+        names = {each for table in tables for each in (table, *self._lookup.stand_ins(table))}
         paths = {path for name in names for path in (*index.readers(name), *index.writers(name), *index.triggers(name))}
         last_parts = {table.name.lower() for table in tables}
         while paths := paths - self._surveyed:
             self._surveyed |= paths
-            ordered, using = sorted(paths), []
-            for path, uses in zip(ordered, self._survey(ordered), strict=True):
-                for use in uses:
-                    self._uses[use.table.name.lower(), use.column.lower()].append((path, use))
-                if any(use.table.name.lower() in last_parts for use in uses):
-                    using.append(summaries[path])
+            for use in (uses := self._survey(sorted(paths))):
+                self._uses[use.table.name.lower(), use.column.lower()].append(use)
+            using = [summaries[path] for path in {u.script_name for u in uses if u.table.name.lower() in last_parts}]
             paths = {path for each in using for name in each.routines for path in index.callers(TableName(name))}
             paths |= {path for each in using for name in each.called for path in index.definers(TableName(name))}
 
     def _users(self, reached: _Reached, depth: int) -> Iterator[tuple[Impact, list[_Reached]]]:
         catalogue, table, column = self._project.catalogue, reached.table.name.lower(), reached.column.lower()
         by_script: dict[str, list[ColumnUse]] = defaultdict(list)
-        for path, use in (*self._uses[table, column], *self._uses[table, STAR]):
-            is_in_time = not reached.maker or catalogue.runs_after(path, reached.maker) is not False
+        for use in (*self._uses[table, column], *self._uses[table, STAR]):
+            is_in_time = not reached.maker or catalogue.runs_after(use.script_name, reached.maker) is not False
             # Those who fill a column feel a change to it, and not one to what it is made of.
             is_felt = depth == 1 or not use.clause.startswith(_FILLS)
             if is_felt and is_in_time and column not in use.left_out and are_one(catalogue, use.table, reached.table):
-                by_script[path].append(use)
+                by_script[use.script_name].append(use)
         for path, uses in by_script.items():
             way = extended(reached.path, path)
             made = {

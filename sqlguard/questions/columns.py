@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
-
-from msgspec import Struct
+from typing import Any, NamedTuple
 
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Binding, Bound, Unbound
 from sqlguard.binding.headings import Passed
 from sqlguard.binding.references import is_star
+from sqlguard.datatypes.inference import node_type
+from sqlguard.datatypes.values import UNKNOWN
 from sqlguard.joins.blocks import QueryBlock
 from sqlguard.lineage.fills import filled, filled_columns
 from sqlguard.lineage.nodes import Column, Edge, OfQuery, OfRelation, Wanted
-from sqlguard.lineage.origins import Origins, dependencies
+from sqlguard.lineage.origins import dependencies
 from sqlguard.lineage.outputs import of_binding
 from sqlguard.lineage.writes import Write, writes_of
 from sqlguard.model.expressions import STAR, ColumnRef
@@ -23,6 +23,7 @@ from sqlguard.model.queries import NO_QUERY
 from sqlguard.project.project import Script
 from sqlguard.questions.identities import spelled
 from sqlguard.questions.relationships import SUBQUERY
+from sqlguard.questions.rows import Row
 
 
 class Mention(NamedTuple):
@@ -38,10 +39,8 @@ def mention(binder: Binder, query: int, clause: str, reference: ColumnRef) -> Me
     return Mention(query, clause, reference, binder.bind(query, reference))
 
 
-def origins_of(binder: Binder, named: Mention) -> Origins:
-    if named.reference.unknown:
-        return ()
-    return dependencies(of_binding(binder, named.query, named.reference, named.bound, Wanted()))
+def edges_of(binder: Binder, named: Mention) -> list[Edge]:
+    return [] if named.reference.unknown else of_binding(binder, named.query, named.reference, named.bound, Wanted())
 
 
 def mentions(binder: Binder) -> Iterator[Mention]:
@@ -69,79 +68,70 @@ def _in_joins(binder: Binder, index: int) -> Iterator[Mention]:
         for named in clause.using:
             for bound in binder.using(index, clause, named.name):
                 alias = block.query.relations[bound.relation].alias
-                yield Mention(
-                    index, "join", ColumnRef(named.name, named.start, named.end, alias, bound.relation), bound
-                )
+                reference = ColumnRef(named.name, named.start, named.end, alias, bound.relation)
+                yield Mention(index, "join", reference, bound)
 
 
-class Sources(NamedTuple):
-    """`tables` are the stored tables and views that a script itself names, and `columns` lie behind any views."""
+class _Traced(Row, frozen=True, kw_only=True):
+    """`tables` are the stored tables and views that a script itself names, and `sources` lie behind any views.
+
+    Unless it is `certain`, it comes from only some of those.
+    """
 
     tables: tuple[str, ...]
-    columns: tuple[str, ...]
+    sources: tuple[str, ...]
     certain: bool
+    # None where that is not known.
+    type: str | None
+    nullable: bool | None
 
 
-def sources_of(binder: Binder, origins: Origins) -> Sources:
-    tables = {spelled(binder.catalogue, origin.surface) for origin in origins}
-    named = [(f"{spelled(binder.catalogue, origin.table)}.{origin.column}", origin.certain) for origin in origins]
-    columns = {text.lower(): text for text, _ in named}
-    proven = {text.lower() for text, is_certain in named if is_certain}
-    return Sources(
-        tuple(sorted(tables, key=str.lower)),
-        tuple(columns[key] for key in sorted(columns)),
-        len(proven) == len(columns),
-    )
+class ColumnReference(_Traced, frozen=True):
+    """A column's name in a clause."""
 
-
-class ColumnReference(Struct, frozen=True):
-    """A column's name in a clause. Unless it is `certain`, it is in only some of `tables`."""
-
-    script_name: str
-    line: int
     clause: str
     qualifier: str | None
     name: str
-    tables: tuple[str, ...]
-    sources: tuple[str, ...]
-    certain: bool
 
 
-class OutputColumn(Struct, frozen=True):
-    """A column that a statement returns, or puts in `target`. `*` stands for those that nothing lists.
+class OutputColumn(_Traced, frozen=True):
+    """A column that a statement returns, or puts in `target`. `*` stands for those that nothing lists."""
 
-    Unless it is `certain`, it depends on only some of `sources`.
-    """
-
-    script_name: str
-    line: int
     target: str | None
     name: str
-    tables: tuple[str, ...]
-    sources: tuple[str, ...]
-    certain: bool = True
 
 
-class AliasColumn(Struct, frozen=True):
+class AliasColumn(_Traced, frozen=True):
     """A column of an entry in a FROM clause."""
 
-    script_name: str
-    line: int
     alias: str
     name: str
-    tables: tuple[str, ...]
-    sources: tuple[str, ...]
-    certain: bool = True
+
+
+def traced(binder: Binder, edges: list[Edge]) -> dict[str, Any]:
+    """Return the fields that say where a value comes from, and what it is."""
+    origins = dependencies(edges)
+    is_copy = len(edges) == 1 and not (edges[0].label or edges[0].certainty)
+    typed = node_type(edges[0].node) if is_copy else UNKNOWN
+    tables = {spelled(binder.catalogue, origin.surface) for origin in origins}
+    named = [(f"{spelled(binder.catalogue, origin.table)}.{origin.column}", origin.certain) for origin in origins]
+    sources = {text.lower(): text for text, _ in named}
+    return {
+        "tables": tuple(sorted(tables, key=str.lower)),
+        "sources": tuple(sorted(sources.values(), key=str.lower)),
+        "certain": sources.keys() == {text.lower() for text, is_certain in named if is_certain},
+        "type": str(typed.type) or None,
+        "nullable": typed.nullable,
+    }
 
 
 def references(script: Script) -> list[ColumnReference]:
     binder, rows = script.binder, []
     for named in sorted(mentions(binder), key=lambda each: each.reference.start):
-        reference, origins = named.reference, origins_of(binder, named)
-        tables, columns, is_certain = sources_of(binder, origins)
-        is_placed = bool(origins) or not isinstance(named.bound, Unbound)
+        reference, fields = named.reference, traced(binder, edges_of(binder, named))
+        fields["certain"] &= bool(fields["sources"]) or not isinstance(named.bound, Unbound)
         where = binder.path, binder.file.line_of(reference.start), named.clause, reference.qualifier or None
-        rows.append(ColumnReference(*where, reference.name, tables, columns, is_placed and is_certain))
+        rows.append(ColumnReference(*where, reference.name, **fields))
     return list(dict.fromkeys(rows))
 
 
@@ -155,15 +145,11 @@ class Made(NamedTuple):
 
 
 def made_columns(binder: Binder) -> Iterator[Made]:
-    fills = [(fill, write) for write in writes_of(binder) for fill in write.clause.fills]
-    results: list[tuple[int, TableName | None, Iterator[tuple[str, int, list[Edge]]]]] = [
-        (fill.query, write.table, _written(write, fill)) for fill, write in fills
-    ]
-    results += [
-        (index, None, _returned(binder, index)) for index in _results(binder, {fill.query for fill, _ in fills})
-    ]
-    for index, target, columns in sorted(results, key=lambda each: each[0]):
-        for name, position, edges in columns:
+    fills = [(fill.query, write, fill) for write in writes_of(binder) for fill in write.clause.fills]
+    results = [(index, None, None) for index in _results(binder) - {index for index, _, _ in fills}]
+    for index, write, fill in sorted([*fills, *results], key=lambda each: each[0]):
+        for name, position, edges in _written(write, fill) if write and fill else _returned(binder, index):
+            target = write.table if write else None
             yield Made(_offset_of(binder, index, position), target, name or f"column {position + 1}", edges)
 
 
@@ -171,12 +157,12 @@ def outputs(script: Script) -> list[OutputColumn]:
     binder, rows = script.binder, []
     for offset, target, name, edges in made_columns(binder):
         line, table = binder.file.line_of(offset), spelled(binder.catalogue, target) if target else None
-        rows.append(OutputColumn(binder.path, line, table, name, *sources_of(binder, dependencies(edges))))
+        rows.append(OutputColumn(binder.path, line, table, name, **traced(binder, edges)))
     return list(dict.fromkeys(rows))
 
 
-def _results(binder: Binder, filling: set[int]) -> set[int]:
-    """The queries whose rows leave their statement for no table."""
+def _results(binder: Binder) -> set[int]:
+    """The queries whose rows may leave their statement for no table."""
     outermost = {query.statement: index for index, query in reversed(list(enumerate(binder.queries)))}
     writing = {write.statement for write in binder.facts.writes}
     found = {
@@ -184,7 +170,7 @@ def _results(binder: Binder, filling: set[int]) -> set[int]:
         for statement, index in outermost.items()
         if statement not in writing and (binder.queries[index].is_select or binder.queries[index].branches)
     }
-    return (found | {each.result for each in binder.facts.statements}) - filling - {NO_QUERY}
+    return (found | {each.result for each in binder.facts.statements}) - {NO_QUERY}
 
 
 def _returned(binder: Binder, index: int) -> Iterator[tuple[str, int, list[Edge]]]:
@@ -238,6 +224,6 @@ def aliases(script: Script) -> list[AliasColumn]:
             columns += [(name, name) for key, name in used[index, at].items() if key not in listed]
             where = binder.path, binder.file.line_of(relation.start), relation.alias or relation.name or SUBQUERY
             for name, column in columns:
-                origins = dependencies([Edge(OfRelation(binder, Wanted(column), index, at))])
-                rows.append(AliasColumn(*where, name, *sources_of(binder, origins)))
+                edges = [Edge(OfRelation(binder, Wanted(column), index, at))]
+                rows.append(AliasColumn(*where, name, **traced(binder, edges)))
     return sorted(dict.fromkeys(rows), key=lambda row: row.line)

@@ -1,6 +1,8 @@
 """One name for each table in every answer, however scripts case it and whether or not they give its database."""
 
+import re
 from collections import defaultdict
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -8,16 +10,25 @@ from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.catalogue.places import DEFAULT_SCHEMAS
 from sqlguard.model.names import TableName
 
+# As `{{ relation }}`, `$(Table)` or `&name` is, and `sales_{{ year }}` is not.
+_PLACEHOLDER = re.compile(r"\W.*[})>]\w?|\W+\w*")
 # A schema and a table, in lower case.
 _Key = tuple[str, str]
 
 
 def identity(catalogue: Catalogue, name: TableName) -> TableName:
-    return name if name.temporary else catalogue.memo.keep(_Identities, catalogue).of(name)
+    identities: _Identities = catalogue.memo.ask(None, _Identities, catalogue)
+    return name if name.temporary else identities.of(name)
 
 
-def spelled(catalogue: Catalogue, name: TableName) -> str:
-    return str(identity(catalogue, name))
+def spelled(catalogue: Catalogue, name: TableName, path: str = "") -> str:
+    """Return a table's name in answers. With the `path` that it stands in, a placeholder is that script's own."""
+    return str(identity(catalogue, name)) + f" in {path}" * bool(path and is_placeholder(name))
+
+
+def is_placeholder(name: TableName) -> bool:
+    """Whether it may be any table, and another one in each script."""
+    return name.unknown_name and bool(_PLACEHOLDER.fullmatch(name.name))
 
 
 def _key(name: TableName) -> _Key:
@@ -57,7 +68,7 @@ class _Identities:
             if name in created:
                 made_in[schema, table].add(database)
         self._databases, self._homes = self._placed(databases, made_in)
-        self._known: dict[TableName, TableName] = {}
+        self.of = cache(self._identity)
 
     def _placed(
         self, databases: dict[_Key, set[str]], made_in: dict[_Key, set[str]]
@@ -74,11 +85,6 @@ class _Identities:
                 # Every database has a `dbo`, so that takes a table which is named both ways.
                 homes[key[0]] |= given - {""}
         return placed, {schema: min(found) for schema, found in homes.items() if schema and len(found) == 1}
-
-    def of(self, name: TableName) -> TableName:
-        if name not in self._known:
-            self._known[name] = self._identity(name)
-        return self._known[name]
 
     def _identity(self, name: TableName) -> TableName:
         (schema, table), database = _key(name), name.database.lower()

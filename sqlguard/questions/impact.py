@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.model.summary import Access, Stage
 from sqlguard.pipeline.dependencies import Asset, AssetAccess, Dependencies
 from sqlguard.pipeline.namesakes import NodeAccess
@@ -41,6 +43,25 @@ def extended(path: tuple[str, ...], *steps: str) -> tuple[str, ...]:
     return (*(path if len(path) <= _PATH_STEPS else (path[0], "...", *path[2 - _PATH_STEPS :])), *steps)
 
 
+def with_yaml(
+    catalogue: Catalogue, starts: list[str], rows: list[Impact], limit: int | None, of_columns: bool = False
+) -> list[Impact]:
+    """Return the rows, and dbt's tests and exposures that rely on where they start or on what they write."""
+    ways = [(0, (name,)) for name in starts] + [(r.depth, extended(r.path, name)) for r in rows for name in r.writes]
+    reached = {path[-1].lower(): (depth, path) for depth, path in reversed(ways) if depth != limit}
+    tables = {name.rpartition(".")[0]: way for name, way in reached.items()} if of_columns else reached
+    found = {}
+    for path in (each for each in catalogue.index.summaries if reached and each.endswith((".yml", ".yaml"))):
+        file = catalogue.files[path]
+        for claim in (each for each in file.facts.claims if each.by in ("test", "exposure")):
+            table, column = spelled(catalogue, file.place(claim.table)), claim.column
+            if way := reached.get(f"{table}.{column}".lower()) if of_columns and column else tables.get(table.lower()):
+                name, line = f"{claim.by} {claim.label}" + f" of {column}" * bool(column), file.line_of(claim.start)
+                row = Impact(name, path, line, way[0] + 1, table, (), extended(way[1], name))
+                found[path, name, table] = replace(row, column_name=column, clauses=(name,)) if of_columns else row
+    return sorted([*rows, *found.values()], key=lambda row: row.depth)
+
+
 class _Arrival(NamedTuple):
     node: Node
     depth: int
@@ -53,15 +74,17 @@ class Downstream:
     """A change goes on only through the routines and statements that read what has changed.
 
     A script that only refers to a changed table, as by a foreign key, is listed, and nothing goes on through it.
+    Without `with_shapes`, a script changes no table that it only declares or alters.
     """
 
-    def __init__(self, graph: Dependencies, limit: int | None = None) -> None:
-        self._graph, self._limit = graph, limit
+    def __init__(self, graph: Dependencies, limit: int | None = None, with_shapes: bool = True) -> None:
+        self._graph, self._limit, self._with_shapes = graph, limit, with_shapes
         self._pending: deque[tuple[_Arrival, list[AssetAccess]]] = deque()
         self._reached: dict[Node, _Arrival] = {}
         self._changed: dict[Node, dict[Asset, None]] = defaultdict(dict)
         self._entered: dict[Node, set[int]] = defaultdict(set)
         self._writes: dict[Node, dict[int, list[AssetAccess]]] = {}
+        self._tables: list[str] = []
         self._followed: set[tuple[Asset, int]] = set()
         self._dependants: dict[Node, list[Node]] = defaultdict(list)
         for node in graph.nodes:
@@ -72,16 +95,22 @@ class Downstream:
         for node in nodes:
             self._arrive(_Arrival(node, 0, (node.name,)))
 
+    def start_at_changes(self, changes: list[tuple[Node | None, Node | None]]) -> None:
+        """Each is a node as it is and as it was, when it may have written other tables."""
+        self.start_at_nodes(new for new, _ in changes if new)
+        for old in (old for _, old in changes if old):
+            for access in (each for each in old.accesses if each.stage < Stage.READS and self._counts(each)):
+                for asset in self._graph.assets_of(NodeAccess(old, access)):
+                    self.start_at_table(asset, (old.name,))
+
+    def _counts(self, access: Access) -> bool:
+        return bool(self._with_shapes or access.written_in) or access.stage == Stage.DROPS
+
     def start_at_table(self, asset: Asset, before: tuple[str, ...] = ()) -> None:
+        self._tables.append(self._name(asset))
         for node, access in asset.after(Stage.CREATES):
             if access.reads:
                 self._arrive(_Arrival(node, 1, (*before, self._name(asset), node.name), asset, access))
-
-    def start_at_former(self, node: Node) -> None:
-        """The tables that a node of an earlier commit wrote, which it may no longer."""
-        for access in (access for access in node.accesses if access.stage < Stage.READS):
-            for asset in self._graph.assets_of(NodeAccess(node, access)):
-                self.start_at_table(asset, (node.name,))
 
     def _name(self, asset: Asset) -> str:
         return spelled(self._graph.catalogue, asset.name)
@@ -101,7 +130,7 @@ class Downstream:
         node, access = arrival.node, arrival.access
         own = (each for each in self._graph.accesses[node] if each.stage != Stage.READS)
         if not access:
-            yield from own
+            yield from (each for each in own if self._counts(each.access))
             return
         if node not in self._writes:
             self._writes[node] = defaultdict(list)
@@ -141,7 +170,8 @@ class Downstream:
                 steps = (self._name(asset), other.name) if asset else (other.name,)
                 self._arrive(_Arrival(other, depth + 1, extended(path, *steps), asset, access))
         position = self._graph.position
-        return [self._row(each) for each in sorted(self._reached.values(), key=lambda a: (a.depth, position[a.node]))]
+        rows = [self._row(each) for each in sorted(self._reached.values(), key=lambda a: (a.depth, position[a.node]))]
+        return with_yaml(self._graph.catalogue, self._tables, rows, self._limit)
 
     def _row(self, arrival: _Arrival) -> Impact:
         node, depth, path, asset, access = arrival

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from sqlguard.binding.binder import Binder
+from sqlguard.binding.binder import binder_of
+from sqlguard.catalogue.catalogue import Catalogue
 from sqlguard.errors import UsageError, suggestion
 from sqlguard.model.expressions import STAR
 from sqlguard.model.findings import first_few
@@ -21,6 +22,8 @@ class Wanted(NamedTuple):
 
     pattern: str
     local: bool = False
+    # The one script whose placeholder is meant.
+    script: str = ""
 
     def _spells(self, name: str) -> bool:
         """Matches what a pattern cannot: a name that holds a placeholder, a dot or a bracket."""
@@ -33,7 +36,7 @@ class Wanted(NamedTuple):
 
     def fits_text(self, name: str) -> bool:
         """For a stored table's name as answers spell it, which is without quotes."""
-        return self._spells(name) or self.fits(parse_name(name))
+        return self._spells(name.removesuffix(f" in {self.script}")) or self.fits(parse_name(name))
 
     def is_local_to(self, script: Script) -> bool:
         facts = script.binder.facts
@@ -53,28 +56,30 @@ def unknown(noun: str, wrong: str, known: Iterable[str]) -> UsageError:
     return UsageError(f"unknown {noun} '{wrong}'{hint}")
 
 
-def tables_in(binder: Binder, statement: int) -> list[TableName]:
-    queries = [binder.queries[index] for index in binder.file.queries_of(statement)]
-    return [binder.place(relation.table) for query in queries for relation in query.relations if relation.table]
+def under(catalogue: Catalogue, name: TableName) -> list[TableName]:
+    """Return the tables that a view reads, or the one that a synonym stands for."""
+    table = None if name.temporary else catalogue.table(name)
+    if not (table and table.kind == "view" and table.source):
+        return [table.synonym_for] if table and table.synonym_for else []
+    binder = binder_of(table.source.file, catalogue)
+    queries = binder.file.queries_of(binder.queries[table.source.query].statement)
+    return [binder.place(each.table) for index in queries for each in binder.queries[index].relations if each.table]
 
 
 class Lookup:
     def __init__(self, project: Project) -> None:
-        self._project = project
-        self._stand_ins: dict[str, list[tuple[str, set[str]]]] = {}
+        self._project, self._catalogue = project, project.catalogue
+        self._placed, self._stand_ins_in = self._catalogue.place, cache(self._find_stand_ins)
 
     @cached_property
     def _mentions(self) -> dict[TableName, list[str]]:
         """The scripts that name each stored table."""
         mentions = defaultdict(list)
-        place = self._project.catalogue.placement.place
+        place = self._catalogue.placement.place
         for path, summary in self._project.summaries.items():
             for name in (*summary.created, *summary.read, *summary.written):
                 mentions[place(name, path) if name.dbt or not name.schema else name].append(path)
         return mentions
-
-    def _placed(self, name: TableName) -> TableName:
-        return self._project.catalogue.place(name)
 
     def _spellings(self, pattern: str) -> list[TableName]:
         """A bare name is placed differently where it is created and where it is read, so both are tried."""
@@ -87,6 +92,9 @@ class Lookup:
         return [self._placed(name) for name in self._spellings(pattern)]
 
     def wanted(self, pattern: str) -> Wanted:
+        name, _, script = pattern.partition(" in ")
+        if script in self._project.summaries:
+            return Wanted(name, script=script)
         return Wanted(pattern, local=not self._spellings(pattern))
 
     def table_and_column(self, text: str) -> tuple[Wanted, str | None]:
@@ -116,7 +124,7 @@ class Lookup:
         wanted, column = (self.wanted(text), column) if column else self.table_and_column(text)
         if wanted.local:
             raise self.unknown_table(text)
-        catalogue, found = self._project.catalogue, list[tuple[TableName, str]]()
+        catalogue, found = self._catalogue, list[tuple[TableName, str]]()
         tables = self.tables(wanted.pattern)
         # `stage.visit` does not mean a bare `visit` as well.
         tables = [each for each in tables if each.schema and len(split_name(wanted.pattern)) > 1] or tables
@@ -131,34 +139,45 @@ class Lookup:
             raise unknown("column", column, listed)
         return found
 
-    def scripts_naming(self, wanted: Wanted) -> set[str]:
-        if wanted.local:
-            return set(self._project.paths)
-        return {path for name in self._spellings(wanted.pattern) for path in self._mentions[name]}
+    def scripts_using(self, wanted: Wanted) -> set[str]:
+        """Return the scripts that name a table, or a view or synonym of it."""
+        if wanted.local or wanted.script:
+            return {wanted.script} if wanted.script else set(self._project.paths)
+        naming = {path for name in self._spellings(wanted.pattern) for path in self._mentions[name]}
+        stand_ins, index = self.stand_ins(*self.tables(wanted.pattern)), self._catalogue.index
+        return naming.union(*([*index.readers(each), *index.writers(each)] for each in stand_ins))
 
-    def reach(self, wanted: Wanted) -> tuple[set[str], set[str]]:
-        """The scripts that may use a table, and the last parts of the views' and synonyms' names on the way."""
-        found, stand_ins = self.scripts_naming(wanted), set[str]()
-        names = {name.name.lower() for name in self._spellings(wanted.pattern)}
-        while names:
-            defining = {path for path in found if self._project.summaries[path].created} | self._maybe_synonyms
-            more = {view for path in defining for view, under in self._stand_ins_in(path) if under & names}
-            names = more - stand_ins
-            stand_ins |= names
-            found |= {path for name, paths in self._mentions.items() if name.name.lower() in names for path in paths}
-        return found, stand_ins
+    def stand_ins(self, *tables: TableName) -> list[TableName]:
+        """Return the views and synonyms that may lead to some tables, at any depth."""
+        return list(post_order((each for table in tables for each in self._over(table)), self._over))
 
-    def ways_into(self, table: TableName) -> list[TableName]:
-        """The names by which a write may change a table, views aside: its own, its synonyms', and by cascades."""
-        return list(post_order([self._placed(table)], self._nearest_ways))
+    def ways_into(self, *tables: TableName) -> list[TableName]:
+        """Return the names by which a write may change some tables: by views, synonyms, cascades and parents."""
+        return list(post_order(map(self._placed, tables), self._nearest_ways))
 
     def _nearest_ways(self, name: TableName) -> Iterator[TableName]:
-        yield from self._synonyms.get(name.name.lower(), ())
+        yield from self._over(name)
         if table := self._project.table(name):
-            yield from (
-                self._placed(key.ref_table) for key in table.foreign_keys if key.on_delete or key.follows_updates
-            )
-            yield from [self._placed(table.parent)] if table.parent else ()
+            cascading = (key.ref_table for key in table.foreign_keys if key.on_delete or key.follows_updates)
+            yield from map(self._placed, (*cascading, *table.parents))
+
+    def _over(self, name: TableName) -> list[TableName]:
+        """Return the views and synonyms that lead straight to a table of this name, in whatever schema."""
+        paths = dict.fromkeys((*self._catalogue.index.readers(name), *self._with_synonyms))
+        return [each for path in paths for each in self._stand_ins_in(path).get(name.name.lower(), ())]
+
+    @cached_property
+    def _with_synonyms(self) -> list[str]:
+        """A summary does not say what a synonym stands for, only that it is created and not written."""
+        return [path for path, each in self._project.summaries.items() if not set(each.created) <= set(each.written)]
+
+    def _find_stand_ins(self, path: str) -> dict[str, list[TableName]]:
+        found = defaultdict(list)
+        for access in (each for each in self._project.summaries[path].accesses if each.is_view):
+            view = self._catalogue.placement.place(access.table, path)
+            for table in under(self._catalogue, view):
+                found[table.name.lower()].append(view)
+        return found
 
     def scripts_with_routine(self, wanted: Wanted) -> list[str]:
         """Those that define or call a routine that fits, or that define a trigger which may."""
@@ -171,36 +190,6 @@ class Lookup:
                 if any(map(wanted.fits, (*defined, *called, *triggers))):
                     found.append(path)
         return found
-
-    def synonyms_for(self, table: TableName) -> list[TableName]:
-        """The synonyms that lead to a table of this name, at any depth."""
-        return list(post_order([table], lambda name: self._synonyms.get(name.name.lower(), ())))[:-1]
-
-    @cached_property
-    def _synonyms(self) -> dict[str, list[TableName]]:
-        found = defaultdict(list)
-        for path in sorted(self._maybe_synonyms):
-            if any(access.is_view for access in self._project.summaries[path].accesses):
-                for made in self._project.binder(path).facts.definitions:
-                    if made.kind == "synonym" and made.other:
-                        found[made.other.name.lower()].append(made.table)
-        return found
-
-    @cached_property
-    def _maybe_synonyms(self) -> set[str]:
-        """A summary does not say what a synonym stands for, only that it is created and not written."""
-        return {path for path, each in self._project.summaries.items() if not set(each.created) <= set(each.written)}
-
-    def _stand_ins_in(self, path: str) -> list[tuple[str, set[str]]]:
-        if path not in self._stand_ins:
-            binder = self._project.binder(path)
-            self._stand_ins[path] = [
-                (binder.place(made.table).name.lower(), {name.name.lower() for name in under})
-                for made in binder.facts.definitions
-                if made.kind in ("view", "synonym")
-                for under in [[made.other] if made.other else tables_in(binder, made.statement)]
-            ]
-        return self._stand_ins[path]
 
     def unknown_table(self, text: str, or_routine: bool = False) -> UsageError:
         summaries = self._project.summaries.values() if or_routine else ()

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound
 from sqlguard.binding.references import filters_of
@@ -12,17 +10,16 @@ from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Operand, Test
 from sqlguard.model.expressions import ColumnRef, Condition, Form, Value
 from sqlguard.project.project import Script
-from sqlguard.questions.columns import Mention, mention, origins_of, sources_of
+from sqlguard.questions.columns import Mention, edges_of, mention, traced
+from sqlguard.questions.rows import Row
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _SYMMETRIC = ("=", "<>", "<=>", "IS DISTINCT FROM")
 
 
-class Comparison(Struct, frozen=True):
+class Comparison(Row, frozen=True):
     """A test that links a join's sides, with the earlier side on the left. A computed side has its `expression`."""
 
-    script_name: str
-    line: int
     join_type: str
     operator: str
     left_columns: tuple[str, ...]
@@ -35,11 +32,9 @@ class Comparison(Struct, frozen=True):
     right_expression: str | None
 
 
-class Filter(Struct, frozen=True):
+class Filter(Row, frozen=True):
     """One test in a WHERE, HAVING or QUALIFY clause."""
 
-    script_name: str
-    line: int
     clause: str
     operator: str
     text: str
@@ -64,8 +59,8 @@ def _opposite(operator: str) -> str:
 
 
 def _described(binder: Binder, mentions: list[Mention]) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
-    origins = tuple(origin for each in mentions for origin in origins_of(binder, each))
-    return tuple(dict.fromkeys(str(each.reference) for each in mentions)), *sources_of(binder, origins)[:2]
+    fields = traced(binder, [edge for each in mentions for edge in edges_of(binder, each)])
+    return tuple(dict.fromkeys(str(each.reference) for each in mentions)), fields["tables"], fields["sources"]
 
 
 def filters(script: Script) -> list[Filter]:
@@ -90,20 +85,11 @@ class _Side(NamedTuple):
 
 
 def comparisons(script: Script) -> list[Comparison]:
-    rows = (
-        Comparison(
-            script.path,
-            join.location.line,
-            join.kind,
-            operator,
-            *_described(script.binder, left.mentions),
-            left.expression,
-            *_described(script.binder, right.mentions),
-            right.expression,
-        )
-        for join in script.joins
-        for operator, left, right in _compared(join)
-    )
+    rows = []
+    for join in script.joins:
+        for operator, *sides in _compared(join):
+            left, right = ((*_described(script.binder, side.mentions), side.expression) for side in sides)
+            rows.append(Comparison(script.path, join.location.line, join.kind, operator, *left, *right))
     return list(dict.fromkeys(rows))
 
 
@@ -124,13 +110,11 @@ def _compared(join: Join) -> Iterator[tuple[str, _Side, _Side]]:
 
 
 def _sides(join: Join, test: Test) -> list[_Side]:
-    return [
-        _Side(
-            [Mention(join.block.index, "join", *each) for each in bound[: len(value.references) if value else 0]],
-            _expression(value),
-        )
-        for value, bound in zip((test.condition.left, test.condition.right), (test.left, test.right), strict=True)
-    ]
+    sides = []
+    for value, bound in ((test.condition.left, test.left), (test.condition.right, test.right)):
+        own = bound[: len(value.references)] if value else ()
+        sides.append(_Side([Mention(join.block.index, "join", *each) for each in own], _expression(value)))
+    return sides
 
 
 def _key_side(operand: Operand) -> _Side:

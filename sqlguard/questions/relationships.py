@@ -1,9 +1,9 @@
-"""The mined set as flat rows, in the shape that `mine` prints, and its filters and counts."""
+"""Joins and writes as flat rows, in the shape that `mine` prints, and their filters and counts."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, TypedDict, get_args
 
 from msgspec import Struct
 
@@ -18,7 +18,8 @@ from sqlguard.model.names import TableName
 from sqlguard.model.queries import NO_QUERY
 from sqlguard.project.project import Script
 from sqlguard.questions.identities import spelled
-from sqlguard.questions.lookup import Wanted
+from sqlguard.questions.lookup import Wanted, unknown
+from sqlguard.questions.rows import Row
 
 _FED_WRITES = {"insert": "INSERT", "create-as": "INSERT", "replace": "INSERT", "update": "UPDATE", "merge": "MERGE"}
 TYPES = ("join", "insert", "update", "merge")
@@ -27,11 +28,9 @@ SUBQUERY = "__subquery__"
 CountBy = Literal["script", "table", "source", "target", "type"]
 
 
-class Relationship(Struct, frozen=True, gc=False):
+class Relationship(Row, frozen=True):
     """A join, or a write with its first source. `key_pairs` traces the keys to base tables' columns."""
 
-    script_name: str
-    line: int
     column: int
     relationship_type: str
     join_type: str | None
@@ -46,11 +45,9 @@ class Relationship(Struct, frozen=True, gc=False):
     key_pairs: tuple[tuple[str, str, str, str], ...] = ()
 
 
-class KeyPair(Struct, frozen=True, gc=False):
+class KeyPair(Row, frozen=True):
     """One equality of a join: its sides as written, and the base columns that they come from."""
 
-    script_name: str
-    line: int
     column: int
     join_type: str
     source_table: str
@@ -61,24 +58,93 @@ class KeyPair(Struct, frozen=True, gc=False):
     right_sources: tuple[str, ...]
 
 
-class TableUse(Struct, frozen=True, gc=False):
-    """A read or write of a stored or temp table."""
+class Count(Struct, frozen=True):
+    """How many relationships share a name, and where the first of them is."""
 
+    name: str
+    count: int
     script_name: str
     line: int
-    table: str
-    role: str
-    operation: str
-    temporary: bool
 
 
-class GapRow(Struct, frozen=True):
-    """A stretch of a file that was not analysed."""
+class Link(NamedTuple):
+    """A relationship, with what it was made from. An end that is no stored table is a temporary name."""
 
-    script_name: str
-    line: int
-    end_line: int
-    reason: str
+    row: Relationship
+    ends: tuple[TableName, TableName]
+    keys: Sequence[Key] = ()
+    traced: Sequence[tuple[Key, Origin, Origin]] = ()
+
+    def key_pairs(self) -> list[KeyPair]:
+        row = self.row
+        join = row.script_name, row.line, row.column, row.join_type or "", row.source_table, row.target_table
+        pairs = (KeyPair(*join, a.text, b.text, _columns_of(a), _columns_of(b)) for a, b in self.keys)
+        return list(dict.fromkeys(pairs))
+
+    @property
+    def tables(self) -> list[TableName]:
+        """Those on either side, and those behind its keys."""
+        behind = (name for _, *sides in self.traced for side in sides for name in (side.table, side.surface))
+        return [*self.ends, *behind]
+
+    @property
+    def pairs(self) -> dict[tuple[TableName, TableName], set[tuple[str, str]]]:
+        """The pairs of tables that its keys come from, each with its columns. With no keys, the pair that it names."""
+        pairs = defaultdict(set)
+        for _, left, right in self.traced:
+            pairs[left.surface, right.surface].add((left.surface_column, right.surface_column))
+        return pairs or {self.ends: set()}
+
+    @property
+    def crosses_schemas(self) -> bool:
+        return bool(self.row.join_type) and any(are_apart(*pair) for pair in self.pairs)
+
+
+def relationships(script: Script) -> list[Relationship]:
+    return [link.row for link in links(script)]
+
+
+def links(script: Script) -> list[Link]:
+    depths = _Depths(script)
+    found = [link for join in script.joins for link in _join_links(join, depths)]
+    for write in script.writes:
+        if write.operation in _FED_WRITES and (source := _first_source(write)):
+            at, ends = write.location, (_name_of(source), write.table)
+            one, other = (spelled(script.binder.catalogue, each) for each in ends)
+            head = at.path, at.line, at.column, _FED_WRITES[write.operation], None
+            found.append(Link(Relationship(*head, one, other, source.is_cte, False, depths.of(source)), ends))
+    return sorted({link.row: link for link in found}.values(), key=lambda link: (link.row.line, link.row.column))
+
+
+def _join_links(join: Join, depths: _Depths) -> Iterator[Link]:
+    by_sources: dict[tuple[Source, Source], list[Key]] = {}
+    for key in join.keys:
+        by_sources.setdefault((key.left.source, key.right.source), []).append(key)
+    at, spell = join.location, partial(spelled, join.block.binder.catalogue)
+    for (source, target), keys in by_sources.items() or [((join.source, join.target), [])]:
+        texts = dict.fromkeys([(key.left.text, key.right.text) for key in keys])
+        lefts, rights = zip(*texts, strict=True) if texts else (None, None)
+        traced = [each for each in join.traced_keys if len(by_sources) == 1 or each[0] in keys]
+        pairs = tuple(dict.fromkeys((spell(a.table), a.column, spell(b.table), b.column) for _, a, b in traced))
+        head, ends = (at.path, at.line, at.column, "JOIN", join.kind), (_name_of(source), _name_of(target))
+        sides = spell(ends[0]), spell(ends[1]), source.is_cte, target.is_cte, depths.of(source, target)
+        yield Link(Relationship(*head, *sides, lefts, rights, join.condition or None, pairs), ends, keys, traced)
+
+
+def _name_of(source: Source) -> TableName:
+    return source.table or TableName(source.name, temporary=True)
+
+
+def _columns_of(operand: Operand) -> tuple[str, ...]:
+    return tuple(f"{spelled(operand.source.binder.catalogue, each.table)}.{each.column}" for each in operand.origins)
+
+
+def _first_source(write: Write) -> Source | None:
+    queries, index = write.binder.queries, write.clause.query
+    while index != NO_QUERY and queries[index].branches:
+        index = next((b for b in queries[index].branches if queries[b].relations or queries[b].branches), NO_QUERY)
+    count = len(queries[index].relations) if index != NO_QUERY else 0
+    return next((Source(write.binder, index, at) for at in range(count) if at != write.clause.relation), None)
 
 
 class _Depths:
@@ -108,160 +174,36 @@ class _Depths:
         return 1 + through_ctes + self._nesting[sources[0].query]
 
 
-class Link(Struct):
-    """A relationship, with what it was made from. A write's `target` is a table, and a join's a source."""
+class Filters(TypedDict, total=False):
+    """What narrows the relationships. A filter that is given several values passes any of them."""
 
-    row: Relationship
-    source: Source
-    target: Source | TableName
-    keys: Sequence[Key] = ()
-    traced: Sequence[tuple[Key, Origin, Origin]] = ()
-
-    def key_pairs(self) -> list[KeyPair]:
-        row = self.row
-        pairs = (
-            KeyPair(
-                *(row.script_name, row.line, row.column, row.join_type or "", row.source_table, row.target_table),
-                key.left.text,
-                key.right.text,
-                _columns_of(key.left),
-                _columns_of(key.right),
-            )
-            for key in self.keys
-        )
-        return list(dict.fromkeys(pairs))
+    type: str | Iterable[str]
+    join_type: str | Iterable[str]
+    table: str | Iterable[str]
+    min_depth: int
+    max_depth: int | None
+    cross_schema: bool
 
 
-def relationships(script: Script) -> list[Relationship]:
-    return [link.row for link in links(script)]
+def selector(filters: Filters, tables: list[Wanted]) -> Callable[[Script], list[Link]]:
+    """Return what gives those links of a script that pass every filter. `tables` stand for the `table` filter."""
+    if wrong := sorted(filters.keys() - Filters.__optional_keys__):
+        raise unknown("filter", wrong[0], Filters.__optional_keys__)
+    types = checked("type", filters.get("type", ()), TYPES)
+    join_types = checked("join type", filters.get("join_type", ()), JOIN_TYPES)
+    least, most = filters.get("min_depth", 0), filters.get("max_depth")
 
-
-def links(script: Script) -> list[Link]:
-    depths = _Depths(script)
-    found = [link for join in script.joins for link in _join_links(script.path, join, depths)]
-    for write in script.writes:
-        if write.operation in _FED_WRITES and (source := _first_source(write)):
-            at = write.location
-            row = Relationship(
-                at.path,
-                at.line,
-                at.column,
-                _FED_WRITES[write.operation],
-                None,
-                _name_of(source),
-                spelled(script.binder.catalogue, write.table),
-                source.is_cte,
-                False,
-                depths.of(source),
-            )
-            found.append(Link(row, source, write.table))
-    return sorted({link.row: link for link in found}.values(), key=lambda link: (link.row.line, link.row.column))
-
-
-def _name_of(source: Source) -> str:
-    return spelled(source.binder.catalogue, source.table) if source.table else source.name
-
-
-def _columns_of(operand: Operand) -> tuple[str, ...]:
-    return tuple(f"{spelled(operand.source.binder.catalogue, each.table)}.{each.column}" for each in operand.origins)
-
-
-def _first_source(write: Write) -> Source | None:
-    queries, index = write.binder.queries, write.clause.query
-    while index != NO_QUERY and queries[index].branches:
-        index = next((b for b in queries[index].branches if queries[b].relations or queries[b].branches), NO_QUERY)
-    count = len(queries[index].relations) if index != NO_QUERY else 0
-    return next((Source(write.binder, index, at) for at in range(count) if at != write.clause.relation), None)
-
-
-def _join_links(path: str, join: Join, depths: _Depths) -> Iterator[Link]:
-    by_sources: dict[tuple[Source, Source], list[Key]] = {}
-    for key in join.keys:
-        by_sources.setdefault((key.left.source, key.right.source), []).append(key)
-    at, spell = join.location, partial(spelled, join.block.binder.catalogue)
-    for (source, target), keys in by_sources.items() or [((join.source, join.target), [])]:
-        texts = dict.fromkeys([(key.left.text, key.right.text) for key in keys])
-        lefts, rights = zip(*texts, strict=True) if texts else (None, None)
-        traced = [each for each in join.traced_keys if len(by_sources) == 1 or each[0] in keys]
-        pairs = [(spell(left.table), left.column, spell(right.table), right.column) for _, left, right in traced]
-        row = Relationship(
-            path,
-            at.line,
-            at.column,
-            "JOIN",
-            join.kind,
-            _name_of(source),
-            _name_of(target),
-            source.is_cte,
-            target.is_cte,
-            depths.of(source, target),
-            lefts,
-            rights,
-            join.condition or None,
-            tuple(dict.fromkeys(pairs)),
-        )
-        yield Link(row, source, target, keys, traced)
-
-
-def table_uses(script: Script, is_wanted: Callable[[TableName], bool] = bool) -> list[TableUse]:
-    reads = [(read.location, read.table, "reads", "select") for read in script.reads]
-    writes = [(write.location, write.table, "writes", write.operation) for write in script.writes]
-    return [
-        TableUse(script.path, at.line, spelled(script.binder.catalogue, table), role, operation, table.temporary)
-        for at, table, role, operation in sorted([*reads, *writes], key=lambda use: use[0])
-        if is_wanted(table)
-    ]
-
-
-def gap_rows(script: Script) -> list[GapRow]:
-    return [GapRow(script.path, gap.location.line, gap.location.end_line, gap.reason) for gap in script.gaps]
-
-
-class Count(Struct, frozen=True):
-    """How many relationships share a name, and where the first of them is."""
-
-    name: str
-    count: int
-    script_name: str
-    line: int
-
-
-class Mined(Struct):
-    relationships: list[Relationship] = []
-    key_pairs: list[KeyPair] = []
-    tables: list[TableUse] = []
-
-
-class Selection(Struct, frozen=True):
-    """A relationship must pass every filter that is given, and fit any one value of each."""
-
-    types: tuple[str, ...] = ()
-    join_types: tuple[str, ...] = ()
-    tables: tuple[Wanted, ...] = ()
-    min_depth: int = 0
-    max_depth: int | None = None
-    cross_schema: bool = False
-
-    def admits(self, link: Link) -> bool:
+    def admits(link: Link) -> bool:
         row = link.row
         return (
-            (not self.types or row.relationship_type.lower() in self.types)
-            and (not self.join_types or any(_is_of_type(row.join_type, wanted) for wanted in self.join_types))
-            and self.min_depth <= row.depth <= (row.depth if self.max_depth is None else self.max_depth)
-            and (not self.tables or any(wanted.fits(name) for name in tables_of(link) for wanted in self.tables))
-            and (not self.cross_schema or crosses_schemas(link))
+            (not types or row.relationship_type.lower() in types)
+            and (not join_types or any(_is_of_type(row.join_type, wanted) for wanted in join_types))
+            and least <= row.depth <= (row.depth if most is None else most)
+            and (not tables or any(wanted.fits(name) for name in link.tables for wanted in tables))
+            and (not filters.get("cross_schema") or link.crosses_schemas)
         )
 
-    def mine(self, script: Script, pairs: bool = False, tables: bool = False) -> Mined:
-        chosen = list(filter(self.admits, links(script)))
-        return Mined(
-            [link.row for link in chosen],
-            [pair for link in chosen for pair in link.key_pairs()] if pairs else [],
-            table_uses(script, self._admits_table) if tables else [],
-        )
-
-    def _admits_table(self, name: TableName) -> bool:
-        return not self.tables or any(wanted.fits(name) for wanted in self.tables)
+    return lambda script: list(filter(admits, links(script)))
 
 
 def checked(noun: str, given: str | Iterable[str], known: Sequence[str]) -> tuple[str, ...]:
@@ -279,22 +221,6 @@ def checked(noun: str, given: str | Iterable[str], known: Sequence[str]) -> tupl
 def _is_of_type(kind: str | None, wanted: str) -> bool:
     words = (kind or "").lower().split()
     return set(wanted.split()) <= set(words) and ("apply" not in words or "apply" in wanted)
-
-
-def _named(end: Source | TableName) -> TableName:
-    return end if isinstance(end, TableName) else end.table or TableName(end.name, temporary=True)
-
-
-def tables_of(link: Link) -> Iterator[TableName]:
-    yield from (_named(link.source), _named(link.target))
-    for _, left, right in link.traced:
-        yield from (left.table, left.surface, right.table, right.surface)
-
-
-def crosses_schemas(link: Link) -> bool:
-    pairs = [(left.surface, right.surface) for _, left, right in link.traced]
-    ends = pairs or [(_named(link.source), _named(link.target))]
-    return link.row.relationship_type == "JOIN" and any(are_apart(*pair) for pair in ends)
 
 
 def counts(rows: Iterable[Relationship], by: CountBy) -> list[Count]:

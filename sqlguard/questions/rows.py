@@ -1,22 +1,26 @@
-"""The container of every answer."""
+"""The base of the rows, and the container of every answer."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
 from msgspec import Struct
 
 
+class Row(Struct, frozen=True, gc=False):
+    script_name: str
+    line: int
+
+
 @dataclass(frozen=True)
-class Rows[Row: Struct](Sequence[Row]):
+class Rows[Item: Struct](Sequence[Item]):
     """An immutable sequence of immutable rows of one type."""
 
-    row_type: type[Row]
-    items: tuple[Row, ...]
+    row_type: type[Item]
+    items: tuple[Item, ...]
 
-    @classmethod
-    def of(cls, row_type: type[Row], items: Iterable[Row]) -> Rows[Row]:
-        return cls(row_type, tuple(items))
+    def where(self, is_kept: Callable[[Item], bool]) -> Rows[Item]:
+        return Rows(self.row_type, tuple(filter(is_kept, self.items)))
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -29,14 +33,11 @@ class Rows[Row: Struct](Sequence[Row]):
     def __len__(self) -> int:
         return len(self.items)
 
-    def __iter__(self) -> Iterator[Row]:
-        return iter(self.items)
-
     @overload
-    def __getitem__(self, index: int) -> Row: ...
+    def __getitem__(self, index: int) -> Item: ...
     @overload
-    def __getitem__(self, index: slice) -> Rows[Row]: ...
-    def __getitem__(self, index: int | slice) -> Row | Rows[Row]:
+    def __getitem__(self, index: slice) -> Rows[Item]: ...
+    def __getitem__(self, index: int | slice) -> Item | Rows[Item]:
         return Rows(self.row_type, self.items[index]) if isinstance(index, slice) else self.items[index]
 
     def __repr__(self) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sqlguard.errors import UsageError
 from sqlguard.pipeline.dependencies import Asset, Dependencies
 from sqlguard.pipeline.nodes import Node
 from sqlguard.project.project import Project
@@ -33,12 +32,15 @@ def named(project: Project, graph: Dependencies, name: str) -> tuple[list[Node],
     stems = (node for node in graph.nodes if f"/{node.name}".removesuffix(".sql").endswith(f"/{name}"))
     if nodes := list(stems) or nodes_under(graph, name.rstrip("/")):
         return nodes, []
-    raise _unknown(graph, name)
-
-
-def _unknown(graph: Dependencies, name: str) -> UsageError:
     known = [*(str(asset.name) for asset in graph.assets), *(node.name for node in graph.nodes if node.task)]
-    return unknown("script, task or table", name, known)
+    raise unknown("script, task or table", name, known)
+
+
+def boxes(project: Project, graph: Dependencies, name: str) -> set[str]:
+    """Return what a name means in a graph of scripts. A table is there as a source, or by those that make it."""
+    nodes, assets = named(project, graph, name)
+    nodes += [node for asset in assets for node, _ in asset.stages[min(asset.stages)] if not asset.is_source]
+    return {*(node.name for node in nodes), *(spelled(graph.catalogue, asset.name) for asset in assets)}
 
 
 def changed(now: Project, then: Project, paths: set[str]) -> Iterator[tuple[Node | None, Node | None]]:
@@ -46,18 +48,14 @@ def changed(now: Project, then: Project, paths: set[str]) -> Iterator[tuple[Node
     today, before = ({node.place: node for node in each.nodes.every} for each in (now, then))
     for place in {**today, **before}:
         new, old = today.get(place), before.get(place)
-        if not new or not old:
-            yield new, old
-        elif new.task and old.task:
-            if _said(new) != _said(old) or not paths.isdisjoint(new.files[1:]):
-                yield new, old
-        elif new.path in paths:
+        if not new or not old or _said(new) != _said(old) or not paths.isdisjoint(step_of(new).files):
             yield new, old
 
 
 def _said(node: Node) -> object:
     """What a task is, wherever in its file it stands."""
-    assert node.task
+    if not node.task:
+        return None
     texts = [text for each in node.task.commands for text in (each.code, each.file, each.table, each.cleanup)]
     texts += [text for each in node.task.outputs for text in (each.name, each.column)]
     return [text and text.value for text in texts], [other.name for other in node.depends_on]

@@ -6,7 +6,7 @@ from typing import Any, TextIO
 
 from sqlguard.questions.changes import Diff, Difference, FindingRow, LooseningRow
 from sqlguard.questions.impact import Impact
-from sqlguard.questions.relationships import GapRow
+from sqlguard.questions.usage import GapRow
 from sqlguard.reporters.plain import plural, printable
 
 # Six sections of this size fit in a GitHub comment, which holds 65,536 characters.
@@ -65,7 +65,9 @@ def _change(row: Difference) -> str:
 
 
 def _downstream(row: Impact) -> str:
-    return f"{plural(row.depth, 'step')} on, " + (f"uses {_code(row.table)}" if row.table else _code(row.name))
+    used = ".".join(filter(None, (row.table, row.column_name)))
+    who = "" if row.name == row.script_name else f"{_code(row.name)} "
+    return f"{plural(row.depth, 'step')} on, {who}" + (f"uses {_code(used)}" if used else "follows")
 
 
 def _gap(row: GapRow) -> str:

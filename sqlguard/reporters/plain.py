@@ -36,13 +36,16 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else noun.removesuffix('y') + 'ies' if noun.endswith('ry') else noun + 's'}"
 
 
-def write_json(data: object, out: TextIO) -> None:
+def json_text(data: object, indent: int = 2) -> str:
     try:
         encoded = msgspec.json.encode(data)
     except UnicodeEncodeError:  # A path that is not valid Unicode.
-        out.write(json.dumps(msgspec.to_builtins(data), indent=2) + "\n")
-    else:
-        out.write(msgspec.json.format(encoded, indent=2).decode() + "\n")
+        return json.dumps(msgspec.to_builtins(data), indent=indent if indent > 0 else None)
+    return msgspec.json.format(encoded, indent=indent).decode()
+
+
+def write_json(data: object, out: TextIO) -> None:
+    out.write(json_text(data) + "\n")
 
 
 def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]], out: TextIO) -> None:

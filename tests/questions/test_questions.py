@@ -145,9 +145,9 @@ def test_columns_prints_every_part_or_one(project):
     assert ("mart.lending", "person", ["lib.member.name"]) in picked(everything["outputs"], "target", "name", "sources")
     assert "\nFilters\n" in project.sqlguard("columns", LOAD).out
     assert project.sqlguard("columns", LOAD, "--alias", "o").out.splitlines() == [
-        "WHERE           ALIAS  COLUMN   SOURCES",
-        "etl/load.sql:3  o      who      lib.loan.member_id",
-        "etl/load.sql:3  o      book_id  lib.loan.book_id",
+        "WHERE           ALIAS  COLUMN   SOURCES             TYPE",
+        "etl/load.sql:3  o      who      lib.loan.member_id  int null",
+        "etl/load.sql:3  o      book_id  lib.loan.book_id    int null",
     ]
 
 

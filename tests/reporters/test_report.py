@@ -4,11 +4,11 @@ import re
 from collections import Counter, defaultdict
 
 import pytest
-from question_cases import AWKWARD_NAMES, awkward
+from question_cases import AWKWARD_NAMES, DBT_ENDS, REMADE, awkward
 from report_page import follow, go, opened, print_view, rows, section, shop
 from support import CASES, FULL_JOIN
 
-from sqlguard.reporters.page.scope import link_form
+from sqlguard.reporters.page.document import link_form
 
 
 def places(rows):
@@ -134,7 +134,7 @@ def test_declared_keys_come_before_guessed_ones(folder, need):
     with opened(shop(folder), need) as page:
         go(page, "table", name="lib.loan")
         assert rows(page, "Foreign keys") == [
-            ["lib.loan (member_id)", "lib.member (member_id)", "declared", "1", "ddl/tables.sql:3"],
+            ["lib.loan (member_id)", "lib.member (member_id)", "declared", "2", "ddl/tables.sql:3"],
             ["lib.loan (book_id)", "lib.book (book_id)", "inferred from names", "1", "ddl/tables.sql:3"],
         ]
         assert rows(page, "Unique keys") == [["loan_id", "primary key", "ddl/tables.sql:3"]]
@@ -278,3 +278,51 @@ def test_a_finding_shows_what_is_in_doubt(folder, need):
     with opened(folder, need) as page:
         go(page, "findings")
         assert f"In doubt: {doubt}" in page.locator("main").inner_text()
+
+
+def test_a_trace_says_how_it_ends_and_a_placeholder_is_its_scripts_own(folder, need):
+    with opened(folder.write(DBT_ENDS), need) as page:
+        go(page, "table", name="mart")
+        for summary in page.locator("summary:text-is('Trace')").all():
+            summary.click()
+        page.wait_for_function("document.querySelectorAll('details .hop:last-child').length === 5")
+        assert page.locator("details .hop:last-child").all_inner_texts() == [
+            "← raw.sale.id (source)",
+            "← a constant at models/stg.sql:1",
+            "← a count of rows at models/stg.sql:1",
+            "← SQL that was not analysed at models/built.sql:1",
+            "← a placeholder, which may be any table at models/any_a.sql:2",
+        ]
+        go(page, "table", name="{{ relation }} in models/any_a.sql")
+        assert [row[0] for row in rows(page, "Flows into")] == ["any_a"]
+
+
+def test_a_table_has_its_own_place_its_source_and_its_types(folder, need):
+    views = {"db/migrations/V1__a.sql": "CREATE TABLE m (id int PRIMARY KEY, note varchar(9))", "v.sql": "CREATE VIEW v AS SELECT note FROM m"}  # fmt: skip
+    with opened(folder.write(REMADE | views), need) as page:
+        for name in ("Past", "Temp"):
+            go(page, "table", name=f"s.{name}")
+            assert f"defined at Tables/{name}.sql:1." in page.inner_text("main p")
+        assert page.inner_text("#standing").startswith("Source: loose DDL, without authority. It is open: the DDL in")
+        go(page, "table", name="m")
+        assert page.inner_text("#standing").startswith(
+            "Source: migrations in db/migrations/, with authority. It is closed"
+        )
+        assert [row[0] for row in rows(page, "Columns")] == ["id int not null", "note varchar(9) null"]
+        go(page, "table", name="v")
+        assert rows(page, "Columns")[0][0] == "note varchar(9) null"
+
+
+def test_what_was_not_read_and_what_is_not_live_are_named(folder, need):
+    files = {
+        "sqlguard.toml": 'exclude = ["old/**"]',
+        "a.sql": "-- sqlguard: ignore[full-outer-join] agreed\nSELECT 1",
+        "src/main.rs": 'query!("SELECT id FROM member WHERE id = $1")',
+    }
+    with opened(folder.write(files), need) as page:
+        assert ("src/main.rs" in page.inner_text("#known"), "was analysed" in page.inner_text("main")) == (True, False)
+        assert "The project, except old/**." in page.inner_text("#scope")
+        go(page, "unanalysed")
+        assert rows(page) == [["src/main.rs:1", "all", "it seems to hold SQL, and Rust is not read"]]
+        go(page, "exceptions", kind="comment")
+        assert rows(page)[0][3] == "unused"

@@ -152,3 +152,49 @@ def test_two_thousand_tables_are_shown_a_page_at_a_time(folder, need):
             assert 10 < len(corners) < 45
             assert all(a is b or a[0] != b[0] or abs(a[1] - b[1]) >= 34 for a in corners for b in corners)
         assert section(page, "Data flow").locator(".centre .stub").text_content() == "+1988"
+
+
+def test_reload_and_paper_keep_the_place_and_an_open_trace(folder, need):
+    columns = ", ".join(f"c{n}" for n in range(40))
+    sql = f"SELECT {columns} INTO b FROM a\nSELECT {columns} INTO c FROM b"
+    with opened(folder.write({"sqlguard.toml": 'dialect = "tsql"', "a.sql": sql}), need) as page:
+        go(page, "table", name="c")
+        page.click("text=Show more")
+        page.locator("summary:text-is('Trace')").nth(30).click()
+        page.wait_for_selector(".hop")
+        top, hops = page.evaluate("scrollY"), ["← b.c30", "← a.c30 (source)"]
+        page.reload()
+        assert (page.evaluate("scrollY"), page.locator(".hop").all_inner_texts()) == (top, hops)
+        assert top > 0
+        print_view(page)
+        assert page.locator(".hop").all_inner_texts() == hops
+
+
+def test_a_chosen_cell_takes_the_focus_and_says_when_it_is_empty(folder, need):
+    with opened(shop(folder), need) as page:
+        go(page, "joins")
+        page.focus(".matrix td >> text=13")
+        page.keyboard.press("Enter")
+        page.wait_for_selector("#chosen h2")
+        page.keyboard.press("Tab")
+        assert page.evaluate("document.activeElement.textContent") == "Show all"
+        page.select_option("[name=folder]", "etl/")
+        assert (rows(page), "None of the joins" in page.inner_text("#chosen")) == ([], True)
+
+
+def test_a_menu_counts_what_the_others_keep_and_the_folder_is_shown_whole(folder, need):
+    with opened(shop(folder), need, size=PHONE) as page:
+        go(page, "findings", folder="shop/daily/")
+        page.select_option("[name=rule]", "unknown-column")
+        assert page.inner_text("[name=folder] :checked") == f"shop/daily/ ({len(rows(page))})" == "shop/daily/ (1)"
+        assert page.inner_text("#folder") == "shop/daily/"
+
+
+def test_a_search_finds_the_exact_column_and_opens_it(folder, need):
+    ddl = "CREATE TABLE s.City (CityID_old int, CityID int)\nCREATE TABLE s.CityIDs (n int)\nSELECT 1 FROM s.CityIDs"
+    with opened(folder.write({"a.sql": ddl}), need) as page:
+        for words in ("cityid", "City.CityID", "[s].[City].[CityID]"):
+            go(page, "tables", q=words)
+            assert rows(page)[0][0] == "s.City has column CityID"
+        follow(page, "td a")
+        assert page.inner_text("#column") == page.evaluate("document.activeElement.textContent") == "CityID"

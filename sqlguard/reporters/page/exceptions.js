@@ -8,7 +8,7 @@ const EXCEPTION_COLUMNS = [
 ];
 
 function exceptionsView(given) {
-  const all = data.exceptions;
+  const all = exceptions;
   if (!all.length) return [el("h2", {}, "No exceptions"), remark("No setting, ignore comment or baseline entry excuses anything.")];
   const menus = [
     choice("kind", "Any kind", all, (row) => row.kind),

@@ -6,10 +6,14 @@ const menu = (name, label, options) =>
 
 // A menu that also knows which rows each choice keeps. `always` are offered even if no row has them.
 function choice(name, label, rows, valuesOf, always = []) {
-  const groups = grouped(rows, valuesOf);
-  const values = [...new Set([...always, ...[...groups.keys()].sort()])].filter(Boolean);
-  const control = menu(name, label, [["", label], ...values.map((value) => [value, `${value} (${number(groups.get(value)?.length || 0)})`])]);
+  const values = [...new Set([...always, ...[...grouped(rows, valuesOf).keys()].sort()])].filter(Boolean);
+  const control = menu(name, label, [["", label], ...values.map((value) => [value, value])]);
   control.keeps = (row) => !control.value || [valuesOf(row)].flat().includes(control.value);
+  // A choice's count is of the rows that it would give beside the other menus' choices.
+  control.recount = (othersKeep) => {
+    const groups = grouped(rows.filter(othersKeep), valuesOf);
+    for (const option of [...control.options].slice(1)) option.text = `${option.value} (${number(groups.get(option.value)?.length || 0)})`;
+  };
   return control;
 }
 const folderChoice = (rows) => choice("folder", "Any folder", rows, (row) => foldersOf(pathOf(row)));
@@ -36,12 +40,18 @@ function searched(rows, columns, query) {
 function filtered(view, given, controls, draw) {
   const results = el("div", { id: "results" });
   const values = () => ({ ...given, ...Object.fromEntries(controls.map((control) => [control.name, control.value])) });
-  const keeps = (row) => controls.every((control) => !control.keeps || control.keeps(row));
-  const refresh = () => results.replaceChildren(line(draw(values(), keeps)));
+  const menus = controls.filter((control) => control.keeps);
+  const keeps = (aside) => (row) => menus.every((control) => control === aside || control.keeps(row));
+  function refresh() {
+    for (const control of menus) control.recount(keeps(control));
+    // A menu may be too narrow for a path.
+    const folder = values().folder && remark("In ", el("code", { id: "folder" }, breakable(values().folder)));
+    results.replaceChildren(line(folder, draw(values(), keeps())));
+  }
   for (const control of controls) {
     const value = given[control.name] || "";
     // Without an option of its own, a value that no row has would show every row.
-    if (control.keeps && ![...control.options].some((option) => option.value === value)) control.append(el("option", { value }, `${value} (0)`));
+    if (control.keeps && ![...control.options].some((option) => option.value === value)) control.append(el("option", { value }));
     control.value = value;
     if (control.selectedIndex < 0) control.selectedIndex = 0;
     control.oninput = () => {

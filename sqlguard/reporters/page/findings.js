@@ -7,8 +7,8 @@ function bySeverity(some) {
   return joined(counts.map(([severity, count]) => count > 0 && severityText(severity, plural(count, severity))));
 }
 
-const findingText = ({ message, doubts, help, related }) => [
-  line(message.map((piece) => (Array.isArray(piece) ? tableLink(piece[1], piece[0]) : piece))),
+const findingText = ({ pieces, doubts, help, related }) => [
+  line(pieces.map((piece) => (Array.isArray(piece) ? tableLink(piece[1], piece[0]) : piece))),
   doubts.map((doubt) => el("div", { class: "soft" }, "In doubt: ", withCode(doubt))),
   help && el("div", { class: "soft" }, withCode(help)),
   related.length > 0 && expander("Evidence", () => related.map(([path, at, text]) => line(text, " at ", place([path, at])))),

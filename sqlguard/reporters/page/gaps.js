@@ -1,7 +1,7 @@
 // The SQL that could not be read.
 const GAP_COLUMNS = [
   ["Where", (gap) => place(gap.at), "bare"],
-  ["Lines", (gap) => number(gap.endLine - gap.at[1] + 1), "number"],
+  ["Lines", (gap) => (unreadFiles.includes(gap) ? "all" : number(gap.end_line - gap.line + 1)), "number"],
   ["Reason", (gap) => gap.reason, "bare"],
 ];
 
@@ -12,6 +12,6 @@ function gapsView(given) {
     noun: "part",
     columns: GAP_COLUMNS,
     menus: [choice("reason", "Any reason", gaps, (gap) => gap.reason), folderChoice(gaps)],
-    above: () => remark("No rule has checked these parts of files, and their joins, reads and writes are missing from the report."),
+    above: () => remark("No rule has checked these files and parts of files, and their joins, reads and writes are missing from the report."),
   });
 }

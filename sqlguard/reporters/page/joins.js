@@ -1,15 +1,18 @@
 // The joins that `mine` lists, and the pairs of stored tables that they link.
-const joinEnd = (end) => (typeof end === "number" ? tableLink(end) : end === "__subquery__" ? soft("a subquery") : breakable(end));
+function joinEnd(name, join) {
+  const table = knownTable(name, pathOf(join));
+  return table && join.tables.includes(name) ? tableLink(table, name) : name === "__subquery__" ? soft("a subquery") : breakable(name);
+}
 const labelText = (label) => (label ? breakable(label) : soft("no keys"));
 
 // Its tables are named only if they are not those that the join itself names.
 function tieText(tie, join) {
-  const isPlain = pairKey(tie.source, tie.target) === pairKey(join.source, join.target);
+  const isPlain = pairKey(tie.source.name, tie.target.name) === pairKey(join.source, join.target);
   return [labelText(tie.label), !isPlain && soft(" of ", tableLink(tie.source), " and ", tableLink(tie.target))];
 }
 
 const JOIN_COLUMNS = [
-  ["Join", (join) => [joinEnd(join.source), " ", soft(join.kind), " ", joinEnd(join.target)], "bare"],
+  ["Join", (join) => [joinEnd(join.source, join), " ", soft(join.kind), " ", joinEnd(join.target, join)], "bare"],
   ["On", (join) => few(join.ties, (tie) => tieText(tie, join)), "wide"],
   ["Where", (join) => place(join.at), "wide bare"],
 ];
@@ -21,24 +24,12 @@ const PAIR_COLUMNS = [
   ["Where", (pair) => places(pair.places), "wide bare"],
 ];
 
-// The pairs that some joins link, each with only those joins and their keys.
-function pairsAmong(some, keeps) {
-  const groups = grouped(some, (join) => join.ties.filter(keeps).map((tie) => pairKey(tie.source, tie.target)));
-  const narrowed = pairs.flatMap((pair) => {
-    const key = pairKey(pair.source, pair.target);
-    const own = groups.get(key) || [];
-    const used = new Set(own.flatMap((join) => join.ties).filter((tie) => pairKey(tie.source, tie.target) === key).map((tie) => wordsOf(tie.label)));
-    return own.length ? { ...pair, labels: pair.labels.filter((label) => used.has(wordsOf(label))), places: own.map((join) => join.at) } : [];
-  });
-  return narrowed.sort((one, other) => other.places.length - one.places.length);
-}
-// The same for a join's keys whichever table it names first.
-const wordsOf = (label) => label.toLowerCase().split(/, | = /).sort().join();
+const pairsAmong = (some, keeps) => edgesOf(some.flatMap((join) => join.ties.filter(keeps)));
 
 // Where schemas are set at run time, as in much of dbt, folders say more.
 function usualGrouping() {
-  const placed = pairs.filter((pair) => tables[pair.source].schema !== NO_SCHEMA).length;
-  const defined = pairs.filter((pair) => tables[pair.source].definition).length;
+  const placed = pairs.filter((pair) => pair.source.schema !== NO_SCHEMA).length;
+  const defined = pairs.filter((pair) => pair.source.definition).length;
   return defined > 2 * placed && new Set(tables.map((table) => table.folder)).size > 2 ? "folder" : "schema";
 }
 
@@ -46,7 +37,7 @@ function joinsView(given) {
   if (!joins.length) return el("h2", {}, "No joins");
   const controls = [
     search("Search"),
-    choice("across", "Any join", joins, (join) => (join.isAcross ? "across schemas" : "")),
+    choice("across", "Any join", joins, (join) => (join.is_across ? "across schemas" : "")),
     folderChoice(joins),
     menu("by", "Group", [["schema", "Matrix of schemas"], ["folder", "Matrix of folders of definition"]]),
   ];
@@ -59,7 +50,8 @@ function joinsView(given) {
       counted(chosen, joins, "join"),
       matrix(chosen, values),
       el("div", { id: "chosen" },
-        row && el("h2", {}, `${row} with ${column} `, link("joins", { ...values, row: "", column: "" }, "Show all")),
+        row && el("h2", { tabindex: -1 }, `${row} with ${column} `, link("joins", { ...values, row: "", column: "" }, "Show all")),
+        row && !rows.length && remark("None of the joins that are counted above is in this cell."),
         section("Pairs of tables", pairsAmong(rows, isInCell), PAIR_COLUMNS),
         section("Joins", rows, JOIN_COLUMNS)),
     ];

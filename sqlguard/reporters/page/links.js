@@ -3,17 +3,18 @@ function href(view, parameters = {}) {
   return `#${view}?${new URLSearchParams(Object.entries(parameters).filter(([, value]) => value))}`;
 }
 const link = (view, parameters, ...children) => el("a", { href: href(view, parameters) }, ...children);
-const tableHref = (index) => href("table", { name: tables[index].name });
-const tableLink = (index, text = tables[index].name) => el("a", { href: tableHref(index) }, breakable(text));
+const tableLink = ({ name }, text = name) => link("table", { name }, breakable(text));
 const ruleLink = (name) =>
   rules.has(name) ? el("a", { href: href("rule", { name }), title: rules.get(name).summary, class: "rule" }, name) : name;
-const placeText = ([path, at]) => `${data.paths[path]}:${at}`;
+const placeText = ([path, at]) => `${path}:${at}`;
 
+const changedFiles = new Set(data.scope.changed);
+
+// A file that differs from the commit gets no link, since its lines may have moved.
 function sourceLink([path, at], ...children) {
-  const inRepository = data.source?.paths[path];
-  if (!inRepository) return children;
-  const values = { path: inRepository.toWellFormed().split("/").map(encodeURIComponent).join("/"), line: at, next: at + 1 };
-  const address = data.source.form.replace(/\{(path|line|next)\}/g, (_, name) => values[name]);
+  if (!data.scope.form || changedFiles.has(path)) return children;
+  const values = { path: (data.scope.prefix + path).toWellFormed().split("/").map(encodeURIComponent).join("/"), line: at, next: at + 1 };
+  const address = data.scope.form.replace(/\{(path|line|next)\}/g, (_, name) => values[name]);
   return el("a", { href: address, target: "_blank", rel: "noreferrer" }, children);
 }
 const place = (at) => el("code", {}, sourceLink(at, breakable(placeText(at))));

@@ -1,7 +1,7 @@
 // How many joins link each two schemas, or each two folders of definitions.
 const MATRIX_GROUPS = 30;
 
-const groupsOf = (tie, by) => [tables[tie.source][by], tables[tie.target][by]];
+const groupsOf = (tie, by) => [tie.source[by], tie.target[by]];
 const cellOf = (tie, by) => pairKey(...groupsOf(tie, by));
 
 // Schemas are apart only where `check` can show that they are.

@@ -47,7 +47,7 @@ function worstCard(id, noun, groups, show, all) {
 
 // A folder that holds much of the project says little, so its subfolders stand in its place.
 function telling() {
-  const sizes = grouped(data.paths.slice(0, data.counts.files), foldersOf);
+  const sizes = grouped(data.paths, foldersOf);
   const isSmall = (folder) => 3 * (sizes.get(folder)?.length || 0) <= data.counts.files;
   const chosen = new Set(findings.map((finding) => foldersOf(pathOf(finding)).find(isSmall) || folderOf(pathOf(finding))));
   return [...grouped(findings, (finding) => foldersOf(pathOf(finding)))].filter(([folder]) => chosen.has(folder));
@@ -58,22 +58,23 @@ const share = (part, all) => el("meter", { value: part, max: all || 1, "aria-hid
 
 function knownCard() {
   const { files, statements } = data.counts;
-  const spoilt = new Set(gaps.map(pathOf)).size;
-  const unread = Object.entries(data.counts.unread).map(([language, count]) => plural(count, `${language} file`));
+  const spoilt = new Set(unreadParts.map(pathOf)).size;
   const known = grouped(tables, knowledgeOf);
   const tablesWith = (state, text) => known.has(state) && link("tables", { known: state }, `${number(known.get(state).length)} with ${text}`);
   const traced = joins.filter((join) => join.ties.length).length;
-  const stated = data.keys.filter((key) => ["declared", "configured"].includes(key.evidence)).length;
+  const stated = keys.filter((key) => ["declared", "configured"].includes(key.evidence)).length;
   return card("known", "Read and known", facts([
-    ["Read", share(files - spoilt, files), `${plural(statements, "statement")} in ${plural(files, "file")}. `,
-      gaps.length ? [link("unanalysed", {}, `${plural(gaps.length, "part")} of ${plural(spoilt, "file")}`), " could not be read."] : "All of it was analysed."],
-    unread.length > 0 && ["Not read", joined(unread), ". ", soft("They seem to hold SQL, in a form that sqlguard cannot read.")],
+    ["Read", share(files - spoilt, files + unreadFiles.length), `${plural(statements, "statement")} in ${plural(files, "file")}. `,
+      spoilt > 0 && [link("unanalysed", {}, `${plural(unreadParts.length, "part")} of ${plural(spoilt, "file")}`), " could not be read."],
+      !gaps.length && "All of it was analysed."],
+    unreadFiles.length > 0 && ["Not read", `There seems to be SQL in ${plural(unreadFiles.length, "file")} of a kind that is not read:`,
+      few(unreadFiles, (file) => el("code", {}, breakable(pathOf(file))))],
     tables.length > 0 && ["Tables", share(known.get("all columns known")?.length || 0, tables.length),
       joined([tablesWith("all columns known", "all columns known"), tablesWith("some columns unknown", "some unknown"), tablesWith("no definition", "no definition")]),
       ". ", soft("A column can be proven missing only where all are known.")],
     joins.length > 0 && ["Joins", share(traced, joins.length), `${number(traced)} of ${number(joins.length)} traced to stored tables; `,
-      link("joins", { across: "across schemas" }, `${number(joins.filter((join) => join.isAcross).length)} across schemas`), "."],
-    ["Foreign keys", `${number(stated)} declared or configured, and ${number(data.keys.length - stated)} inferred.`],
+      link("joins", { across: "across schemas" }, `${number(joins.filter((join) => join.is_across).length)} across schemas`), "."],
+    ["Foreign keys", `${number(stated)} declared or configured, and ${number(keys.length - stated)} inferred.`],
   ]));
 }
 
@@ -89,14 +90,15 @@ function scopeCard() {
   const inState = (state) => data.rules.filter((rule) => rule.state === state).map((rule) => ruleLink(rule.name));
   const clean = data.rules.filter((rule) => rule.state === "ran" && !findingsByRule.has(rule.name)).map((rule) => line(ruleLink(rule.name)));
   return card("scope", "Scope", facts([
-    ["Commit", scope.commit ? [code([scope.commit.slice(0, 12)]), scope.isChanged && ", with changes that are not committed"] : "None."],
-    ["Files", scope.paths.length ? ["Only ", code(scope.paths)] : "The whole project", scope.isTracked && ", as far as git tracks it", "."],
+    ["Commit", scope.commit ? [code([scope.commit.slice(0, 12)]), [...data.paths, ...scope.configs].some((path) => changedFiles.has(path)) && ", with changes that are not committed"] : "None."],
+    ["Files", scope.paths.length ? ["Only ", code(scope.paths)] : scope.excluded.length ? "The project" : "The whole project",
+      scope.isTracked && ", as far as git tracks it", scope.excluded.length > 0 && [", except ", code(scope.excluded)], "."],
     ["Config", scope.configs.length ? code(scope.configs) : "None, so the defaults hold."],
     ["Rules run", `${number(inState("ran").length)} of ${number(rules.size)}.`, clean.length > 0 && expander(`${number(clean.length)} found nothing`, () => clean)],
     inState("skipped").length > 0 && ["Skipped", joined(inState("skipped"))],
     inState("unset").length > 0 && ["Not set up", joined(inState("unset"))],
     ["Baseline", baselineText(scope, counts)],
-    ["Exceptions", data.exceptions.length ? link("exceptions", {}, plural(data.exceptions.length, "exception")) : "None",
+    ["Exceptions", exceptions.length ? link("exceptions", {}, plural(exceptions.length, "exception")) : "None",
       counts.suppressed > 0 && `; comments suppress ${plural(counts.suppressed, "finding")}`, "."],
     data.notices.length > 0 && ["Notices", few(data.notices, (text) => text)],
   ]));
@@ -104,6 +106,6 @@ function scopeCard() {
 
 function overviewView() {
   const folders = worstCard("worst-folders", "folder", telling(), (folder) => link("findings", { folder }, breakable(folder)), link("findings", {}, "the findings, by folder"));
-  const named = worstCard("worst-tables", "table", [...findingsByTable].filter(([index]) => !tables[index].isPlaceholder), (index) => tableLink(index), link("tables", { order: "findings" }, "the tables"));
+  const named = worstCard("worst-tables", "table", [...findingsByTable].filter(([table]) => !table.isPlaceholder), (table) => tableLink(table), link("tables", { order: "findings" }, "the tables"));
   return [start(), el("div", { class: "cards" }, kindCard("fault", "Faults"), kindCard("policy", "Policy"), folders, named, knownCard(), scopeCard())];
 }

@@ -1,4 +1,4 @@
-// Shows the view that the address names. Back and Forward find a view just as it was left.
+// Shows the view that the address names. Back, Forward and Reload find a view just as it was left.
 const VIEWS = new Map(Object.entries({
   overview: overviewView, findings: findingsView, rule: ruleView, joins: joinsView,
   tables: tablesView, table: tableView, exceptions: exceptionsView, unanalysed: gapsView,
@@ -9,7 +9,7 @@ const VISITS_KEPT = 50;
 const main = document.querySelector("main");
 const tabs = new Map([
   ["overview", "Overview"], ["findings", "Findings", findings], ["joins", "Joins", joins], ["tables", "Tables", tables],
-  ["exceptions", "Exceptions", data.exceptions], ["unanalysed", "Unanalysed", gaps],
+  ["exceptions", "Exceptions", exceptions], ["unanalysed", "Unanalysed", gaps],
 ].map(([view, title, rows]) => [view, link(view, {}, title, rows && [" ", soft(number(rows.length))])]));
 
 function addressed() {
@@ -24,28 +24,42 @@ const visits = new Map();
 let visit = null;
 let isBeingPrinted = false;
 
+// A reload keeps the tab's session storage, and nothing of the page. A browser may forbid it.
+function stored(action) {
+  try {
+    return action(sessionStorage);
+  } catch {
+    return null;
+  }
+}
+
 function leave() {
   const scrolled = [...visit.node.querySelectorAll(".scroll")].map((each) => [each, each.scrollLeft]);
-  Object.assign(visit, { top: scrollY, scrolled, focused: document.activeElement });
+  Object.assign(visit, { scrolled, focused: document.activeElement });
+  memory.top = scrollY;
+  stored((storage) => storage.setItem(visit.id, JSON.stringify(memory)));
 }
 
 function comeBack() {
+  memory = visit.memory;
   main.replaceChildren(visit.node);
   for (const [each, left] of visit.scrolled) each.scrollLeft = left;
   visit.focused.focus({ preventScroll: true });
-  scrollTo(0, visit.top);
+  scrollTo(0, memory.top);
 }
 
 function arrive(isFirst) {
-  const id = Math.random();
+  const id = history.state ?? Math.random();
   history.replaceState(id, "");
-  visits.set(id, (visit = { node: rendered(addressed()) }));
+  memory = JSON.parse(stored((storage) => storage.getItem(id))) ?? { open: [], rows: {} };
+  visits.set(id, (visit = { id, memory, node: rendered(addressed()) }));
   if (visits.size > VISITS_KEPT) visits.delete(visits.keys().next().value);
   main.replaceChildren(visit.node);
+  const chosen = main.querySelector("#chosen h2, #column");
   // A tab keeps the focus. Any other link has gone with its view.
-  if (!isFirst && !document.activeElement.closest("nav")) main.focus({ preventScroll: true });
-  scrollTo(0, 0);
-  main.querySelector("#chosen h2, #column")?.scrollIntoView({ block: "center" });
+  if (!isFirst && !document.activeElement.closest("nav")) (chosen || main).focus({ preventScroll: true });
+  scrollTo(0, memory.top ?? 0);
+  if (memory.top === undefined) chosen?.scrollIntoView({ block: "center" });
   for (const centre of main.querySelectorAll(".centre")) {
     const [box, frame] = [centre, centre.closest(".scroll")].map((each) => each.getBoundingClientRect());
     centre.closest(".scroll").scrollLeft = box.left - frame.left - (frame.width - box.width) / 2;
@@ -80,6 +94,7 @@ document.querySelector("header p").textContent =
 document.querySelector("nav").append(...tabs.values());
 history.scrollRestoration = "manual";
 window.onhashchange = show;
+window.onpagehide = leave;
 window.onbeforeprint = window.onafterprint = (event) => {
   isBeingPrinted = event.type === "beforeprint";
   fitMedium();

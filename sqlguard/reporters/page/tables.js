@@ -13,11 +13,26 @@ const TABLE_ORDERS = new Map([
   ["name", ["By name", () => 0]],
 ]);
 const TABLE_COLUMNS = [
-  ["Table", (table) => tableLink(table.index), "bare"],
+  ["Table", (table) => tableLink(table), "bare"],
   ["Defined as", (table) => table.definition?.kind || soft("unknown"), "short"],
   ...Object.entries(TABLE_COUNTS).map(([name, count]) => [name[0].toUpperCase() + name.slice(1), (table) => number(count(table)), "number"]),
 ];
 const knowledgeOf = ({ definition }) => (!definition ? "no definition" : definition.isWhole ? "all columns known" : "some columns unknown");
+
+// Each table that fits, with the column by which it does, if any. Whole names come before parts of names.
+function searchedTables(some, query) {
+  const text = query.trim().toLowerCase().replace(/[[\]"`]/g, "");
+  const isWholly = (name) => `.${name.toLowerCase()}`.endsWith(`.${text}`);
+  const matches = matcher(text);
+  const byColumn = (fits) => some.map((table) => [table, columnsOf(table).find(({ name }) => fits(name, `${table.name}.${name}`))?.name]).filter(([, name]) => name);
+  const found = [
+    ...some.filter((table) => isWholly(table.name)).map((table) => [table]),
+    ...byColumn((_, full) => isWholly(full)),
+    ...searched(some, TABLE_COLUMNS, query).map((table) => [table]),
+    ...byColumn((name, full) => matches(text.includes(".") ? full : name)),
+  ];
+  return [...grouped(found, ([table]) => table).values()].map(([best]) => best);
+}
 
 function tablesView(given) {
   const controls = [
@@ -30,11 +45,10 @@ function tablesView(given) {
   return filtered("tables", given, controls, ({ q, order }, keeps) => {
     const [, weight] = TABLE_ORDERS.get(order);
     const kept = tables.filter(keeps).sort((one, other) => weight(other) - weight(one));
-    const named = new Set(searched(kept, TABLE_COLUMNS, q));
-    const matches = matcher(q);
-    const column = (table) => !named.has(table) && columnsOf(table).find(({ name }) => matches(name))?.name;
-    const rows = [...named, ...kept.filter(column)];
-    const first = ["Table", (table) => [tableLink(table.index), column(table) && soft(` has column ${column(table)}`)], "bare"];
+    const found = new Map(q.trim() ? searchedTables(kept, q) : kept.map((table) => [table]));
+    const rows = [...found.keys()];
+    const columnLink = (table) => link("table", { name: table.name, column: found.get(table) }, breakable(table.name), soft(` has column ${found.get(table)}`));
+    const first = ["Table", (table) => (found.get(table) ? columnLink(table) : tableLink(table)), "bare"];
     return [counted(rows, tables, "table"), list(rows, [first, ...TABLE_COLUMNS.slice(1)])];
   });
 }
