@@ -7,6 +7,7 @@ from sqlguard.analyses.fan_outs import FanOut
 from sqlguard.analyses.gaps import Unanalysed
 from sqlguard.analyses.grants import Granted
 from sqlguard.analyses.lookups import looks_up_a_date
+from sqlguard.analyses.mismatches import key_mismatch, type_mismatches
 from sqlguard.analyses.null_rejection import Rejection, null_rejections
 from sqlguard.analyses.outlets import Outlet
 from sqlguard.analyses.removals import Removal
@@ -18,6 +19,8 @@ from sqlguard.binding.headings import Passed
 from sqlguard.catalogue.patterns import placeholder_doubt
 from sqlguard.catalogue.places import are_apart, in_two_databases, is_in, is_system, place_names
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
+from sqlguard.datatypes.systems import type_family
+from sqlguard.datatypes.values import DeclaredType, Typed
 from sqlguard.errors import suggestion
 from sqlguard.joins.bad_columns import BadColumn
 from sqlguard.joins.joins import Join
@@ -29,7 +32,6 @@ from sqlguard.keys.kinds import KindMismatch, joined_tables, kind_mismatch
 from sqlguard.keys.pairings import Pairing
 from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
-from sqlguard.lineage.types import DeclaredType
 from sqlguard.lineage.writes import Operation, Reached, Write
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.built_ins import KEYWORDS
@@ -50,7 +52,7 @@ from sqlguard.model.findings import (
 )
 from sqlguard.model.gaps import GapKind
 from sqlguard.model.names import TableName
-from sqlguard.model.naming import is_named_like_attribute, is_named_like_key, name_one_key, type_family
+from sqlguard.model.naming import is_named_like_attribute, is_named_like_key, name_one_key
 from sqlguard.model.policy import Exempt, Loosening
 from sqlguard.model.queries import Query, SemiJoin
 from sqlguard.model.report import Report, Reporter
@@ -152,6 +154,7 @@ __all__ = [
     "TablePattern",
     "TermKind",
     "Transaction",
+    "Typed",
     "Unanalysed",
     "Unbound",
     "Unread",
@@ -173,6 +176,7 @@ __all__ = [
     "is_one_piece",
     "is_system",
     "joined_tables",
+    "key_mismatch",
     "kind_mismatch",
     "looks_up_a_date",
     "name_one_key",
@@ -186,4 +190,5 @@ __all__ = [
     "several_rows",
     "suggestion",
     "type_family",
+    "type_mismatches",
 ]

@@ -12,13 +12,13 @@ from sqlguard.binding.uses import Use, tables_behind, target_definition, uses_by
 from sqlguard.catalogue.columns import UNKNOWN_COLUMNS, Columns
 from sqlguard.catalogue.places import same_table
 from sqlguard.check.withholding import Withholder
+from sqlguard.datatypes.inference import node_type
 from sqlguard.editor.documents import Document
 from sqlguard.editor.drafts import MARK, Draft, draft
 from sqlguard.editor.join_keys import joins, on_clauses
 from sqlguard.editor.offers import CLOSERS, Kind, Offer, column_offer, name_for, quoted, table_name
 from sqlguard.editor.session import Session
 from sqlguard.joins.sources import Source
-from sqlguard.lineage.types import type_of
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.expressions import STAR
 from sqlguard.model.names import TableName
@@ -174,7 +174,7 @@ def _columns(project: Project, binder: Binder, use: Use) -> Iterator[Offer]:
             for name in others
         }
         for name in names:
-            declared = type_of(source.node(name))
+            declared = node_type(source.node(name)).declared
             offer = column_offer(binder, source.definition, name, source.label, declared.name if declared else "")
             # It would be ambiguous without its table.
             is_shared = name.lower() in rivals and source.alias

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.tables import Table
+from sqlguard.datatypes.inference import node_type
 from sqlguard.editor.declarations import (
     Column,
     ColumnTarget,
@@ -20,7 +21,6 @@ from sqlguard.joins.sources import Source
 from sqlguard.lineage.nodes import OfQuery, OfTable, Shared, Wanted
 from sqlguard.lineage.origins import Origins, dependencies
 from sqlguard.lineage.step import step
-from sqlguard.lineage.types import type_of
 from sqlguard.model.expressions import STAR
 from sqlguard.model.findings import Location, first_few
 from sqlguard.model.names import TableName
@@ -54,9 +54,9 @@ def _column(column: Column) -> Iterator[str]:
     node, owner = _node(column), column.table
     if owner and owner.definition and owner.definition.has_column(column.name.lower()) is False:
         return
-    declared = type_of(node)
+    declared = node_type(node).declared
     name = f"{owner.name}.{column.name}" if owner else column.name
-    width = found[1] if declared and (found := _WIDTH.match(declared.full_name)) else ""
+    width = found[1] if declared and (found := _WIDTH.match(declared.definition.full_type)) else ""
     yield f"{name}: {declared.name}{width}" if declared else name
     tables = (each.table for each in passed_on(column) if isinstance(each, ColumnTarget | OutputTarget))
     if table := next(filter(None, tables), None):

@@ -135,7 +135,7 @@ class Session:
             self._is_settled = True
             self._attempt(lambda: self._follow(self.store.settle()))
             # These would keep every name that was ever half typed.
-            for by_name in (naming.words, naming.key_name, naming.type_family, split_name, words_in):
+            for by_name in (naming.words, naming.key_name, split_name, words_in):
                 by_name.cache_clear()
 
     def findings(self, path: str) -> list[Finding]:

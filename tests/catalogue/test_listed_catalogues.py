@@ -11,7 +11,7 @@ import pytest
 from support import run
 
 from sqlguard.config.loading import Request
-from sqlguard.model.naming import type_family
+from sqlguard.datatypes.systems import type_family
 from sqlguard.questions.server_queries import SERVERS
 from sqlguard.workspace import open_workspace
 
