@@ -22,6 +22,7 @@ from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
 from sqlguard.datatypes.systems import type_family
 from sqlguard.datatypes.values import DeclaredType, Typed
 from sqlguard.errors import suggestion
+from sqlguard.functions.built_ins import FunctionKind, all_overloads, dialects_with, function_kinds, function_rows
 from sqlguard.joins.bad_columns import BadColumn
 from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key, Operand
@@ -37,8 +38,9 @@ from sqlguard.model.bad_names import BadName
 from sqlguard.model.built_ins import KEYWORDS
 from sqlguard.model.dbt import Claim
 from sqlguard.model.ddl import Transaction
+from sqlguard.model.dialects import Family
 from sqlguard.model.expansions import is_one_piece
-from sqlguard.model.expressions import STAR, ColumnRef, Expression, Form, TermKind, Value
+from sqlguard.model.expressions import STAR, ColumnRef, Condition, Expression, Form, TermKind, Value
 from sqlguard.model.findings import (
     WITHHELD,
     Approval,
@@ -56,7 +58,7 @@ from sqlguard.model.naming import is_named_like_attribute, is_named_like_key, na
 from sqlguard.model.policy import Exempt, Loosening
 from sqlguard.model.queries import Query, SemiJoin
 from sqlguard.model.report import Report, Reporter
-from sqlguard.model.routines import Argument
+from sqlguard.model.routines import Argument, BareCall, Routine
 from sqlguard.model.rule import (
     Allowance,
     ColumnPattern,
@@ -68,6 +70,7 @@ from sqlguard.model.rule import (
     TablePattern,
     rule,
 )
+from sqlguard.model.slips import likelihood
 from sqlguard.model.sources import Checkout, Layout, Member, SchemaSource, order_of
 from sqlguard.model.spelling import nearest_name, respelling
 from sqlguard.pipeline.cycles import CycleLink, cycle_text
@@ -84,6 +87,7 @@ __all__ = [
     "Argument",
     "BadColumn",
     "BadName",
+    "BareCall",
     "Binder",
     "Bound",
     "Cardinality",
@@ -93,17 +97,20 @@ __all__ = [
     "ColumnPattern",
     "ColumnRef",
     "Comment",
+    "Condition",
     "Contract",
     "CycleLink",
     "DeclaredType",
     "Doubt",
     "Exempt",
     "Expression",
+    "Family",
     "FanOut",
     "Feed",
     "Finding",
     "ForeignKey",
     "Form",
+    "FunctionKind",
     "GapKind",
     "Granted",
     "Habit",
@@ -138,6 +145,7 @@ __all__ = [
     "Replacement",
     "Report",
     "Reporter",
+    "Routine",
     "RoutineCall",
     "Row",
     "Rule",
@@ -162,11 +170,15 @@ __all__ = [
     "Value",
     "Variable",
     "Write",
+    "all_overloads",
     "are_apart",
     "contracts",
     "cycle_text",
     "declared_type",
+    "dialects_with",
     "first_few",
+    "function_kinds",
+    "function_rows",
     "hookimpl",
     "in_every_rendering",
     "in_two_databases",
@@ -178,6 +190,7 @@ __all__ = [
     "joined_tables",
     "key_mismatch",
     "kind_mismatch",
+    "likelihood",
     "looks_up_a_date",
     "name_one_key",
     "nearest_name",

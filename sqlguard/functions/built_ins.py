@@ -14,6 +14,8 @@ from sqlguard.model.dialects import Dialect
 
 _FOLDER = Path(__file__).parent
 _SHARED_TABLES = {"fabric": "tsql", "spark": "databricks"}
+# The other tables list only everyday functions.
+_COMPLETE = ("tsql", "fabric", "postgres", "mysql", "sqlite", "duckdb", "bigquery")
 
 
 class FunctionKind(StrEnum):
@@ -63,6 +65,22 @@ class Overload(NamedTuple):
 def overloads(dialect: Dialect, name: str) -> tuple[Overload, ...]:
     """Return the ways to call a function, named in lower case, on a server with no extensions."""
     return tuple(each for each in all_overloads(dialect.name, name) if not each.extension)
+
+
+def lists_every_function(dialect: str) -> bool:
+    return dialect in _COMPLETE
+
+
+@cache
+def dialects_with(name: str) -> list[str]:
+    tables = sorted(path.stem for path in _FOLDER.glob("*.tsv"))
+    return [each for each in tables if any(not found.extension for found in all_overloads(each, name))]
+
+
+def function_kinds(dialect: Dialect, name: str, count: int) -> set[FunctionKind]:
+    """Return what a call may be. The standard's aggregates and window functions are those of any dialect."""
+    found = all_overloads(dialect.name, name) or all_overloads("ansi", name)
+    return {each.kind for each in [each for each in found if each.takes(count)] or found}
 
 
 @cache

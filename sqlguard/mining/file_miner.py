@@ -156,6 +156,7 @@ class FileMiner:
             sets_session=reader.sets_session,
             routines=reader.procedures.finished_routines(),
             calls=calls,
+            bare_calls=tuple(dict.fromkeys(reader.procedures.bare_calls)),
             assignments=assignments,
             hints=replace(hints, made=(*hints.made, *named)),
             control_tests=tuple(reader.procedures.tests),

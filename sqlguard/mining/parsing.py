@@ -68,7 +68,7 @@ def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:
     """Raises Unparsed. With `may_cut`, trailing words that hold no relationship can be left out."""
     if len(items) > limits.NESTING and _depth(items) > limits.NESTING:
         raise Unparsed(TOO_DEEP)
-    outcome = _attempt(tokens, items)
+    items, outcome = _attempt_with_any_arguments(tokens, items)
     if isinstance(outcome, exp.Expr):
         return Parsed(outcome)
     first_fault = items[outcome]
@@ -91,6 +91,25 @@ def parse(tokens: Tokens, items: list[Token], may_cut: bool) -> Parsed:
         _, items, outcome, lost = best
         skipped += [lost] if lost else []
     raise Unparsed("the statement does not parse", first_fault)
+
+
+def _attempt_with_any_arguments(tokens: Tokens, items: list[Token]) -> tuple[list[Token], exp.Expr | int]:
+    """sqlglot counts the arguments of the functions that it knows. Such a call is read as any other, with no guess."""
+    outcome = _attempt(tokens, items)
+    for _ in range(min(_MAX_RECOVERIES, _RETRY_TOKENS // len(items))):
+        if isinstance(outcome, exp.Expr):
+            break
+        opener, closer = next(_brackets_around(items, outcome), (0, 0))
+        name = items[opener - 1]
+        if not opener or outcome < closer - 1 or name.text.upper() not in tokens.parser.FUNCTIONS:
+            break
+        unknown = Token(TokenType.VAR, "call", name.line, name.col, name.start, name.end)
+        plain = [*items[: opener - 1], unknown, *items[opener:]]
+        result = _attempt(tokens, plain)
+        if isinstance(result, int) and result <= outcome:
+            break
+        items, outcome = plain, result
+    return items, outcome
 
 
 def _attempt(tokens: Tokens, items: list[Token]) -> exp.Expr | int:

@@ -20,7 +20,7 @@ from sqlguard.model.queries import (
     Relation,
 )
 from sqlguard.model.record import Fact
-from sqlguard.model.routines import SCRIPT, Assignment, Call, Routine
+from sqlguard.model.routines import SCRIPT, Assignment, BareCall, Call, Routine
 from sqlguard.model.secrets import PossibleSecret
 from sqlguard.model.sources import Member
 from sqlguard.model.text import line_starts
@@ -246,6 +246,7 @@ class FileFacts(Fact, frozen=True):
     # The statements that name no table, in the order of the file. An `Opaque` one may bring in tables unseen.
     operations: tuple[SchemaOperation, ...] = ()
     possible_secrets: tuple[PossibleSecret, ...] = ()
+    bare_calls: tuple[BareCall, ...] = ()
 
     def is_undo(self, offset: int) -> bool:
         return any(start <= offset < end for start, end in self.undo_parts)

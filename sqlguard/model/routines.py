@@ -100,6 +100,15 @@ class Call(Fact, frozen=True):
     is_bare: bool = False
 
 
+class BareCall(Fact, frozen=True):
+    """A call by a bare name that some server of its dialect has no built-in for. `count` is None if it is not known."""
+
+    name: str
+    start: int
+    end: int
+    count: int | None = None
+
+
 class Assignment(Fact, frozen=True):
     """Gives variables a value, from `end` on. Several variables take the columns of one row, in order."""
 

@@ -161,6 +161,11 @@ class Script:
         return self.binder.file.has_version
 
     @property
+    def is_in_host(self) -> bool:
+        """Whether it is application code or the like, with SQL inside."""
+        return self.binder.catalogue.index.summary(self.path).is_host
+
+    @property
     def sees_types(self) -> bool:
         """Whether any table that it can read has a declared type. In a dbt project, none may."""
         definitions = self.binder.facts.definitions

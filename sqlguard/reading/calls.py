@@ -36,6 +36,12 @@ def variables_among(tokens: Tokens, indexes: Iterable[int]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
+def is_as_written(tokens: Tokens, first: int, last: int) -> bool:
+    """Whether tokens stand together in the file. A template or dynamic SQL may piece together what it never runs."""
+    start, end = tokens.span(first, last)
+    return end - start == tokens.items[last].end + 1 - tokens.items[first].start
+
+
 def start_of_name(tokens: Tokens, last: int) -> int:
     """The first token of the dotted name that ends at `last`."""
     while tokens.words[last - 1] == "." and (tokens.is_name(last - 2) or tokens.words[last - 2] == "."):

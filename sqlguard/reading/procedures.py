@@ -11,8 +11,16 @@ from msgspec.structs import replace
 from sqlguard.model.dialects import Family, word_set
 from sqlguard.model.expressions import ColumnRef, Condition, Form, Term, TermKind, Value
 from sqlguard.model.names import TableName
-from sqlguard.model.routines import END, RESULT, TRIGGER_ROWS, Assignment, Call, Declaration, Routine
-from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name, variable_name, variables_among
+from sqlguard.model.routines import END, RESULT, TRIGGER_ROWS, Assignment, BareCall, Call, Declaration, Routine
+from sqlguard.reading.built_in_calls import calls_in_code, calls_in_statement
+from sqlguard.reading.calls import (
+    call_at,
+    is_as_written,
+    may_be_own_function,
+    start_of_name,
+    variable_name,
+    variables_among,
+)
 from sqlguard.reading.context import Context
 from sqlguard.reading.declarations import declaration_at, field_at, is_declared_at
 from sqlguard.reading.excerpt import HOLE
@@ -56,6 +64,7 @@ class Procedures:
     declarations: dict[int, list[Declaration]] = field(default_factory=lambda: defaultdict(list))
     fields: dict[int, list[ColumnRef]] = field(default_factory=lambda: defaultdict(list))
     undeclared: dict[int, list[ColumnRef]] = field(default_factory=lambda: defaultdict(list))
+    bare_calls: list[BareCall] = field(default_factory=list)
 
     def add(self, routine: Routine) -> int:
         self.routines.append(routine)
@@ -96,6 +105,8 @@ class Scanner:
         # The variables that have been declared, or noted as undeclared, and where the last stretch stopped.
         self._met: set[str] = set()
         self._scanned = 0
+        for start, stop in statements.items():
+            found.bare_calls += calls_in_statement(tokens, start, stop)
 
     def scan(self, start: int, stop: int, context: Context) -> None:
         """Read a stretch that holds no data statement."""
@@ -107,8 +118,11 @@ class Scanner:
             self._note_bare_names([] if context.fragment else named)
         elif tokens.dialect.family is Family.TSQL and not context.fragment:
             self._note_sigils(start, stop)
-        for at in [at for at in range(max(start, self.header_end), stop) if words[at] in _READERS]:
+        start = max(start, self.header_end)
+        for at in [at for at in range(start, stop) if words[at] in _READERS]:
             _READERS[words[at]](self, at)
+        if context.procedural or tokens.dialect.family is Family.TSQL:
+            self._found.bare_calls += calls_in_code(tokens, start, stop)
 
     def _note_bare_names(self, names: list[int]) -> None:
         tokens, words = self._tokens, self._words
@@ -349,12 +363,6 @@ class Scanner:
             self._found.calls.append(call)
             if call.arguments:
                 self._arguments_end = max(self._arguments_end, call.arguments[-1].end)
-
-
-def is_as_written(tokens: Tokens, first: int, last: int) -> bool:
-    """Whether tokens stand together in the file. A template or dynamic SQL may piece together what it never runs."""
-    start, end = tokens.span(first, last)
-    return end - start == tokens.items[last].end + 1 - tokens.items[first].start
 
 
 def listed_variables(tokens: Tokens, at: int) -> list[str]:
