@@ -16,11 +16,13 @@ from sqlguard.analyses.widths import Miscount
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Row, Unbound, Variable
 from sqlguard.binding.headings import Passed
+from sqlguard.catalogue.constraints import has_index_on, meant_by
 from sqlguard.catalogue.patterns import placeholder_doubt
 from sqlguard.catalogue.places import are_apart, in_two_databases, is_in, is_system, place_names
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
-from sqlguard.datatypes.systems import type_family
-from sqlguard.datatypes.values import DeclaredType, Typed
+from sqlguard.datatypes.systems import Conversion, system_of, type_family
+from sqlguard.datatypes.user_types import column_type
+from sqlguard.datatypes.values import DeclaredType, SqlType, Typed
 from sqlguard.errors import suggestion
 from sqlguard.functions.built_ins import FunctionKind, all_overloads, dialects_with, function_kinds, function_rows
 from sqlguard.joins.bad_columns import BadColumn
@@ -34,6 +36,10 @@ from sqlguard.keys.pairings import Pairing
 from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.writes import Operation, Reached, Write
+from sqlguard.migrations.change import Change
+from sqlguard.migrations.day import Day, steps_of, unguarded_steps
+from sqlguard.migrations.dependents import Dependent, dependents
+from sqlguard.model import ddl
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.built_ins import KEYWORDS
 from sqlguard.model.dbt import Claim
@@ -91,6 +97,7 @@ __all__ = [
     "Binder",
     "Bound",
     "Cardinality",
+    "Change",
     "Checkout",
     "Claim",
     "ColumnPairs",
@@ -99,8 +106,11 @@ __all__ = [
     "Comment",
     "Condition",
     "Contract",
+    "Conversion",
     "CycleLink",
+    "Day",
     "DeclaredType",
+    "Dependent",
     "Doubt",
     "Exempt",
     "Expression",
@@ -157,6 +167,7 @@ __all__ = [
     "Signature",
     "Source",
     "Sql",
+    "SqlType",
     "Table",
     "TableName",
     "TablePattern",
@@ -172,13 +183,17 @@ __all__ = [
     "Write",
     "all_overloads",
     "are_apart",
+    "column_type",
     "contracts",
     "cycle_text",
+    "ddl",
     "declared_type",
+    "dependents",
     "dialects_with",
     "first_few",
     "function_kinds",
     "function_rows",
+    "has_index_on",
     "hookimpl",
     "in_every_rendering",
     "in_two_databases",
@@ -192,6 +207,7 @@ __all__ = [
     "kind_mismatch",
     "likelihood",
     "looks_up_a_date",
+    "meant_by",
     "name_one_key",
     "nearest_name",
     "null_rejections",
@@ -201,7 +217,10 @@ __all__ = [
     "respelling",
     "rule",
     "several_rows",
+    "steps_of",
     "suggestion",
+    "system_of",
     "type_family",
     "type_mismatches",
+    "unguarded_steps",
 ]

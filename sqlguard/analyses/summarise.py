@@ -5,7 +5,7 @@ from msgspec import msgpack
 from sqlguard.binding.binder import lone_binder
 from sqlguard.binding.vocabulary import vocabulary_of
 from sqlguard.keys.votes import joins_of, packed_equalities, votes
-from sqlguard.model.ddl import Cascade, CreateExtension, Opaque, RenameConstraint, Unplaced
+from sqlguard.model.ddl import Cascade, CreateExtension, Opaque, Unplaced, names_given
 from sqlguard.model.facts import FileFacts, Settings
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.model.routines import CALLABLE
@@ -34,7 +34,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
     relations = [*facts.bare_reads, *(relation for query in facts.queries for relation in query.relations)]
     written = map(facts.target_of, facts.writes)
     extended = [name for each in facts.operations if isinstance(each, CreateExtension) for name in each.relations]
-    renamed = tuple(each.new_name.lower() for each in facts.operations if isinstance(each, RenameConstraint))
+    operations = [*facts.operations, *(operation for each in stored for operation in each.operations)]
     binder = lone_binder(facts)
     routines = [each.name for each in facts.routines if each.kind in CALLABLE]
     called = list(dict.fromkeys(call.name for call in facts.calls))
@@ -66,7 +66,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         hides_ddl=facts.runs_scripts or any(_may_hide_ddl(facts, gap) for gap in facts.gaps),
         imports=any(isinstance(each, Opaque) for each in facts.operations),
         changes_types=any(isinstance(each, Unplaced | Cascade) for each in facts.operations),
-        indexes=tuple(dict.fromkeys(name for each in stored for name in each.constraint_names)) + renamed,
+        indexes=tuple(dict.fromkeys(name for each in operations for name in names_given(each))),
         member=settings.member,
         is_host=bool(settings.host),
         is_test=settings.is_test,

@@ -15,6 +15,7 @@ from sqlguard.binding.uses import Behind, Use, tables_behind, uses_by_table, use
 from sqlguard.binding.vocabulary import column_names
 from sqlguard.catalogue.learned import copies_of_slip
 from sqlguard.catalogue.places import may_be_provided
+from sqlguard.migrations.missing import columns_not_there
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.expressions import ColumnRef, Form, TermKind
 from sqlguard.model.findings import Doubt, Related
@@ -50,6 +51,7 @@ def unknown_columns(binder: Binder) -> Iterator[BadName]:
             yield slip
     yield from unknown_fields(binder)
     yield from missing_columns(binder)
+    yield from columns_not_there(binder)
 
 
 def _spot(reference: ColumnRef) -> _Spot:

@@ -12,6 +12,7 @@ from sqlguard.catalogue.excuses import excuses
 from sqlguard.catalogue.learned import Meaning, copies_of_slip, meaning
 from sqlguard.catalogue.lookup import Absent, Found, ObjectKind, look_up
 from sqlguard.catalogue.places import is_system, may_be_provided, schema_key
+from sqlguard.migrations.missing import objects_not_there
 from sqlguard.model.bad_names import BadName
 from sqlguard.model.dialects import Family
 from sqlguard.model.findings import Doubt, Location, Related
@@ -61,6 +62,7 @@ def unknown_objects(binder: Binder) -> Iterator[BadName]:
     for claim in (each for each in facts.claims if not each.column):
         if found := _missing_node(binder, _Mention("table", claim.table, claim.start, claim.end, -1)):
             yield found if claim.by == "exposure" else found._replace(doubts=(*found.doubts, _ONLY_WARNED))
+    yield from objects_not_there(binder)
 
 
 def _is_known_elsewhere(binder: Binder, name: TableName) -> bool:

@@ -374,12 +374,15 @@ class Catalogue:
                 table = replace(table, others=tuple(sorted(others)))
                 if unplaced.opens:
                     table = _opened(table, unplaced.file.locate(0, 1), "this script runs DDL that cannot be seen")
-        if not maker.is_in_project and (call := self.memo.ask(None, self._handed_over, name.name.lower())):
+        if not maker.is_in_project and (call := self.handed_over(name)):
             table = _opened(table, call, "a routine whose DDL cannot be seen is given its name")
         return Version(table, maker)
 
-    def _handed_over(self, table: str) -> Location | None:
+    def handed_over(self, table: TableName) -> Location | None:
         """Return a script that gives a table's name to one of the project's routines, which may alter it unseen."""
+        return self.memo.ask(None, self._handed_over, table.name.lower())
+
+    def _handed_over(self, table: str) -> Location | None:
         for file in (self.files[path] for path in self.index.answer(("in calls", table))):
             for routine, given in file.facts.hints.given:
                 definers = map(self.index.summary, self.index.definers(routine) if table in given else ())

@@ -9,10 +9,8 @@ from msgspec.structs import replace
 from sqlguard.catalogue.files import SqlFile
 from sqlguard.catalogue.tables import Table
 from sqlguard.model import ddl
-from sqlguard.model.ddl import Constraint
+from sqlguard.model.ddl import Constraint, Naming
 from sqlguard.model.dialects import Family
-
-type Naming = ddl.DropConstraint | ddl.DropIndex | ddl.RenameConstraint | ddl.ValidateConstraint
 
 _SUFFIXES = {"primary": "pkey", "unique": "key", "foreign": "fkey", "check": "check", "exclude": "excl", "index": "idx"}
 # PostgreSQL cuts a name to this length.

@@ -12,14 +12,14 @@ from weakref import WeakValueDictionary
 from sqlguard.catalogue.memo import Memo, Tracker
 from sqlguard.catalogue.placement import Placement
 from sqlguard.catalogue.places import same_table
-from sqlguard.model.ddl import Definition, Unplaced
+from sqlguard.model.ddl import Cascade, Claim, Definition, Directive, Transaction, Unplaced
 from sqlguard.model.dialects import DIALECTS, Family
 from sqlguard.model.expansions import expansion_at, in_file
 from sqlguard.model.facts import FileFacts
 from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import CALLABLE
-from sqlguard.model.sources import Member
+from sqlguard.model.sources import Member, Order
 from sqlguard.model.summary import Summary
 
 # Files that define tables stay loaded for as long as the catalogue refers to them.
@@ -36,6 +36,10 @@ class Ddl(NamedTuple):
     @property
     def location(self) -> Location:
         return self.file.locate(self.definition.start, self.definition.end)
+
+    @property
+    def position(self) -> tuple[tuple[Order, str], int, int]:
+        return self.file.place_in_series, self.definition.statement, self.definition.start
 
 
 class SqlFile:
@@ -194,6 +198,24 @@ class SqlFile:
     def unplaced(self) -> list[Unplaced]:
         facts = self.facts
         return [each for each in facts.operations if isinstance(each, Unplaced) and not facts.is_undo(each.start)]
+
+    @cached_property
+    def cascades(self) -> list[Cascade]:
+        return [
+            each for each in self.facts.operations if isinstance(each, Cascade) and not self.facts.is_undo(each.start)
+        ]
+
+    def directives(self, says: Claim) -> list[Directive]:
+        return self.memo.keep(self._directives, says)
+
+    def _directives(self, says: Claim) -> list[Directive]:
+        return [each for each in self.facts.operations if isinstance(each, Directive) and each.says == says]
+
+    @cached_property
+    def may_be_skipped(self) -> bool:
+        """Whether its tool or client may skip some of it, or it takes some back."""
+        rollbacks = (isinstance(each, Transaction) and each.action == "rollback" for each in self.facts.operations)
+        return bool(self.directives("may be skipped")) or any(rollbacks)
 
     def statement_after(self, offset: int) -> int:
         return bisect_left(self.facts.statements, offset, key=attrgetter("start"))

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from heapq import merge
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +14,6 @@ from sqlguard.catalogue.places import is_same
 from sqlguard.catalogue.tables import Table, forget_disputed_types
 from sqlguard.model.ddl import Definition, DropIndex, RenameConstraint, Unplaced
 from sqlguard.model.names import TableName
-from sqlguard.model.sources import Order
 
 
 class State(NamedTuple):
@@ -28,6 +28,7 @@ class State(NamedTuple):
 
 
 NOTHING = State()
+_position = attrgetter("position")
 
 
 class History:
@@ -60,6 +61,12 @@ class History:
 
     def _after(self, count: int) -> State:
         step, before = self.steps[count - 1], self.after(count - 1)
+        state = self._applied(step, before, count)
+        if state.table and state.table.is_certain and state is not before and not _is_sure_to_run(step):
+            return state._replace(table=replace(state.table, is_certain=False))
+        return state
+
+    def _applied(self, step: Ddl, before: State, count: int) -> State:
         kind, table = step.definition.kind, before.table
         if kind == "drop":
             return State(table, is_dropped=True)
@@ -84,6 +91,16 @@ class History:
 
     def _was_made(self, count: int) -> bool:
         return bool(self._start.table) or any(self.after(each).table for each in range(count, 0, -1))
+
+
+def _is_sure_to_run(step: Ddl) -> bool:
+    """Whether a table is as a step would leave it. That holds under a guard which tests for just that."""
+    made, file = step.definition, step.file
+    if made.is_conditional or file.may_be_skipped or file.is_stored(made.statement):
+        return False
+    if made.kind == "alter":
+        return True
+    return file.has_authority if made.if_not_exists else not made.is_guarded
 
 
 def with_unplaced(
@@ -115,7 +132,3 @@ def with_unplaced(
         if may_change(each)
     ]
     return list(merge(steps, sorted(changes, key=_position), key=_position))
-
-
-def _position(step: Ddl) -> tuple[tuple[Order, str], int, int]:
-    return step.file.place_in_series, step.definition.statement, step.definition.start

@@ -31,8 +31,7 @@ class Alteration:
     def apply(self) -> None:
         definition = self._step.definition
         # A server drops before it adds, whatever the order of the actions, and MySQL renames all at once.
-        for operation in definition.operations:
-            self._remove(operation)
+        self.remove()
         renames = {old.lower(): new for old, new in definition.renamed_columns}
         if renames and self._is_sure:
             self._table.rename_columns(renames)
@@ -52,6 +51,10 @@ class Alteration:
         known = self._table.columns.get(key)
         is_certain = known and known.type and key not in self._table.others
         return bool(known and is_certain and not (known.keeps_case or column.keeps_case))
+
+    def remove(self) -> None:
+        for operation in self._step.definition.operations:
+            self._remove(operation)
 
     def _remove(self, operation: Operation) -> None:
         table, step = self._table, self._step

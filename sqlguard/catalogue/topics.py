@@ -83,6 +83,12 @@ def _sources(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, s
         yield summary.member.source.key, path
 
 
+def _versions(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, str]]:
+    """The migrations of each series, by the first piece of their versions."""
+    if summary.member and summary.member.is_step:
+        yield f"{summary.member.source.key} {summary.member.order[0]}", path
+
+
 def _type_changers(_: Placement, path: str, summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.changes_types and summary.member and summary.member.is_step:
         yield summary.member.source.key, path
@@ -115,6 +121,7 @@ TOPICS: dict[str, Topic] = {
     "schemas": _schemas,
     "members": lambda _, path, summary: [(path, summary.member)] if summary.member else [],
     "sources": _sources,
+    "versions": _versions,
     "unplaced": _unplaced,
     "type changers": _type_changers,
     "unnamed": lambda _, path, summary: [("", path)] * any(name.unknown_name for name in summary.created),

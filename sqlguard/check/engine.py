@@ -8,6 +8,7 @@ from sqlguard.check import baseline
 from sqlguard.check.analysis import Analysis, analysis_of
 from sqlguard.check.fingerprints import fingerprinted
 from sqlguard.check.known import Entries, entries_of, match
+from sqlguard.check.migrations import with_changed_migrations
 from sqlguard.check.runs import linted_in
 from sqlguard.check.since import base_commit
 from sqlguard.config.files import git_root
@@ -83,6 +84,9 @@ def check(
     for analysis in analyses:
         if analysis.workspace in commits:
             analysis.earlier = _earlier(analysis, commits[analysis.workspace], progress)
+        if analysis.earlier or analysis.change:
+            with tuned_for_analysis():
+                analysis.linted = with_changed_migrations(analysis)
         _add_findings(report, analysis, baselines[analysis.workspace])
         if analysis.earlier and with_loosenings:
             _add_loosenings(report, analysis, analysis.earlier)

@@ -78,7 +78,7 @@ def _lint_script(script: Script, batch: Batch, plugins: Plugins) -> Linted:
     if script.binder.facts.expansions or script.binder.facts.suppressions:
         found = [_with_its_macro(script, each) for each in found if not suppressor.is_left_to_callers(each)]
     kept = [finding for finding in found if not suppressor.hides(finding)]
-    idle = list(suppressor.unused({active.rule.name for active in rules}))
+    idle = list(suppressor.unused({active.rule.name for active in rules if not active.rule.judges_changes}))
     if batch.is_main:
         idle += suppressor.refused()
     if idle:

@@ -36,6 +36,7 @@ from sqlguard.reading.starters import ddl_object, empties_a_place, opens_query
 _TEMPORARY = word_set("TEMP TEMPORARY VOLATILE")
 # They have a relation's name, and no columns that are declared as a table's are.
 _OBJECTS = word_set("SEQUENCE QUEUE TYPE DICTIONARY")
+_LENIENT = word_set("MODIFY CHANGE RENAME ALTER CONSTRAINT UNIQUE KEY INDEX") | {"PRIMARY KEY", "FOREIGN KEY"}
 _MOVES_ROWS = word_set("SWAP SWITCH EXCHANGE APPEND")
 
 
@@ -49,7 +50,7 @@ class Ddl:
     definitions: list[Definition] = field(default_factory=list)
     reads: list[Relation] = field(default_factory=list)
     body: int | None = None
-    # Where the name of the table that it indexes starts.
+    # Where the name of the table that it indexes, or only adds checks to, starts.
     indexed: int | None = None
 
     def read(self) -> None:
@@ -65,8 +66,18 @@ class Ddl:
         else:
             self._object_statement(word, self._cursor(ddl_object(tokens, verb)))
         context = self.statement.context
-        if context.procedural or context.fragment or guard_of(tokens, self.statement.start, ()):
+        if context.procedural or context.fragment or self._is_lenient() or guard_of(tokens, self.statement.start, ()):
             self.definitions[:] = [replace(each, is_guarded=True) for each in self.definitions]
+
+    def _is_lenient(self) -> bool:
+        """Whether T-SQL may jump past it or catch its failure, or it has one of MariaDB's further IF EXISTS."""
+        statement, tokens = self.statement, self.statement.tokens
+        if tokens.dialect.family is Family.TSQL:
+            return not tokens.vocabulary.isdisjoint(("TRY", "GOTO", "RETURN"))
+        ifs = (
+            tokens.indexes({"IF"}, statement.verb + 3, statement.stop) if tokens.dialect.family is Family.MYSQL else ()
+        )
+        return any(not _LENIENT.isdisjoint(tokens.words[at - 2 : at]) for at in ifs)
 
     def _cursor(self, at: int) -> Cursor:
         return Cursor(self.statement.tokens, at, self.statement.stop)
@@ -143,7 +154,7 @@ class Ddl:
         if "EXTERNAL" in modifiers and cursor.tokens.dialect.family is Family.SNOWFLAKE:
             row = ddl.ColumnDefinition("VALUE", "variant", generation="computed")
             operations.insert(0, ddl.AddColumn(*statement.tokens.span(name, name), row))
-        if not modifiers.isdisjoint(("REPLACE", "ALTER")):
+        if replaces := not modifiers.isdisjoint(("REPLACE", "ALTER")):
             self._write("replace", name)
         else:
             self._write("create-as" if self.body or self.reads else "create", name)
@@ -156,6 +167,7 @@ class Ddl:
             other=next((each.table for each in operations if isinstance(each, ddl.Like | ddl.AddParent)), None),
             if_not_exists=if_not_exists or guard_of(statement.tokens, statement.start, parts[-1:]) == "own",
             is_conditional=needs_table(statement.tokens, statement.start, parts[-1]),
+            replaces=replaces,
         )
         self._history(name)
         self._ledger_view(name)
@@ -267,12 +279,15 @@ class Ddl:
         operations = [each for item in own for each in alterations.read(item)]
         if not operations and (own or cursor.is_done):
             operations.append(ddl.Opaque(*span_since(cursor, self.statement.verb), "its action is not in the text"))
+        is_checked = all(isinstance(each, ddl.AddConstraint) and each.constraint.condition for each in operations)
+        self.indexed = name if is_checked and cursor.tokens.dialect.has_strict_grammar else None
         if operations:
             # The other actions come before a rename.
             later, self.definitions[first:] = self.definitions[first:], []
             is_conditional = self._is_conditional(table, operations)
-            self._define("alter", name, operations, if_exists=if_exists, is_only=is_only, is_conditional=is_conditional)
+            self._define("alter", name, operations, is_only=is_only, is_conditional=is_conditional)
             self.definitions += later
+        self.definitions[first:] = [replace(each, if_exists=if_exists) for each in self.definitions[first:]]
         self._history(name)
 
     def _is_conditional(self, table: TableName, operations: list[Operation]) -> bool:

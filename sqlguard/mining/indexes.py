@@ -13,6 +13,9 @@ _ENDS_FILTER = word_set("WITH ON TABLESPACE")
 def mine_index(builder: QueryBuilder, name: int) -> None:
     """`name` is where the table's name starts. Only expressions are parsed, since a dump has thousands of indexes."""
     mining = builder.mining
+    if mining.tokens.words[mining.statement.verb] == "ALTER":
+        mine_policy(builder, name)
+        return
     tokens, words, stop = mining.tokens, mining.tokens.words, mining.statement.stop
     table, after = table_at(mining.statement, name)
     first = after + 2 * (words[after] == "USING")

@@ -39,6 +39,12 @@ _DIRECTIVES: list[tuple[ddl.Claim, str, str]] = [
 
 
 def schema_operations(tokens: Tokens) -> Iterator[SchemaOperation]:
+    begins = (tokens.words[at + 1] for at in tokens.indexes({"BEGIN"})) if "BEGIN" in tokens.vocabulary else ()
+    is_procedural = tokens.dialect.has_optional_semicolons or not _AFTER_BEGIN.issuperset(begins)
+    if (is_procedural or "PREPARE" in tokens.vocabulary) and not tokens.vocabulary.isdisjoint(
+        ("INDEX", "TYPE", "DOMAIN", "PREPARE", "EXECUTE")
+    ):
+        yield ddl.Directive(*tokens.span(0, tokens.count - 1), "is a block")
     for start in tokens.indexes(_FIRST_WORDS):
         cursor = Cursor(tokens, start, tokens.count)
         if cursor.peek(-1) in _BEFORE_A_STATEMENT or tokens.dialect.has_optional_semicolons:

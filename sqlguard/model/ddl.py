@@ -15,7 +15,7 @@ from sqlguard.model.record import Fact
 Generation = Literal["", "serial", "identity", "always", "computed", "generated"]
 # What LIKE, CLONE and the like may take from a table, besides its columns' names and types.
 Trait = Literal["not null", "defaults", "identity", "generated", "indexes"]
-Claim = Literal["has a version", "is one transaction", "may be skipped", "leaves keys unchecked"]
+Claim = Literal["has a version", "is one transaction", "may be skipped", "is a block", "leaves keys unchecked"]
 NOWHERE = Location("", 1, 1, 1, 1)
 
 
@@ -93,6 +93,13 @@ class Constraint(Fact, frozen=True):
         return self.primary or self.kind == "unique" or (self.is_unique and all(self.columns) and is_whole)
 
     @property
+    def title(self) -> str:
+        """What a message calls it."""
+        noun = {"index": "index", "check": "check", "exclude": "exclusion"}.get(self.kind, f"{self.kind} key")
+        columns = ", ".join(filter(None, self.columns))
+        return f"the {noun} {self.name or (columns and f'on {columns}')}".strip()
+
+    @property
     def primary(self) -> bool:
         return self.kind == "primary"
 
@@ -135,6 +142,10 @@ class RenameColumn(Step, frozen=True):
     name: str
     new_name: str
     keeps_case: bool = False
+
+    @property
+    def new_column(self) -> ColumnDefinition:
+        return ColumnDefinition(self.new_name, keeps_case=self.keeps_case)
 
 
 class MoveColumn(Step, frozen=True):
@@ -261,7 +272,7 @@ class Cascade(Step, frozen=True):
 
 
 class Directive(Step, frozen=True):
-    """What a comment or a setting tells a tool or the server about the whole file."""
+    """What a comment or a setting tells a tool or the server about the whole file. Only a block is a part of one."""
 
     says: Claim
 
@@ -308,6 +319,8 @@ class CreateExtension(Step, frozen=True):
 type ColumnChange = RedefineColumn | AlterType | SetNullable | SetDefault | SetGeneration
 # These name no table, and yet reach each one that has the index, or a column of the type.
 Unplaced = RenameType | DropType | DropIndex | RenameConstraint
+TypeStep = CreateType | AddMember | RenameType | DropType
+Naming = DropConstraint | DropIndex | RenameConstraint | ValidateConstraint
 type Operation = (
     AddColumn
     | DropColumn
@@ -328,6 +341,16 @@ type Operation = (
 )
 # A statement that names no table.
 type SchemaOperation = Transaction | CreateType | AddMember | CreateExtension | Unplaced | Cascade | Directive | Opaque
+
+
+def names_given(operation: Operation | SchemaOperation) -> list[str]:
+    """Return, in lower case, the name that an operation gives to a constraint or an index, or those of its type."""
+    names = [operation.new_name] if isinstance(operation, RenameConstraint | RenameType) else []
+    if isinstance(operation, AddConstraint | CreateIndex):
+        names.append(operation.constraint.name)
+    elif isinstance(operation, TypeStep):
+        names.append(operation.name.name)
+    return [name.lower() for name in names if name]
 
 
 class Definition(Fact, frozen=True):
@@ -357,6 +380,8 @@ class Definition(Fact, frozen=True):
     is_only: bool = False
     # It stands under an IF or in a block, which may skip it or catch its failure.
     is_guarded: bool = False
+    # CREATE OR REPLACE, CREATE OR ALTER, or ALTER VIEW.
+    replaces: bool = False
 
     @property
     def keeps_rows(self) -> bool:
@@ -381,10 +406,7 @@ class Definition(Fact, frozen=True):
 
     @property
     def constraint_names(self) -> list[str]:
-        """In lower case: the names that it gives to constraints and indexes."""
-        added = (each.constraint.name for each in self.operations if isinstance(each, AddConstraint | CreateIndex))
-        renamed = (each.new_name for each in self.operations if isinstance(each, RenameConstraint))
-        return [name.lower() for name in (*added, *renamed) if name]
+        return [name for each in self.operations for name in names_given(each)]
 
     @property
     def dropped_columns(self) -> list[str]:

@@ -29,6 +29,7 @@ class Rule(Struct, frozen=True):
     kind: Kind = "fault"
     weighed: bool = False
     on_by_default: bool = True
+    judges_changes: bool = False
 
     @property
     def documentation(self) -> str:
@@ -66,6 +67,7 @@ def rule(
     kind: Kind = "fault",
     weighed: bool = False,
     on_by_default: bool = True,
+    judges_changes: bool = False,
 ) -> Callable[[Check], Rule]:
     """Make a rule of a function that takes a Script and yields findings.
 
@@ -76,10 +78,11 @@ def rule(
     A `fault` is a mistake in any project. A `policy` is working SQL that a team chooses to forbid.
     With `weighed=True`, each finding takes on the doubts about its statement: how it was read, and whether it runs.
     With `on_by_default=False`, it runs only if it is selected, or the config has a `[rules.NAME]` table for it.
+    With `judges_changes=True`, it runs again with a `change` on each migration that the hook or `--since` finds changed.
     """
     if kind not in get_args(Kind):
         raise ValueError(f"rule '{name}' has kind {kind!r}, which is neither 'fault' nor 'policy'")
-    return lambda check: Rule(name, severity, check, scope, pure, kind, weighed, on_by_default)
+    return lambda check: Rule(name, severity, check, scope, pure, kind, weighed, on_by_default, judges_changes)
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):

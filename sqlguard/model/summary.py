@@ -102,7 +102,7 @@ class Summary(Fact, frozen=True):
     imports: bool = False
     # It renames or drops a type or an index, or drops with CASCADE, which may reach any table.
     changes_types: bool = False
-    # The names, in lower case, that it gives to indexes and constraints.
+    # The names, in lower case, that it gives to indexes and constraints, and those of the types that it has DDL for.
     indexes: tuple[str, ...] = ()
     member: Member | None = None
     # It is application code or the like, which no database client can run.

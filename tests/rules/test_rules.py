@@ -55,10 +55,14 @@ def test_labelled_project(folder, name):
 @pytest.mark.parametrize("rule", Plugins().rules.values(), ids=lambda rule: rule.name)
 def test_the_examples_in_the_manual(rule, folder):
     blocks = dict(re.findall(r"## (\w+)\n\n```\w+\n(.*?)```", rule.documentation, re.S))
-    since = ("--since", "HEAD") if rule.scope == "policy" else ()
+    since = ("--since", "HEAD") if rule.scope == "policy" or "Before" in blocks else ()
+
+    def named(example):
+        return dict(re.findall(r"^(?:--|#) (\S+\.(?:sql|yml))\n(.*?)(?=^-- \S+\.sql$|\Z)", example, re.S | re.M))
+
     if since:
         folder.git("init", "-q")
-        folder.commit({"sqlguard.toml": blocks["Config"]})
+        folder.commit({"sqlguard.toml": blocks["Config"], **named(blocks.get("Before", ""))})
     for example, expected in ((blocks["Bad"], [rule.name]), (blocks["Good"], [])):
         named = dict(
             re.findall(r"^(?:--|#) (\S+\.(?:sql|yml))\n(.*?)(?=^(?:--|#) \S+\.(?:sql|yml)$|\Z)", example, re.S | re.M)
