@@ -1,6 +1,7 @@
 """Boil a file's facts down to what other files need of it."""
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from sqlguard.binding.binder import lone_binder
 from sqlguard.binding.vocabulary import vocabulary_of
@@ -67,7 +68,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         imports=any(isinstance(each, Opaque) for each in facts.operations),
         changes_types=any(isinstance(each, Unplaced | Cascade) for each in facts.operations),
         indexes=tuple(dict.fromkeys(name for each in operations for name in names_given(each))),
-        member=settings.member,
+        member=settings.member and replace(settings.member, steps=None),
         is_host=bool(settings.host),
         is_test=settings.is_test,
         triggered=tuple(dict.fromkeys(each.table.name.lower() for each in facts.routines if each.table)),

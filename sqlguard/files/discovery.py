@@ -19,7 +19,7 @@ from sqlguard.files.vote import folder_of
 from sqlguard.model.dbt import DbtFolder
 from sqlguard.model.facts import DbtRole, Settings
 from sqlguard.model.globs import path_matches
-from sqlguard.model.sources import Layout, is_in_tests
+from sqlguard.model.sources import UNREAD_STEPS, Layout, is_in_tests
 from sqlguard.model.sqmake import Makefile, makefiles_among
 from sqlguard.model.templates import Question
 from sqlguard.reading.hosts.host import Host
@@ -91,7 +91,8 @@ def discover(
     if run or hosted:
         found.files = dict(sorted((found.files | hosted | run).items()))
     add_surroundings(found.files, paths, config, partial(content_if_there, tree))
-    add_sources(found.files, others, config, partial(content_if_there, tree), layouts, innermost_first)
+    steps = add_sources(found.files, others, config, partial(content_if_there, tree), layouts, innermost_first, cache)
+    found.unread |= dict.fromkeys(steps, UNREAD_STEPS)
     return found
 
 

@@ -91,11 +91,11 @@ def find_host_files(tree: Tree, paths: Iterable[str], config: Config, scans: Sca
             if is_copy(path) and path not in tracked():
                 continue
             ending = next(filter(lower.endswith, longer), lower[lower.rfind(".") :])
-            if scans.may_hold(tree, path, host := hosts.get(ending)) and not path_matches(path, exclude):
-                if host:
+            if (host := hosts.get(ending)) and scans.may_hold(tree, path, host):
+                if not path_matches(path, exclude):
                     found.files[path] = _settings(path, host, config, readers)
-                else:
-                    found.unread[path] = _UNREAD[ending]
+            elif ending in _UNREAD and scans.may_hold(tree, path, None) and not path_matches(path, exclude):
+                found.unread[path] = _UNREAD[ending]
     return found
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sqlguard.mining.mined import Mined
 from sqlguard.model.ddl import Definition
 from sqlguard.model.dialects import Dialect
-from sqlguard.model.facts import FileFacts, Statement, Suppression
+from sqlguard.model.facts import FileFacts, Settings, Statement, Suppression
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.reading.context import Context
 from sqlguard.reading.directives import suppressions
@@ -19,6 +19,7 @@ from sqlguard.reading.excerpt import HOLE, Excerpt, Holes
 from sqlguard.reading.hosts.host import Comment, Host, HostFile, Sql, Unread
 from sqlguard.reading.hosts.scanning import driver_dialect
 from sqlguard.reading.hosts.shapes import code_of, with_parameters
+from sqlguard.reading.hosts.steps import in_dialect, with_steps
 from sqlguard.reading.masking import mask
 from sqlguard.reading.reader import Reader
 from sqlguard.reading.rendering import Rendering
@@ -31,11 +32,13 @@ _TEMPLATED = re.compile(rf"{HOLE}|\{{")
 
 
 class Embedded:
-    def __init__(self, text: str, holes: Holes, host: Host, is_test: bool) -> None:
+    def __init__(self, text: str, holes: Holes, host: Host, settings: Settings) -> None:
         file = HostFile(text, holes)
         found, self.constants = list(host.read(file)), file.constants.values()
         if strays := [each for each in found if not isinstance(each, (Sql, Comment, Unread))]:
             raise TypeError(f"the reader gave a {type(strays[0]).__name__}")
+        if settings.member and settings.member.steps is not None:
+            found = list(with_steps(file, settings.member.steps, found))
         unread = (each for each in found if isinstance(each, Unread))
         self.rendering = Rendering(
             gaps=[
@@ -51,26 +54,29 @@ class Embedded:
         self.likely_dialect = host.dialect or driver_dialect(text.encode(errors="replace"))
         self._scripts = _Stretches(each.text for each in self._found if each.certainty == "script")
         # A test may run bad SQL on purpose.
-        self._whole = _Stretches(each.text for each in self._found if _is_whole(each) and not is_test)
+        self._whole = _Stretches(each.text for each in self._found if _is_whole(each) and not settings.is_test)
 
-    def mine(self, add: Callable[[Excerpt, Context], object], mined: Mined, reader: Reader) -> None:
+    def mine(self, add: Callable[[Excerpt, Context], object], mined: Mined, reader: Reader, dialect: Dialect) -> None:
         """`add` mines some text. Temp tables last from one text to the next, as in one session."""
         temporary = {name.lower() for name in _DATA_FRAME.findall(self._file)}
         for sql, found in zip(self.sql, self._found, strict=True):
             certainty = sql.certainty
             known = len(mined.statements), len(mined.definitions), len(reader.objects)
-            is_doubtful = certainty in ("mixed", "undo")
-            add(sql.text, Context(fragment=not _is_whole(found), assembled=is_doubtful, temporary_tables=temporary))
-            if certainty != "script":
+            is_doubtful, is_step = certainty in ("mixed", "undo", "guarded step"), certainty.endswith("step")
+            text = in_dialect(sql.text, dialect, self._holes) if is_step else sql.text
+            add(text, Context(fragment=not _is_whole(found), assembled=is_doubtful, temporary_tables=temporary))
+            if certainty == "guarded step":
+                mined.definitions[known[1] :] = map(_guarded, mined.definitions[known[1] :])
+            elif certainty not in ("script", "step"):
                 _qualify(sql, mined, *known[:2])
                 reader.objects[known[2] :] = [replace(each, stored=True) for each in reader.objects[known[2] :]]
 
     def finished(self, facts: FileFacts, dialect: Dialect) -> FileFacts:
         # A table whose name is unknown may be any, and is no evidence about the next one with that placeholder.
         definitions = (
-            each.opened("its name is not known") if each.table.unknown_name else each
+            each.opened("its name is not known") if each.table.unknown_name and each.kind == "table" else each
             for each in facts.definitions
-            if each.kind == "table" or not each.table.unknown_name
+            if each.kind == "table" or not (each.table.unknown_name and facts.statements[each.statement].stored)
         )
         # The same file may have queries for a server that lets any column go ungrouped.
         is_lax = any(name in self._file.lower() for name in _LAX_SERVERS)
@@ -120,7 +126,7 @@ class _Stretches:
 def _is_whole(sql: Sql) -> bool:
     """Whether it is just what the server gets, so that a fault in it is a fault."""
     if sql.certainty != "run":
-        return sql.certainty == "script"
+        return sql.certainty in ("script", "step", "guarded step")
     return not _TEMPLATED.search(sql.text.text) and "\\" not in code_of(sql.text.text)
 
 
@@ -138,6 +144,11 @@ def _qualify(sql: Sql, mined: Mined, first: int, first_definition: int) -> None:
     elif sql.certainty == "mixed" or not _is_balanced(sql.text.text):
         made = [each.opened("the application may add to its text") for each in made]
     mined.definitions[first_definition:] = made
+
+
+def _guarded(definition: Definition) -> Definition:
+    is_made = definition.kind not in ("alter", "drop", "rename")
+    return replace(definition, if_not_exists=is_made, if_exists=not is_made)
 
 
 def _opened(statement: Statement) -> Statement:

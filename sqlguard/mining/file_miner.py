@@ -65,7 +65,7 @@ class FileMiner:
         for fragment in self._rendering.fragments:
             self._add(fragment, Context(fragment=True))
         if embedded:
-            embedded.mine(self._add, self._mined, self._reader)
+            embedded.mine(self._add, self._mined, self._reader, self._dialect)
         elif not self._source.settings.is_makefile and first_variant:
             self._ledger.expect_text(first_variant.in_place(), self._dialect, False, self._reader.repeats)
         if self._rendering.foreign_tags:

@@ -43,7 +43,7 @@ def mine(data: bytes, settings: Settings, library: Library | None = None, host: 
     if host:
         from sqlguard.mining.embedded import Embedded
 
-        embedded = Embedded(text, holes, host, settings.is_test)
+        embedded = Embedded(text, holes, host, settings)
         rendering, sql = embedded.rendering, "\n".join(each.text.text for each in embedded.sql)
         if embedded.likely_dialect:
             settings = replace(settings, likely_dialect=embedded.likely_dialect, is_dialect_faint=False)

@@ -7,9 +7,17 @@ from typing import Literal
 from msgspec import Struct
 
 from sqlguard.model.record import Fact
+from sqlguard.model.text import decode
 
 # Compared piece by piece. See `order_of`.
 Order = tuple[str, ...]
+# In the SQL of a step: the marks around a name, those around a choice by server such as `bytea|blob|blob`, and a piece
+# that is not known.
+QUOTE, BY_SERVER, UNKNOWN = "\1", "\2", "\3"
+# A migration in one of these kinds of file has only SQL to change a schema with.
+SQL_ALONE = ("", "go", "java")
+# Stands for the language of a migration whose steps are not read.
+UNREAD_STEPS = "migration"
 
 _COPY = re.compile(
     r"(?i)(?:^|/)(?:_?vendor(?:ed|s)?|(?:third|3rd)[_-]?party|dist)/|(?:[.-]min\.m?js|\.bundle\.js|\.d\.ts)\Z"
@@ -33,10 +41,24 @@ class SchemaSource(Fact, frozen=True):
     unread_order: Order = ()
     # A package that brings more objects into its database.
     imports: str = ""
+    # The tool whose own files give the order. Empty where a script's name is its version.
+    tool: str = ""
 
     @property
     def key(self) -> str:
         return f"{self.kind}:{self.root}"
+
+
+class SqlStep(Fact, frozen=True):
+    """A stretch of a migration that is not SQL, and the SQL that it amounts to. That is empty if it cannot be read."""
+
+    start: int
+    end: int
+    sql: str
+    # The SQL is written there, as in a string.
+    is_written: bool = False
+    # It may not run.
+    is_guarded: bool = False
 
 
 class Member(Fact, frozen=True):
@@ -47,6 +69,8 @@ class Member(Fact, frozen=True):
     undoes: bool = False
     # `history` brought old installations up to date, and new ones never run it. `aside` is kept but not built.
     role: Literal["", "history", "aside"] = ""
+    # For a file of another kind than SQL.
+    steps: tuple[SqlStep, ...] | None = None
 
     @property
     def is_step(self) -> bool:
@@ -63,6 +87,9 @@ class Member(Fact, frozen=True):
         return len(self.order) > len(other.order)
 
 
+Members = list[tuple[str, Member]]
+
+
 class Checkout(Struct, frozen=True):
     """A project's files. `scripts` are those with SQL, each with the kind of file that it is inside, if any."""
 
@@ -70,6 +97,11 @@ class Checkout(Struct, frozen=True):
     scripts: Mapping[str, str]
     # Gives None for a file that is missing.
     read: Callable[[str], bytes | None]
+    # Calls a reader of some files, unless it has that reader's answer for the same content.
+    kept: Callable[[Checkout, list[str], Callable[[Checkout], Members]], Members] = lambda own, _, read: read(own)
+
+    def text(self, path: str) -> str:
+        return decode(self.read(path) or b"") or ""
 
     def named(self, *endings: str) -> list[str]:
         return sorted(path for path in self.paths if path.endswith(endings))

@@ -7,6 +7,7 @@ from typing import TextIO
 from sqlguard.model.findings import first_few
 from sqlguard.model.report import Report
 from sqlguard.model.rule import Rule
+from sqlguard.model.sources import UNREAD_STEPS
 from sqlguard.reporters.lines import with_evidence
 from sqlguard.reporters.plain import plural, printable
 from sqlguard.reporters.ranking import Tally, by_severity, ranked, starting_point
@@ -44,7 +45,10 @@ def summary(report: Report) -> str:
         f"{plural(counts.statements, 'statement')}" + (f" ({aside})" if aside else "")
     )
     lines += _settled_by_trust(report)
-    if unread := counts.unread:
+    unread = dict(counts.unread)
+    if steps := unread.pop(UNREAD_STEPS, 0):
+        lines.append(f"Not read: the steps of {plural(steps, 'migration')}, so their schema is open")
+    if unread:
         kinds = ", ".join(f"{unread[kind]:,} {kind}" for kind in sorted(unread, key=lambda kind: (-unread[kind], kind)))
         lines.append(f"Not read: {plural(sum(unread.values()), 'file')} in which there seems to be SQL ({kinds})")
     if counts.stale:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from sqlguard.files.vote import folder_of
-from sqlguard.model.sources import Checkout, Member, Order, SchemaSource, order_of, undoing
+from sqlguard.model.sources import SQL_ALONE, Checkout, Member, Order, SchemaSource, order_of, undoing
 
 # Where tools look by default. `DbMigrations` is one, and `immigration` is not.
 _OF_A_TOOL = r"[^/]*(?<!im)(?<!\be)(?<!_e)migrat[^/]*|changelogs?|changesets?|flyway|drizzle|evolutions/[^/]+"
@@ -31,8 +31,6 @@ _MARKED_UNDO = re.compile(rf"(?:^|[/.]){_UNDOES}[./]", re.I)
 # This may be the end of a description instead, as in `add_thumbs_down.sql`.
 _ENDS_IN_UNDO = re.compile(rf"[_-]{_UNDOES}(?:\.\w+$|/)", re.I)
 _CODE = (".py", ".rb", ".js", ".cjs", ".mjs", ".ts", ".cs", ".go", ".java", ".kt", ".php", ".exs", ".sh", ".xml")
-# A step in these languages has only SQL to change a schema with.
-_SQL_ALONE = ("", "go", "java")
 
 
 class _Step(NamedTuple):
@@ -53,11 +51,9 @@ class _Step(NamedTuple):
 
 def members(checkout: Checkout) -> Iterator[tuple[str, Member]]:
     steps = [step for path in checkout.scripts if (step := _step(path, checkout.scripts))]
-    homes = tuple({step.home for step in steps})
-    others = (
-        (path for path in checkout.paths if path.startswith(homes) and path not in checkout.scripts) if homes else ()
-    )
-    steps += [step for path in others if path.endswith(_CODE) and (step := _step(path)) and step.is_versioned]
+    others = (path for path in checkout.named(*_CODE) if path not in checkout.scripts)
+    homes = {step.home for step in steps}
+    steps += [s for path in others if (s := _step(path)) and s.is_versioned and (s.has_tool or s.home in homes)]
     series: dict[tuple[str, bool], list[_Step]] = defaultdict(list)
     for step in _with_flyway_folders_joined(steps):
         series[step.root, step.is_versioned].append(step)
@@ -113,7 +109,7 @@ def _series(checkout: Checkout, root: str, steps: list[_Step]) -> Iterator[tuple
     forward = {step.version for step in steps if not _ENDS_IN_UNDO.search(step.path)}
     undone = {step.path for step in steps if _undoes(step, forward)}
     applied = [step for step in steps if step.path not in undone]
-    unread = [(step.order, step.path) for step in applied if checkout.scripts.get(step.path) not in _SQL_ALONE]
+    unread = [(step.order, step.path) for step in applied if checkout.scripts.get(step.path) not in SQL_ALONE]
     order, path = max(unread, default=((), ""))
     source = SchemaSource("migrations", root, all(step.has_tool for step in applied), unread=path, unread_order=order)
     newest = max((step.version for step in applied), default=())

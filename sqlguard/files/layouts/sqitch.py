@@ -13,7 +13,7 @@ _ENTRY = re.compile(r"^[ \t]*\+?[ \t]*(@?[^\s%#@\[-][^\s\[]*)", re.M)
 def members(checkout: Checkout, plans: list[str]) -> Iterator[tuple[str, Member]]:
     for plan in plans:
         folder = folder_of(plan)
-        source = SchemaSource("migrations", folder)
+        source = SchemaSource("migrations", folder, tool="sqitch")
         entries = _ENTRY.findall((checkout.read(plan) or b"").decode("utf-8-sig", "replace"))
         last = {name: at for at, name in enumerate(entries)}
         for at, name in enumerate(entries):

@@ -18,7 +18,7 @@ def members(checkout: Checkout, configs: list[str]) -> Iterator[tuple[str, Membe
             dialect, schema = DIALECT_ALIASES.get(engine, engine), _scripts(checkout, config, package.get("schema"))
             # It applies a folder's files in the order of their names.
             root = folder_of(schema[0]) if schema[1:] else config
-            source = SchemaSource("migrations" if schema[1:] else "ddl", root, dialect=dialect)
+            source = SchemaSource("migrations" if schema[1:] else "ddl", root, dialect=dialect, tool="sqlc")
             for at, path in enumerate(schema):
                 yield path, Member(source, order_of(str(at)) if schema[1:] else (), path.endswith(".down.sql"))
             queries = Member(SchemaSource("ddl", config, has_authority=False, dialect=dialect))

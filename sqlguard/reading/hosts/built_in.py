@@ -12,13 +12,14 @@ from sqlguard.reading.hosts.host import Found, Host, HostFile, may_hold_sql
 _MINIFIED_LINE = 500
 
 
-def _read(module: str, arguments: tuple[str, ...], file: HostFile) -> Iterable[Found]:
-    found: Iterable[Found] = import_module(f"sqlguard.reading.hosts.{module}").read(file, *arguments)
+def _read(name: str, arguments: tuple[str, ...], file: HostFile) -> Iterable[Found]:
+    module, function = name.split(".")
+    found: Iterable[Found] = getattr(import_module(f"sqlguard.reading.hosts.{module}"), function)(file, *arguments)
     return found
 
 
-def _reader(module: str, *arguments: str) -> partial[Iterable[Found]]:
-    return partial(_read, module, arguments)
+def _reader(name: str, *arguments: str) -> partial[Iterable[Found]]:
+    return partial(_read, name, arguments)
 
 
 def _unless_minified(data: bytes) -> bool:
@@ -35,25 +36,27 @@ def _has(marks: tuple[bytes, ...], data: bytes) -> bool:
 
 
 def _with_cells(data: bytes) -> bool:
-    return _has((b"%sql", b"{sql"), data) or may_hold_sql(data)
+    return _has((b"%sql", b"{sql", b"down_revision", b"class Migration("), data) or may_hold_sql(data)
 
 
 HOSTS = (
-    Host("python", (".py", ".pyw"), _reader("cells", "python"), _with_cells),
-    Host("r", (".r",), _reader("cells", "r"), _with_cells),
-    Host("jupyter", (".ipynb",), _reader("jupyter"), _with_cells),
-    Host("markdown", (".rmd", ".qmd"), _reader("markdown"), _with_cells),
-    Host("go", (".go",), _reader("syntax_trees", "go")),
-    Host("java", (".java",), _reader("syntax_trees", "java")),
-    Host("csharp", (".cs",), _reader("syntax_trees", "csharp")),
-    Host("javascript", (".js", ".jsx", ".mjs", ".cjs"), _reader("syntax_trees", "javascript"), _unless_minified),
-    Host("typescript", (".ts", ".tsx", ".mts", ".cts"), _reader("syntax_trees", "typescript"), _unless_minified),
-    Host("ssis", (".dtsx",), _reader("ssis"), partial(_has, (b"Sql", b"OpenRowset", b"TableOrViewName")), "tsql"),
-    Host("ssrs", (".rdl", ".rdlc", ".rsd"), _reader("ssrs"), partial(_has, (b"CommandText",)), "tsql"),
+    Host("python", (".py", ".pyw"), _reader("cells.read_source", "python"), _with_cells),
+    Host("r", (".r",), _reader("cells.read_source", "r"), _with_cells),
+    Host("jupyter", (".ipynb",), _reader("cells.read_jupyter"), _with_cells),
+    Host("markdown", (".rmd", ".qmd"), _reader("cells.read_markdown"), _with_cells),
+    Host("go", (".go",), _reader("programs.read", "go")),
+    Host("java", (".java",), _reader("programs.read", "java")),
+    Host("csharp", (".cs",), _reader("programs.read", "csharp")),
+    Host("javascript", (".js", ".jsx", ".mjs", ".cjs"), _reader("programs.read", "javascript"), _unless_minified),
+    Host("typescript", (".ts", ".tsx", ".mts", ".cts"), _reader("programs.read", "typescript"), _unless_minified),
+    Host("ssis", (".dtsx",), _reader("ssis.read"), partial(_has, (b"Sql", b"OpenRowset", b"TableOrViewName")), "tsql"),
+    Host("ssrs", (".rdl", ".rdlc", ".rsd"), _reader("ssrs.read"), partial(_has, (b"CommandText",)), "tsql"),
 )
+# A hook is told of files with these endings. It finds changelogs by itself, as it does other YAML.
 ENDINGS = tuple(ending for host in HOSTS for ending in host.endings)
 
 
 @pluggy.HookimplMarker("sqlguard")
 def sqlguard_hosts() -> Iterable[Host]:
-    return HOSTS
+    has_changes = partial(_has, (b"databaseChangeLog",))
+    return *HOSTS, Host("liquibase", (".xml", ".yaml", ".yml"), _reader("steps.changelog_comments"), has_changes)

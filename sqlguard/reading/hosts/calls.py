@@ -7,9 +7,9 @@ from typing import Literal
 from sqlguard.model.dialects import word_set
 from sqlguard.model.naming import words
 
-Role = Literal[
-    "runs", "may run", "prose", "keeps", "builds", "formats", "pastes", "joins", "replaces", "appends", "unknown"
-]
+# A call hands its strings over, or makes something of them.
+HandsOver = Literal["runs", "may run", "prose", "not SQL", "unknown"]
+Role = HandsOver | Literal["keeps", "builds", "formats", "pastes", "joins", "replaces", "appends", "makes"]
 
 _BY_NAME: dict[Role, frozenset[str]] = {
     "keeps": word_set(

@@ -1,15 +1,13 @@
-"""Files of Python or R, which may be cut into cells of several languages as Databricks saves a notebook."""
+"""Files that are cut into cells of several languages: Jupyter, R Markdown, Quarto and the sources of Databricks."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
-from importlib import import_module
-from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlguard.model import limits
 from sqlguard.reading.excerpt import Excerpt, concatenate
 from sqlguard.reading.hosts import programs, shapes
-from sqlguard.reading.hosts.code import Code
+from sqlguard.reading.hosts.escapes import unescaped
 from sqlguard.reading.hosts.host import Found, HostFile, Sql
 
 _CELL_END = re.compile(r"^# (?:COMMAND -{5,}|Databricks notebook source)[ \t]*$", re.M)
@@ -23,6 +21,15 @@ _LINE_MAGIC = re.compile(
     r"^([ \t]*)((?:\w+\s*=\s*)?[%!](?=[a-z./])(?:sql\s+(?:\w+\s*<<)?(?P<sql>[^\n]*)|[^\n]*))", re.M
 )
 _SAVES_RESULT = re.compile(r"\s*\w+\s*=?<<")
+_JSON_TOKEN = re.compile(r'"(?P<text>(?>(?:[^"\\]++|\\.)*))"(?P<key>\s*:)?|[\[\]{}]')
+_CHUNK = re.compile(
+    r"^[ \t]*(?P<fence>`{3,}+)(?P<header>[^\n`]*)\n(?P<code>.*?)(?:^[ \t]*(?P=fence)`*[ \t]*$|\Z)", re.M | re.S
+)
+_ENGINE = re.compile(r"\s*\{(\w+)")
+_OPTION = re.compile(r"^[ \t]*(?:#|--)\|.*", re.M)
+_NOT_RUN = re.compile(r"\beval\s*[=:]\s*(?:F\b|FALSE|false)")
+# knitr fills `?name` from R's variables.
+_VARIABLE = re.compile(r"(?<=[\s=(,])\?(?=[^\W\d])")
 
 
 class Cell(NamedTuple):
@@ -30,16 +37,17 @@ class Cell(NamedTuple):
     text: Excerpt
 
 
-def read(file: HostFile, language: str) -> Iterator[Found]:
+def read_source(file: HostFile, language: str) -> Iterator[Found]:
+    """Yield the SQL in a file of Python or R, which Databricks may have saved from a notebook."""
     if not _CELL_END.match(file.text):
-        return _in_code(file, language, [file.whole])
+        return programs.read(file, language)
     ends = [0, *(edge for mark in _CELL_END.finditer(file.text) for edge in mark.span()), len(file.text)]
     cells = (file.whole.slice(start, end) for start, end in zip(ends[::2], ends[1::2], strict=True))
     bare = (cell.edit((*mark.span(), "") for mark in _NOT_THE_CELL.finditer(cell.text)) for cell in cells)
-    return sql_in_cells(file, (each for cell in bare for each in with_magics(Cell(language, cell))))
+    return _sql_in_cells(file, (each for cell in bare for each in _with_magics(Cell(language, cell))))
 
 
-def with_magics(cell: Cell) -> Iterator[Cell]:
+def _with_magics(cell: Cell) -> Iterator[Cell]:
     """Yield a cell in the language that its `%%` command names, with each `%sql` line apart."""
     language, text = cell
     if magic := _CELL_MAGIC.match(text.text):
@@ -56,7 +64,7 @@ def with_magics(cell: Cell) -> Iterator[Cell]:
     yield Cell(language, text.edit((*line.span(2), "pass") for line in lines))
 
 
-def sql_in_cells(file: HostFile, cells: Iterable[Cell]) -> Iterator[Found]:
+def _sql_in_cells(file: HostFile, cells: Iterable[Cell]) -> Iterator[Found]:
     """Yield the SQL in cells. Those of one language share their variables."""
     code: dict[str, list[Excerpt]] = {"python": [], "r": []}
     for language, text in cells:
@@ -69,20 +77,63 @@ def sql_in_cells(file: HostFile, cells: Iterable[Cell]) -> Iterator[Found]:
             yield from programs.unread(text, "SQL in Scala is not read")
     for language, texts in code.items():
         if texts:
-            yield from _in_code(file, language, texts)
+            yield from programs.read(file, language, texts)
 
 
-def _in_code(file: HostFile, language: str, cells: list[Excerpt]) -> Iterator[Found]:
-    """Yield the SQL in the cells of one language. One that does not parse costs only itself."""
-    lines = [each for cell in cells for each in (cell, cell.stand_in(len(cell.text), len(cell.text), "\n"))]
-    code = Code(concatenate(lines), language)
-    parse = import_module(f"sqlguard.reading.hosts.{language}").parse
-    for start, end in pairwise(accumulate((len(cell.text) + 1 for cell in cells), initial=0)):
-        try:
-            if end - start > limits.PROGRAM_CHARACTERS:
-                yield from programs.unread(code.source.slice(start, end - 1), programs.TOO_LONG)
-            else:
-                parse(code, start, end)
-        except RecursionError:
-            yield from programs.unread(code.source.slice(start, end - 1), programs.TOO_DEEP)
-    yield from programs.sql_in(file, code)
+def read_jupyter(file: HostFile) -> Iterator[Found]:
+    try:
+        notebook = json.loads(file.text)
+        languages = [_language(cell, notebook.get("metadata", {})) for cell in notebook["cells"]]
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
+        return programs.unread(file.whole, "the file is not a valid notebook of format 4")
+    cells = (Cell(language, text) for language, text in zip(languages, _sources(file), strict=False) if language)
+    return _sql_in_cells(file, (each for cell in cells for each in _with_magics(cell)))
+
+
+def _language(cell: Any, metadata: Any) -> str:
+    """Return a cell's language, or nothing if it is not code. Azure Data Studio and Databricks each keep it apart."""
+    if cell["cell_type"] != "code":
+        return ""
+    named = (
+        cell.get("metadata", {}).get("language"),
+        metadata.get("application/vnd.databricks.v1+notebook", {}).get("language"),
+        metadata.get("kernelspec", {}).get("language"),
+        metadata.get("language_info", {}).get("name"),
+    )
+    language = str(next(filter(None, named), "python")).lower()
+    return "sql" if language.endswith("sql") else language.removesuffix("3")
+
+
+def _sources(file: HostFile) -> Iterator[Excerpt]:
+    """Yield each cell's source. The JSON parser gives no positions."""
+    # The last key at each open bracket.
+    keys: list[str] = []
+    lines: list[Excerpt] = []
+    for token in _JSON_TOKEN.finditer(file.text):
+        if token["key"]:
+            keys[-1] = token["text"]
+        elif token["text"] is not None:
+            if keys[:3] == ["cells", "", "source"]:
+                lines.append(unescaped(file.whole.slice(*token.span("text")), "json"))
+        elif token[0] in "[{":
+            keys.append("")
+        else:
+            keys.pop()
+            if keys == ["cells", ""]:
+                yield concatenate(lines)
+                lines = []
+
+
+def read_markdown(file: HostFile) -> Iterator[Found]:
+    return _sql_in_cells(file, _chunks(file))
+
+
+def _chunks(file: HostFile) -> Iterator[Cell]:
+    """Yield the chunks that run: those with an engine in braces, and without `eval = FALSE`."""
+    for chunk in _CHUNK.finditer(file.text):
+        engine, options = _ENGINE.match(chunk["header"]), list(_OPTION.finditer(chunk["code"]))
+        if engine and not any(map(_NOT_RUN.search, [chunk["header"], *(option[0] for option in options)])):
+            language = engine[1].lower()
+            code = file.whole.slice(*chunk.span("code")).edit((*option.span(), "") for option in options)
+            variables = _VARIABLE.finditer(code.text) if language == "sql" else ()
+            yield Cell(language, code.edit((*each.span(), ":") for each in variables))

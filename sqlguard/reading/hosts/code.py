@@ -1,7 +1,10 @@
 """What every programming language is boiled down to: strings, and the ways in which they are put together."""
 
-from collections.abc import Iterable, Sequence
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Literal
 
 from sqlguard.reading.excerpt import Excerpt
@@ -55,8 +58,19 @@ def appended(name: Node, value: Node) -> Node:
     return Node("assign", name.start, value.end, [Node("concat", name.start, value.end, [name, value])], name.name)
 
 
-def walk(nodes: Iterable[Node]) -> Iterable[Node]:
+def walk(nodes: Iterable[Node], closed: Container[Kind] = ()) -> list[Node]:
+    """Return the nodes and all that they hold, except what is inside those of the `closed` kinds."""
     every = list(nodes)
     for node in every:
-        every += node.children
+        every += () if node.kind in closed else node.children
     return every
+
+
+def character_offsets(data: bytes) -> Callable[[int], int]:
+    """Return what turns a parser's count of UTF-8 bytes into a count of characters."""
+    if data.isascii():
+        return int
+    runs = [run.span() for run in re.finditer(rb"[\x80-\xbf]+", data)]
+    ends = [end for _, end in runs]
+    skipped = list(accumulate((end - start for start, end in runs), initial=0))
+    return lambda offset: offset - skipped[bisect_right(ends, offset)]

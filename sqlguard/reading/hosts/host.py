@@ -15,7 +15,8 @@ from sqlguard.reading.excerpt import Excerpt, Holes
 #   piece      A string that may be pasted into any other.
 #   mixed      Strings from several branches, which may never meet.
 #   undo       A string that takes a migration back.
-Certainty = Literal["script", "run", "statement", "piece", "mixed", "undo"]
+# A `step` of a migration runs in its turn, and a `guarded step` may not.
+Certainty = Literal["script", "run", "statement", "piece", "mixed", "undo", "step", "guarded step"]
 
 
 class Sql(NamedTuple):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from sqlguard.reading.excerpt import Excerpt
+from sqlguard.reading.hosts.code import character_offsets
 from sqlguard.reading.hosts.host import Comment, Found, HostFile, Unread
-from sqlguard.reading.hosts.offsets import character_offsets
 
 _TAG = re.compile(r"""<(?>(?:[^>"']++|"[^"]*"|'[^']*')*)>""")
 _ATTRIBUTE = re.compile(r"""(?:[\w.-]+:)?([\w.-]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
@@ -17,15 +17,11 @@ _ESCAPE = re.compile(
 _ENTITIES = {"lt": "<", "gt": ">", "amp": "&", "quot": '"', "apos": "'"}
 
 
-class _Malformed(Exception):
-    pass
-
-
 @dataclass(slots=True)
 class Element:
     """Names have no prefixes."""
 
-    file: HostFile
+    source: Excerpt
     name: str
     attributes: dict[str, str]
     start: int
@@ -42,25 +38,25 @@ class Element:
                 yield element
 
     @property
-    def _tag_end(self) -> int:
-        tag = _TAG.match(self.file.text, self.start)
+    def tag_end(self) -> int:
+        tag = _TAG.match(self.source.text, self.start)
         return tag.end() if tag else self.start
 
     @property
     def text(self) -> Excerpt:
-        return _unescaped(self.file.whole.slice(self._tag_end, max(self._tag_end, self.end)))
+        return _unescaped(self.source.slice(self.tag_end, max(self.tag_end, self.end)))
 
     def attribute(self, name: str) -> Excerpt | None:
-        for found in _ATTRIBUTE.finditer(self.file.text, self.start, self._tag_end):
+        for found in _ATTRIBUTE.finditer(self.source.text, self.start, self.tag_end):
             if found[1] == name:
-                return _unescaped(self.file.whole.slice(*found.span(found.lastindex or 0)))
+                return _unescaped(self.source.slice(*found.span(found.lastindex or 0)))
         return None
 
 
 def read(file: HostFile, sql_in: Callable[[HostFile, Element], Iterator[Found]]) -> Iterator[Found]:
     try:
-        document, comments = _parse(file)
-    except _Malformed as error:
+        document, comments = parse(file.whole)
+    except ValueError as error:
         yield Unread(file.whole, str(error))
         return
     yield from comments
@@ -72,17 +68,17 @@ def around(before: str, inside: Excerpt, after: str) -> Excerpt:
     return inside.edit([(0, 0, before), (end, end, after)])
 
 
-def _parse(file: HostFile) -> tuple[Element, list[Comment]]:
+def parse(source: Excerpt) -> tuple[Element, list[Comment]]:
     """Return an element that holds the root, and the comments. Each of those speaks of the next element."""
-    data = file.text.encode(errors="replace")
+    data = source.text.encode(errors="replace")
     parser, offset = expat.ParserCreate("utf-8"), character_offsets(data)
-    opened = [Element(file, "", {}, 0)]
+    opened = [Element(source, "", {}, 0)]
     comments: list[tuple[Excerpt, Element]] = []
     waiting: list[Excerpt] = []
 
     def start(name: str, attributes: dict[str, str]) -> None:
         bare = {key.rpartition(":")[2]: value for key, value in attributes.items()}
-        element = Element(file, name.rpartition(":")[2], bare, offset(parser.CurrentByteIndex))
+        element = Element(source, name.rpartition(":")[2], bare, offset(parser.CurrentByteIndex))
         opened[-1].children.append(element)
         opened.append(element)
         comments.extend((each, element) for each in waiting)
@@ -93,17 +89,17 @@ def _parse(file: HostFile) -> tuple[Element, list[Comment]]:
 
     def comment(text: str) -> None:
         first = offset(parser.CurrentByteIndex) + len("<!--")
-        waiting.append(file.whole.slice(first, first + len(text)))
+        waiting.append(source.slice(first, first + len(text)))
 
     def refuse(*_: object) -> None:
-        raise _Malformed("the file declares XML entities, which are not read")
+        raise ValueError("the file declares XML entities, which are not read")
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CommentHandler, parser.EntityDeclHandler = comment, refuse
     try:
         parser.Parse(data, True)
     except expat.ExpatError as error:
-        raise _Malformed(f"the file is not valid XML: {error}") from None
+        raise ValueError(f"the file is not valid XML: {error}") from None
     return opened[0], [Comment(text, (element.start, element.end)) for text, element in comments]
 
 

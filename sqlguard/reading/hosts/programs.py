@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
-from itertools import accumulate, zip_longest
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from itertools import accumulate, pairwise, zip_longest
 
 from sqlguard.model import limits
 from sqlguard.reading.excerpt import Excerpt, concatenate
@@ -14,9 +15,10 @@ from sqlguard.reading.hosts.scanning import driver_dialect, plainly_has_statemen
 from sqlguard.reading.hosts.strings import Noted, Strings
 from sqlguard.reading.hosts.values import Text, literals_in
 
-TOO_LONG = f"the code is over the limit of {limits.PROGRAM_CHARACTERS >> 20} MB"
-TOO_DEEP = "the code is nested too deep"
-
+_TOO_LONG = f"the code is over the limit of {limits.PROGRAM_CHARACTERS >> 20} MB"
+_TOO_DEEP = "the code is nested too deep"
+# The other languages are parsed by tree-sitter.
+_PARSERS = {"python": "python", "r": "r"}
 _KEYWORD = re.compile(
     r"(?i)select|insert|update|delete|merge|replace|truncate|create|alter|drop|refresh|copy|exec|call|grant|join"
 )
@@ -34,7 +36,24 @@ _MANY_PARTS = 50
 _ORDER = ("not SQL", "undo", "runs", "may run", "unknown")
 
 
-def sql_in(file: HostFile, code: Code) -> Iterator[Found]:
+def read(file: HostFile, language: str, cells: Sequence[Excerpt] = ()) -> Iterator[Found]:
+    """Yield the SQL in a file of code, or in its cells of one language. A cell that fails costs only itself."""
+    cells = cells or [file.whole]
+    lines = [each for cell in cells for each in (cell, cell.stand_in(len(cell.text), len(cell.text), "\n"))]
+    code = Code(concatenate(lines), language)
+    parse = import_module(f"sqlguard.reading.hosts.{_PARSERS.get(language, 'syntax_trees')}").parse
+    for start, end in pairwise(accumulate((len(cell.text) + 1 for cell in cells), initial=0)):
+        try:
+            if end - start > limits.PROGRAM_CHARACTERS:
+                yield from unread(code.source.slice(start, end - 1), _TOO_LONG)
+            else:
+                parse(code, start, end)
+        except RecursionError:
+            yield from unread(code.source.slice(start, end - 1), _TOO_DEEP)
+    yield from _sql_in(file, code)
+
+
+def _sql_in(file: HostFile, code: Code) -> Iterator[Found]:
     source = code.source.text
     if _OTHER_LANGUAGES.search(source) and not driver_dialect(source.encode(errors="replace")):
         return
@@ -42,7 +61,7 @@ def sql_in(file: HostFile, code: Code) -> Iterator[Found]:
     try:
         strings = Strings(file, code, has_entities)
     except RecursionError:
-        yield from unread(code.source, TOO_DEEP)
+        yield from unread(code.source, _TOO_DEEP)
         return
     found = _chosen([each for each in strings.noted if any(_KEYWORD.search(part.excerpt.text) for part in each.text)])
     if has_entities:

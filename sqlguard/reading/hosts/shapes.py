@@ -83,7 +83,12 @@ _GLUED = re.compile(
 _OPENS_TABLES = re.compile(r"\b(?:from|join|update|into|using)\b", re.I)
 _CLOSES_TABLES = re.compile(r"\b(?:where|group\s+by|order\s+by|limit|returning|values)\b|;\s*\Z", re.I)
 _QUALIFIER = re.compile(r"(?<![\w.])(\w+)\.(?=\w)")
-_BARE_WORD = re.compile(r"(?:\b(?:from|join|update|into|using)\s+[\w.]+|\w+\b(?!\.))", re.I)
+# An alias takes the place of its table's name.
+_BARE_WORD = re.compile(
+    r"\b(?:from|join|update|into|using)\s+[\w.]+"
+    r"(?:\s+(?!(?:where|join|left|right|full|inner|cross|on|using|set|group|order|limit|union)\b)(?:as\s+)?\w+)?"
+    r"|\w+\b(?!\.)"
+)
 
 
 def code_of(text: str) -> str:

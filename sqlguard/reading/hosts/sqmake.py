@@ -25,7 +25,7 @@ _VISIBLE = re.compile(r"(\S)")
 _DIRECTIVE = re.compile(r"(?<!\S)#[^\n]*sqlguard[^\n]*", re.I)
 
 
-class _Malformed(Exception):
+class _Malformed(ValueError):
     def __init__(self, node: Any, problem: str) -> None:
         self.fault = Text("", node.start_mark.index, node.start_mark.index + 1), problem
 
@@ -34,7 +34,7 @@ def read_makefile(text: str) -> Makefile:
     """A fault costs only the task or include that it is in. No message quotes the file, which may hold a password."""
     makefile = Makefile()
     try:
-        top = _fields(root, "the file") if (root := _compose(text)) else {}
+        top = _fields(root, "the file") if (root := composed(text)) else {}
         makefile.db, makefile.schema = ((_text(top, key) or Text()).value.strip() for key in ("db", "schema"))
         listed = [(node, key) for key in ("tasks", "includes") for node in _items(top, key)]
     except _Malformed as error:
@@ -57,7 +57,7 @@ def read_makefile(text: str) -> Makefile:
     return makefile
 
 
-def _compose(text: str) -> yaml.Node | None:
+def composed(text: str) -> yaml.Node | None:
     """The parser's depth is measured first, since the compiled composer overflows the C stack."""
     depth = 0
     for event in yaml.parse(text, Loader=_LOADER):

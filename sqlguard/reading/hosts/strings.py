@@ -14,7 +14,7 @@ from sqlguard.reading.hosts.code import Code, Node, walk
 from sqlguard.reading.hosts.host import HostFile
 from sqlguard.reading.hosts.values import Part, Text, Value
 
-Fate = Literal["runs", "may run", "undo", "unknown", "prose", "not SQL"]
+Fate = calls.HandsOver | Literal["undo"]
 
 _PRINTF = re.compile(r"(?P<escape>%%)|%(?:\((?P<name>\w+)\)|(?P<number>\d+)\$|\[(?P<index>\d+)\])?[-+#\d.]*[a-zA-Z]")
 _BRACES = re.compile(r"(?P<escape>\{\{|\}\})|\{(?P<name>[\w.$]*)[^{}\n]*\}")
@@ -25,6 +25,7 @@ _SQL_SIGNS = re.compile(
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*){0,2}")
 _FEW_PARTS = 100
 _OWN = re.compile(r"^(?:self|this|cls)\.")
+_SCOPES = ("function", "class")
 _LANGUAGES_WITH_BUILDERS = ("java", "csharp", "go")
 
 
@@ -53,7 +54,7 @@ class Strings:
         saved = self._variables, self._waiting, self._fate
         self._variables, self._waiting = ChainMap({}, outer), []  # type: ignore[arg-type]
         self._run(nodes)
-        counts = Counter(node.name for node in _own_nodes(nodes) if node.kind in ("assign", "declare"))
+        counts = Counter(node.name for node in walk(nodes, _SCOPES) if node.kind in ("assign", "declare"))
         constants = {
             name: value if counts[name] == 1 and name not in self._unsteady and not values.is_list(value) else []
             for name, value in self._variables.maps[0].items()
@@ -185,15 +186,13 @@ class Strings:
     def _call(self, node: Node) -> Value | None:
         receiver, *arguments = node.children
         role = calls.role_of(receiver.name, node.name)
-        if node.name in calls.TABLE_MAKERS and self._fate != "undo":
-            self._note_table(node)
-            return None
         own = self._value(receiver)
+        if node.name in calls.TABLE_MAKERS and self._fate != "undo":
+            role = "makes"
         has_own = values.is_known(own) or _is_empty(own)
         if self._has_entities and calls.takes_jpql(node.name, [each.name for each in arguments]):
-            self._hand_over(node, "not SQL", own)
-            return None
-        if role in ("runs", "may run", "unknown", "prose"):
+            role = "not SQL"
+        if role in ("runs", "may run", "unknown", "prose", "not SQL"):
             self._hand_over(node, role, own)
             return None
         if role == "appends":
@@ -203,6 +202,9 @@ class Strings:
             return self._bound(arguments[0])
         given = [self._value(each) for each in arguments if each.kind != "keyword"]
         named = {each.name: self._value(each) for each in arguments if each.kind == "keyword"}
+        if role == "makes":
+            self._note_table(node, given, named)
+            return None
         if role == "builds":
             return values.concatenated([[(values.BUILDER,)], *filter(values.is_known, given)])
         if role == "pastes":
@@ -237,12 +239,8 @@ class Strings:
             if fate == "unknown" and (values.is_list(value) or values.is_builder(value)):
                 self._forget(argument)
 
-    def _note_table(self, call: Node) -> None:
+    def _note_table(self, call: Node, given: list[Value], named: dict[str, Value]) -> None:
         """Note the CREATE TABLE that a call amounts to, with a placeholder for its columns."""
-        receiver, *arguments = call.children
-        self._value(receiver)
-        given = [self._value(each) for each in arguments if each.kind != "keyword"]
-        named = {each.name: self._value(each) for each in arguments if each.kind == "keyword"}
         position = calls.TABLE_MAKERS[call.name]
         names = [*filter(None, map(named.get, calls.TABLE_KEYWORDS)), *given[position:]]
         appends = "append" in named or any(values.constant(each) == "append" for each in named.values())
@@ -335,20 +333,11 @@ def _leaves(arm: Node) -> bool:
     return arm.kind == "exit"
 
 
-def _own_nodes(nodes: Sequence[Node]) -> Iterator[Node]:
-    """Yield the nodes of one scope, with the functions and classes in it but not what they hold."""
-    every = list(nodes)
-    for node in every:
-        yield node
-        if node.kind not in ("function", "class"):
-            every += node.children
-
-
 def _reassigned(nodes: Sequence[Node]) -> set[str]:
     """Return the variables and fields that some function sets, though they are not its own."""
     names: set[str] = set()
     for function in (node for node in walk(nodes) if node.kind == "function"):
-        own = list(_own_nodes(function.children))
+        own = walk(function.children, _SCOPES)
         declared = {node.name for node in own if node.kind == "declare" and "." not in node.name}
         names.update(_OWN.sub("", n.name) for n in own if n.kind in ("assign", "declare") and n.name not in declared)
     return names

@@ -1,20 +1,17 @@
 """The languages that tree-sitter parses, each by its row in `grammars`."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from importlib import import_module
+from typing import Any
 
 import tree_sitter
 from tree_sitter import Node as Syntax
 
-from sqlguard.model import limits
-from sqlguard.reading.hosts import programs
-from sqlguard.reading.hosts.code import Code, Kind, Node, appended, other
+from sqlguard.reading.hosts.code import Code, Kind, Node, appended, character_offsets, other
 from sqlguard.reading.hosts.escapes import unescaped
 from sqlguard.reading.hosts.grammars import GRAMMARS
-from sqlguard.reading.hosts.host import Found, HostFile
-from sqlguard.reading.hosts.offsets import character_offsets
 
 _OPENER = re.compile(r"""(?P<prefix>[$@]*)(?P<quote>"{3,}(?=[^"])|["'`])""")
 _INDENT = re.compile(r"\n([ \t]*)\S")
@@ -28,19 +25,14 @@ def _parser(module: str, function: str) -> tree_sitter.Parser:
     return tree_sitter.Parser(tree_sitter.Language(getattr(import_module(module), function)()))
 
 
-def read(file: HostFile, language: str) -> Iterator[Found]:
-    if len(file.text) > limits.PROGRAM_CHARACTERS:
-        return programs.unread(file.whole, programs.TOO_LONG)
-    grammar, data, code = GRAMMARS[language], file.text.encode(errors="replace"), Code(file.whole, language)
+def parse(code: Code, start: int, end: int) -> None:
+    """Add the whole source to the code. These languages have no cells."""
+    grammar, data = GRAMMARS[code.language], code.source.text.encode(errors="replace")
     for function in grammar.languages:
         tree = _parser(grammar.module, function).parse(data)
         if not tree.root_node.has_error:
             break
-    try:
-        code.nodes += _Translator(code, data).each([tree.root_node])
-    except RecursionError:
-        return programs.unread(file.whole, programs.TOO_DEEP)
-    return programs.sql_in(file, code)
+    code.nodes += _Translator(code, data).each([tree.root_node])
 
 
 def _field(node: Syntax, *names: str) -> Syntax | None:
@@ -57,8 +49,13 @@ class _Translator:
     def __init__(self, code: Code, data: bytes) -> None:
         self._code, self._offset = code, character_offsets(data)
         roles = GRAMMARS[code.language].roles
-        self._methods = {kind: getattr(self, f"_{role}") for role, kinds in roles.items() for kind in kinds.split()}
+        self._methods = {kind: self._method(role) for role, kinds in roles.items() for kind in kinds.split()}
         self._has_directives = b"sqlguard" in data.lower()
+
+    def _method(self, role: Any) -> Callable[[Syntax], Node]:
+        """Return what translates the nodes of a role. These five roles are kinds of node too."""
+        shared = dict.fromkeys(("list", "exit", "class"), self._whole) | {"declare": self._set, "assign": self._set}
+        return partial(shared[role], role) if role in shared else getattr(self, f"_{role}")
 
     def each(self, nodes: Iterable[Syntax | None]) -> list[Node]:
         return [self._node(node) for node in nodes if node]
@@ -66,8 +63,7 @@ class _Translator:
     def _node(self, node: Syntax) -> Node:
         if self._has_directives:
             self._code.comments += [self._span(each) for each in node.children if "comment" in each.type]
-        translated: Node = self._methods.get(node.type, self._other)(node)
-        return translated
+        return self._methods.get(node.type, self._other)(node)
 
     def _span(self, node: Syntax) -> tuple[int, int]:
         return self._offset(node.start_byte), self._offset(node.end_byte)
@@ -130,9 +126,6 @@ class _Translator:
         inside = _field(node, "value", "body", "operand") or next(unnamed, None)
         return self._node(inside) if inside else self._skip(node)
 
-    def _list(self, node: Syntax) -> Node:
-        return self._whole("list", node)
-
     def _call(self, node: Syntax) -> Node:
         at, callee = self._span(node), _field(node, "function", "constructor", "type", "name")
         while callee and callee.type == "await_expression":
@@ -155,12 +148,6 @@ class _Translator:
     def _keyword(self, node: Syntax) -> Node:
         parts = _parts(node)
         return Node("keyword", *self._span(node), self.each(parts[-1:]), self._text(parts[0]).strip("\"'"))
-
-    def _declare(self, node: Syntax) -> Node:
-        return self._set("declare", node)
-
-    def _assign(self, node: Syntax) -> Node:
-        return self._set("assign", node)
 
     def _set(self, kind: Kind, node: Syntax) -> Node:
         at, parts = self._span(node), _parts(node)
@@ -214,14 +201,8 @@ class _Translator:
         hidden = self._unknown("declare", variable) if variable else []
         return Node("loop", *self._span(node), [*hidden, *self.each(_parts(node))])
 
-    def _exit(self, node: Syntax) -> Node:
-        return self._whole("exit", node)
-
     def _function(self, node: Syntax) -> Node:
         function, lone = self._whole("function", node), _field(node, "parameter", "parameters")
         if lone and lone.type in ("identifier", "implicit_parameter"):
             function.children = [*self._unknown("declare", lone), *function.children]
         return function
-
-    def _class(self, node: Syntax) -> Node:
-        return self._whole("class", node)

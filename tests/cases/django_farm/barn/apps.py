@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class Barn(AppConfig):
+    name = "barn"
+    label = "farm"
