@@ -24,7 +24,8 @@ def column_count_mismatch(script: Script) -> Iterator[Finding]:
     It counts the columns and values of INSERT and MERGE, the branches of UNION, EXCEPT and INTERSECT, the rows of
     VALUES, the column names of a view, CTE or alias, the variables of SELECT INTO and FETCH, the columns that a
     function is declared to return, and the columns of a subquery under IN or in the place of a value. A `*` counts as
-    the columns that the DDL gives it.
+    the columns that the DDL gives it. In an application, it counts a statement's parameters and the values that are
+    listed in the call.
 
     These are left alone: a `*` whose columns are not known, or that another script alters at no known time;
     identity and computed columns that get no value; and a list that is shorter where the dialect allows it.
@@ -59,6 +60,10 @@ def column_count_mismatch(script: Script) -> Iterator[Finding]:
         )
         subject, doubts = f"{found.kind}: {found.identity}", (*found.doubts, *_doubts(script, found))
         yield Finding(found.location, message, subject, advice, related=tuple(related), doubts=doubts)
+    for call in script.binder.facts.miscounted:
+        wanted, given = _counted(call.parameters, "parameter"), _counted(call.values, "value")
+        message = f"the statement has {wanted}, and is given {given}"
+        yield Finding(script.locate(call.start, call.end), message, "parameters", "give one value for each parameter")
 
 
 def _doubts(script: Script, found: Miscount) -> Iterator[Doubt]:

@@ -132,8 +132,9 @@ def _of_definition(day: Day, made: ddl.Definition) -> Iterator[_Fault]:
         return
     if before := day.table(name):
         yield from {"drop": _dropped_table, "alter": _altered}.get(made.kind, _made_again)(day, before, made)
-    elif made.kind in ("alter", "drop") or day.standing(name):
-        return
+    elif (unsure := day.standing(name)) or made.kind in ("alter", "drop"):
+        indexes = (each for each in made.operations if isinstance(each, ddl.CreateIndex) and not each.if_not_exists)
+        yield from (fault for each in indexes if unsure for fault in _taken_in_schema(day, unsure, each))
     elif day.dialect in ("postgres", "sqlite") and not made.if_not_exists and (index := day.index_named(name)):
         yield _Fault(made, f"an index is already called {name}", _RENAME, index[1].location)
     elif made.kind == "table":
@@ -250,6 +251,11 @@ def _added_again(day: Day, table: Table, added: _Adding, others: list[ddl.Constr
         is_namesake = new.name and new.name.lower() == other.name.lower() != new.index.lower()
         if is_namesake and _share_names(day.dialect, new, other) and (not other.location.path or day.keeps(other)):
             yield _Fault(added, f"{table.name} already has {other.title}", _RENAME, other.location)
+    yield from _taken_in_schema(day, table, added)
+
+
+def _taken_in_schema(day: Day, table: Table, added: _Adding) -> Iterator[_Fault]:
+    new = added.constraint
     has_index = new.kind == "index" or (day.dialect == "postgres" and new.kind not in ("foreign", "check"))
     if new.name and has_index and day.dialect in _SHARES_INDEX_NAMES:
         name = TableName(new.name, table.name.schema, table.name.database)

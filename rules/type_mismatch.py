@@ -30,6 +30,12 @@ def type_mismatch(script: Script) -> Iterator[Finding]:
     These are left alone: a type that is not known, a conversion that the dialect makes safely, and the keys of a join,
     which `join-key-type-mismatch` judges.
 
+    ## Config
+
+    ```toml
+    dialect = "postgres"
+    ```
+
     ## Bad
 
     ```sql

@@ -292,7 +292,7 @@ def _on_mysql(target: _Target, step: ddl.Operation) -> _Risk | None:
 
 
 def _is_copied(target: _Target, column: ddl.ColumnDefinition) -> bool:
-    """In place, InnoDB can only add members at an enum's end, and lengthen a VARCHAR whose length takes as many bytes."""
+    """In place, InnoDB only adds members at an enum's end, or lengthens a VARCHAR whose length takes no more bytes."""
     was, (old, new) = target.column(column.name), target.types(column)
     if not (old.is_known and new.is_known):
         return False

@@ -1,6 +1,6 @@
 """All that a rule or reporter may import."""
 
-from sqlguard.analyses.call_graph import IndirectWrite
+from sqlguard.analyses.call_graph import IndirectWrite, may_be_rewritten
 from sqlguard.analyses.calls import RoutineCall, Signature
 from sqlguard.analyses.dbt_claims import Contract, contracts
 from sqlguard.analyses.fan_outs import FanOut
@@ -12,6 +12,7 @@ from sqlguard.analyses.null_rejection import Rejection, null_rejections
 from sqlguard.analyses.outlets import Outlet
 from sqlguard.analyses.removals import Removal
 from sqlguard.analyses.renderings import in_every_rendering
+from sqlguard.analyses.stores import Store, location_of, stores
 from sqlguard.analyses.widths import Miscount
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Row, Unbound, Variable
@@ -20,9 +21,11 @@ from sqlguard.catalogue.constraints import has_index_on, meant_by
 from sqlguard.catalogue.patterns import placeholder_doubt
 from sqlguard.catalogue.places import are_apart, in_two_databases, is_in, is_system, place_names
 from sqlguard.catalogue.tables import ColumnPairs, ForeignKey, Table
+from sqlguard.datatypes.inference import evaluate, output_type
+from sqlguard.datatypes.literals import is_plain_text
 from sqlguard.datatypes.systems import Conversion, system_of, type_family
 from sqlguard.datatypes.user_types import column_type
-from sqlguard.datatypes.values import DeclaredType, SqlType, Typed
+from sqlguard.datatypes.values import DeclaredType, SqlType, Typed, TypeKind
 from sqlguard.errors import suggestion
 from sqlguard.functions.built_ins import FunctionKind, all_overloads, dialects_with, function_kinds, function_rows
 from sqlguard.joins.bad_columns import BadColumn
@@ -47,6 +50,7 @@ from sqlguard.model.ddl import Transaction
 from sqlguard.model.dialects import Family
 from sqlguard.model.expansions import is_one_piece
 from sqlguard.model.expressions import STAR, ColumnRef, Condition, Expression, Form, TermKind, Value
+from sqlguard.model.facts import Fill
 from sqlguard.model.findings import (
     WITHHELD,
     Approval,
@@ -117,6 +121,7 @@ __all__ = [
     "Family",
     "FanOut",
     "Feed",
+    "Fill",
     "Finding",
     "ForeignKey",
     "Form",
@@ -168,11 +173,13 @@ __all__ = [
     "Source",
     "Sql",
     "SqlType",
+    "Store",
     "Table",
     "TableName",
     "TablePattern",
     "TermKind",
     "Transaction",
+    "TypeKind",
     "Typed",
     "Unanalysed",
     "Unbound",
@@ -190,6 +197,7 @@ __all__ = [
     "declared_type",
     "dependents",
     "dialects_with",
+    "evaluate",
     "first_few",
     "function_kinds",
     "function_rows",
@@ -201,23 +209,28 @@ __all__ = [
     "is_named_like_attribute",
     "is_named_like_key",
     "is_one_piece",
+    "is_plain_text",
     "is_system",
     "joined_tables",
     "key_mismatch",
     "kind_mismatch",
     "likelihood",
+    "location_of",
     "looks_up_a_date",
+    "may_be_rewritten",
     "meant_by",
     "name_one_key",
     "nearest_name",
     "null_rejections",
     "order_of",
+    "output_type",
     "place_names",
     "placeholder_doubt",
     "respelling",
     "rule",
     "several_rows",
     "steps_of",
+    "stores",
     "suggestion",
     "system_of",
     "type_family",

@@ -81,6 +81,17 @@ def _fired_by(write: Write) -> Iterator[Defined]:
                     yield Defined(file, number)
 
 
+def may_be_rewritten(write: Write, action: str) -> bool:
+    """Whether a trigger may change a row before it is checked. One whose table is not known may be on this."""
+    binder = write.binder
+    triggers = [each.routine for each in _fired_by(write)]
+    table = binder.table(write.table, write.clause.statement)
+    if any(action in each.events and not each.is_after for each in triggers):
+        return True
+    others = (*(table.parents if table else ()), *[TableName("")] * (not write.table.temporary))
+    return any(map(binder.catalogue.index.triggers, others))
+
+
 def _triggers(file: SqlFile) -> dict[str, list[int]]:
     found = defaultdict(list)
     for number, routine in enumerate(file.facts.routines):

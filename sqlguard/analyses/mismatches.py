@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlguard.analyses.renderings import in_every_rendering
+from sqlguard.analyses.stores import Store, location_of, output_at, stores, written_rows
 from sqlguard.binding.binder import Binder
-from sqlguard.datatypes.inference import evaluate, is_recursive, node_type, output_type, variable_type
+from sqlguard.datatypes.inference import evaluate, is_recursive, node_type, output_type
 from sqlguard.datatypes.operations import Mismatch, Operations, doubts_of
 from sqlguard.datatypes.systems import Conversion, system_of
 from sqlguard.datatypes.values import Typed
 from sqlguard.joins.links import Key
-from sqlguard.lineage.fills import filled_columns, is_definition
-from sqlguard.lineage.nodes import OfTable, Wanted
-from sqlguard.lineage.writes import Write, writes_of
 from sqlguard.model.expressions import Expression, Form
 from sqlguard.model.findings import Doubt, Location
 from sqlguard.model.queries import NO_QUERY
@@ -35,10 +33,10 @@ def type_mismatches(binder: Binder) -> list[TypeMismatch]:
     if not system_of(binder.dialect.name).bad_literal:
         return []
     found = [each for index in range(len(binder.queries)) for each in _in_query(binder, index)]
-    found += [each for write in writes_of(binder) for each in _in_write(write)]
-    found += _in_assignments(binder)
-    placed = [(binder.queries[query].statement, _placed(binder, each, query, part)) for each, query, part in found]
-    return in_every_rendering(binder.facts, placed)
+    found += [each for store in stores(binder) for each in _in_store(binder, store)]
+    placed = [(query, _placed(binder, each, query, part)) for each, query, part in found]
+    in_queries = ((binder.queries[query].statement, each) for query, each in placed if query != NO_QUERY)
+    return [*in_every_rendering(binder.facts, in_queries), *(each for query, each in placed if query == NO_QUERY)]
 
 
 def key_mismatch(key: Key) -> TypeMismatch | None:
@@ -60,15 +58,12 @@ def key_mismatch(key: Key) -> TypeMismatch | None:
 
 
 def _placed(binder: Binder, mismatch: Mismatch, query: int, part: Expression | None) -> TypeMismatch:
-    terms = [term for term in part.all_terms if term.start >= 0] if part else []
     literal = mismatch.operands[0].term
-    if mismatch.fault == "literal" and literal in terms:
-        terms = [literal]
-    starts = [term.column.qualifier_start if term.column and term.column.qualifier else term.start for term in terms]
-    start = min(starts, default=binder.queries[query].start)
-    location = binder.locate(start, max((term.end for term in terms), default=start + 1))
+    if mismatch.fault == "literal" and literal and part and literal.start >= 0 and literal in part.all_terms:
+        part = Expression((literal,), 0)
+    columns = part.columns if part else ()
     doubts = doubts_of(mismatch.operands) + (_DIALECT,) * binder.facts.is_dialect_in_doubt
-    return TypeMismatch(mismatch, location, doubts, frozenset(term.start for term in terms if term.column))
+    return TypeMismatch(mismatch, location_of(binder, query, part), doubts, frozenset(each.start for each in columns))
 
 
 def _in_query(binder: Binder, index: int) -> Iterator[_Found]:
@@ -83,14 +78,8 @@ def _in_query(binder: Binder, index: int) -> Iterator[_Found]:
     for expression in (*expressions, *(condition.expression for condition in query.conditions())):
         yield from ((mismatch, index, part) for mismatch, part in evaluate(binder, index, expression).faults)
     branches = (*query.branches, *query.limiting)
-    if len(branches) > 1 and not query.by_name and index not in binder.memo.keep(_written_rows, binder):
+    if len(branches) > 1 and not query.by_name and index not in written_rows(binder):
         yield from _in_branches(binder, branches, is_recursive(binder, index))
-
-
-def _written_rows(binder: Binder) -> set[int]:
-    """Return the VALUES lists of writes, whose rows go to their table one by one."""
-    given = (fill.query for write in binder.facts.writes for fill in write.fills)
-    return {at for at in given if not any(binder.queries[each].is_select for each in binder.queries[at].branches)}
 
 
 def _in_branches(binder: Binder, branches: tuple[int, ...], recurs: bool) -> Iterator[_Found]:
@@ -105,40 +94,15 @@ def _in_branches(binder: Binder, branches: tuple[int, ...], recurs: bool) -> Ite
         for mismatch in operations.mismatches:
             culprit = mismatch.operands[0 if mismatch.fault in ("literal", "column") else -1]
             branch = next(at for at, value in zip(branches, values, strict=True) if value is culprit)
-            yield mismatch, branch, _output(binder, branch, position)
+            yield mismatch, branch, output_at(binder, branch, position)
 
 
-def _output(binder: Binder, query: int, position: int) -> Expression | None:
-    outputs = binder.queries[query].outputs
-    is_plain = position < len(outputs) and not any(each.star for each in outputs[: position + 1])
-    return outputs[position].value.expression if is_plain else None
-
-
-def _in_write(write: Write) -> Iterator[_Found]:
-    binder, clause = write.binder, write.clause
-    for fill in () if is_definition(clause) or not binder.table(write.table, clause.statement) else clause.fills:
-        is_rows = fill.query in binder.memo.keep(_written_rows, binder)
-        rows = (binder.queries[fill.query].branches if is_rows else ()) or (fill.query,)
-        names = filled_columns(binder, clause, fill, write.table)
-        for row in (each for each in rows if binder.heading(each).columns.width == len(names)):
-            for position, name in enumerate(names):
-                # MySQL's SET list may be for several tables.
-                if not fill.assigns or clause.table or fill.columns[position] in clause.columns:
-                    target = node_type(OfTable(binder, Wanted(name), write.table, clause.statement))
-                    value = output_type(binder, row, position)
-                    # An INSERT may list one element of an array.
-                    element = None if fill.assigns else target.type.element
-                    if not element or _assigned(binder, value, Typed(element)):
-                        part = _output(binder, row, position)
-                        yield from ((each, row, part) for each in _assigned(binder, value, target))
-
-
-def _in_assignments(binder: Binder) -> Iterator[_Found]:
-    for each in binder.facts.assignments:
-        if each.query != NO_QUERY:
-            target = variable_type(binder, each.routine, each.variables[0], each.start)
-            value = evaluate(binder, each.query, each.value.expression).result
-            yield from ((found, each.query, each.value.expression) for found in _assigned(binder, value, target))
+def _in_store(binder: Binder, store: Store) -> Iterator[_Found]:
+    target, value, query, expression, _, fill, _ = store
+    # An INSERT may list one element of an array.
+    element = target.type.element if fill and not fill.assigns else None
+    if not element or _assigned(binder, value, Typed(element)):
+        yield from ((each, query, expression) for each in _assigned(binder, value, target))
 
 
 def _assigned(binder: Binder, value: Typed, target: Typed) -> list[Mismatch]:

@@ -38,6 +38,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
     operations = [*facts.operations, *(operation for each in stored for operation in each.operations)]
     binder = lone_binder(facts)
     routines = [each.name for each in facts.routines if each.kind in CALLABLE]
+    triggered = [each.table for each in facts.routines if each.table]
     called = list(dict.fromkeys(call.name for call in facts.calls))
     vocabulary = vocabulary_of(facts)
     joins = joins_of(binder)
@@ -71,7 +72,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         member=settings.member and replace(settings.member, steps=None),
         is_host=bool(settings.host),
         is_test=settings.is_test,
-        triggered=tuple(dict.fromkeys(each.table.name.lower() for each in facts.routines if each.table)),
+        triggered=tuple(dict.fromkeys("" if each.unknown_name else each.name.lower() for each in triggered)),
         granted=tuple(dict.fromkeys(grant.name.name.lower() for grant in facts.grants)),
         possible_secrets=facts.possible_secrets,
         has_ignores=bool(facts.suppressions),

@@ -30,11 +30,15 @@ def literal_type(system: TypeSystem, term: Term) -> Typed:
     return Typed(next(fitting, NO_TYPE), None if text == "default" else form == "null", term=term)
 
 
+def is_plain_text(term: Term) -> bool:
+    """Whether a string reaches the server as it is written: it has no escape, and nothing that may be filled in."""
+    return 0 < term.end - term.start - term.length <= len("N''") and not _PLACEHOLDER.search(term.text)
+
+
 def fault_of(system: TypeSystem, term: Term, target: SqlType) -> str:
     """Return what a string should be and is not, such as `a number`. Empty if it may be a value of the type."""
     text = term.text.strip().lower()
-    is_as_written = 0 < term.end - term.start - term.length <= len("N''") and term.length == len(term.text)
-    if not is_as_written or _PLACEHOLDER.search(text) or not text.isascii():
+    if not is_plain_text(term) or term.length != len(term.text) or not text.isascii():
         return ""
     if not text and system.allows("blank", target):
         return ""

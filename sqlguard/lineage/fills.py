@@ -49,7 +49,7 @@ def filled_columns(binder: Binder, write: WriteClause, fill: Fill, target: Table
     given = binder.heading(fill.query).columns
     if table and binder.dialect.skips_generated_columns and not (given.is_listed and len(given.names) == len(names)):
         generated = {name for name, column in table.columns.items() if column.is_generated}
-        is_one_short = not generated and given.is_listed and len(names) == len(given.names) + 1
+        is_one_short = table.source and not generated and given.is_listed and len(names) == len(given.names) + 1
         # SELECT INTO copies an identity column, which comes first.
         names = names[1:] if is_one_short else [name for name in names if name.lower() not in generated]
     if names and (fill.fixed or fill.last):

@@ -71,12 +71,11 @@ class Change:
         mentions = Mentions(self.before, table, column.lower(), is_renamed)
         for path in mentions.paths():
             user = binder_of(self.before.files[path], self.before)
-            if not (user.file.runs_once or self.before.index.summary(path).is_test):
+            summary = self.before.index.summary(path)
+            if not (user.file.runs_once or summary.is_test):
                 # Views and routines are deployed with the schema.
-                stored = {
-                    *user.file.view_statements,
-                    *(at for at, each in enumerate(user.facts.statements) if each.stored),
-                }
+                routines = (at for at, each in enumerate(user.facts.statements) if each.stored and not summary.is_host)
+                stored = {*user.file.view_statements, *routines}
                 uses = (each for each in mentions.all_in(user, 0) if stored.isdisjoint(user.file.statements_at(each)))
                 yield from islice(uses, 1)
 

@@ -103,7 +103,7 @@ def take_type(cursor: Cursor) -> ColumnDefinition:
         else:
             break
     name = " ".join(words).lower() + "[]" * is_array
-    return ColumnDefinition("", "" if HOLE in name else name, written_since(cursor, start), arguments)
+    return ColumnDefinition("") if HOLE in name else ColumnDefinition("", name, written_since(cursor, start), arguments)
 
 
 def _argument(item: Cursor) -> str:

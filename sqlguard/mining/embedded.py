@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from sqlguard.mining.mined import Mined
 from sqlguard.model.ddl import Definition
 from sqlguard.model.dialects import Dialect
-from sqlguard.model.facts import FileFacts, Settings, Statement, Suppression
+from sqlguard.model.facts import FileFacts, Miscounted, Settings, Statement, Suppression
 from sqlguard.model.gaps import Gap, GapKind
 from sqlguard.reading.context import Context
 from sqlguard.reading.directives import suppressions
 from sqlguard.reading.excerpt import HOLE, Excerpt, Holes
-from sqlguard.reading.hosts.host import Comment, Host, HostFile, Sql, Unread
+from sqlguard.reading.hosts.host import Comment, Found, Host, HostFile, Sql, Unread
 from sqlguard.reading.hosts.scanning import driver_dialect
 from sqlguard.reading.hosts.shapes import code_of, with_parameters
 from sqlguard.reading.hosts.steps import in_dialect, with_steps
@@ -35,7 +35,7 @@ class Embedded:
     def __init__(self, text: str, holes: Holes, host: Host, settings: Settings) -> None:
         file = HostFile(text, holes)
         found, self.constants = list(host.read(file)), file.constants.values()
-        if strays := [each for each in found if not isinstance(each, (Sql, Comment, Unread))]:
+        if strays := [each for each in found if not isinstance(each, Found)]:
             raise TypeError(f"the reader gave a {type(strays[0]).__name__}")
         if settings.member and settings.member.steps is not None:
             found = list(with_steps(file, settings.member.steps, found))
@@ -48,6 +48,7 @@ class Embedded:
         self._file, self._holes = text, holes
         self._found = [each for each in found if isinstance(each, Sql)]
         self._comments = [each for each in found if isinstance(each, Comment)]
+        self._miscounted = tuple(each for each in found if isinstance(each, Miscounted))
         self.sql = [
             each._replace(text=with_parameters(each.text, holes, each.certainty != "script")) for each in self._found
         ]
@@ -84,6 +85,7 @@ class Embedded:
             facts,
             is_dialect_in_doubt=facts.is_dialect_in_doubt or (is_lax and dialect.ungrouped_columns != "any"),
             definitions=tuple(definitions),
+            miscounted=self._miscounted,
             gaps=tuple(filter(None, map(self._weighed, facts.gaps))),
             suppressions=tuple(dict.fromkeys(self._suppressions(dialect))),
         )

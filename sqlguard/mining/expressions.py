@@ -11,10 +11,10 @@ from sqlglot import exp
 from sqlguard.mining.mined import Mining
 from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
-from sqlguard.mining.terms import LEAVES, Terms, literal, operation
+from sqlguard.mining.terms import LEAVES, Terms, operation
 from sqlguard.model.built_ins import AGGREGATES
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Term, TermKind, Value, column_term
+from sqlguard.model.expressions import CONSTANT, STAR, ColumnRef, Form, Term, TermKind, Value, column_term, literal
 from sqlguard.model.names import TableName
 from sqlguard.model.queries import SemiJoin
 from sqlguard.model.routines import END, Assignment

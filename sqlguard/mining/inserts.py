@@ -12,9 +12,8 @@ from sqlguard.mining.queries import unnamed
 from sqlguard.mining.repairs import spell
 from sqlguard.mining.returning import WriteMiner
 from sqlguard.mining.select_list import assignments_of
-from sqlguard.mining.terms import literal
 from sqlguard.model.dialects import word_set
-from sqlguard.model.expressions import STAR, ColumnRef, Form, Term, TermKind, Value
+from sqlguard.model.expressions import STAR, ColumnRef, Form, Term, TermKind, Value, literal
 from sqlguard.model.facts import Fill, WriteClause
 from sqlguard.model.queries import NO_QUERY, Output, Query, Relation, everything
 from sqlguard.reading.calls import call_at
@@ -69,6 +68,7 @@ class InsertMiner(WriteMiner):
             write = replace(write, columns=fills[0].columns)
         if self._words[tail] == "ON":
             fills.append(self._upsert(tail, target, query, source))
+            write = replace(write, conflict=self._conflict(tail + 2))
         mining.mined.writes.append(replace(write, query=query, fills=tuple(f for f in fills if f.query != NO_QUERY)))
         if source == tail and self._words[tail] in ("EXEC", "EXECUTE"):
             mining.mined.executed[mining.offset(tail)] = len(mining.mined.writes) - 1
@@ -170,6 +170,14 @@ class InsertMiner(WriteMiner):
             self._builder.listed_over(where, action, (old,), self._scope)
         return self._assigned(tokens.find(("SET",), action, stop), stop, (old, proposed), self._scope.outer)
 
+    def _conflict(self, opener: int) -> tuple[ColumnRef, ...]:
+        tokens = self._tokens
+        if opener not in tokens.closers or self._words[tokens.after(opener)] != "DO":
+            return ()
+        items = list(tokens.split(opener + 1, tokens.closers[opener]))
+        is_plain = all(stop == at + 1 and tokens.is_name(at) for at, stop in items)
+        return tuple(ColumnRef(tokens.items[at].text, *tokens.span(at, at)) for at, _ in items if is_plain)
+
     def _assigned(self, keyword: int, stop: int, relations: tuple[Relation, ...], outer: int) -> Fill:
         """The assignments after a keyword, and any WHERE after them."""
         if keyword + 1 >= stop:
@@ -214,6 +222,8 @@ def fill_of(insert: DataStatement, write: WriteClause, query: int, source: int) 
     for at in tokens.level(insert.verb, source):
         if words[at] == "BY" and words[at + 1] == "NAME":
             fill = replace(fill, by_name=True)
+        elif words[at] in ("IGNORE", "OVERRIDING", "OR"):
+            fill = replace(fill, is_lenient=True)
         elif words[at] == "PARTITION" and at + 1 in tokens.closers and tokens.dialect.partitions_are_columns:
             listed = [
                 (tokens.items[a].text.lower(), b - a > 1) for a, b in tokens.split(at + 2, tokens.closers[at + 1])

@@ -21,6 +21,7 @@ from sqlguard.model.dialects import Family, word_set
 from sqlguard.model.facts import Fill, Statement, Weakness, WriteClause
 from sqlguard.model.gaps import Gap
 from sqlguard.model.queries import NO_QUERY
+from sqlguard.reading.branches import guard_of
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import CHANGES, DDL, STARTERS, opens_query
@@ -172,7 +173,8 @@ class StatementMiner:
             assert write.table
             self._mined.writes.append(fed_by(write, query))
             made = Definition("table", write.table, write.start, write.end, self._number)
-            self._mined.definitions.append(made.made_of(query))
+            is_guarded = statement.context.procedural or bool(guard_of(tokens, statement.start, ()))
+            self._mined.definitions.append(replace(made.made_of(query), is_guarded=is_guarded))
 
     def _write(self) -> int:
         statement, mined = self._statement, self._mined

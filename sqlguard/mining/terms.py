@@ -8,10 +8,9 @@ from sqlglot import exp
 from sqlguard.mining.parsing import UNPARSED
 from sqlguard.mining.repairs import marked_index
 from sqlguard.model.built_ins import AGGREGATES, SCALAR_FUNCTIONS
-from sqlguard.model.expressions import Term, TermKind, Value
+from sqlguard.model.expressions import Term, TermKind, Value, literal
 from sqlguard.model.names import TableName
-from sqlguard.reading.calls import start_of_name
-from sqlguard.reading.procedures import is_as_written
+from sqlguard.reading.calls import is_as_written, start_of_name
 from sqlguard.reading.tokens import Tokens
 
 COMPARISONS: dict[type, str] = {
@@ -104,7 +103,6 @@ _HOLDERS = (
 # Spark's `any` and DuckDB's `list` are aggregates.
 _MAY_AGGREGATE = (exp.Any, exp.List, exp.WithinGroup, exp.Filter)
 _CASTS = ("CAST", "TRY_CAST", "SAFE_CAST", "CONVERT", "TRY_CONVERT")
-_LONGEST_TEXT = 200
 _SPELLINGS: dict[tuple[str, str], str] = {}
 
 
@@ -145,10 +143,6 @@ def _spelled(node: exp.Expr | None, dialect: str) -> str:
         is_plain = isinstance(node, exp.DataType) and not node.find(exp.Identifier)
         _SPELLINGS[key] = node.sql(dialect, comments=False).lower().replace(", ", ",") if node and is_plain else key[1]
     return _SPELLINGS[key]
-
-
-def literal(kind: str, text: str, start: int = -1, end: int = -1) -> Term:
-    return Term(TermKind.LITERAL, kind, 1, start, end, None, text[:_LONGEST_TEXT], len(text))
 
 
 def operation(name: str, operands: list[Value]) -> tuple[Term, ...]:

@@ -20,6 +20,7 @@ _PREDICATES = {
 }
 # Of one expression's functions, the outermost among them, so that deep nesting stays linear.
 _FUNCTIONS_KEPT = 100
+_LONGEST_TEXT = 200
 
 
 class ColumnRef(Fact, frozen=True):
@@ -216,6 +217,10 @@ class Value(Fact, frozen=True):
 
 def column_term(column: ColumnRef) -> Term:
     return Term(TermKind.COLUMN, "", 1, column.start, column.end, column)
+
+
+def literal(kind: str, text: str, start: int = -1, end: int = -1) -> Term:
+    return Term(TermKind.LITERAL, kind, 1, start, end, None, text[:_LONGEST_TEXT], len(text))
 
 
 def call_part(name: TableName) -> str:

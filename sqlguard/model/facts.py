@@ -64,6 +64,8 @@ class Fill(Fact, frozen=True):
     # Columns of the target that get a constant from a PARTITION clause, and those that it puts last.
     fixed: tuple[str, ...] = ()
     last: tuple[str, ...] = ()
+    # IGNORE, OVERRIDING or the like has the server take what it would refuse.
+    is_lenient: bool = False
 
 
 class WriteClause(Fact, frozen=True):
@@ -89,6 +91,8 @@ class WriteClause(Fact, frozen=True):
     name_start: int = -1
     # The word that widens it to the tables that refer to its own, or that keeps it from those that inherit.
     reach: Literal["", "cascade", "only"] = ""
+    # The key that ON CONFLICT names, if that is only columns.
+    conflict: tuple[ColumnRef, ...] = ()
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -191,6 +195,15 @@ class Suppression(Fact, frozen=True):
     until: int = -1
 
 
+class Miscounted(Fact, frozen=True):
+    """An application's call that gives a statement another number of values than it has parameters."""
+
+    start: int
+    end: int
+    parameters: int
+    values: int
+
+
 class Hints(Fact, frozen=True):
     """Names in lower case that stand outside its DDL."""
 
@@ -198,6 +211,8 @@ class Hints(Fact, frozen=True):
     made: tuple[str, ...] = ()
     # A write of its own may add columns to its target.
     evolves_schemas: bool = False
+    # It has a setting that lets through writes which the server would refuse.
+    lifts_checks: bool = False
     # It tests whether these exist.
     tested: tuple[str, ...] = ()
     # Each routine that it calls outside any other, and the names that it gives that as strings.
@@ -247,6 +262,7 @@ class FileFacts(Fact, frozen=True):
     operations: tuple[SchemaOperation, ...] = ()
     possible_secrets: tuple[PossibleSecret, ...] = ()
     bare_calls: tuple[BareCall, ...] = ()
+    miscounted: tuple[Miscounted, ...] = ()
 
     def is_undo(self, offset: int) -> bool:
         return any(start <= offset < end for start, end in self.undo_parts)

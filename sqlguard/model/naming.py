@@ -51,21 +51,6 @@ _GLUED_KEY = re.compile(r"(?<=[a-z]{2})(?:id|code|key|num|number|date|time|year|
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman"}
 
-_FAMILIES = (
-    (
-        "number",
-        r"(?:tiny|small|medium|big|u|huge)?(?:int(?:eger)?|serial)\d*|number|numeric|dec(?:imal)?|(?:small)?money",
-    ),
-    ("number", r"float\d*|double.*|real|bignumeric|long"),
-    (
-        "text",
-        r"n?(?:var)?char(?:acter)?\d?(?: varying)?|(?:n|tiny|medium|long|ci)?text|string|n?clob|bpchar|sysname|enum",
-    ),
-    ("time", r"date|(?:small)?datetime.*|timestamp.*"),
-    ("uuid", r"uuid|uniqueidentifier"),
-    ("binary", r"(?:var)?binary|bytea|bytes|raw|(?:tiny|medium|long)?blob"),
-)
-
 
 def _singular(word: str) -> str:
     if word.endswith("ies") and len(word) > 4:
@@ -249,9 +234,3 @@ def name_one_key(one: tuple[str, str], other: tuple[str, str]) -> bool:
 def is_named_after(column: str, table: str) -> bool:
     """Whether a column's name, less any key word, ends as a table's does: `home_country` and `countries`."""
     return () != stem(column)[-1:] == words(table)[-1:]
-
-
-@cache
-def type_family(declared: str) -> str:
-    """`number`, `text`, `time`, `uuid` or `binary`; empty for any other type."""
-    return next((family for family, pattern in _FAMILIES if re.fullmatch(pattern, declared)), "")

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sqlguard.model.expressions import ColumnRef, Value
+from sqlguard.model.expressions import ColumnRef, Term, Value
 from sqlguard.model.names import TableName
 from sqlguard.model.record import Fact
 
@@ -62,6 +62,8 @@ class Routine(Fact, frozen=True):
     # The writes that fire a trigger, and for `UPDATE OF` the columns, all in lower case.
     events: tuple[str, ...] = ()
     event_columns: tuple[str, ...] = ()
+    # A trigger that fires once the row is written, and so cannot change it.
+    is_after: bool = False
     # In lower case, if its header names one.
     language: str = ""
     declarations: tuple[Declaration, ...] = ()
@@ -125,3 +127,5 @@ class Assignment(Fact, frozen=True):
     is_into: bool = False
     # For the variable of a FOR loop, where the loop ends.
     loop_end: int = 0
+    # The string that is all of its value, outside a query.
+    literal: Term | None = None

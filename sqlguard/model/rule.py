@@ -78,7 +78,7 @@ def rule(
     A `fault` is a mistake in any project. A `policy` is working SQL that a team chooses to forbid.
     With `weighed=True`, each finding takes on the doubts about its statement: how it was read, and whether it runs.
     With `on_by_default=False`, it runs only if it is selected, or the config has a `[rules.NAME]` table for it.
-    With `judges_changes=True`, it runs again with a `change` on each migration that the hook or `--since` finds changed.
+    With `judges_changes=True`, it runs again with a `change` on each migration that the hook or `--since` sees change.
     """
     if kind not in get_args(Kind):
         raise ValueError(f"rule '{name}' has kind {kind!r}, which is neither 'fault' nor 'policy'")

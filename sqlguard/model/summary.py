@@ -109,6 +109,7 @@ class Summary(Fact, frozen=True):
     is_host: bool = False
     is_test: bool = False
     # The last parts, in lower case, of the names of the tables that its triggers are on, and of what it grants.
+    # An empty one is known only as it runs.
     triggered: tuple[str, ...] = ()
     granted: tuple[str, ...] = ()
     has_ignores: bool = False

@@ -76,7 +76,9 @@ def _with_events(tokens: Tokens, trigger: Routine, start: int) -> Routine:
     events = tuple(word.lower() for word in words[start:stop] if word in _EVENTS)
     first = next((at + 2 for at in range(start, stop) if words[at : at + 2] == ["UPDATE", "OF"]), stop)
     listed = tokens.split(first, tokens.find(("OR",), first, stop))
-    return replace(trigger, events=events, event_columns=tuple(tokens.items[at].text.lower() for at, _ in listed))
+    columns = tuple(tokens.items[at].text.lower() for at, _ in listed)
+    is_after = "AFTER" in words[start:stop] or (words[start] == "FOR" and start > on)
+    return replace(trigger, events=events, event_columns=columns, is_after=is_after)
 
 
 def _is_overloaded_macro(tokens: Tokens, routine: Routine, closer: int) -> bool:

@@ -123,7 +123,7 @@ class _Masker:
     def skip_open_quote(self, start: int) -> None:
         end = self._line_end(start)
         self._gap(start, _OPEN_QUOTE)
-        self.text = self.text[:start] + "0;".ljust(end - start)[: end - start] + self.text[end:]
+        self.text = self.text[:start] + "?;".ljust(end - start)[: end - start] + self.text[end:]
 
     def _put(self, start: int, end: int, text: str = "") -> int:
         """Overwrite a stretch, padding with spaces to keep its length."""
@@ -205,7 +205,7 @@ class _Masker:
             if not self._has_stray:
                 self._gap(start, _OPEN_QUOTE)
             self._has_stray = True
-            return self._put(start, line_end := self._line_end(start), "0;"[start - line_end :])
+            return self._put(start, line_end := self._line_end(start), "?;"[start - line_end :])
         self._gap(start, Cause(GapKind.SYNTAX, INNER_QUOTE), close, fault=self.source.origin(end - 2))
         return self._string(start, close)
 
@@ -214,7 +214,7 @@ class _Masker:
             self.open_quote = start
         self._gap(start, _OPEN_QUOTE)
         end = self._line_end(end)
-        return self._put(start, end, "0;"[start - end :])
+        return self._put(start, end, "?;"[start - end :])
 
     def _placeholder(self, start: int, end: int) -> int:
         label = self.text[start:end]

@@ -9,7 +9,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from sqlguard.model.dialects import Family, word_set
-from sqlguard.model.expressions import ColumnRef, Condition, Form, Term, TermKind, Value
+from sqlguard.model.expressions import ColumnRef, Condition, Form, Term, TermKind, Value, literal
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import END, RESULT, TRIGGER_ROWS, Assignment, BareCall, Call, Declaration, Routine
 from sqlguard.reading.built_in_calls import calls_in_code, calls_in_statement
@@ -25,7 +25,7 @@ from sqlguard.reading.context import Context
 from sqlguard.reading.declarations import declaration_at, field_at, is_declared_at
 from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.starters import STARTERS
-from sqlguard.reading.tokens import Tokens
+from sqlguard.reading.tokens import STRING, Tokens
 
 _NESTING = {
     **dict.fromkeys(word_set("BEGIN CASE THEN LOOP REPEAT DO"), 1),
@@ -218,9 +218,10 @@ class Scanner:
         calls = [self._context.table(tokens, tokens.dotted(start_of_name(tokens, at))[0]) for at in called]
         value = Value.of_names(variables_among(tokens, own), tuple(calls), self._whole_call(start, stop))
         span = tokens.span(start, stop - 1)
-        self._found.assignments.append(
-            Assignment(tuple(names), *span, self._context.owner, value, END if replaces else 0, loop_end=loop_end)
-        )
+        assignment = Assignment(tuple(names), *span, self._context.owner, value, END * replaces, loop_end=loop_end)
+        if self._words[start] == STRING and stop == start + 1 and replaces and not self._context.fragment:
+            assignment = replace(assignment, literal=literal("string", tokens.items[start].text, *span))
+        self._found.assignments.append(assignment)
 
     def _whole_call(self, start: int, stop: int) -> str:
         """The function that an expression is one call of."""

@@ -9,7 +9,17 @@ from functools import cache, partial
 from typing import Any
 
 from sqlguard.files.layouts.python_calls import Module
-from sqlguard.files.layouts.spelling import TOOLS, Call, Unreadable, expression, filled, in_order, quoted, type_of
+from sqlguard.files.layouts.spelling import (
+    SERIAL,
+    TOOLS,
+    Call,
+    Unreadable,
+    expression,
+    filled,
+    in_order,
+    quoted,
+    type_of,
+)
 from sqlguard.files.vote import folder_of, folders_above
 from sqlguard.model.sources import UNKNOWN, Checkout, Member, SchemaSource, SqlStep
 from sqlguard.reading.hosts.calls import role_of
@@ -95,7 +105,7 @@ def _may_alter(checkout: Checkout, root: str, module: str) -> bool:
 
 def _statements(call: Call) -> Iterator[str]:
     parameters, *templates = _ALEMBIC["steps"][call.last]
-    parameters, batch = parameters.split(), {}
+    parameters, batch = parameters.split(), dict[str, Any]()
     if call.owner and call.owner.last == "batch_alter_table":
         given = call.owner.bound(["table_name", "schema"])
         batch = dict.fromkeys(("table_name", "source_table"), given.get("table_name"))
@@ -112,7 +122,7 @@ def _statements(call: Call) -> Iterator[str]:
         values["type"] = _type(values["type_"]) if values.get("type_") else None
         values["no_default"] = values.get("server_default", "") is None
         values["server_default"] = values.get("server_default") or values.get("server_default") == "" or None
-    yield from filled(templates, values | {"unknown": values.get(UNKNOWN) and UNKNOWN})
+    yield from filled(templates, values | {"is_unknown": UNKNOWN in values})
 
 
 def _elements(table: dict[str, Any], items: list[Any], has_key: Any = True) -> tuple[str, list[str]]:
@@ -141,10 +151,9 @@ def _column(values: dict[str, Any], key: list[Any]) -> str:
     kind, extras = _type(values["type_"]), [each.last for each in values["rest"]]
     counts = values.get("autoincrement", key == [values["name"]] and not extras and kind in _SQLALCHEMY["integers"])
     is_serial = counts is True and values["name"] in key and values.get("server_default") is None
-    values = {"nullable": not values.get("primary_key")} | values | {"type": kind, "unknown": values.get(UNKNOWN)}
+    values = {"nullable": not values.get("primary_key")} | values | {"type": kind, "is_unknown": UNKNOWN in values}
     words = [_SQLALCHEMY["in_column"].get(each, UNKNOWN).replace("?", UNKNOWN) for each in extras]
-    serial = [type_of(_SQLALCHEMY["serial"], Call())] * is_serial
-    return " ".join([*filled([_SQLALCHEMY["column"]], values), *words, *serial])
+    return " ".join([*filled([_SQLALCHEMY["column"]], values), *words, *[SERIAL] * is_serial])
 
 
 def _keys_of(column: dict[str, Any], table: dict[str, Any]) -> Iterator[Call]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from yaml import YAMLError
 
-from sqlguard.files.layouts.spelling import TOOLS, Call, Text, filled, quoted, type_of
+from sqlguard.files.layouts.spelling import SERIAL, TOOLS, Call, Text, filled, quoted, type_of
 from sqlguard.files.vote import folder_of
 from sqlguard.model.sources import UNKNOWN, Checkout, Member, Order, SchemaSource, SqlStep, order_of
 from sqlguard.reading.excerpt import Excerpt
@@ -29,7 +29,8 @@ def members(checkout: Checkout, candidates: list[str]) -> Iterator[tuple[str, Me
         classes: dict[str, Order] = {}
         steps: dict[str, list[SqlStep]] = {path: [] for path in logs}
         properties: dict[str, str] = {}
-        unread, last = ("", ()), ""
+        unread: tuple[str, Order] = ("", ())
+        last = ""
         for at, (path, entry) in enumerate(_flattened(root, runs)):
             if entry and entry.name == "property":
                 name, value = str(entry.named.get("name")), str(entry.named.get("value", UNKNOWN))
@@ -110,7 +111,7 @@ def _column(entry: Call, properties: Mapping[str, str]) -> dict[str, Any]:
     values = _values(constraints, properties) | _values(entry, properties)
     if found := _REFERENCE.fullmatch(values.get("references", "")):
         values |= {"parent": ".".join(map(quoted, found[1].lower().split("."))), "keys": found[2].lower().split()}
-    serial = type_of(TOOLS["sqlalchemy"]["serial"], Call()) if values.get("autoIncrement") == "true" else None
+    serial = SERIAL if values.get("autoIncrement") == "true" else None
     return {"type": UNKNOWN, "columnName": values.get("name")} | values | {"serial": serial}
 
 
@@ -121,7 +122,7 @@ def _listed(columns: list[dict[str, Any]]) -> dict[str, Any]:
     elements = [sql for each in columns for sql in filled([_LIQUIBASE["column"]], each)]
     elements += filled([_LIQUIBASE["key"]], key)
     names = [None if each.get("computed") else each.get("name") for each in columns] or None
-    return {"elements": ", ".join(elements), "names": names, "added": ", ADD ".join(elements), "unknown": UNKNOWN}
+    return {"elements": ", ".join(elements), "names": names, "added": ", ADD ".join(elements)}
 
 
 def _type(written: str) -> str:
@@ -137,7 +138,7 @@ def _entries(path: str, text: str) -> list[Call]:
     try:
         roots = _in_xml(markup.parse(Excerpt(text))[0], 5).args if path.endswith(".xml") else _in_yaml(text)
     except ValueError, YAMLError:
-        return [Call(at=(0, 1))]
+        return [Call()]
     found = []
     for entry in (each for root in roots if root.name == "databaseChangeLog" for each in root.args):
         is_guarded = not _CONDITIONS.isdisjoint([*entry.named, *(each.name for each in entry.args)])

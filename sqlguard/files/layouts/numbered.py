@@ -21,7 +21,8 @@ _FLYWAY = re.compile(r"(?P<kind>[VU])(?P<version>\d+(?:[._]\d+)*)__", re.I)
 _BESIDE_FLYWAY = re.compile(r"R__|B\d[\d._]*__|(?:before|after)[A-Z][A-Za-z]+(?:__|\.\w+$)")
 _REPEATABLE = re.compile(r"/(?:repeatables?|views?|functions?|procs?|procedures?|routines?|triggers?)/", re.I)
 _DIRECTED = re.compile(r"\d.*(?:\.|(?P<loosely>_))(?P<direction>up|down)(?P<ending>\.\w+)$", re.I)
-_VERSIONED = re.compile(r"(?:^|(?<=/))[vV]?\d")
+# A PostgreSQL extension names its upgrades `name--1.0--1.1.sql`.
+_VERSIONED = re.compile(r"(?:^|(?<=/))[vV]?\d|(?<=--)\d(?=[^/]*--\d)")
 # Diesel takes the dashes out of such a version, and its older ones have none.
 _DIESEL = re.compile(r"^(\d{4})-(\d\d)-(\d\d)-(\d{6})")
 # Alembic names a step by a random id, which says nothing of its order.

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from sqlguard.files.layouts.spelling import EITHER, Call, Text, Unreadable, listed
+from sqlguard.files.layouts.spelling import EITHER, TOP, Call, Text, Unreadable, listed
 from sqlguard.model import limits
 from sqlguard.model.sources import UNKNOWN
 from sqlguard.reading.hosts.code import character_offsets
@@ -225,11 +225,10 @@ def _assign(target: ast.expr | None, value: Any, scope: Scope) -> None:
 
 
 def _member(own: Any, name: str) -> Call:
-    return (
-        Call(f"{own.name}.{name}", owner=own if own.at[1] or own.args else own.owner)
-        if isinstance(own, Call)
-        else Call()
-    )
+    if not isinstance(own, Call):
+        return Call()
+    is_result = own.at != TOP or own.args
+    return Call(f"{own.name}.{name}", owner=own if is_result else own.owner)
 
 
 def _key(value: Any) -> str:

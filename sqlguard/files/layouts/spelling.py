@@ -15,6 +15,8 @@ type Span = tuple[int, int]
 TOOLS = tomllib.loads(files(__package__).joinpath("steps.toml").read_text("utf-8"))
 # The name of a value that is one of its arguments.
 EITHER = "|"
+# The place of what is written nowhere.
+TOP = (0, 1)
 _OPTIONAL = re.compile(r"\[([^\[\]]+)\]")
 _FIELD = re.compile(r"\{(\w+)(?::(\w+))?\}")
 SERIAL = BY_SERVER + TOOLS["serial"] + BY_SERVER
@@ -43,7 +45,7 @@ class Call:
     name: str = ""
     args: list[Any] = field(default_factory=list)
     named: dict[str, Any] = field(default_factory=dict)
-    at: Span = (0, 1)
+    at: Span = TOP
     # The call whose result it is a method of.
     owner: Call | None = None
     is_guarded: bool = False
@@ -130,7 +132,6 @@ _FORMS: Mapping[str | None, Callable[[Any], str | None]] = {
     None: quoted,
     "sql": expression,
     "literal": literal,
-    "given": lambda _: "",
     "on": _flag(True, "true"),
     "off": _flag(False, "false"),
 }

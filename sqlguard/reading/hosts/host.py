@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from sqlguard.model.facts import Miscounted
 from sqlguard.model.secrets import Constant
 from sqlguard.reading.excerpt import Excerpt, Holes
 
@@ -38,7 +39,7 @@ class Unread(NamedTuple):
     reason: str
 
 
-Found = Sql | Comment | Unread
+Found = Sql | Comment | Unread | Miscounted
 
 
 class HostFile:

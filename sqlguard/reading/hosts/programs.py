@@ -68,6 +68,7 @@ def _sql_in(file: HostFile, code: Code) -> Iterator[Found]:
         found = [sql for sql in found if _is_native(sql, file.text)]
     found += (Sql(each, "statement") for each in strings.tables)
     yield from sorted(found, key=lambda sql: sql.text.origin(0))
+    yield from strings.miscounted
     yield from _comments(code)
 
 

@@ -41,7 +41,8 @@ _WRITE = re.compile(
 )
 _MAKER_CALLS = [f"{name}(".encode() for name in TABLE_MAKERS]
 _DRIVERS = {
-    "postgres": rb"psycopg|asyncpg|pg8000|lib/pq|jackc/pgx|npgsql|org\.postgresql|rpostgres|pg-promise|[\"']pg[\"']"
+    "postgres": rb"psycopg|asyncpg|pg8000|lib/pq|jackc/pgx|npgsql|org\.postgresql|rpostgres|pg-promise"
+    rb"|(?:require\(|from )[\"']pg[\"']"
     rb"|django\.contrib\.postgres|dialects(?:\.| import )postgresql",
     "mysql": rb"pymysql|mysqldb|mysql\.connector|aiomysql|sql-driver/mysql|mysqlconnect|rmariadb|rmysql|[\"']mysql2",
     "sqlite": rb"sqlite3|aiosqlite|data\.sqlite|rsqlite|database\.sqlite",

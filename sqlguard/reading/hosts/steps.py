@@ -52,7 +52,7 @@ def _aligned(sql: str, written: Excerpt) -> Excerpt:
 
 
 def in_dialect(sql: Excerpt, dialect: Dialect, holes: Holes) -> Excerpt:
-    """Return a step's SQL with the quotes and types of one server. Tools leave names bare where those turn to capitals."""
+    """Return a step's SQL with one server's quotes and types. Tools leave names bare where those turn to capitals."""
 
     def spelled(mark: re.Match[str]) -> str:
         if mark[1] is not None:

@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from sqlguard.model import limits
+from sqlguard.model.facts import Miscounted
 from sqlguard.model.secrets import Constant
 from sqlguard.reading.excerpt import Excerpt
 from sqlguard.reading.hosts import calls, values
-from sqlguard.reading.hosts.code import Code, Node, walk
+from sqlguard.reading.hosts.code import Code, Kind, Node, walk
 from sqlguard.reading.hosts.host import HostFile
+from sqlguard.reading.hosts.parameters import miscounted
 from sqlguard.reading.hosts.values import Part, Text, Value
 
 Fate = calls.HandsOver | Literal["undo"]
@@ -25,7 +27,7 @@ _SQL_SIGNS = re.compile(
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*){0,2}")
 _FEW_PARTS = 100
 _OWN = re.compile(r"^(?:self|this|cls)\.")
-_SCOPES = ("function", "class")
+_SCOPES: tuple[Kind, ...] = ("function", "class")
 _LANGUAGES_WITH_BUILDERS = ("java", "csharp", "go")
 
 
@@ -42,6 +44,7 @@ class Strings:
         self.noted: list[Noted] = []
         # DDL for the tables that the program makes with no SQL.
         self.tables: list[Excerpt] = []
+        self.miscounted: list[Miscounted] = []
         self._fate: Fate = "unknown"
         self._variables: ChainMap[str, Value] = ChainMap()
         # Functions wait until the block around them is done, since they may use what it defines later.
@@ -236,6 +239,8 @@ class Strings:
                 is_bound = argument.kind == "template" and (argument.name == "`" or calls.binds_values(call.name))
                 value = self._bound(argument) if is_bound else self._value(argument)
                 self._note(value, fate if self._fate == "unknown" else self._fate)
+                if fate == "runs" and self._fate == "unknown" and (sql := values.constant(value)):
+                    self.miscounted += filter(None, [miscounted(self._code, call, at, sql)])
             if fate == "unknown" and (values.is_list(value) or values.is_builder(value)):
                 self._forget(argument)
 

@@ -1,0 +1,98 @@
+"""Pair each value that a script stores with the column or variable that takes it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlguard.binding.binder import Binder
+from sqlguard.datatypes.inference import evaluate, node_type, output_type, variable_type
+from sqlguard.datatypes.literals import literal_type
+from sqlguard.datatypes.systems import system_of
+from sqlguard.datatypes.values import Typed
+from sqlguard.lineage.fills import filled_columns, is_definition
+from sqlguard.lineage.nodes import OfTable, Wanted
+from sqlguard.lineage.writes import Write, writes_of
+from sqlguard.model.expressions import Expression
+from sqlguard.model.facts import Fill
+from sqlguard.model.findings import Location
+from sqlguard.model.queries import NO_QUERY
+
+
+class Store(NamedTuple):
+    """`query` gives the value, and is NO_QUERY for an assignment outside any. The last three are a write's."""
+
+    target: Typed
+    value: Typed
+    query: int
+    # None where a `*` stands for it.
+    expression: Expression | None
+    write: Write | None = None
+    fill: Fill | None = None
+    column: str = ""
+
+
+def stores(binder: Binder) -> list[Store]:
+    return binder.memo.ask([], _stores, binder)
+
+
+def _stores(binder: Binder) -> list[Store]:
+    return [*(each for write in writes_of(binder) for each in _of_write(write)), *_of_assignments(binder)]
+
+
+def _of_write(write: Write) -> Iterator[Store]:
+    binder, clause = write.binder, write.clause
+    table = binder.table(write.table, clause.statement) if clause.fills and not is_definition(clause) else None
+    for fill in clause.fills if table else ():
+        # Where values go by position, a column that comes or goes at no known time may shift them.
+        if not (fill.columns or (table and table.is_certain and not table.others and not table.doubtful)):
+            continue
+        names = filled_columns(binder, clause, fill, write.table)
+        # MySQL's SET list may be for several tables.
+        own = [at for at in range(len(names)) if not fill.assigns or clause.table or fill.columns[at] in clause.columns]
+        targets = {at: node_type(OfTable(binder, Wanted(names[at]), write.table, clause.statement)) for at in own}
+        is_rows = fill.query in written_rows(binder)
+        for row in (binder.queries[fill.query].branches if is_rows else ()) or (fill.query,):
+            for at, target in targets.items() if binder.heading(row).columns.width == len(names) else ():
+                value, expression = output_type(binder, row, at), output_at(binder, row, at)
+                yield Store(target, value, row, expression, write, fill, names[at].lower())
+
+
+def _of_assignments(binder: Binder) -> Iterator[Store]:
+    for each in binder.facts.assignments:
+        if each.query != NO_QUERY or each.literal:
+            target = variable_type(binder, each.routine, each.variables[0], each.start)
+            if each.literal:
+                value = literal_type(system_of(binder.dialect.name), each.literal)
+                yield Store(target, value, NO_QUERY, Expression((each.literal,), 0))
+            else:
+                value = evaluate(binder, each.query, each.value.expression).result
+                yield Store(target, value, each.query, each.value.expression)
+
+
+def written_rows(binder: Binder) -> set[int]:
+    """Return the VALUES lists of writes, whose rows go to their table one by one."""
+    return binder.memo.keep(_written_rows, binder)
+
+
+def _written_rows(binder: Binder) -> set[int]:
+    given = (fill.query for write in binder.facts.writes for fill in write.fills)
+    return {at for at in given if not any(binder.queries[each].is_select for each in binder.queries[at].branches)}
+
+
+def output_at(binder: Binder, query: int, position: int) -> Expression | None:
+    outputs = binder.queries[query].outputs
+    is_plain = position < min(len(outputs), binder.memo.keep(_first_star, binder, query))
+    return outputs[position].value.expression if is_plain else None
+
+
+def _first_star(binder: Binder, query: int) -> int:
+    outputs = binder.queries[query].outputs
+    return next((at for at, each in enumerate(outputs) if each.star), len(outputs))
+
+
+def location_of(binder: Binder, query: int, expression: Expression | None) -> Location:
+    """Return where an expression stands or, if the parser keeps no place for it, where its query starts."""
+    terms = [term for term in expression.all_terms if term.start >= 0] if expression else []
+    if not terms:
+        return binder.locate(binder.queries[query].start, binder.queries[query].start + 1)
+    starts = (term.column.qualifier_start if term.column and term.column.qualifier else term.start for term in terms)
+    return binder.locate(min(starts), max(term.end for term in terms))
