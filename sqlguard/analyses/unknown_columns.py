@@ -17,6 +17,7 @@ from sqlguard.catalogue.learned import copies_of_slip
 from sqlguard.catalogue.places import may_be_provided
 from sqlguard.migrations.missing import columns_not_there
 from sqlguard.model.bad_names import BadName
+from sqlguard.model.ddl import CreateIndex
 from sqlguard.model.expressions import ColumnRef, Form, TermKind
 from sqlguard.model.findings import Doubt, Related
 from sqlguard.model.queries import Output
@@ -43,7 +44,10 @@ def unknown_columns(binder: Binder) -> Iterator[BadName]:
         # A template or dynamic SQL is read in several ways, not all of which may run. A name must be wrong in each.
         again = uses_in(binder, lambda query: [each for each in binder.references(query) if _spot(each) in faults])
         passed = {_spot(use.reference) for use in again if not fault_of(binder, use)}
-        for use, fault in (found for spot, found in faults.items() if spot not in passed):
+        skipped = _skipped_indexes(binder)
+        for use, fault in (each for spot, each in faults.items() if spot not in passed):
+            if use.statement in skipped:
+                continue
             doubts = (*fault.doubts, *statement_doubts(binder.facts.statements[use.statement]))
             yield described(binder, use, fault._replace(doubts=doubts))
     for use in unproven.values():
@@ -52,6 +56,17 @@ def unknown_columns(binder: Binder) -> Iterator[BadName]:
     yield from unknown_fields(binder)
     yield from missing_columns(binder)
     yield from columns_not_there(binder)
+
+
+def _skipped_indexes(binder: Binder) -> set[int]:
+    """Return each CREATE INDEX IF NOT EXISTS whose name another script gives too, so that it may do nothing."""
+    return {
+        made.statement
+        for made in binder.facts.definitions
+        for each in made.operations
+        if isinstance(each, CreateIndex) and each.if_not_exists
+        if len(binder.catalogue.index.answer(("indexes", each.name.lower()))) > 1
+    }
 
 
 def _spot(reference: ColumnRef) -> _Spot:

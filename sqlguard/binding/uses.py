@@ -88,8 +88,11 @@ def _in_keys(binder: Binder) -> Iterator[Use]:
     for definition in binder.facts.definitions:
         if not definition.constraints or binder.file.queries_of(definition.statement):
             continue
+        own = binder.file.place(definition.table)
+        if definition.if_not_exists and binder.table(own, definition.statement):
+            continue
         for key in definition.constraints:
-            named = [(binder.file.place(definition.table), name) for name in key.columns]
+            named = [(own, name) for name in key.columns]
             if key.ref_table:
                 named += [(binder.place(key.ref_table), name) for name in key.ref_columns]
             for table, name in named:

@@ -63,6 +63,8 @@ def objects_not_there(binder: Binder) -> Iterator[BadName]:
             yield from _constraints(day, step.table, [step])
         elif isinstance(step, ddl.DropIndex) and not step.if_exists:
             yield from _index(day, step)
+        elif isinstance(step, ddl.RenameConstraint) and step.is_needed:
+            yield from _index(day, ddl.DropIndex(step.start, step.end, TableName(step.name)))
         if binder.facts.dialect == "postgres":
             yield from _types(day, step)
 

@@ -157,7 +157,7 @@ class _Statement:
         cursor = self._cursor
         if kind not in ("TYPE", "DOMAIN", "INDEX", *_PLACES):
             return
-        name = self._take_name()
+        is_guarded, name = cursor.sees("IF"), self._take_name()
         if kind in _PLACES:
             if cursor.take_any(("RENAME", "SWAP")):
                 yield ddl.Opaque(*self._span(), f"the tables of {name.name} go by another name from here on")
@@ -165,7 +165,7 @@ class _Statement:
             new_name = self._take_name().name
             span = self._span()
             yield (
-                ddl.RenameConstraint(*span, name.name, new_name)
+                ddl.RenameConstraint(*span, name.name, new_name, not (is_guarded or name.schema or name.unknown_name))
                 if kind == "INDEX"
                 else ddl.RenameType(*span, name, new_name)
             )

@@ -200,10 +200,11 @@ class DropConstraint(Step, frozen=True):
 
 
 class RenameConstraint(Step, frozen=True):
-    """It may be an index."""
+    """It may be an index. With `is_needed`, the statement fails if the default schema has no such index."""
 
     name: str
     new_name: str
+    is_needed: bool = False
 
 
 class ValidateConstraint(Step, frozen=True):

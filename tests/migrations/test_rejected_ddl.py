@@ -123,7 +123,9 @@ def judged(folder, server, execute, statements):
         rejected |= {path: f"{sql}: {reason}"} if reason else {}
     findings = folder.write(files).data("check", "--no-cache", "--dialect", server, "--select", RULES)["findings"]
     flagged = {each["path"] for each in findings}
-    false = [f"{f['path']} {files[f['path']]} {f['message']}" for f in findings if f["path"] not in rejected]
+    # SQLite takes a foreign key to a missing column, and then refuses each write to its table.
+    accepted = {path for path, sql in files.items() if server != "sqlite" or "REFERENCES" not in sql} - rejected.keys()
+    false = [f"{f['path']} {files[f['path']]} {f['message']}" for f in findings if f["path"] in accepted]
     return false, [(path in flagged, f"{path} {reason}") for path, reason in rejected.items()]
 
 
@@ -133,6 +135,6 @@ def test_what_is_reported_is_what_the_server_rejects(db, folder, monkeypatch, se
     server, rng = {"mariadb": "mysql"}.get(db.kind, db.kind), random.Random(seed)
     with import_module("benchmarks.migrated").scratch_database(server, db.url) as execute:
         false, rejected = judged(folder, server, execute, [random_statement(server, rng) for _ in range(400)])
-    assert false == []
+    assert not false, "\n".join(false)
     missed = [reason for is_reported, reason in rejected if not is_reported]
-    assert len(missed) <= (1 - REPORTED[server]) * len(rejected), missed
+    assert len(missed) <= (1 - REPORTED[server]) * len(rejected), "\n".join(missed)

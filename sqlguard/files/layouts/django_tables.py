@@ -58,9 +58,11 @@ class Model:
         own = self.fields.get(name := expression(name).removeprefix("-"))
         return expression(own.call.named.get("db_column") or name + "_id" * bool(own.target)) if own else name
 
-    def type(self, name: str) -> str:
+    def type(self, name: str, is_referred_to: bool = False) -> str:
         if (own := self.fields.get(name)) and own.target:
-            return own.target.type(expression(own.call.named.get("to_field") or own.target.key))
+            return own.target.type(expression(own.call.named.get("to_field") or own.target.key), True)
+        if own and is_referred_to and own.call.name.endswith("AutoField"):
+            return _type(Call(own.call.name.replace("AutoField", "IntegerField")))
         return _type(own and own.call)
 
 
