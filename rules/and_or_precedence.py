@@ -41,6 +41,9 @@ def _escape(binder: Binder, query: int, either: Condition, narrows: bool) -> Fin
         for other in (each for each in either.parts if len(each.conjuncts()) < len(arm.parts)):
             tested = {_column(binder, query, each) for each in other.columns()}
             place = next(other.tests())
+            # An arm that repeats a test of the other was written with the precedence in mind.
+            if {each.text for each in arm.tests() if each.text} & {each.text for each in other.tests()}:
+                continue
             for test in (each for each in arm.parts if each.operator == "=" and place.start >= 0):
                 sides = [found for each in test.columns() if (found := _column(binder, query, each))]
                 relations = {each[:2] for each in sides}

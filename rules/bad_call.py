@@ -28,6 +28,7 @@ from sqlguard.api import (
     function_kinds,
     function_rows,
     in_every_rendering,
+    is_foreign,
     likelihood,
     nearest_name,
     respelling,
@@ -39,6 +40,7 @@ _AROUND_A_CALL = ("ignore nulls", "respect nulls", "filter", "within group", "ke
 # These are worked out for each row, before rows are grouped.
 _OF_ONE_ROW = ("WHERE", "ON", "GROUP BY", "SET")
 _MAY_BE_DEFINED = Doubt("schema", "an extension, or a routine that no script shows, may define it", "add its DDL")
+_IN_A_LIBRARY = Doubt("schema", "the script calls other functions that no script defines", at_most="note")
 _DIALECT = Doubt("statement", "the dialect is a guess", "set `dialect`", "note")
 
 
@@ -194,10 +196,9 @@ def _misfit_of_built_in(script: Script, call: BareCall) -> Finding | None:
     takes = f"at least {counts[0]}" if any(each.variadic for each in overloads) else " or ".join(map(str, counts))
     message = f"{call.name} takes {takes} argument{'s' * (takes.split()[-1] != '1')}, and is given {count}"
     # PostgreSQL has extensions that add the forms of other servers.
-    others = dialects_with(name) if script.dialect == "postgres" else ()
-    is_foreign = any(each.takes(count or 0) for other in others for each in all_overloads(other, name))
+    may_be_added = script.dialect == "postgres" and is_foreign(script.dialect, name, count)
     advice = f"see the function's arguments in the manual of {script.dialect}"
-    return Finding(place, message, f"count: {name}", advice, doubts=(_MAY_BE_DEFINED,) * is_foreign)
+    return Finding(place, message, f"count: {name}", advice, doubts=(_MAY_BE_DEFINED,) * may_be_added)
 
 
 def _unknown(script: Script, call: BareCall) -> Finding | None:
@@ -207,6 +208,11 @@ def _unknown(script: Script, call: BareCall) -> Finding | None:
     is_tsql = script.binder.dialect.family is Family.TSQL
     if not (others or right or (is_tsql and _is_in_an_expression(script.binder, call))):
         return None
+    if is_tsql:
+        doubts = (_MAY_BE_DEFINED,) * (not (others or right))
+    else:
+        has_library = bool(others) and script.binder.memo.ask(False, _calls_a_library, script.binder)
+        doubts = (_IN_A_LIBRARY if has_library else _MAY_BE_DEFINED,)
     hint = f" (did you mean {right}?)" if right else f", as {first_few(others, 3)} do" + "es" * (len(others) == 1)
     return Finding(
         place,
@@ -215,8 +221,15 @@ def _unknown(script: Script, call: BareCall) -> Finding | None:
         "correct the name, or check `dialect`",
         replacement=respelling(place, call.name, right and (right.upper() if call.name.isupper() else right)),
         cause=f"{name}()",
-        doubts=() if is_tsql and (others or right) else (_MAY_BE_DEFINED,),
+        doubts=doubts,
     )
+
+
+def _calls_a_library(binder: Binder) -> bool:
+    """Whether a file calls a function that neither the project nor any dialect has, and that is no slip."""
+    names = {each.name.lower() for each in binder.facts.bare_calls}
+    unknown = (name for name in names if not (dialects_with(name) or binder.catalogue.routines(TableName(name))))
+    return any(not _meant(binder.dialect.name, name) for name in unknown)
 
 
 @cache

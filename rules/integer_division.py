@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 from sqlguard.api import (
@@ -24,7 +25,7 @@ _TRUNCATING = (Family.TSQL, Family.POSTGRES, Family.SQLITE, Family.TRINO)
 def integer_division(script: Script) -> Iterator[Finding]:
     """One integer is divided by another, which drops the fraction, and what follows expects that fraction.
 
-    It flags a quotient that is made a percentage, multiplied by a fraction, rounded up or to some places, cast to a
+    It flags a quotient that is scaled up, as to a percentage, rounded up or to some places, cast to a
     type with a fraction, or stored in one. Only T-SQL, PostgreSQL, Redshift, SQLite and Trino divide so.
 
     ## Config
@@ -77,10 +78,10 @@ def _use(parent: Expression, quotient: Expression, types: dict[int, Typed]) -> s
     """Say what is done with a quotient, if that needs its fraction. `n / 10 * 10` rounds down on purpose."""
     term, others = parent.term, [each for each in parent.operands if each.at != quotient.at]
     if parent.is_operator("*") and others:
-        is_ratio = quotient.operands[-1].term.kind != TermKind.LITERAL
-        if is_ratio and others[0].term.text.partition(".")[0] == "100":
-            return "made a percentage"
-        return "multiplied by a fraction" * (is_ratio and _has_fraction(types[others[0].at].type))
+        is_ratio, factor = quotient.operands[-1].term.kind != TermKind.LITERAL, others[0].term.text
+        if re.fullmatch(r"1\.0*", factor):
+            return "made a decimal"
+        return "scaled up" * bool(is_ratio and re.fullmatch(r"100+(?:\.0*)?", factor))
     if term.kind == TermKind.CAST and _has_fraction(types[parent.at].type):
         return f"cast to {types[parent.at].type}"
     if term.kind == TermKind.CALL and term.name == "round" and others and others[0].term.text.lstrip("0").isdecimal():

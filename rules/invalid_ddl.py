@@ -6,6 +6,7 @@ from sqlguard.api import (
     Conversion,
     Day,
     Dependent,
+    Doubt,
     Finding,
     Location,
     Related,
@@ -32,6 +33,7 @@ _KEEP_THEIR_COLUMNS = {
     "sqlite": ("primary", "unique", "index"),
     "mysql": ("foreign",),
 }
+_A_DUMP = Doubt("runs", "a program wrote it, perhaps only to describe the schema", at_most="note")
 _RENAME = "choose another name"
 
 type _Adding = ddl.AddConstraint | ddl.CreateIndex
@@ -86,12 +88,14 @@ def invalid_ddl(script: Script) -> Iterator[Finding]:
         faults = _of_definition(day, step) if isinstance(step, ddl.Definition) else _of_operation(day, step)
         for part, message, advice, other in faults:
             related = (Related(other, "it is made"),) if other and other.path else ()
-            yield Finding(script.locate(part.start, part.end), message, message.lower(), advice, related=related)
+            place, doubts = script.locate(part.start, part.end), (_A_DUMP,) * script.binder.facts.hints.is_generated
+            yield Finding(place, message, message.lower(), advice, related=related, doubts=doubts)
 
 
 def _of_operation(day: Day, step: ddl.SchemaOperation) -> Iterator[_Fault]:
     yield from _in_transaction(day, step)
-    if isinstance(step, ddl.DropIndex):
+    # The statements of a tool's step have one place, and so no order.
+    if isinstance(step, ddl.DropIndex) and not _is_a_tools(day):
         index = day.index_named(day.file.place(step.name))
         table = day.table(day.binder.place(step.table)) if step.table else index[0] if index else None
         yield from _dropped_constraint(day, table, step) if table else ()
@@ -104,6 +108,11 @@ def _of_operation(day: Day, step: ddl.SchemaOperation) -> Iterator[_Fault]:
                 yield _Fault(step, f"enum {step.name} already has this member", "add IF NOT EXISTS", made)
             case ddl.DropType(cascades=False):
                 yield from islice(_columns_of_type(day, step), 1)
+
+
+def _is_a_tools(day: Day) -> bool:
+    """Whether it is a step of Django's or the like, which find their own way to carry it out."""
+    return day.catalogue.index.summary(day.file.path).is_host
 
 
 def _columns_of_type(day: Day, drop: ddl.DropType) -> Iterator[_Fault]:
@@ -184,7 +193,7 @@ def _altered(day: Day, table: Table, made: ddl.Definition) -> Iterator[_Fault]:
             case ddl.SetNullable(nullable=True) if day.dialect == "postgres":
                 if each.name.lower() in map(str.lower, left.primary_key):
                     yield _Fault(each, f"{table.name}.{each.name} is in the primary key", "leave it NOT NULL")
-            case ddl.AddConstraint() if day.dialect == "sqlite" and each.constraint.is_key:
+            case ddl.AddConstraint() if day.dialect == "sqlite" and each.constraint.is_key and not _is_a_tools(day):
                 yield _Fault(each, f"SQLite cannot add a key to {table.name}", "create a unique index instead")
     yield from _additions(day, left, made)
 

@@ -35,7 +35,6 @@ _NO_LENGTHS = (Family.SQLITE, Family.DUCKDB, Family.HIVE, Family.CLICKHOUSE, Fam
 _SELF_FILLED = {Family.TSQL: ("rowversion", "timestamp"), Family.MYSQL: ("timestamp", "enum")}
 _DIALECT = Doubt("statement", "the dialect is a guess, and others allow this", "set `dialect`")
 _LIFTED = Doubt("fault", "the script changes the session's settings, which may allow it", at_most="note")
-_IDENTITY_INSERT = Doubt("fault", "another script of the session may set IDENTITY_INSERT on")
 
 
 @rule("invalid-write", weighed=True)
@@ -69,7 +68,9 @@ def invalid_write(script: Script) -> Iterator[Finding]:
     for store in stores(binder) if script.sees_types else ():
         if store.write and (table := _declared(store.write)):
             found += ((store.write.clause.statement, each) for each in _stored(store.write, table, store))
-    yield from in_every_rendering(binder.facts, found)
+    # The rows of one statement share a fault.
+    firsts = {(statement, each.subject): (statement, each) for statement, each in reversed(found)}
+    yield from in_every_rendering(binder.facts, firsts.values())
     if binder.dialect.family is Family.TSQL:
         yield from (each for store in stores(binder) if not store.write for each in _cut(script, store))
 
@@ -80,10 +81,10 @@ def _declared(write: Write) -> Table | None:
     return table if table and table.kind == "table" and not (table.source or table.incomplete) else None
 
 
-def _finding(write: Write, table: Table, place: Location, words: tuple[str, str, str], *doubts: Doubt) -> Finding:
+def _finding(write: Write, table: Table, place: Location, words: tuple[str, str, str]) -> Finding:
     binder, (message, subject, advice) = write.binder, words
     guesses = binder.guesses(written, table) if (written := binder.facts.target_of(write.clause)) else ()
-    doubts += (*table.doubts, *guesses, *[_DIALECT] * binder.facts.is_dialect_in_doubt)
+    doubts = (*table.doubts, *guesses, *[_DIALECT] * binder.facts.is_dialect_in_doubt)
     doubts += (_LIFTED,) * binder.facts.hints.lifts_checks
     related = (Related(table.location, f"{table.name} is defined"),)
     return Finding(place, message, f"{table.name.key}: {subject}".lower(), advice, related=related, doubts=doubts)
@@ -135,14 +136,15 @@ def _stored(write: Write, table: Table, store: Store) -> Iterator[Finding]:
     (target, value, query, expression, _, fill, key), family = store, write.binder.dialect.family
     if not (fill and (column := table.columns.get(key))) or key in table.doubtful:
         return
-    doubts = tuple[Doubt, ...]()
+    catalogue = write.binder.catalogue
     name, is_null = f"{table.name}.{column.name}", bool(value.term and value.term.name == "null")
     if fill.is_lenient or (value.is_null and not is_null):
         return
     if column.generation in ("computed", "always") and not (is_null and family is Family.MYSQL):
         kind = "a computed" if column.generation == "computed" else "an identity"
         words = f"{name} is {kind} column, and is given a value", f"generated {column.name}", "leave it out"
-        doubts = (_IDENTITY_INSERT,) * (family is Family.TSQL and column.generation == "always" and not fill.assigns)
+        if column.generation == "always" and not fill.assigns and catalogue.index.is_loosened(table.name.name):
+            return
     elif is_null and _minds_nulls(write, table, fill) and _needs_a_value(write, table, column):
         # Oracle's DEFAULT ON NULL and SQLite's ON CONFLICT REPLACE put the default in its place.
         if column.default and family in (Family.ORACLE, Family.SQLITE):
@@ -153,7 +155,7 @@ def _stored(write: Write, table: Table, store: Store) -> Iterator[Finding]:
     else:
         return
     if not may_be_rewritten(write, "update" if fill.assigns else "insert"):
-        yield _finding(write, table, location_of(write.binder, query, expression), words, *doubts)
+        yield _finding(write, table, location_of(write.binder, query, expression), words)
 
 
 def _excess(expression: Expression, target: SqlType) -> str:

@@ -13,7 +13,7 @@ _EDITED_IN_PLACE = ("liquibase", "sqitch", "sqlc")
 _ANY_TOOL = Doubt("fault", "nothing shows which tool runs these files, and some take two of one number")
 
 
-@rule("migration-history", judges_changes=True)
+@rule("migration-history", weighed=True, judges_changes=True)
 def migration_history(script: Script, change: Change | None = None) -> Iterator[Finding]:
     """Two migrations have one version, or a change rewrites migrations that have been applied.
 
@@ -73,8 +73,9 @@ def _version(path: str, member: Member) -> tuple[str, ...]:
 def _repeated(script: Script, member: Member) -> Iterator[Finding]:
     catalogue, version = script.binder.catalogue, _version(script.path, member)
     paths = catalogue.index.answer(("versions", f"{member.source.key} {member.order[0]}")) if version else ()
-    # `1_a.mysql.up.sql` and `1_a.postgres.up.sql` are one migration.
-    rivals = [path for path in paths if path < script.path and _stem(path) != _stem(script.path)]
+    # `1_a.mysql.up.sql` and `1_a.postgres.up.sql` are one migration, and code may go with one.
+    alike = (path for path in paths if path.rpartition(".")[2] == script.path.rpartition(".")[2])
+    rivals = [path for path in alike if path < script.path and _stem(path) != _stem(script.path)]
     if not (first := next((path for path in rivals if _version(path, member) == version), None)):
         return
     is_known = (

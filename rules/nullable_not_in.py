@@ -10,7 +10,7 @@ def nullable_not_in(script: Script) -> Iterator[Finding]:
     """NOT IN tests against a subquery whose column may be NULL.
 
     One NULL among the subquery's rows makes the test unknown for every row, so the query returns none. A column may be
-    NULL if its DDL allows that, or an outer join or a CASE with no ELSE gives it. A subquery that filters the NULLs out
+    NULL if its DDL allows that, or it is on the far side of an outer join. A subquery that filters the NULLs out
     is left alone.
 
     ## Bad
@@ -33,15 +33,14 @@ def nullable_not_in(script: Script) -> Iterator[Finding]:
 def _tests(binder: Binder) -> Iterator[tuple[int, Finding]]:
     for query in binder.queries:
         for test in (each for each in query.semi_joins if each.kind == "ANTI JOIN" and len(each.operands) == 1):
-            if (column := output_type(binder, test.query, 0)).nullable:
-                declared = column.declared
-                name = f"{declared.table}.{declared.column}" if declared else "the subquery's column"
+            if (column := output_type(binder, test.query, 0)).nullable and (declared := column.declared):
+                name = f"{declared.table}.{declared.column}"
                 finding = Finding(
                     binder.locate(test.start, test.end),
                     f"NOT IN matches no row once {name} has a NULL, which it may",
                     name.lower(),
                     "use NOT EXISTS, or leave out the NULLs in the subquery",
-                    related=(Related(declared.location, f"{declared.table} is defined"),) if declared else (),
+                    related=(Related(declared.location, f"{declared.table} is defined"),),
                     doubts=(_HABIT,) * _is_nullable_by_habit(binder, query.statement, column),
                 )
                 yield query.statement, finding

@@ -24,8 +24,9 @@ def type_mismatch(script: Script) -> Iterator[Finding]:
     """A value's type does not suit its place.
 
     It is an error where the server rejects a comparison, operator, argument, cast, assignment or set operation, and
-    where a string is no number, date, UUID or member of the enum that it stands for. It is a warning where the server
-    converts each row of a text column to a number, time or UUID. [Types](types.md) says how types are inferred.
+    where a string is no number, date, UUID or member of the enum that it stands for. It is a warning where WHERE or
+    ON has the server convert each row of a stored text column to a number, time or UUID, and a note elsewhere.
+    [Types](types.md) says how types are inferred.
 
     These are left alone: a type that is not known, a conversion that the dialect makes safely, and the keys of a join,
     which `join-key-type-mismatch` judges.
@@ -53,7 +54,7 @@ def type_mismatch(script: Script) -> Iterator[Finding]:
     found = type_mismatches(script.binder)
     keys = [key_mismatch(key) for join in script.joins for key in join.keys] if found else []
     in_joins = {key.columns for key in keys if key}
-    for (fault, operands, name, is_rejected), location, doubts, columns in found:
+    for (fault, operands, name, is_rejected), location, doubts, columns, filters in found:
         if fault in ("compare", "column") and any(key >= columns and columns for key in in_joins):
             continue
         described = list(map(_described, operands))
@@ -64,8 +65,9 @@ def type_mismatch(script: Script) -> Iterator[Finding]:
             message,
             " ".join([fault, name, *(f"{each.table.key}.{each.column.lower()}" for each in declared)]),
             _WORDS[fault][1],
-            "error" if is_rejected else "warning",
+            "error" if is_rejected else "warning" if fault != "column" or filters else "note",
             tuple(Related(each.location, f"{each.column} is declared {each.name}") for each in declared),
+            cause=" ".join(described),
             doubts=doubts,
         )
 

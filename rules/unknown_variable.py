@@ -72,7 +72,8 @@ def _in_plpgsql(script: Script, routine: Routine, number: int) -> Iterator[Findi
     declared = {each.name for each in routine.declarations} | {each.name.lower() for each in routine.parameters or ()}
     declared |= {*map(str.lower, routine.columns), *(name for each in own if each.loop_end for name in each.variables)}
     assigned = {name for each in own for name in each.variables}
-    intos = [(name, each.start) for each in own if each.is_into for name in each.variables]
+    # Any name that also stands outside the data statements has been looked at there.
+    intos = [(name, each.start) for each in own if each.is_into for name in {*each.variables} - {*routine.variables}]
     for use in (*routine.undeclared, *(ColumnRef(name, start, start + len("INTO")) for name, start in intos)):
         name = use.name.lower()
         if name in declared or name in (*_IMPLICIT, routine.name.name.lower()) or name.startswith(("$", "tg_")):

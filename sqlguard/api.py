@@ -27,7 +27,14 @@ from sqlguard.datatypes.systems import Conversion, system_of, type_family
 from sqlguard.datatypes.user_types import column_type
 from sqlguard.datatypes.values import DeclaredType, SqlType, Typed, TypeKind
 from sqlguard.errors import suggestion
-from sqlguard.functions.built_ins import FunctionKind, all_overloads, dialects_with, function_kinds, function_rows
+from sqlguard.functions.built_ins import (
+    FunctionKind,
+    all_overloads,
+    dialects_with,
+    function_kinds,
+    function_rows,
+    is_foreign,
+)
 from sqlguard.joins.bad_columns import BadColumn
 from sqlguard.joins.joins import Join
 from sqlguard.joins.links import Key, Operand
@@ -205,6 +212,7 @@ __all__ = [
     "hookimpl",
     "in_every_rendering",
     "in_two_databases",
+    "is_foreign",
     "is_in",
     "is_named_like_attribute",
     "is_named_like_key",

@@ -9,6 +9,7 @@ from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.catalogue import Defined
 from sqlguard.catalogue.files import SqlFile
 from sqlguard.lineage.writes import Write, are_one, writes_of
+from sqlguard.model.dialects import Family
 from sqlguard.model.findings import Location, Related
 from sqlguard.model.names import TableName
 from sqlguard.model.routines import SCRIPT
@@ -87,6 +88,9 @@ def may_be_rewritten(write: Write, action: str) -> bool:
     triggers = [each.routine for each in _fired_by(write)]
     table = binder.table(write.table, write.clause.statement)
     if any(action in each.events and not each.is_after for each in triggers):
+        return True
+    # PostgreSQL's rules rewrite a write too.
+    if binder.dialect.family is Family.POSTGRES and binder.catalogue.index.is_loosened(write.table.name):
         return True
     others = (*(table.parents if table else ()), *[TableName("")] * (not write.table.temporary))
     return any(map(binder.catalogue.index.triggers, others))

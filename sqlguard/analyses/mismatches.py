@@ -16,17 +16,19 @@ from sqlguard.model.findings import Doubt, Location
 from sqlguard.model.queries import NO_QUERY
 
 _DIALECT = Doubt("statement", "the dialect is a guess, and others convert types differently", "set `dialect`", "note")
+_TESTS = ("=", "<>", "<", "<=", ">", ">=", "in", "between")
 # A mismatch, the query that has it, and the part of an expression that it is in.
 _Found = tuple[Mismatch, int, Expression | None]
 
 
 class TypeMismatch(NamedTuple):
-    """`columns` are where the names in it start."""
+    """`columns` are where the names in it start. It `filters` if it is a test of a stored column in WHERE or ON."""
 
     mismatch: Mismatch
     location: Location
     doubts: tuple[Doubt, ...]
     columns: frozenset[int] = frozenset()
+    filters: bool = False
 
 
 def type_mismatches(binder: Binder) -> list[TypeMismatch]:
@@ -63,7 +65,11 @@ def _placed(binder: Binder, mismatch: Mismatch, query: int, part: Expression | N
         part = Expression((literal,), 0)
     columns = part.columns if part else ()
     doubts = doubts_of(mismatch.operands) + (_DIALECT,) * binder.facts.is_dialect_in_doubt
-    return TypeMismatch(mismatch, location_of(binder, query, part), doubts, frozenset(each.start for each in columns))
+    declared, starts = mismatch.operands[0].declared, frozenset(each.start for each in columns)
+    sites = binder.references(query) if declared and not declared.table.temporary and query != NO_QUERY else {}
+    is_test = bool(part and part.is_operator(*_TESTS))
+    filters = is_test and any(sites[each].clause in ("where", "join") for each in columns if each in sites)
+    return TypeMismatch(mismatch, location_of(binder, query, part), doubts, starts, filters)
 
 
 def _in_query(binder: Binder, index: int) -> Iterator[_Found]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlguard.binding.binder import Binder
+from sqlguard.catalogue.tables import Table
 from sqlguard.datatypes.inference import evaluate, node_type, output_type, variable_type
 from sqlguard.datatypes.literals import literal_type
 from sqlguard.datatypes.systems import system_of
@@ -42,8 +43,7 @@ def _of_write(write: Write) -> Iterator[Store]:
     binder, clause = write.binder, write.clause
     table = binder.table(write.table, clause.statement) if clause.fills and not is_definition(clause) else None
     for fill in clause.fills if table else ():
-        # Where values go by position, a column that comes or goes at no known time may shift them.
-        if not (fill.columns or (table and table.is_certain and not table.others and not table.doubtful)):
+        if not (fill.columns or (table and _has_known_order(binder, table))):
             continue
         names = filled_columns(binder, clause, fill, write.table)
         # MySQL's SET list may be for several tables.
@@ -54,6 +54,13 @@ def _of_write(write: Write) -> Iterator[Store]:
             for at, target in targets.items() if binder.heading(row).columns.width == len(names) else ():
                 value, expression = output_type(binder, row, at), output_at(binder, row, at)
                 yield Store(target, value, row, expression, write, fill, names[at].lower())
+
+
+def _has_known_order(binder: Binder, table: Table) -> bool:
+    """A column may come or go at no known time. Django and Alembic promise no order, and a squash changes it."""
+    member = binder.catalogue.member(table.location.path)
+    is_of_models = member and member.source.tool in ("django", "alembic")
+    return table.is_certain and not (table.others or table.doubtful or is_of_models)
 
 
 def _of_assignments(binder: Binder) -> Iterator[Store]:

@@ -72,6 +72,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         member=settings.member and replace(settings.member, steps=None),
         is_host=bool(settings.host),
         is_test=settings.is_test,
+        loosened=facts.hints.loosened,
         triggered=tuple(dict.fromkeys("" if each.unknown_name else each.name.lower() for each in triggered)),
         granted=tuple(dict.fromkeys(grant.name.name.lower() for grant in facts.grants)),
         possible_secrets=facts.possible_secrets,

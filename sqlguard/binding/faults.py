@@ -25,10 +25,7 @@ from sqlguard.model.slips import likelihood, near_miss
 from sqlguard.model.spelling import is_one_edit
 
 Reason = Literal["no-alias", "no-column", "ambiguous", "maybe-field"]
-_REJECT_REPEATED_NAMES = (
-    *(Family.POSTGRES, Family.TSQL, Family.MYSQL, Family.ORACLE),
-    *(Family.BIGQUERY, Family.SNOWFLAKE, Family.TRINO),
-)
+_REJECT_REPEATED_NAMES = (Family.POSTGRES, Family.TSQL, Family.MYSQL, Family.ORACLE, Family.BIGQUERY, Family.TRINO)
 _MAY_BE_A_SUBQUERY = Doubt("statement", "the string is not seen to run, and may be a subquery", at_most="note")
 
 

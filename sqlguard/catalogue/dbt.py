@@ -55,12 +55,14 @@ class Dbt:
             return [each for each in self.folders if each.package.name == name.schema]
         return [folder, *(each for each in self.folders if each.path in folder.local_packages)]
 
-    @staticmethod
-    def _source(owners: list[DbtFolder], name: TableName) -> TableName:
+    def _source(self, owners: list[DbtFolder], name: TableName) -> TableName:
         keys = (f"{name.schema}.{name.name}", f"{name.schema}.")
         found = (each.named[key] for key in keys for each in owners if key in each.named)
         settings = next(found, {"schema": name.schema})
-        return _named(settings.get("alias") or name.name, settings)
+        table = _named(settings.get("alias") or name.name, settings)
+        # With no known schema, it would be taken for a model of its name.
+        is_taken = not table.schema and self._holders.get(table.name.lower())
+        return replace(table, schema=f"<{name.schema}>", unknown_schema=True) if is_taken else table
 
     def _node(self, owners: list[DbtFolder], model: str, is_file: bool) -> TableName:
         for folder in owners:

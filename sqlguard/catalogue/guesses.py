@@ -35,7 +35,18 @@ def guesses(catalogue: Catalogue, file: SqlFile, name: TableName, table: Table) 
         return [Doubt("schema", "the script has a date, and its tables may have changed since", at_most="note")]
     if is_bare and _is_anothers_work_table(catalogue, file, table):
         return [Doubt("names", f"{name} is taken to be the table that {table.location.path} works in", at_most="note")]
+    if is_bare and not file.member and file.memo.ask(False, _mostly_names_others, catalogue, file):
+        what = "no DDL shows most of the script's tables, so it may run in another database"
+        return [Doubt("names", what, "set `database` for its file")]
     return []
+
+
+def _mostly_names_others(catalogue: Catalogue, file: SqlFile) -> bool:
+    """A table with no DDL is another database's, and no mere mistake, if several scripts read it."""
+    index, summary = catalogue.index, catalogue.index.summary(file.path)
+    names = {TableName(each.name.lower()) for each in (*summary.read, *summary.written) if not each.schema}
+    undefined = [name for name in names if not (index.creators(name) or catalogue.listings.may_have(name.name))]
+    return sum(len(index.readers(name)) > 1 for name in undefined) > max(len(names) - len(undefined), 1)
 
 
 def _is_anothers_work_table(catalogue: Catalogue, file: SqlFile, table: Table) -> bool:

@@ -53,6 +53,10 @@ class Index:
         """The files that put a trigger on a table of this name."""
         return self.answer(("triggers", table.name.lower()))
 
+    def is_loosened(self, name: str) -> bool:
+        """Whether some script may give a table or type other rules than its DDL does."""
+        return bool(self.answer(("loosened", name.lower())) or self.answer(("loosened", "")))
+
     def votes(self, one: TableName, other: TableName) -> Sequence[tuple[str, Vote]]:
         """Each way in which a file joins tables of these two names."""
         return self.answer(("votes", pair(one, other)))

@@ -20,7 +20,8 @@ ObjectKind = Literal["table", "procedure", "function"]
 _BOOKKEEPING = word_set(
     """schema_migrations schema_migration schema_version schemaversions flyway_schema_history databasechangelog
     databasechangeloglock goose_db_version gorp_migrations _prisma_migrations __drizzle_migrations _sqlx_migrations
-    __diesel_schema_migrations play_evolutions pgmigrations migrations __efmigrationshistory __refactorlog"""
+    __diesel_schema_migrations play_evolutions alembic_version pgmigrations migrations __efmigrationshistory
+    __refactorlog"""
 )
 # Oracle's views of a user's own objects, and their short synonyms.
 _DICTIONARY = re.compile(r"user_.*|cat|clu|cols?|dict|ind|obj|seq|syn|tabs?")

@@ -143,7 +143,8 @@ class Alteration:
             # A partition lists a column only for its default or NOT NULL.
             table.columns[key] = inheriting(column, None, known) if key in table.inherited else known
         elif not (known and known.type) or key in table.inherited:
-            table.columns[key] = column
+            # One that may not be there yet is not required.
+            table.columns[key] = column if self._is_sure or column.nullable else replace(column, nullable=None)
             table.inherited.pop(key, None)
         table.renamed.pop(key, None)
 

@@ -111,6 +111,7 @@ TOPICS: dict[str, Topic] = {
     "definers": lambda _, path, summary: [(name, path) for name in summary.routines],
     "callers": lambda _, path, summary: [(name, path) for name in summary.called],
     "triggers": lambda _, path, summary: [(name, path) for name in summary.triggered],
+    "loosened": lambda _, path, summary: [(name, path) for name in summary.loosened],
     "indexes": lambda _, path, summary: [(name, path) for name in summary.indexes],
     "votes": _votes,
     "qualifiers": _qualifiers,

@@ -164,6 +164,9 @@ class Evaluation(Operations):
             return computed(arguments[0].type.array, arguments, Nulls.NEVER)
         name = term.name.removeprefix("pg_catalog.")
         overloads = all_overloads(binder.dialect.name, name)
+        # A type's name may be called as a cast.
+        if len(arguments) == 1 and any(each.result == name for each in overloads):
+            return computed(self.system.parse(name), arguments)
         may_be_own = term.routine or (overloads and binder.dialect.family is Family.POSTGRES)
         own = binder.catalogue.routines(term.routine or TableName(name)) if may_be_own else []
         if not own:

@@ -128,6 +128,8 @@ def _of_table(node: OfTable) -> Typed:
         return _declared(node.binder, table, name)
     # What an INSERT gives a column says nothing of its type.
     found = _behind(defined_by(node.binder, table, node.wanted)).settled
+    if table.source and table.source.file.facts.dialect != node.binder.facts.dialect:
+        found = found._replace(type=system_of(node.binder.dialect.name).parse(str(found.type)))
     nullable = found.nullable if found.nullable or table.kind == "view" else None
     return found._replace(nullable=nullable, doubts=(*found.doubts, *_doubts_about(table)))
 
@@ -177,7 +179,8 @@ def _of_function(node: OfRelation, relation: Relation) -> Typed:
         return UNKNOWN
     # UNNEST is given its arrays, and any other function the whole call.
     argument = relation.arguments[position].expression
-    found, is_call = type_of(binder, node.query, argument), argument.term.start == relation.start
+    found = type_of(binder, node.query, argument)
+    is_call = relation.name != "unnest" and argument.term.start == relation.start
     given = found.type if is_call else found.type.element
     return Typed(given, doubts=found.doubts) if given and given.is_known else UNKNOWN
 

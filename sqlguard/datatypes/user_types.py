@@ -28,6 +28,8 @@ def _user_type(binder: Binder, named: SqlType) -> Typed:
     if named.element:
         element = _resolved(binder, named.element)
         return element._replace(type=element.type.array)
+    if binder.catalogue.index.is_loosened(named.name):
+        return Typed(named)
     steps = _steps(binder.catalogue, binder.file, named.name)
     made = [each for _, each in steps if isinstance(each, CreateType)]
     loose = sorted({file.path for file, _ in steps if not file.has_authority and file is not binder.file})

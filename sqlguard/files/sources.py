@@ -46,9 +46,7 @@ def add_sources(
             if source.has_authority and not member.source.has_authority:
                 member = replace(member, source=replace(member.source, has_authority=True))
             is_told = source.dialect in DIALECTS and not settings.dialect
-            files[path] = replace(
-                settings, member=member, likely_dialect=source.dialect if is_told else settings.likely_dialect
-            )
+            files[path] = replace(settings, member=member, dialect=source.dialect if is_told else settings.dialect)
     firsts = dict(reversed(claims))
     return [
         path

@@ -77,6 +77,15 @@ def dialects_with(name: str) -> list[str]:
     return [each for each in tables if any(not found.extension for found in all_overloads(each, name))]
 
 
+def is_foreign(dialect: str, name: str, count: int | None) -> bool:
+    """Whether a call fits a built-in function of another dialect, and none of this one."""
+
+    def fits(each: str) -> bool:
+        return any(count is None or found.takes(count) for found in all_overloads(each, name.lower()))
+
+    return not fits(dialect) and any(map(fits, dialects_with(name.lower())))
+
+
 def function_kinds(dialect: Dialect, name: str, count: int) -> set[FunctionKind]:
     """Return what a call may be. The standard's aggregates and window functions are those of any dialect."""
     found = all_overloads(dialect.name, name) or all_overloads("ansi", name)

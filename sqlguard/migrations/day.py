@@ -108,12 +108,17 @@ class Day(NamedTuple):
         table = self.standing(name)
         if not table or table.incomplete or not table.is_certain or schema_key(table.name) != schema_key(name):
             return None
-        if table.location.path != self.file.path and not self.file.has_authority:
+        if not all(self._is_after(each.file) for each in self.steps_on(name)):
             return None
         if self.catalogue.handed_over(name):
             return None
         words = self._built_on(table) if table.kind == "view" else [each.name.lower() for each in table.parents]
         return table if self.is_intact(table.location, words) else None
+
+    def _is_after(self, other: SqlFile) -> bool:
+        """Whether a script is sure to have run. Two of one version may be alternatives."""
+        is_later = self.file.has_authority and self.catalogue.runs_after(self.file.path, other.path) is not None
+        return other is self.file or is_later
 
     def after_drops(self, table: Table, made: Definition) -> Table:
         """Return a table less what an ALTER drops, which a server does before it adds anything."""
@@ -239,7 +244,8 @@ class Day(NamedTuple):
         """Return the members of a type that is proven to be there, and where it was made."""
         members, made = set[str](), None
         for day, step in self.type_steps(name):
-            if day.is_in_a_block or day.file.may_be_skipped or not _is_one(step.name, name):
+            is_sure = self._is_after(day.file) and not (day.is_in_a_block or day.file.may_be_skipped)
+            if not (is_sure and _is_one(step.name, name)):
                 return None
             match step:
                 case ddl.CreateType():

@@ -80,8 +80,8 @@ def take_generation(cursor: Cursor) -> Generation:
         return "always" if is_always else "identity"
     if cursor.take_any(("ROW", "TRANSACTION_ID", "SEQUENCE_NUMBER")):
         cursor.advance()
-    else:
-        take_expression(cursor)
+        return "generated"
+    take_expression(cursor)
     return "computed"
 
 

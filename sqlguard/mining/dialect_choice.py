@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from sqlguard.functions.built_ins import is_foreign
 from sqlguard.model.dialects import DIALECTS, Dialect, word_set
 from sqlguard.model.facts import FileFacts, Settings, Weakness
 from sqlguard.model.gaps import Gap
@@ -39,6 +40,9 @@ def in_best_dialect(sql: str, settings: Settings, mine_as: MineAs) -> FileFacts:
         facts = mine_as(DIALECTS[rival.dialect], False)
         if _shortfall(facts) < _shortfall(best) if is_contender else not any(_shortfall(facts)):
             best = facts if rival.signs > first.signs else _as_fallback(facts, likeliest)
+    # Only a file's own clear signs outweigh its calls of another dialect's functions.
+    if first.signs <= _CLEAR_LEAD and any(is_foreign(best.dialect, each.name, each.count) for each in best.bare_calls):
+        is_sure = False
     # An application may talk to several servers, so only its own signs prove what one dialect alone rejects.
     if is_sure and best is likeliest and (first.signs or not settings.host):
         return best

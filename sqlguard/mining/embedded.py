@@ -49,8 +49,10 @@ class Embedded:
         self._found = [each for each in found if isinstance(each, Sql)]
         self._comments = [each for each in found if isinstance(each, Comment)]
         self._miscounted = tuple(each for each in found if isinstance(each, Miscounted))
+        spreads_lists = ".js" in host.endings or ".ts" in host.endings
         self.sql = [
-            each._replace(text=with_parameters(each.text, holes, each.certainty != "script")) for each in self._found
+            each._replace(text=with_parameters(each.text, holes, each.certainty != "script", spreads_lists))
+            for each in self._found
         ]
         self.likely_dialect = host.dialect or driver_dialect(text.encode(errors="replace"))
         self._scripts = _Stretches(each.text for each in self._found if each.certainty == "script")

@@ -13,6 +13,7 @@ from sqlguard.model.extensions import EXTENSION_RELATIONS
 from sqlguard.model.names import TableName
 from sqlguard.reading.context import Context
 from sqlguard.reading.cursor import Cursor
+from sqlguard.reading.excerpt import HOLE
 from sqlguard.reading.reader import DataStatement
 from sqlguard.reading.starters import empties_a_place
 from sqlguard.reading.tokens import STRING, Tokens
@@ -129,8 +130,9 @@ class _Statement:
             if is_external or self._is_filled():
                 yield self._opens(f"the copy or link {name.name}")
         elif cursor.take("AS", "ENUM") and (inside := cursor.take_brackets()):
-            members = (item.tokens.string(item.at).text for item in inside.items() if item.sees(STRING))
-            yield ddl.CreateType(*self._span(), name, members=tuple(members))
+            members = [item.tokens.string(item.at).text if item.sees(STRING) else HOLE for item in inside.items()]
+            is_known = not any(HOLE in each or "{" in each for each in members)
+            yield ddl.CreateType(*self._span(), name, members=tuple(members) if is_known else None)
         elif cursor.take("AS", "TABLE") and (inside := cursor.take_brackets()):
             statement = DataStatement(cursor.tokens, self._start, self._start, cursor.at, Context())
             listed = list(listed_elements(statement, inside))

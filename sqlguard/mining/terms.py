@@ -281,13 +281,19 @@ class Terms:
         if operands[0][0] >= 0 and operands == sorted(operands):
             return
         tokens = self._tokens
-        written = [tokens.span(at, at)[0] for at, _ in tokens.split(opener + 1, tokens.closers.get(opener, opener))]
+        listed = list(tokens.split(opener + 1, tokens.closers.get(opener, opener)))
+        written = [tokens.span(at, at)[0] for at, _ in listed]
         if written != sorted(written):
             return
         slots = {start: bisect_right(written, place) for place, start, _ in operands if place >= 0}
-        free = sorted(set(range(1, len(written) + 1)).difference(slots.values()), reverse=True)
+        # A string that the parser has made a keyword of, such as a date's part, has lost its place.
+        alone = {tokens.items[at].text.lower(): slot for slot, (at, stop) in enumerate(listed, 1) if stop == at + 1}
         for place, start, stop in operands:
-            if place < 0 and (free or stop - start > 1 or terms[start].kind != TermKind.LITERAL):
+            if place < 0 and stop == start + 1 and (slot := alone.get(terms[start].text.lower())):
+                slots[start] = slot
+        free = sorted(set(range(1, len(written) + 1)).difference(slots.values()), reverse=True)
+        for _, start, stop in operands:
+            if start not in slots and (free or stop - start > 1 or terms[start].kind != TermKind.LITERAL):
                 slots[start] = free.pop() if free else len(written)
         kept = sorted((slots[start], start, stop) for _, start, stop in operands if start in slots)
         terms[first:] = [term for _, start, stop in kept for term in terms[start:stop]]

@@ -11,7 +11,7 @@ from sqlguard.model.queries import NO_QUERY
 from sqlguard.model.record import Fact
 
 # How the server fills a column. A `serial` or `identity` takes a given value too, and an `always` identity does not.
-# A server's export says only that it is `generated`.
+# One that is only `generated` is a period's, or is from a server's export.
 Generation = Literal["", "serial", "identity", "always", "computed", "generated"]
 # What LIKE, CLONE and the like may take from a table, besides its columns' names and types.
 Trait = Literal["not null", "defaults", "identity", "generated", "indexes"]

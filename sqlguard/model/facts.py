@@ -213,6 +213,8 @@ class Hints(Fact, frozen=True):
     evolves_schemas: bool = False
     # It has a setting that lets through writes which the server would refuse.
     lifts_checks: bool = False
+    # It gives these tables or types other rules, as IDENTITY_INSERT and CREATE CAST do. An empty one may be any.
+    loosened: tuple[str, ...] = ()
     # It tests whether these exist.
     tested: tuple[str, ...] = ()
     # Each routine that it calls outside any other, and the names that it gives that as strings.

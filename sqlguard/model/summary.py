@@ -112,6 +112,7 @@ class Summary(Fact, frozen=True):
     # An empty one is known only as it runs.
     triggered: tuple[str, ...] = ()
     granted: tuple[str, ...] = ()
+    loosened: tuple[str, ...] = ()
     has_ignores: bool = False
     possible_secrets: tuple[PossibleSecret, ...] = ()
     # Its statements, queries and joins: a measure of the work of checking it.

@@ -36,7 +36,12 @@ def _calls(tokens: Tokens, start: int, stop: int, before: frozenset[str]) -> Ite
     words, dialect = tokens.words, tokens.dialect.name
     for opener in tokens.indexes(_BRACKETS, start + 1, stop):
         at = opener - 1
-        if words[at - 1] not in before or not words[at][0].isalpha() or opener not in tokens.closers:
+        is_after_top = words[at - 2] == "TOP" and words[at - 1].isdigit()
+        if not (words[at - 1] in before or is_after_top) or not words[at][0].isalpha() or opener not in tokens.closers:
+            continue
+        # These start a clause of a statement, as in RETURN QUERY and `, ADD (...)`.
+        is_listed = words[at - 1] == "," and before is _IN_CODE and tokens.enclosing_opener(at) < 0
+        if is_listed or (words[at - 1] == "RETURN" and words[at] in ("QUERY", "NEXT")):
             continue
         name, after = words[at].lower(), tokens.after(opener)
         if words[after] == "AS" and words[after + 1] in ("(", "MATERIALIZED", "NOT"):
@@ -46,7 +51,7 @@ def _calls(tokens: Tokens, start: int, stop: int, before: frozenset[str]) -> Ite
             is_plain = any(not each.since and (count is None or each.takes(count)) for each in overloads)
             if not is_plain and (count is None or is_as_written(tokens, at, after - 1)):
                 yield BareCall(tokens.items[at].text, *tokens.span(at, at), count)
-        elif lists_every_function(dialect) and _names_a_function(tokens, at):
+        elif lists_every_function(dialect) and _names_a_function(tokens, at) and is_as_written(tokens, at, opener):
             yield BareCall(tokens.items[at].text, *tokens.span(at, at))
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
-from sqlguard.files.layouts.python_calls import Module
+from sqlguard.files.layouts.python_calls import Function, Module
 from sqlguard.files.layouts.spelling import (
     SERIAL,
     TOOLS,
@@ -44,7 +44,7 @@ def _series(checkout: Checkout, root: str, paths: list[str]) -> Iterator[tuple[s
     """Nothing is claimed unless every revision can be placed."""
     modules = {path: Module(checkout.text(path)) for path in paths}
     revisions = {path: each for path, each in modules.items() if isinstance(each.names.get("revision"), str)}
-    calls = {path: module.calls_of(module.names.get("upgrade")) for path, module in revisions.items()}
+    calls = {path: _upgrade(module) for path, module in revisions.items()}
     makers = (
         call for each in calls.values() for call in each if call.last in ("create_table", "rename_table", "Table")
     )
@@ -60,6 +60,15 @@ def _series(checkout: Checkout, root: str, paths: list[str]) -> Iterator[tuple[s
     for path, order in in_order(before).items():
         steps = (step for call in calls[path] for step in _steps(call, tables, may_alter))
         yield path, Member(source, order, steps=tuple(steps))
+
+
+def _upgrade(module: Module) -> list[Call]:
+    """In the template for several databases, `upgrade` looks up a function for each by its name."""
+    calls = module.calls_of(module.names.get("upgrade"))
+    parts = [each for name, each in module.names.items() if name.startswith("upgrade_") and isinstance(each, Function)]
+    if parts and any(call.is_statement and not call.name for call in calls):
+        return [call for each in parts for call in module.calls_of(each)]
+    return calls
 
 
 def _ids(module: Module, *variables: str) -> list[str]:
@@ -78,6 +87,8 @@ def _steps(call: Call, tables: set[str], may_alter: Callable[[str], bool]) -> li
     if name in ("create", "drop") and call.owner and call.owner.last == "Table":
         options = call.owner.named | dict.fromkeys(("if_exists", "if_not_exists"), call.named.get("checkfirst"))
         return call.steps(_statements(Call(f"{name}_table", call.owner.args[:1] + call.owner.args[2:], options)))
+    if call.is_statement and not call.name:
+        return call.unread()
     if name == "create_all" or call.name.endswith("__table__.create"):
         return call.steps([f"CREATE TABLE IF NOT EXISTS {UNKNOWN} ({UNKNOWN})"])
     is_foreign = not call.owner and owner.partition(".")[0] not in _KNOWN_PACKAGES and role_of(owner, name) != "prose"

@@ -156,13 +156,16 @@ def has_outer_names(code: str) -> bool:
     return not own.issuperset(_QUALIFIER.findall(code))
 
 
-def with_parameters(sql: Excerpt, holes: Holes, is_string: bool) -> Excerpt:
-    """Spell every driver's parameters as placeholders, whatever the dialect would make of them."""
+def with_parameters(sql: Excerpt, holes: Holes, is_string: bool, spreads_lists: bool) -> Excerpt:
+    """Spell every driver's parameters as placeholders, whatever the dialect would make of them.
+
+    With `spreads_lists`, the driver may put a whole list in the place of a `?`, as JavaScript's MySQL drivers do.
+    """
     sql = sql.edit((*glued.span(), " ") for glued in _GLUED.finditer(sql.text))
-    return sql.edit(_parameters(code_of(sql.text), holes, is_string))
+    return sql.edit(_parameters(code_of(sql.text), holes, is_string, "%?" if spreads_lists else "%"))
 
 
-def _parameters(code: str, holes: Holes, is_string: bool) -> Iterator[Edit]:
+def _parameters(code: str, holes: Holes, is_string: bool, fields: str) -> Iterator[Edit]:
     for found in _PARAMETER.finditer(_QUOTED_NAME.sub(lambda name: "x" * len(name[0]), code)):
         before = code[max(found.start() - 200, 0) : found.start()].rstrip()[-12:]
         # No client reads a program's string, so a backslash starts no command that would end the statement.
@@ -174,7 +177,7 @@ def _parameters(code: str, holes: Holes, is_string: bool) -> Iterator[Edit]:
             yield *found.span(), "%" if found[0] == "%%" else found[0]
         elif _BEFORE_A_VALUE.search(before):
             # A name that starts with a colon is taken for one value. A format's field may be a whole list.
-            is_field = found[0][0] == "%" and before.endswith("(") and code[found.end() : found.end() + 1] == ")"
+            is_field = found[0][0] in fields and before.endswith("(") and code[found.end() : found.end() + 1] == ")"
             yield *found.span(), holes.marker("{...}" if is_field else f":{found[0].strip('%()s$?') or 'value'}")
         # After an operand, a question mark is PostgreSQL's test for a key.
         elif found[0][0] != "?" or _BEFORE_AN_OPERAND.search(before):
