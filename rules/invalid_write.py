@@ -29,8 +29,8 @@ from sqlguard.api import (
 
 # These give a column that is left out, or NULL, a value of its type's own.
 _NO_NULLS = (Family.CLICKHOUSE, Family.OTHER)
-# These store a string of any length.
-_NO_LENGTHS = (Family.SQLITE, Family.DUCKDB, Family.HIVE, Family.CLICKHOUSE, Family.ANSI)
+# These store any value, or cut it to fit. DuckDB minds only the size of a number.
+_NO_SIZES = (Family.SQLITE, Family.HIVE, Family.CLICKHOUSE, Family.ANSI)
 # The server fills a column of these types itself.
 _SELF_FILLED = {Family.TSQL: ("rowversion", "timestamp"), Family.MYSQL: ("timestamp", "enum")}
 _DIALECT = Doubt("statement", "the dialect is a guess, and others allow this", "set `dialect`")
@@ -150,12 +150,16 @@ def _stored(write: Write, table: Table, store: Store) -> Iterator[Finding]:
         if column.default and family in (Family.ORACLE, Family.SQLITE):
             return
         words = f"{name} is NOT NULL, and is given NULL", f"null in {column.name}", "give it a value, or allow NULL"
-    elif expression and family not in _NO_LENGTHS and (excess := _excess(expression, target.type)):
+    elif expression and _minds_size(family, target.type) and (excess := _excess(expression, target.type)):
         words = f"{excess} does not fit {name} ({target.type})", f"too large for {column.name}", "widen the column"
     else:
         return
     if not may_be_rewritten(write, "update" if fill.assigns else "insert"):
         yield _finding(write, table, location_of(write.binder, query, expression), words)
+
+
+def _minds_size(family: Family, target: SqlType) -> bool:
+    return family not in _NO_SIZES and (family is not Family.DUCKDB or target.kind is not TypeKind.TEXT)
 
 
 def _excess(expression: Expression, target: SqlType) -> str:

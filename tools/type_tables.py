@@ -3,7 +3,7 @@
     python tools/type_tables.py postgres URL   # the newest version
     python tools/type_tables.py duckdb
 
-The rows above the table's last comment are written by hand, and are kept.
+The rows above the table's last comment are from the manual, and are kept.
 """
 
 import sys
@@ -143,8 +143,8 @@ def generated(dialect: str, *arguments: str) -> list[str]:
 
 def main(dialect: str, *arguments: str) -> None:
     path = TABLES / f"{dialect}.tsv"
-    by_hand = path.read_text().partition(GENERATED)[0]
-    path.write_text(by_hand + "\n".join(generated(dialect, *arguments)) + "\n")
+    kept = path.read_text().partition(GENERATED)[0]
+    path.write_text(kept + "\n".join(generated(dialect, *arguments)) + "\n")
 
 
 if __name__ == "__main__":

@@ -61,12 +61,15 @@ class Operations:
         outcome = self.system.bad_literal
         if value.term and value.is_string and outcome and (wanted := fault_of(self.system, value.term, target.type)):
             is_rejected = outcome == "rejected" or (outcome == "not stored" and fault == "assign")
-            self.mismatches.append(Mismatch("literal", (value, target), wanted, is_rejected))
+            is_excused = fault == "mix" and self.system.allows("any in a choice", target.type)
+            is_excused |= fault == "compare" and self.system.allows("any in a test", target.type)
+            self.mismatches.append(Mismatch("literal", (value, target), wanted, is_rejected and not is_excused))
 
-    def _meet(self, value: Typed, other: Typed) -> None:
+    def _meet(self, value: Typed, other: Typed, fault: Fault = "compare") -> None:
         """Check text that must take the type of another value."""
-        self._check_literal(value, other, "compare")
-        is_text_column = value.declared and value.type.kind is TypeKind.TEXT
+        self._check_literal(value, other, fault)
+        is_text = value.type.kind is TypeKind.TEXT or self.system.allows("any in a test", value.type)
+        is_text_column = value.declared and is_text
         if is_text_column and other.type.family in ("number", "time", "uuid") and self.system.bad_literal:
             self.mismatches.append(Mismatch("column", (value, other), is_rejected=False))
 
@@ -110,7 +113,7 @@ class Operations:
             return NO_TYPE
         for each in given:
             if system.converts(self._source(each), wide[0].type):
-                self._meet(each, wide[0]._replace(doubts=doubts_of(typed)))
+                self._meet(each, wide[0]._replace(doubts=doubts_of(typed)), "mix")
             else:
                 self.mismatches.append(Mismatch("mix", (wide[0], each)))
         return wide[0].type if all(each.type == wide[0].type for each in given) else wide[0].type.unsized

@@ -145,8 +145,11 @@ class TypeSystem:
 
     def are_comparable(self, one: SqlType, other: SqlType, context: Conversion = Conversion.EQUATED) -> bool:
         """Whether two types may have one in common. Two numbers always do."""
-        are_numbers = one.family == other.family == "number"
-        return are_numbers or self.converts(one, other, context) or self.converts(other, one, context)
+        rows = ([each.split(",") for each in cells] for cells in self._rows["comparable"])
+        is_listed = any(is_among(a, x) and is_among(b, y) for x, y in rows for a, b in ((one, other), (other, one)))
+        if is_listed or one.family == other.family == "number":
+            return True
+        return self.converts(one, other, context) or self.converts(other, one, context)
 
     def _operators(self, sign: str) -> tuple[Overload, ...]:
         rows = (cells for signs, *cells in self._rows["operator"] if sign in signs.split(","))

@@ -88,6 +88,8 @@ OTHERS = {
     "dbt/models/one.sql": MODELS,
     "dbt/models/two.sql": MODELS,
 }
+# These also judge a change itself, which a fresh check cannot see.
+OF_NO_CHANGE = ("--ignore", "migration-history,unsafe-migration")
 
 
 def text_for(rng, path):
@@ -117,8 +119,9 @@ def place_of(finding):
 
 
 def assert_hook_agrees(repo, before, fresh):
+    fresh = [each for each in fresh if each["rule"] != "migration-history"]
     staged = repo.git("diff", "--cached", "--name-only", "--no-renames").out.split()
-    hook, by_print = checked(repo, "--staged"), {each["fingerprint"]: each for each in fresh}
+    hook, by_print = checked(repo, "--staged", *OF_NO_CHANGE), {each["fingerprint"]: each for each in fresh}
     for each in hook:
         found = by_print[each["fingerprint"]]
         # Only an edit of DDL may settle a doubt.
@@ -130,7 +133,7 @@ def assert_hook_agrees(repo, before, fresh):
     assert Counter((each["path"], each["rule"]) for each in due) <= Counter((f["path"], f["rule"]) for f in hook)
     # `--since` judges the last commit by today's config, and leaves out what a staged file had.
     if "sqlguard.toml" not in staged:
-        since = checked(repo, "--since", "HEAD", "--no-cache")
+        since = checked(repo, "--since", "HEAD", "--no-cache", *OF_NO_CHANGE)
         assert [f for f in hook if f["path"] not in staged] == [f for f in since if f["path"] not in staged]
 
 

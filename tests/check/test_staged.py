@@ -173,7 +173,7 @@ def test_it_fails_on_a_script_that_names_nothing_in_the_change(repo, committed, 
     assert repo.sqlguard("check").code == 0
     stage(repo, staged)
     assert ("q.sql", 1, "unknown-object") in repo.findings()
-    assert repo.findings("--staged") == repo.findings()
+    assert repo.findings("--staged", "--ignore", "migration-history") == repo.findings()
 
 
 def test_an_edited_routines_callers_are_checked(repo):

@@ -168,7 +168,8 @@ miner.mine = lambda data, *rest: {fault} if b"poison" in data else mine(data, *r
 main(["check", "--jobs=2"])"""
     folder.write({**BULK, "a.sql": f"{CLEAN} -- poison", "b.sql": FULL_JOIN})
     first, *others = script(folder, code).out.splitlines()
-    assert first == f"a.sql:1:1: warning[unanalysed-sql] not checked: the process that was reading this file {cause}"
+    message = f"not checked: the process that was reading this file {cause}"
+    assert first.partition("; in doubt")[0] == f"a.sql:1:1: warning[unanalysed-sql] {message}"
     assert folder.sqlguard("check").out.splitlines() == others
     assert len(others) == 5
 

@@ -159,7 +159,7 @@ def test_reload_and_paper_keep_the_place_and_an_open_trace(folder, need):
     sql = f"SELECT {columns} INTO b FROM a\nSELECT {columns} INTO c FROM b"
     with opened(folder.write({"sqlguard.toml": 'dialect = "tsql"', "a.sql": sql}), need) as page:
         go(page, "table", name="c")
-        page.click("text=Show more")
+        page.click("text=Show more >> visible=true")
         page.locator("summary:text-is('Trace')").nth(30).click()
         page.wait_for_selector(".hop")
         top, hops = page.evaluate("scrollY"), ["← b.c30", "← a.c30 (source)"]

@@ -58,19 +58,19 @@ def test_the_examples_in_the_manual(rule, folder):
     since = ("--since", "HEAD") if rule.scope == "policy" or "Before" in blocks else ()
 
     def named(example):
-        return dict(re.findall(r"^(?:--|#) (\S+\.(?:sql|yml))\n(.*?)(?=^-- \S+\.sql$|\Z)", example, re.S | re.M))
+        title = r"^(?:--|#) (\S+\.(?:sql|yml))\n"
+        return dict(re.findall(rf"{title}(.*?)(?=^(?:--|#) \S+\.(?:sql|yml)$|\Z)", example, re.S | re.M))
 
     if since:
         folder.git("init", "-q")
         folder.commit({"sqlguard.toml": blocks["Config"], **named(blocks.get("Before", ""))})
     for example, expected in ((blocks["Bad"], [rule.name]), (blocks["Good"], [])):
-        named = dict(
-            re.findall(r"^(?:--|#) (\S+\.(?:sql|yml))\n(.*?)(?=^(?:--|#) \S+\.(?:sql|yml)$|\Z)", example, re.S | re.M)
-        )
-        folder.write({"sqlguard.toml": blocks.get("Config", ""), **(named or {"a.sql": example})})
+        folder.write({"sqlguard.toml": blocks.get("Config", ""), **(files := named(example) or {"a.sql": example})})
         others = {"unused-suppression": ("full-outer-join", "cross-schema-join")}.get(rule.name, ())
         select = ",".join((rule.name, "unanalysed-sql", *others))
         assert [found for _, _, found in folder.findings("--select", select, *since)] == expected
+        for path in files:
+            (folder.root / path).unlink()
 
 
 def test_cross_schema_join():
