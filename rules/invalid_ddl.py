@@ -137,7 +137,9 @@ def _of_definition(day: Day, made: ddl.Definition) -> Iterator[_Fault]:
     for operation in made.operations:
         yield from _in_transaction(day, operation)
     name = day.binder.place(made.table) if made.kind in ("alter", "drop") else day.file.place(made.table)
-    if name.unknown_name or (made.kind == "rename" and day.dialect == "mysql" and name.may_be(made.other or name)):
+    # A table may be moved to the schema that it is in.
+    stays = made.kind == "rename" and name.may_be(made.other or name) and (day.dialect == "mysql" or made.table.schema)
+    if name.unknown_name or stays:
         return
     if before := day.table(name):
         yield from {"drop": _dropped_table, "alter": _altered}.get(made.kind, _made_again)(day, before, made)
@@ -236,7 +238,9 @@ def _dropped_constraint(day: Day, table: Table, drop: ddl.DropConstraint | ddl.D
 def _additions(day: Day, table: Table, made: ddl.Definition) -> Iterator[_Fault]:
     """`table` is as the additions find it."""
     renamed = {old.lower() for old, new in made.renamed_columns if old != new or day.dialect != "postgres"}
-    columns = {key: column for key, column in table.columns.items() if key not in renamed}
+    columns = {
+        key: column for key, column in table.columns.items() if key not in renamed and key not in table.inherited
+    }
     constraints, skipped = list(table.constraints), -1
     for each in made.operations:
         if getattr(each, "if_not_exists", False):

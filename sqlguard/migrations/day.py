@@ -110,10 +110,17 @@ class Day(NamedTuple):
             return None
         if not all(self._is_after(each.file) for each in self.steps_on(name)):
             return None
-        if self.catalogue.handed_over(name):
+        if self.catalogue.handed_over(name) or not all(self._has_stood(each, table) for each in table.parents):
             return None
         words = self._built_on(table) if table.kind == "view" else [each.name.lower() for each in table.parents]
         return table if self.is_intact(table.location, words) else None
+
+    def _has_stood(self, parent: TableName, child: Table) -> bool:
+        """Whether a parent has been there since its child was made, and so no DROP of it took the child too."""
+        then, now = self.at(child.location).standing(parent), self.standing(parent)
+        if not (then and now and then.location == now.location != child.location):
+            return False
+        return all(self._has_stood(each, now) for each in now.parents if now.location < child.location)
 
     def _is_after(self, other: SqlFile) -> bool:
         """Whether a script is sure to have run. Two of one version may be alternatives."""

@@ -119,7 +119,9 @@ def _absence(day: Day, step: Definition, written: TableName) -> Absent | None:
 
 def _constraints(day: Day, name: TableName, operations: Iterable[ddl.Operation]) -> Iterator[BadName]:
     table, added = day.table(day.binder.place(name)), False
-    for each in operations if table and not table.parents and not table.like else ():
+    # A child keeps what it inherited when it leaves its parent.
+    has_had_parents = table and any(step.definition.link for step in day.steps_on(table.name))
+    for each in operations if table and not has_had_parents and not table.like else ():
         assert table
         added |= isinstance(each, ddl.AddConstraint | ddl.CreateIndex)
         if isinstance(each, ddl.Naming) and not (added or getattr(each, "if_exists", False) or meant_by(table, each)):
