@@ -297,7 +297,7 @@ class Catalogue:
         if name.temporary:
             return table
         if not in_series:
-            viewer = _Viewer(file.source, file.family)
+            viewer = _Viewer((file.member and file.member.source.schema_key) or file.source, file.family)
             if not table:
                 return self.memo.ask(_NO_TABLE, self._today, name, viewer).table
             return self._altered_elsewhere(table, name, file, viewer)
@@ -374,16 +374,17 @@ class Catalogue:
                 table = replace(table, others=tuple(sorted(others)))
                 if unplaced.opens:
                     table = _opened(table, unplaced.file.locate(0, 1), "this script runs DDL that cannot be seen")
-        if not maker.is_in_project and (call := self.handed_over(name)):
+        if not maker.is_in_project and (call := self.handed_over(name, maker)):
             table = _opened(table, call, "a routine whose DDL cannot be seen is given its name")
         return Version(table, maker)
 
-    def handed_over(self, table: TableName) -> Location | None:
+    def handed_over(self, table: TableName, maker: SqlFile) -> Location | None:
         """Return a script that gives a table's name to one of the project's routines, which may alter it unseen."""
-        return self.memo.ask(None, self._handed_over, table.name.lower())
+        return self.memo.ask(None, self._handed_over, table.name.lower(), maker.source * maker.is_step)
 
-    def _handed_over(self, table: str) -> Location | None:
-        for file in (self.files[path] for path in self.index.answer(("in calls", table))):
+    def _handed_over(self, table: str, series: str) -> Location | None:
+        files = (self.files[path] for path in self.index.answer(("in calls", table)))
+        for file in (each for each in files if not (series and each.is_step and each.source != series)):
             for routine, given in file.facts.hints.given:
                 definers = map(self.index.summary, self.index.definers(routine) if table in given else ())
                 if any(each.runs_unknown_sql for each in definers):
@@ -442,15 +443,13 @@ class Catalogue:
         return table
 
     def _loose_alters(self, name: TableName) -> list[Ddl]:
-        found = []
-        for file in (self.files[path] for path in self.index.changers(name)):
-            own = file.ddl(name)
-            # A file that makes its own table of this name alters that one.
-            if not file.undoes and not any(
-                each.definition.kind in _CREATES and is_same(name, each.name) for each in own
-            ):
-                found += [each for each in own if each.definition.kind == "alter"]
-        return found
+        """A file, or a series of migrations, that makes its own table of this name alters that one."""
+        makers = [each.file for each in self.ddl(name) if each.definition.kind in _CREATES and is_same(name, each.name)]
+        series = {file.source for file in makers if file.is_step and file.has_authority}
+        files = (self.files[path] for path in self.index.changers(name))
+        others = (file for file in files if not (file.undoes or file in makers))
+        others = (file for file in others if not (file.is_step and file.source in series))
+        return [each for file in others for each in file.ddl(name) if each.definition.kind == "alter"]
 
     def _with_dbt_keys(self, name: TableName, table: Table | None) -> Table | None:
         if keys := self.dbt.keys_of(name):

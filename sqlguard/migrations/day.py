@@ -110,7 +110,9 @@ class Day(NamedTuple):
             return None
         if not all(self._is_after(each.file) for each in self.steps_on(name)):
             return None
-        if self.catalogue.handed_over(name) or not all(self._has_stood(each, table) for each in table.parents):
+        if self.catalogue.handed_over(name, self.file) or not all(
+            self._has_stood(each, table) for each in table.parents
+        ):
             return None
         words = self._built_on(table) if table.kind == "view" else [each.name.lower() for each in table.parents]
         return table if self.is_intact(table.location, words) else None

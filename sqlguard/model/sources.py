@@ -43,6 +43,8 @@ class SchemaSource(Fact, frozen=True):
     imports: str = ""
     # The tool whose own files give the order. Empty where a script's name is its version.
     tool: str = ""
+    # The key of the source that its scripts are written against, if that is another.
+    schema_key: str = ""
 
     @property
     def key(self) -> str:

@@ -21,7 +21,7 @@ def members(checkout: Checkout, configs: list[str]) -> Iterator[tuple[str, Membe
             source = SchemaSource("migrations" if schema[1:] else "ddl", root, dialect=dialect, tool="sqlc")
             for at, path in enumerate(schema):
                 yield path, Member(source, order_of(str(at)) if schema[1:] else (), path.endswith(".down.sql"))
-            queries = Member(SchemaSource("ddl", config, has_authority=False, dialect=dialect))
+            queries = Member(SchemaSource("ddl", config, has_authority=False, dialect=dialect, schema_key=source.key))
             yield from ((path, queries) for path in _scripts(checkout, config, package.get("queries")))
 
 
