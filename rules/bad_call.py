@@ -251,8 +251,9 @@ def _clauses(binder: Binder, index: int) -> Iterator[tuple[str, Value]]:
     query = binder.queries[index]
     tested = [*(("ON", join.condition) for join in query.joins), ("WHERE", query.where), ("HAVING", query.having)]
     yield from ((clause, value) for clause, condition in tested if condition for value in condition.values())
-    # A placeholder may stand for several items, and so shift those that GROUP BY names by number.
-    is_listed = not (query.groups_all or binder.facts.statements[query.statement].incomplete)
+    # A star or a placeholder may stand for several items, and so shift those that GROUP BY names by number.
+    may_shift = binder.facts.statements[query.statement].incomplete or any(each.star for each in query.outputs)
+    is_listed = not (query.groups_all or may_shift)
     yield from (("GROUP BY", value) for value in query.group_by or () if is_listed)
     is_set_list = index in binder.memo.keep(_set_lists, binder)
     yield from (("SET" if is_set_list else "SELECT", output.value) for output in query.outputs)

@@ -40,7 +40,8 @@ class Removal(NamedTuple):
         doubts = min(roles, key=len, default=[])
         if own.catalogue.index.summary(own.path).is_test:
             doubts += role_doubts(own, [])
-        if not own.file.has_authority and any(use.path != own.path for use in uses):
+        is_sure_to_run = own.file.has_authority and not own.catalogue.dbt.is_model(own.path)
+        if not is_sure_to_run and any(use.path != own.path for use in uses):
             what = "the script may not have been run, or something else may make it again"
             doubts.append(Doubt("schema", what, "if it holds, list it in `trusted-ddl`", ddl=(own.path,)))
         elif not self.column and (again := _made_again(own, self.table)):

@@ -101,6 +101,9 @@ class Headings:
         relations = self.queries[query].relations
         if query not in self._aliases:
             self._aliases[query] = {relations[at].alias.lower(): at for at in range(len(relations) - 1, -1, -1)}
+            # ClickHouse knows a table by its own name too.
+            for at, each in enumerate(relations) if self.dialect.has_free_aliases else ():
+                self._aliases[query].setdefault(each.table.name.lower() if each.table else "", at)
         found = self._aliases[query].get(qualifier)
         if found is not None or "." not in qualifier:
             return found

@@ -26,7 +26,7 @@ def guesses(catalogue: Catalogue, file: SqlFile, name: TableName, table: Table) 
     if file.is_step and catalogue.runs_after(table.location.path, file.path):
         return [Doubt("schema", f"the migrations show {name} only as a later one makes it", at_most="note")]
     is_bare = not (file.place(name).schema or _searches(name, table))
-    if catalogue.dbt.is_model(table.location.path) and not file.source.startswith("models:"):
+    if catalogue.dbt.is_model(table.location.path) and file.source != catalogue.files[table.location.path].source:
         what = f"{name} is taken to be the dbt model of that name"
         return [Doubt("names", what, at_most="note" if is_bare else "warning")]
     if is_bare and schema_key(table.name) and not _is_only_schema(catalogue, table):

@@ -25,7 +25,7 @@ def steps_of(binder: Binder) -> Iterator[tuple[Day, Definition | SchemaOperation
     """Yield the DDL that a script runs when it goes forward, each piece with the schema that it finds."""
     file, facts = binder.file, binder.facts
     for made in facts.definitions:
-        if not (made.table.temporary or file.is_stored(made.statement) or facts.is_undo(made.start)):
+        if not (made.table.temporary or made.table.dbt or file.is_stored(made.statement) or facts.is_undo(made.start)):
             yield Day(binder, made.statement, made.start), made
     for each in facts.operations:
         if not facts.is_undo(each.start):

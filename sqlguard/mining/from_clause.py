@@ -93,7 +93,9 @@ class FromClause:
             elif node.alias:
                 self.relations.append(Relation("rows", node.alias, *self._span(node)))
         else:
-            self.relations.append(self._relation(node))
+            # After DELETE's USING, the parser wraps an UNNEST in a table.
+            is_wrapped = type(node) is exp.Table and type(inner) is exp.Unnest
+            self.relations.append(self._relation(node.this if is_wrapped else node))
         for join in joins[joined:]:
             left = self._join(join, left)
 

@@ -64,7 +64,7 @@ def _made_up_name(item: exp.Expr, expressions: Expressions) -> str:
     while type(item) in _TAKE_THEIR_OPERANDS_NAME:
         item = item.this
     if type(item) is exp.Column or (type(item) is exp.Dot and type(item.expression) is exp.Identifier):
-        return item.name
+        return item.expression.name if type(item) is exp.Dot else item.name
     call = item.expression if type(item) is exp.Dot else item
     if not isinstance(call, exp.Func) or isinstance(call, exp.Binary) or "start" not in call.meta:
         return ""

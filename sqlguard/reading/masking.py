@@ -24,7 +24,7 @@ _COMMENT_EDGE = re.compile(r"/\*|\*/")
 # MariaDB's dumps start with one for a version that no server has.
 _VERSIONED_COMMENT = re.compile(r"/\*M?!(?!999999)\d*")
 _COPY_END = re.compile(r"\n\\\.[ \t]*(?=\n|\Z)|\Z")
-_COPY_FROM_STDIN = re.compile(r"(?:stdin|STDIN|Stdin)\b")
+_COPY_FROM_STDIN = re.compile(r"(?:stdin|STDIN|Stdin)\b(?<!\w.....)")
 _IMPORT = re.compile(r"\.import\s.*?\s([\w.]+)\s*$")
 _INCLUDE = re.compile(r"(?i)(:r|\\(?:ir?|include(?:_relative)?))\s+('[^']+'|\"[^\"]+\"|[^\s;]+)\s*(?:;\s*)?(?:--.*)?")
 _IN_A_PATH = re.compile(r"\$\(\w+\)|(?<!\w):\w+")

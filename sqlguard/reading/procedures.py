@@ -219,7 +219,8 @@ class Scanner:
         value = Value.of_names(variables_among(tokens, own), tuple(calls), self._whole_call(start, stop))
         span = tokens.span(start, stop - 1)
         assignment = Assignment(tuple(names), *span, self._context.owner, value, END * replaces, loop_end=loop_end)
-        if self._words[start] == STRING and stop == start + 1 and replaces and not self._context.fragment:
+        is_own = start - 1 in self._assigned and "USING" not in self._words[self._assigned[start - 1] : start]
+        if self._words[start] == STRING and stop == start + 1 and is_own and not self._context.fragment:
             assignment = replace(assignment, literal=literal("string", tokens.items[start].text, *span))
         self._found.assignments.append(assignment)
 
