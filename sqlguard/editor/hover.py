@@ -54,10 +54,12 @@ def _column(column: Column) -> Iterator[str]:
     node, owner = _node(column), column.table
     if owner and owner.definition and owner.definition.has_column(column.name.lower()) is False:
         return
-    declared = node_type(node).declared
+    typed = node_type(node)
+    declared = typed.declared
     name = f"{owner.name}.{column.name}" if owner else column.name
     width = found[1] if declared and (found := _WIDTH.match(declared.definition.full_type)) else ""
-    yield f"{name}: {declared.name}{width}" if declared else name
+    kind = f"{declared.name}{width}" if declared else str(typed.type)
+    yield f"{name}: {kind}{' not null' * (typed.nullable is False)}" if kind else name
     tables = (each.table for each in passed_on(column) if isinstance(each, ColumnTarget | OutputTarget))
     if table := next(filter(None, tables), None):
         yield from _keys(table, column.name.lower())

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from sqlguard.catalogue.places import in_two_databases
 from sqlguard.catalogue.tables import ForeignKey, Table
-from sqlguard.datatypes.systems import type_family
+from sqlguard.datatypes.systems import system_of, type_family
 from sqlguard.model import naming
 from sqlguard.model.naming import Words, words
 
@@ -201,9 +202,18 @@ class NameInference:
 
     def _may_refer(self, table: Table, column: str, parent: _Parent) -> bool:
         """A table's own key refers to another table only if that one has the better claim to the name."""
+        if in_two_databases(table.name, parent.table.name):
+            return False
+        if _has_fraction(table, column) != _has_fraction(parent.table, parent.column):
+            return False
         if column not in self._key_columns(table):
             return True
         return self._ownership(parent.table, column) > self._ownership(table, column)
+
+
+def _has_fraction(table: Table, column: str) -> bool:
+    declared = table.columns.get(column.lower())
+    return bool(declared and system_of("ansi").of_column(declared).scale)
 
 
 def _families(table: Table, column: str, parent: _Parent) -> set[str]:

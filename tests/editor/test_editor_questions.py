@@ -131,13 +131,13 @@ async def test_references_from_ddl_with_the_declaration(editor):
 
 @cases(
     {
-        "primary key": (PG, "SELECT |order_id FROM shop.orders", "shop.orders.order_id: int\nprimary key (order_id)"),
+        "primary key": (PG, "SELECT |order_id FROM shop.orders", "shop.orders.order_id: int not null\nprimary key (order_id)"),
         "foreign key, through a CTE": (
             PG,
             CTE.replace("r.customer_id", "r.|customer_id"),
             "customer_id: int\nforeign key (customer_id) references shop.customer (customer_id)\nfrom shop.orders.customer_id",
         ),
-        "computed": (PG, "SELECT |twice FROM shop.big", "shop.big.twice\ncomputed from shop.orders.total"),
+        "computed": (PG, "SELECT |twice FROM shop.big", "shop.big.twice: numeric\ncomputed from shop.orders.total"),
         "filled by another script": (PG, "SELECT |who FROM mart.spend", "mart.spend.who: text\nfrom shop.customer.email"),
         "width": (PG, "SELECT |email FROM shop.customer", "shop.customer.email: varchar(80)\nunique key (email)"),
         "table": (

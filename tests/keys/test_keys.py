@@ -44,6 +44,14 @@ INFERRED = {
     "a flag or a count": ("port (id int PRIMARY KEY); trip (is_port int, number_of_ports int)", set()),
     "a code is no id": ("port (id int PRIMARY KEY); trip (port_no int)", set()),
     "an attribute that is some table's key": ("note (description text PRIMARY KEY); trip (description text)", set()),
+    "a measurement": (
+        "rate (id int PRIMARY KEY); trip (rate decimal(9, 2)); boat (rate decimal(9, 0))",
+        {"boat.rate rate"},
+    ),
+    "another database": (
+        "sea.dbo.port (id int PRIMARY KEY); sea.dbo.trip (port_id int); air.dbo.flight (port_id int)",
+        {"sea.dbo.trip.port_id sea.dbo.port"},
+    ),
     "two claims": ("sea_zone (id int PRIMARY KEY); tax_zone (id int PRIMARY KEY); trip (zone_id int)", set()),
     "a table with no key": ("port (name text); old_port (id int PRIMARY KEY); trip (port_id int)", set()),
 }
