@@ -51,7 +51,7 @@ def test_the_hospital_example_shows_what_the_readme_says(folder):
     assert shown in folder.sqlguard("check", CHECKOUT / "examples/hospital", "--no-cache").out
 
 
-@pytest.mark.parametrize("name", ["sql-server.md", "dbt.md", "applications.md"])
+@pytest.mark.parametrize("name", ["sql-server.md", "dbt.md", "applications.md", "migrations.md", "types.md"])
 def test_a_guide_shows_what_check_prints(folder, name):
     page = (CHECKOUT / "docs" / name).read_text(encoding="utf-8")
     files = {path: text for text, path in re.findall(r"```\w+\n((?:--|#) (\S+\.\w+)\n.*?)```", page, re.S)}
