@@ -69,8 +69,10 @@ class Removal(NamedTuple):
 def _made_again(remover: Binder, table: TableName) -> str:
     """Return a file outside the migrations that creates a table, though they did not start from that file."""
     makers = [each.file for each in remover.catalogue.ddl(table) if _creates(each, table)]
-    others = [file.path for file in makers if not (file.runs_once or is_in_tests(file.path))]
-    return others[0] if others and any(file.source == remover.file.source for file in makers) else ""
+    own = remover.file
+    rivals = (file for file in makers if not file.runs_once or (file.source != own.source and not file.undoes))
+    others = [file.path for file in rivals if file.family in (None, own.family) and not is_in_tests(file.path)]
+    return others[0] if others and any(file.source == own.source for file in makers) else ""
 
 
 def removals(binder: Binder) -> Iterator[Removal]:

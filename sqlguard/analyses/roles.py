@@ -34,17 +34,19 @@ def role_doubts(binder: Binder, statements: list[int]) -> Iterator[Doubt]:
     if statements and binder.file.is_step:
         routine = binder.facts.statements[statements[0]].routine
         if path := binder.memo.ask("", _replaced_in, binder, routine):
-            yield Doubt("runs", f"{path} replaces this routine", at_most="note")
+            yield Doubt("runs", f"{path} replaces or drops this routine", at_most="note")
 
 
 def _replaced_in(binder: Binder, number: int) -> str:
-    """Return the path of a later migration that defines the same routine again."""
-    routine = binder.facts.routines[number]
-    for other in binder.catalogue.routines(routine.name) if routine.kind in CALLABLE else ():
-        is_later = other.file.is_step and binder.catalogue.runs_after(other.file.path, binder.path)
+    """Return the path of a later migration that defines the same routine again, or drops it."""
+    routine, catalogue = binder.facts.routines[number], binder.catalogue
+    for other in catalogue.routines(routine.name) if routine.kind in CALLABLE else ():
+        is_later = other.file.is_step and catalogue.runs_after(other.file.path, binder.path)
         is_overload = binder.dialect.has_overloads and len(routine.parameters or ()) != len(
             other.routine.parameters or ()
         )
         if is_later and not is_overload and is_same(routine.name, other.routine.name):
             return other.file.path
-    return ""
+    later = (path for path in catalogue.index.definers(routine.name) if catalogue.runs_after(path, binder.path))
+    files = (catalogue.files[path] for path in later if routine.kind in CALLABLE)
+    return next((f.path for f in files if f.is_step and routine.name.name.lower() in f.facts.hints.dropped), "")

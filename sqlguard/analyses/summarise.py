@@ -37,6 +37,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
     extended = [name for each in facts.operations if isinstance(each, CreateExtension) for name in each.relations]
     operations = [*facts.operations, *(operation for each in stored for operation in each.operations)]
     binder = lone_binder(facts)
+    dropped = facts.hints.dropped if settings.member and settings.member.is_step else ()
     routines = [each.name for each in facts.routines if each.kind in CALLABLE]
     triggered = [each.table for each in facts.routines if each.table]
     called = list(dict.fromkeys(call.name for call in facts.calls))
@@ -55,7 +56,7 @@ def summarise(facts: FileFacts, settings: Settings) -> Summary:
         has_gaps=bool(facts.gaps),
         runs_scripts=facts.runs_scripts,
         sets_session=facts.sets_session,
-        routines=tuple(dict.fromkeys(name.name.lower() for name in routines)),
+        routines=tuple(dict.fromkeys((*(name.name.lower() for name in routines), *dropped))),
         called=tuple(dict.fromkeys(call.name.name.lower() for call in facts.calls)),
         packed_accesses=msgpack.encode(combined(single_accesses(binder))),
         settled_names=packed(vocabulary.settled),

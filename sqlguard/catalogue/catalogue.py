@@ -300,14 +300,14 @@ class Catalogue:
             viewer = _Viewer((file.member and file.member.source.schema_key) or file.source, file.family)
             if not table:
                 return self.memo.ask(_NO_TABLE, self._today, name, viewer).table
-            return self._altered_elsewhere(table, name, file, viewer)
+            return self._as_its_maker_sees(table, name, file, viewer)
         return self._in_its_day(name, file, table, runs_later)
 
     def _in_its_day(self, name: TableName, file: SqlFile, table: Table | None, runs_later: bool) -> Table | None:
         """`table` is as a migration finds it. What is bound later sees today's too."""
         viewer = _Viewer(file.source, file.family)
         if table and table.location.path == file.path and not runs_later:
-            return self._altered_elsewhere(table, name, file, viewer)
+            return self._as_its_maker_sees(table, name, file, viewer)
         todays = self.memo.ask([], self._versions, name, viewer) if table or runs_later else []
         versions = [each for each in todays if runs_later and each.file.source == file.source]
         if table:
@@ -364,7 +364,7 @@ class Catalogue:
         return versions
 
     def _version(self, table: Table, name: TableName, maker: SqlFile, viewer: _Viewer) -> Version:
-        table = self._altered_elsewhere(table, name, maker, viewer)
+        table = self._as_its_maker_sees(table, name, maker, viewer)
         source = maker.member and maker.member.source
         if source and maker.is_step and source.unread and source.unread_order >= maker.place_in_series[0]:
             table = _opened(table, Location(source.unread, 1, 1, 1, 2), "this step is not read")
@@ -374,9 +374,13 @@ class Catalogue:
                 table = replace(table, others=tuple(sorted(others)))
                 if unplaced.opens:
                     table = _opened(table, unplaced.file.locate(0, 1), "this script runs DDL that cannot be seen")
-        if not maker.is_in_project and (call := self.handed_over(name, maker)):
-            table = _opened(table, call, "a routine whose DDL cannot be seen is given its name")
         return Version(table, maker)
+
+    def _as_its_maker_sees(self, table: Table, name: TableName, maker: SqlFile, viewer: _Viewer) -> Table:
+        table = self._altered_elsewhere(table, name, maker, viewer)
+        if not maker.is_in_project and (call := self.handed_over(name, maker)):
+            return _opened(table, call, "a routine whose DDL cannot be seen is given its name")
+        return table
 
     def handed_over(self, table: TableName, maker: SqlFile) -> Location | None:
         """Return a script that gives a table's name to one of the project's routines, which may alter it unseen."""

@@ -156,7 +156,8 @@ class Alteration:
             column = replace(known, **fields)
             table.columns[key] = column if is_made else either(known, column)
         elif not is_made or table.source or table.incomplete:
-            table.columns[key] = replace(ColumnDefinition(name), **fields)
+            column = replace(ColumnDefinition(name), **fields)
+            table.columns[key] = column if is_made else replace(column, nullable=None)
 
     def _move_column(self, name: str, after: str) -> None:
         columns = self._table.columns

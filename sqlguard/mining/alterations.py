@@ -124,6 +124,11 @@ class Alterations:
         is_column = bool(cursor.take_any(("COLUMN", "COLUMNS")))
         if cursor.is_done or (not is_column and cursor.sees("SYSTEM", "VERSIONING")):
             yield take_unknown(cursor)
+        elif self._verb == "ADD" and cursor.take("PERIOD", "FOR", "SYSTEM_TIME"):
+            names = cursor.take_brackets() or cursor
+            while name := take_identifier(names):
+                yield ddl.SetGeneration(*span_since(cursor, start), name, "generated")
+                names.take(",")
         elif not is_column and self._is_other_part(cursor):
             yield _upkeep(cursor, start)
         elif self._verb == "ADD":

@@ -24,7 +24,8 @@ _BEFORE_A_NAME = word_set(". FROM JOIN INTO UPDATE TABLE AS")
 
 def in_best_dialect(sql: str, settings: Settings, mine_as: MineAs) -> FileFacts:
     first, *rivals = likely_dialects(sql, settings.likely_dialect)
-    is_sure = _is_beyond_doubt(first, rivals, settings)
+    # A template that asks for its warehouse holds SQL for several.
+    is_sure = _is_beyond_doubt(first, rivals, settings) and not (settings.dbt and "target.type" in sql)
     likeliest = best = mine_as(DIALECTS[first.dialect], is_sure)
     may_retry = len(sql) <= _RETRY_CHARACTERS
     for rival in rivals if may_retry else ():

@@ -22,7 +22,7 @@ from sqlguard.reading.calls import call_at, may_be_own_function, start_of_name
 from sqlguard.reading.excerpt import HOLE
 
 _NILADIC = word_set("sysdate systimestamp rownum level user current_user session_user sqlcode default") | word_set(
-    "utc_date utc_time utc_timestamp current_schema current_role system_user sys_guid grouping__id"
+    "current_timestamp utc_date utc_time utc_timestamp current_schema current_role system_user sys_guid grouping__id"
 )
 _OF_A_SEQUENCE = ("nextval", "currval")
 # T-SQL calls these on a column, as in `doc.value(...)`. So it does with the spatial ones, such as STDistance.

@@ -11,6 +11,7 @@ from sqlguard.mining.file_miner import FileMiner, Source
 from sqlguard.model.dialects import DIALECTS, Dialect
 from sqlguard.model.facts import FileFacts, Settings, unreadable
 from sqlguard.model.gaps import Gap, GapKind
+from sqlguard.model.sources import BY_SERVER
 from sqlguard.model.templates import Library
 from sqlguard.model.text import INVISIBLE, decode, decode_unicode
 from sqlguard.reading.context import Context
@@ -44,7 +45,9 @@ def mine(data: bytes, settings: Settings, library: Library | None = None, host: 
         from sqlguard.mining.embedded import Embedded
 
         embedded = Embedded(text, holes, host, settings)
-        rendering, sql = embedded.rendering, "\n".join(each.text.text for each in embedded.sql)
+        # What a migration tool spells for each server is a sign of none.
+        sql = "\n".join(part for each in embedded.sql for part in each.text.text.split(BY_SERVER)[::2])
+        rendering = embedded.rendering
         if embedded.likely_dialect:
             settings = replace(settings, likely_dialect=embedded.likely_dialect, is_dialect_faint=False)
     else:

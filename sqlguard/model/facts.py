@@ -217,6 +217,8 @@ class Hints(Fact, frozen=True):
     loosened: tuple[str, ...] = ()
     # It tests whether these exist.
     tested: tuple[str, ...] = ()
+    # It drops these procedures and functions.
+    dropped: tuple[str, ...] = ()
     # Each routine that it calls outside any other, and the names that it gives that as strings.
     given: tuple[tuple[TableName, tuple[str, ...]], ...] = ()
     # Its first lines say that a program wrote it, and that it is not to be edited.

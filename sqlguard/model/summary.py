@@ -77,7 +77,8 @@ class Summary(Fact, frozen=True):
     has_gaps: bool = True
     runs_scripts: bool = False
     sets_session: bool = False
-    # The last parts, in lower case, of the names of the routines that it defines and calls.
+    # The last parts, in lower case, of the names of the routines that it defines or, as a migration, drops,
+    # and of those that it calls.
     routines: tuple[str, ...] = ()
     called: tuple[str, ...] = ()
     # Left encoded, since a hook needs those of a few files only.

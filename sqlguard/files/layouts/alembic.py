@@ -174,7 +174,8 @@ def _keys_of(column: dict[str, Any], table: dict[str, Any]) -> Iterator[Call]:
         yield Call("ForeignKeyConstraint", [[name], [each.bound(["column"]).get("column")]], each.named)
     if column.get("index"):
         words = (each for each in (table.get("schema"), table.get("table_name"), name) if each)
-        yield Call("Index", ["_".join(["ix", *map(expression, words)]), name], {"unique": column.get("unique")})
+        index = Call("conv", ["_".join(["ix", *map(expression, words)])])
+        yield Call("Index", [index, name], {"unique": column.get("unique")})
     elif column.get("unique"):
         yield Call("UniqueConstraint", [name])
 

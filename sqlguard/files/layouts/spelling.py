@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
+from hashlib import md5
 from importlib.resources import files
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ TOOLS = tomllib.loads(files(__package__).joinpath("steps.toml").read_text("utf-8
 EITHER = "|"
 # The place of what is written nowhere.
 TOP = (0, 1)
+# On PostgreSQL, MySQL and SQLite.
+_LONGEST_NAMES = (63, 64, 9999)
 _OPTIONAL = re.compile(r"\[([^\[\]]+)\]")
 _FIELD = re.compile(r"\{(\w+)(?::(\w+))?\}")
 SERIAL = BY_SERVER + TOOLS["serial"] + BY_SERVER
@@ -104,12 +107,20 @@ def listed(value: Any) -> list[Any]:
 
 def quoted(name: Any) -> str:
     if isinstance(name, Call) and name.last in TOOLS["sqlalchemy"]["names"] and name.args:
+        if name.last in ("f", "conv") and isinstance(made := name.args[0], str) and len(made) > _LONGEST_NAMES[0]:
+            return BY_SERVER + "|".join(quoted(_shortened(made, most)) for most in _LONGEST_NAMES) + BY_SERVER
         name = name.args[0]
     if isinstance(name, list):
         return ", ".join(map(quoted, name))
     if isinstance(name, int):
         return str(name)
     return f"{QUOTE}{name}{QUOTE}" if isinstance(name, str) and re.fullmatch('[^"`\1\2]+', name) else UNKNOWN
+
+
+def _shortened(name: str, most: int) -> str:
+    """SQLAlchemy cuts a name of its own making that is too long, and ends it with a little of its hash."""
+    digest = md5(name.encode(errors="replace"), usedforsecurity=False).hexdigest()
+    return name if len(name) <= most else f"{name[: most - 8]}_{digest[-4:]}"
 
 
 def expression(value: Any) -> str:

@@ -96,10 +96,11 @@ def _drop_members(edits: Edits, members: Cursor) -> None:
 
 def _ends_select_item(edits: Edits, index: int) -> bool:
     tokens, opener = edits.tokens, edits.tokens.enclosing_opener(index - 1)
-    if tokens.words[index] not in (",", "FROM") or (opener >= edits.start and not opens_query(tokens, opener)):
+    if tokens.words[index] not in (",", "FROM", ")") or (opener >= edits.start and not opens_query(tokens, opener)):
         return False
-    following = tokens.find(CLAUSES | {"SELECT"}, index, edits.level_end(index - 1))
-    return tokens.words[following] == "FROM" and tokens.find(("SELECT",), max(opener + 1, edits.start), index) < index
+    start = max(opener + 1, edits.start)
+    select = tokens.find(("SELECT",), start, index)
+    return select < index and tokens.find(CLAUSES, select + 1, index) >= index
 
 
 def _element(edits: Edits, closer: Cursor) -> None:
