@@ -34,7 +34,7 @@ def unfiltered_write(script: Script) -> Iterator[Finding]:
 
     - an UPDATE works out each row's values from that row. `SET n = n + 1` stays a warning;
     - the script sets the same columns again, or rolls the write back;
-    - a DELETE returns its rows, or empties a table that the script alters;
+    - a DELETE returns its rows, is in an application's code, or empties a table that the script alters;
     - it is in a migration, or in a routine that has no parameter to choose rows by;
     - the table's DDL gives it no key;
     - a DELETE empties a table that another script empties and fills again.
@@ -154,6 +154,8 @@ def _sign_of_intent(script: Script, write: Write) -> str:
         return "its routine has no parameter to choose rows by"
     if write.operation == "update":
         return ""
+    if _is_in_an_application(write):
+        return "the application gives it no parameter to choose rows by"
     others = (script.project.script(path) for path in script.project.writers_of(write.table) if path != script.path)
     is_refilled = any(_refills(each, write) for each in others)
     return "another script empties the table and fills it again" if is_refilled else ""

@@ -66,6 +66,8 @@ def _unlinked(script: Script, join: Join) -> Finding:
     link = next(filter(None, links), None)
     message = f"nothing links {join.target.label} to {join.source.label}, so every row meets every row"
     advice, doubt = "add the key, or write CROSS JOIN if that is meant", _doubt(join, link)
+    if script.is_migration and not (doubt or join.equates_one_side or join.compares_a_column_with_itself):
+        doubt = Doubt("fault", "a migration runs once, on rows that its author could see")
     if join.repeats_an_alias:
         message = f"two tables of this query are called {join.target.alias}, so its columns may be either's"
         advice, doubt = "give each an alias of its own", Doubt("names", "the server may take the one that is meant")

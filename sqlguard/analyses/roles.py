@@ -30,7 +30,8 @@ def role_doubts(binder: Binder, statements: list[int]) -> Iterator[Doubt]:
     elif member and member.role:
         yield _HISTORY if member.role == "history" else _ASIDE
     elif binder.file.undoes or any(binder.facts.is_undo(binder.facts.statements[at].start) for at in statements):
-        yield _UNDO
+        # A routine is held to today's tables, which are not those that an undo script goes back to.
+        yield replace(_UNDO, at_most="note") if any(map(binder.file.is_stored, statements)) else _UNDO
     if statements and binder.file.is_step:
         routine = binder.facts.statements[statements[0]].routine
         if path := binder.memo.ask("", _replaced_in, binder, routine):

@@ -98,8 +98,9 @@ def meant_by(table: Table, operation: Naming) -> list[Constraint]:
 def change_constraint(table: Table, operation: Naming) -> None:
     """Drop, rename or validate the constraint that an operation names."""
     if not (meant := meant_by(table, operation)):
-        # It may be one that a server has named at random.
-        table.is_certain &= not isinstance(operation, ddl.DropConstraint) or operation.if_exists
+        # It may be one that a server has named at random, or that MySQL named in DDL that was read as another's.
+        if isinstance(operation, ddl.DropConstraint):
+            table.is_certain &= operation.if_exists and "_ibfk_" not in operation.name.lower()
         return
     old = meant[0]
     table.is_certain &= len(meant) == 1 and old.implied_name != "*"

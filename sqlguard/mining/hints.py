@@ -26,7 +26,10 @@ _LAX_SETTINGS = ("sql_mode", "ansi_warnings off")
 _LOOSENS = re.compile(
     r"identity_insert\s+(\S*)|create (?:cast|operator)\b([^;]{0,400})|rule \S+ as\s+on insert to (\S*)"
 )
-_DROPPED_ROUTINE = re.compile(r'drop\s+(?:proc|function)\w*\s+(?:if\s+exists\s+)?(?:[\w\[\]"`]+\.)*[\["`]?(\w+)')
+_ROUTINE = re.compile(r'(?:[\w\[\]"`]+\.)*[\["`]?(\w+)[\]"`]?\s*(?:\((?:[^()]|\([^()]*\))*\)\s*)?')
+_DROPS_ROUTINES = re.compile(
+    rf"drop\s+(?:proc|function)\w*\s+(?:if\s+exists\s+)?({_ROUTINE.pattern}(?:,\s*{_ROUTINE.pattern})*)"
+)
 _HEADER_LENGTH = 1000
 
 
@@ -40,7 +43,7 @@ def hints_in(text: str, calls: tuple[Call, ...]) -> Hints:
     return Hints(
         made=(*_WITH_FUNCTION.findall(lower), *filter(None, chain(*_TRANSITION_TABLES.findall(lower)))),
         tested=tuple(sorted({word for found in tests for word in _WORD.findall(found[1])})),
-        dropped=tuple(dict.fromkeys(_DROPPED_ROUTINE.findall(lower))),
+        dropped=tuple(name for found in _DROPS_ROUTINES.finditer(lower) for name in _ROUTINE.findall(found[1])),
         given=tuple(dict.fromkeys((call.name, names) for call, names in given if names)),
         evolves_schemas=any(each in lower for each in _SCHEMA_EVOLUTION),
         lifts_checks=any(each in lower for each in _LAX_SETTINGS),

@@ -164,10 +164,11 @@ def unread_names(mining: Mining, start: int) -> list[Gap]:
 def weaken_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:
     """Weaken each statement that a gap overlaps. One with a syntax error is not what was meant, so it is also open."""
     unread = [gap for gap in gaps if gap.kind in _SPOILS_A_STATEMENT]
-    if not unread:
+    if not gaps:
         return
     starts, reach = [gap.start for gap in unread], [0, *accumulate((gap.end for gap in unread), max)]
-    faults = sorted(gap.fault for gap in unread if gap.kind is GapKind.SYNTAX)
+    quotes = [gap.start for gap in gaps if gap.kind is GapKind.OPEN_QUOTE]
+    faults = sorted([*quotes, *(gap.fault for gap in unread if gap.kind is GapKind.SYNTAX)])
     spoilt = set()
     for number, statement in enumerate(mined.statements):
         if bisect_left(faults, statement.start) < bisect_left(faults, statement.end):

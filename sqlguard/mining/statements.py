@@ -77,7 +77,7 @@ class StatementMiner:
                 result=result,
                 runs_at=context.runs_at,
                 hides_only_values=bool(holes) and not self._mining.incomplete and all(map(self._is_value, holes)),
-                is_fragment=context.fragment,
+                is_fragment=context.fragment or before == "=",
                 is_assembled=context.assembled,
                 unload=unload,
                 weaknesses=tuple(self._weaknesses()),

@@ -122,9 +122,13 @@ def _accesses(binder: Binder) -> Iterator[Access]:
             for table in targets_of(binder, write):
                 at_once = write.statement not in stored
                 yield access(table, STAGES[write.operation], write.start, write.end, at_once, writer)
+    altering = {made.statement for made in facts.definitions if made.kind == "alter"}
+    created = {made.table for made in facts.definitions if made.kind == "table"}
     for query in facts.queries:
         for relation in query.relations:
-            if relation.table and relation.kind == "table":
+            # An index on a table that the script makes needs no rows.
+            is_index = query.statement in altering and relation.table in created
+            if relation.table and relation.kind == "table" and not is_index:
                 at_once, readers = query.statement not in stored, parts.reading(query.statement)
                 yield access(relation.table, Stage.READS, relation.start, relation.end, at_once, readers)
     for relation in facts.bare_reads:

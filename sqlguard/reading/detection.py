@@ -14,7 +14,7 @@ _NOT_CODE = re.compile(
     r"|\{#(?s:.*?)(?:#\}|\Z)|\{\{[^{}]*\}\}| (?<=\n# )[^\n]*"
 )
 _LINE_START = re.compile(
-    r"\n[ \t]*+(go(?=\s*\n)|/(?=\s*\n)|:setvar|\\|#(?=\s)|%sql|\.(?=[a-z]+ )"
+    r"\n[ \t]*+(go(?=\s*\n)|/(?=\s*\n)|//|:setvar|\\|#(?=\s)|%sql|\.(?=[a-z]+ )"
     r"|(?:print|delimiter|prompt|spool)(?= )|pragma(?= \w+ ?[=(]))"
 )
 _QUOTED_PATH = re.compile(r"`[\w\[\]-]+\.[\w\[-]")

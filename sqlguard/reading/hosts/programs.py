@@ -133,6 +133,9 @@ def _certainty(text: Text, code: str, is_run: bool) -> Certainty:
         is_late = tables_end is not None and tables_end <= len(code) - len(code[first:].lstrip())
         if not is_late or re.search(r"(?i)\bvalues\b", code):
             return "mixed"
+    # A query in brackets is written to go inside another, as by a query builder.
+    if code.lstrip().startswith("(") and shapes.has_outer_names(code):
+        return "piece"
     if is_run and not optional:
         return "run"
     return "statement" if is_run or (tables_end is not None and not shapes.has_outer_names(code)) else "piece"
