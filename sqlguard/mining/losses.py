@@ -173,7 +173,7 @@ def weaken_statements(mined: Mined, gaps: tuple[Gap, ...]) -> None:
     for number, statement in enumerate(mined.statements):
         if bisect_left(faults, statement.start) < bisect_left(faults, statement.end):
             spoilt.add(number)
-            statement = replace(statement, incomplete=True, hides_only_values=False)
+            mined.statements[number] = statement = replace(statement, incomplete=True, hides_only_values=False)
         if reach[bisect_left(starts, statement.end)] > statement.start:
             mined.statements[number] = statement.weakened(Weakness.HAS_GAP)
     mined.definitions[:] = [
