@@ -92,6 +92,8 @@ class Bench:
         mined = ((text, mine(text.encode(), Settings(self.dialect))) for text in self.parsed.values())
         listed.write_text(json.dumps([text[s.start : s.end] for text, facts in mined for s in facts.statements]))
         usual = self.repository(self.parsed)
+        # sqruff prefers sqlfluff's config to its own.
+        (usual / ".sqlfluff").unlink()
         (usual / ".sqruff").write_text(f"[sqruff]\ndialect = {self.dialect}\nlarge_file_skip_byte_limit = 0\n")
         floor = Path(__file__).with_name("floor.py")
         others = {
