@@ -175,7 +175,7 @@ class Evaluation(Operations):
         doubts = (*doubts_of(results), *(doubt for each in own for doubt in each.doubts_for(binder.file)))
         if signatures := self._signatures([each.routine for each in own]):
             doubted = [each._replace(doubts=each.doubts + doubts) for each in arguments]
-            self.call(name, [*overloads, *signatures], doubted)
+            self.call(name, (*overloads, *signatures), doubted)
         is_agreed = not overloads and len({each.type for each in results}) == 1
         return Typed(results[0].type, doubts=doubts) if is_agreed else UNKNOWN
 

@@ -25,7 +25,8 @@ class Mismatch(NamedTuple):
 
 
 def doubts_of(values: Iterable[Typed]) -> tuple[Doubt, ...]:
-    return tuple(dict.fromkeys(doubt for each in values for doubt in each.doubts))
+    doubts = [doubt for each in values for doubt in each.doubts]
+    return tuple(dict.fromkeys(doubts)) if doubts else ()
 
 
 def nullable_of(values: Sequence[Typed], nulls: Nulls = Nulls.STRICT) -> bool | None:
@@ -133,15 +134,14 @@ class Operations:
         if is_resized or is_other:
             self.mismatches.append(Mismatch("recur", (first, later)))
 
-    def call(self, name: str, overloads: Sequence[Overload], arguments: Sequence[Typed]) -> Typed:
+    def call(self, name: str, overloads: tuple[Overload, ...], arguments: Sequence[Typed]) -> Typed:
         """Return what a function or operator gives. A wrong count of arguments is no matter of types."""
-        counted = [each for each in overloads if each.takes(len(arguments))]
-        if not counted:
+        if not any(each.takes(len(arguments)) for each in overloads):
             return UNKNOWN
         is_operator = not name[0].isalpha()
-        best = choices(self.system, counted, arguments, is_operator)
+        best = choices(self.system, overloads, arguments, is_operator)
         is_known = all(each.type.is_known for each in arguments)
-        if not best or (is_known and self.system.refuses(name, [each.type for each in arguments])):
+        if not best or (is_known and self.system.refuses(name, *(each.type for each in arguments))):
             self.mismatches.append(Mismatch("call", arguments, name))
             return UNKNOWN
         if len(best) == 1 and is_known:

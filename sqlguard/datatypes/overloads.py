@@ -1,6 +1,7 @@
 """Choose among the overloads of a function or operator, in the steps that PostgreSQL's manual gives."""
 
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from sqlguard.datatypes.systems import LITERAL, TypeSystem, is_among
@@ -31,14 +32,24 @@ class Choice(NamedTuple):
 
 
 def choices(
-    system: TypeSystem, overloads: Sequence[Overload], arguments: Sequence[Typed], is_operator: bool
+    system: TypeSystem, overloads: tuple[Overload, ...], arguments: Sequence[Typed], is_operator: bool
 ) -> list[Choice]:
     """Return the overloads that fit best. Where an argument is unknown, that is all that fit."""
-    types = [LITERAL if each.is_null or is_untyped(system, each) else each.type for each in arguments]
+    types = [None if each.is_null else LITERAL if is_untyped(system, each) else each.type.unsized for each in arguments]
+    return _choices(system, overloads, tuple(types), is_operator)
+
+
+@lru_cache(maxsize=20_000)
+def _choices(
+    system: TypeSystem, overloads: tuple[Overload, ...], given: tuple[SqlType | None, ...], is_operator: bool
+) -> list[Choice]:
+    """None is a NULL, which fits anywhere."""
+    types = [each or LITERAL for each in given]
     fitting = [
         choice
         for overload in overloads
-        if all(each.is_null or _fits(system, types[at], overload.parameter(at)) for at, each in enumerate(arguments))
+        if overload.takes(len(given))
+        if all(not each or _fits(system, each, overload.parameter(at)) for at, each in enumerate(given))
         if (choice := _bound(system, overload, types))
     ]
     if len(fitting) < 2 or not all(each.is_known for each in types):
@@ -53,6 +64,7 @@ def is_untyped(system: TypeSystem, value: Typed) -> bool:
     return value.is_string and value.term is not None and value.term.name == "string" and system.has_untyped_strings
 
 
+@cache
 def _fits(system: TypeSystem, given: SqlType, parameter: str) -> bool:
     names = _CLASSES.get(parameter) or ([parameter] if parameter.isupper() else None)
     if not given.is_known or (names and is_among(given, names)):

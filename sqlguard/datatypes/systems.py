@@ -25,6 +25,7 @@ _GROUPS = {
     "NUMBER": [TypeKind.INTEGER, TypeKind.DECIMAL, TypeKind.FLOAT],
     "TEMPORAL": [TypeKind.DATE, TypeKind.TIME, TypeKind.TIMESTAMP],
 }
+_NAMES_OF = {kind: {kind, *(group for group in _GROUPS if kind in _GROUPS[group])} for kind in TypeKind}
 # A string that is written out, in the dialects that give it a type only when they see what it stands beside.
 LITERAL = SqlType("LITERAL", TypeKind.TEXT)
 
@@ -58,7 +59,7 @@ def type_family(declared: str) -> str:
 
 def is_among(found: SqlType, names: Sequence[str]) -> bool:
     """Whether a list from a table names a type, its kind, or a group of kinds."""
-    return any(each in (found.name, found.kind) or found.kind in _GROUPS.get(each, ()) for each in names)
+    return found.name in names or not _NAMES_OF[found.kind].isdisjoint(names)
 
 
 def signature(parameters: Sequence[str], result: str, optional: int = 0) -> Overload:
@@ -85,7 +86,9 @@ class TypeSystem:
         self.has_untyped_strings = any("LITERAL" in cells[1] for cells in self._rows["cast"])
         self.has_arrays = bool(self._rows["arrays"])
         self.parse, self.operators = cache(self._parse), cache(self._operators)
-        self._conversion = cache(self._find_conversion)
+        self.literals, self.allows, self.refuses = cache(self._literals), cache(self._allows), cache(self._refuses)
+        self.are_comparable, self._conversion = cache(self._are_comparable), cache(self._find_conversion)
+        self.boolean = next(iter(self.literals("boolean")), NO_TYPE)
 
     def _listed(self, head: str) -> list[str]:
         return [name for cells in self._rows[head] for name in cells[0].split(",")]
@@ -117,13 +120,9 @@ class TypeSystem:
             return found._replace(precision=sizes[0], scale=sizes[1] if sizes[1:] else 0)
         return found
 
-    def literals(self, form: str) -> list[SqlType]:
+    def _literals(self, form: str) -> list[SqlType]:
         """Return the types that a literal of some form may have, narrowest first."""
         return [self.types[name] for own, names in self._rows["literal"] if own == form for name in names.split(",")]
-
-    @property
-    def boolean(self) -> SqlType:
-        return next(iter(self.literals("boolean")), NO_TYPE)
 
     def conversion(self, source: SqlType, target: SqlType) -> Conversion | None:
         """Return where one type is turned into another, or None if either is unknown."""
@@ -134,8 +133,9 @@ class TypeSystem:
         return Conversion.IMPLICIT if source.name == target.name else self._conversion(source[:2], target[:2])
 
     def _find_conversion(self, source: tuple[str, TypeKind], target: tuple[str, TypeKind]) -> Conversion:
+        one, other = SqlType(*source), SqlType(*target)
         for level, sources, targets in reversed(self._rows["cast"]):
-            if is_among(SqlType(*source), sources.split(",")) and is_among(SqlType(*target), targets.split(",")):
+            if is_among(one, sources.split(",")) and is_among(other, targets.split(",")):
                 return Conversion[level.upper()]
         return Conversion.NEVER
 
@@ -143,7 +143,7 @@ class TypeSystem:
         """Whether a conversion may be made in a context. One of an unknown type may."""
         return (self.conversion(source, target) or Conversion.IMPLICIT) <= context
 
-    def are_comparable(self, one: SqlType, other: SqlType, context: Conversion = Conversion.EQUATED) -> bool:
+    def _are_comparable(self, one: SqlType, other: SqlType, context: Conversion = Conversion.EQUATED) -> bool:
         """Whether two types may have one in common. Two numbers always do."""
         rows = ([each.split(",") for each in cells] for cells in self._rows["comparable"])
         is_listed = any(is_among(a, x) and is_among(b, y) for x, y in rows for a, b in ((one, other), (other, one)))
@@ -155,11 +155,11 @@ class TypeSystem:
         rows = (cells for signs, *cells in self._rows["operator"] if sign in signs.split(","))
         return tuple(signature(operands.split(","), result) for operands, result in rows)
 
-    def allows(self, form: str, target: SqlType) -> bool:
+    def _allows(self, form: str, target: SqlType) -> bool:
         """Whether a string of an odd form, such as a `blank` one, is a value of a type."""
         return any(name == form and is_among(target, types.split(",")) for name, types in self._rows["allows"])
 
-    def refuses(self, name: str, operands: Sequence[SqlType]) -> bool:
+    def _refuses(self, name: str, *operands: SqlType) -> bool:
         """Whether an operator or function is known not to take these types, though it could convert them."""
         patterns = (cells[1:] for cells in self._rows["refuses"] if name in cells[0].split(","))
         return any(

@@ -68,7 +68,8 @@ class SqlType(NamedTuple):
 
     @property
     def unsized(self) -> SqlType:
-        return self._replace(length=None, precision=None, scale=None)
+        is_sized = not (self.length is self.precision is self.scale is None)
+        return self._replace(length=None, precision=None, scale=None) if is_sized else self
 
     @property
     def array(self) -> SqlType:
