@@ -40,18 +40,18 @@ _WRITE = re.compile(
     rb"|update\s+\S+\s+set\s"
 )
 _MAKER_CALLS = [f"{name}(".encode() for name in TABLE_MAKERS]
+# Plain text is found far faster than a pattern with alternatives. A single quote stands for a double one too.
 _DRIVERS = {
-    "postgres": rb"psycopg|asyncpg|pg8000|lib/pq|jackc/pgx|npgsql|org\.postgresql|rpostgres|pg-promise"
-    rb"|(?:require\(|from )[\"']pg[\"']"
-    rb"|django\.contrib\.postgres|dialects(?:\.| import )postgresql",
-    "mysql": rb"pymysql|mysqldb|mysql\.connector|aiomysql|sql-driver/mysql|mysqlconnect|rmariadb|rmysql|[\"']mysql2",
-    "sqlite": rb"sqlite3|aiosqlite|data\.sqlite|rsqlite|database\.sqlite",
-    "tsql": rb"pymssql|\.sqlclient|go-mssqldb|jdbc:sqlserver|[\"']mssql[\"'+]|for sql server",
-    "oracle": rb"cx_oracle|oracledb|oracle\.(?:jdbc|manageddataaccess)|roracle",
-    "snowflake": rb"snowflake\.(?:connector|snowpark)|snowflake-sdk",
-    "bigquery": rb"import bigquery|cloud[./]bigquery|bigrquery|%%bigquery",
-    "duckdb": rb"import duckdb|duckdb::|library\(duckdb",
-    "databricks": rb"pyspark|spark\.sql|sparklyr|databricks notebook source",
+    "postgres": b"psycopg|asyncpg|pg8000|lib/pq|jackc/pgx|npgsql|org.postgresql|rpostgres|pg-promise|require('pg'"
+    b"|from 'pg'|django.contrib.postgres|dialects.postgresql|dialects import postgresql",
+    "mysql": b"pymysql|mysqldb|mysql.connector|aiomysql|sql-driver/mysql|mysqlconnect|rmariadb|rmysql|'mysql2",
+    "sqlite": b"sqlite3|aiosqlite|data.sqlite|rsqlite|database.sqlite",
+    "tsql": b"pymssql|.sqlclient|go-mssqldb|jdbc:sqlserver|'mssql'|'mssql+|for sql server",
+    "oracle": b"cx_oracle|oracledb|oracle.jdbc|oracle.manageddataaccess|roracle",
+    "snowflake": b"snowflake.connector|snowflake.snowpark|snowflake-sdk",
+    "bigquery": b"import bigquery|cloud.bigquery|cloud/bigquery|bigrquery|%%bigquery",
+    "duckdb": b"import duckdb|duckdb::|library(duckdb",
+    "databricks": b"pyspark|spark.sql|sparklyr|databricks notebook source",
 }
 
 
@@ -84,6 +84,6 @@ def has_write(data: bytes) -> bool:
 
 def driver_dialect(data: bytes) -> str:
     """Return the dialect of the database drivers that a file names, if they agree on one."""
-    lower = data.replace(b"\0", b"").lower()
-    named = [dialect for dialect, pattern in _DRIVERS.items() if re.search(pattern, lower)]
+    lower = data.replace(b"\0", b"").replace(b'"', b"'").lower()
+    named = [dialect for dialect, names in _DRIVERS.items() if any(map(lower.__contains__, names.split(b"|")))]
     return named[0] if len(named) == 1 else ""
