@@ -39,6 +39,7 @@ _SIGNATURES_SHOWN = 4
 _AROUND_A_CALL = ("ignore nulls", "respect nulls", "filter", "within group", "keep")
 # These are worked out for each row, before rows are grouped.
 _OF_ONE_ROW = ("WHERE", "ON", "GROUP BY", "SET")
+_RANKINGS = ("row_number", "rank", "dense_rank", "ntile", "lag", "lead")
 _MAY_BE_DEFINED = Doubt("schema", "an extension, or a routine that no script shows, may define it", "add its DDL")
 _IN_A_LIBRARY = Doubt("schema", "the script calls other functions that no script defines", at_most="note")
 _DIALECT = Doubt("statement", "the dialect is a guess", "set `dialect`", "note")
@@ -65,7 +66,7 @@ def bad_call(script: Script) -> Iterator[Finding]:
     A call of a built-in function has the wrong number of arguments, or needs a later `server-version`. Or its name is
     misspelt, or is another dialect's: that is an error in T-SQL, and a warning where an extension may define it.
     An aggregate stands in WHERE, ON, GROUP BY, SET or another aggregate. A window function stands in one of those or
-    in HAVING, or has no OVER.
+    in HAVING, has no OVER or, in T-SQL, ranks rows with no ORDER BY.
 
     A call of the project's own routine names a parameter that the routine lacks, gives one twice, leaves out one that
     has no default, or has too many arguments. It is left alone if it fits any overload, or any version that a file of
@@ -266,9 +267,8 @@ def _set_lists(binder: Binder) -> set[int]:
 def _misplaced(binder: Binder) -> Iterator[tuple[int, Finding]]:
     for index, query in enumerate(binder.queries):
         for clause, value in _clauses(binder, index):
-            for call, fault, advice in (
-                _out_of_place(binder, index, value, clause) if value.form >= Form.AGGREGATE else ()
-            ):
+            may_be_wrong = value.form >= Form.AGGREGATE or any(each.name in _RANKINGS for each in value.terms)
+            for call, fault, advice in _out_of_place(binder, index, value, clause) if may_be_wrong else ():
                 term = call.term
                 if term.start >= 0 and not binder.catalogue.routines(TableName(term.name)):
                     place, message = binder.locate(term.start, term.end), f"{term.name.upper()} {fault}"
@@ -291,8 +291,11 @@ def _out_of_place(binder: Binder, query: int, value: Value, clause: str) -> Iter
         is_call = call.term.kind == TermKind.CALL
         kinds = function_kinds(binder.dialect, call.term.name, len(call.operands)) if is_call else set()
         if is_window:
+            is_unordered = beside and not any(each.is_operator("order by") for each in beside)
             if within != "SELECT":
                 yield call, f"is a window function, which cannot stand in {within}", later
+            elif family is Family.TSQL and call.term.name in _RANKINGS and is_unordered:
+                yield call, "needs an ORDER BY in its OVER", "add the order of the rows"
             within = "another window" if within == "SELECT" else "SELECT"
         elif kinds == {FunctionKind.WINDOW} and wrappers.isdisjoint(("within group", "keep")):
             yield call, "needs OVER", "add OVER, with the order of the rows"

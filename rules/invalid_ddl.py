@@ -3,10 +3,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from sqlguard.api import (
+    Binder,
     Conversion,
     Day,
     Dependent,
     Doubt,
+    Family,
     Finding,
     Location,
     Related,
@@ -18,13 +20,16 @@ from sqlguard.api import (
     ddl,
     dependents,
     has_index_on,
+    in_every_rendering,
     meant_by,
+    repeated_names,
     rule,
     system_of,
     unguarded_steps,
 )
 
 _DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "oracle")
+_NEED_DISTINCT_NAMES = (Family.POSTGRES, Family.TSQL, Family.MYSQL, Family.ORACLE, Family.BIGQUERY, Family.SNOWFLAKE)
 # An index's name must differ from all others in its schema, and not only from those on its table.
 _SHARES_INDEX_NAMES = ("postgres", "sqlite", "oracle")
 # The kinds of constraint that must be dropped before a column of theirs.
@@ -56,8 +61,10 @@ def invalid_ddl(script: Script) -> Iterator[Finding]:
     or a child table blocks; and CONCURRENTLY in a transaction, whether BEGIN starts that or goose, dbmate or
     sql-migrate does. Outside migrations, it knows only the tables that the same script makes.
 
-    It covers PostgreSQL, MySQL, SQLite, SQL Server and Oracle. `IF [NOT] EXISTS`, statements in a block or under an
-    IF, and tables that unseen DDL may have changed are left alone. A name that is not there is reported by
+    It also flags a table, view or dbt model whose query gives two columns one name or, in T-SQL, one of them none.
+
+    The rest covers PostgreSQL, MySQL, SQLite, SQL Server and Oracle. `IF [NOT] EXISTS`, statements in a block or under
+    an IF, and tables that unseen DDL may have changed are left alone. A name that is not there is reported by
     `unknown-column` or `unknown-object`.
 
     ## Config
@@ -90,6 +97,29 @@ def invalid_ddl(script: Script) -> Iterator[Finding]:
             related = (Related(other, "it is made"),) if other and other.path else ()
             place, doubts = script.locate(part.start, part.end), (_A_DUMP,) * script.binder.facts.hints.is_generated
             yield Finding(place, message, message.lower(), advice, related=related, doubts=doubts)
+    yield from in_every_rendering(script.binder.facts, _badly_named_results(script.binder))
+
+
+def _badly_named_results(binder: Binder) -> Iterator[tuple[int, Finding]]:
+    """A table or view that is made of a query needs a name of its own for each column."""
+    is_built = ("materialized", "ephemeral") not in binder.facts.model_config
+    for made in binder.facts.definitions if is_built and binder.file.family in _NEED_DISTINCT_NAMES else ():
+        if (
+            made.query < 0
+            or made.kind not in ("table", "view")
+            or made.operations
+            or binder.queries[made.query].is_packed
+        ):
+            continue
+        columns, name = binder.heading(made.query).columns, binder.file.place(made.table)
+        if repeated := repeated_names(columns):
+            message, advice = f"{name} would have two columns called {min(repeated)}", "give one of them an alias"
+        elif binder.file.family is Family.TSQL and "" in columns.positions and columns.width:
+            message, advice = f"column {columns.positions[''] + 1} of {name} has no name", "give it an alias"
+        else:
+            continue
+        place = binder.locate(made.start, made.end)
+        yield made.statement, Finding(place, message, f"{name.key}: {advice}", advice, doubts=columns.doubts)
 
 
 def _of_operation(day: Day, step: ddl.SchemaOperation) -> Iterator[_Fault]:

@@ -19,6 +19,7 @@ from sqlguard.api import (
     column_type,
     ddl,
     in_every_rendering,
+    is_definition,
     is_plain_text,
     location_of,
     may_be_rewritten,
@@ -33,6 +34,8 @@ _NO_NULLS = (Family.CLICKHOUSE, Family.OTHER)
 _NO_SIZES = (Family.SQLITE, Family.HIVE, Family.CLICKHOUSE, Family.ANSI)
 # The server fills a column of these types itself.
 _SELF_FILLED = {Family.TSQL: ("rowversion", "timestamp"), Family.MYSQL: ("timestamp", "enum")}
+_NAMES_ONCE = (Family.POSTGRES, Family.TSQL, Family.MYSQL, Family.ORACLE, Family.BIGQUERY, Family.SNOWFLAKE)
+_HAVE_PARTS = (TypeKind.UNKNOWN, TypeKind.ARRAY, TypeKind.JSON, TypeKind.OTHER)
 _DIALECT = Doubt("statement", "the dialect is a guess, and others allow this", "set `dialect`")
 _LIFTED = Doubt("fault", "the script changes the session's settings, which may allow it", at_most="note")
 
@@ -42,8 +45,8 @@ def invalid_write(script: Script) -> Iterator[Finding]:
     """A write breaks what its table declares.
 
     It is an error to leave out a required column, to store NULL in a NOT NULL column or a literal that does not fit,
-    to give a value to a computed or identity column, and to name in ON CONFLICT columns that are no key. It is a
-    warning where T-SQL cuts a string to fit a variable.
+    to give a value to a computed or identity column, or to one column twice, and to name in ON CONFLICT columns that
+    are no key. It is a warning where T-SQL cuts a string to fit a variable.
 
     A column with a default is not required, and nothing is claimed of a row that a trigger may change first.
 
@@ -65,6 +68,7 @@ def invalid_write(script: Script) -> Iterator[Finding]:
     for write in (each for each in script.writes if each.start == each.clause.start):
         if table := _declared(write):
             found += ((write.clause.statement, each) for each in (*_left_out(write, table), *_conflict(write, table)))
+        found += ((write.clause.statement, each) for each in _named_twice(write, table))
     for store in stores(binder) if script.sees_types else ():
         if store.write and (table := _declared(store.write)):
             found += ((store.write.clause.statement, each) for each in _stored(store.write, table, store))
@@ -101,6 +105,21 @@ def _left_out(write: Write, table: Table) -> Iterator[Finding]:
                 names, advice = ", ".join(missing), "give each a value, or a default in the table"
                 message = f"INSERT leaves out {names} of {table.name}: NOT NULL, with no default"
                 yield _finding(write, table, write.location, (message, f"without {names}", advice))
+
+
+def _named_twice(write: Write, table: Table | None) -> Iterator[Finding]:
+    """MySQL takes the last of two assignments. PostgreSQL may name a column once for each of its elements or fields."""
+    binder, family = write.binder, write.binder.dialect.family
+    for fill in write.clause.fills if family in _NAMES_ONCE and not is_definition(write.clause) else ():
+        firsts = {each.name: each for each in reversed(fill.columns) if not (each.unknown or each.qualifier)}
+        for again in (each for each in fill.columns if firsts.get(each.name, each) != each):
+            column = table.columns.get(again.name.lower()) if table else None
+            kind = column_type(binder, column).type.kind if column else TypeKind.UNKNOWN
+            if not (kind in _HAVE_PARTS if family is Family.POSTGRES else fill.assigns and family is Family.MYSQL):
+                place, message = binder.locate(again.start, again.end), f"{again.name} is given a value twice"
+                subject = f"{write.table.key}: {again.name} twice".lower()
+                doubts = (_DIALECT,) * binder.facts.is_dialect_in_doubt
+                yield Finding(place, message, subject, "name it once, or correct the name", doubts=doubts)
 
 
 def _minds_nulls(write: Write, table: Table, fill: Fill) -> bool:
@@ -140,8 +159,9 @@ def _stored(write: Write, table: Table, store: Store) -> Iterator[Finding]:
     name, is_null = f"{table.name}.{column.name}", bool(value.term and value.term.name == "null")
     if fill.is_lenient or (value.is_null and not is_null):
         return
-    if column.generation in ("computed", "always") and not (is_null and family is Family.MYSQL):
-        kind = "a computed" if column.generation == "computed" else "an identity"
+    is_version = family is Family.TSQL and target.type.name == "rowversion" and not is_null
+    if is_version or (column.generation in ("computed", "always") and not (is_null and family is Family.MYSQL)):
+        kind = "an identity" if column.generation == "always" else "a computed"
         words = f"{name} is {kind} column, and is given a value", f"generated {column.name}", "leave it out"
         if column.generation == "always" and not fill.assigns and catalogue.index.is_loosened(table.name.name):
             return

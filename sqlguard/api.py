@@ -16,6 +16,7 @@ from sqlguard.analyses.stores import Store, location_of, stores
 from sqlguard.analyses.widths import Miscount
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Bound, Row, Unbound, Variable
+from sqlguard.binding.faults import repeated_names
 from sqlguard.binding.headings import Passed
 from sqlguard.catalogue.constraints import has_index_on, meant_by
 from sqlguard.catalogue.patterns import placeholder_doubt
@@ -43,6 +44,7 @@ from sqlguard.keys.grain import Cardinality, several_rows
 from sqlguard.keys.keys import Habit, Link, Usage
 from sqlguard.keys.kinds import KindMismatch, joined_tables, kind_mismatch
 from sqlguard.keys.pairings import Pairing
+from sqlguard.lineage.fills import is_definition
 from sqlguard.lineage.flows import Feed
 from sqlguard.lineage.origins import Origin
 from sqlguard.lineage.writes import Operation, Reached, Write
@@ -212,6 +214,7 @@ __all__ = [
     "hookimpl",
     "in_every_rendering",
     "in_two_databases",
+    "is_definition",
     "is_foreign",
     "is_in",
     "is_named_like_attribute",
@@ -234,6 +237,7 @@ __all__ = [
     "output_type",
     "place_names",
     "placeholder_doubt",
+    "repeated_names",
     "respelling",
     "rule",
     "several_rows",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlguard.analyses.renderings import in_every_rendering
 from sqlguard.analyses.stores import Store, location_of, output_at, stores, written_rows
 from sqlguard.binding.binder import Binder
-from sqlguard.datatypes.inference import evaluate, is_recursive, node_type, output_type
+from sqlguard.datatypes.inference import evaluate, evaluate_plain, is_recursive, node_type, output_type
 from sqlguard.datatypes.operations import Mismatch, Operations, doubts_of
 from sqlguard.datatypes.systems import Conversion, system_of
 from sqlguard.datatypes.values import Typed
@@ -36,6 +36,8 @@ def type_mismatches(binder: Binder) -> list[TypeMismatch]:
         return []
     found = [each for index in range(len(binder.queries)) for each in _in_query(binder, index)]
     found += [each for store in stores(binder) for each in _in_store(binder, store)]
+    plain = (evaluate_plain(binder, each) for each in binder.facts.plain_expressions if len(each.terms) > 1)
+    found += [(mismatch, NO_QUERY, part) for each in plain for mismatch, part in each.faults]
     placed = [(query, _placed(binder, each, query, part)) for each, query, part in found]
     in_queries = ((binder.queries[query].statement, each) for query, each in placed if query != NO_QUERY)
     return [*in_every_rendering(binder.facts, in_queries), *(each for query, each in placed if query == NO_QUERY)]

@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from sqlguard.analyses.calls import meant_by
 from sqlguard.binding.binder import Binder
 from sqlguard.catalogue.tables import Table
-from sqlguard.datatypes.inference import evaluate, node_type, output_type, variable_type
-from sqlguard.datatypes.literals import literal_type
-from sqlguard.datatypes.systems import system_of
+from sqlguard.datatypes.inference import evaluate, evaluate_plain, node_type, output_type, variable_type
+from sqlguard.datatypes.user_types import written_type
 from sqlguard.datatypes.values import Typed
 from sqlguard.lineage.fills import filled_columns, is_definition
 from sqlguard.lineage.nodes import OfTable, Wanted
 from sqlguard.lineage.writes import Write, writes_of
+from sqlguard.model.dialects import Family
 from sqlguard.model.expressions import Expression
 from sqlguard.model.facts import Fill
 from sqlguard.model.findings import Location
 from sqlguard.model.queries import NO_QUERY
+from sqlguard.model.routines import PlainExpression
 
 
 class Store(NamedTuple):
@@ -36,7 +38,8 @@ def stores(binder: Binder) -> list[Store]:
 
 
 def _stores(binder: Binder) -> list[Store]:
-    return [*(each for write in writes_of(binder) for each in _of_write(write)), *_of_assignments(binder)]
+    written = (each for write in writes_of(binder) for each in _of_write(write))
+    return [*written, *_of_assignments(binder), *_of_arguments(binder)]
 
 
 def _of_write(write: Write) -> Iterator[Store]:
@@ -60,19 +63,34 @@ def _has_known_order(binder: Binder, table: Table) -> bool:
     """A column may come or go at no known time. Django and Alembic promise no order, and a squash changes it."""
     member = binder.catalogue.member(table.location.path)
     is_of_models = member and member.source.tool in ("django", "alembic")
-    return table.is_certain and not (table.others or table.doubtful or is_of_models)
+    # Whenever its routine runs, a temp table is as that makes it.
+    return (table.is_certain or table.name.temporary) and not (table.others or table.doubtful or is_of_models)
 
 
 def _of_assignments(binder: Binder) -> Iterator[Store]:
-    for each in binder.facts.assignments:
-        if each.query != NO_QUERY or each.literal:
-            target = variable_type(binder, each.routine, each.variables[0], each.start)
-            if each.literal:
-                value = literal_type(system_of(binder.dialect.name), each.literal)
-                yield Store(target, value, NO_QUERY, Expression((each.literal,), 0))
-            else:
-                value = evaluate(binder, each.query, each.value.expression).result
-                yield Store(target, value, each.query, each.value.expression)
+    for each in (each for each in binder.facts.assignments if each.query != NO_QUERY):
+        target = variable_type(binder, each.routine, each.variables[0], each.start)
+        yield Store(
+            target, evaluate(binder, each.query, each.value.expression).result, each.query, each.value.expression
+        )
+    for plain in (each for each in binder.facts.plain_expressions if each.variable):
+        target = variable_type(binder, plain.routine, plain.variable, plain.terms[0].start)
+        yield Store(target, evaluate_plain(binder, plain).result, NO_QUERY, plain.expression)
+
+
+def _of_arguments(binder: Binder) -> Iterator[Store]:
+    """T-SQL gives each argument of a procedure to its parameter, as it would to a variable."""
+    for call in binder.facts.calls if binder.dialect.family is Family.TSQL else ():
+        meant = meant_by(binder, call) if call.style == "procedure" and call.arguments else []
+        if len(meant) != 1 or not (parameters := meant[0].routine.parameters) or binder.file.runs_once:
+            continue
+        named, doubts = {each.name.lower(): each for each in parameters}, tuple(meant[0].doubts_for(binder.file))
+        for at, argument in enumerate(call.arguments or ()):
+            parameter = named.get(argument.name.lower()) if argument.name else next(iter(parameters[at:]), None)
+            if parameter and argument.term:
+                target = written_type(binder, parameter.type)._replace(variable=parameter.name, doubts=doubts)
+                plain = PlainExpression((argument.term,), call.routine)
+                yield Store(target, evaluate_plain(binder, plain).result, NO_QUERY, plain.expression)
 
 
 def written_rows(binder: Binder) -> set[int]:

@@ -18,6 +18,7 @@ from sqlguard.model.expressions import STAR, ColumnRef, Expression, Form, Term, 
 from sqlguard.model.findings import Doubt
 from sqlguard.model.names import parse_name
 from sqlguard.model.queries import NO_QUERY, Output, Relation
+from sqlguard.model.routines import PlainExpression
 
 _OPEN = Doubt("schema", "DDL that is not read may have changed a column's type")
 _MISREAD = Doubt("statement", "a type comes from a statement that may have been misread")
@@ -30,6 +31,13 @@ def type_of(binder: Binder, query: int, expression: Expression) -> Typed:
 
 def evaluate(binder: Binder, query: int, expression: Expression) -> Evaluation:
     return Evaluation(binder, expression, partial(_of_leaf, binder, query))
+
+
+def evaluate_plain(binder: Binder, plain: PlainExpression) -> Evaluation:
+    def leaf(term: Term) -> Typed:
+        return variable_type(binder, plain.routine, term.name.lower(), term.start)
+
+    return Evaluation(binder, plain.expression, leaf)
 
 
 def output_type(binder: Binder, query: int, column: int | str) -> Typed:

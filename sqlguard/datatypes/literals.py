@@ -51,6 +51,8 @@ def fault_of(system: TypeSystem, term: Term, target: SqlType) -> str:
             return "true or false"
         case TypeKind.UUID if not _UUID.fullmatch(text):
             return "a UUID"
+        case TypeKind.ARRAY if system.has_untyped_strings:
+            return "an array"
         case TypeKind.ENUM if target.members is not None and not _is_member(system, term.text, target):
             return "one of its members"
         case TypeKind.DATE | TypeKind.TIMESTAMP if not _may_be_time(text) or _is_no_day(system, text, target):

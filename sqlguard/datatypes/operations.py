@@ -80,7 +80,9 @@ class Operations:
         context = Conversion.EQUATED if sign in EQUALITIES else Conversion.IMPLICIT
         if not (left.type.is_known and right.type.is_known):
             return left.type if right.is_null else NO_TYPE
-        if overloads := system.operators("=" if sign in EQUALITIES else "<"):
+        if system.refuses("=", left.type, right.type):
+            types = []
+        elif overloads := system.operators("=" if sign in EQUALITIES else "<"):
             types = [each.parameters[0] for each in choices(system, overloads, pair, is_operator=True)]
         else:
             types = [left.type] * system.are_comparable(self._source(left), self._source(right), context)

@@ -347,7 +347,7 @@ class Expressions:
                 parts.terms.append(Term(TermKind.PARAMETER, receiver.name, 1, receiver.start, receiver.end))
             else:
                 parts.add(receiver, into)
-        elif routine := self._noted_call(call):
+        elif routine := self.noted_call(call):
             parts.calls.append(routine)
         keyword = _KEYWORD_ARGUMENTS.get(name)
         arguments = [exp.Var(this=each.name) if at == keyword else each for at, each in enumerate(arguments)]
@@ -362,7 +362,7 @@ class Expressions:
         owners = list(path.flatten()) if type(path) is exp.Dot else [path]
         return self.name(owners[-1], owners[:-1]) if all(type(each) is exp.Identifier for each in owners) else None
 
-    def _noted_call(self, node: exp.Expr) -> TableName | None:
+    def noted_call(self, node: exp.Expr) -> TableName | None:
         """Note a call that may be of the project's own function, and return its name."""
         tokens, last = self._tokens, self._terms.name_token(node)
         if last is None or not may_be_own_function(tokens, last):

@@ -160,6 +160,7 @@ class FileMiner:
             assignments=assignments,
             hints=replace(hints, made=(*hints.made, *named)),
             control_tests=tuple(reader.procedures.tests),
+            plain_expressions=tuple(dict.fromkeys(reader.procedures.expressions)),
             nulls_are_values=sets_nulls_as_values(text),
             is_dialect_in_doubt=reader.seems_foreign,
             expansions=rendering.expansions,

@@ -242,6 +242,9 @@ class FromClause:
             given = replace(given, columns=())
         call = given.calls[0] if given.calls and given.calls[0].name == name else None
         arguments = (replace(given, calls=given.calls[1:]) if call else given,)
+        if function and node.args.get("db") and type(function) is not exp.Anonymous:
+            # The parser takes `dbo.Split(a, b)` for a built-in function.
+            call = self.expressions.noted_call(function)
         return Relation("rows", alias or name, *span, name=name, column_aliases=names, arguments=arguments, call=call)
 
     def _named(self, node: exp.Table, alias: str, names: tuple[str, ...]) -> Relation:

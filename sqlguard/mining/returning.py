@@ -32,6 +32,10 @@ class WriteMiner:
             return returned
         into = tokens.find(("INTO",), keyword, write.stop)
         relation = _as_rows(target, words[write.verb] != "DELETE", target.alias)
+        if words[keyword + 1] == "WITH" and (closer := tokens.closers.get(keyword + 2)):
+            # PostgreSQL's `WITH (OLD AS o, NEW AS n)`. Like `old` and `new`, these are followed no further.
+            self._mining.see(keyword, closer)
+            self._mining.incomplete, keyword = True, closer
         index = self._builder.listed_over(keyword, tokens.find(("BULK",), keyword, into), (relation,), scope)
         if NO_QUERY not in (index, visited) and len(self._queries[visited].relations) > 1:
             # `*` also takes the columns of the other tables that the write visits.

@@ -80,8 +80,4 @@ def _relevant(assignments: list[Assignment]) -> tuple[Assignment, ...]:
         if each.value.columns or each.value.subqueries or each.value.variables or each.value.calls
         for name in each.variables
     }
-    return tuple(
-        each
-        for each in assignments
-        if each.routine != SCRIPT or each.literal or not carriers.isdisjoint(each.variables)
-    )
+    return tuple(each for each in assignments if each.routine != SCRIPT or not carriers.isdisjoint(each.variables))

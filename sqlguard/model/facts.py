@@ -20,7 +20,7 @@ from sqlguard.model.queries import (
     Relation,
 )
 from sqlguard.model.record import Fact
-from sqlguard.model.routines import SCRIPT, Assignment, BareCall, Call, Routine
+from sqlguard.model.routines import SCRIPT, Assignment, BareCall, Call, PlainExpression, Routine
 from sqlguard.model.secrets import PossibleSecret
 from sqlguard.model.sources import Member
 from sqlguard.model.text import line_starts
@@ -255,6 +255,7 @@ class FileFacts(Fact, frozen=True):
     hints: Hints = Hints()
     # The comparisons with NULL in IF, WHILE and the like.
     control_tests: tuple[Condition, ...] = ()
+    plain_expressions: tuple[PlainExpression, ...] = ()
     # It tells its server to take `= NULL` for IS NULL.
     nulls_are_values: bool = False
     # Its text does not settle its dialect, or has the words of another than the one that is set.

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sqlguard.model.expressions import ColumnRef, Term, Value
+from sqlguard.model.expressions import ColumnRef, Expression, Term, Value
 from sqlguard.model.names import TableName
 from sqlguard.model.record import Fact
 
@@ -84,6 +84,8 @@ class Argument(Fact, frozen=True):
     name: str = ""
     variables: tuple[str, ...] = ()
     name_end: int = -1
+    # The literal or T-SQL variable that is all of its value.
+    term: Term | None = None
 
 
 class Call(Fact, frozen=True):
@@ -127,5 +129,15 @@ class Assignment(Fact, frozen=True):
     is_into: bool = False
     # For the variable of a FOR loop, where the loop ends.
     loop_end: int = 0
-    # The string that is all of its value, outside a query.
-    literal: Term | None = None
+
+
+class PlainExpression(Fact, frozen=True):
+    """An expression of literals and variables outside any query, and the variable that takes its value, if any."""
+
+    terms: tuple[Term, ...]
+    routine: int
+    variable: str = ""
+
+    @property
+    def expression(self) -> Expression:
+        return Expression(self.terms, len(self.terms) - 1)

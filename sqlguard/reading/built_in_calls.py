@@ -39,9 +39,9 @@ def _calls(tokens: Tokens, start: int, stop: int, before: frozenset[str]) -> Ite
         is_after_top = words[at - 2] == "TOP" and words[at - 1].isdigit()
         if not (words[at - 1] in before or is_after_top) or not words[at][0].isalpha() or opener not in tokens.closers:
             continue
-        # These start a clause of a statement, as in RETURN QUERY and `, ADD (...)`.
+        # These start a clause of a statement, as in RETURN QUERY, ON CONFLICT and `, ADD (...)`.
         is_listed = words[at - 1] == "," and before is _IN_CODE and tokens.enclosing_opener(at) < 0
-        if is_listed or (words[at - 1] == "RETURN" and words[at] in ("QUERY", "NEXT")):
+        if is_listed or (words[at - 1] == "RETURN" and words[at] in ("QUERY", "NEXT")) or words[at] == "CONFLICT":
             continue
         name, after = words[at].lower(), tokens.after(opener)
         if words[after] == "AS" and words[after + 1] in ("(", "MATERIALIZED", "NOT"):

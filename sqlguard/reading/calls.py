@@ -9,6 +9,7 @@ from sqlguard.model.dialects import word_set
 from sqlguard.model.routines import Argument, Call
 from sqlguard.reading.context import Context
 from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.plain_expressions import plain_term
 from sqlguard.reading.starters import STARTERS
 from sqlguard.reading.tokens import Tokens, sqlglot_dialect
 
@@ -138,7 +139,9 @@ def _may_be_several(tokens: Tokens, start: int, stop: int) -> bool:
 def _argument(tokens: Tokens, start: int, stop: int) -> Argument:
     words = tokens.words
     is_named = words[start + 1] in ("=>", ":=") or (words[start + 1] == "=" and not tokens.dialect.bare_variables)
-    if not (is_named and start + 2 < stop):
-        return Argument(*tokens.span(start, stop - 1), "", variables_among(tokens, range(start, stop)))
-    variables = variables_among(tokens, range(start + 2, stop))
-    return Argument(*tokens.span(start, stop - 1), tokens.items[start].text, variables, tokens.span(start, start)[1])
+    is_named, is_output = is_named and start + 2 < stop, words[stop - 1] in ("OUT", "OUTPUT") and start + 1 < stop
+    first = start + 2 * is_named
+    name, name_end = (tokens.items[start].text, tokens.span(start, start)[1]) if is_named else ("", -1)
+    term = plain_term(tokens, first) if first + 1 + is_output == stop else None
+    variables = variables_among(tokens, range(first, stop))
+    return Argument(*tokens.span(start, stop - 1), name, variables, name_end, term)

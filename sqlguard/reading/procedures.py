@@ -9,9 +9,19 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from sqlguard.model.dialects import Family, word_set
-from sqlguard.model.expressions import ColumnRef, Condition, Form, Term, TermKind, Value, literal
+from sqlguard.model.expressions import ColumnRef, Condition, Form, Term, TermKind, Value
 from sqlguard.model.names import TableName
-from sqlguard.model.routines import END, RESULT, TRIGGER_ROWS, Assignment, BareCall, Call, Declaration, Routine
+from sqlguard.model.routines import (
+    END,
+    RESULT,
+    TRIGGER_ROWS,
+    Assignment,
+    BareCall,
+    Call,
+    Declaration,
+    PlainExpression,
+    Routine,
+)
 from sqlguard.reading.built_in_calls import calls_in_code, calls_in_statement
 from sqlguard.reading.calls import (
     call_at,
@@ -24,6 +34,7 @@ from sqlguard.reading.calls import (
 from sqlguard.reading.context import Context
 from sqlguard.reading.declarations import declaration_at, field_at, is_declared_at
 from sqlguard.reading.excerpt import HOLE
+from sqlguard.reading.plain_expressions import COMPARISONS, plain_terms
 from sqlguard.reading.starters import STARTERS
 from sqlguard.reading.tokens import STRING, Tokens
 
@@ -56,6 +67,7 @@ class Procedures:
     calls: list[Call] = field(default_factory=list)
     assignments: list[Assignment] = field(default_factory=list)
     tests: list[Condition] = field(default_factory=list)
+    expressions: list[PlainExpression] = field(default_factory=list)
     # Where a block of statements opens (1), closes (-1), or gives way to another, as at ELSE (0).
     blocks: dict[int, int] = field(default_factory=dict)
     # Where a statement may follow with no BEGIN, and so be conditional alone; and each BEGIN, which ends that.
@@ -219,10 +231,28 @@ class Scanner:
         value = Value.of_names(variables_among(tokens, own), tuple(calls), self._whole_call(start, stop))
         span = tokens.span(start, stop - 1)
         assignment = Assignment(tuple(names), *span, self._context.owner, value, END * replaces, loop_end=loop_end)
-        is_own = start - 1 in self._assigned and "USING" not in self._words[self._assigned[start - 1] : start]
-        if self._words[start] == STRING and stop == start + 1 and is_own and not self._context.fragment:
-            assignment = replace(assignment, literal=literal("string", tokens.items[start].text, *span))
         self._found.assignments.append(assignment)
+        if start - 1 in self._assigned and "USING" not in self._words[self._assigned[start - 1] : start]:
+            self._note_plain(start, stop, names[0])
+
+    def _note_plain(self, start: int, stop: int, variable: str = "") -> None:
+        """Other languages convert a variable's new value by way of text, so only a string can be judged there."""
+        is_judged = self._tokens.dialect.family is Family.TSQL or self._words[start:stop] == [STRING]
+        terms = plain_terms(self._tokens, start, stop) if is_judged and not self._context.fragment else ()
+        if terms and is_as_written(self._tokens, start, stop - 1):
+            self._found.expressions.append(PlainExpression(terms, self._context.owner, variable))
+
+    def _print(self, at: int) -> None:
+        self._note_plain(at + 1, self._expression_end(at + 1))
+
+    def _comparison(self, at: int) -> None:
+        """`IF @day > 5`."""
+        words = self._words
+        is_whole = words[at + 2] in (")", "AND", "OR", "BEGIN", "PRINT", "RETURN") or words[at + 2] in STARTERS
+        if words[at - 2 - (words[at - 2] == "(")] in _BEFORE_A_TEST and is_whole:
+            self._note_plain(at - 1, at + 2)
+        if words[at] in ("=", "<>", "!="):
+            self._null_test(at)
 
     def _whole_call(self, start: int, stop: int) -> str:
         """The function that an expression is one call of."""
@@ -240,7 +270,7 @@ class Scanner:
         elif words[at - 1] == ")" and words[(opener := self._tokens.enclosing_opener(at - 1)) - 1] == "SET":
             self._assign(listed_variables(self._tokens, opener + 1), at + 1, self._expression_end(at + 1))
         elif words[at] == "=":
-            self._null_test(at)
+            self._comparison(at)
 
     def _null_test(self, at: int) -> None:
         """`IF @a = NULL`. Those in queries are left to the miner."""
@@ -382,12 +412,12 @@ def listed_variables(tokens: Tokens, at: int) -> list[str]:
 
 
 _READERS: dict[str, Callable[[Scanner, int], None]] = {
+    **dict.fromkeys(COMPARISONS, Scanner._comparison),
     **dict.fromkeys((*_NESTING, *_LOOPS, "IF"), Scanner._control),
     **dict.fromkeys(("=", ":=", "DEFAULT"), Scanner._operator),
     **dict.fromkeys(("FOR", "FOREACH"), Scanner._loop),
     **dict.fromkeys(("RETURN", "PIPE"), Scanner._return),
     **dict.fromkeys(("EXEC", "EXECUTE"), Scanner._execute),
-    **dict.fromkeys(("<>", "!="), Scanner._null_test),
     **dict.fromkeys(("FUNCTION", "PROCEDURE"), Scanner._routine_word),
     "(": Scanner._bracket,
     ";": Scanner._bare_call,
@@ -396,4 +426,5 @@ _READERS: dict[str, Callable[[Scanner, int], None]] = {
     "CURSOR": Scanner._cursor,
     "FETCH": Scanner._fetch,
     "OPEN": Scanner._open,
+    "PRINT": Scanner._print,
 }
