@@ -111,6 +111,9 @@ def _named_twice(write: Write, table: Table | None) -> Iterator[Finding]:
     """MySQL takes the last of two assignments. PostgreSQL may name a column once for each of its elements or fields."""
     binder, family = write.binder, write.binder.dialect.family
     for fill in write.clause.fills if family in _NAMES_ONCE and not is_definition(write.clause) else ():
+        # One list holds the assignments of all of a MERGE's WHEN clauses.
+        if fill.assigns and write.operation == "merge":
+            continue
         firsts = {each.name: each for each in reversed(fill.columns) if not (each.unknown or each.qualifier)}
         for again in (each for each in fill.columns if firsts.get(each.name, each) != each):
             column = table.columns.get(again.name.lower()) if table else None

@@ -158,7 +158,7 @@ class Evaluation(Operations):
             return self._if(*arguments)
         if term.name == "nullif" and len(arguments) == 2:
             return computed(self.compare("=", *arguments), arguments, Nulls.MAYBE)
-        if term.name == "isnull" and len(arguments) == 2:
+        if (term.name == "isnull" or (term.name == "nvl" and binder.dialect.has_packages)) and len(arguments) == 2:
             self.convert(arguments[1], arguments[0], Conversion.IMPLICIT, "mix")
         if term.name == "array" and self.system.has_arrays and len(arguments) == 1:
             return computed(arguments[0].type.array, arguments, Nulls.NEVER)

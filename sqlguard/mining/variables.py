@@ -73,11 +73,15 @@ def _guarded(assignments: list[Assignment], guards: dict[int, bool]) -> list[Ass
 
 
 def _relevant(assignments: list[Assignment]) -> tuple[Assignment, ...]:
-    """Outside routines, one of a number matters only where it replaces a value that may come from a table."""
+    """Outside routines and queries, one of a number matters only where it replaces a value that may come from a table."""
     carriers = {
         name
         for each in assignments
         if each.value.columns or each.value.subqueries or each.value.variables or each.value.calls
         for name in each.variables
     }
-    return tuple(each for each in assignments if each.routine != SCRIPT or not carriers.isdisjoint(each.variables))
+    return tuple(
+        each
+        for each in assignments
+        if each.routine != SCRIPT or each.query != NO_QUERY or not carriers.isdisjoint(each.variables)
+    )

@@ -86,9 +86,8 @@ def _drop_members(edits: Edits, members: Cursor) -> None:
     start, tokens = members.at, edits.tokens
     while members.peek() == "." and tokens.is_name(members.at + 1):
         members.at += 2
-        arguments = members.take_brackets()
-        if arguments and any(map(tokens.is_name, range(arguments.at, arguments.stop))):
-            # They may hold columns.
+        if arguments := members.take_brackets():
+            # They may hold columns, and the result is not of its receiver's type.
             edits.replace(start, arguments.at - 1, "+ method")
             return
     edits.replace(start, members.at)
