@@ -73,7 +73,7 @@ def _guarded(assignments: list[Assignment], guards: dict[int, bool]) -> list[Ass
 
 
 def _relevant(assignments: list[Assignment]) -> tuple[Assignment, ...]:
-    """Outside routines and queries, one of a number matters only where it replaces a value that may come from a table."""
+    """Outside routines and queries, a constant matters only where it replaces what may come from a table."""
     carriers = {
         name
         for each in assignments
