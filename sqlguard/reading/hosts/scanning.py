@@ -1,7 +1,7 @@
 """Tell from a file's bytes, with no parse, whether it may hold SQL and which database it talks to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from sqlguard.reading.hosts.calls import TABLE_MAKERS
 
@@ -68,9 +68,9 @@ def _statements(data: bytes) -> Iterator[tuple[bytes, int]]:
             at = lower.find(word, at + 1)
 
 
-def has_statement(data: bytes) -> bool:
+def has_statement(data: bytes, is_in_string: Callable[[int], bool] = lambda _: True) -> bool:
     """Whether the data may have a statement, or a call that makes a table. It errs towards yes."""
-    return any(_statements(data)) or any(map(data.__contains__, _MAKER_CALLS))
+    return any(is_in_string(at) for _, at in _statements(data)) or any(map(data.__contains__, _MAKER_CALLS))
 
 
 def plainly_has_statement(data: bytes) -> bool:

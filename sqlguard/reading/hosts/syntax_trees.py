@@ -12,6 +12,7 @@ from tree_sitter import Node as Syntax
 from sqlguard.reading.hosts.code import Code, Kind, Node, appended, character_offsets, other
 from sqlguard.reading.hosts.escapes import unescaped
 from sqlguard.reading.hosts.grammars import GRAMMARS
+from sqlguard.reading.hosts.scanning import has_statement
 
 _OPENER = re.compile(r"""(?P<prefix>[$@]*)(?P<quote>"{3,}(?=[^"])|["'`])""")
 _INDENT = re.compile(r"\n([ \t]*)\S")
@@ -32,7 +33,14 @@ def parse(code: Code, start: int, end: int) -> None:
         tree = _parser(grammar.module, function).parse(data)
         if not tree.root_node.has_error:
             break
-    code.nodes += _Translator(code, data).each([tree.root_node])
+
+    def is_in_string(at: int) -> bool:
+        node = tree.root_node.descendant_for_byte_range(at, at + 1)
+        return not node or node.is_error or any(word in node.type for word in ("string", "template", "text_block"))
+
+    # Most files only seem to have SQL, in a name or a comment, and translating them would be most of their cost.
+    if tree.root_node.has_error or b"\0" in data or has_statement(data, is_in_string):
+        code.nodes += _Translator(code, data).each([tree.root_node])
 
 
 def _field(node: Syntax, *names: str) -> Syntax | None:
