@@ -43,6 +43,6 @@ def run(arguments: Namespace) -> int:
         exceptions = exceptions_of((each.workspace, each.snapshot) for each in analyses)
         found = answers(snapshot.project, whole.reported(snapshot), process_count(arguments.jobs), withholder(snapshot))
         out.write(page(report, workspaces, form, found | {"unread": unread, "exceptions": exceptions}))
-    counts = {"finding": len(report.findings), "table": len(found["tables"]), "gap": report.counts.unanalysed}
+    counts = {"finding": len(report.findings), "gap": report.counts.unanalysed}
     notify([*report.notices, f"wrote {arguments.output}: {', '.join(plural(n, noun) for noun, n in counts.items())}"])
     return 0
