@@ -55,7 +55,8 @@ class Operations:
     def convert(self, value: Typed, target: Typed, context: Conversion, fault: Fault) -> None:
         if self.system.converts(self._source(value), target.type, context):
             self._check_literal(value, target, fault)
-        else:
+        # A program may put anything in the place of `'{handle}'`, quotes and all.
+        elif not (value.term and value.term.text.startswith("{")):
             self.mismatches.append(Mismatch(fault, (value, target)))
 
     def _check_literal(self, value: Typed, target: Typed, fault: Fault) -> None:
