@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sqlguard.binding.binder import Binder
 from sqlguard.binding.bindings import Binding, Bound, Place, Unbound
 from sqlguard.binding.headings import Passed
 from sqlguard.binding.references import is_star
 from sqlguard.catalogue.places import are_apart
 from sqlguard.catalogue.tables import Table
+from sqlguard.model.dialects import Family
 from sqlguard.model.expressions import ColumnRef
 from sqlguard.model.facts import WriteClause
 from sqlguard.model.names import TableName
@@ -76,6 +79,10 @@ def uses_in(binder: Binder, wanted: Callable[[int], Iterable[ColumnRef]] | None 
     defining = {each.statement for each in facts.definitions}
     for write in (each for each in facts.writes if each.statement not in defining):
         for reference in dict.fromkeys([*write.columns, *(each for fill in write.fills for each in fill.columns)]):
+            if reference.qualifier and binder.file.family is Family.POSTGRES and write.operation == "update":
+                # `SET t.a` sets the field `a` of a column `t`, whatever the table's alias.
+                column = reference.qualifier.partition(".")[0]
+                reference = replace(reference, name=column, qualifier="", start=reference.qualifier_start)
             if write.table and not reference.unknown and not reference.qualifier:
                 yield Use(reference, write.statement, _OF_A_TABLE, table=binder.place(write.table), written=write.table)
             elif not write.table and not reference.unknown:
