@@ -69,7 +69,7 @@ def invalid_write(script: Script) -> Iterator[Finding]:
         if table := _declared(write):
             found += ((write.clause.statement, each) for each in (*_left_out(write, table), *_conflict(write, table)))
         found += ((write.clause.statement, each) for each in _named_twice(write, table))
-    for store in stores(binder) if script.sees_types else ():
+    for store in stores(binder):
         if store.write and (table := _declared(store.write)):
             found += ((store.write.clause.statement, each) for each in _stored(store.write, table, store))
     # The rows of one statement share a fault.

@@ -31,7 +31,7 @@ def join_key_type_mismatch(script: Script) -> Iterator[Finding]:
     SELECT 1 FROM customer c JOIN invoice i ON i.id = CAST(c.legacy_ref AS BIGINT);
     ```
     """
-    for join in script.joins if script.sees_types else ():
+    for join in script.joins:
         if found := [mismatch for key in join.keys if (mismatch := key_mismatch(key))]:
             pairs = [[value.declared for value in each.mismatch.operands if value.declared] for each in found]
             subjects = {" = ".join(sorted(f"{t.table.key}.{t.column.lower()}" for t in pair)) for pair in pairs}

@@ -112,11 +112,6 @@ class Catalogue:
     def listed_names(self) -> list[TableName]:
         return [name for name in self.listings.names() if not self._is_the_projects(name)]
 
-    @property
-    def has_types(self) -> bool:
-        """Whether any stored table's column has a type."""
-        return bool(self.listings.all) or self.index.has_types
-
     def schemas_of(self, name: TableName) -> dict[str, str]:
         """The schemas that hold a table of this name, by their lower case."""
         return self.memo.ask({}, self._schemas_of, name)

@@ -84,11 +84,6 @@ class Index:
         """Each file that joins a column that is known by this name, with those equalities, encoded."""
         return self.answer(("equalities", key_name))
 
-    @property
-    def has_types(self) -> bool:
-        """Whether any file gives a stored table's column a type."""
-        return bool(self.answer(("types", "")))
-
     def summary(self, path: str) -> Summary:
         self._tracker.note(("file", path))
         return self._summaries[path]

@@ -127,5 +127,4 @@ TOPICS: dict[str, Topic] = {
     "type changers": _type_changers,
     "unnamed": lambda _, path, summary: [("", path)] * any(name.unknown_name for name in summary.created),
     "equalities": lambda _, path, summary: [(name, (path, each)) for name, each in summary.equalities.items()],
-    "types": lambda _, path, summary: [("", True)] * summary.has_types,
 }

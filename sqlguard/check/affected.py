@@ -42,13 +42,9 @@ def affected(workspace: Workspace, now: Snapshot, earlier: Workspace, then: Snap
         return set(keys)
     versions = {path: then.store.summaries.get(path) for path, _ in keys.items() ^ then.store.keys.items()}
     changed = _changed_by(versions, now)
-    return _asking(_inputs(workspace, now, reuse), changed) if changed else set()
-
-
-def _inputs(workspace: Workspace, now: Snapshot, reuse: Reuse) -> dict[str, bytes]:
-    """Return each script's inputs. Those that the record cannot vouch for are checked, and it is stored anew."""
-    stored, keys = workspace.cache.last("inputs", reuse.settings), now.store.keys
-    inputs = _still_right(msgpack.decode(stored, type=_Record), now) if stored else {}
+    if not changed:
+        return set()
+    inputs, since_record = _recorded(workspace, now, reuse)
     if unknown := [path for path in keys if path not in inputs]:
         (batch,) = batches(workspace.config)
         lint(now.project, unknown, workspace.plugins, batch, process_count(workspace.request.jobs), reuse)
@@ -56,19 +52,22 @@ def _inputs(workspace: Workspace, now: Snapshot, reuse: Reuse) -> dict[str, byte
         paths = os.fsencode("\0".join(keys))
         record = _Record(now.project.today, paths, list(keys.values()), [inputs[path] for path in keys])
         workspace.cache.store_last("inputs", msgpack.encode(record), reuse.settings)
-    return inputs
+    # The record is most often of the earlier state, so that the other scripts have been cleared already.
+    return _asking({path: inputs[path] for path in unknown} if changed <= since_record else inputs, changed)
 
 
-def _still_right(record: _Record, now: Snapshot) -> dict[str, bytes]:
-    paths = unpacked(os.fsdecode(record.paths))
-    versions = now.store.versions(dict(zip(paths, record.contents, strict=True)))
-    if versions is None:
-        return {}
-    changed = _changed_by(versions, now)
+def _recorded(workspace: Workspace, now: Snapshot, reuse: Reuse) -> tuple[dict[str, bytes], set[Input]]:
+    """Return the inputs of the scripts that asked nothing which has changed since the record, and those changes."""
+    stored = workspace.cache.last("inputs", reuse.settings)
+    record = msgpack.decode(stored, type=_Record) if stored else None
+    paths = unpacked(os.fsdecode(record.paths)) if record else []
+    if not record or (versions := now.store.versions(dict(zip(paths, record.contents, strict=True)))) is None:
+        return {}, set()
+    changed = _changed_by(versions, now) | (set() if record.day == now.project.today else {TODAY, EVERYTHING})
     inputs = dict(zip(paths, record.inputs, strict=True))
-    for path in _asking(inputs, changed if record.day == now.project.today else {*changed, TODAY, EVERYTHING}):
+    for path in _asking(inputs, changed):
         del inputs[path]
-    return inputs
+    return inputs, changed
 
 
 def _changed_by(versions: Versions, now: Snapshot) -> set[Input]:

@@ -165,12 +165,6 @@ class Script:
         """Whether it is application code or the like, with SQL inside."""
         return self.binder.catalogue.index.summary(self.path).is_host
 
-    @property
-    def sees_types(self) -> bool:
-        """Whether any table that it can read has a declared type. In a dbt project, none may."""
-        definitions = self.binder.facts.definitions
-        return self.binder.catalogue.has_types or any(column.type for each in definitions for column in each.columns)
-
     def doubts_at(self, location: Location) -> list[Doubt]:
         """What is in doubt about the statement at a place: how it was read, and whether it runs."""
         statements = self.binder.file.statements_at(location)
