@@ -185,6 +185,7 @@ class Module:
                 return [list(pair) for pair in own.items()]
             case list(), "append" | "extend" | "insert" | "remove" | "pop", _:
                 own += call.args if method and method.attr == "append" and not self._is_guarded else [Call()]
+                return Call()
         callee = _member(own, method.attr) if method else own
         if isinstance(callee, Call):
             call.name, call.owner = callee.name, callee.owner
