@@ -35,8 +35,12 @@ MESSAGES = {
 }
 # A rule, a script that is right, and an edit to another file that makes it wrong.
 EDITS = {
-    "renamed parameter": ("bad-call", "EXEC dbo.purge @before = 1", {"purge.sql": PURGE.replace("@before", "@until")}),
-    "lost default": ("bad-call", "EXEC dbo.purge 1", {"purge.sql": PURGE.replace(" = 0", "")}),
+    "renamed parameter": (
+        "bad-call",
+        "EXEC dbo.purge @before = NULL",
+        {"purge.sql": PURGE.replace("@before", "@until")},
+    ),
+    "lost default": ("bad-call", "EXEC dbo.purge NULL", {"purge.sql": PURGE.replace(" = 0", "")}),
     "new routine": (
         "bad-call",
         "SELECT dbo.fee(1)",
