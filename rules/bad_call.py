@@ -235,7 +235,9 @@ def _calls_a_library(binder: Binder) -> bool:
 
 @cache
 def _meant(dialect: str, name: str) -> str | None:
-    return nearest_name(name, (each for each in function_rows(dialect) if likelihood(name, each)))
+    """An extension may have more functions than are listed, so being like one of those shows no slip."""
+    near = (each for each in function_rows(dialect) if likelihood(name, each))
+    return nearest_name(name, (each for each in near if not all(way.extension for way in all_overloads(dialect, each))))
 
 
 def _is_in_an_expression(binder: Binder, call: BareCall) -> bool:
