@@ -41,7 +41,9 @@ def role_doubts(binder: Binder, statements: list[int]) -> Iterator[Doubt]:
 def _replaced_in(binder: Binder, number: int) -> str:
     """Return the path of a later migration that defines the same routine again, or drops it."""
     routine, catalogue = binder.facts.routines[number], binder.catalogue
-    for other in catalogue.routines(routine.name) if routine.kind in CALLABLE else ():
+    if routine.kind not in CALLABLE:
+        return ""
+    for other in catalogue.routines(routine.name):
         is_later = other.file.is_step and catalogue.runs_after(other.file.path, binder.path)
         is_overload = binder.dialect.has_overloads and len(routine.parameters or ()) != len(
             other.routine.parameters or ()
@@ -49,5 +51,5 @@ def _replaced_in(binder: Binder, number: int) -> str:
         if is_later and not is_overload and is_same(routine.name, other.routine.name):
             return other.file.path
     later = (path for path in catalogue.index.definers(routine.name) if catalogue.runs_after(path, binder.path))
-    files = (catalogue.files[path] for path in later if routine.kind in CALLABLE)
+    files = (catalogue.files[path] for path in later)
     return next((f.path for f in files if f.is_step and routine.name.name.lower() in f.facts.hints.dropped), "")

@@ -11,12 +11,11 @@ from functools import cache
 from pathlib import Path
 
 from sqlguard.datatypes.values import NO_TYPE, SqlType, TypeKind
-from sqlguard.functions.built_ins import FunctionKind, Nulls, Overload
+from sqlguard.functions.built_ins import SHARED_TABLES, FunctionKind, Nulls, Overload
 from sqlguard.model.ddl import ColumnDefinition
 from sqlguard.model.names import split_name
 
 _FOLDER = Path(__file__).parent
-_SHARED_TABLES = {"fabric": "tsql", "spark": "databricks"}
 _SIZES = re.compile(r"\(([^()]*)\)")
 _DIMENSIONS = re.compile(r"(?:\s*\[\s*\d*\s*\]|\s+array)+$")
 _SIGN = re.compile(r"\s+(?:unsigned|zerofill)\b")
@@ -43,7 +42,7 @@ class Conversion(IntEnum):
 
 def system_of(dialect: str) -> TypeSystem:
     """Return a dialect's types. One that has no table knows the usual names, and allows everything."""
-    return _system(_SHARED_TABLES.get(dialect, dialect))
+    return _system(SHARED_TABLES.get(dialect, dialect))
 
 
 @cache

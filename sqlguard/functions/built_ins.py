@@ -13,7 +13,7 @@ from typing import NamedTuple
 from sqlguard.model.dialects import Dialect
 
 _FOLDER = Path(__file__).parent
-_SHARED_TABLES = {"fabric": "tsql", "spark": "databricks"}
+SHARED_TABLES = {"fabric": "tsql", "spark": "databricks"}
 # The other tables list only everyday functions.
 _COMPLETE = ("tsql", "fabric", "postgres", "mysql", "sqlite", "duckdb", "bigquery")
 
@@ -101,7 +101,7 @@ def all_overloads(dialect: str, name: str) -> tuple[Overload, ...]:
 @cache
 def function_rows(dialect: str) -> dict[str, list[str]]:
     """Return the unparsed rows of each function. A dialect with no table has none."""
-    path = _FOLDER / f"{_SHARED_TABLES.get(dialect, dialect)}.tsv"
+    path = _FOLDER / f"{SHARED_TABLES.get(dialect, dialect)}.tsv"
     rows = defaultdict(list)
     for line in path.read_text("utf-8").splitlines() if path.exists() else ():
         names, _, row = line.partition("\t")
